@@ -1,0 +1,95 @@
+//! Calling an execution function.
+
+use std::fmt;
+
+use natron_value::{Map, Value};
+use serde::{Deserialize, Serialize};
+
+/// A function's name, such as `cmd.run`, with its arguments.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Call {
+    pub function: String,
+    pub args: Vec<Value>,
+    pub kwargs: Map,
+}
+
+impl Call {
+    pub fn new(function: impl Into<String>) -> Call {
+        Call { function: function.into(), ..Call::default() }
+    }
+
+    #[must_use]
+    pub fn arg(mut self, value: impl Into<Value>) -> Call {
+        self.args.push(value.into());
+        self
+    }
+
+    #[must_use]
+    pub fn kwarg(mut self, name: &str, value: impl Into<Value>) -> Call {
+        self.kwargs.insert(name, value);
+        self
+    }
+}
+
+/// What a function that ran to its end gave back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Returned {
+    pub value: Value,
+    /// Not zero when the job must count as failed, as when `cmd.run` saw a failing command. Templates ignore it.
+    pub retcode: i32,
+}
+
+impl<T: Into<Value>> From<T> for Returned {
+    fn from(value: T) -> Returned {
+        Returned { value: value.into(), retcode: 0 }
+    }
+}
+
+/// Why a function could not run to its end. Any `std::error::Error` converts to it with `?`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CallError {
+    /// There is no such function. Holds the whole message.
+    NotAvailable(String),
+    /// The arguments were refused, and nothing ran.
+    Arguments(String),
+    Failed(String),
+    /// The call has to run on the minion, and the compile waits for its answer.
+    Suspended,
+}
+
+impl CallError {
+    pub fn failed(message: impl Into<String>) -> CallError {
+        CallError::Failed(message.into())
+    }
+
+    pub fn arguments(message: impl Into<String>) -> CallError {
+        CallError::Arguments(message.into())
+    }
+
+    pub fn not_available<'a>(function: &str, known: impl IntoIterator<Item = &'a str>) -> CallError {
+        CallError::NotAvailable(format!("'{function}' is not available.{}", crate::did_you_mean(function, known)))
+    }
+}
+
+impl fmt::Display for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            CallError::NotAvailable(text) | CallError::Arguments(text) | CallError::Failed(text) => f.write_str(text),
+            CallError::Suspended => f.write_str("the call is waiting for the minion's answer"),
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for CallError {
+    fn from(error: E) -> CallError {
+        CallError::Failed(error.to_string())
+    }
+}
+
+pub type CallResult<T = Returned> = Result<T, CallError>;
+
+/// Every execution function of one host, by name.
+pub trait Functions: Send + Sync {
+    fn has(&self, function: &str) -> bool;
+    fn call(&self, call: &Call) -> CallResult;
+}

@@ -1,0 +1,35 @@
+//! The words that all of Natron shares, and the traits that keep its parts apart. No I/O happens here.
+
+mod arguments;
+mod call;
+mod chunk;
+mod compile;
+mod diagnostic;
+mod files;
+pub mod glob;
+mod inputs;
+mod minion;
+mod registry;
+mod signature;
+mod state_result;
+mod suggest;
+pub mod target;
+
+pub use arguments::{Arguments, FromArgument, Given, Keywords, OneOrMany, Rest, Unsupported};
+pub use call::{Call, CallError, CallResult, Functions, Returned};
+pub use chunk::{Chunk, ChunkIndex, GroupIndex, LowState, Requisite, RequisiteKind};
+pub use compile::{CompileRequest, Compiled, Layer, PillarRequest, Selection};
+pub use diagnostic::{Diagnostic, Diagnostics, Excerpt};
+pub use files::{ContentHash, FileEntry, FileError, Files, Manifest, MemoryFiles, SaltUrl};
+pub use inputs::{Answer, Facts, HostAccess, Inputs, Moment, Scope};
+pub use minion::{Minion, TemplatePlace, TextTemplate};
+pub use registry::Registry;
+pub use signature::{Bound, Parameter, ParameterKind, Signature, UnknownArgument};
+pub use state_result::{StateResult, Verdict};
+pub use suggest::{did_you_mean, nearest};
+
+#[doc(hidden)]
+pub use natron_value::Value as MacroValue;
+
+/// The Salt release whose behaviour Natron follows.
+pub const SALT_VERSION: (u32, u32) = (3008, 4);

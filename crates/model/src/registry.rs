@@ -1,0 +1,94 @@
+//! A table of functions that share a kind of context.
+
+use std::collections::BTreeMap;
+
+use crate::{Arguments, Bound, Call, CallError, CallResult, Returned, Signature};
+
+type Body<C> = Box<dyn Fn(&C, Bound) -> CallResult + Send + Sync>;
+
+/// Functions by name, each of which takes a `C` and its typed arguments.
+pub struct Registry<C> {
+    functions: BTreeMap<&'static str, (&'static Signature, Body<C>)>,
+}
+
+impl<C> Default for Registry<C> {
+    fn default() -> Self {
+        Registry { functions: BTreeMap::new() }
+    }
+}
+
+impl<C: 'static> Registry<C> {
+    /// Adds a function under the names that its argument struct declares.
+    pub fn add<A: Arguments, R: Into<Returned> + 'static>(
+        &mut self,
+        function: fn(&C, A) -> CallResult<R>,
+    ) -> &mut Self {
+        for name in A::SIGNATURE.names {
+            let body: Body<C> =
+                Box::new(move |context, bound| function(context, A::from_bound(bound)?).map(Into::into));
+            let earlier = self.functions.insert(name, (A::SIGNATURE, body));
+            debug_assert!(earlier.is_none(), "{name} is registered twice");
+        }
+        self
+    }
+
+    pub fn signature(&self, function: &str) -> Option<&'static Signature> {
+        self.functions.get(function).map(|(signature, _)| *signature)
+    }
+
+    /// Every name, aliases included, in alphabetical order.
+    pub fn signatures(&self) -> impl Iterator<Item = (&'static str, &'static Signature)> {
+        self.functions.iter().map(|(name, (signature, _))| (*name, *signature))
+    }
+
+    /// Calls a function. A keyword that it neither declares nor collects is refused.
+    pub fn call(&self, context: &C, call: &Call) -> CallResult {
+        let Some((signature, body)) = self.functions.get(call.function.as_str()) else {
+            return Err(CallError::not_available(&call.function, self.functions.keys().copied()));
+        };
+        let bound = signature.bind(&call.args, &call.kwargs)?;
+        bound.refuse_unknown(|unknown| !unknown.collected)?;
+        body(context, bound)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use natron_value::Value;
+
+    use super::*;
+    use crate::{Rest, Unsupported, arguments};
+
+    arguments! {
+        /// Shows its arguments.
+        #[unsupported(use_vt)]
+        struct Show for "test.show" {
+            /// A name.
+            name: String,
+            _template: Unsupported,
+            /// More.
+            rest: Rest<i64>,
+            /// A flag.
+            test: bool = true,
+        }
+    }
+
+    fn run(call: Call) -> String {
+        let mut registry = Registry::<()>::default();
+        registry.add(|_, show: Show| Ok(format!("{} {:?} {}", show.name, show.rest.0, show.test)));
+        registry.call(&(), &call).map_or_else(|error| error.to_string(), |returned| returned.value.to_string())
+    }
+
+    #[test]
+    fn binds_and_converts_arguments() {
+        let show = || Call::new("test.show").arg(7);
+        assert_eq!(run(show()), "7 [] true");
+        assert_eq!(run(show().arg(Value::Null).arg(1).arg("2").kwarg("test", "False")), "7 [1, 2] false");
+        assert_eq!(run(show().kwarg("tset", true)), "test.show: there is no argument 'tset'. Did you mean 'test'?");
+        assert_eq!(run(show().kwarg("use_vt", true)), "test.show: Natron does not support the argument 'use_vt'");
+        assert_eq!(run(show().arg("jinja")), "test.show: Natron does not support the argument 'template'");
+        assert_eq!(run(show().kwarg("name", 1)), "test.show: got 'name' both by position and by name");
+        assert_eq!(run(Call::new("test.show")), "test.show: the argument 'name' is required");
+        assert_eq!(run(Call::new("test.shwo")), "'test.shwo' is not available. Did you mean 'test.show'?");
+    }
+}

@@ -1,0 +1,204 @@
+//! A function's declared parameters, and matching given arguments to them.
+
+use std::fmt::Write;
+
+use natron_value::{Map, Value};
+
+use crate::{CallError, CallResult, FromArgument, Given, did_you_mean, nearest};
+
+/// Written by [`arguments!`](crate::arguments), and read for parsing, suggestions and documentation.
+#[derive(Debug)]
+pub struct Signature {
+    /// The function's name, then its aliases.
+    pub names: &'static [&'static str],
+    pub doc: &'static str,
+    pub parameters: &'static [Parameter],
+    /// Keyword arguments of Salt's that Natron lacks. Giving one a value fails by name.
+    pub unsupported: &'static [&'static str],
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    pub field: &'static str,
+    pub doc: &'static str,
+    pub kind: ParameterKind,
+    /// What it accepts, such as "text".
+    pub expects: &'static str,
+    /// Whether it may be left out although it has no default.
+    pub optional: bool,
+    pub default: Option<fn() -> Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParameterKind {
+    Single,
+    /// Python's `*args`.
+    Rest,
+    /// Python's `**kwargs`.
+    Keywords,
+    /// Holds the position of an argument that Natron lacks.
+    Unsupported,
+}
+
+impl Parameter {
+    /// The name that users write.
+    pub fn name(&self) -> &'static str {
+        self.field.trim_start_matches("r#").trim_start_matches('_')
+    }
+
+    fn is_named(&self) -> bool {
+        matches!(self.kind, ParameterKind::Single | ParameterKind::Unsupported)
+    }
+}
+
+/// A keyword that the function does not declare. The caller decides whether that is an error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownArgument {
+    pub name: String,
+    pub suggestion: Option<&'static str>,
+    /// Whether the function takes any keyword, and so receives this one.
+    pub collected: bool,
+}
+
+/// Arguments matched to a signature's parameters, but not yet converted.
+pub struct Bound {
+    signature: &'static Signature,
+    values: std::iter::Zip<std::slice::Iter<'static, Parameter>, std::vec::IntoIter<Option<Value>>>,
+    pub unknown: Vec<UnknownArgument>,
+}
+
+impl Signature {
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    /// The keywords that Salt's function takes, supported or not.
+    pub fn keywords(&self) -> impl Iterator<Item = &'static str> {
+        self.parameters.iter().filter(|p| p.is_named()).map(Parameter::name).chain(self.unsupported.iter().copied())
+    }
+
+    /// Matches arguments to parameters by Python's rules.
+    pub fn bind(&'static self, args: &[Value], kwargs: &Map) -> CallResult<Bound> {
+        let mut values: Vec<Option<Value>> = vec![None; self.parameters.len()];
+        let mut positional = args.iter().cloned();
+        for (parameter, value) in self.parameters.iter().zip(&mut values) {
+            match parameter.kind {
+                ParameterKind::Rest => *value = Some(positional.by_ref().collect()),
+                ParameterKind::Keywords => break,
+                _ => *value = positional.next(),
+            }
+        }
+        if positional.len() > 0 {
+            let most = args.len() - positional.len();
+            return Err(self.refuse(format!("takes at most {most} positional arguments, but got {}", args.len())));
+        }
+
+        let collector = self.parameters.iter().position(|p| p.kind == ParameterKind::Keywords);
+        let (mut unknown, mut extra) = (Vec::new(), Map::new());
+        for (key, value) in kwargs {
+            let name = key.as_str().unwrap_or_default();
+            if let Some(index) = self.parameters.iter().position(|p| p.is_named() && p.name() == name) {
+                if values[index].replace(value.clone()).is_some() {
+                    return Err(self.refuse(format!("got '{name}' both by position and by name")));
+                }
+            } else if self.unsupported.contains(&name) {
+                self.check_unsupported(name, value)?;
+            } else {
+                let suggestion = nearest(name, self.keywords());
+                unknown.push(UnknownArgument { name: key.to_string(), suggestion, collected: collector.is_some() });
+                extra.insert_from(kwargs, key, value.clone());
+            }
+        }
+        if let Some(index) = collector {
+            values[index] = Some(extra.into());
+        }
+        Ok(Bound { signature: self, values: self.parameters.iter().zip(values), unknown })
+    }
+
+    /// Salt's optional features are off by default, so `None` and `False` ask for nothing.
+    fn check_unsupported(&self, name: &str, value: &Value) -> CallResult<()> {
+        match value {
+            Value::Null | Value::Bool(false) => Ok(()),
+            _ => Err(self.refuse(format!("Natron does not support the argument '{name}'"))),
+        }
+    }
+
+    fn refuse(&self, reason: String) -> CallError {
+        CallError::Arguments(format!("{}: {reason}", self.name()))
+    }
+
+    /// The text that `sys.doc` prints.
+    pub fn documentation(&self) -> String {
+        let mut text =
+            self.doc.lines().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n");
+        for parameter in self.parameters.iter().filter(|p| p.kind != ParameterKind::Unsupported) {
+            let _ = write!(text, "\n\n{} ({})\n    {}", parameter.label(), parameter.terms(), parameter.summary());
+        }
+        let lacking = self.lacking();
+        if !lacking.is_empty() {
+            let _ = write!(text, "\n\nNot supported: {}", lacking.join(", "));
+        }
+        text
+    }
+
+    /// Every argument of Salt's that Natron lacks.
+    pub fn lacking(&self) -> Vec<&'static str> {
+        let placeholders = self.parameters.iter().filter(|p| p.kind == ParameterKind::Unsupported);
+        placeholders.map(Parameter::name).chain(self.unsupported.iter().copied()).collect()
+    }
+}
+
+impl Parameter {
+    /// The name, starred as in Python if it collects several arguments.
+    pub fn label(&self) -> String {
+        match self.kind {
+            ParameterKind::Rest => format!("*{}", self.name()),
+            ParameterKind::Keywords => format!("**{}", self.name()),
+            _ => self.name().to_owned(),
+        }
+    }
+
+    /// What it accepts and its default: "text, default 'base'".
+    pub fn terms(&self) -> String {
+        match self.default {
+            Some(default) => format!("{}, default {}", self.expects, default().repr()),
+            None if self.optional => self.expects.to_owned(),
+            None => format!("{}, required", self.expects),
+        }
+    }
+
+    /// The documentation on one line.
+    pub fn summary(&self) -> String {
+        self.doc.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Bound {
+    /// Fails on the first unknown keyword that `is_mistake`.
+    pub fn refuse_unknown(&self, is_mistake: impl Fn(&UnknownArgument) -> bool) -> CallResult<()> {
+        match self.unknown.iter().find(|unknown| is_mistake(unknown)) {
+            Some(UnknownArgument { name, .. }) => {
+                let hint = did_you_mean(name, self.signature.keywords());
+                Err(self.signature.refuse(format!("there is no argument '{name}'.{hint}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Converts the next parameter's argument. Only `arguments!` calls this, once per field and in order.
+    #[doc(hidden)]
+    pub fn take<T: FromArgument>(&mut self) -> CallResult<T> {
+        let (parameter, value) = self.values.next().expect("the macro declares one parameter per field");
+        let name = parameter.name();
+        if let (ParameterKind::Unsupported, Some(value)) = (parameter.kind, &value) {
+            self.signature.check_unsupported(name, value)?;
+        }
+        let given = match (value, parameter.default) {
+            (None, Some(default)) => Given::Value(default()),
+            (Some(Value::Null), Some(default)) if !T::TAKES_NULL => Given::Value(default()),
+            (Some(value), _) => Given::Value(value),
+            (None, None) => Given::Absent,
+        };
+        T::from_given(given).map_err(|reason| self.signature.refuse(format!("the argument '{name}' {reason}")))
+    }
+}
