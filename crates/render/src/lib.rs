@@ -1,1 +1,8 @@
-//! Rendering.
+//! Turns a tree's files into data and text: Salt's Jinja dialect, the shebang pipeline and the pure functions.
+
+mod functions;
+mod salt_filters;
+pub use functions::registry as pure_functions;
+mod renderer;
+
+pub use renderer::{DataFile, Renderer};
