@@ -21,7 +21,8 @@ convert! {
     i32 => |number| Value::Int(i64::from(number));
     u32 => |number| Value::Int(i64::from(number));
     u16 => |number| Value::Int(i64::from(number));
-    u64 => |number| i64::try_from(number).map_or(Value::Float(number as f64), Value::Int);
+    // As text, a number past the range keeps every digit.
+    u64 => |number: u64| i64::try_from(number).map_or_else(|_| Value::Str(number.to_string()), Value::Int);
     usize => |number| Value::from(number as u64);
     f64 => Value::Float;
     String => Value::Str;

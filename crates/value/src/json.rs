@@ -1,6 +1,9 @@
 //! JSON as Python's `json` module reads and writes it.
 
-use crate::Value;
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crate::{Value, float_repr};
 
 /// The arguments of Python's `json.dumps`, with the same defaults.
 #[derive(Clone, Debug)]
@@ -18,10 +21,129 @@ impl Default for Style {
     }
 }
 
+/// As in YAML, an integer that does not fit in 64 bits is kept as text.
 pub fn load(text: &str) -> Result<Value, serde_json::Error> {
-    serde_json::from_str(text)
+    serde_json::from_str(&quote_long_integers(text.strip_prefix('\u{feff}').unwrap_or(text)))
 }
 
-pub fn dump(_value: &Value, _style: &Style) -> String {
-    todo!()
+/// serde_json would round them to floats.
+fn quote_long_integers(text: &str) -> Cow<'_, str> {
+    let (mut out, mut copied, mut start) = (String::new(), 0, 0);
+    let (mut in_string, mut escaped) = (false, false);
+    for (index, byte) in text.bytes().chain([b' ']).enumerate() {
+        if in_string {
+            (in_string, escaped) = (escaped || byte != b'"', !escaped && byte == b'\\');
+        } else if byte.is_ascii_alphanumeric() || b"+-.".contains(&byte) {
+            continue;
+        } else {
+            in_string = byte == b'"';
+            let word = text.get(start..index).unwrap_or_default();
+            let digits = word.strip_prefix('-').unwrap_or(word);
+            if digits.len() > 18 && digits.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<i64>().is_err() {
+                out.extend([&text[copied..start], "\"", word, "\""]);
+                copied = index;
+            }
+        }
+        start = index + 1;
+    }
+    if out.is_empty() { text.into() } else { (out + &text[copied..]).into() }
+}
+
+/// The text of Python's `json.dumps`. Binary data, which Python refuses, is written as UTF-8 text.
+pub fn dump(value: &Value, style: &Style) -> String {
+    let (comma, colon) = match &style.separators {
+        Some((comma, colon)) => (comma.as_str(), colon.as_str()),
+        None => (if style.indent.is_some() { "," } else { ", " }, ": "),
+    };
+    let mut writer = Writer { out: String::new(), style, comma, colon };
+    writer.value(value, 0);
+    writer.out
+}
+
+struct Writer<'a> {
+    out: String,
+    style: &'a Style,
+    comma: &'a str,
+    colon: &'a str,
+}
+
+impl Writer<'_> {
+    fn value(&mut self, value: &Value, depth: usize) {
+        match value {
+            Value::Str(_) | Value::Bytes(_) => self.string(&scalar_text(value)),
+            Value::List(items) => self.collection(['[', ']'], items.iter().map(|item| (None, item)), depth),
+            Value::Map(map) => {
+                let entries = if self.style.sort_keys { map.sorted() } else { map.iter().collect() };
+                self.collection(['{', '}'], entries.into_iter().map(|(key, value)| (Some(key), value)), depth);
+            }
+            _ => self.out.push_str(&scalar_text(value)),
+        }
+    }
+
+    fn collection<'v>(
+        &mut self,
+        [open, close]: [char; 2],
+        members: impl ExactSizeIterator<Item = (Option<&'v Value>, &'v Value)>,
+        depth: usize,
+    ) {
+        let is_empty = members.len() == 0;
+        self.out.push(open);
+        for (index, (key, value)) in members.enumerate() {
+            if index > 0 {
+                self.out.push_str(self.comma);
+            }
+            self.new_line(depth + 1);
+            if let Some(key) = key {
+                self.string(&scalar_text(key));
+                self.out.push_str(self.colon);
+            }
+            self.value(value, depth + 1);
+        }
+        if !is_empty {
+            self.new_line(depth);
+        }
+        self.out.push(close);
+    }
+
+    fn new_line(&mut self, depth: usize) {
+        /// Keeps a mistyped indent from filling the memory.
+        const WIDEST_INDENT: usize = 256;
+        if let Some(indent) = self.style.indent {
+            self.out.push('\n');
+            self.out.extend(std::iter::repeat_n(' ', indent.min(WIDEST_INDENT) * depth));
+        }
+    }
+
+    fn string(&mut self, text: &str) {
+        self.out.push('"');
+        for c in text.chars() {
+            match c {
+                '"' | '\\' => self.out.extend(['\\', c]),
+                '\n' => self.out.push_str("\\n"),
+                '\r' => self.out.push_str("\\r"),
+                '\t' => self.out.push_str("\\t"),
+                '\x08' => self.out.push_str("\\b"),
+                '\x0c' => self.out.push_str("\\f"),
+                _ if c < ' ' || (c > '~' && self.style.ensure_ascii) => {
+                    for unit in c.encode_utf16(&mut [0; 2]) {
+                        let _ = write!(self.out, "\\u{unit:04x}");
+                    }
+                }
+                _ => self.out.push(c),
+            }
+        }
+        self.out.push('"');
+    }
+}
+
+/// A scalar without quotes, which is also how it reads as a key.
+fn scalar_text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null => "null".into(),
+        Value::Bool(flag) => if *flag { "true" } else { "false" }.into(),
+        Value::Float(number) => float_repr(*number).replace("inf", "Infinity").replace("nan", "NaN").into(),
+        Value::Str(text) => text.into(),
+        Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
+        other => other.to_string().into(),
+    }
 }

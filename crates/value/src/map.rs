@@ -158,6 +158,21 @@ impl Map {
         self.0.entries.values()
     }
 
+    /// The entries by key. As in Python, keys of kinds that do not compare are left in their order.
+    pub fn sorted(&self) -> Vec<(&Value, &Value)> {
+        let number = |key: &Value| key.as_number().or(key.as_bool().map(f64::from));
+        let mut entries: Vec<_> = self.iter().collect();
+        if self.keys().all(|key| key.as_str().is_some()) {
+            entries.sort_by_key(|(key, _)| key.as_str());
+        } else if self.keys().all(|key| number(key).is_some()) {
+            entries.sort_by(|(a, _), (b, _)| {
+                let by_size = number(a).unwrap_or_default().total_cmp(&number(b).unwrap_or_default());
+                by_size.then(a.as_int().cmp(&b.as_int()))
+            });
+        }
+        entries
+    }
+
     pub fn first(&self) -> Option<(&Value, &Value)> {
         self.0.entries.first()
     }

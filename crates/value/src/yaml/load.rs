@@ -1,0 +1,252 @@
+//! From the parser's events to a value.
+
+use std::collections::HashMap;
+
+use super::Error;
+use super::libyaml::{Event, Mark, Parser, Shape};
+use super::scalar::{resolve_tagged, resolve_typed};
+use crate::{MAX_DEPTH, Map, Origin, Value};
+
+/// How much anchors and aliases may copy in one document.
+const MAX_COPIED: Size = Size { nodes: 2_000_000, bytes: 64 << 20 };
+
+const STANDARD_TAG: &str = "tag:yaml.org,2002:";
+
+/// Loads one document. An empty one is `Null`. Its mappings [keep their order](Map::keeps_order).
+pub fn load(text: &str) -> Result<Value, Error> {
+    Loader::new(text, None, true).document()
+}
+
+/// Like [`load`], and records origins. `locate` turns a line of `text` into its origin.
+pub fn load_located(text: &str, locate: &dyn Fn(u32) -> Origin) -> Result<Value, Error> {
+    Loader::new(text, Some(locate), true).document()
+}
+
+/// Like [`load`], where Salt makes plain dicts (outside its renderer), which [`dump`](super::dump) sorts.
+pub fn load_unordered(text: &str) -> Result<Value, Error> {
+    Loader::new(text, None, false).document()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    at: Mark,
+    /// Where each item was written, if this is a list and origins are wanted.
+    items: Vec<Origin>,
+    /// How many collections deep the value goes.
+    height: usize,
+    is_merge_key: bool,
+}
+
+impl Node {
+    fn new(value: Value, at: Mark, height: usize) -> Node {
+        Node { value, at, items: Vec::new(), height, is_merge_key: false }
+    }
+}
+
+struct Loader<'a> {
+    text: &'a str,
+    parser: Parser<'a>,
+    locate: Option<&'a dyn Fn(u32) -> Origin>,
+    keeps_order: bool,
+    anchors: HashMap<String, (Node, Size)>,
+    /// The size of everything read so far, with aliases expanded.
+    read: Size,
+    copied: Size,
+}
+
+impl<'a> Loader<'a> {
+    fn new(text: &'a str, locate: Option<&'a dyn Fn(u32) -> Origin>, keeps_order: bool) -> Loader<'a> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let (read, copied) = Default::default();
+        Loader { text, parser: Parser::new(text), locate, keeps_order, anchors: HashMap::new(), read, copied }
+    }
+
+    fn event(&mut self) -> Result<(Event, Mark), Error> {
+        self.parser.next().map_err(|error| Error::from_syntax(error, self.text))
+    }
+
+    fn document(mut self) -> Result<Value, Error> {
+        let (Event::DocumentStart, _) = self.event()? else { return Ok(Value::Null) };
+        let root = self.node(0)?;
+        match self.event()? {
+            (Event::DocumentStart, at) => {
+                Err(Error::new("expected a single document, but another one starts", at).with_hint("remove this '---'"))
+            }
+            _ => Ok(root.map(|root| root.value).unwrap_or_default()),
+        }
+    }
+
+    /// The next node, which lies inside `depth` collections, or `None` where the innermost one ends.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, Error> {
+        let (anchor, tag, shape, at) = match self.event()? {
+            (Event::Node { anchor, tag, shape }, at) => (anchor, tag.filter(|tag| tag != "!"), shape, at),
+            (Event::Alias(name), at) => return self.alias(&name, at, depth).map(Some),
+            _ => return Ok(None),
+        };
+        let before = self.read;
+        self.read.nodes += 1;
+        let mut node = match shape {
+            Shape::Scalar { text, plain } => self.scalar(text, plain, tag.is_some(), at),
+            _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
+            Shape::List => self.list(at, depth + 1)?,
+            Shape::Map => self.mapping(at, depth + 1)?,
+        };
+        if let Some(tag) = tag {
+            node.value = apply_tag(&tag, node.value, at)?;
+        }
+        if let Some(name) = anchor {
+            let size = Size { nodes: self.read.nodes - before.nodes, bytes: self.read.bytes - before.bytes };
+            self.define_anchor(name, &node, size)?;
+        }
+        Ok(Some(node))
+    }
+
+    fn scalar(&mut self, text: String, plain: bool, tagged: bool, at: Mark) -> Node {
+        self.read.bytes += text.len();
+        let untyped = plain && !tagged;
+        let is_merge_key = untyped && text == "<<";
+        let typed = if untyped { resolve_typed(&text) } else { None };
+        Node { is_merge_key, ..Node::new(typed.unwrap_or(Value::Str(text)), at, 0) }
+    }
+
+    fn list(&mut self, at: Mark, depth: usize) -> Result<Node, Error> {
+        let (mut values, mut items, mut height) = (Vec::new(), Vec::new(), 0);
+        while let Some(item) = self.node(depth)? {
+            height = height.max(item.height);
+            items.extend(self.locate.map(|locate| locate(item.at.line)));
+            values.push(item.value);
+        }
+        Ok(Node { items, ..Node::new(Value::List(values), at, height + 1) })
+    }
+
+    fn mapping(&mut self, at: Mark, depth: usize) -> Result<Node, Error> {
+        let (mut map, mut key_lines, mut merges, mut height) = (Map::new(), Vec::new(), Vec::new(), 0);
+        while let Some(key) = self.node(depth)? {
+            let Some(value) = self.node(depth)? else { break };
+            height = height.max(value.height);
+            if key.is_merge_key {
+                merges.push(value);
+                continue;
+            }
+            check_key(&key, &map, &key_lines)?;
+            key_lines.push(key.at.line);
+            match self.locate {
+                Some(locate) => map.insert_at(key.value, value.value, locate(key.at.line), value.items),
+                None => map.insert(key.value, value.value),
+            };
+        }
+        if !merges.is_empty() {
+            map = with_merged(&map, &merges)?;
+        }
+        map.set_keeps_order(self.keeps_order);
+        Ok(Node::new(Value::Map(map), at, height + 1))
+    }
+
+    fn define_anchor(&mut self, name: String, node: &Node, size: Size) -> Result<(), Error> {
+        if let Some((first, _)) = self.anchors.get(&name) {
+            let error = Error::new(format!("found duplicate anchor '&{name}'"), node.at);
+            return Err(error.with_related("first defined here", first.at.line));
+        }
+        self.count_copy(size, node.at)?;
+        self.anchors.insert(name, (node.clone(), size));
+        Ok(())
+    }
+
+    fn alias(&mut self, name: &str, at: Mark, depth: usize) -> Result<Node, Error> {
+        let Some((node, size)) = self.anchors.get(name).cloned() else {
+            return Err(Error::new(format!("found undefined alias '*{name}'"), at)
+                .with_hint("an alias must follow the whole of its anchor; quote a value that starts with '*'"));
+        };
+        if depth + node.height > MAX_DEPTH {
+            return Err(too_deep(at));
+        }
+        self.count_copy(size, at)?;
+        self.read.nodes += size.nodes;
+        self.read.bytes += size.bytes;
+        Ok(Node { at, ..node })
+    }
+
+    fn count_copy(&mut self, size: Size, at: Mark) -> Result<(), Error> {
+        self.copied.nodes += size.nodes;
+        self.copied.bytes += size.bytes;
+        if self.copied.nodes > MAX_COPIED.nodes || self.copied.bytes > MAX_COPIED.bytes {
+            let (nodes, mebibytes) = (MAX_COPIED.nodes, MAX_COPIED.bytes >> 20);
+            return Err(Error::new(format!("aliases expand past the limit of {nodes} values or {mebibytes} MiB"), at));
+        }
+        Ok(())
+    }
+}
+
+fn too_deep(at: Mark) -> Error {
+    Error::new(format!("data nests deeper than {MAX_DEPTH} levels"), at)
+}
+
+fn conflict(key: &Value, at: Mark) -> Error {
+    Error::new(format!("found conflicting ID '{key}'"), at)
+}
+
+/// `key_lines` has the line of each key that `map` already holds.
+fn check_key(key: &Node, map: &Map, key_lines: &[u32]) -> Result<(), Error> {
+    if key.value.is_collection() {
+        let hint = match key.value {
+            Value::Map(_) => "'{{ ... }}' may be Jinja that was not rendered; quote text that starts with '{'",
+            _ => "quote a key that starts with '['",
+        };
+        return Err(Error::new(format!("{} cannot be a key", key.value.kind()), key.at).with_hint(hint));
+    }
+    if !map.contains_key(&key.value) {
+        return Ok(());
+    }
+    let first = map.keys().zip(key_lines).find(|(known, _)| **known == key.value);
+    Err(conflict(&key.value, key.at)
+        .with_related("first set here", first.map_or(key.at.line, |(_, line)| *line))
+        .with_hint("a key can appear only once in a mapping; this one is a duplicate"))
+}
+
+/// The keys that the values of `<<` bring, followed by the mapping's own.
+fn with_merged(own: &Map, merges: &[Node]) -> Result<Map, Error> {
+    let mut all = Map::new();
+    for merge in merges {
+        for source in merge.value.one_or_many().iter().rev() {
+            let Value::Map(source) = source else {
+                return Err(Error::new(format!("'<<' merges mappings, but found {}", source.kind()), merge.at));
+            };
+            for (key, value) in source.iter().filter(|(key, _)| !own.contains_key(*key)) {
+                if all.insert_from(source, key, value.clone()).is_some() {
+                    let hint = "two of the merged mappings have this key; set it beside '<<' to choose its value";
+                    return Err(conflict(key, merge.at).with_hint(hint));
+                }
+            }
+        }
+    }
+    all.update(own);
+    Ok(all)
+}
+
+fn apply_tag(tag: &str, value: Value, at: Mark) -> Result<Value, Error> {
+    let Some(name) = tag.strip_prefix(STANDARD_TAG) else {
+        let error = Error::new(format!("the tag '{tag}' is not supported"), at);
+        return Err(error.with_hint("a value that starts with '!' must be quoted"));
+    };
+    let kind = value.kind();
+    let pair = |item: &Value| {
+        let (key, value) = item.as_map().filter(|map| map.len() == 1)?.first()?;
+        Some(Value::from(vec![key, value]))
+    };
+    let tagged = match (name, value) {
+        (_, Value::Str(text)) => resolve_tagged(name, &text),
+        ("seq", list @ Value::List(_)) => Some(list),
+        ("map" | "omap", map @ Value::Map(_)) => Some(map),
+        ("set", Value::Map(map)) => Some(map.keys().collect()),
+        ("pairs", Value::List(items)) => items.iter().map(pair).collect(),
+        _ => None,
+    };
+    tagged.ok_or_else(|| Error::new(format!("the tag '!!{name}' is not supported on this value, which is {kind}"), at))
+}
