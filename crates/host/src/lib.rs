@@ -1,1 +1,14 @@
-//! The machine.
+//! The machine: its files, processes, accounts, packages, services and grains.
+//!
+//! Looking goes through a [`View`] and changing through a [`Host`], so code that is given only a view
+//! is safe in a dry run.
+
+pub mod accounts;
+mod context;
+mod error;
+pub mod grains;
+mod process;
+
+pub use context::{Host, View};
+pub use error::{AtPath, HostError, HostResult};
+pub use process::{Command, Output};

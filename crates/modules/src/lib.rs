@@ -1,1 +1,27 @@
-//! Execution functions.
+//! The execution functions that act on a machine, such as `cmd.run` and `pkg.install`.
+//!
+//! Each module declares its functions' arguments with `arguments!` and adds them in its `register`.
+
+pub mod cmd;
+
+use std::sync::{Arc, LazyLock};
+
+use natron_host::Host;
+use natron_model::{Minion, Registry};
+
+/// What a function is called with.
+#[derive(Clone)]
+pub struct Context {
+    pub host: Host,
+    pub minion: Arc<dyn Minion>,
+}
+
+/// Every function of this crate.
+pub fn registry() -> &'static Registry<Context> {
+    static REGISTRY: LazyLock<Registry<Context>> = LazyLock::new(|| {
+        let mut registry = Registry::default();
+        cmd::register(&mut registry);
+        registry
+    });
+    &REGISTRY
+}

@@ -1,0 +1,127 @@
+//! Looking accounts up through the system's name service, once per run while nothing changes.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::ffi::CString;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use nix::unistd::{self, Gid, Uid};
+use parking_lot::Mutex;
+
+use crate::{HostError, HostResult, View};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct User {
+    pub name: String,
+    /// The placeholder in `/etc/passwd`, usually `x`.
+    pub passwd: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub gecos: String,
+    pub home: PathBuf,
+    pub shell: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub name: String,
+    pub passwd: String,
+    pub gid: u32,
+    pub members: Vec<String>,
+}
+
+impl From<unistd::User> for User {
+    fn from(user: unistd::User) -> User {
+        User {
+            name: user.name,
+            passwd: user.passwd.to_string_lossy().into_owned(),
+            uid: user.uid.as_raw(),
+            gid: user.gid.as_raw(),
+            gecos: user.gecos.to_string_lossy().into_owned(),
+            home: user.dir,
+            shell: user.shell,
+        }
+    }
+}
+
+impl From<unistd::Group> for Group {
+    fn from(group: unistd::Group) -> Group {
+        let passwd = group.passwd.to_string_lossy().into_owned();
+        Group { name: group.name, passwd, gid: group.gid.as_raw(), members: group.mem }
+    }
+}
+
+impl User {
+    /// The ids of all the user's groups, with the primary one.
+    pub fn group_ids(&self) -> Vec<u32> {
+        let list = |name: CString| unistd::getgrouplist(&name, Gid::from_raw(self.gid)).ok();
+        let groups = CString::new(self.name.as_str()).ok().and_then(list);
+        groups.map_or_else(|| vec![self.gid], |groups| groups.into_iter().map(Gid::as_raw).collect())
+    }
+}
+
+/// The effective user id of this process.
+pub fn current_uid() -> u32 {
+    unistd::geteuid().as_raw()
+}
+
+/// The effective group id of this process.
+pub fn current_gid() -> u32 {
+    unistd::getegid().as_raw()
+}
+
+pub fn is_root() -> bool {
+    current_uid() == 0
+}
+
+/// Accounts that were found. A miss is asked again, since a state may have edited `/etc/passwd` as a file.
+struct Found<K, T>(Mutex<HashMap<K, Arc<T>>>);
+
+impl View {
+    pub fn user(&self, name: &str) -> Option<Arc<User>> {
+        self.account(name, || unistd::User::from_name(name))
+    }
+
+    pub fn user_by_id(&self, uid: u32) -> Option<Arc<User>> {
+        self.account(&uid, || unistd::User::from_uid(Uid::from_raw(uid)))
+    }
+
+    pub fn group(&self, name: &str) -> Option<Arc<Group>> {
+        self.account(name, || unistd::Group::from_name(name))
+    }
+
+    pub fn group_by_id(&self, gid: u32) -> Option<Arc<Group>> {
+        self.account(&gid, || unistd::Group::from_gid(Gid::from_raw(gid)))
+    }
+
+    /// The user that this process runs as. In a container its id may have no entry.
+    pub fn current_user(&self) -> Option<Arc<User>> {
+        self.user_by_id(current_uid())
+    }
+
+    pub fn require_user(&self, name: &str) -> HostResult<Arc<User>> {
+        self.user(name).ok_or_else(|| HostError::NoSuchUser(name.to_owned()))
+    }
+
+    pub fn require_group(&self, name: &str) -> HostResult<Arc<Group>> {
+        self.group(name).ok_or_else(|| HostError::NoSuchGroup(name.to_owned()))
+    }
+
+    /// Name services report a missing account by several error codes, so every error counts as a miss.
+    fn account<K, T, Raw>(&self, key: &K, find: impl FnOnce() -> nix::Result<Option<Raw>>) -> Option<Arc<T>>
+    where
+        K: ?Sized + Hash + Eq + ToOwned<Owned: Hash + Eq + Borrow<K> + Send + 'static>,
+        T: From<Raw> + Send + Sync + 'static,
+    {
+        let Ok(found) = self.cached(|| Ok::<_, Infallible>(Found::<K::Owned, T>(Mutex::default())));
+        if let Some(account) = found.0.lock().get(key) {
+            return Some(account.clone());
+        }
+        let account = Arc::new(T::from(find().ok()??));
+        found.0.lock().insert(key.to_owned(), account.clone());
+        Some(account)
+    }
+}

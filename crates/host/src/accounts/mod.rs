@@ -1,0 +1,5 @@
+//! Users and groups.
+
+mod lookup;
+
+pub use lookup::{Group, User, current_gid, current_uid, is_root};
