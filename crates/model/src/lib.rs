@@ -8,12 +8,15 @@ mod diagnostic;
 mod files;
 pub mod glob;
 mod inputs;
+pub mod ip;
 mod minion;
+pub mod pyregex;
 mod registry;
 mod signature;
 mod state_result;
 mod suggest;
 pub mod target;
+pub mod version;
 
 pub use arguments::{Arguments, FromArgument, Given, Keywords, OneOrMany, Rest, Unsupported};
 pub use call::{Call, CallError, CallResult, Functions, Returned};
