@@ -1,0 +1,117 @@
+//! The outputters: from returned data to the text that the operator reads.
+//!
+//! The data may come from a hostile minion, so it can have any shape, and none of its control
+//! characters may reach the terminal.
+
+mod grouped;
+mod highstate;
+mod nested;
+mod page;
+mod rows;
+mod simple;
+mod state_return;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use natron_value::Value;
+
+pub use highstate::StateOutput;
+pub use page::printable;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outputter {
+    #[default]
+    Nested,
+    Highstate,
+    Json,
+    Yaml,
+    Txt,
+    Raw,
+    Quiet,
+    NewlineValuesOnly,
+    Grouped,
+    Csv,
+    Table,
+}
+
+impl Outputter {
+    const NAMES: [(&str, Outputter); 11] = [
+        ("nested", Outputter::Nested),
+        ("highstate", Outputter::Highstate),
+        ("json", Outputter::Json),
+        ("yaml", Outputter::Yaml),
+        ("txt", Outputter::Txt),
+        ("raw", Outputter::Raw),
+        ("quiet", Outputter::Quiet),
+        ("newline_values_only", Outputter::NewlineValuesOnly),
+        ("grouped", Outputter::Grouped),
+        ("csv", Outputter::Csv),
+        ("table", Outputter::Table),
+    ];
+
+    pub fn from_name(name: &str) -> Result<Outputter, String> {
+        let found = Outputter::NAMES.into_iter().find(|(known, _)| *known == name);
+        found.map(|(_, outputter)| outputter).ok_or_else(|| {
+            let known = Outputter::NAMES.map(|(name, _)| name).join(", ");
+            format!("the outputter '{name}' is not supported; use one of {known}")
+        })
+    }
+
+    /// Whether it sets minions side by side, and so must be given all the returns at once.
+    pub fn needs_all_returns(self) -> bool {
+        matches!(self, Outputter::Grouped | Outputter::Csv | Outputter::Table)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub color: bool,
+    /// `--out-indent`, for JSON and YAML. Below zero, the data is not laid out in lines.
+    pub indent: Option<i32>,
+    pub state_output: StateOutput,
+    /// Whether to list the states that succeeded without changes.
+    pub state_verbose: bool,
+    /// The results (`True`, `False`, `None`) that the `filter` state output puts on one line.
+    pub state_output_terse: Vec<String>,
+    /// The results that the `filter` state output leaves out.
+    pub state_output_exclude: Vec<String>,
+    /// The function failed, so `nested` shows keys in red.
+    pub failed: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            color: false,
+            indent: None,
+            state_output: StateOutput::default(),
+            state_verbose: true,
+            state_output_terse: Vec::new(),
+            state_output_exclude: Vec::new(),
+            failed: false,
+        }
+    }
+}
+
+/// `data` is usually `{minion id: return}`. The text ends in a newline unless it is empty.
+pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
+    let mut text = match outputter {
+        Outputter::Nested => nested::format(data, options),
+        Outputter::Highstate => highstate::format(data, options),
+        Outputter::Json => simple::json(data, options.indent),
+        Outputter::Yaml => simple::yaml(data, options.indent),
+        Outputter::Txt => simple::txt(data),
+        Outputter::Raw => printable(&data.to_string()).into_owned(),
+        Outputter::Quiet => String::new(),
+        Outputter::NewlineValuesOnly => simple::values_only(data),
+        Outputter::Grouped => grouped::format(data, options),
+        Outputter::Csv => return table::csv(data),
+        Outputter::Table => table::framed(data, options),
+    };
+    text.truncate(text.trim_end().len());
+    if !text.is_empty() {
+        text.push('\n');
+    }
+    text
+}
