@@ -6,7 +6,9 @@
 pub mod accounts;
 mod context;
 mod error;
+pub mod fs;
 pub mod grains;
+pub mod http;
 mod process;
 
 pub use context::{Host, View};

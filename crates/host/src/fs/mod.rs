@@ -1,0 +1,63 @@
+//! Files: read through [`View`](crate::View), changed through [`Host`](crate::Host).
+//!
+//! Reading follows symbolic links as any program does. Changing works on descriptors and follows a link only if no
+//! unprivileged user can have aimed it at something that is not theirs; `place` has the rule.
+
+mod change;
+mod hash;
+mod place;
+mod read;
+mod replace;
+mod stat;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::io;
+use std::path::Path;
+
+pub use hash::{Checksum, HashAlgorithm, Hasher};
+pub use read::{Entry, LARGEST_READ};
+pub use replace::TemporaryFile;
+pub use stat::{Attributes, FileKind, Links, Stat};
+
+use crate::{AtPath, Host, HostResult};
+
+/// Where the files are that a run's cached answers rest on: accounts, units and package databases.
+const CACHED_FROM: [&str; 12] = [
+    "/etc/passwd",
+    "/etc/group",
+    "/etc/shadow",
+    "/etc/gshadow",
+    "/etc/nsswitch.conf",
+    "/etc/init.d",
+    "/etc/systemd",
+    "/run/systemd",
+    "/lib/systemd",
+    "/usr/lib/systemd",
+    "/var/lib/dpkg",
+    "/var/lib/rpm",
+];
+
+/// Names the path in the error of an operation that has several steps.
+fn attempt<T>(path: &Path, operation: impl FnOnce() -> io::Result<T>) -> HostResult<T> {
+    operation().at(path)
+}
+
+impl Host {
+    fn change<T>(&self, path: &Path, operation: impl FnOnce() -> io::Result<T>) -> HostResult<T> {
+        let result = attempt(path, operation);
+        if CACHED_FROM.iter().any(|place| path.starts_with(place)) {
+            self.note_change();
+        }
+        result
+    }
+}
+
+/// Turns "there is no such file" into `None`.
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
