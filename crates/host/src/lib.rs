@@ -9,7 +9,9 @@ mod error;
 pub mod fs;
 pub mod grains;
 pub mod http;
+pub mod packages;
 mod process;
+pub mod systemd;
 
 pub use context::{Host, View};
 pub use error::{AtPath, HostError, HostResult};

@@ -1,0 +1,284 @@
+//! Services, through `systemctl`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::{Command, Host, HostError, HostResult, View};
+
+const UNIT_TYPES: [&str; 11] =
+    ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope"];
+const LOCAL_UNITS: &str = "/etc/systemd/system";
+const RUNTIME_UNITS: &str = "/run/systemd/system";
+const UNIT_FOLDERS: [&str; 5] =
+    [LOCAL_UNITS, RUNTIME_UNITS, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"];
+const INIT_SCRIPTS: &str = "/etc/init.d";
+const STATUS_PROPERTIES: &str =
+    "--property=Id,LoadState,ActiveState,SubState,Type,Result,InvocationID,NeedDaemonReload,DropInPaths";
+const POLL: Duration = Duration::from_millis(100);
+
+/// Whether systemd runs this machine. In a chroot or an image build it may be installed without running.
+pub fn is_booted(view: &View) -> bool {
+    view.is_dir(RUNTIME_UNITS)
+}
+
+/// A tool that must outlive the service that Natron runs in, as dpkg must when it upgrades the minion.
+pub(crate) fn scoped_tool(view: &View, program: &str) -> Command {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let in_service = groups.lines().any(|group| group.ends_with(".service"));
+    let is_root = nix::unistd::geteuid().is_root() && view.runas().is_none_or(|user| user == "root");
+    if in_service && is_root && is_booted(view) && view.which("systemd-run").is_some() {
+        Command::tool("systemd-run").args(["--scope", "--quiet", "--collect", "--", program])
+    } else {
+        Command::tool(program)
+    }
+}
+
+/// Makes systemd read its unit files again.
+pub fn daemon_reload(host: &Host) -> HostResult<()> {
+    host.run_tool("systemctl", &["--system", "daemon-reload"]).map(drop)
+}
+
+/// Every unit file and init script. Here and below, services go without their suffix.
+pub fn all(view: &View) -> HostResult<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for folder in UNIT_FOLDERS {
+        names.extend(view.list_dir(folder)?.iter().filter_map(|file| short_name(file.to_str()?)));
+    }
+    let scripts = view.list_dir(INIT_SCRIPTS)?.into_iter().filter_map(|file| file.into_string().ok());
+    names.extend(scripts.filter(|script| view.which(&format!("{INIT_SCRIPTS}/{script}")).is_some()));
+    Ok(names)
+}
+
+/// The units whose files are in a state such as `enabled`, `disabled` or `static`.
+pub fn with_file_state(view: &View, state: &str) -> HostResult<BTreeSet<String>> {
+    listed(view, "list-unit-files", 1, state)
+}
+
+pub fn running(view: &View) -> HostResult<BTreeSet<String>> {
+    listed(view, "list-units", 3, "running")
+}
+
+fn listed(view: &View, listing: &str, column: usize, wanted: &str) -> HostResult<BTreeSet<String>> {
+    let table = view.query_tool("systemctl", &["--full", "--plain", "--no-legend", listing])?;
+    let rows = table.lines().filter(|row| row.split_whitespace().nth(column) == Some(wanted));
+    Ok(rows.filter_map(|row| short_name(row.split_whitespace().next()?)).collect())
+}
+
+fn short_name(unit: &str) -> Option<String> {
+    let (stem, kind) = unit.rsplit_once('.')?;
+    UNIT_TYPES.contains(&kind).then(|| if kind == "service" { stem } else { unit }.to_owned())
+}
+
+/// A unit's full name, such as `nginx.service`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit(String);
+
+/// What systemd knows of a unit.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Whether it has a unit file, even one that systemd has yet to read.
+    pub available: bool,
+    /// Whether its files changed since systemd read them.
+    pub stale: bool,
+    /// Whether it runs to an end instead of staying up.
+    pub oneshot: bool,
+    id: String,
+    active_state: String,
+    sub_state: String,
+    result: String,
+    invocation: String,
+}
+
+impl Status {
+    pub fn is_active(&self) -> bool {
+        matches!(self.active_state.as_str(), "active" | "reloading" | "refreshing")
+    }
+
+    /// Whether it is down and will stay so. A service that waits for its next automatic restart is not.
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.active_state.as_str(), "inactive" | "failed")
+    }
+
+    /// Such as "failed (exit-code)".
+    pub fn summary(&self) -> String {
+        format!("{} ({})", self.active_state, if self.result == "success" { &self.sub_state } else { &self.result })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Start,
+    Stop,
+    Restart,
+    Reload,
+    ForceReload,
+    Enable,
+    Disable,
+    Mask { runtime: bool },
+    Unmask { runtime: bool },
+}
+
+impl Action {
+    fn arguments(self) -> &'static [&'static str] {
+        match self {
+            Action::Start => &["start"],
+            Action::Stop => &["stop"],
+            Action::Restart => &["restart"],
+            Action::Reload => &["reload"],
+            Action::ForceReload => &["force-reload"],
+            Action::Enable => &["enable"],
+            Action::Disable => &["disable"],
+            Action::Mask { runtime: false } => &["mask"],
+            Action::Mask { runtime: true } => &["mask", "--runtime"],
+            Action::Unmask { runtime: false } => &["unmask"],
+            Action::Unmask { runtime: true } => &["unmask", "--runtime"],
+        }
+    }
+}
+
+impl Unit {
+    /// Patterns are refused, since `systemctl` would act on every unit that they match.
+    pub fn named(name: &str) -> HostResult<Unit> {
+        if name.is_empty() || name.contains(['*', '?', '[', '/']) {
+            return Err(HostError::other(format!("'{name}' is not the name of a service")));
+        }
+        Ok(Unit(if short_name(name).is_some() { name.to_owned() } else { format!("{name}.service") }))
+    }
+
+    /// Every path at which a file would define this unit: its own, its template's and an init script.
+    pub fn definitions(&self) -> Vec<PathBuf> {
+        let instance = self.0.split_once('@').zip(self.0.rsplit_once('.'));
+        let template = instance.map(|((prefix, _), (_, kind))| format!("{prefix}@.{kind}"));
+        let files = template.iter().chain([&self.0]);
+        let units = files.flat_map(|file| UNIT_FOLDERS.map(|folder| Path::new(folder).join(file)));
+        units.chain(self.0.strip_suffix(".service").map(|script| Path::new(INIT_SCRIPTS).join(script))).collect()
+    }
+
+    /// The link that masks this unit.
+    pub fn mask_path(&self, runtime: bool) -> PathBuf {
+        Path::new(if runtime { RUNTIME_UNITS } else { LOCAL_UNITS }).join(&self.0)
+    }
+
+    pub fn is_masked(&self, view: &View, runtime: bool) -> bool {
+        view.read_link(self.mask_path(runtime)).is_ok_and(|target| target == Path::new("/dev/null"))
+    }
+
+    /// Every property, in systemd's order.
+    pub fn properties(&self, view: &View) -> HostResult<Vec<(String, String)>> {
+        self.show(view, &[])
+    }
+
+    fn show(&self, view: &View, options: &[&str]) -> HostResult<Vec<(String, String)>> {
+        if !is_booted(view) {
+            return Err(HostError::other(format!("Cannot inspect {}: systemd is not running on this host", self.0)));
+        }
+        let text =
+            view.query(&Command::tool("systemctl").arg("show").args(options).args(["--", &self.0]))?.checked()?;
+        Ok(text
+            .lines()
+            .filter_map(|line| line.split_once('='))
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect())
+    }
+
+    pub fn status(&self, view: &View) -> HostResult<Status> {
+        let properties = self.show(view, &[STATUS_PROPERTIES])?;
+        let get = |name: &str| properties.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value.as_str());
+        let loaded = get("LoadState") != "not-found";
+        let unread = !loaded && self.definitions().iter().any(|path| view.is_file(path));
+        let new_drop_in = get("LoadState") == "loaded" && self.has_drop_in_besides(view, get("DropInPaths"))?;
+        Ok(Status {
+            // A service may still run after its unit file has gone.
+            available: loaded || unread || get("ActiveState") == "active",
+            stale: unread || new_drop_in || get("NeedDaemonReload") == "yes",
+            oneshot: get("Type") == "oneshot",
+            id: get("Id").into(),
+            active_state: get("ActiveState").into(),
+            sub_state: get("SubState").into(),
+            result: get("Result").into(),
+            invocation: get("InvocationID").into(),
+        })
+    }
+
+    /// Some releases of systemd overlook a unit's first drop-in.
+    fn has_drop_in_besides(&self, view: &View, known: &str) -> HostResult<bool> {
+        let folder = format!("{LOCAL_UNITS}/{}.d", self.0);
+        let files = view.list_dir(&folder)?;
+        let mut drop_ins = files.iter().filter_map(|file| file.to_str()).filter(|file| file.ends_with(".conf"));
+        Ok(drop_ins.any(|file| !known.contains(&format!("{folder}/{file}"))))
+    }
+
+    /// The status, after a daemon-reload if the unit's files have changed.
+    pub fn fresh_status(&self, host: &Host) -> HostResult<Status> {
+        let status = self.status(host)?;
+        if !status.stale {
+            return Ok(status);
+        }
+        daemon_reload(host)?;
+        self.status(host)
+    }
+
+    /// Whether it starts at boot. A static unit counts, as it does for `systemctl is-enabled`.
+    pub fn is_enabled(&self, view: &View) -> HostResult<bool> {
+        let ask = |unit: &str| view.query(&Command::tool("systemctl").args(["is-enabled", "--", unit]));
+        let answer = ask(&self.0)?;
+        Ok(if answer.stdout.trim() == "alias" { ask(&self.status(view)?.id)? } else { answer }.success())
+    }
+
+    /// The error is what `systemctl` said. Without `wait` it only queues the job.
+    pub fn control(&self, host: &Host, action: Action, wait: bool) -> HostResult<()> {
+        // systemctl refuses to enable or disable through an alias, such as sshd for ssh.
+        let resolve = matches!(action, Action::Enable | Action::Disable) && is_booted(host);
+        let name = if resolve { self.status(host)?.id } else { self.0.clone() };
+        let options = (!wait).then_some("--no-block").into_iter().chain(["--no-ask-password"]);
+        let command = Command::tool("systemctl").args(options).args(action.arguments()).args(["--", &name]);
+        match host.run(&command)?.checked() {
+            Err(HostError::Exit { message, .. }) if !message.is_empty() => Err(HostError::Other(message)),
+            other => other.map(drop),
+        }
+    }
+
+    /// Watches a unit that was just started, and tells how it ended if it does not stay up for `period`.
+    ///
+    /// systemd reports the start of a simple service as soon as its process exists.
+    pub fn dies_within(&self, view: &View, period: Duration) -> HostResult<Option<String>> {
+        let began = Instant::now();
+        let first = self.status(view)?;
+        let mut now = first.clone();
+        loop {
+            if !now.is_active() {
+                return Ok(Some(format!("it is {}", now.summary())));
+            }
+            if now.invocation != first.invocation {
+                return Ok(Some("it ended, and systemd started it again".to_owned()));
+            }
+            let has_process = self.0.ends_with(".service") && now.sub_state != "exited";
+            if !has_process || began.elapsed() >= period {
+                return Ok(None);
+            }
+            std::thread::sleep(POLL);
+            now = self.status(view)?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_get_a_suffix_unless_they_have_one() {
+        let full = |name| Unit::named(name).map(|unit| unit.0).ok();
+        assert_eq!(full("php8.2-fpm").as_deref(), Some("php8.2-fpm.service"));
+        assert_eq!(full("automount").as_deref(), Some("automount.service"));
+        assert_eq!(full("fstrim.timer").as_deref(), Some("fstrim.timer"));
+        assert_eq!([full(""), full("ssh*"), full("../ssh")], [None, None, None]);
+    }
+
+    #[test]
+    fn an_instance_is_defined_by_its_template() {
+        let paths = Unit::named("wg-quick@wg0.lan").unwrap().definitions();
+        assert!(paths.contains(&"/usr/lib/systemd/system/wg-quick@.service".into()));
+    }
+}
