@@ -10,6 +10,7 @@ pub mod fs;
 pub mod grains;
 pub mod http;
 pub mod packages;
+pub mod network;
 mod process;
 pub mod systemd;
 
