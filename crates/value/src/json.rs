@@ -147,3 +147,23 @@ fn scalar_text(value: &Value) -> Cow<'_, str> {
         other => other.to_string().into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Map, map};
+
+    #[test]
+    fn writes_what_python_writes() {
+        let data = Value::from(map! { "b" => vec![Value::from(1e22), "é😀\n".into()], "a" => Map::new() });
+        assert_eq!(dump(&data, &Style::default()), r#"{"b": [1e+22, "\u00e9\ud83d\ude00\n"], "a": {}}"#);
+        let style = Style { indent: Some(1), sort_keys: true, ensure_ascii: false, separators: None };
+        assert_eq!(dump(&data, &style), "{\n \"a\": {},\n \"b\": [\n  1e+22,\n  \"é😀\\n\"\n ]\n}");
+    }
+
+    #[test]
+    fn long_integers_keep_their_digits() {
+        let data = load(r#"["\" 99999999999999999999 ", -99999999999999999999,9223372036854775807]"#).unwrap();
+        assert_eq!(data.repr(), r#"['" 99999999999999999999 ', '-99999999999999999999', 9223372036854775807]"#);
+    }
+}

@@ -12,7 +12,10 @@ impl Map {
 
     /// One step of a path. A step such as `80` or `true` also finds a key that is not text.
     pub fn step(&self, step: &str) -> Option<&Value> {
-        self.get(step).or_else(|| self.get(&yaml::resolve_plain(step)))
+        // Most misses are ordinary words, which do not need a parser.
+        let is_word = || step.starts_with(|c: char| c.is_alphabetic() || c == '_') && step != "None";
+        self.get(step)
+            .or_else(|| self.get(&if is_word() { yaml::resolve_plain(step) } else { yaml::load_argument(step) }))
     }
 }
 

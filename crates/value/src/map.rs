@@ -1,6 +1,6 @@
 //! The ordered mapping.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 use indexmap::{Equivalent, IndexMap};
@@ -210,9 +210,10 @@ impl PartialEq for Map {
 impl Eq for Map {}
 
 impl Hash for Map {
-    /// Equality ignores order, so only the size goes in.
+    /// Equality ignores order, so the entries' hashes are added up.
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.len().hash(state);
+        let hasher = foldhash::quality::FixedState::default();
+        self.iter().map(|entry| hasher.hash_one(entry)).fold(0, u64::wrapping_add).hash(state);
     }
 }
 

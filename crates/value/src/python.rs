@@ -63,7 +63,12 @@ pub fn float_repr(number: f64) -> String {
             Some(size) => format!("{digits}e-{size:0>2}"),
             None => format!("{digits}e+{exponent:0>2}"),
         },
-        None => text,
+        None => {
+            // Midway between two equally short spellings, `Debug` rounds up and Python to the even digit.
+            let places = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+            let even = format!("{number:.places$}");
+            if even.parse() == Ok(number) { even } else { text }
+        }
     }
 }
 

@@ -162,7 +162,8 @@ fn write_summary(page: &mut Page, minion: &str, states: &[State]) {
     let changed = count(&|state| state.has_changes());
     let warned = count(&|state| state.warnings().is_some());
 
-    let width = "Succeeded: ".len() + succeeded.max(failed).max(pending).max(warned).to_string().len();
+    let digits = succeeded.max(failed).max(pending).max(warned).checked_ilog10().map_or(0, |log| log as usize + 1);
+    let width = "Succeeded: ".len() + digits;
     let rule = "-".repeat(width);
     let counted = |label: &str, count: usize| format!("{label}: {count:>0$}", width - label.len() - 2);
 

@@ -54,7 +54,6 @@ fn explain(problem: String, at: Mark, context: Option<(String, Mark)>, text: &st
         problem.contains("expected ':'") || reading.contains("quoted scalar") && problem.contains("unexpected");
     let last_line = text.lines().count().max(1) as u32;
     let at = if is_unfinished || at.line > last_line { began } else { at };
-    let at = Mark { line: at.line.min(last_line), ..at };
 
     let line = text.lines().nth(at.line as usize - 1).unwrap_or_default();
     if let Some(tab) = line.chars().take_while(|c| matches!(c, ' ' | '\t' | '-')).position(|c| c == '\t') {

@@ -73,6 +73,11 @@ impl<'a> Loader<'a> {
     }
 
     fn document(mut self) -> Result<Value, Error> {
+        // libyaml also breaks lines at U+0085 and the like, so its count can run past the end.
+        self.root().map_err(|error| Error { line: error.line.min(self.text.lines().count().max(1) as u32), ..error })
+    }
+
+    fn root(&mut self) -> Result<Value, Error> {
         let (Event::DocumentStart, _) = self.event()? else { return Ok(Value::Null) };
         let root = self.node(0)?;
         match self.event()? {

@@ -8,6 +8,8 @@ mod error;
 mod libyaml;
 mod load;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 pub use argument::load_argument;
 pub use dump::{Flow, Sort, Style, dump};
