@@ -15,6 +15,16 @@ pub struct LowState {
     pub chunks: Vec<Chunk>,
     /// The sets of chunks that requisites name. All who name the same glob or SLS share one, so the graph stays linear.
     pub groups: Vec<Vec<ChunkIndex>>,
+    pub dangling_listens: Vec<DanglingListen>,
+}
+
+/// A `listen` or `listen_in` that names no state. As in Salt the run goes ahead, and ends with a failed result for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DanglingListen {
+    pub module: String,
+    pub name: String,
+    /// The chunk with the `listen_in`, which only matters if that chunk changes something. `None` for a `listen`.
+    pub if_changed: Option<ChunkIndex>,
 }
 
 /// One call of one state function.

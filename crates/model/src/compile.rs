@@ -53,6 +53,8 @@ pub enum Selection {
 pub enum Layer {
     Top,
     High,
+    /// Chunks without `extend`, `exclude`, `use` and the `_in` forms, as `state.show_low_sls` shows them.
+    LowAsWritten,
     Low,
 }
 
