@@ -1,21 +1,79 @@
 //! Compiles pillar, top files and SLS into ordered low chunks.
+//!
+//! `top` picks a minion's SLS, `high` loads them and applies what they say about each other, and `low` turns the
+//! result into chunks, resolves requisites and orders them. Every step adds to one `Report` and carries on.
+
+mod high;
+mod low;
+mod name_index;
+mod pillar;
+mod report;
+#[cfg(test)]
+mod tests;
+mod top;
+mod tree;
 
 use std::sync::Arc;
 
-use natron_model::{CompileRequest, Compiled, Diagnostic, Diagnostics, Inputs, LowState, PillarRequest};
-use natron_value::{Map, Value};
+use natron_model::{CompileRequest, Compiled, Diagnostics, Inputs, Layer, PillarRequest, Selection};
+use natron_value::Map;
+
+use crate::high::High;
+pub use crate::low::show_chunks;
+use crate::report::Report;
+use crate::top::Assignments;
+use crate::tree::Tree;
 
 /// The minion's pillar. `inputs` serves `pillar_roots`.
-pub fn pillar(_inputs: &Arc<Inputs>, _request: &PillarRequest) -> Result<Map, Diagnostics> {
-    Err(Diagnostic::new("pillar cannot be compiled yet").into())
+pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diagnostics> {
+    let tree = Tree::new(inputs)?;
+    let mut report = Report::new(&tree);
+    let pillar = pillar::compile(&tree, request, &mut report);
+    report.finish(|_| Vec::new()).map(|()| pillar)
 }
 
 /// Compiles states as far as the request's layer. `inputs` serves `file_roots` and holds the pillar.
-pub fn states(_inputs: &Arc<Inputs>, _request: &CompileRequest) -> Result<Compiled, Diagnostics> {
-    Err(Diagnostic::new("states cannot be compiled yet").into())
+///
+/// Once `inputs` waits for a host call this fails at once, and the error means nothing.
+pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
+    let tree = Tree::new(inputs)?;
+    let mut report = Report::new(&tree);
+    let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
+    let environment = saltenv.as_deref().unwrap_or("base");
+    let assignments = match &request.selection {
+        Selection::Top(file) => top::for_states(&tree, file.as_deref(), saltenv.as_deref(), &mut report),
+        Selection::Sls(names) => Assignments::requested(environment, names),
+        Selection::High(_) => Assignments::default(),
+    };
+    if request.layer == Layer::Top {
+        return report.finish(|_| Vec::new()).map(|()| Compiled::Top(assignments.to_map()));
+    }
+    let mut high = match &request.selection {
+        Selection::High(data) => High::given(data, environment, &mut report),
+        _ => High::load(&tree, &assignments, &mut report),
+    };
+    if tree.is_suspended() {
+        return Err(Diagnostics::default());
+    }
+    let compiled = compile_high(&tree, &mut high, request, &mut report);
+    report.finish(|origin| high.files.chain_to_path(&origin.file)).map(|()| compiled)
 }
 
-/// The list that `state.show_lowstate` returns.
-pub fn show_chunks(_low: &LowState, _has_mod_watch: &dyn Fn(&str) -> bool) -> Value {
-    Value::List(Vec::new())
+fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: &mut Report) -> Compiled {
+    let disabled = tree.list_setting("disabled_requisites");
+    if request.layer == Layer::Low {
+        high.exclude_also(&request.exclude_sls, &request.exclude_ids);
+        high.apply_extensions(report);
+        high.verify(report);
+        let excluded = high.excluded();
+        high.apply_in_forms(&excluded, &disabled, report);
+        high.remove(&excluded);
+    } else if request.layer == Layer::LowAsWritten || !matches!(request.selection, Selection::Top(_)) {
+        // Salt shows a highstate unchecked, since `extend` may yet complete a declaration.
+        high.verify(report);
+    }
+    match request.layer {
+        Layer::Top | Layer::High => Compiled::High(high.to_map()),
+        Layer::LowAsWritten | Layer::Low => Compiled::Low(low::compile(high, &request.only_ids, &disabled, report)),
+    }
 }

@@ -1,0 +1,218 @@
+//! Rendering the assigned SLS and all that they include, each once.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use natron_model::Diagnostic;
+use natron_value::{Map, Origin, Value, map};
+
+use super::files::{Reached, SlsFile};
+use super::parse::Source;
+use super::{FileIndex, High, Reference};
+use crate::report::{Report, problem};
+use crate::top::Assignments;
+use crate::tree::{Tree, TreeFile};
+
+/// The `order` of the first state that has none of its own.
+const FIRST_AUTOMATIC_ORDER: i64 = 10_000;
+
+/// The top-level keys that bring in other SLS.
+#[derive(Clone, Copy)]
+enum Directive {
+    Include,
+    Require,
+    Chain,
+}
+
+impl Directive {
+    const ALL: [(Directive, &str); 3] =
+        [(Directive::Include, "include"), (Directive::Require, "__require__"), (Directive::Chain, "__chain__")];
+}
+
+struct Include {
+    directive: Directive,
+    environment: String,
+    name: String,
+    origin: Option<Origin>,
+}
+
+/// A file whose includes are being loaded. They are kept on a list, so a long chain needs no stack.
+struct Open {
+    file: FileIndex,
+    states: Range<usize>,
+    includes: std::vec::IntoIter<Include>,
+}
+
+struct Loader<'a, 'r> {
+    tree: &'a Tree,
+    assignments: &'a Assignments,
+    report: &'a mut Report<'r>,
+    high: High,
+    /// By environment and name.
+    known: HashMap<(String, String), FileIndex>,
+    open: Vec<Open>,
+    /// `None` without `state_auto_order`.
+    next_order: Option<i64>,
+}
+
+impl High {
+    pub fn load(tree: &Tree, assignments: &Assignments, report: &mut Report) -> High {
+        let next_order = tree.flag_setting("state_auto_order", true).then_some(FIRST_AUTOMATIC_ORDER);
+        let (high, known, open) = Default::default();
+        let mut loader = Loader { tree, assignments, report, high, known, open, next_order };
+        for (environment, assigned) in &assignments.0 {
+            for assignment in assigned {
+                for name in tree.expand(environment, &assignment.pattern) {
+                    let reached = assignment.listing.clone().map_or(Reached::Requested, Reached::Listed);
+                    loader.enter(environment, &name, reached);
+                    loader.finish_open_files();
+                }
+            }
+        }
+        loader.high
+    }
+}
+
+impl Loader<'_, '_> {
+    fn finish_open_files(&mut self) {
+        while let Some(open) = self.open.last_mut() {
+            let Some(Include { directive, environment, name, origin }) = open.includes.next() else {
+                let states = open.states.clone();
+                self.open.pop();
+                self.number(states);
+                continue;
+            };
+            let includer = open.file;
+            let reached = Reached::Included(Reference { file: includer, origin: origin.clone() });
+            let reference = Reference { file: self.enter(&environment, &name, reached), origin };
+            let includer = &mut self.high.files.all[includer];
+            match directive {
+                Directive::Include => includer.includes.push(reference),
+                Directive::Require => includer.requires.push(reference),
+                Directive::Chain => includer.chain.push(reference),
+            }
+        }
+    }
+
+    /// Reads an SLS unless it is known, and opens it for its includes.
+    fn enter(&mut self, environment: &str, name: &str, reached: Reached) -> FileIndex {
+        let next = self.high.files.all.len();
+        let index = *self.known.entry((environment.to_owned(), name.to_owned())).or_insert(next);
+        if index != next {
+            return index;
+        }
+        let (full_path, includes, requires, chain, failed, declares_states) = Default::default();
+        let file =
+            SlsFile { name: name.to_owned(), full_path, reached, failed, declares_states, includes, requires, chain };
+        self.high.files.all.push(file);
+        if self.tree.is_suspended() || self.report.is_full() {
+            return index;
+        }
+        if let Err(error) = self.read(index, environment, name) {
+            let file = &mut self.high.files.all[index];
+            file.failed = true;
+            self.high.files.failed.push(self.tree.source(&file.full_path).unwrap_or_default());
+            self.report.add(error);
+        }
+        index
+    }
+
+    fn read(&mut self, index: FileIndex, environment: &str, name: &str) -> Result<(), Diagnostic> {
+        let Some(file) = self.tree.sls_file(environment, name)? else {
+            return Err(self
+                .tree
+                .missing_sls(environment, name)
+                .at(self.high.files.all[index].reached.origin().cloned()));
+        };
+        self.high.files.all[index].full_path.clone_from(&file.full_path);
+        let data = self.tree.render(&file, Some(name), Map::new()).map_err(|mut error| {
+            error.chain.push(format!("while rendering the SLS '{environment}:{name}'"));
+            error.chain.extend(self.high.files.chain_to(index));
+            error
+        })?;
+        let includes = self.includes_of(&data, name, &file).into_iter();
+        let first = self.high.states.len();
+        self.high.add_file(&data, &Source { sls: Some(name), environment, file: Some(index) }, self.report);
+        let states = first..self.high.states.len();
+        self.high.files.all[index].declares_states = !states.is_empty();
+        self.open.push(Open { file: index, states, includes });
+        Ok(())
+    }
+
+    fn includes_of(&mut self, data: &Map, sls: &str, file: &TreeFile) -> Vec<Include> {
+        let mut includes = Vec::new();
+        for (directive, key) in Directive::ALL {
+            let items = data.get(key).map_or(&[][..], |value| {
+                value.as_list().unwrap_or_else(|| {
+                    let message = format!("'{key}' in the SLS '{sls}' must be a list, not {}", value.kind());
+                    self.report.error(data.origin(key), message);
+                    &[]
+                })
+            });
+            for (at, item) in items.iter().enumerate() {
+                let origin = data.item_origin(key, at);
+                match self.resolve(item, sls, file) {
+                    Ok((environment, pattern)) => {
+                        let include = |name| Include {
+                            directive,
+                            environment: environment.clone(),
+                            name,
+                            origin: origin.cloned(),
+                        };
+                        includes.extend(self.tree.expand(&environment, &pattern).into_iter().map(include));
+                    }
+                    Err(message) => self.report.add(problem(origin, message)),
+                }
+            }
+        }
+        includes
+    }
+
+    /// The environment and the absolute name or glob that an item of `include` means.
+    fn resolve(&self, item: &Value, sls: &str, file: &TreeFile) -> Result<(String, String), String> {
+        let (environment, written) = match (item, item.as_map().and_then(Map::first)) {
+            (Value::Str(name), _) => (file.environment.clone(), name),
+            (_, Some((environment, Value::Str(name)))) => (environment.to_string(), name),
+            _ => return Err(format!("an include must be an SLS name or 'environment: name', not {}", item.repr())),
+        };
+        let name = absolute_name(written, sls, file.is_init())
+            .ok_or_else(|| format!("the relative include '{written}' in the SLS '{sls}' climbs out of the tree"))?;
+        if environment != "_xenv" {
+            return Ok((environment, name));
+        }
+        // `_xenv` stands for whichever of the run's environments has the SLS.
+        let has_it = |environment: &&String| !self.tree.sls_names(environment).matching(&name).is_empty();
+        let candidates: Vec<&str> = self.assignments.0.keys().filter(has_it).map(String::as_str).collect();
+        match candidates[..] {
+            [only] => Ok((only.to_owned(), name)),
+            [_, _, ..] if !candidates.contains(&file.environment.as_str()) => {
+                Err(format!("the SLS '{name}' is in several environments: {}", candidates.join(", ")))
+            }
+            _ => Ok((file.environment.clone(), name)),
+        }
+    }
+
+    /// Gives a file's declarations their automatic order, after those of its includes.
+    fn number(&mut self, states: Range<usize>) {
+        let Some(next) = &mut self.next_order else { return };
+        for declaration in self.high.states[states].values_mut().flat_map(|state| &mut state.declarations) {
+            if declaration.arguments().all(|(key, _)| key != "order") {
+                declaration.items.push(map! { "order" => *next }.into());
+                *next += 1;
+            }
+        }
+    }
+}
+
+/// Each leading dot climbs one level, the first from the file to its folder.
+fn absolute_name(written: &str, includer: &str, is_init: bool) -> Option<String> {
+    let rest = written.trim_start_matches('.');
+    let levels = written.len() - rest.len();
+    if levels == 0 {
+        return Some(written.to_owned());
+    }
+    let mut parts: Vec<&str> = includer.split('.').chain(is_init.then_some("init")).collect();
+    parts.truncate(parts.len().checked_sub(levels)?);
+    parts.push(rest);
+    Some(parts.join("."))
+}

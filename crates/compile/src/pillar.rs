@@ -1,0 +1,209 @@
+//! Pillar: the SLS that the pillar top files assign, with their includes, merged in order.
+
+use foldhash::{HashMap, HashSet};
+use natron_model::PillarRequest;
+use natron_value::{Lists, MAX_DEPTH, Map, MergeStrategy, Origin, Value, map};
+
+use crate::report::{Report, problem};
+use crate::top::{self, Assignments, Repeated, Top};
+use crate::tree::{Tree, TreeFile};
+
+const DEEPEST_INCLUDE: usize = 100;
+
+pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report) -> Map {
+    let merging = Merging::configured(tree, report);
+    let (assignments, optional) = assign(tree, request, &merging, report);
+    // Salt starts from the overrides as well as ending with them, which shows in the order of merged lists.
+    let mut layers = vec![request.overrides.clone()];
+    for (environment, assigned) in &assignments.0 {
+        let (rendered, chain) = Default::default();
+        let mut loader = Loader { tree, environment, merging: &merging, optional: &optional, rendered, chain, report };
+        for assignment in assigned {
+            let listing = assignment.listing.as_ref();
+            for name in tree.expand(environment, &assignment.pattern) {
+                let (link, origin) = listing.map(|listing| (listing.describe(), listing.origin.as_ref())).unzip();
+                layers.push(loader.load(&name, &Map::new(), origin.flatten(), link.unwrap_or_default()));
+            }
+        }
+    }
+    layers.push(request.overrides.clone());
+    merging.fold(layers)
+}
+
+struct Merging {
+    strategy: MergeStrategy,
+    lists: Lists,
+    includes_win: bool,
+    /// The strategy `none`: only the run's own environment has a say.
+    one_environment: bool,
+}
+
+impl Merging {
+    fn configured(tree: &Tree, report: &mut Report) -> Merging {
+        let name = tree.text_setting("pillar_source_merging_strategy").unwrap_or("smart".to_owned());
+        let strategy = MergeStrategy::from_name(&name).unwrap_or_else(|error| {
+            report.error(None, format!("pillar_source_merging_strategy: {error}"));
+            MergeStrategy::Recurse
+        });
+        let one_environment = name == "none";
+        let lists = Lists::extend_if(!one_environment && tree.flag_setting("pillar_merge_lists", false));
+        let includes_win = tree.flag_setting("pillar_includes_override_sls", false);
+        Merging { strategy, lists, includes_win, one_environment }
+    }
+
+    /// Later layers win.
+    fn fold(&self, layers: Vec<Map>) -> Map {
+        let merge = |mut merged: Map, layer: Map| {
+            merged.merge_with(&layer, self.strategy, self.lists);
+            merged
+        };
+        layers.into_iter().reduce(merge).unwrap_or_default()
+    }
+}
+
+/// The SLS that `ignore_missing` covers, with their environment.
+type Optional = HashSet<(String, String)>;
+
+fn assign(tree: &Tree, request: &PillarRequest, merging: &Merging, report: &mut Report) -> (Assignments, Optional) {
+    let follows_saltenv = tree.flag_setting("pillarenv_from_saltenv", false);
+    let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
+    let pillarenv = (request.pillarenv.clone())
+        .or_else(|| request.saltenv.clone().filter(|_| follows_saltenv))
+        .or_else(|| tree.text_setting("pillarenv"))
+        .or_else(|| saltenv.clone().filter(|_| follows_saltenv));
+    let only = pillarenv.clone().or_else(|| merging.one_environment.then(|| saltenv.unwrap_or("base".to_owned())));
+
+    let mut top = Top::default();
+    for source in only.map_or_else(|| tree.environments().to_vec(), |only| vec![only]) {
+        for file in top::read_files(tree, &source, None, report) {
+            top.add(&file, Repeated::Replace, |section| pillarenv.as_ref().is_none_or(|only| only == section), report);
+        }
+    }
+    let (mut assignments, mut optional) = (Assignments::default(), Optional::default());
+    for (environment, entries) in &mut top.0 {
+        let order =
+            |order: &Value| order.as_number().map(|order| order as i64).or_else(|| order.as_str()?.parse().ok());
+        entries.sort_by_cached_key(|_, entry| entry.option("order").and_then(order).unwrap_or(0));
+        let mut seen = HashSet::default();
+        for entry in entries.values() {
+            if entry.option("ignore_missing").is_some_and(Value::is_truthy) {
+                optional.extend(entry.assignments().map(|assigned| (environment.clone(), assigned.pattern)));
+            }
+            if entry.matches(tree, report) {
+                assignments.of(environment).extend(entry.assignments().filter(|one| seen.insert(one.pattern.clone())));
+            }
+        }
+    }
+    let env_order = tree.list_setting("env_order");
+    let rank = |environment: &String| env_order.iter().position(|listed| listed == environment).unwrap_or(usize::MAX);
+    assignments.0.sort_by_cached_key(|environment, _| rank(environment));
+    (assignments, optional)
+}
+
+/// Loads the pillar SLS of one environment.
+struct Loader<'a, 'r> {
+    tree: &'a Tree,
+    environment: &'a str,
+    merging: &'a Merging,
+    optional: &'a Optional,
+    /// Each file's own data. As in Salt, that is all a second include of it gives, which also ends cycles.
+    rendered: HashMap<String, Map>,
+    /// How the current file was reached, outermost first.
+    chain: Vec<String>,
+    report: &'a mut Report<'r>,
+}
+
+impl Loader<'_, '_> {
+    /// One SLS merged with what it includes. `origin` is where it was named, and `link` says so in words.
+    fn load(&mut self, name: &str, defaults: &Map, origin: Option<&Origin>, link: String) -> Map {
+        let Some(file) = self.locate(name, origin) else { return Map::new() };
+        self.chain.push(link);
+        let mut own = self.tree.render(&file, Some(name), defaults.clone()).unwrap_or_else(|mut error| {
+            error.chain.push(format!("in the pillar SLS '{name}'"));
+            self.fail(error);
+            Map::new()
+        });
+        let whole = own.clone();
+        own.remove("include");
+        self.rendered.insert(name.to_owned(), own.clone());
+        let mut layers = self.load_includes(&whole, name, &file, defaults.clone());
+        layers.insert(if self.merging.includes_win { 0 } else { layers.len() }, own);
+        self.chain.pop();
+        self.merging.fold(layers)
+    }
+
+    fn locate(&mut self, name: &str, origin: Option<&Origin>) -> Option<TreeFile> {
+        if self.tree.is_suspended() || self.report.is_full() {
+            return None;
+        }
+        let error = match self.tree.sls_file(self.environment, name) {
+            Ok(Some(file)) if self.chain.len() <= DEEPEST_INCLUDE => return Some(file),
+            Ok(Some(_)) => problem(None, format!("pillar includes nest deeper than the limit of {DEEPEST_INCLUDE}")),
+            Ok(None) if self.optional.contains(&(self.environment.to_owned(), name.to_owned())) => return None,
+            Ok(None) => self.tree.missing_sls(self.environment, name),
+            Err(error) => error,
+        };
+        self.fail(error.at(origin.cloned()));
+        None
+    }
+
+    fn load_includes(&mut self, data: &Map, name: &str, file: &TreeFile, mut defaults: Map) -> Vec<Map> {
+        let mut layers = Vec::new();
+        let Some(includes) = data.get("include") else { return layers };
+        let Value::List(includes) = includes else {
+            let message = format!("'include' in the pillar SLS '{name}' must be a list, not {}", includes.kind());
+            self.fail(problem(data.origin("include"), message));
+            return layers;
+        };
+        for (at, item) in includes.iter().enumerate() {
+            let origin = data.item_origin("include", at);
+            let (pattern, options) = match (item, item.as_map().and_then(Map::first)) {
+                (Value::Str(pattern), _) => (pattern, None),
+                (_, Some((Value::Str(pattern), Value::Map(options)))) => (pattern, Some(options)),
+                _ => {
+                    let message = "a pillar include must be an SLS name, or one with 'key' or 'defaults' under it";
+                    self.fail(problem(origin, message));
+                    continue;
+                }
+            };
+            // In Salt the defaults stay in force for the plain includes that follow.
+            if let Some(options) = options {
+                defaults = options.get("defaults").and_then(Value::as_map).cloned().unwrap_or_default();
+            }
+            let key =
+                options.and_then(|options| options.get("key")).filter(|key| key.is_truthy()).map(Value::to_string);
+            if key.as_ref().is_some_and(|key| key.split(':').count() > MAX_DEPTH / 8) {
+                self.fail(problem(origin, format!("this 'key' has more than the limit of {} parts", MAX_DEPTH / 8)));
+                continue;
+            }
+            for included in self.resolve(pattern, name, file) {
+                let link = format!("included from {}", origin.map_or(file.full_path.clone(), Origin::to_string));
+                let known = self.rendered.get(&included).cloned();
+                let layer = known.unwrap_or_else(|| self.load(&included, &defaults, origin, link));
+                if !layer.is_empty() {
+                    let parts = key.iter().flat_map(|key| key.rsplit(':'));
+                    layers.push(parts.fold(layer, |inner, part| map! { part => inner }));
+                }
+            }
+        }
+        layers
+    }
+
+    /// Salt looks a name up twice, from the root without its leading dots and then as written, and merges all it finds.
+    fn resolve(&self, pattern: &str, includer: &str, file: &TreeFile) -> Vec<String> {
+        let package = if file.is_init() { Some(includer) } else { includer.rsplit_once('.').map(|(parent, _)| parent) };
+        let written = match (pattern.strip_prefix('.'), package) {
+            (Some(_), Some(package)) => format!("{package}{pattern}"),
+            (relative, _) => relative.unwrap_or(pattern).to_owned(),
+        };
+        let names = self.tree.sls_names(self.environment);
+        let mut found = names.matching(&pattern.trim_start_matches('.').replace('/', "."));
+        found.extend(names.matching(&written));
+        if found.is_empty() { vec![written] } else { found.into_iter().map(str::to_owned).collect() }
+    }
+
+    fn fail(&mut self, mut error: natron_model::Diagnostic) {
+        error.chain.extend(self.chain.iter().rev().cloned());
+        self.report.add(error);
+    }
+}
