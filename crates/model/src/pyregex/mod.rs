@@ -136,7 +136,8 @@ impl Regex {
 
     /// Whether `re.match` finds anything.
     pub fn is_at_start(&self, text: &str) -> Result<bool, Error> {
-        self.compiled.is_match_input(RegexInput::new(text).anchored(true)).map_err(|error| self.gave_up(&error))
+        // fancy-regex's `is_match_input` disregards anchoring.
+        Ok(self.match_start(text)?.is_some())
     }
 
     /// `re.search`.
