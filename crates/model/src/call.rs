@@ -92,4 +92,9 @@ pub type CallResult<T = Returned> = Result<T, CallError>;
 pub trait Functions: Send + Sync {
     fn has(&self, function: &str) -> bool;
     fn call(&self, call: &Call) -> CallResult;
+
+    /// A function's declared arguments, where they are known.
+    fn signature(&self, _function: &str) -> Option<&'static crate::Signature> {
+        None
+    }
 }

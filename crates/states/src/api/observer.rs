@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use natron_host::View;
+use natron_host::{Host, View};
 use natron_model::{Call, CallResult, Chunk, ChunkIndex, LowState, Minion, RequisiteKind};
+use natron_modules::Context;
 use natron_value::Value;
 use parking_lot::Mutex;
 
@@ -92,5 +93,14 @@ impl<'a> Observer<'a> {
     /// Whether a dry run has passed over a command, a package or another step that could have made anything.
     pub fn foresees_unknown_changes(&self) -> bool {
         self.forecast.is_some_and(Forecast::is_uncertain)
+    }
+}
+
+/// Calls an execution function so that the host's `runas` and `umask` apply to the commands that it starts.
+pub(crate) fn call_on(host: &Host, minion: &Arc<dyn Minion>, call: &Call) -> CallResult {
+    let registry = natron_modules::registry();
+    match registry.signature(&call.function) {
+        Some(_) => registry.call(&Context { host: host.clone(), minion: minion.clone() }, call),
+        None => minion.call(call),
     }
 }

@@ -72,6 +72,7 @@ type Step<'a> = Box<dyn FnOnce(&Host) -> CallResult<Outcome> + 'a>;
 #[must_use]
 pub struct Plan<'a> {
     preview: Outcome,
+    rehearsal: Option<Box<dyn FnOnce() -> CallResult<Outcome> + 'a>>,
     step: Step<'a>,
     warnings: Vec<String>,
     name: Option<Value>,
@@ -86,7 +87,7 @@ impl<'a> Plan<'a> {
     /// The general form, for a preview that is not simply pending.
     pub fn new(preview: Outcome, step: impl FnOnce(&Host) -> CallResult<Outcome> + 'a) -> Plan<'a> {
         let (warnings, name, obstacles, effects, unpredictable) = Default::default();
-        Plan { preview, step: Box::new(step), warnings, name, obstacles, effects, unpredictable }
+        Plan { preview, rehearsal: None, step: Box::new(step), warnings, name, obstacles, effects, unpredictable }
     }
 
     /// The host is as it should be.
@@ -134,6 +135,11 @@ impl<'a> Plan<'a> {
         self
     }
 
+    /// Replaces the preview with one that takes work which a real run must not do, such as a `test_name` command.
+    pub fn preview_by(self, rehearsal: impl FnOnce() -> CallResult<Outcome> + 'a) -> Plan<'a> {
+        Plan { rehearsal: Some(Box::new(rehearsal)), ..self }
+    }
+
     /// A warning for either kind of run.
     pub fn warn(mut self, warning: impl Into<String>) -> Plan<'a> {
         self.warnings.push(warning.into());
@@ -176,7 +182,7 @@ impl<'a> Plan<'a> {
 
     /// Gives the preview, and notes what the step would have done.
     pub(crate) fn preview(self, forecast: Option<&Forecast>) -> Outcome {
-        let mut outcome = self.preview;
+        let mut outcome = self.rehearsal.map_or(self.preview, |rehearse| rehearse().unwrap_or_else(Outcome::from));
         let uncertain = forecast.is_some_and(Forecast::is_uncertain);
         let proviso = if uncertain { ", unless an earlier command or package changes that" } else { "" };
         outcome.warnings.extend(self.warnings);

@@ -1,10 +1,36 @@
 //! Finding the mistakes in a chunk without touching the host.
 
-use natron_model::{Bound, CallResult, Chunk, Diagnostic, RequisiteKind, did_you_mean};
+use natron_model::{Chunk, Diagnostic, ParameterKind, did_you_mean};
 use natron_value::{Map, Value};
 
+use super::{guards, keywords, slots};
 use crate::api::StateFunction;
 use crate::library::LIBRARY;
+
+/// The functions that Salt fails for an unknown argument. Every other one lets it pass.
+const STRICT_FUNCTIONS: &[(&str, &[&str])] = &[
+    ("alias", &["present", "absent"]),
+    ("alternatives", &["install", "remove", "auto", "set"]),
+    ("cron", &["present", "env_present", "env_absent"]),
+    ("environ", &["setenv"]),
+    ("file", &["line", "replace", "keyvalue", "blockreplace", "comment", "uncomment", "append", "prepend", "touch"]),
+    ("git", &["present", "cloned"]),
+    ("grains", &["exists", "present", "list_present", "list_absent", "absent", "append"]),
+    ("group", &["present", "absent"]),
+    ("host", &["present", "absent", "only"]),
+    ("ini", &["options_present", "options_absent", "sections_present", "sections_absent"]),
+    ("kmod", &["present", "absent"]),
+    ("locale", &["system", "present"]),
+    ("mount", &["swap", "fstab_present", "fstab_absent"]),
+    ("pip", &["removed", "uptodate"]),
+    ("service", &["masked", "unmasked"]),
+    ("ssh_auth", &["absent"]),
+    ("ssh_known_hosts", &["present", "absent"]),
+    ("sysctl", &["present"]),
+    ("test", &["configurable_test_state", "check_pillar"]),
+    ("timezone", &["system"]),
+    ("user", &["present", "absent"]),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
@@ -19,20 +45,107 @@ pub struct Problem {
     pub diagnostic: Diagnostic,
 }
 
-/// The mistakes in a chunk: an unknown function, and unknown, unsupported or ill-typed arguments.
-pub fn check(chunk: &Chunk) -> Vec<Problem> {
-    let name = chunk.full_function();
-    let outcome = match LIBRARY.function(&name) {
-        Some(function) => bind(function, chunk).and_then(function.validate).map_err(|error| error.to_string()),
-        None => Err(format!("State '{name}' was not found.{}", did_you_mean(&name, crate::signatures().map(|s| s.0)))),
-    };
-    let diagnostic = outcome.err().map(|message| Diagnostic::new(message).at(chunk.origin.clone()));
-    diagnostic.into_iter().map(|diagnostic| Problem { severity: Severity::Error, diagnostic }).collect()
+impl Problem {
+    fn new(severity: Severity, chunk: &Chunk, argument: &str, message: impl Into<String>) -> Problem {
+        Problem { severity, diagnostic: Diagnostic::new(message).at(chunk.origin_of(argument).cloned()) }
+    }
+
+    /// A function's refusal of its arguments, placed at the first one that it quotes.
+    pub(super) fn refusal(chunk: &Chunk, message: &str) -> Problem {
+        Problem::new(Severity::Error, chunk, message.split('\'').nth(1).unwrap_or_default(), message)
+    }
 }
 
-pub(super) fn bind(function: &StateFunction, chunk: &Chunk) -> CallResult<Bound> {
-    let mut arguments: Map = chunk.args.clone();
-    arguments.retain(|key, _| key.as_str().and_then(RequisiteKind::from_keyword).is_none());
-    arguments.insert("name", Value::clone(&chunk.name));
-    function.signature.bind(&[], &arguments)
+/// The mistakes in a chunk: an unknown function, and unknown, unsupported or ill-typed arguments.
+pub fn check(chunk: &Chunk) -> Vec<Problem> {
+    let function = match find_function(chunk) {
+        Ok(function) => function,
+        Err(problem) => return vec![*problem],
+    };
+    let mut problems = check_names(chunk, function);
+    let arguments = arguments_for(function, chunk);
+    // The type of a slot is not known until the state runs.
+    if problems.iter().all(|problem| problem.severity == Severity::Warning)
+        && !slots::any_in(&arguments)
+        && let Err(error) = function.signature.bind(&[], &arguments).and_then(function.validate)
+    {
+        problems.push(Problem::refusal(chunk, &error.to_string()));
+    }
+    problems
+}
+
+pub(super) fn find_function(chunk: &Chunk) -> Result<&'static StateFunction, Box<Problem>> {
+    let name = chunk.full_function();
+    LIBRARY.function(&name).ok_or_else(|| {
+        let hint = did_you_mean(&name, crate::signatures().map(|(known, _)| known));
+        Box::new(Problem::new(Severity::Error, chunk, "", format!("{}.{hint}", not_found(chunk, &name))))
+    })
+}
+
+pub(super) fn not_found(chunk: &Chunk, function: &str) -> String {
+    match &chunk.sls {
+        Some(sls) => format!("State '{function}' was not found in SLS '{sls}'"),
+        None => format!("Specified state '{function}' was not found"),
+    }
+}
+
+/// The mistakes that show before guards and slots are evaluated: in which arguments there are, not in their values.
+pub(super) fn check_names(chunk: &Chunk, function: &StateFunction) -> Vec<Problem> {
+    let name = chunk.full_function();
+    let error = |argument: &str, message: String| Problem::new(Severity::Error, chunk, argument, message);
+    let mut problems = Vec::new();
+    if chunk.name.is_truthy() && chunk.name.as_str().is_none() {
+        let (value, kind) = (&chunk.name, chunk.name.kind());
+        problems.push(error("name", format!("The name {value} is not formed as a string, but is {kind}: quote it")));
+    }
+    problems.extend(keywords::umask(chunk).err().map(|reason| error("umask", reason.to_string())));
+    for parameter in function.signature.parameters {
+        let is_required = parameter.kind == ParameterKind::Single && !parameter.optional && parameter.default.is_none();
+        if is_required && parameter.name() != "name" && !chunk.args.contains_key(parameter.name()) {
+            problems.push(error("", format!("Missing parameter {} for state {name}", parameter.name())));
+        }
+    }
+    if !function.takes_any_keyword {
+        let keys = chunk.args.keys().map(Value::to_string);
+        let unknown = keys.filter(|key| !function.declares(key) && !is_for_engine(chunk, key));
+        problems.extend(unknown.map(|key| unknown_argument(chunk, function, &key)));
+    }
+    problems
+}
+
+fn is_for_engine(chunk: &Chunk, key: &str) -> bool {
+    key == "name" || keywords::is_global(key) || (!is_strict(chunk) && guards::takes_option(chunk, key))
+}
+
+fn is_strict(chunk: &Chunk) -> bool {
+    STRICT_FUNCTIONS.iter().any(|(module, names)| *module == chunk.module && names.contains(&chunk.function.as_str()))
+}
+
+fn unknown_argument(chunk: &Chunk, function: &StateFunction, key: &str) -> Problem {
+    let name = chunk.full_function();
+    let hint = did_you_mean(key, function.signature.keywords().chain(keywords::all()).map(|known| -> &str { known }));
+    let (severity, message) = match key {
+        // Salt's engine acts on these two, so passing over them would do something else than was asked.
+        "provider" | "beacon" if chunk.args.get(key).is_some_and(|value| !is_default_choice(value)) => {
+            (Severity::Error, format!("{name}: Natron does not support the argument '{key}'"))
+        }
+        _ if is_strict(chunk) => {
+            (Severity::Error, format!("'{key}' is an invalid keyword argument for '{name}'.{hint}"))
+        }
+        _ => (Severity::Warning, format!("'{key}' is not an argument of {name}.{hint}")),
+    };
+    Problem::new(severity, chunk, key, message)
+}
+
+/// Whether a `provider` or `beacon` asks for nothing but what Natron does anyway.
+fn is_default_choice(value: &Value) -> bool {
+    !value.is_truthy() || matches!(value.as_str(), Some("systemd" | "systemd_service" | "aptpkg" | "yumpkg"))
+}
+
+/// What the function is called with: the name, and all but the global keywords that it does not declare.
+pub(super) fn arguments_for(function: &StateFunction, chunk: &Chunk) -> Map {
+    let mut arguments = chunk.args.clone();
+    arguments.retain(|key, _| key.as_str().is_none_or(|key| !keywords::is_global(key) || function.declares(key)));
+    arguments.insert("name", &chunk.name);
+    arguments
 }
