@@ -3,11 +3,21 @@
 //! Each module declares its functions' arguments with `arguments!` and adds them in its `register`.
 
 pub mod cmd;
+mod environ;
+mod grains;
+mod network;
+mod pillar_host;
+pub mod file;
+pub mod source;
+mod status;
+mod test;
+pub mod text;
 
 use std::sync::{Arc, LazyLock};
 
 use natron_host::Host;
 use natron_model::{Minion, Registry};
+pub use pillar_host::PillarHost;
 
 /// What a function is called with.
 #[derive(Clone)]
@@ -21,6 +31,11 @@ pub fn registry() -> &'static Registry<Context> {
     static REGISTRY: LazyLock<Registry<Context>> = LazyLock::new(|| {
         let mut registry = Registry::default();
         cmd::register(&mut registry);
+        environ::register(&mut registry);
+        grains::register(&mut registry);
+        network::register(&mut registry);
+        status::register(&mut registry);
+        test::register(&mut registry);
         registry
     });
     &REGISTRY

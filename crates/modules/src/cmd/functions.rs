@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use natron_host::AtPath;
-use natron_model::{Call, CallError, CallResult, Registry, Returned, arguments};
+use natron_model::{Call, CallError, CallResult, OneOrMany, Registry, Returned, arguments};
 use natron_value::{Map, Value, map};
 
-use super::{CommaList, CommandLine, Environment, Options, Ran, Umask};
+use super::request::{Request, command_arguments};
+use super::{CommaList, CommandLine, Environment, Options, Umask};
 use crate::Context;
 
 pub(crate) fn register(registry: &mut Registry<Context>) {
     registry.add(run).add(shell).add(run_stdout).add(run_stderr).add(run_all).add(retcode).add(run_bg);
+    registry.add(script).add(script_retcode).add(exec_code).add(exec_code_all);
     registry.add(which).add(which_bin).add(has_exec).add(shells);
 }
 
@@ -24,96 +26,6 @@ pub fn through_shell_by_default(call: &mut Call) {
     if takes_it && call.args.len() <= POSITION && call.kwargs.get("python_shell").is_none_or(Value::is_null) {
         call.kwargs.insert("python_shell", true);
     }
-}
-
-/// Declares a function with the arguments that all commands share, between its own first and last ones.
-macro_rules! command_arguments {
-    ($($(#[doc = $doc:literal])* struct $name:ident for $function:literal { $($first:tt)* } then { $($last:tt)* })*) => {$(
-        arguments! {
-            $(#[doc = $doc])*
-            #[unsupported(use_vt, password, encoded_cmd, log_callback, output_encoding, pillar, pillarenv)]
-            struct $name for $function {
-                $($first)*
-                /// The folder to run in. By default the user's home.
-                cwd: Option<PathBuf>,
-                /// Text for the command to read. `\n` in it is a line break.
-                stdin: Option<String>,
-                /// The user to run as, with that user's groups and login environment.
-                runas: Option<String>,
-                /// The group to run as.
-                group: Option<String>,
-                /// The shell. By default the minion's `$SHELL`, or else `/bin/sh`.
-                shell: Option<PathBuf>,
-                /// Whether a shell reads the command, so that pipes and variables work. It does on the command line
-                /// and in `cmd.shell`, which `cmd.run` stands for in templates.
-                python_shell: Option<bool>,
-                /// Environment variables to add.
-                env: Environment,
-                /// Whether to inherit no variable from the minion.
-                clean_env: bool = false,
-                /// `jinja` renders the command or script first.
-                template: Option<String>,
-                /// Whether to strip white space from the end of the output.
-                rstrip: bool = true,
-                /// The umask to run with.
-                umask: Option<Umask>,
-                /// Folders to put before those of `PATH`.
-                prepend_path: Option<String>,
-                /// Seconds after which the command and all that it started are killed.
-                timeout: Option<Duration>,
-                /// Whether to run in the `C` locale.
-                reset_system_locale: bool = true,
-                /// Whether to return empty text in place of the output.
-                hide_output: bool = false,
-                /// Whether the job succeeds although the command fails.
-                ignore_retcode: bool = false,
-                /// Whether to leave the command running and return at once.
-                bg: bool = false,
-                /// Whether `\n` in `stdin` stays as written.
-                stdin_raw_newlines: bool = false,
-                /// Further exit codes that mean success.
-                success_retcodes: CommaList<i32>,
-                /// Texts that mean success when the standard output holds one.
-                success_stdout: CommaList<String>,
-                /// Texts that mean success when the standard error holds one.
-                success_stderr: CommaList<String>,
-                /// The environment of the tree that scripts and imports come from.
-                saltenv: Option<String>,
-                /// Has no effect: commands and their output are never logged.
-                _output_loglevel: Option<String>,
-                $($last)*
-            }
-        }
-
-        impl From<&$name> for Request {
-            fn from(given: &$name) -> Request {
-                let options = Options {
-                    cwd: given.cwd.clone(),
-                    stdin: given.stdin.clone(),
-                    stdin_raw_newlines: given.stdin_raw_newlines,
-                    runas: given.runas.clone(),
-                    group: given.group.clone(),
-                    shell: given.shell.clone(),
-                    python_shell: given.python_shell.unwrap_or($function == "cmd.shell"),
-                    env: given.env.clone(),
-                    clean_env: given.clean_env,
-                    prepend_path: given.prepend_path.clone(),
-                    umask: given.umask,
-                    timeout: given.timeout,
-                    reset_system_locale: given.reset_system_locale,
-                    rstrip: given.rstrip,
-                    redirect_stderr: false,
-                    hide_output: given.hide_output,
-                    bg: given.bg,
-                    success_retcodes: given.success_retcodes.0.clone(),
-                    success_stdout: given.success_stdout.0.clone(),
-                    success_stderr: given.success_stderr.0.clone(),
-                };
-                let (template, saltenv) = (given.template.clone(), given.saltenv.clone());
-                Request { options, template, saltenv, ignore_retcode: given.ignore_retcode }
-            }
-        }
-    )*};
 }
 
 command_arguments! {
@@ -171,6 +83,50 @@ command_arguments! {
         /// The command line, or a list of a program and its arguments.
         cmd: CommandLine,
     } then {}
+
+    /// Fetches a script, runs it and returns its `pid`, `retcode`, `stdout` and `stderr`.
+    struct Script for "cmd.script" {
+        /// A `salt://` or HTTP(S) URL, or a local path.
+        source: String,
+        /// The script's arguments: a list, or text that is split at white space outside quotes.
+        args: Option<CommandLine>,
+    } then {
+        /// Variables for the template.
+        context: Option<Map>,
+    }
+
+    /// Fetches a script, runs it and returns its exit code. The script is a Jinja template.
+    struct ScriptRetcode for "cmd.script_retcode" {
+        /// A `salt://` or HTTP(S) URL, or a local path.
+        source: String,
+        /// The script's arguments: a list, or text that is split at white space outside quotes.
+        args: Option<CommandLine>,
+    } then {
+        /// Variables for the template.
+        context: Option<Map>,
+    }
+
+    /// Runs a piece of code with an interpreter and returns its standard output.
+    struct ExecCode for "cmd.exec_code" {
+        /// The interpreter, such as `python3`.
+        lang: String,
+        /// The code.
+        code: String,
+    } then {
+        /// Arguments for the code.
+        args: OneOrMany<String>,
+    }
+
+    /// Runs a piece of code with an interpreter and returns its `pid`, `retcode`, `stdout` and `stderr`.
+    struct ExecCodeAll for "cmd.exec_code_all" {
+        /// The interpreter, such as `python3`.
+        lang: String,
+        /// The code.
+        code: String,
+    } then {
+        /// Arguments for the code.
+        args: OneOrMany<String>,
+    }
 }
 
 arguments! {
@@ -194,62 +150,6 @@ arguments! {
 
     /// Lists the shells in `/etc/shells`.
     struct Shells for "cmd.shells" {}
-}
-
-/// The shared arguments of one call.
-struct Request {
-    options: Options,
-    template: Option<String>,
-    saltenv: Option<String>,
-    ignore_retcode: bool,
-}
-
-impl Request {
-    fn merging_stderr(mut self, merge: bool) -> Request {
-        self.options.redirect_stderr = merge;
-        self
-    }
-
-    /// Runs the command and returns the part of the result that `pick` chooses.
-    fn answer<T: Into<Value>>(mut self, context: &Context, line: CommandLine, pick: fn(Ran) -> T) -> CallResult {
-        let line = self.render(context, line)?;
-        Ok(self.returned(self.options.run(&context.host, &line)?, pick))
-    }
-
-    fn returned<T: Into<Value>>(&self, ran: Ran, pick: fn(Ran) -> T) -> Returned {
-        let retcode = ran.retcode.filter(|_| !self.ignore_retcode).unwrap_or(0);
-        Returned { value: pick(ran).into(), retcode }
-    }
-
-    fn render(&mut self, context: &Context, line: CommandLine) -> CallResult<CommandLine> {
-        if !is_jinja(self.template.as_deref())? {
-            return Ok(line);
-        }
-        let environment = environment(context, self.saltenv.as_deref());
-        let render = |source| {
-            let environment = environment.clone();
-            context.minion.render(natron_model::TextTemplate { source, environment, ..Default::default() })
-        };
-        if let Some(cwd) = &mut self.options.cwd {
-            *cwd = render(cwd.to_string_lossy().into_owned())?.trim_end_matches('\n').into();
-        }
-        Ok(match line {
-            CommandLine::Line(line) => CommandLine::Line(render(line)?),
-            CommandLine::Words(words) => CommandLine::Words(words.into_iter().map(render).collect::<Result<_, _>>()?),
-        })
-    }
-}
-
-pub(super) fn is_jinja(template: Option<&str>) -> CallResult<bool> {
-    match template {
-        None | Some("" | "False") => Ok(false),
-        Some("jinja") => Ok(true),
-        Some(other) => Err(CallError::arguments(format!("Natron does not support the template language '{other}'"))),
-    }
-}
-
-pub(super) fn environment(context: &Context, saltenv: Option<&str>) -> String {
-    saltenv.or(context.minion.opts().get_str("saltenv")).unwrap_or("base").to_owned()
 }
 
 fn run(context: &Context, args: Run) -> CallResult {
@@ -290,6 +190,28 @@ fn retcode(context: &Context, args: Retcode) -> CallResult {
 fn run_bg(context: &Context, mut args: RunBg) -> CallResult {
     args.bg = true;
     Request::from(&args).answer(context, args.cmd, |ran| map! { "pid" => ran.pid })
+}
+
+fn script(context: &Context, args: Script) -> CallResult {
+    let request = Request::from(&args);
+    Ok(request.returned(request.script(context, &args.source, args.args, args.context)?, Map::from))
+}
+
+fn script_retcode(context: &Context, mut args: ScriptRetcode) -> CallResult {
+    args.template.get_or_insert_with(|| "jinja".to_owned());
+    let request = Request::from(&args);
+    Ok(request.returned(request.script(context, &args.source, args.args, args.context)?, |ran| ran.retcode))
+}
+
+fn exec_code(context: &Context, args: ExecCode) -> CallResult {
+    let request = Request::from(&args);
+    let ran = request.options.run_code(&context.host, args.lang, args.code, args.args.0)?;
+    Ok(request.returned(ran, |ran| ran.stdout))
+}
+
+fn exec_code_all(context: &Context, args: ExecCodeAll) -> CallResult {
+    let request = Request::from(&args);
+    Ok(request.returned(request.options.run_code(&context.host, args.lang, args.code, args.args.0)?, Map::from))
 }
 
 fn which(context: &Context, args: Which) -> CallResult<Option<PathBuf>> {

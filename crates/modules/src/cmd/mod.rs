@@ -2,6 +2,8 @@
 
 mod functions;
 mod options;
+mod request;
+mod script;
 mod types;
 
 pub(crate) use functions::register;

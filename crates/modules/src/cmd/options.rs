@@ -76,17 +76,24 @@ pub struct Ran {
     pub retcode: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// Whether the script to run was not found.
+    pub cache_error: bool,
 }
 
 impl Ran {
-    pub fn succeeded(&self) -> bool {
-        self.retcode.unwrap_or(0) == 0
+    pub fn missing_script() -> Ran {
+        Ran { retcode: Some(1), cache_error: true, ..Ran::default() }
     }
 }
 
 impl From<Ran> for Map {
     fn from(ran: Ran) -> Map {
-        map! { "pid" => ran.pid, "retcode" => ran.retcode, "stdout" => ran.stdout, "stderr" => ran.stderr }
+        let Ran { pid, retcode, stdout, stderr, cache_error } = ran;
+        let mut data = map! { "pid" => pid, "retcode" => retcode, "stdout" => stdout, "stderr" => stderr };
+        if cache_error {
+            data.insert("cache_error", true);
+        }
+        data
     }
 }
 
@@ -138,7 +145,7 @@ impl Options {
         self.runas.as_deref().filter(|name| !name.is_empty())
     }
 
-    fn shell(&self, view: &View) -> CallResult<PathBuf> {
+    pub(super) fn shell(&self, view: &View) -> CallResult<PathBuf> {
         let find = |shell: &Path| view.which(&shell.to_string_lossy());
         match self.shell.as_deref().filter(|shell| !shell.as_os_str().is_empty()) {
             Some(shell) => {
@@ -148,7 +155,7 @@ impl Options {
         }
     }
 
-    fn cwd(&self, view: &View) -> CallResult<PathBuf> {
+    pub(super) fn cwd(&self, view: &View) -> CallResult<PathBuf> {
         match self.cwd.as_deref().filter(|cwd| !cwd.as_os_str().is_empty()).or(view.cwd()) {
             Some(cwd) if cwd.is_absolute() && cwd.is_dir() => Ok(cwd.to_owned()),
             Some(cwd) => Err(CallError::failed(format!(
@@ -168,7 +175,7 @@ impl Options {
     fn judge(&self, output: Output, line: &CommandLine) -> Ran {
         let Output { pid, code, mut stdout, mut stderr, timed_out, truncated, .. } = output;
         if timed_out {
-            return Ran { pid, retcode: Some(1), stdout: self.timeout_message(line), stderr: String::new() };
+            return Ran { pid, retcode: Some(1), stdout: self.timeout_message(line), ..Ran::default() };
         }
         let mentions = |text: &str, marks: &[String]| marks.iter().any(|mark| text.contains(mark));
         let excused = self.success_retcodes.contains(&code)
@@ -184,7 +191,7 @@ impl Options {
         if truncated {
             stdout.push_str("\n[The command printed more than 64 MB, and the rest was dropped.]");
         }
-        Ran { pid, retcode: Some(if excused { 0 } else { code }), stdout, stderr }
+        Ran { pid, retcode: Some(if excused { 0 } else { code }), stdout, stderr, cache_error: false }
     }
 
     fn timeout_message(&self, line: &CommandLine) -> String {

@@ -1,0 +1,63 @@
+//! Running a script from a temporary file.
+
+use natron_host::Host;
+use natron_host::fs::{Attributes, TemporaryFile};
+use natron_model::{CallError, CallResult};
+
+use super::{CommandLine, Options, Ran};
+use crate::source::Content;
+
+impl Options {
+    /// Runs `script` with `args`, which no shell reads. Without a `#!` line it is a shell script.
+    ///
+    /// It is written to `cwd` if that is given, for machines whose temporary folder allows no programs,
+    /// and keeps the extension of `name`.
+    pub fn run_script(&self, host: &Host, script: &Content, name: &str, args: Option<&CommandLine>) -> CallResult<Ran> {
+        let args = args.map(CommandLine::words).transpose();
+        let args = args.map_err(|reason| CallError::failed(format!("The argument 'args' {reason}")))?;
+        let start = script.head(host, 4)?;
+        let is_program = start.starts_with(b"#!") || start.starts_with(b"\x7fELF");
+        let shell = if is_program { None } else { Some(self.shell(host)?.to_string_lossy().into_owned()) };
+        let extension = name.rsplit_once('.').map(|(_, extension)| format!(".{extension}"));
+        let file = self.stage(host, script, &extension.filter(|text| !text.contains('/')).unwrap_or_default())?;
+        self.run_staged(host, shell, file, args.unwrap_or_default())
+    }
+
+    /// Runs `code` by giving its file to an interpreter.
+    pub(super) fn run_code(
+        &self,
+        host: &Host,
+        interpreter: String,
+        code: String,
+        args: Vec<String>,
+    ) -> CallResult<Ran> {
+        let file = Options { cwd: None, ..self.clone() }.stage(host, &code.into(), "")?;
+        self.run_staged(host, Some(interpreter), file, args)
+    }
+
+    fn stage(&self, host: &Host, script: &Content, suffix: &str) -> CallResult<TemporaryFile> {
+        let owner = self.runas().or(host.runas()).map(|name| host.require_user(name)).transpose()?;
+        let attributes = Attributes { uid: owner.map(|user| user.uid), ..Attributes::mode(0o500) };
+        let folder = self.cwd.as_ref().map(|_| self.cwd(host)).transpose()?;
+        Ok(host.temporary_file(folder.as_deref(), suffix, script.open(host)?, attributes)?)
+    }
+
+    fn run_staged(
+        &self,
+        host: &Host,
+        interpreter: Option<String>,
+        mut file: TemporaryFile,
+        args: Vec<String>,
+    ) -> CallResult<Ran> {
+        let path = file.to_string_lossy().into_owned();
+        let mut words = Vec::new();
+        if self.bg {
+            // The file has to outlive this job, so a shell removes it afterwards.
+            words.extend(["/bin/sh", "-c", r#""$@"; rm -f -- "$0""#, &path].map(str::to_owned));
+        }
+        words.extend(interpreter.into_iter().chain([path]).chain(args));
+        let ran = self.run(host, &CommandLine::Words(words))?;
+        file.disable_cleanup(self.bg);
+        Ok(ran)
+    }
+}
