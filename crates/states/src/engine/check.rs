@@ -99,6 +99,10 @@ pub(super) fn check_names(chunk: &Chunk, function: &StateFunction) -> Vec<Proble
         problems.push(error("name", format!("The name {value} is not formed as a string, but is {kind}: quote it")));
     }
     problems.extend(keywords::umask(chunk).err().map(|reason| error("umask", reason.to_string())));
+    if keywords::flag(chunk, "reload_pillar") == Some(true) {
+        let message = "Natron does not support 'reload_pillar': a run keeps the pillar that it started with";
+        problems.push(Problem::new(Severity::Warning, chunk, "reload_pillar", message));
+    }
     for parameter in function.signature.parameters {
         let is_required = parameter.kind == ParameterKind::Single && !parameter.optional && parameter.default.is_none();
         if is_required && parameter.name() != "name" && !chunk.args.contains_key(parameter.name()) {

@@ -81,7 +81,7 @@ impl<'a> Guards<'a> {
             timeout: self.option("timeout"),
             ..Options::default()
         };
-        options.query(self.host, &CommandLine::Line(line.to_owned())).map(|ran| ran.succeeded()).unwrap_or_else(
+        options.query(self.host, &CommandLine::Line(line.to_owned())).map(|ran| ran.retcode == Some(0)).unwrap_or_else(
             |error| {
                 self.warn(keyword, &format!("could not run, and so the state is skipped: {error}"));
                 skips_when
@@ -150,7 +150,7 @@ impl<'a> Guards<'a> {
         for command in commands {
             let line =
                 CommandLine::from_value(command.clone()).or_else(|reason| fail(format!("a command {reason}")))?;
-            if !options.query(self.host, &line)?.succeeded() {
+            if options.query(self.host, &line)?.retcode != Some(0) {
                 return Ok(false);
             }
         }

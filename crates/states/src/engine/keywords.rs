@@ -42,10 +42,6 @@ const GLOBAL: &[&str] = &[
     "watch_in",
 ];
 
-/// Each keyword that asks for fresh data after a state, and the function that fetches it.
-pub(super) const RELOADS: [(&str, &str); 2] =
-    [("reload_grains", "saltutil.refresh_grains"), ("reload_pillar", "saltutil.refresh_pillar")];
-
 pub(super) fn all() -> impl Iterator<Item = &'static str> {
     GLOBAL.iter().copied().chain(RequisiteKind::ALL.map(RequisiteKind::keyword))
 }

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use natron_model::{Chunk, ChunkIndex, GroupIndex, RequisiteKind};
+use natron_model::{Chunk, ChunkIndex, DanglingListen, RequisiteKind};
 
 use super::Engine;
-use super::call::{Entry, Mode};
+use super::call::{Attempt, Entry, Mode};
 use super::report::{Clock, Finished};
+use crate::Outcome;
 
 impl Engine<'_> {
     /// Runs the `mod_watch` of each chunk that listens to one that changed.
@@ -30,18 +31,31 @@ impl Engine<'_> {
                 break;
             }
         }
+        results.extend(self.run.low.dangling_listens.iter().filter_map(|listen| self.report_dangling(listen)));
         results
+    }
+
+    fn report_dangling(&self, DanglingListen { module, name, if_changed }: &DanglingListen) -> Option<Finished> {
+        if if_changed.is_some_and(|index| self.run.changed.lock().get(index) != Some(&true)) {
+            return None;
+        }
+        let stand_in = Chunk {
+            id: format!("listen_{name}"),
+            module: "Listen_Error".to_owned(),
+            function: "Listen_Error".to_owned(),
+            name: format!("listen_{module}").into(),
+            ..Chunk::default()
+        };
+        let failure = Outcome::failed(format!("Referenced state {module}: {name} does not exist"));
+        let outcome = Outcome { name: Some(format!("listen_{module}:{name}").into()), ..failure };
+        Some(self.finish(&stand_in, Attempt::not_run(outcome), &Clock::start(), None))
     }
 
     /// The position of the first chunk that declares a `listen` or `listen_in` which sets this one off.
     fn due_at(&self, index: ChunkIndex) -> Option<ChunkIndex> {
         let listened = self.run.low.chunks[index].requisites.iter().filter(|item| item.kind == RequisiteKind::Listen);
-        let changed = listened.filter(|item| self.summary(item.kind, item.targets, 0).changed);
-        changed.map(|item| self.declarer_of_listen_in(item.targets).unwrap_or(index)).min()
-    }
-
-    fn declarer_of_listen_in(&self, group: GroupIndex) -> Option<ChunkIndex> {
-        let first = *self.run.low.groups.get(group)?.first()?;
-        self.run.low.chunks.get(first)?.args.contains_key("listen_in").then_some(first)
+        let changes = listened.filter_map(|item| self.summary(item.kind, item.targets, 0).first_change);
+        let declares = |at: ChunkIndex, keyword: &str| self.run.low.chunks[at].args.contains_key(keyword);
+        changes.map(|changed| if declares(changed, "listen_in") { changed } else { index }).min()
     }
 }

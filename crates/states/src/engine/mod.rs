@@ -168,10 +168,8 @@ impl<'a> Engine<'a> {
     }
 
     fn follow_up(&self, chunk: &Chunk, finished: &Finished) -> CallResult<()> {
-        for (keyword, function) in keywords::RELOADS {
-            if finished.ran && flag(chunk, keyword) == Some(true) {
-                self.minion.call(&Call::new(function))?;
-            }
+        if finished.ran && flag(chunk, "reload_grains") == Some(true) {
+            self.minion.call(&Call::new("saltutil.refresh_grains"))?;
         }
         let has_master = !self.settings.get("local").is_some_and(Value::is_truthy)
             && self.settings.get_str("file_client") != Some("local");

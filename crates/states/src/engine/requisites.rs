@@ -62,8 +62,8 @@ pub(super) struct Summary {
     failures: Vec<ChunkIndex>,
     succeeded: bool,
     pending: bool,
-    /// Reported changes, whatever its verdict.
-    pub changed: bool,
+    /// The first that reported changes, whatever its verdict.
+    pub first_change: Option<ChunkIndex>,
     changed_without_failing: bool,
     ran_without_failing: bool,
     /// Failed by itself and not through a requisite, or might: a dry run cannot tell.
@@ -76,7 +76,7 @@ impl Summary {
         self.failures.extend(other.failures.iter().take((MOST_NAMED + 1).saturating_sub(self.failures.len())));
         self.succeeded |= other.succeeded;
         self.pending |= other.pending;
-        self.changed |= other.changed;
+        self.first_change = self.first_change.or(other.first_change);
         self.changed_without_failing |= other.changed_without_failing;
         self.ran_without_failing |= other.ran_without_failing;
         self.ran_without_succeeding |= other.ran_without_succeeding;
@@ -181,7 +181,8 @@ impl Engine<'_> {
                 None => summary.unfinished = true,
             }
         }
-        if !summary.unfinished {
+        // After a `failhard` stop the unfinished members stay so.
+        if !summary.unfinished || kind == Listen {
             kept.get_or_init(|| summary.clone());
         }
         summary
@@ -195,7 +196,7 @@ impl Engine<'_> {
             failures: failed.then_some(index).into_iter().collect(),
             succeeded: !failed && !pending,
             pending,
-            changed,
+            first_change: changed.then_some(index),
             changed_without_failing: changed && !failed,
             ran_without_failing: finished.ran && !failed,
             ran_without_succeeding: finished.ran && (failed || pending),
