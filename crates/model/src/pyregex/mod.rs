@@ -137,7 +137,8 @@ impl Regex {
     /// Whether `re.match` finds anything.
     pub fn is_at_start(&self, text: &str) -> Result<bool, Error> {
         // fancy-regex's `is_match_input` disregards anchoring.
-        Ok(self.match_start(text)?.is_some())
+        let found = self.compiled.find_input(RegexInput::new(text).anchored(true));
+        Ok(found.map_err(|error| self.gave_up(&error))?.is_some())
     }
 
     /// `re.search`.
@@ -256,6 +257,7 @@ mod tests {
             (r"(?i:a)\101\0", r"\101", "AA\0", "A"),
             (r"(<)?a(?(1)>)(?#note)", "_", "<a> a", "_ _"),
             (r"(?<!a)[\w-]", "_", "ab-", "_b_"),
+            ("a(?!b)+", "_", "ab ac", "ab _c"),
             (r"[+--]", "_", "+,-.", "___."),
         ] {
             assert_eq!(sub(pattern, replacement, text), expected, "{pattern}");

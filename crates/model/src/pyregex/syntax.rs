@@ -21,7 +21,7 @@ pub fn translate(pattern: &str, flags: Flags) -> Result<Translated, String> {
         reader.element(c, before).map_err(|reason| format!("{reason} at position {}", position(before)))?;
     }
     match reader.open.last() {
-        Some((_, start)) => Err(format!("missing ), unterminated subpattern at position {}", position(start))),
+        Some(group) => Err(format!("missing ), unterminated subpattern at position {}", position(group.source))),
         None => Ok(Translated { pattern: reader.out, names: reader.names }),
     }
 }
@@ -60,13 +60,20 @@ enum Escape {
     Syntax(String),
 }
 
+struct OpenGroup<'a> {
+    outer_flags: Flags,
+    /// The pattern from the group's start.
+    source: &'a str,
+    /// Where its translation starts.
+    start: usize,
+}
+
 #[derive(Default)]
 struct Translator<'a> {
     rest: &'a str,
     out: String,
     flags: Flags,
-    /// For each open group, the flags outside it and the pattern from its start.
-    open: Vec<(Flags, &'a str)>,
+    open: Vec<OpenGroup<'a>>,
     groups: usize,
     names: Vec<(String, usize)>,
 }
@@ -110,10 +117,7 @@ impl<'a> Translator<'a> {
             '{' => self.repetition(),
             '}' | ']' => self.write(Escape::Character(c)),
             '(' => self.group(from)?,
-            ')' => {
-                (self.flags, _) = self.open.pop().ok_or("unbalanced parenthesis")?;
-                self.out.push(c);
-            }
+            ')' => self.close_group()?,
             _ => self.out.push(c),
         }
         Ok(())
@@ -209,7 +213,7 @@ impl<'a> Translator<'a> {
             self.out += &format!("(?:\\{})", self.defined(name)?);
             return Ok(());
         }
-        self.open.push((self.flags, from));
+        self.open.push(OpenGroup { outer_flags: self.flags, source: from, start: self.out.len() });
         if let Some(kind) = ["?:", "?=", "?!", "?<=", "?<!", "?>"].into_iter().find(|kind| self.eat(kind)) {
             self.out += &format!("({kind}");
         } else if self.eat("?(") {
@@ -224,6 +228,19 @@ impl<'a> Translator<'a> {
             self.out.push('(');
         } else {
             self.inline_flags()?;
+        }
+        Ok(())
+    }
+
+    fn close_group(&mut self) -> Result<(), String> {
+        let group = self.open.pop().ok_or("unbalanced parenthesis")?;
+        self.flags = group.outer_flags;
+        self.out.push(')');
+        // Python lets a look-around repeat, and fancy-regex only a group around one.
+        let looks_around = ["(?=", "(?!", "(?<"].iter().any(|kind| group.source.starts_with(kind));
+        if looks_around && self.rest.starts_with(['*', '+', '?', '{']) {
+            self.out.insert_str(group.start, "(?>");
+            self.out.push(')');
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ fn format(inputs: &Context, Format { date, format }: Format) -> CallResult<Strin
     Ok(BrokenDownTime::from(&time).to_string_with_config(&config, format)?)
 }
 
-/// As in Salt, seconds are shown in local time and written dates in UTC.
+/// As in Salt, seconds are shown in local time, words in UTC, and a written date as written, whatever its offset.
 fn read(date: &Value, now: Timestamp) -> Option<ZonedDateTime> {
     if let Some(seconds) = date.as_number().or_else(|| date.as_str()?.trim().parse().ok()) {
         let since_1970 = jiff::SignedDuration::try_from_secs_f64((seconds * 1e6).round() / 1e6).ok()?;
@@ -45,9 +45,9 @@ fn read(date: &Value, now: Timestamp) -> Option<ZonedDateTime> {
         "today" => now.start_of_day().ok(),
         "yesterday" => now.yesterday().ok()?.start_of_day().ok(),
         "tomorrow" => now.tomorrow().ok()?.start_of_day().ok(),
-        text => match text.parse::<Timestamp>() {
-            Ok(instant) => Some(instant.to_zoned_datetime(TimeZone::UTC)),
-            Err(_) => text.replace('/', "-").parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok(),
-        },
+        text => {
+            let written: DateTime = text.trim_end_matches('Z').replace('/', "-").parse().ok()?;
+            written.to_zoned_datetime(TimeZone::UTC).ok()
+        }
     }
 }
