@@ -10,11 +10,11 @@ mod record;
 mod session;
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 
 use case::Case;
 use needs::Machine;
@@ -35,28 +35,22 @@ fn main() -> Result<ExitCode> {
     for (name, path) in case::find_all()? {
         // A case that does not load fails as a test of its own, so that the others still run.
         let obstacle = Case::load(&path).ok().and_then(|case| machine.obstacle(&case));
-        let mut add = |label: &str, run: Box<dyn FnOnce(&Path) -> Result<()> + Send>| {
-            trials.push(trial(format!("{name}::{label}"), path.clone(), obstacle.clone(), run));
-        };
         if let Some(salt) = salt.clone() {
-            add("record", Box::new(move |path| record::record(path, &salt)));
-        } else {
-            add("local", Box::new(|path| check(path, Route::Local)));
-            add("fleet", Box::new(|path| check(path, Route::Fleet)));
+            trials.push(trial(format!("{name}::record"), obstacle, move || record::record(&path, &salt)));
+            continue;
+        }
+        for (label, route) in [("local", Route::Local), ("fleet", Route::Fleet)] {
+            let path = path.clone();
+            trials.push(trial(format!("{name}::{label}"), obstacle.clone(), move || check(&path, route)));
         }
     }
     Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }
 
-fn trial(
-    name: String,
-    path: PathBuf,
-    obstacle: Option<String>,
-    run: impl FnOnce(&Path) -> Result<()> + Send + 'static,
-) -> Trial {
+fn trial(name: String, obstacle: Option<String>, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     Trial::ignorable_test(name, move || match obstacle {
-        Some(reason) => Ok(libtest_mimic::Completion::ignored_with(reason)),
-        None => run(&path).map(|()| libtest_mimic::Completion::Completed).map_err(|error| format!("{error:#}").into()),
+        Some(reason) => Ok(Completion::ignored_with(reason)),
+        None => run().map(|()| Completion::Completed).map_err(|error| format!("{error:#}").into()),
     })
 }
 

@@ -10,12 +10,15 @@ use crate::session::{PATH, Route, Session};
 use crate::{NATRON, host};
 
 /// Programs that a small system may lack. A case that names one needs it.
-const OPTIONAL_TOOLS: &str = "apt-get cmp createrepo_c crontab diff dnf dpkg dpkg-deb find getent git gpg groupadd \
-                              patch perl python3 rpm rpmbuild ssh-keygen tar unzip useradd xz";
+const OPTIONAL_TOOLS: &str = "apt-get cmp createrepo_c crontab diff dpkg dpkg-deb find getent git gpg groupadd \
+                              patch perl python3 rpmbuild ssh-keygen tar unzip useradd xz";
 
 /// Words that point at other accounts or at the package database. A user namespace has neither.
 const SIGNS_OF_ROOT: &str = "apt-get chgrp chown crontab dnf dpkg group groupadd mknod nobody pkg pkgrepo rpm runas \
                              runuser setpriv su user useradd";
+
+/// How the calls begin that leave the host alone, whatever the case mentions.
+const READING_CALLS: [&str; 5] = ["state.show_", "pillar.", "grains.", "config.", "match."];
 
 pub struct Machine {
     is_root: bool,
@@ -39,15 +42,19 @@ impl Machine {
         let words = words(case);
         let named = |list: &'static str| list.split_whitespace().filter(|word| words.contains(word));
         let stated = case.needs.iter().map(String::as_str);
-        let shows_only =
-            case.setup.is_empty() && case.steps.iter().all(|step| step.command().starts_with("state.show_"));
-        let needs_root = stated.clone().any(|need| need == "root") || (!shows_only && named(SIGNS_OF_ROOT).count() > 0);
+        let needs_root =
+            stated.clone().any(|need| need == "root") || (!only_reads(case) && named(SIGNS_OF_ROOT).count() > 0);
         if needs_root && !self.is_root {
             return Some("needs root".to_owned());
         }
         let mut tools = stated.filter(|need| *need != "root").chain(named(OPTIONAL_TOOLS).map(|tool| -> &str { tool }));
         tools.find(|tool| !self.is_ci && !is_installed(tool)).map(|tool| format!("needs {tool}"))
     }
+}
+
+fn only_reads(case: &Case) -> bool {
+    let reads = |command: &str| READING_CALLS.iter().any(|start| command.starts_with(start));
+    case.setup.is_empty() && case.steps.iter().all(|step| reads(step.command()))
 }
 
 fn words(case: &Case) -> HashSet<&str> {
