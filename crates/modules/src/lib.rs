@@ -3,11 +3,14 @@
 //! Each module declares its functions' arguments with `arguments!` and adds them in its `register`.
 
 pub mod cmd;
+pub mod debconf;
 mod environ;
 mod grains;
 mod network;
 mod pillar_host;
 pub mod file;
+pub mod pkg;
+pub mod service;
 pub mod source;
 mod status;
 mod test;
@@ -31,9 +34,12 @@ pub fn registry() -> &'static Registry<Context> {
     static REGISTRY: LazyLock<Registry<Context>> = LazyLock::new(|| {
         let mut registry = Registry::default();
         cmd::register(&mut registry);
+        debconf::register(&mut registry);
         environ::register(&mut registry);
         grains::register(&mut registry);
         network::register(&mut registry);
+        pkg::register(&mut registry);
+        service::register(&mut registry);
         status::register(&mut registry);
         test::register(&mut registry);
         registry

@@ -102,6 +102,7 @@ impl Provider for Apt {
             return Ok(Map::new().into());
         }
         let command = Command::tool("apt-get").args(["-q", "update"]).envs(options.environment.clone());
+        let command = command.args(options.strict_refresh.then_some("-oAPT::Update::Error-Mode=any"));
         Ok(parse_update(&when_unlocked(|| view.query(&command))?).into())
     }
 

@@ -78,6 +78,8 @@ pub struct Options {
     pub dist_upgrade: bool,
     /// Package lists younger than this are not fetched again.
     pub cache_valid_time: Option<Duration>,
+    /// A refresh fails on a repository that cannot be reached, instead of keeping its old list.
+    pub strict_refresh: bool,
     pub environment: Vec<(String, String)>,
     /// Stays in the control group of Natron's own service.
     pub no_scope: bool,
