@@ -1,9 +1,16 @@
 //! The crate's entry point.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
-use natron_model::{Diagnostic, Inputs, TextTemplate};
-use natron_value::{Map, Value};
+use natron_model::{Call, Diagnostic, FileError, Inputs, SaltUrl, Scope, TemplatePlace, TextTemplate};
+use natron_value::{Map, Value, map};
+
+use crate::jinja::{self, Job, Scopes};
+use crate::pipeline;
+
+const DEFAULT_PIPELINE: &str = "jinja|yaml";
+const INLINE: &str = "<inline template>";
 
 /// An SLS, pillar or top file of the tree.
 #[derive(Clone, Debug, Default)]
@@ -18,26 +25,154 @@ pub struct DataFile {
 }
 
 /// Renders the files of one compile, or the templates of one state run.
+///
+/// What a template does to `grains`, `pillar` or `opts` is seen by the later templates of the same renderer.
+#[derive(Clone)]
 pub struct Renderer {
     inputs: Arc<Inputs>,
+    scopes: Arc<Scopes>,
 }
 
 impl Renderer {
     pub fn new(inputs: Arc<Inputs>) -> Renderer {
-        Renderer { inputs }
+        Renderer { inputs, scopes: Arc::default() }
     }
 
     pub fn inputs(&self) -> &Arc<Inputs> {
         &self.inputs
     }
 
-    /// Sends a file through the renderers that its first line names. Every key of the result has its origin.
-    pub fn data(&self, file: &DataFile) -> Result<Value, Diagnostic> {
-        Err(Diagnostic::new(format!("{}: rendering is not written yet", file.path)))
+    pub(crate) fn scopes(&self) -> &Scopes {
+        &self.scopes
     }
 
-    /// Renders a Jinja template to text.
-    pub fn text(&self, _template: &TextTemplate) -> Result<String, Diagnostic> {
-        Err(Diagnostic::new("rendering is not written yet"))
+    /// Sends a file through the renderers that its first line names. Every key of the result has its origin.
+    pub fn data(&self, file: &DataFile) -> Result<Value, Diagnostic> {
+        let configured = self.inputs.get(Scope::Opts, "renderer");
+        self.data_by_default(file, configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE))
     }
+
+    fn data_by_default(&self, file: &DataFile, default_pipeline: &str) -> Result<Value, Diagnostic> {
+        let DataFile { environment, path, .. } = file;
+        let name = self.full_path(environment, path)?;
+        let source = self.inputs.text(environment, path).map_err(unreadable)?;
+        let source =
+            source.ok_or_else(|| Diagnostic::new(format!("there is no {name} in the environment '{environment}'")))?;
+        let variables = variables(file, &name);
+        let directory = variables.get_str("tpldir").unwrap_or(".");
+        pipeline::run(
+            self,
+            &source,
+            default_pipeline,
+            &Job { file: &name, environment, directory, variables: &variables },
+        )
+    }
+
+    /// Renders a Jinja template to text. As in Salt, its lines end in `\n`, and it keeps a final newline.
+    pub fn text(&self, template: &TextTemplate) -> Result<String, Diagnostic> {
+        let TextTemplate { source, environment, place, context } = template;
+        let (file, own_directory) = match place {
+            TemplatePlace::Tree(path) => (self.full_path(environment, path)?, directory_of(path)),
+            TemplatePlace::Elsewhere(name) => (name.as_str().into(), ""),
+            TemplatePlace::Inline => (INLINE.into(), ""),
+        };
+        let mut variables = map! { "saltenv" => environment.as_str() };
+        variables.update(context);
+        let directory = variables.get_str("tpldir").unwrap_or(own_directory);
+        let job = Job { file: &file, environment, directory, variables: &variables };
+        Ok(jinja::render(self, source.strip_prefix('\u{feff}').unwrap_or(source), &job)?.text)
+    }
+
+    /// `salt['slsutil.renderer'](path, string, default_renderer, **variables)`.
+    pub(crate) fn render_for_template(&self, call: &Call) -> Result<Value, Diagnostic> {
+        thread_local! {
+            static DEPTH: Cell<usize> = const { Cell::new(0) };
+        }
+        if DEPTH.get() >= jinja::NESTED_RENDERS {
+            return Err(Diagnostic::new(format!(
+                "slsutil.renderer nests deeper than the limit of {}",
+                jinja::NESTED_RENDERS
+            )));
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        let result = self.render_path_or_string(call);
+        DEPTH.set(DEPTH.get() - 1);
+        result
+    }
+
+    fn render_path_or_string(&self, call: &Call) -> Result<Value, Diagnostic> {
+        let mut context = call.kwargs.clone();
+        let mut argument = |position: usize, name: &str| {
+            call.args
+                .get(position)
+                .cloned()
+                .or(context.remove(name))
+                .filter(Value::is_truthy)
+                .map(|value| value.to_string())
+        };
+        let (path, string, default) = (argument(0, "path"), argument(1, "string"), argument(2, "default_renderer"));
+        let default = default.as_deref().unwrap_or(DEFAULT_PIPELINE);
+        let environment = context.get_str("saltenv").unwrap_or("base").to_owned();
+        if let Some(Value::Map(further)) = context.remove("context") {
+            context.update(&further);
+        }
+        let (file, source): (Arc<str>, _) = match (path, string) {
+            (Some(path), None) if let Some(url) = SaltUrl::parse(&path) => {
+                let file = DataFile {
+                    environment: url.environment.unwrap_or(environment),
+                    path: url.path,
+                    sls: None,
+                    context,
+                };
+                return self.data_by_default(&file, default);
+            }
+            (Some(path), None) => {
+                let read =
+                    self.inputs.call_host(Call::new("file.read").arg(path.strip_prefix("file://").unwrap_or(&path)));
+                (path.into(), read.map_err(|error| Diagnostic::new(format!("slsutil.renderer: {error}")))?.to_string())
+            }
+            (None, Some(string)) => (INLINE.into(), string),
+            _ => return Err(Diagnostic::new("slsutil.renderer needs either a path or a string")),
+        };
+        let variables =
+            variables(&DataFile { environment: environment.clone(), context, ..DataFile::default() }, &file);
+        pipeline::run(
+            self,
+            &source,
+            default,
+            &Job { file: &file, environment: &environment, directory: ".", variables: &variables },
+        )
+    }
+
+    fn full_path(&self, environment: &str, path: &str) -> Result<Arc<str>, Diagnostic> {
+        Ok(self.inputs.manifest(environment).map_err(unreadable)?.full_path(path).into())
+    }
+}
+
+pub(crate) fn unreadable(FileError(message): FileError) -> Diagnostic {
+    Diagnostic::new(message)
+}
+
+fn directory_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(directory, _)| directory)
+}
+
+/// The variables that tell a file where it is. Without an SLS name, Salt keeps only the file's own name.
+fn variables(file: &DataFile, full_path: &str) -> Map {
+    let path = if file.sls.is_some() { &file.path } else { full_path.rsplit('/').next().unwrap_or_default() };
+    let directory = directory_of(path);
+    let mut variables = map! {
+        "saltenv" => file.environment.as_str(),
+        "sls" => file.sls.as_deref().unwrap_or_default(),
+        "tplpath" => full_path,
+        "tplfile" => path,
+        "tpldir" => if directory.is_empty() { "." } else { directory },
+        "tpldot" => directory.replace('/', "."),
+        "slspath" => directory,
+        "slsdotpath" => directory.replace('/', "."),
+        "slscolonpath" => directory.replace('/', ":"),
+        "sls_path" => directory.replace('/', "_"),
+    };
+    variables.update(&file.context);
+    variables
 }

@@ -1,0 +1,172 @@
+//! The filters that lowered templates are written in. Each gets its operand and then its arguments.
+
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::value::{Object, ObjectRepr, Rest, ValueOrKwargs};
+use minijinja::{Environment, State, Value};
+
+use super::error::{Result, error, fail};
+use super::python::convert::to_key;
+use super::python::{self, Args, Dict, Missing, Namespace, Py, Seq, SeqKind, access, compare, operators, print, view};
+use super::session::Session;
+use super::{library, limits};
+
+type Intrinsic = fn(&mut State, &Value, &[Value]) -> Result<Value>;
+
+const INTRINSICS: &[(&str, Intrinsic)] = &[
+    ("__list", |_, items, _| Ok(Seq::list(items.try_iter()?))),
+    ("__tuple", |_, items, _| Ok(Seq::tuple(items.try_iter()?))),
+    ("__dict", |_, entries, _| dict(entries)),
+    ("__blank", |_, _, _| Ok(Missing::Blank.into())),
+    ("__attribute", |_, owner, args| access::attribute(owner, nth(args, 0)?)),
+    ("__item", |_, owner, args| access::item(owner, nth(args, 0)?)),
+    ("__slice", |_, owner, args| access::slice(owner, &Args::new("a slice", args)?)),
+    ("__call", access::call),
+    ("__method", |state, owner, args| access::call_method(state, owner, nth(args, 0)?, &args[1..])),
+    ("__filter", |state, value, args| library::filter(state, value, &Args::new(text(args, 0)?, &args[1..])?)),
+    ("__test", |state, value, args| {
+        library::test(state, value, &Args::new(text(args, 0)?, &args[1..])?).map(Value::from)
+    }),
+    ("__operate", |_, left, args| operators::apply(left, text(args, 0)?, nth(args, 1)?)),
+    ("__negate", |_, value, _| operators::negate(value)),
+    ("__compare", |_, left, links| compare_all(left, links).map(Value::from)),
+    ("__not", |_, value, _| Ok(Value::from(!python::is_true(value)?))),
+    ("__defined", |_, value, _| view(value).map(|_| value.clone())),
+    ("__iterable", |_, value, _| iterable(value)),
+    ("__assign", |_, owner, args| assign(owner, text(args, 0)?, nth(args, 1)?)),
+    ("__wrote", |state, bytes, _| wrote(state, bytes.as_usize().unwrap_or(0)).map(Value::from)),
+    ("__absent", |_, argument, _| Ok(argument.is_undefined().into())),
+    ("__not_given", |_, name, _| Ok(Missing::described(format!("the macro was not given its argument '{name}'")))),
+    ("__collecting", |_, inner, args| CollectingMacro::wrap(inner, nth(args, 0)?, nth(args, 1)?)),
+    ("__find", |state, name, args| Session::of(state)?.find(name, text(args, 0)?, nth(args, 1)?.is_true())),
+    ("__place", |state, _, _| Ok(Session::of(state)?.place())),
+    ("__keep", |state, id, args| Ok(Session::of(state)?.keep_module(&id.to_string(), nth(args, 0)?).into())),
+    ("__module", |state, id, _| Ok(Session::of(state)?.module(&id.to_string()).into())),
+    ("__export", |state, id, args| Session::of(state)?.export(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
+    ("__data", |state, id, args| Session::of(state)?.data(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
+];
+
+pub fn install(environment: &mut Environment<'static>) {
+    for (name, intrinsic) in INTRINSICS {
+        environment.add_filter(*name, move |state: &mut State, args: Rest<ValueOrKwargs>| {
+            let args = args.into_values();
+            limits::metered(state, |state| intrinsic(state, nth(&args, 0)?, &args[1..]))
+        });
+    }
+    environment.set_formatter(|out, state, value| {
+        let text = limits::metered(state, |_| print::output(value))?;
+        wrote(state, text.len())?;
+        Ok(out.write_str(&text)?)
+    });
+}
+
+fn nth(args: &[Value], index: usize) -> Result<&Value> {
+    args.get(index).ok_or_else(|| error("an argument is missing"))
+}
+
+fn text(args: &[Value], index: usize) -> Result<&str> {
+    Ok(nth(args, index)?.as_str().unwrap_or_default())
+}
+
+/// Counts output against the limit. Text that a macro returns counts again when it is printed.
+fn wrote(state: &mut State, bytes: usize) -> Result<()> {
+    struct Written(usize);
+    let written = state.get_or_insert_extension(Written(0));
+    written.0 += bytes;
+    limits::check_text(written.0)
+}
+
+fn dict(keys_and_values: &Value) -> Result<Value> {
+    let (dict, mut parts) = (Dict::new(false), keys_and_values.try_iter()?);
+    while let (Some(key), Some(value)) = (parts.next(), parts.next()) {
+        dict.insert(to_key(&key)?, value);
+    }
+    Ok(dict.into())
+}
+
+/// `links` alternates operators and their right operands.
+fn compare_all<'a>(mut left: &'a Value, links: &'a [Value]) -> Result<bool> {
+    for link in links.chunks(2) {
+        let (operator, right) = (text(link, 0)?, nth(link, 1)?);
+        let holds = match operator.ends_with("in").then(|| library::salt_has(right, left)).flatten() {
+            Some(has) => has? == (operator == "in"),
+            None => compare::holds(left, operator, right)?,
+        };
+        if !holds {
+            return Ok(false);
+        }
+        left = right;
+    }
+    Ok(true)
+}
+
+fn iterable(value: &Value) -> Result<Value> {
+    match view(value)? {
+        Py::Seq(_) => Ok(value.clone()),
+        _ => Ok(SeqKind::List.of(python::items(value)?)),
+    }
+}
+
+fn assign(owner: &Value, name: &str, value: &Value) -> Result<Value> {
+    let Some(Namespace(attributes)) = owner.downcast_object_ref() else {
+        fail!("'set' can assign an attribute only of a namespace(), not of {}", view(owner)?.kind());
+    };
+    Ok(attributes.insert(name, value.clone()).into())
+}
+
+/// A macro that uses `varargs` or `kwargs`, which its lowered form takes as ordinary arguments.
+#[derive(Debug)]
+struct CollectingMacro {
+    inner: Value,
+    parameters: Vec<String>,
+    collects: Vec<String>,
+}
+
+impl CollectingMacro {
+    fn wrap(inner: &Value, parameters: &Value, collects: &Value) -> Result<Value> {
+        let names = |list: &Value| Result::Ok(list.try_iter()?.map(|name| name.to_string()).collect());
+        Ok(Value::from_object(CollectingMacro {
+            inner: inner.clone(),
+            parameters: names(parameters)?,
+            collects: names(collects)?,
+        }))
+    }
+}
+
+impl Object for CollectingMacro {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.inner.get_item(key).ok()
+    }
+
+    fn call(self: &Arc<Self>, state: &mut State, values: &[Value]) -> Result<Value> {
+        let mut args = Args::new("the macro", values)?;
+        let collects = |name: &str| self.collects.iter().any(|extra| extra == name);
+        let (declared, extra) = args.positional.split_at(self.parameters.len().min(args.positional.len()));
+        args.positional = declared;
+        if collects("kwargs") {
+            let kwargs = Dict::new(false);
+            let takes_caller = self.inner.get_attr("caller")?.is_true();
+            let is_declared =
+                |key: &String| self.parameters[declared.len()..].contains(key) || key == "caller" && takes_caller;
+            args.keywords
+                .extract_if(.., |(key, _)| !is_declared(key))
+                .for_each(|(key, value)| kwargs.insert(key, value));
+            args.keywords.push(("kwargs".into(), kwargs.into()));
+        }
+        if collects("varargs") {
+            args.keywords.push(("varargs".into(), Seq::tuple(extra.to_vec())));
+        } else if !extra.is_empty() {
+            fail!("{}: too many arguments", self.inner);
+        }
+        self.inner.call(state, &args.values())
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.inner)
+    }
+}

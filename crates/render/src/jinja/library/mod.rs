@@ -1,0 +1,45 @@
+//! The filters, tests and functions that templates can name.
+
+mod bridge;
+mod data;
+mod globals;
+mod html;
+mod lists;
+mod predicates;
+mod text;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use minijinja::{State, Value};
+
+pub use bridge::{salt, salt_has};
+pub use globals::{global, global_names};
+pub use predicates::test;
+
+use super::error::{Result, unknown};
+use super::python::Args;
+
+type Filter = fn(&mut State, &Value, &Args) -> Result<Value>;
+
+/// The filters that work on a template's own values. Salt's filters of plain data come from `bridge`.
+static FILTERS: LazyLock<HashMap<&str, Filter>> =
+    LazyLock::new(|| [text::FILTERS, html::FILTERS, lists::FILTERS, data::FILTERS].concat().into_iter().collect());
+
+fn filter_names() -> impl Iterator<Item = &'static str> {
+    FILTERS.keys().copied().chain(bridge::filter_names())
+}
+
+/// Applies the filter that `args` names.
+pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Value> {
+    match FILTERS.get(args.name) {
+        Some(filter) => filter(state, value, args),
+        None => bridge::filter(state, value, args)?.ok_or_else(|| {
+            unknown(
+                format!("there is no filter '{}'", args.name),
+                args.name,
+                filter_names().map(|name| -> &str { name }),
+            )
+        }),
+    }
+}

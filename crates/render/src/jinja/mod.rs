@@ -1,0 +1,125 @@
+//! Salt's dialect of Jinja, on minijinja.
+//!
+//! `lower` rewrites a template, and `engine` compiles and caches it. It runs in a `session`, on the values of
+//! `python` and with the filters, tests and functions of `library`.
+
+mod engine;
+mod error;
+mod intrinsics;
+mod library;
+mod limits;
+mod lower;
+mod options;
+mod python;
+mod report;
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use minijinja::{OutputSpan, OutputSpanKind, Value};
+use natron_model::{ContentHash, Diagnostic, Inputs, Scope};
+use natron_value::{Map, Origin, Value as Data};
+use parking_lot::Mutex;
+
+pub use self::engine::Template;
+use self::engine::{Engine, TemplateKey};
+pub use self::limits::NESTED_RENDERS;
+use self::options::Options;
+use self::python::{Dict, Missing};
+use self::session::{Loads, Session};
+use crate::Renderer;
+use crate::rendered::{Line, Rendered};
+
+/// A template to render.
+pub struct Job<'a> {
+    /// Its name in messages.
+    pub file: &'a Arc<str>,
+    pub environment: &'a str,
+    /// Where relative imports start.
+    pub directory: &'a str,
+    pub variables: &'a Map,
+}
+
+/// The `grains`, `pillar` and `opts` of a renderer's templates. As in Salt, what one template does to them
+/// is seen by the next, and not by `salt[...]` functions.
+#[derive(Default)]
+pub struct Scopes(Mutex<[Option<Arc<Dict>>; 3]>);
+
+impl Scopes {
+    fn define(&self, inputs: &Arc<Inputs>, variables: &Dict) {
+        for (held, scope) in self.0.lock().iter_mut().zip([Scope::Grains, Scope::Pillar, Scope::Opts]) {
+            held.take_if(|dict| dict.is_stale());
+            let dict = held.get_or_insert_with(|| Arc::new(Dict::of_scope(inputs.clone(), scope)));
+            variables.change(|all| _ = all.entry(dict.name().into()).or_insert(Value::from_dyn_object(dict.clone())));
+        }
+    }
+}
+
+pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, Diagnostic> {
+    let (inputs, first_line) = (renderer.inputs(), || Origin { file: job.file.clone(), line: 1 });
+    let is_sls = job.variables.get("sls").is_some_and(Data::is_truthy);
+    let mut options = Options::configured(inputs, is_sls)?;
+    let header_line = options.apply_header(source).map_err(|problem| problem.at(first_line()))?;
+    if header_line.is_none() && options.leaves_alone(source) {
+        return Ok(Rendered::literal(source.to_owned(), job.file.clone()));
+    }
+    let session = Arc::new(Session {
+        renderer: renderer.clone(),
+        engine: Engine::current(),
+        options: Arc::new(options),
+        environment: job.environment.to_owned(),
+        variables: Dict::of_data(job.variables.clone()),
+        loads: Loads::starting_in(job.directory),
+    });
+    renderer.scopes().define(inputs, &session.variables);
+    session.variables.change(|all| _ = all.entry("salt".into()).or_insert(library::salt(renderer)));
+
+    let content = ContentHash::of(source.as_bytes());
+    let key = TemplateKey { file: job.file.clone(), content, options: session.options.clone(), header_line };
+    let template = session.engine.template(key, || Ok(source.to_owned()))?;
+    let run = || {
+        session
+            .engine
+            .environment
+            .get_template(&template.id)?
+            .render_with_spans(Value::from_dyn_object(session.clone()))
+    };
+    let allow_undefined = inputs.get(Scope::Opts, "allow_undefined").is_some_and(|value| value.is_truthy());
+    let (mut text, spans) = Missing::allowed_while(allow_undefined, run).map_err(|error| {
+        let diagnostic = report::diagnose(&session, &error);
+        Diagnostic { origin: diagnostic.origin.or_else(|| Some(first_line())), ..diagnostic }
+    })?;
+    let lines = map_lines(&session.engine, template, &text, &spans);
+    // Jinja drops a template's last newline, and Salt adds one back.
+    if source.ends_with('\n') {
+        text.push('\n');
+    }
+    Ok(Rendered::mapped(text, lines))
+}
+
+/// For each line of the output, the template line that wrote its first visible character.
+fn map_lines(engine: &Engine, mut template: Arc<Template>, text: &str, spans: &[OutputSpan]) -> Vec<Line> {
+    let (mut lines, mut is_settled) = (vec![Line { template: template.clone(), number: 1 }], false);
+    for span in spans {
+        if span.name() != template.id {
+            template = engine.by_id(span.name()).unwrap_or(template);
+        }
+        let is_literal = span.kind() == OutputSpanKind::Raw;
+        for (index, piece) in (0..).zip(text.get(span.output_range()).unwrap_or_default().split('\n')) {
+            if index == 0 {
+                if is_settled {
+                    continue;
+                }
+                lines.pop();
+            }
+            lines.push(Line {
+                template: template.clone(),
+                number: span.line() as u32 + if is_literal { index } else { 0 },
+            });
+            is_settled = !piece.trim().is_empty();
+        }
+    }
+    lines
+}

@@ -1,0 +1,110 @@
+//! The renderers that a file goes through, as its `#!jinja|yaml` line names them.
+
+use natron_model::Diagnostic;
+use natron_value::{Map, Origin, Value};
+
+use crate::Renderer;
+use crate::jinja::{self, Job};
+use crate::rendered::Rendered;
+
+/// What one renderer hands to the next.
+enum Stage {
+    Text(Rendered),
+    Data(Value),
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Jinja,
+    Yaml,
+    Json,
+    Text,
+}
+
+const STEPS: [(&str, Step); 4] =
+    [("jinja", Step::Jinja), ("yaml", Step::Yaml), ("json", Step::Json), ("text", Step::Text)];
+
+/// The pipeline that the first line names. `#!/bin/sh` names none.
+pub fn shebang(source: &str) -> Option<&str> {
+    source.lines().next()?.strip_prefix("#!").filter(|pipeline| !pipeline.starts_with('/'))
+}
+
+fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
+    let pipeline = match pipeline.trim() {
+        "yaml_jinja" => "jinja|yaml",
+        "json_jinja" => "jinja|json",
+        other => other,
+    };
+    let step = |part: &str| {
+        let (name, option) = part.trim().split_once(' ').unwrap_or((part.trim(), ""));
+        match STEPS.into_iter().find(|(known, _)| *known == name) {
+            Some((_, Step::Jinja)) if !["", "-s"].contains(&option.trim()) => {
+                Err(Diagnostic::new(format!("the renderer 'jinja' has no option '{option}'")))
+            }
+            Some(step) => Ok(step),
+            None => Err(Diagnostic::new(format!("Natron does not support the renderer '{name}'"))
+                .with_hint("the renderers are jinja, yaml, json and text".to_owned())),
+        }
+    };
+    pipeline.split('|').map(step).collect()
+}
+
+/// Renders `source` through the pipeline that it names, or else through `default`.
+pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Result<Value, Diagnostic> {
+    let at_top = |problem: Diagnostic| problem.at(Origin { file: job.file.clone(), line: 1 }).quoting(source);
+    if source.trim().is_empty() {
+        return Ok(Map::new().into());
+    }
+    let mut stage = Stage::Text(Rendered::literal(source.to_owned(), job.file.clone()));
+    for (name, step) in steps(shebang(source).unwrap_or(default)).map_err(at_top)? {
+        let Stage::Text(rendered) = stage else {
+            return Err(at_top(Diagnostic::new(format!(
+                "the renderer '{name}' needs text, but the one before it gives data"
+            ))));
+        };
+        stage = match step {
+            Step::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job)?),
+            Step::Yaml => {
+                Stage::Data(Some(rendered.yaml()?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
+            }
+            Step::Json => Stage::Data(json(rendered, job)?),
+            Step::Text => Stage::Text(rendered),
+        };
+    }
+    Ok(match stage {
+        Stage::Text(rendered) => rendered.text.into(),
+        Stage::Data(data) => data,
+    })
+}
+
+fn json(mut rendered: Rendered, job: &Job) -> Result<Value, Diagnostic> {
+    if rendered.text.starts_with("#!") {
+        // The line itself stays, so that the others keep their numbers.
+        rendered.text.replace_range(..rendered.text.find('\n').unwrap_or(rendered.text.len()), "");
+    }
+    if rendered.text.trim().is_empty() {
+        return Ok(Map::new().into());
+    }
+    let data = rendered.json()?;
+    // JSON's parser keeps no places. YAML's does, and reads nearly all JSON to the same data.
+    Ok(rendered.yaml().ok().filter(|located| *located == data).unwrap_or_else(|| at_first_line(data, job)))
+}
+
+fn at_first_line(data: Value, job: &Job) -> Value {
+    match data {
+        Value::List(items) => items.into_iter().map(|item| at_first_line(item, job)).collect(),
+        Value::Map(entries) => {
+            let mut placed = Map::new();
+            for (key, value) in entries {
+                placed.insert_at(
+                    key,
+                    at_first_line(value, job),
+                    Origin { file: job.file.clone(), line: 1 },
+                    Vec::new(),
+                );
+            }
+            placed.into()
+        }
+        scalar => scalar,
+    }
+}

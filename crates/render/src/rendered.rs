@@ -1,0 +1,99 @@
+//! Text on its way to becoming data, which knows the template line behind each of its lines.
+
+use std::sync::Arc;
+
+use natron_model::{Diagnostic, Excerpt};
+use natron_value::{Origin, Value, json, yaml};
+
+use crate::jinja::Template;
+
+pub struct Rendered {
+    pub text: String,
+    source: Source,
+}
+
+enum Source {
+    /// The text is this file's own.
+    Literal(Arc<str>),
+    /// What wrote each line.
+    Mapped(Vec<Line>),
+    /// It was made somewhere at or after this place.
+    Unmapped(Option<Origin>),
+}
+
+pub struct Line {
+    pub template: Arc<Template>,
+    pub number: u32,
+}
+
+impl Rendered {
+    pub fn literal(text: String, file: Arc<str>) -> Rendered {
+        Rendered { text, source: Source::Literal(file) }
+    }
+
+    pub fn mapped(text: String, lines: Vec<Line>) -> Rendered {
+        Rendered { text, source: Source::Mapped(lines) }
+    }
+
+    pub fn unmapped(text: String, start: Option<Origin>) -> Rendered {
+        Rendered { text, source: Source::Unmapped(start) }
+    }
+
+    fn written_by(&self, line: u32) -> Option<&Line> {
+        let Source::Mapped(lines) = &self.source else { return None };
+        lines.get(line.saturating_sub(1) as usize).or(lines.last())
+    }
+
+    fn origin(&self, line: u32) -> Option<Origin> {
+        match &self.source {
+            Source::Literal(file) => Some(Origin { file: file.clone(), line }),
+            Source::Mapped(_) => {
+                self.written_by(line).map(|by| Origin { file: by.template.file.clone(), line: by.number })
+            }
+            Source::Unmapped(start) => start.clone(),
+        }
+    }
+
+    /// The text as YAML, with the origin of every key.
+    pub fn yaml(&self) -> Result<Value, Diagnostic> {
+        let locate = |line| self.origin(line).unwrap_or_else(|| Origin { file: "the rendered text".into(), line });
+        yaml::load_located(&self.text, &locate).map_err(|error| self.yaml_problem(error))
+    }
+
+    /// The text as YAML that a template loads for its own use.
+    pub fn unordered_yaml(&self) -> Result<Value, Diagnostic> {
+        yaml::load_unordered(&self.text).map_err(|error| self.yaml_problem(error))
+    }
+
+    pub fn json(&self) -> Result<Value, Diagnostic> {
+        json::load(&self.text).map_err(|error| {
+            let message = error.to_string();
+            let reason = message.rsplit_once(" at line ").map_or(message.as_str(), |(reason, _)| reason);
+            self.problem(format!("JSON error: {reason}"), error.line() as u32)
+        })
+    }
+
+    fn yaml_problem(&self, error: yaml::Error) -> Diagnostic {
+        let mut problem = self.problem(format!("YAML error: {}", error.message), error.line).with_hint(error.hint);
+        if let Some((note, line)) = error.related {
+            let caption = match self.origin(line).filter(|_| !matches!(self.source, Source::Unmapped(_))) {
+                Some(origin) => format!("{note} ({origin})"),
+                None => note,
+            };
+            problem.excerpts.push(Excerpt::of(&self.text, line, 0).captioned(caption));
+        }
+        problem
+    }
+
+    fn problem(&self, message: String, line: u32) -> Diagnostic {
+        let mut problem = Diagnostic::new(message).at(self.origin(line));
+        if let Source::Literal(_) = self.source {
+            return problem.quoting(&self.text);
+        }
+        problem.excerpts.push(Excerpt::of(&self.text, line, 2).captioned("in the rendered text"));
+        match self.written_by(line) {
+            Some(by) => problem.quoting(&by.template.source),
+            None => problem,
+        }
+    }
+}
