@@ -1,1 +1,16 @@
-//! The minion.
+//! The minion: it collects grains, takes jobs from a master and runs them.
+//!
+//! - `session` is one job's view of the minion, and `functions` is all that a job can call.
+//! - `master` is where a job gets files, pillar and compiled states: over the channel, or in-process for `--local`.
+//! - `daemon` holds the channel and starts a `job_process` for each job, which writes the `journal`.
+//! - `call` runs one function for `natron-call`.
+
+mod call;
+mod functions;
+mod job;
+mod master;
+mod profile;
+mod run_lock;
+mod session;
+
+pub use call::{CallOptions, call};

@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    natron_cli::main(natron_cli::Program::Call)
+}

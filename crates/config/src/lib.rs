@@ -1,1 +1,38 @@
-//! Settings.
+//! The master's and the minion's settings, read from Salt's config files.
+
+mod common;
+mod keys;
+mod layers;
+mod master;
+mod minion;
+mod reader;
+
+pub use common::{Common, Roots, create_private_dir};
+pub use layers::{Layer, load_file};
+pub use master::MasterConfig;
+pub use minion::{MasterAddress, MinionConfig};
+
+/// Where config is read from without `-c`.
+pub const DEFAULT_DIR: &str = "/etc/salt";
+
+/// The one TCP port of a master.
+const DEFAULT_PORT: u16 = 4506;
+
+/// Which daemon's files to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    Master,
+    Minion,
+}
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Role::Master => "master",
+            Role::Minion => "minion",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,1 +1,27 @@
-//! Trees.
+//! Snapshots of a tree of files: a manifest per environment, and content by hash.
+//!
+//! A [`Tree`] takes [`Snapshot`]s of folders. Another process reads one through [`RemoteFiles`], which
+//! sends [`FileRequest`]s. Those name hashes only, so no path from a peer is ever opened.
+
+mod cache;
+mod protocol;
+mod remote;
+mod scan;
+mod snapshot;
+mod tree;
+mod verify;
+
+pub use cache::{Cache, DiskCache, MemoryCache};
+pub use protocol::{FileReply, FileRequest, Outline};
+pub use remote::RemoteFiles;
+pub use snapshot::Snapshot;
+pub use tree::{Ignore, Tree};
+
+/// Files up to this size are held in memory by a snapshot, fetched in batches and cached by readers.
+const SMALL_FILE: u64 = 256 << 10;
+
+/// The most content in one reply.
+const REPLY_SIZE: u64 = 1 << 20;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,77 @@
+//! The arguments that several programs share.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+use natron_config::{Common, DEFAULT_DIR};
+use natron_model::Call;
+use natron_value::{Value, yaml};
+
+use crate::exit::BadUsage;
+
+/// Parses the command line, or exits: with 0 after `--help`, and with 64 after a mistake.
+pub fn parse<P: Parser>(arguments: Vec<std::ffi::OsString>) -> P {
+    P::try_parse_from(arguments).unwrap_or_else(|error| {
+        let _ = error.print();
+        std::process::exit(if error.use_stderr() { 64 } else { 0 })
+    })
+}
+
+#[derive(Args)]
+pub struct ConfigArguments {
+    /// The folder with the config files
+    #[arg(short, long, value_name = "DIR", env = "SALT_CONFIG_DIR", default_value = DEFAULT_DIR)]
+    pub config_dir: PathBuf,
+
+    /// How much to log: quiet, error, warning, info, debug or trace
+    #[arg(short, long, value_name = "LEVEL")]
+    pub log_level: Option<String>,
+}
+
+impl ConfigArguments {
+    pub fn start_logging(&self, config: &Common) -> anyhow::Result<()> {
+        crate::logging::start(self.log_level.as_ref().unwrap_or(&config.log_level))
+    }
+}
+
+#[derive(Args)]
+pub struct CallArguments {
+    /// The function, such as test.ping
+    #[arg(value_name = "FUNCTION")]
+    pub function: Option<String>,
+
+    /// Its arguments, as VALUE or NAME=VALUE. Values are YAML
+    #[arg(value_name = "ARGUMENT", allow_negative_numbers = true)]
+    pub arguments: Vec<String>,
+
+    /// Keyword arguments whose values stay text, separated by commas
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub no_parse: Vec<String>,
+}
+
+impl CallArguments {
+    pub fn to_call(&self) -> Result<Call, BadUsage> {
+        let function = self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
+        let mut call = Call::new(function);
+        for argument in &self.arguments {
+            let Some((name, text)) = split_keyword(argument) else {
+                call.args.push(yaml::load_argument(argument));
+                continue;
+            };
+            let stays_text = self.no_parse.iter().any(|listed| listed == name);
+            let value = if stays_text { Value::from(text) } else { yaml::load_argument(text) };
+            if call.kwargs.insert(name, value).is_some() {
+                return Err(BadUsage(format!("the argument '{name}' is given twice")));
+            }
+        }
+        Ok(call)
+    }
+}
+
+/// Splits `name=value`. As in Salt, `a==b` and `a b=c` are plain values.
+fn split_keyword(argument: &str) -> Option<(&str, &str)> {
+    let (name, value) = argument.split_once('=')?;
+    let starts_well = name.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    let is_name = starts_well && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.' | '-'));
+    (is_name && !value.starts_with('=')).then_some((name, value))
+}

@@ -1,0 +1,154 @@
+//! The settings that master and minion both have.
+
+use std::path::{Path, PathBuf};
+
+use natron_model::{Diagnostic, Diagnostics, FromArgument, OneOrMany, glob};
+use natron_value::{Map, MergeStrategy, Value, map};
+
+use crate::layers::{self, Layer, Layers};
+use crate::reader::Reader;
+use crate::{Role, keys};
+
+/// Folders by environment, in the configured order.
+pub type Roots = Vec<(String, Vec<PathBuf>)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Common {
+    /// The config folder.
+    pub dir: PathBuf,
+    /// This daemon's own folder, under `root_dir`.
+    pub data_dir: PathBuf,
+    pub file_roots: Roots,
+    pub pillar_roots: Roots,
+    pub file_ignore_globs: Vec<String>,
+    pub file_ignore_regexes: Vec<String>,
+    pub nodegroups: Map,
+    pub secret_keys: Vec<String>,
+    pub log_level: String,
+    /// The defaults of `--out`, `--state-output` and `--state-verbose`.
+    pub output: Option<String>,
+    pub state_output: String,
+    pub state_verbose: bool,
+    /// All keys, users' own included, with defaults filled in: what templates see as `opts`.
+    pub opts: Map,
+    /// The files that were read, weakest first.
+    pub layers: Vec<Layer>,
+    /// To be logged once, when a daemon starts.
+    pub warnings: Vec<String>,
+}
+
+/// Loads a role's files. `read_own` reads the settings that only this role has.
+pub(crate) fn load<T>(
+    dir: &Path,
+    role: Role,
+    read_own: impl FnOnce(&mut Reader) -> T,
+) -> Result<(Common, T), Diagnostics> {
+    let dir = std::path::absolute(dir).map_err(|error| Diagnostic::new(format!("{}: {error}", dir.display())))?;
+    if !dir.is_dir() && dir != Path::new(crate::DEFAULT_DIR) {
+        return Err(Diagnostic::new(format!("there is no config folder {}", dir.display())).into());
+    }
+    let layers = Layers::load(&dir, role)?;
+    let mut reader = Reader::new(layers.merged.clone());
+    let mut common = read_common(&mut reader, dir, role);
+    declare_compiler_settings(&mut reader);
+    let own = read_own(&mut reader);
+    common.warnings = keys::review(&layers.merged, &mut reader);
+    common.layers = layers.files;
+    common.opts = reader.finish()?;
+    Ok((common, own))
+}
+
+fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
+    let root_dir = dir.join(reader.or("root_dir", PathBuf::from("/")));
+    let data_dir = root_dir.join("var/lib/natron").join(role.name());
+    reader.used.extend(["include", "default_include"]);
+    reader.provide("config_dir", dir.as_path());
+    reader.provide("conf_file", dir.join(role.name()));
+    reader.opts.get_or_insert_with("cachedir", || data_dir.join("cache").into());
+    reader.opts.insert("__role", role.name());
+    keys::only(reader, "fileserver_backend", &["roots"]);
+    keys::only(reader, "fileserver_followsymlinks", &["True"]);
+    let mut texts = |key| reader.optional::<OneOrMany<String>>(key).map(|list| list.0);
+    Common {
+        file_ignore_globs: texts("file_ignore_glob").unwrap_or_default(),
+        file_ignore_regexes: texts("file_ignore_regex").unwrap_or_default(),
+        secret_keys: texts("secret_keys")
+            .unwrap_or_else(|| ["*password*", "*secret*", "*token*", "*private_key*"].map(String::from).into()),
+        file_roots: read_roots(reader, "file_roots", "/srv/salt", &dir),
+        pillar_roots: read_roots(reader, "pillar_roots", "/srv/pillar", &dir),
+        nodegroups: reader.or("nodegroups", Map::new()),
+        log_level: reader.or("log_level", "warning".to_owned()),
+        output: reader.optional("output"),
+        state_output: reader.or("state_output", "full".to_owned()),
+        state_verbose: reader.switch("state_verbose", true),
+        dir,
+        data_dir,
+        ..Common::default()
+    }
+}
+
+/// The compiler and the engine read these from `opts`. They are checked here, where the error can have a place.
+fn declare_compiler_settings(reader: &mut Reader) {
+    for (key, default) in [
+        ("state_auto_order", true),
+        ("failhard", false),
+        ("pillar_merge_lists", false),
+        ("pillar_includes_override_sls", false),
+        ("pillarenv_from_saltenv", false),
+        ("jinja_trim_blocks", false),
+        ("jinja_lstrip_blocks", false),
+    ] {
+        reader.switch(key, default);
+    }
+    for (key, default) in [
+        ("renderer", "jinja|yaml"),
+        ("state_top", "top.sls"),
+        ("default_top", "base"),
+        ("top_file_merging_strategy", "merge"),
+        ("pillar_source_merging_strategy", "smart"),
+        ("hash_type", "sha256"),
+    ] {
+        reader.or(key, default.to_owned());
+    }
+    reader.parsed("pillar_source_merging_strategy", |name| {
+        MergeStrategy::from_name(&name.to_string()).map_err(|reason| format!("is wrong: {reason}"))
+    });
+    for key in ["saltenv", "pillarenv", "state_top_saltenv"] {
+        reader.provide(key, Value::Null);
+        reader.optional::<String>(key);
+    }
+    reader.or("env_order", Vec::<String>::new());
+    reader.or("jinja_env", Map::new());
+    reader.or("jinja_sls_env", Map::new());
+}
+
+fn read_roots(reader: &mut Reader, key: &'static str, default: &str, dir: &Path) -> Roots {
+    reader.provide(key, map! { "base" => vec![default] });
+    let parse = |value| {
+        let mut roots = Roots::new();
+        for (environment, folders) in Map::from_value(value)? {
+            if environment.as_str() == Some("__env__") {
+                return Err("has the dynamic environment '__env__', which Natron does not support".to_owned());
+            }
+            let mut paths = Vec::new();
+            for folder in OneOrMany::<String>::from_value(folders)?.0 {
+                let path = dir.join(&folder);
+                if glob::is_pattern(&folder) {
+                    paths.extend(layers::expand(&path.to_string_lossy())?);
+                } else {
+                    paths.push(path);
+                }
+            }
+            roots.push((environment.to_string(), paths));
+        }
+        Ok(roots)
+    };
+    reader.parsed(key, parse).unwrap_or_default()
+}
+
+/// Makes a daemon's folder, which only its user may enter. The folders above it get the usual mode.
+pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    std::fs::create_dir_all(path)?;
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))
+}

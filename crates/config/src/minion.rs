@@ -1,0 +1,120 @@
+//! The minion's settings.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use natron_model::{Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany};
+use natron_value::{Map, Value, decode_text};
+
+use crate::reader::Reader;
+use crate::{Common, DEFAULT_PORT, Role, common, keys};
+
+#[derive(Clone, Debug)]
+pub struct MinionConfig {
+    pub common: Common,
+    /// From `id` or the `minion_id` file. Without either, the minion uses its host's name.
+    pub id: Option<MinionId>,
+    /// Tried in turn. Never empty.
+    pub masters: Vec<MasterAddress>,
+    /// In lower case.
+    pub master_finger: Option<String>,
+    /// `file_client: local`.
+    pub is_masterless: bool,
+    pub grains: Map,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MasterAddress {
+    pub host: String,
+    pub port: u16,
+}
+
+impl fmt::Display for MasterAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let MasterAddress { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+impl MasterAddress {
+    fn parse(text: &str, default_port: u16) -> Result<MasterAddress, String> {
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if text.parse::<IpAddr>().is_err() && !text.ends_with(']') => {
+                (host, port.parse().map_err(|_| format!("has '{port}' where a port should be"))?)
+            }
+            _ => (text, default_port),
+        };
+        Ok(MasterAddress { host: host.trim_matches(['[', ']']).to_owned(), port })
+    }
+}
+
+impl MinionConfig {
+    pub fn load(dir: &Path) -> Result<MinionConfig, Diagnostics> {
+        let (common, config) = common::load(dir, Role::Minion, read)?;
+        let id = match config.id {
+            Some(id) => Some(id),
+            None => read_id_file(&common.dir.join("minion_id"))?,
+        };
+        Ok(MinionConfig { common, id, ..config })
+    }
+
+    pub fn grains_path(&self) -> PathBuf {
+        self.common.dir.join("grains")
+    }
+
+    /// Where job processes and `natron-call` reach the daemon.
+    pub fn socket_path(&self) -> PathBuf {
+        self.common.data_dir.join("minion.sock")
+    }
+}
+
+fn read(reader: &mut Reader) -> MinionConfig {
+    reader.switch("test", false);
+    reader.switch("strict_arguments", false);
+    reader.switch("state_queue", false);
+    // Natron never looks names up for grains, so either value is honoured as far as it asks for a quick start.
+    reader.used.push("enable_fqdns_grains");
+    keys::only(reader, "file_client", &["remote", "local"]);
+    keys::only(reader, "master_type", &["str", "failover"]);
+    keys::only(reader, "user", &["root"]);
+    let port = reader.or("master_port", DEFAULT_PORT);
+    reader.provide("master", "salt");
+    let masters = reader.parsed("master", |value| {
+        let names = OneOrMany::<String>::from_value(value)?.0;
+        names.iter().map(|name| MasterAddress::parse(name, port)).collect::<Result<Vec<_>, _>>()
+    });
+    let masters = masters.unwrap_or_default();
+    if masters.is_empty() {
+        reader.refuse("master", "must name at least one host");
+    }
+    MinionConfig {
+        common: Common::default(),
+        id: reader.parsed("id", |id| String::from_value(id)?.parse().map_err(|reason| format!("is wrong: {reason}"))),
+        masters,
+        master_finger: reader.parsed("master_finger", parse_fingerprint).flatten(),
+        is_masterless: reader.or("file_client", "remote".to_owned()) == "local",
+        grains: reader.optional("grains").unwrap_or_default(),
+    }
+}
+
+fn parse_fingerprint(value: Value) -> Result<Option<String>, String> {
+    let text = value.to_string().to_lowercase();
+    let is_byte = |part: &str| part.len() == 2 && part.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if text.is_empty() || (text.split(':').count() == 32 && text.split(':').all(is_byte)) {
+        return Ok(Some(text).filter(|text| !text.is_empty()));
+    }
+    Err("must be the 32 pairs of hex digits that `natron-key -F` shows for master.pub".to_owned())
+}
+
+/// Salt notes here the id that it once derived, and a minion that moves to Natron keeps it.
+fn read_id_file(path: &Path) -> Result<Option<MinionId>, Diagnostic> {
+    let fail = |reason: String| Diagnostic::new(format!("{}: {reason}", path.display()));
+    let text = match std::fs::read(path) {
+        Ok(bytes) => decode_text(bytes).map_err(|error| fail(error.to_string()))?,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(fail(error.to_string())),
+    };
+    text.lines().map(str::trim).find(|line| !line.is_empty()).map(|id| id.parse().map_err(fail)).transpose()
+}

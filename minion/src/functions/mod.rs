@@ -1,0 +1,88 @@
+//! All that a job can call: the minion's own functions, the pure ones and the host's.
+
+mod saltutil;
+mod state;
+mod sys;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use natron_model::{Call, CallError, CallResult, Minion, Registry, Signature};
+use natron_modules::Context;
+use natron_render::pure_functions;
+use natron_value::{Map, Value};
+
+use crate::session::Session;
+pub use state::runs_states;
+
+/// The functions that need more of the minion than [`Minion`] shows.
+static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
+    let mut registry = Registry::default();
+    saltutil::register(&mut registry);
+    state::register(&mut registry);
+    sys::register(&mut registry);
+    registry
+});
+
+pub fn signature(function: &str) -> Option<&'static Signature> {
+    let own = OWN.signature(function);
+    own.or_else(|| pure_functions().signature(function)).or_else(|| natron_modules::registry().signature(function))
+}
+
+/// Every function by name, aliases included.
+pub fn signatures() -> BTreeMap<&'static str, &'static Signature> {
+    natron_modules::registry().signatures().chain(pure_functions().signatures()).chain(OWN.signatures()).collect()
+}
+
+pub fn dispatch(session: &Arc<Session>, call: &Call) -> CallResult {
+    let function = call.function.as_str();
+    if OWN.signature(function).is_some() {
+        OWN.call(session, call)
+    } else if pure_functions().signature(function).is_some() {
+        call_pure(session, call)
+    } else if natron_modules::registry().signature(function).is_some() {
+        natron_modules::registry().call(&Context { host: session.host.clone(), minion: session.clone() }, call)
+    } else {
+        Err(CallError::not_available(function, signatures().into_keys()))
+    }
+}
+
+fn call_pure(session: &Arc<Session>, call: &Call) -> CallResult {
+    let module = call.function.split('.').next().unwrap_or_default();
+    let mut call = call.clone();
+    let session = if module == "pillar" { with_asked_pillar(session, &mut call)? } else { session.clone() };
+    let reads_pillar = matches!(module, "pillar" | "config" | "match" | "slsutil" | "defaults");
+    let pillar = if reads_pillar { session.pillar()? } else { Map::new() };
+    pure_functions().call(&session.inputs(pillar), &call)
+}
+
+/// Takes the arguments that choose a pillar out of `call`, and gives a session that has that pillar.
+fn with_asked_pillar(session: &Arc<Session>, call: &mut Call) -> CallResult<Arc<Session>> {
+    let mut take = |key| call.kwargs.remove(key).filter(|value| !value.is_null());
+    let options: Map = ["pillarenv", "saltenv"].into_iter().filter_map(|key| Some((key, take(key)?))).collect();
+    match take("pillar") {
+        None if options.is_empty() => Ok(session.clone()),
+        None => Ok(session.nested(&options, None, false)),
+        Some(Value::Map(pillar)) => Ok(session.nested(&options, Some(pillar), false)),
+        Some(other) => Err(CallError::arguments(format!("'pillar' must be a mapping, not {}", other.kind()))),
+    }
+}
+
+/// Whether a function only reads the daemon's memory, so that it needs no process, journal or master.
+pub fn is_instant(function: &str) -> bool {
+    let instant = match function.split_once('.') {
+        Some(("test", name)) => ["ping", "echo", "true", "false", "arg", "version"].contains(&name),
+        Some(("grains", name)) => ["get", "item", "items", "ls", "has_value", "equals"].contains(&name),
+        Some(("sys", _)) => true,
+        _ => false,
+    };
+    instant || signature(function).is_none()
+}
+
+/// Refuses a keyword that looks like a slip for a known one, even where the function would take any keyword.
+/// An operator who types `tset=True` must not get a real run.
+pub fn check_typed_call(call: &Call) -> CallResult<()> {
+    let Some(signature) = signature(&call.function) else { return Ok(()) };
+    // `state.single` checks its keywords against those of the state function.
+    signature.bind(&call.args, &call.kwargs)?.refuse_unknown(|key| key.suggestion.is_some() && !runs_states(&call.function))
+}

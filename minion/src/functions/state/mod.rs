@@ -1,0 +1,32 @@
+//! `state.*`: compiling and running states, at every layer.
+
+mod apply;
+mod options;
+mod show;
+
+use std::sync::Arc;
+
+use natron_model::{CompileRequest, Compiled, Diagnostics, Registry, Returned};
+use natron_value::Value;
+
+use crate::session::Session;
+
+pub fn register(registry: &mut Registry<Arc<Session>>) {
+    apply::register(registry);
+    show::register(registry);
+}
+
+/// Whether a function's return is state results.
+pub fn runs_states(function: &str) -> bool {
+    let running = ["apply", "test", "highstate", "sls", "sls_id", "single", "low", "high", "top"];
+    function.strip_prefix("state.").is_some_and(|name| running.contains(&name))
+}
+
+/// Compiles, or gives the list of errors that a failed compile returns.
+fn compile(session: &Session, request: &CompileRequest) -> Result<Compiled, Returned> {
+    session.compile(request).map_err(|Diagnostics(errors)| failure(errors.iter().map(ToString::to_string)))
+}
+
+fn failure(errors: impl IntoIterator<Item = String>) -> Returned {
+    Returned { value: errors.into_iter().collect::<Value>(), retcode: 1 }
+}

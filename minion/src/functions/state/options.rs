@@ -1,0 +1,123 @@
+//! The arguments that the `state.*` functions share.
+
+use std::sync::Arc;
+
+use natron_model::{
+    Arguments, CallError, CallResult, CompileRequest, FromArgument, Keywords, Layer, Minion, Selection, arguments,
+};
+use natron_value::{Map, Value};
+
+use crate::session::Session;
+
+arguments! {
+    /// The options of every function that compiles or runs states. They are given by name.
+    #[unsupported(mock, localconfig, pillar_enc, state_events, cache, cache_name, whitelist, sync_mods, force)]
+    pub struct RunArguments for "state.*" {
+        /// Shows what would change, and changes nothing.
+        test: Option<bool>,
+        /// Pillar data that wins over the tree's, for this run only.
+        pillar: Option<Map>,
+        /// Uses only this environment of `file_roots`.
+        saltenv: Option<String>,
+        /// Uses only this environment of `pillar_roots`.
+        pillarenv: Option<String>,
+        /// SLS to leave out, separated by commas, or a list of `{sls: NAME}` and `{id: ID}`.
+        exclude: Option<Exclusions>,
+        /// Waits for a run that is under way, instead of failing.
+        queue: Option<bool>,
+        /// Runs even while another run is under way.
+        concurrent: bool = false,
+        /// Stops at the first state that fails.
+        failhard: Option<bool>,
+    }
+}
+
+/// Names, separated by commas or in a list.
+pub struct Names(pub Vec<String>);
+
+impl FromArgument for Names {
+    const EXPECTS: &'static str = "names, separated by commas";
+
+    fn from_value(value: Value) -> Result<Names, String> {
+        let lists = Vec::<String>::from_value(Value::List(value.one_or_many().to_vec()))?;
+        let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
+        Ok(Names(names.map(str::to_owned).collect()))
+    }
+}
+
+#[derive(Default)]
+pub struct Exclusions {
+    sls: Vec<String>,
+    ids: Vec<String>,
+}
+
+impl FromArgument for Exclusions {
+    const EXPECTS: &'static str = "SLS names or a list";
+
+    fn from_value(value: Value) -> Result<Exclusions, String> {
+        let mut exclusions = Exclusions::default();
+        for item in value.one_or_many() {
+            match (item.get("id"), item.get("sls")) {
+                (Some(id), _) => exclusions.ids.push(id.to_string()),
+                (None, sls) => exclusions.sls.extend(Names::from_value(sls.unwrap_or(item).clone())?.0),
+            }
+        }
+        Ok(exclusions)
+    }
+}
+
+/// A session for one compile or run, with what the caller asked of it.
+pub struct Run {
+    pub session: Arc<Session>,
+    pub queue: bool,
+    pub concurrent: bool,
+    exclusions: Exclusions,
+}
+
+impl Run {
+    /// Refuses any keyword that is not an option of a run.
+    pub fn new(caller: &Session, Keywords(options): Keywords, applies: bool) -> CallResult<Run> {
+        let bound = RunArguments::SIGNATURE.bind(&[], &options)?;
+        bound.refuse_unknown(|_| true)?;
+        let args = RunArguments::from_bound(bound)?;
+        let mut overrides: Map = [
+            ("test", Value::from(args.test)),
+            ("failhard", args.failhard.into()),
+            ("saltenv", args.saltenv.into()),
+            ("pillarenv", args.pillarenv.into()),
+        ]
+        .into_iter()
+        .collect();
+        overrides.retain(|_, value| !value.is_null());
+        // `test=False` overrides the config, but a dry run never starts a real one.
+        if caller.is_in_state_run && is_set(&caller.opts(), "test") {
+            overrides.insert("test", true);
+        }
+        let session = caller.nested(&overrides, args.pillar, applies);
+        Ok(Run {
+            queue: args.queue.unwrap_or_else(|| is_set(&session.opts(), "state_queue")),
+            // A run inside a run would otherwise wait for itself.
+            concurrent: args.concurrent || caller.is_in_state_run,
+            exclusions: args.exclude.unwrap_or_default(),
+            session,
+        })
+    }
+
+    pub fn request(&self, selection: Selection, layer: Layer) -> CompileRequest {
+        CompileRequest {
+            saltenv: self.session.opts().get("saltenv").filter(|name| !name.is_null()).map(Value::to_string),
+            exclude_sls: self.exclusions.sls.clone(),
+            exclude_ids: self.exclusions.ids.clone(),
+            ..CompileRequest::new(selection, layer)
+        }
+    }
+}
+
+/// Named SLS. An empty list must not fall back to the whole top file.
+pub fn named_sls(Names(names): Names) -> CallResult<Selection> {
+    if names.is_empty() { Err(CallError::arguments("no SLS was named")) } else { Ok(Selection::Sls(names)) }
+}
+
+pub fn is_set(opts: &Map, key: &str) -> bool {
+    opts.get(key).is_some_and(Value::is_truthy)
+}

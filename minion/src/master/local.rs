@@ -1,0 +1,65 @@
+//! `--local`: the master's work, done in this process from the minion's own config.
+
+use std::sync::{Arc, OnceLock};
+
+use natron_config::{MinionConfig, Roots};
+use natron_fileserver::{Ignore, Tree};
+use natron_model::{
+    CallResult, CompileRequest, Compiled, Diagnostic, Diagnostics, Facts, FileError, Files, Functions, HostAccess,
+    Inputs, Moment, PillarRequest,
+};
+use natron_modules::PillarHost;
+use natron_value::Map;
+
+use super::Master;
+
+type Pinned = OnceLock<Result<Arc<dyn Files>, FileError>>;
+
+pub struct LocalMaster {
+    config: MinionConfig,
+    states: Pinned,
+    pillar: Pinned,
+}
+
+impl LocalMaster {
+    pub fn new(config: MinionConfig) -> LocalMaster {
+        LocalMaster { config, states: Pinned::new(), pillar: Pinned::new() }
+    }
+
+    fn snapshot(&self, pinned: &Pinned, roots: &Roots, name: &str) -> Result<Arc<dyn Files>, FileError> {
+        let common = &self.config.common;
+        let take = || -> Result<Arc<dyn Files>, FileError> {
+            let ignore = Ignore::new(&common.file_ignore_globs, &common.file_ignore_regexes)?;
+            Ok(Tree::new(roots.clone(), ignore, Some(common.data_dir.join(name))).snapshot()?)
+        };
+        pinned.get_or_init(take).clone()
+    }
+}
+
+impl Master for LocalMaster {
+    fn files(&self) -> Result<Arc<dyn Files>, FileError> {
+        self.snapshot(&self.states, &self.config.common.file_roots, "file-hashes")
+    }
+
+    fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {
+        let files = self.snapshot(&self.pillar, &self.config.common.pillar_roots, "pillar-hashes");
+        let files = files.map_err(|error| Diagnostic::new(error.0))?;
+        let host = HostAccess::Live(PillarHost::new(facts.clone(), files.clone()));
+        natron_compile::pillar(&Inputs::new(files, facts, host, Moment::now()), request)
+    }
+
+    fn compile(
+        &self,
+        facts: Facts,
+        _: &PillarRequest,
+        request: &CompileRequest,
+        host: Arc<dyn Functions>,
+    ) -> Result<Compiled, Diagnostics> {
+        let files = self.files().map_err(|error| Diagnostic::new(error.0))?;
+        natron_compile::states(&Inputs::new(files, facts, HostAccess::Live(host), Moment::now()), request)
+    }
+
+    fn grains_changed(&self, _detect_again: bool) -> CallResult<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Who this minion is: its id, config and grains.
+
+use std::sync::Arc;
+
+use natron_config::{MinionConfig, load_file};
+use natron_model::{ContentHash, Diagnostic, MinionId, SALT_VERSION};
+use natron_value::{Map, Value, map};
+use serde::{Deserialize, Serialize};
+
+/// Collected once at start-up, and again only when asked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Profile {
+    pub id: MinionId,
+    pub opts: Map,
+    pub grains: Map,
+    /// The grains that were found on the host.
+    detected: Map,
+    grains_file: std::path::PathBuf,
+}
+
+impl Profile {
+    pub fn collect(config: &MinionConfig) -> Result<Arc<Profile>, Diagnostic> {
+        let detected = natron_host::grains::detect();
+        let id = match &config.id {
+            Some(id) => id.clone(),
+            None => detected.get_str("fqdn").unwrap_or_default().parse().map_err(|reason| {
+                Diagnostic::new(format!("the host's name cannot be the minion's id, since {reason}"))
+                    .with_hint("set `id` in the minion's config".to_owned())
+            })?,
+        };
+        let mut opts = config.common.opts.clone();
+        opts.insert("id", &id);
+        Profile { id, opts, grains: Map::new(), detected, grains_file: config.grains_path() }.with_custom_grains()
+    }
+
+    /// Looks at the host and the `grains` file again.
+    pub fn refreshed(&self) -> Result<Arc<Profile>, Diagnostic> {
+        Profile { detected: natron_host::grains::detect(), ..self.clone() }.with_custom_grains()
+    }
+
+    /// Reads the `grains` file again. It wins over what was detected, and the config wins over both.
+    pub fn with_custom_grains(&self) -> Result<Arc<Profile>, Diagnostic> {
+        let mut grains = self.own_grains();
+        grains.update(&self.detected);
+        grains.update(&load_file(&self.grains_file)?.unwrap_or_default());
+        if let Some(configured) = self.opts.get("grains").and_then(Value::as_map) {
+            grains.update(configured);
+        }
+        grains.insert("id", &self.id);
+        Ok(Arc::new(Profile { grains, ..self.clone() }))
+    }
+
+    fn own_grains(&self) -> Map {
+        let (major, minor) = SALT_VERSION;
+        // Salt's number: the id's SHA-256, modulo 2^31. Trees use it as a database's replication id.
+        let [.., a, b, c, d] = ContentHash::of(self.id.as_str().as_bytes()).0;
+        map! {
+            "id" => &self.id,
+            "master" => self.opts.get("master"),
+            "server_id" => u32::from_be_bytes([a, b, c, d]) & 0x7fff_ffff,
+            "saltversion" => format!("{major}.{minor}"),
+            "saltversioninfo" => vec![major, minor],
+            "natronversion" => env!("CARGO_PKG_VERSION"),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One job's view of the minion.
+
+use std::io::Read;
+use std::sync::{Arc, OnceLock, Weak};
+
+use natron_host::Host;
+use natron_model::{
+    Call, CallError, CallResult, CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions,
+    HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate,
+};
+use natron_render::Renderer;
+use natron_value::{Map, Value};
+use parking_lot::Mutex;
+
+use crate::functions;
+use crate::job::Job;
+use crate::master::Master;
+
+/// A job, or a part of one that has its own pillar and options, such as a state run.
+pub struct Session {
+    pub job: Arc<Job>,
+    pub host: Host,
+    /// Whether a state run is under way above this call.
+    pub is_in_state_run: bool,
+    /// Options that differ from the config's.
+    overrides: Map,
+    pillar_request: PillarRequest,
+    pillar: OnceLock<Result<Map, Diagnostics>>,
+    /// For templates that render on this host. Dropped when the grains change.
+    renderer: Mutex<Option<Arc<Renderer>>>,
+    this: Weak<Session>,
+}
+
+impl Session {
+    /// `overrides` holds `__cli`, and whatever else the command line changes.
+    pub fn new(job: Job, overrides: Map) -> Arc<Session> {
+        Session::build(Arc::new(job), Host::new(), overrides, Map::new(), false)
+    }
+
+    /// A session within this one, with further options and a `pillar=` override.
+    pub fn nested(&self, overrides: &Map, pillar: Option<Map>, is_state_run: bool) -> Arc<Session> {
+        let mut all_overrides = self.overrides.clone();
+        all_overrides.update(overrides);
+        let pillar = pillar.unwrap_or_else(|| self.pillar_request.overrides.clone());
+        Session::build(self.job.clone(), self.host.clone(), all_overrides, pillar, is_state_run || self.is_in_state_run)
+    }
+
+    fn build(job: Arc<Job>, host: Host, overrides: Map, pillar: Map, is_in_state_run: bool) -> Arc<Session> {
+        let profile = job.profile.lock().clone();
+        let option = |key| overrides.get(key).or(profile.opts.get(key)).filter(|v| !v.is_null()).map(Value::to_string);
+        job.secrets.lock().learn(&pillar);
+        let pillar_request =
+            PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides: pillar };
+        Arc::new_cyclic(|this| Session {
+            job,
+            host,
+            is_in_state_run,
+            overrides,
+            pillar_request,
+            pillar: OnceLock::new(),
+            renderer: Mutex::new(None),
+            this: this.clone(),
+        })
+    }
+
+    pub fn shared(&self) -> Arc<Session> {
+        self.this.upgrade().expect("a session exists only inside its Arc")
+    }
+
+    /// Runs the job's function, and redacts what it gave.
+    pub fn run(&self, call: &Call) -> Outcome {
+        let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            functions::check_typed_call(call).and_then(|()| self.call(call))
+        }));
+        let outcome = match attempt {
+            Ok(Ok(returned)) => Outcome::returned(returned.value, returned.retcode),
+            Ok(Err(error @ CallError::NotAvailable(_))) => Outcome::failed(error.to_string()),
+            Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
+            Err(_) => Outcome::failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
+        };
+        let is_state_run = functions::runs_states(&call.function);
+        let redacted = self.job.secrets.lock().redactor().value(&outcome.value);
+        // Data is shown to the caller who asked for it. State results and errors never hold a secret.
+        let withholds_secrets = !is_state_run && outcome.retcode == 0 && redacted != outcome.value;
+        let is_state_run = is_state_run || (outcome.retcode != 0 && call.function.starts_with("state."));
+        let revealed = withholds_secrets.then_some(outcome.value);
+        Outcome { value: redacted, revealed, withholds_secrets, is_state_run, ..outcome }
+    }
+
+    pub fn compiled_pillar(&self) -> Result<Map, Diagnostics> {
+        let compile = || {
+            let pillar = self.job.master.pillar(self.facts(Map::new()), &self.pillar_request)?;
+            self.job.secrets.lock().learn(&pillar);
+            Ok(pillar)
+        };
+        self.pillar.get_or_init(compile).clone()
+    }
+
+    pub fn compile(&self, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
+        let facts = self.facts(self.compiled_pillar()?);
+        self.job.master.compile(facts, &self.pillar_request, request, self.shared())
+    }
+
+    fn facts(&self, pillar: Map) -> Facts {
+        Facts { grains: self.grains(), pillar, opts: self.opts() }
+    }
+
+    /// What pure functions and this host's templates read.
+    pub fn inputs(&self, pillar: Map) -> Arc<Inputs> {
+        let files = Arc::new(FilesOnDemand(self.job.master.clone()));
+        Inputs::new(files, self.facts(pillar), HostAccess::Live(Arc::new(Unowned(self.this.clone()))), Moment::now())
+    }
+
+    /// Reads the grains again, in this job and in the daemon.
+    pub fn reload_grains(&self, detect_again: bool) -> CallResult<()> {
+        let current = self.job.profile.lock().clone();
+        *self.job.profile.lock() = if detect_again { current.refreshed() } else { current.with_custom_grains() }?;
+        *self.renderer.lock() = None;
+        self.job.master.grains_changed(detect_again)
+    }
+}
+
+impl Functions for Session {
+    fn has(&self, function: &str) -> bool {
+        functions::signature(function).is_some()
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        functions::dispatch(&self.shared(), call)
+    }
+}
+
+impl Minion for Session {
+    fn grains(&self) -> Map {
+        self.job.profile.lock().grains.clone()
+    }
+
+    fn opts(&self) -> Map {
+        let mut opts = self.job.profile.lock().opts.clone();
+        opts.update(&self.overrides);
+        opts
+    }
+
+    fn pillar(&self) -> CallResult<Map> {
+        Ok(self.compiled_pillar()?)
+    }
+
+    fn files(&self) -> CallResult<Arc<dyn Files>> {
+        Ok(self.job.master.files()?)
+    }
+
+    fn reload_custom_grains(&self) -> CallResult<()> {
+        self.reload_grains(false)
+    }
+
+    fn render(&self, template: TextTemplate) -> CallResult<String> {
+        let pillar = self.pillar()?;
+        let renderer = self.renderer.lock().get_or_insert_with(|| Arc::new(Renderer::new(self.inputs(pillar)))).clone();
+        Ok(renderer.text(&template)?)
+    }
+}
+
+/// The session's functions, for a renderer that the session itself owns.
+struct Unowned(Weak<Session>);
+
+impl Functions for Unowned {
+    fn has(&self, function: &str) -> bool {
+        functions::signature(function).is_some()
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        self.0.upgrade().ok_or_else(|| CallError::failed("the job has ended"))?.call(call)
+    }
+}
+
+/// Takes no snapshot until a file is asked for.
+struct FilesOnDemand(Arc<dyn Master>);
+
+impl Files for FilesOnDemand {
+    fn environments(&self) -> Result<Vec<String>, FileError> {
+        self.0.files()?.environments()
+    }
+
+    fn manifest(&self, environment: &str) -> Result<Arc<Manifest>, FileError> {
+        self.0.files()?.manifest(environment)
+    }
+
+    fn open(&self, entry: &FileEntry) -> Result<Box<dyn Read + Send>, FileError> {
+        self.0.files()?.open(entry)
+    }
+}
