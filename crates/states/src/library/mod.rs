@@ -1,9 +1,14 @@
 //! The state functions, one module for each of Salt's state modules.
 
 mod cmd;
+mod debconf;
 mod environ;
+mod file;
 mod grains;
 mod module;
+mod pkg;
+mod pkgrepo;
+mod service;
 mod test;
 
 use std::sync::LazyLock;
@@ -13,9 +18,14 @@ use crate::Library;
 pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     let mut library = Library::default();
     cmd::register(&mut library);
+    debconf::register(&mut library);
     environ::register(&mut library);
+    file::register(&mut library);
     grains::register(&mut library);
     module::register(&mut library);
+    pkg::register(&mut library);
+    pkgrepo::register(&mut library);
+    service::register(&mut library);
     test::register(&mut library);
     library
 });

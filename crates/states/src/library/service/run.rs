@@ -1,0 +1,173 @@
+//! `service.running` and `service.dead`.
+
+use std::time::Duration;
+
+use natron_host::Host;
+use natron_host::systemd::Action;
+use natron_model::{CallResult, Verdict, arguments};
+use natron_modules::service::Manner;
+use natron_value::{Map, Value, map};
+
+use super::{Service, mask, offline};
+use crate::{Observer, Outcome, Plan, Planned, fail};
+
+arguments! {
+    /// Makes sure that a service runs. When something that it watches changes, it is restarted.
+    /// A service that ends within half a second of its start has failed.
+    #[unsupported(root)]
+    pub(super) struct Running for "service.running" {
+        /// A service, or another unit with its suffix.
+        name: String,
+        /// Whether it starts at boot. Without this, that stays as it is.
+        enable: Option<bool>,
+        /// Has no effect: systemd knows a service's processes.
+        _sig: Option<String>,
+        /// Seconds to wait after starting it, before it is checked.
+        init_delay: Option<Duration>,
+        /// Neither waits for the start nor checks it.
+        no_block: bool = false,
+        /// Removes a mask first.
+        unmask: bool = false,
+        /// Removes a runtime mask first.
+        unmask_runtime: bool = false,
+        /// On a watched change, reloads in place of restarting.
+        reload: bool = false,
+        /// With `reload`, restarts a service that cannot reload.
+        force: bool = false,
+        /// Has no effect: systemd's restart is a full one.
+        _full_restart: bool = false,
+        /// A slip for `enable`, which fails the state.
+        enabled: Option<Value>,
+    }
+
+    /// Makes sure that a service does not run. One that does not exist counts as stopped.
+    #[unsupported(root)]
+    pub(super) struct Dead for "service.dead" {
+        /// A service, or another unit with its suffix.
+        name: String,
+        /// Whether it starts at boot. Without this, that stays as it is.
+        enable: Option<bool>,
+        /// Has no effect: systemd knows a service's processes.
+        _sig: Option<String>,
+        /// Seconds to wait after stopping it, before it is checked.
+        init_delay: Option<Duration>,
+        /// Neither waits for the stop nor checks it.
+        no_block: bool = false,
+        /// A slip for `enable`, which fails the state.
+        enabled: Option<Value>,
+    }
+}
+
+impl Running {
+    pub(super) fn manner(&self) -> Manner {
+        Manner { no_block: self.no_block, unmask: self.unmask, unmask_runtime: self.unmask_runtime }
+    }
+}
+
+fn refuse_enabled(name: &str, enabled: Option<&Value>) -> CallResult<()> {
+    match enabled {
+        Some(_) => fail(format!(
+            r#"Service {name} uses non-existent option "enabled".  Perhaps "enable" option was intended?"#
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn running(state: Observer<'_>, args: Running) -> Planned<'_> {
+    refuse_enabled(&args.name, args.enabled.as_ref())?;
+    if let Some(plan) = offline(state, &args.name) {
+        return Ok(plan);
+    }
+    let service = Service::observe(state, &args.name)?;
+    if !service.status.available {
+        return Ok(service.missing("started"));
+    }
+    let (name, runtime) = (&args.name, args.unmask_runtime);
+    let unmasking = args.unmask.then(|| mask::Wording::new(name, false, runtime, service.is_masked(runtime)));
+    let (would, did) = unmasking
+        .as_ref()
+        .map(|words| (format!("\n{}", words.preview), format!("\n{}", words.result)))
+        .unwrap_or_default();
+    if service.status.is_active() {
+        let already = format!("The service {name} is already running");
+        return match unmasking.filter(|words| !words.changes.is_empty()) {
+            None => service.plan_boot(args.enable, args.manner(), already + &did),
+            Some(words) => Ok(Plan::change(format!("{already}{would}"), words.changes.clone(), move |host| {
+                service.unit.control(host, Action::Unmask { runtime }, true)?;
+                service.finish(host, args.enable, args.manner(), true, Outcome::changed(already + &did, words.changes))
+            })),
+        };
+    }
+    let is_blocked = (service.is_masked(false) && !args.unmask) || (service.is_masked(true) && !runtime);
+    let obstacle = is_blocked.then(|| format!("{name} is masked"));
+    let plan = Plan::change(format!("Service {name} is set to start{would}"), Map::new(), move |host| {
+        let mut outcome = start(host, &service, &args)?;
+        outcome.comment += &did;
+        Ok(outcome)
+    });
+    Ok(obstacle.into_iter().fold(plan, Plan::expect_failure))
+}
+
+fn start(host: &Host, service: &Service, args: &Running) -> CallResult<Outcome> {
+    let name = &service.name;
+    args.manner().act(host, &service.unit, Action::Start)?;
+    let outcome = match if args.no_block { None } else { service.death(host, args.init_delay)? } {
+        None => Outcome::changed(format!("Started service {name}"), map! { name => true }),
+        Some(how) => Outcome::failed(format!("Service {name} failed to start: {how}")),
+    };
+    let mut outcome = service.finish(host, args.enable, args.manner(), outcome.verdict != Verdict::Failed, outcome)?;
+    if let Some(delay) = args.init_delay.filter(|delay| !delay.is_zero()) {
+        outcome.comment += &format!("\nDelayed return for {} seconds", delay.as_secs_f64());
+    }
+    Ok(outcome)
+}
+
+pub(super) fn dead(state: Observer<'_>, args: Dead) -> Planned<'_> {
+    refuse_enabled(&args.name, args.enabled.as_ref())?;
+    if let Some(plan) = offline(state, &args.name) {
+        return Ok(plan);
+    }
+    let service = Service::observe(state, &args.name)?;
+    let manner = Manner { no_block: args.no_block, ..Manner::default() };
+    if !service.status.available {
+        let outcome = Outcome::unchanged(service.unavailable());
+        let plan = Plan::change(service.awaited("stopped"), Map::new(), |_| Ok(outcome));
+        return Ok(if service.may_arrive() {
+            plan
+        } else {
+            plan.warn_in_preview("A real run will find nothing to stop")
+        });
+    }
+    if service.status.is_stopped() {
+        return service.plan_boot(args.enable, manner, format!("The service {} is already dead", args.name));
+    }
+    Ok(Plan::change(format!("Service {} is set to be killed", args.name), Map::new(), move |host| {
+        let name = &service.name;
+        manner
+            .act(host, &service.unit, Action::Stop)
+            .or_else(|error| fail(format!("Service {name} failed to die: {error}")))?;
+        std::thread::sleep(args.init_delay.unwrap_or_default());
+        let outcome = match args.no_block || service.unit.status(host)?.is_stopped() {
+            true => Outcome::changed(format!("Service {name} was killed"), map! { name => false }),
+            false => Outcome::failed(format!("Service {name} failed to die")),
+        };
+        service.finish(host, args.enable, manner, outcome.verdict == Verdict::Failed, outcome)
+    }))
+}
+
+impl Service<'_> {
+    /// Sees to the `enable` argument after a start or a stop.
+    fn finish(
+        &self,
+        host: &Host,
+        enable: Option<bool>,
+        manner: Manner,
+        is_up: bool,
+        outcome: Outcome,
+    ) -> CallResult<Outcome> {
+        match enable {
+            Some(enable) => self.set_boot(host, enable, manner, if is_up { "running" } else { "dead" }, outcome),
+            None => Ok(outcome),
+        }
+    }
+}
