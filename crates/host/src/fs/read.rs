@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
 
-use super::{Checksum, HashAlgorithm, Stat, attempt, if_present};
+use super::place::Place;
+use super::{Checksum, HashAlgorithm, Links, Stat, attempt, if_present};
 use crate::{HostResult, View};
 
 /// The most bytes of one file that are read into memory. Copying and hashing stream, and have no limit.
@@ -65,6 +66,14 @@ impl View {
         attempt(path, || if_present(open(path))?.map(read_whole).transpose())
     }
 
+    /// Like [`View::read`], but follows only the symbolic links that a change would. Use it where the content
+    /// is written back to a folder that a user controls, or the user could have any file copied there.
+    pub fn read_guarded(&self, path: impl AsRef<Path>) -> HostResult<Option<Vec<u8>>> {
+        let path = path.as_ref();
+        let open = || super::place::Place::of(path, super::Links::Follow)?.open(OFlag::O_RDONLY | OFlag::O_NOCTTY);
+        attempt(path, || if_present(open())?.map(read_whole).transpose())
+    }
+
     /// A whole UTF-8 file without its byte-order mark, or `None` if it does not exist.
     pub fn read_text(&self, path: impl AsRef<Path>) -> HostResult<Option<String>> {
         let path = path.as_ref();
@@ -87,6 +96,12 @@ impl View {
     pub fn real_path(&self, path: impl AsRef<Path>) -> HostResult<PathBuf> {
         let path = path.as_ref();
         attempt(path, || fs::canonicalize(path))
+    }
+
+    /// Why a change to `path` would be refused for a symbolic link on the way, if it would.
+    pub fn refusal(&self, path: impl AsRef<Path>, links: Links) -> Option<String> {
+        let error = Place::of(path.as_ref(), links).err().filter(|error| error.raw_os_error().is_none())?;
+        Some(format!("{}: {error}", path.as_ref().display()))
     }
 
     /// The names in a folder, sorted. A folder that does not exist has none.

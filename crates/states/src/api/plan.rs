@@ -66,6 +66,7 @@ impl From<CallError> for Outcome {
     }
 }
 
+type Simulation<'a> = Box<dyn FnOnce() -> Vec<(Thing, bool)> + 'a>;
 type Step<'a> = Box<dyn FnOnce(&Host) -> CallResult<Outcome> + 'a>;
 
 /// What a state would do: a preview for dry runs, and a step for real ones.
@@ -80,6 +81,7 @@ pub struct Plan<'a> {
     obstacles: Vec<String>,
     /// Each thing, and whether it exists afterwards.
     effects: Vec<(Thing, bool)>,
+    simulation: Option<Simulation<'a>>,
     unpredictable: bool,
 }
 
@@ -87,7 +89,17 @@ impl<'a> Plan<'a> {
     /// The general form, for a preview that is not simply pending.
     pub fn new(preview: Outcome, step: impl FnOnce(&Host) -> CallResult<Outcome> + 'a) -> Plan<'a> {
         let (warnings, name, obstacles, effects, unpredictable) = Default::default();
-        Plan { preview, rehearsal: None, step: Box::new(step), warnings, name, obstacles, effects, unpredictable }
+        Plan {
+            preview,
+            rehearsal: None,
+            simulation: None,
+            step: Box::new(step),
+            warnings,
+            name,
+            obstacles,
+            effects,
+            unpredictable,
+        }
     }
 
     /// The host is as it should be.
@@ -168,6 +180,11 @@ impl<'a> Plan<'a> {
         self
     }
 
+    /// Runs when a dry run takes the step as done, and gives further things with whether each exists afterwards.
+    pub(crate) fn simulated_by(self, simulation: impl FnOnce() -> Vec<(Thing, bool)> + 'a) -> Plan<'a> {
+        Plan { simulation: Some(Box::new(simulation)), ..self }
+    }
+
     /// The step can make things that nobody can list beforehand, as a command or a package's scripts can.
     pub fn unpredictable(self) -> Plan<'a> {
         Plan { unpredictable: true, ..self }
@@ -191,6 +208,7 @@ impl<'a> Plan<'a> {
             && (self.obstacles.is_empty() || uncertain)
         {
             forecast.record(self.effects, self.unpredictable);
+            forecast.record(self.simulation.map(|simulate| simulate()).unwrap_or_default(), false);
         }
         Outcome { name: outcome.name.or(self.name), ..outcome }
     }

@@ -1,0 +1,2 @@
+use crate::Library;
+pub fn register(_library: &mut Library) {}

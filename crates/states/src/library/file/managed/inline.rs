@@ -1,0 +1,80 @@
+//! Content that a state spells out, or takes from pillar or grains.
+
+use natron_model::CallResult;
+use natron_modules::source::{Content, Fetcher};
+use natron_modules::text;
+use natron_value::{Map, Value};
+
+use super::Managed;
+use crate::{Observer, fail};
+
+/// The content that `contents`, `contents_pillar` or `contents_grains` gives, if any of them is there.
+pub fn content(state: Observer<'_>, args: &Managed, variables: &Map) -> CallResult<Option<Content>> {
+    let (value, label) = match (&args.contents, &args.contents_pillar, &args.contents_grains) {
+        (Some(value), ..) => (value.clone(), "'contents'".to_owned()),
+        (_, Some(keys), _) => {
+            (look_up(&state.minion.pillar()?, "Pillar", keys, args)?, format!("contents_pillar {keys}"))
+        }
+        (.., Some(keys)) => (look_up(&state.minion.grains(), "Grain", keys, args)?, format!("contents_grains {keys}")),
+        _ => return Ok(None),
+    };
+    if value.is_null() {
+        return Ok(None);
+    }
+    if !args.allow_empty && !value.is_truthy() {
+        return fail(format!(
+            "{label} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty."
+        ));
+    }
+    let parts = match value {
+        Value::Bytes(bytes) => match String::from_utf8(bytes) {
+            Ok(text) => vec![text],
+            Err(_) if args.template().is_some() => {
+                return fail(format!("{label} is binary data, so it is no template"));
+            }
+            Err(binary) => return Ok(Some(binary.into_bytes().into())),
+        },
+        Value::List(items) if items.is_empty() => return fail(format!("{label} is an empty list; give text or lines")),
+        value => value.one_or_many().iter().map(Value::to_string).collect(),
+    };
+    let mut text: String =
+        parts.iter().flat_map(|part| text::split_lines(part)).flat_map(|line| [line, "\n"]).collect();
+    if !args.contents_newline {
+        text.truncate(text.trim_end_matches('\n').len());
+    }
+    if let Some(engine) = args.template() {
+        let fetcher = Fetcher::new(state.view, state.minion.as_ref(), state.environment());
+        text = fetcher.render_text(text, engine, variables.clone())?;
+    }
+    encode(text, args.encoding.as_deref()).map(Some)
+}
+
+fn look_up(data: &Map, kind: &str, keys: &Value, args: &Managed) -> CallResult<Value> {
+    let find = |key: &Value| match data.lookup(&key.to_string(), &args.contents_delimiter) {
+        Some(value) => Ok(value.clone()),
+        None => fail(format!("{kind} {key} does not exist")),
+    };
+    let Some(keys) = keys.as_list() else { return find(keys) };
+    Ok(keys.iter().map(|key| Ok(find(key)?.to_string())).collect::<CallResult<Vec<_>>>()?.join("\n").into())
+}
+
+/// Text in one of the encodings that Natron writes. The default is UTF-8.
+pub fn encode(text: String, encoding: Option<&str>) -> CallResult<Content> {
+    let Some(name) = encoding else { return Ok(text.into()) };
+    let single_bytes = |highest: u8| {
+        let bytes = text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= highest));
+        bytes.collect::<Option<Vec<u8>>>().map_or_else(|| fail(format!("The text cannot be encoded as {name}")), Ok)
+    };
+    let bytes = match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
+        "utf8" => text.into_bytes(),
+        "utf8sig" => format!("\u{feff}{text}").into_bytes(),
+        "utf16" => "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect(),
+        "utf16le" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "ascii" => single_bytes(0x7f)?,
+        "latin1" | "iso88591" => single_bytes(0xff)?,
+        _ => {
+            return fail(format!("Natron does not support the encoding '{name}'; use utf-8, utf-16, latin-1 or ascii"));
+        }
+    };
+    Ok(bytes.into())
+}

@@ -1,0 +1,133 @@
+//! The steps of a dry run, taken in memory.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use natron_host::fs::{Attributes, FileKind, Links, Stat};
+use natron_model::CallResult;
+
+use super::disk::{Disk, Node};
+use super::step::{Step, Write, copied};
+use crate::{Observer, Thing};
+
+/// What would be at the paths that a dry run has changed. Its keys pass through no symbolic link.
+#[derive(Default)]
+pub struct Overlay(BTreeMap<PathBuf, Foreseen>);
+
+struct Foreseen {
+    node: Option<Node>,
+    /// Whether what the host really has below the path would be gone.
+    covers: bool,
+}
+
+impl Overlay {
+    /// `None` leaves the answer to the host.
+    pub fn at(&self, path: &Path) -> Option<Option<Node>> {
+        match self.0.get(path) {
+            Some(foreseen) => Some(foreseen.node.clone()),
+            None => path.ancestors().any(|above| self.0.get(above).is_some_and(|above| above.covers)).then_some(None),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The changed paths at and below a folder.
+    pub fn within(&self, folder: &Path) -> impl Iterator<Item = &PathBuf> {
+        self.0.range(folder.to_owned()..).map(|(path, _)| path).take_while(move |path| path.starts_with(folder))
+    }
+
+    fn replace(&mut self, path: &Path, node: Option<Node>) {
+        for below in self.within(path).cloned().collect::<Vec<_>>() {
+            self.0.remove(&below);
+        }
+        self.0.insert(path.to_owned(), Foreseen { node, covers: true });
+    }
+
+    fn amend(&mut self, path: PathBuf, node: Node) {
+        self.0.entry(path).or_insert(Foreseen { node: None, covers: false }).node = Some(node);
+    }
+}
+
+/// Takes steps on the overlay. Gives what they make and remove, for the states of other modules.
+pub fn rehearse(state: Observer<'_>, steps: &[Step]) -> Vec<(Thing, bool)> {
+    let mut rehearsal = Rehearsal { disk: Disk::foreseen(state), effects: Vec::new() };
+    // A step that cannot even be rehearsed would stop the real run there too.
+    let _ = steps.iter().try_for_each(|step| rehearsal.take(step));
+    rehearsal.effects
+}
+
+struct Rehearsal<'a> {
+    disk: Disk<'a>,
+    effects: Vec<(Thing, bool)>,
+}
+
+impl Rehearsal<'_> {
+    fn take(&mut self, step: &Step) -> CallResult<()> {
+        match step {
+            Step::MakeDirs(path, attributes) => {
+                for folder in self.disk.missing_folders(path)?.into_iter().rev() {
+                    let stat = self.disk.fresh_stat(folder, FileKind::Directory)?;
+                    self.put(folder, Links::NoFollow, Some(Node::new(with(stat, *attributes))))?;
+                }
+            }
+            Step::Write(Write { path, content, attributes, links }) => {
+                let old = self.disk.node(path, *links)?.map(|old| old.stat).filter(Stat::is_file);
+                let stat = old.map_or_else(|| self.disk.fresh_stat(path, FileKind::File), Ok)?;
+                let stat = Stat { size: content.size(), ..with(stat, *attributes) };
+                self.put(path, *links, Some(Node { content: content.clone(), ..Node::new(stat) }))?;
+            }
+            Step::Symlink { path, target, owner } => {
+                let stat = with(self.disk.fresh_stat(path, FileKind::Symlink)?, *owner);
+                self.put(path, Links::NoFollow, Some(Node { target: target.clone(), ..Node::new(stat) }))?;
+            }
+            Step::SetAttributes(path, attributes, links) => self.amend(path, *links, |stat| with(stat, *attributes))?,
+            Step::SetTimes { path, atime, mtime } => {
+                let [atime, mtime] = [atime, mtime].map(|time| time.map_or(f64::NAN, |time| time as f64));
+                self.amend(path, Links::Follow, |stat| Stat { atime, mtime, ..stat })?;
+            }
+            Step::Remove(path) => self.put(path, Links::NoFollow, None)?,
+            Step::Rename { from, to } => {
+                self.copy(from, Links::NoFollow, to, Stat::attributes)?;
+                self.put(from, Links::NoFollow, None)?;
+            }
+            Step::Copy { from, to, owner } => self.copy(from, Links::Follow, to, |stat| copied(stat, *owner))?,
+            Step::Check(..) | Step::Cache(..) => {}
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, path: &Path, links: Links, node: Option<Node>) -> CallResult<()> {
+        let (real, _) = self.disk.resolve(path, links)?;
+        let thing = match node.as_ref().map(|node| node.stat.kind) {
+            Some(FileKind::Directory) => Thing::Directory,
+            Some(FileKind::Symlink) => Thing::Symlink,
+            _ => Thing::File,
+        };
+        self.effects.push((thing(real.clone()), node.is_some()));
+        self.disk.state.scratch(|overlay: &mut Overlay| overlay.replace(&real, node));
+        Ok(())
+    }
+
+    fn amend(&self, path: &Path, links: Links, change: impl FnOnce(Stat) -> Stat) -> CallResult<()> {
+        if let (real, Some(node)) = self.disk.resolve(path, links)? {
+            let node = Node { stat: change(node.stat), ..node };
+            self.disk.state.scratch(|overlay: &mut Overlay| overlay.amend(real, node));
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, from: &Path, links: Links, to: &Path, access: impl Fn(&Stat) -> Attributes) -> CallResult<()> {
+        let Some(top) = self.disk.node(from, links)? else { return Ok(()) };
+        let below = if top.stat.is_dir() { self.disk.walk(from, usize::MAX)? } else { Vec::new() };
+        let below = below.into_iter().filter_map(|(path, node)| Some((to.join(path.strip_prefix(from).ok()?), node)));
+        std::iter::once((to.to_owned(), top)).chain(below).try_for_each(|(path, node)| {
+            self.put(&path, Links::NoFollow, Some(Node { stat: with(node.stat, access(&node.stat)), ..node }))
+        })
+    }
+}
+
+fn with(stat: Stat, Attributes { uid, gid, mode }: Attributes) -> Stat {
+    Stat { uid: uid.unwrap_or(stat.uid), gid: gid.unwrap_or(stat.gid), mode: mode.unwrap_or(stat.mode), ..stat }
+}

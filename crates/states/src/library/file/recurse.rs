@@ -1,0 +1,324 @@
+//! `file.recurse`: a folder of the tree, copied file by file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use natron_host::fs::Links;
+use natron_model::{Arguments, CallResult, Chunk, Keywords, Manifest, OneOrMany, SaltUrl, Verdict, arguments};
+use natron_modules::file::{Account, Mode};
+use natron_value::{Map, Value, map};
+
+use super::access::Access;
+use super::clean::{Kept, Patterns, outermost};
+use super::directory::Folder;
+use super::disk::Disk;
+use super::managed::sourced::{self, Fetching, FileMode, Sourced};
+use super::managed::write::{Body, Writer, backup_folder};
+use super::proposal::{Proposal, decide};
+use super::step::Step;
+use super::symlink::Link;
+use super::{absolute, parent_of};
+use crate::{Observer, Outcome, Planned, fail};
+
+arguments! {
+    /// Copies a folder of the tree, with all that it holds.
+    #[unsupported(win_owner, win_perms, win_deny_perms, win_inheritance)]
+    pub struct Recurse for "file.recurse" {
+        /// The absolute path of the folder to fill.
+        name: String,
+        /// A `salt://` folder. Of a list, the first that exists.
+        source: OneOrMany<String>,
+        /// Has no effect: the tree's files need no second copy.
+        _keep_source: bool = true,
+        /// Whether to remove all that is neither in the source nor managed by a required file state.
+        clean: bool = false,
+        /// The owner.
+        user: Option<Account>,
+        /// The group.
+        group: Option<Account>,
+        /// The mode of folders.
+        dir_mode: Option<Mode>,
+        /// The mode of files. `keep` takes those of the source.
+        file_mode: Option<FileMode>,
+        /// The mode of folders that are made only to hold a symbolic link.
+        sym_mode: Option<Mode>,
+        /// `jinja` renders every file as a template.
+        template: Option<String>,
+        /// Variables for the templates.
+        context: Option<Map>,
+        /// Whether to change the content of files that exist.
+        replace: bool = true,
+        /// Variables for the templates, which `context` overrides.
+        defaults: Option<Map>,
+        /// Whether to make empty folders too.
+        include_empty: bool = false,
+        /// `minion` keeps replaced content under `file_backup` in the cache folder.
+        backup: Option<String>,
+        /// What to copy: globs, or regular expressions after `E@`.
+        include_pat: OneOrMany<String>,
+        /// What is neither copied nor cleaned, in the same form.
+        exclude_pat: OneOrMany<String>,
+        /// How many levels of folders to go down.
+        maxdepth: Option<usize>,
+        /// Whether the source's symbolic links are copied as links.
+        keep_symlinks: bool = false,
+        /// Whether those links replace files that are in the way.
+        force_symlinks: bool = false,
+        /// Whether to lay all the sources over each other, the first winning.
+        merge: bool = false,
+        /// Whether the result shows diffs.
+        show_changes: bool = true,
+        /// Whether to write through symbolic links in the target instead of replacing them.
+        follow_symlinks: bool = true,
+        /// Has no effect: parent folders are always made.
+        _makedirs: bool = true,
+        /// Stands for `user`.
+        owner: Option<Account>,
+        /// Further variables for the templates.
+        variables: Keywords,
+    }
+}
+
+/// What the source holds, by path relative to the target.
+#[derive(Default)]
+struct Selection {
+    folders: BTreeSet<PathBuf>,
+    files: BTreeMap<PathBuf, Sourced>,
+    links: BTreeMap<PathBuf, String>,
+}
+
+impl Selection {
+    fn of(state: Observer<'_>, args: &Recurse) -> CallResult<Selection> {
+        let (mut selection, mut found) = (Selection::default(), false);
+        for url in &args.source.0 {
+            let Some(SaltUrl { path, environment }) = SaltUrl::parse(url) else {
+                return fail(format!("Recurse failed: Invalid source '{url}' (must be a salt:// URI)"));
+            };
+            let environment = environment.as_deref().unwrap_or(state.environment());
+            let manifest = state.minion.files()?.manifest(environment)?;
+            if (args.merge || !found) && (path.is_empty() || manifest.directories.contains(&path)) {
+                let prefix = if path.is_empty() { path } else { path + "/" };
+                selection.add(args, &manifest, &prefix, environment)?;
+                found = true;
+            }
+        }
+        if found { Ok(selection) } else { fail("Recurse failed: none of the specified sources were found") }
+    }
+
+    fn add(&mut self, args: &Recurse, manifest: &Manifest, prefix: &str, environment: &str) -> CallResult<()> {
+        let (included, excluded) = (Patterns::new(&args.include_pat.0)?, Patterns::new(&args.exclude_pat.0)?);
+        let chosen = |path: &str| -> CallResult<Option<PathBuf>> {
+            let Some(relative) = path.strip_prefix(prefix) else { return Ok(None) };
+            let is_chosen = args.maxdepth.is_none_or(|deepest| relative.matches('/').count() <= deepest)
+                && (included.is_empty() || included.matches(relative)?)
+                && !excluded.matches(relative)?;
+            Ok(is_chosen.then(|| relative.into()))
+        };
+        for (path, target) in manifest.symlinks.iter().filter(|_| args.keep_symlinks) {
+            if let Some(relative) = chosen(path)?.filter(|relative| self.is_free(relative)) {
+                self.links.insert(relative, target.clone());
+            }
+        }
+        for (path, _) in manifest.files_under(prefix) {
+            if let Some(relative) = chosen(path)?.filter(|relative| self.is_free(relative)) {
+                self.folders.insert(parent_of(&relative).to_owned());
+                self.files
+                    .insert(relative, Sourced::new(format!("salt://{path}?saltenv={environment}").as_str().into()));
+            }
+        }
+        for path in manifest.directories.iter().filter(|_| args.include_empty) {
+            self.folders.extend(chosen(path)?.filter(|relative| self.is_free(relative)));
+        }
+        Ok(())
+    }
+
+    /// Whether nothing that was chosen earlier is at the path, below it, or a file above it.
+    fn is_free(&self, relative: &Path) -> bool {
+        let is_taken = |path: &Path| self.files.contains_key(path) || self.links.contains_key(path);
+        let next_folder = self.folders.range(relative.to_owned()..).next();
+        !relative.ancestors().any(is_taken) && !next_folder.is_some_and(|folder| folder.starts_with(relative))
+    }
+
+    fn paths(&self, top: &Path) -> impl Iterator<Item = PathBuf> {
+        self.folders.iter().chain(self.files.keys()).chain(self.links.keys()).map(move |relative| below(top, relative))
+    }
+}
+
+fn below(top: &Path, relative: &Path) -> PathBuf {
+    top.iter().chain(relative).collect()
+}
+
+/// The paths that another `file.recurse` state fills under `top`.
+pub fn copied_by(state: Observer<'_>, chunk: &Chunk, top: &Path) -> CallResult<Vec<PathBuf>> {
+    let mut arguments = chunk.args.clone();
+    arguments.insert("name", &chunk.name);
+    let args = Recurse::from_bound(Recurse::SIGNATURE.bind(&[], &arguments)?)?;
+    Ok(Selection::of(Observer { chunk, ..state }, &args)?.paths(top).collect())
+}
+
+pub fn recurse(state: Observer<'_>, args: Recurse) -> Planned<'_> {
+    if args.variables.0.contains_key("mode") {
+        return fail("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
+    }
+    let user = args.user.clone().or(args.owner.clone());
+    let for_folders = Access::new(state, user.clone(), args.group.clone(), args.dir_mode);
+    let copier = Copier {
+        selection: Selection::of(state, &args)?,
+        for_links: Access::with_defaults(state, user, args.group.clone()),
+        writer: Writer {
+            makedirs: Some(None),
+            links: Links::follow_if(args.follow_symlinks),
+            show_changes: args.show_changes,
+            backups: backup_folder(state, args.backup.as_deref()),
+            ..Writer::new(for_folders.with_mode(args.file_mode.and_then(FileMode::bits)))
+        },
+        fetching: Fetching {
+            keeps_mode: args.file_mode == Some(FileMode::Keep),
+            engine: sourced::engine(args.template.as_deref()),
+            variables: sourced::layered([Some(&args.variables.0), args.defaults.as_ref(), args.context.as_ref()]),
+            ..Fetching::default()
+        },
+        for_folders,
+        args: &args,
+    };
+    decide(state, &args.name, |disk, name| {
+        let proposal = copier.propose(disk.clone(), absolute(name)?.components().as_path())?;
+        Ok(proposal.finish(name).doomed_by(copier.for_folders.unavailable()))
+    })
+}
+
+struct Copier<'a> {
+    args: &'a Recurse,
+    selection: Selection,
+    for_folders: Access,
+    for_links: Access,
+    writer: Writer,
+    fetching: Fetching<'a>,
+}
+
+impl Copier<'_> {
+    fn propose(&self, mut disk: Disk<'_>, top: &Path) -> CallResult<Parts> {
+        let mut parts = Parts::default();
+        let is_new = !disk.is_dir(top)?;
+        if is_new && disk.node(top, Links::NoFollow)?.is_some() {
+            return fail(format!("The path {} exists and is not a directory", top.display()));
+        }
+        if is_new {
+            let made = self.folder(top).ensure(&disk)?;
+            if made.done.verdict == Verdict::Failed {
+                return fail(made.done.comment);
+            }
+            parts.steps = made.steps;
+        }
+        for path in self.selection.folders.iter().map(|relative| below(top, relative)) {
+            self.make_room(&mut disk, &path, true, &mut parts)?;
+            let mut part = Proposal::or_failure(self.folder(&path).ensure(&disk));
+            if is_new && path == top {
+                // Salt makes the top folder without reporting it.
+                part.done = Outcome::unchanged("");
+            }
+            parts.add(&path, part);
+        }
+        for (relative, sourced) in &self.selection.files {
+            let path = below(top, relative);
+            self.make_room(&mut disk, &path, false, &mut parts)?;
+            parts.add(&path, Proposal::or_failure(self.file(&disk, &path.to_string_lossy(), sourced)));
+        }
+        for (relative, target) in &self.selection.links {
+            let path = below(top, relative);
+            let (name, access, makedirs) = (&path.to_string_lossy(), &self.for_links, Some(self.args.sym_mode));
+            let link = Link { name, target, access, makedirs, force: self.args.force_symlinks, backup: None };
+            parts.add(&path, Proposal::or_failure(link.propose(&disk)));
+        }
+        if self.args.clean {
+            let mut kept = Kept::required(&disk, top)?;
+            self.selection.paths(top).for_each(|path| kept.add(&path));
+            parts.remove(kept.strays(&disk, top, &Patterns::new(&self.args.exclude_pat.0)?)?);
+        }
+        Ok(parts)
+    }
+
+    fn folder<'p>(&'p self, path: &'p Path) -> Folder<'p> {
+        Folder { path, access: &self.for_folders, links: Links::NoFollow }
+    }
+
+    fn file(&self, disk: &Disk<'_>, name: &str, sourced: &Sourced) -> CallResult<Proposal> {
+        match Writer::current(disk, name)? {
+            Some(old) if !self.args.replace => self.writer.propose(disk, name, Some(&old), &Body::Any),
+            current => sourced.propose(disk, name, current.as_ref(), &self.writer, &self.fetching),
+        }
+    }
+
+    /// With `clean`, a file gives way to a folder and a folder to a file.
+    fn make_room(&self, disk: &mut Disk<'_>, path: &Path, for_folder: bool, parts: &mut Parts) -> CallResult<()> {
+        let may_remove = self.args.clean && (for_folder || self.args.replace);
+        if may_remove && disk.stat(path, Links::Follow)?.is_some_and(|stat| stat.is_dir() != for_folder) {
+            parts.steps.push(Step::Remove(path.to_owned()));
+            disk.clear(path);
+        }
+        Ok(())
+    }
+}
+
+/// The proposals for the single paths, gathered.
+#[derive(Default)]
+struct Parts {
+    preview: Summary,
+    done: Summary,
+    steps: Vec<Step>,
+}
+
+#[derive(Default)]
+struct Summary {
+    is_failed: bool,
+    is_pending: bool,
+    changes: Map,
+    comments: Vec<String>,
+}
+
+impl Parts {
+    fn add(&mut self, path: &Path, part: Proposal) {
+        self.preview.add(path, part.preview);
+        self.done.add(path, part.done);
+        self.steps.extend(part.steps);
+    }
+
+    fn remove(&mut self, strays: Vec<PathBuf>) {
+        if !strays.is_empty() {
+            let names = strays.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join("\n");
+            self.preview.add(Path::new("removed"), Outcome::pending(names, Map::new()));
+            let removed = outermost(strays);
+            self.done.changes.update(&map! { "removed" => removed.clone() });
+            self.steps.extend(removed.into_iter().map(Step::Remove));
+        }
+    }
+
+    fn finish(self, name: &str) -> Proposal {
+        Proposal { preview: self.preview.outcome(name), done: self.done.outcome(name), steps: self.steps }
+    }
+}
+
+impl Summary {
+    fn add(&mut self, path: &Path, outcome: Outcome) {
+        self.is_failed |= outcome.verdict == Verdict::Failed;
+        self.is_pending |= outcome.verdict == Verdict::Pending;
+        if outcome.verdict != Verdict::Succeeded {
+            self.comments.push(format!("#### {} ####\n{}", path.display(), outcome.comment));
+        }
+        if !outcome.changes.is_empty() {
+            self.changes.insert(path, Value::Map(outcome.changes));
+        }
+    }
+
+    fn outcome(self, name: &str) -> Outcome {
+        let comment = self.comments.join("\n\n").trim_end().to_owned();
+        match self {
+            Summary { is_failed: true, changes, .. } => Outcome::failed(comment).with_changes(changes),
+            Summary { is_pending: true, changes, .. } => Outcome::pending(comment, changes),
+            Summary { changes, .. } if changes.is_empty() => {
+                Outcome::unchanged(format!("The directory {name} is in the correct state"))
+            }
+            Summary { changes, .. } => Outcome::changed(format!("Recursively updated {name}"), changes),
+        }
+    }
+}
