@@ -61,7 +61,9 @@ impl<'a> Report<'a> {
             if error.chain.is_empty() {
                 error.chain = chain_to(origin);
             }
-            let is_quoted = error.excerpts.iter().any(|excerpt| excerpt.caption.is_none());
+            let place = format!(" at {origin}");
+            let quotes_it = |excerpt: &Excerpt| excerpt.caption.as_ref().is_none_or(|text| text.ends_with(&place));
+            let is_quoted = error.excerpts.iter().any(quotes_it);
             match self.tree.source(&origin.file) {
                 Some(source) if !is_quoted => error.quoting(&source),
                 _ => error,

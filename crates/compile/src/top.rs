@@ -119,17 +119,12 @@ impl Entry {
                 continue;
             };
             for (key, value) in option {
-                match (key.to_string().as_str(), value) {
-                    ("match" | "order" | "ignore_missing", _) => {}
-                    ("subfilter", Value::Map(section)) => {
-                        for entry in Entry::all_of(section, report) {
-                            entry.assign(tree, environment, assignments, report);
-                        }
-                    }
-                    (other, _) if tree.has_environment(other) => {
+                match key.to_string().as_str() {
+                    "match" | "order" | "ignore_missing" => {}
+                    other if tree.has_environment(other) => {
                         assignments.of(other).push(self.assignment(value, origin.as_ref()));
                     }
-                    (other, _) => warn(origin.as_ref(), format!("'{other}' is neither an option nor an environment")),
+                    other => warn(origin.as_ref(), format!("'{other}' is neither an option nor an environment")),
                 }
             }
         }

@@ -37,13 +37,20 @@ struct Target<'a> {
     origin: Option<&'a Origin>,
 }
 
+/// The requisites that a declaration gains.
+struct Turned {
+    /// `None` if there is no such declaration.
+    address: Option<Address>,
+    gained: IndexMap<&'static str, Vec<Value>>,
+}
+
 /// Works out every change from the states as they stand, so that `use` does not pass on what it took.
 struct Planner<'a, 'p, 'r> {
     high: &'a High,
     finder: Finder,
     by_sls: OnceCell<HashMap<&'a str, Vec<usize>>>,
-    /// What each way of naming a state led to, and the requisites that it gains.
-    turned: IndexMap<(&'a str, &'a str), (Option<Address>, IndexMap<&'static str, Vec<Value>>)>,
+    /// By module and name, as they were written.
+    turned: IndexMap<(&'a str, &'a str), Turned>,
     copied: Vec<(Address, Value)>,
     report: &'p mut Report<'r>,
 }
@@ -87,14 +94,12 @@ impl<'a> Planner<'a, '_, '_> {
             }
             targets.extend(self.expand(entry));
             for Target { module: target_module, name, origin } in &targets {
-                let (_, gained) = self.turned.entry((target_module, name)).or_insert_with(|| {
+                let turned = self.turned.entry((target_module, name)).or_insert_with(|| {
                     let subject = format!("'{key}' of the state '{id}'");
-                    (
-                        self.finder.one(self.high, (target_module, name), (&subject, *origin), self.report),
-                        IndexMap::new(),
-                    )
+                    let address = self.finder.one(self.high, (target_module, name), (&subject, *origin), self.report);
+                    Turned { address, gained: IndexMap::new() }
                 });
-                gained.entry(plain).or_default().push(placed(module, id.into(), *origin));
+                turned.gained.entry(plain).or_default().push(placed(module, id.into(), *origin));
             }
         }
     }
@@ -205,7 +210,7 @@ impl<'a> Planner<'a, '_, '_> {
 
     fn into_changes(self) -> Vec<(Address, Value)> {
         let mut changes = self.copied;
-        for (address, gained) in self.turned.into_values() {
+        for Turned { address, gained } in self.turned.into_values() {
             for (key, sources) in gained {
                 let origin = sources
                     .first()

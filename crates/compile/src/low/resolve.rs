@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use natron_model::{Chunk, ChunkIndex, DanglingListen, GroupIndex, RequisiteKind, glob};
-use natron_value::{Origin, Value};
+use natron_value::{Map, Origin, Value};
 
 use super::targets::Targets;
 use super::{Draft, Group, Groups, Link, sls_order};
@@ -164,19 +164,14 @@ impl<'a> Resolver<'a, '_, '_> {
         error.into_iter().for_each(|error| self.report.add(error));
     }
 
-    /// Makes a chunk require each state whose result it reads.
-    fn slots(&mut self, at: ChunkIndex, chunk: &Chunk, value: &'a Value, origin: Option<&Origin>) {
-        match value {
-            Value::List(items) => items.iter().for_each(|item| self.slots(at, chunk, item, origin)),
-            Value::Map(map) => {
-                map.iter().for_each(|(key, item)| self.slots(at, chunk, item, map.origin(key).or(origin)))
+    /// Makes a chunk require each state whose result an argument reads. A slot is the argument itself, an item of
+    /// its list, or a value of a mapping in either place; deeper text is just data.
+    fn slots(&mut self, at: ChunkIndex, chunk: &Chunk, argument: &'a Value, origin: Option<&Origin>) {
+        for item in argument.one_or_many() {
+            let values = item.as_map().into_iter().flat_map(Map::values).chain([item]);
+            for path in values.filter_map(|value| value.as_str()?.strip_prefix(STATE_SLOT)) {
+                self.slot(at, chunk, path, origin);
             }
-            Value::Str(text) => {
-                if let Some(path) = text.strip_prefix(STATE_SLOT) {
-                    self.slot(at, chunk, path, origin);
-                }
-            }
-            _ => {}
         }
     }
 
