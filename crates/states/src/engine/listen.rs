@@ -53,9 +53,11 @@ impl Engine<'_> {
 
     /// The position of the first chunk that declares a `listen` or `listen_in` which sets this one off.
     fn due_at(&self, index: ChunkIndex) -> Option<ChunkIndex> {
-        let listened = self.run.low.chunks[index].requisites.iter().filter(|item| item.kind == RequisiteKind::Listen);
-        let changes = listened.filter_map(|item| self.summary(item.kind, item.targets, 0).first_change);
-        let declares = |at: ChunkIndex, keyword: &str| self.run.low.chunks[at].args.contains_key(keyword);
-        changes.map(|changed| if declares(changed, "listen_in") { changed } else { index }).min()
+        let chunk = &self.run.low.chunks[index];
+        // The chunk's own items come before those that others declare for it.
+        let own = chunk.args.get("listen").map_or(0, |items| items.one_or_many().len());
+        let listened = chunk.requisites.iter().filter(|item| item.kind == RequisiteKind::Listen);
+        let changes = listened.map(|item| self.summary(item.kind, item.targets, 0).first_change).enumerate();
+        changes.filter_map(|(position, changed)| changed.map(|at| if position < own { index } else { at })).min()
     }
 }
