@@ -2,7 +2,10 @@
 //!
 //! Each module declares its functions' arguments with `arguments!` and adds them in its `register`.
 
+pub mod accounts;
 pub mod cmd;
+mod cp;
+mod http;
 pub mod debconf;
 mod environ;
 mod grains;
@@ -12,6 +15,7 @@ pub mod file;
 pub mod pkg;
 pub mod service;
 pub mod source;
+pub mod ssh;
 mod status;
 mod test;
 pub mod text;
@@ -33,13 +37,18 @@ pub struct Context {
 pub fn registry() -> &'static Registry<Context> {
     static REGISTRY: LazyLock<Registry<Context>> = LazyLock::new(|| {
         let mut registry = Registry::default();
+        accounts::register(&mut registry);
         cmd::register(&mut registry);
+        cp::register(&mut registry);
+        file::register(&mut registry);
+        http::register(&mut registry);
         debconf::register(&mut registry);
         environ::register(&mut registry);
         grains::register(&mut registry);
         network::register(&mut registry);
         pkg::register(&mut registry);
         service::register(&mut registry);
+        ssh::register(&mut registry);
         status::register(&mut registry);
         test::register(&mut registry);
         registry

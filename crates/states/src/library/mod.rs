@@ -5,11 +5,15 @@ mod debconf;
 mod environ;
 mod file;
 mod grains;
+mod group;
 mod module;
 mod pkg;
 mod pkgrepo;
 mod service;
+mod ssh_auth;
+mod ssh_known_hosts;
 mod test;
+mod user;
 
 use std::sync::LazyLock;
 
@@ -22,10 +26,15 @@ pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     environ::register(&mut library);
     file::register(&mut library);
     grains::register(&mut library);
+    group::register(&mut library);
     module::register(&mut library);
     pkg::register(&mut library);
+    library.repeat_on_watch("pkg");
     pkgrepo::register(&mut library);
     service::register(&mut library);
+    ssh_auth::register(&mut library);
+    ssh_known_hosts::register(&mut library);
     test::register(&mut library);
+    user::register(&mut library);
     library
 });

@@ -1,0 +1,236 @@
+//! `known_hosts`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use natron_host::{Command, Host, View};
+use natron_model::{CallError, CallResult};
+use natron_value::{Map, Value, map};
+use ring::hmac;
+
+use super::Digest;
+use super::file::KeyFile;
+use super::key::{decode, key_type};
+
+/// One line.
+#[derive(Clone, Debug)]
+pub struct HostKey {
+    /// Names with commas between them, or one hashed name.
+    hosts: String,
+    enc: String,
+    pub key: String,
+}
+
+impl HostKey {
+    /// Lines for certificate authorities and revoked keys are no host's key.
+    fn parse(line: &str) -> Option<HostKey> {
+        let mut words = line.trim_start_matches('\u{feff}').split_whitespace().map(str::to_owned);
+        let entry = HostKey { hosts: words.next()?, enc: words.next()?, key: words.next()? };
+        (!entry.hosts.starts_with(['#', '@']) && decode(&entry.key).is_some()).then_some(entry)
+    }
+
+    fn is_for(&self, name: &str) -> bool {
+        match self.hosts.strip_prefix("|1|").and_then(|hashed| decode(hashed.split_once('|')?.0)) {
+            Some(salt) => hash_name(name, &salt) == self.hosts,
+            None => self.hosts.split(',').any(|host| host.eq_ignore_ascii_case(name)),
+        }
+    }
+
+    /// Salt's description of some entries, which is `None` for none.
+    pub fn describe(entries: &[HostKey], digest: Digest) -> Value {
+        let describe = |HostKey { hosts, enc, key }: &HostKey| {
+            map! { "hostname" => hosts, "key" => key, "enc" => enc, "fingerprint" => digest.fingerprint(key) }
+        };
+        if entries.is_empty() { Value::Null } else { entries.iter().map(describe).collect() }
+    }
+}
+
+fn hash_name(name: &str, salt: &[u8]) -> String {
+    let hash = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt), name.to_lowercase().as_bytes());
+    format!("|1|{}|{}", BASE64_STANDARD.encode(salt), BASE64_STANDARD.encode(hash))
+}
+
+/// How the file names a host.
+fn entry_name(hostname: &str, port: Option<u16>) -> String {
+    port.filter(|port| *port != 22).map_or_else(|| hostname.to_owned(), |port| format!("[{hostname}]:{port}"))
+}
+
+/// Which key a host should have on record. With neither `key` nor `fingerprint`, whichever it presents.
+pub struct HostRequest {
+    pub hostname: String,
+    pub port: Option<u16>,
+    pub enc: Option<String>,
+    pub key: Option<String>,
+    pub fingerprint: Option<String>,
+    pub digest: Digest,
+    pub hash: bool,
+    pub timeout: u32,
+}
+
+impl HostRequest {
+    pub fn check(&self) -> CallResult<()> {
+        let refusal = match (&self.key, &self.enc) {
+            _ if self.hostname.is_empty() || self.hostname.contains(char::is_whitespace) => {
+                "The host name is not valid."
+            }
+            (Some(_), _) if self.fingerprint.is_some() => r#"Specify either "key" or "fingerprint", not both."#,
+            (Some(_), None) => r#"Required argument "enc" if using "key" argument."#,
+            (Some(key), _) if decode(key).is_none() => r#"The argument "key" is not a key in base64."#,
+            _ => return Ok(()),
+        };
+        Err(CallError::failed(refusal))
+    }
+
+    /// Whether the host has an entry, and with the key or fingerprint if one is asked for.
+    pub fn is_met_by(&self, entries: &[HostKey]) -> bool {
+        entries.iter().any(|entry| {
+            self.key.as_ref().is_none_or(|key| *key == entry.key)
+                && self.fingerprint.as_ref().is_none_or(|print| self.digest.matches(&entry.key, print))
+        })
+    }
+
+    /// Asks the host for its keys.
+    pub fn scan(&self, view: &View) -> CallResult<Vec<HostKey>> {
+        let keyscan = Command::tool("ssh-keyscan")
+            .args(self.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]))
+            .args(self.enc.iter().flat_map(|enc| ["-t", enc]))
+            .args(self.hash.then_some("-H"))
+            .args(["-T", &self.timeout.to_string(), "--", &self.hostname])
+            .timeout(Duration::from_secs(60 + 10 * u64::from(self.timeout)));
+        Ok(view.query(&keyscan)?.stdout.lines().filter_map(HostKey::parse).collect())
+    }
+
+    /// A fingerprint vouches for one key, so the host's other keys are left out.
+    fn scan_and_verify(&self, view: &View) -> CallResult<Vec<HostKey>> {
+        let mut keys = self.scan(view)?;
+        if keys.is_empty() {
+            return Err(CallError::failed("Unable to receive remote host keys"));
+        }
+        keys.retain(|key| self.is_met_by(std::slice::from_ref(key)));
+        if keys.is_empty() {
+            return Err(CallError::failed(
+                "Remote host public keys found but none of their fingerprints match the one you have provided",
+            ));
+        }
+        Ok(keys)
+    }
+
+    fn given_key(&self, enc: &str, key: &str) -> CallResult<HostKey> {
+        let mut hosts = entry_name(&self.hostname, self.port);
+        if self.hash {
+            let salt = ring::rand::generate::<[u8; 20]>(&ring::rand::SystemRandom::new());
+            hosts =
+                hash_name(&hosts, &salt.map_err(|_| CallError::failed("The kernel gave no random bytes"))?.expose());
+        }
+        Ok(HostKey { hosts, enc: key_type(enc)?.to_owned(), key: key.to_owned() })
+    }
+
+    /// Salt's short forms stand for a whole family here, as they do for `ssh-keyscan`.
+    fn covers(&self, entry: &HostKey) -> bool {
+        self.enc.as_deref().is_none_or(|enc| {
+            key_type(enc).is_ok_and(|full| full == entry.enc) || (enc == "ecdsa" && entry.enc.starts_with(enc))
+        })
+    }
+}
+
+/// A user's file, or the machine's.
+pub struct KnownHosts(KeyFile);
+
+impl KnownHosts {
+    /// `config`, or its default for a user or for the machine.
+    pub fn config<'a>(user: Option<&str>, config: Option<&'a str>) -> &'a str {
+        let default = if user.is_some() { ".ssh/known_hosts" } else { "/etc/ssh/ssh_known_hosts" };
+        config.filter(|config| !config.is_empty()).unwrap_or(default)
+    }
+
+    pub fn read(view: &View, user: Option<&str>, config: Option<&str>) -> CallResult<KnownHosts> {
+        let config = Path::new(KnownHosts::config(user, config));
+        let find = |name| view.user(name).ok_or_else(|| CallError::failed(format!("User {name} does not exist")));
+        let user = user.map(find).transpose()?;
+        let path = user.as_ref().map_or_else(PathBuf::new, |user| user.home.clone()).join(config);
+        if path.is_relative() {
+            return Err(CallError::failed(r#"If not specifying a "user", specify an absolute "config"."#));
+        }
+        KeyFile::read(view, path, user).map(KnownHosts)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub fn entries(&self, hostname: &str, port: Option<u16>) -> Vec<HostKey> {
+        let name = entry_name(hostname, port);
+        self.0.lines.iter().filter_map(|line| entry_for(line, &name)).collect()
+    }
+
+    /// Records the key, and gives the `old` and `new` entries unless nothing had to change.
+    pub fn set(mut self, host: &Host, request: &HostRequest) -> CallResult<Option<Map>> {
+        request.check()?;
+        let old = self.entries(&request.hostname, request.port);
+        let new = match (&request.enc, &request.key) {
+            (_, key) if key.as_ref().or(request.fingerprint.as_ref()).is_some() && request.is_met_by(&old) => {
+                return Ok(None);
+            }
+            (Some(enc), Some(key)) => vec![request.given_key(enc, key)?],
+            _ => request.scan_and_verify(host)?,
+        };
+        let recorded: BTreeSet<_> = old.iter().filter(|entry| request.covers(entry)).map(|entry| &entry.key).collect();
+        if recorded == new.iter().map(|entry| &entry.key).collect() {
+            return Ok(None);
+        }
+        let name = entry_name(&request.hostname, request.port);
+        self.0.lines.retain(|line| !entry_for(line, &name).is_some_and(|entry| request.covers(&entry)));
+        self.0.lines.extend(new.iter().map(|HostKey { hosts, enc, key }| format!("{hosts} {enc} {key}").into_bytes()));
+        self.0.write(host)?;
+        let new = match &request.key {
+            Some(key) => {
+                vec![map! { "hostname" => &request.hostname, "enc" => request.enc.clone(), "key" => key }].into()
+            }
+            None => HostKey::describe(&new, request.digest),
+        };
+        Ok(Some(map! { "old" => HostKey::describe(&old, request.digest), "new" => new }))
+    }
+
+    pub fn remove(mut self, host: &Host, hostname: &str, port: Option<u16>) -> CallResult<()> {
+        let (name, before) = (entry_name(hostname, port), self.0.lines.len());
+        self.0.lines.retain(|line| entry_for(line, &name).is_none());
+        if self.0.lines.len() < before { self.0.write(host) } else { Ok(()) }
+    }
+}
+
+fn entry_for(line: &[u8], name: &str) -> Option<HostKey> {
+    HostKey::parse(&String::from_utf8_lossy(line)).filter(|entry| entry.is_for(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use natron_model::FromArgument;
+
+    use super::*;
+
+    #[test]
+    fn a_hashed_entry_replaces_the_hosts_key_of_the_same_type() {
+        let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
+        let path = folder.path().join("known_hosts");
+        let kept = "@revoked git ssh-ed25519 AAAA\ngit ssh-rsa BBBB\n[git]:2222 ssh-ed25519 CCCC\n";
+        std::fs::write(&path, format!("Git,10.0.0.1 ssh-ed25519 DDDD\n{kept}")).unwrap();
+        let read = || KnownHosts::read(&host, None, path.to_str()).unwrap();
+        let request = HostRequest {
+            hostname: "git".into(),
+            port: None,
+            enc: Some("ed25519".into()),
+            key: Some("EEEE".into()),
+            fingerprint: None,
+            digest: Digest::from_value("md5".into()).unwrap(),
+            hash: true,
+            timeout: 1,
+        };
+        assert!(read().set(&host, &request).unwrap().is_some());
+        assert!(read().set(&host, &request).unwrap().is_none());
+        assert!(std::fs::read_to_string(&path).unwrap().starts_with(&format!("{kept}|1|")));
+        let keys: Vec<_> = read().entries("git", Some(22)).into_iter().map(|entry| entry.key).collect();
+        assert_eq!(keys, ["BBBB", "EEEE"]);
+    }
+}
