@@ -1,13 +1,21 @@
 //! Editing text files, and showing the difference as Salt does.
 
+mod block;
 mod diff;
+mod line;
+mod replace;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+pub use block::{Block, DEFAULT_MARKERS, Placement};
 pub use diff::{unified_diff, unified_diff_lines};
+pub use line::LineEdit;
 use natron_host::fs::Attributes;
 use natron_host::{Host, HostResult, View};
+use natron_model::{CallError, CallResult, FromArgument};
+use natron_value::Value;
+pub use replace::{Edge, Replacement, comment_lines, file_regex, uncomment_lines};
 
 const BOM: &str = "\u{feff}";
 
@@ -41,6 +49,16 @@ impl TextFile {
         TextFile { path: path.to_owned(), text, exists, has_bom, is_latin1 }
     }
 
+    /// For an edit by pattern, which refuses a binary file.
+    pub fn editable(path: &Path, bytes: Vec<u8>) -> CallResult<TextFile> {
+        let file = TextFile::from_bytes(path, Some(bytes));
+        if is_binary(file.text.as_bytes()) {
+            let path = path.display();
+            return Err(CallError::failed(format!("Cannot perform string replacements on a binary file: {path}")));
+        }
+        Ok(file)
+    }
+
     /// What ends the file's first line: `\r\n`, or else `\n`.
     pub fn line_ending(&self) -> &'static str {
         if self.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
@@ -66,6 +84,32 @@ impl TextFile {
     /// Replaces the file in one step. `if_new` is the owner and mode of a file that did not exist.
     pub fn write(&self, host: &Host, new: &str, if_new: Attributes) -> HostResult<()> {
         host.write_file(&self.path, &self.encode(new), if self.exists { Attributes::KEEP } else { if_new })
+    }
+}
+
+/// A `backup` argument: what is added to the file's name for a copy of the old content, or `False` for no copy.
+#[derive(Clone)]
+pub struct BackupSuffix(pub Option<String>);
+
+impl BackupSuffix {
+    /// For `file.line`, whose backups are named after the time.
+    pub fn dated_if(backup: bool) -> BackupSuffix {
+        BackupSuffix(backup.then(|| jiff::ZonedDateTime::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()))
+    }
+
+    pub fn path_for(&self, file: &Path) -> Option<PathBuf> {
+        let mut name = file.as_os_str().to_owned();
+        name.push(self.0.as_ref()?);
+        Some(name.into())
+    }
+}
+
+impl FromArgument for BackupSuffix {
+    const EXPECTS: &'static str = "text, or False";
+    const TAKES_NULL: bool = true;
+
+    fn from_value(value: Value) -> Result<BackupSuffix, String> {
+        Ok(BackupSuffix(value.is_truthy().then(|| value.to_string())))
     }
 }
 

@@ -18,6 +18,8 @@ mod recurse;
 mod serialize;
 mod step;
 mod symlink;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::path::Path;
