@@ -30,7 +30,7 @@ const DETAILS: [(&str, &str); 12] = [
     ("vendor", "${Origin}"),
     ("url", "${Homepage}"),
     ("install_date", "${db-fsys:Last-Modified}"),
-    ("description", "${Description}"),
+    ("description", "${Description}\n"),
 ];
 
 pub struct Apt {

@@ -38,6 +38,7 @@ fn managed(state: Observer<'_>, mut args: Definition) -> Planned<'_> {
         );
     }
     args.enabled = args.enabled.or(args.disabled.is_none().then_some(true));
+    args.humanname.get_or_insert_with(|| args.name.clone());
     let repositories = Repositories::new(state.view, &**state.minion)?;
     let typos = if repositories.manager == Manager::Apt { near_misses(&args) } else { Vec::new() };
     let name = args.name.clone();

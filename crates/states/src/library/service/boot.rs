@@ -45,10 +45,14 @@ pub(super) fn enabled(state: Observer<'_>, args: Enabled) -> Planned<'_> {
 }
 
 impl<'a> Service<'a> {
+    pub(super) fn boot_differs(&self, enable: Option<bool>) -> CallResult<bool> {
+        Ok(enable.is_some() && Some(self.unit.is_enabled(self.state.view)?) != enable)
+    }
+
     /// The plan for a service that needs no starting or stopping.
     pub(super) fn plan_boot(self, enable: Option<bool>, manner: Manner, already: String) -> Planned<'a> {
         match enable {
-            Some(enable) if self.unit.is_enabled(self.state.view)? != enable => {
+            Some(enable) if self.boot_differs(Some(enable))? => {
                 let comment = format!("Service {} set to be {}", self.name, word(enable));
                 Ok(Plan::change(comment, Map::new(), move |host| {
                     self.set_boot(host, enable, manner, UNTOUCHED, Outcome::unchanged(""))

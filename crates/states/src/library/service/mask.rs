@@ -26,6 +26,11 @@ pub(super) struct Wording {
 }
 
 impl Wording {
+    /// The preview and the result as lines to add to another comment.
+    pub fn extra_lines(words: Option<&Wording>) -> (String, String) {
+        words.map(|words| (format!("\n{}", words.preview), format!("\n{}", words.result))).unwrap_or_default()
+    }
+
     pub fn new(name: &str, mask: bool, runtime: bool, is_masked: bool) -> Wording {
         let prefix = if runtime { "runtime " } else { "" };
         let goal = format!("{prefix}{}", if mask { "masked" } else { "unmasked" });

@@ -8,7 +8,9 @@ use natron_model::{CallResult, Verdict, arguments};
 use natron_modules::service::Manner;
 use natron_value::{Map, Value, map};
 
-use super::{Service, mask, offline};
+use super::mask::Wording;
+use super::watch::{self, Reaction};
+use super::{Service, offline};
 use crate::{Observer, Outcome, Plan, Planned, fail};
 
 arguments! {
@@ -82,30 +84,42 @@ pub(super) fn running(state: Observer<'_>, args: Running) -> Planned<'_> {
     if !service.status.available {
         return Ok(service.missing("started"));
     }
-    let (name, runtime) = (&args.name, args.unmask_runtime);
-    let unmasking = args.unmask.then(|| mask::Wording::new(name, false, runtime, service.is_masked(runtime)));
-    let (would, did) = unmasking
-        .as_ref()
-        .map(|words| (format!("\n{}", words.preview), format!("\n{}", words.result)))
-        .unwrap_or_default();
+    let runtime = args.unmask_runtime;
+    let unmasking = args.unmask.then(|| Wording::new(&args.name, false, runtime, service.is_masked(runtime)));
     if service.status.is_active() {
-        let already = format!("The service {name} is already running");
-        return match unmasking.filter(|words| !words.changes.is_empty()) {
-            None => service.plan_boot(args.enable, args.manner(), already + &did),
-            Some(words) => Ok(Plan::change(format!("{already}{would}"), words.changes.clone(), move |host| {
-                service.unit.control(host, Action::Unmask { runtime }, true)?;
-                service.finish(host, args.enable, args.manner(), true, Outcome::changed(already + &did, words.changes))
-            })),
-        };
+        return keep_running(service, args, unmasking);
     }
+    let (would, did) = Wording::extra_lines(unmasking.as_ref());
     let is_blocked = (service.is_masked(false) && !args.unmask) || (service.is_masked(true) && !runtime);
-    let obstacle = is_blocked.then(|| format!("{name} is masked"));
-    let plan = Plan::change(format!("Service {name} is set to start{would}"), Map::new(), move |host| {
+    let obstacle = is_blocked.then(|| format!("{} is masked", args.name));
+    let plan = Plan::change(format!("Service {} is set to start{would}", args.name), Map::new(), move |host| {
         let mut outcome = start(host, &service, &args)?;
         outcome.comment += &did;
         Ok(outcome)
     });
     Ok(obstacle.into_iter().fold(plan, Plan::expect_failure))
+}
+
+fn keep_running(service: Service<'_>, args: Running, unmasking: Option<Wording>) -> Planned<'_> {
+    let already = format!("The service {} is already running", args.name);
+    let (would, did) = Wording::extra_lines(unmasking.as_ref());
+    let unmasked = unmasking.map(|words| words.changes).unwrap_or_default();
+    // The engine skips `mod_watch` after any change, so being enabled would cost the service its restart.
+    let owes_renewal =
+        watch::is_triggered(service.state) && (!unmasked.is_empty() || service.boot_differs(args.enable)?);
+    if unmasked.is_empty() && !owes_renewal {
+        return service.plan_boot(args.enable, args.manner(), already + &did);
+    }
+    Ok(Plan::change(format!("{already}{would}"), unmasked.clone(), move |host| {
+        if !unmasked.is_empty() {
+            service.unit.control(host, Action::Unmask { runtime: args.unmask_runtime }, true)?;
+        }
+        let outcome = match owes_renewal {
+            true => Reaction::renewal(&args).carry_out(host, &service, &args)?,
+            false => Outcome::changed(already + &did, unmasked),
+        };
+        service.finish(host, args.enable, args.manner(), outcome.verdict != Verdict::Failed, outcome)
+    }))
 }
 
 fn start(host: &Host, service: &Service, args: &Running) -> CallResult<Outcome> {
