@@ -19,7 +19,7 @@ pub fn signatures() -> impl Iterator<Item = (&'static str, &'static Signature)> 
 
 /// Whether the states of a module react to `watch` and `listen`.
 pub fn has_mod_watch(module: &str) -> bool {
-    library::LIBRARY.watcher(module).is_some()
+    library::LIBRARY.has_watcher(module)
 }
 
 pub(crate) use api::Library;

@@ -35,7 +35,8 @@ impl StateFunction {
 #[derive(Default)]
 pub(crate) struct Library {
     functions: BTreeMap<&'static str, StateFunction>,
-    watchers: BTreeMap<&'static str, StateFunction>,
+    /// `None` where a module's states react by running again.
+    watchers: BTreeMap<&'static str, Option<StateFunction>>,
 }
 
 impl Library {
@@ -68,7 +69,13 @@ impl Library {
         module: &'static str,
         handler: fn(Observer<'_>, A) -> Planned<'_>,
     ) -> &mut Library {
-        self.watchers.insert(module, StateFunction::new(handler, true));
+        self.watchers.insert(module, Some(StateFunction::new(handler, true)));
+        self
+    }
+
+    /// Has a module's states react to `watch` and `listen` by running once more.
+    pub fn repeat_on_watch(&mut self, module: &'static str) -> &mut Library {
+        self.watchers.insert(module, None);
         self
     }
 
@@ -76,8 +83,13 @@ impl Library {
         self.functions.get(name)
     }
 
-    pub fn watcher(&self, module: &str) -> Option<&StateFunction> {
-        self.watchers.get(module)
+    pub fn has_watcher(&self, module: &str) -> bool {
+        self.watchers.contains_key(module)
+    }
+
+    /// What reacts for a function of a module.
+    pub fn watcher<'a>(&'a self, module: &str, function: &'a StateFunction) -> Option<&'a StateFunction> {
+        Some(self.watchers.get(module)?.as_ref().unwrap_or(function))
     }
 
     pub fn signatures(&self) -> impl Iterator<Item = (&'static str, &'static Signature)> {

@@ -111,7 +111,7 @@ impl Engine<'_> {
         let no_watcher = || check::not_found(chunk, &format!("{}.mod_watch", chunk.module));
         match entry {
             Entry::Function => Ok((function, warnings)),
-            Entry::Watcher => Ok((LIBRARY.watcher(&chunk.module).ok_or_else(no_watcher)?, warnings)),
+            Entry::Watcher => Ok((LIBRARY.watcher(&chunk.module, function).ok_or_else(no_watcher)?, warnings)),
         }
     }
 }

@@ -29,7 +29,6 @@ pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     group::register(&mut library);
     module::register(&mut library);
     pkg::register(&mut library);
-    library.repeat_on_watch("pkg");
     pkgrepo::register(&mut library);
     service::register(&mut library);
     ssh_auth::register(&mut library);

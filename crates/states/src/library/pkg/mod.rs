@@ -17,6 +17,7 @@ use crate::{Library, Observer, Outcome, Thing};
 pub fn register(library: &mut Library) {
     library.add(installed::installed).add(upgraded::latest).add(upgraded::uptodate);
     library.add(removed::removed).add(held::held).add(held::unheld);
+    library.repeat_on_watch("pkg");
 }
 
 /// What a previewed `pkgrepo` state leaves for the `pkg` states after it.
