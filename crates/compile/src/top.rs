@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use natron_model::target::{Target, TargetError, TargetKind};
+use natron_model::target::{Target, TargetKind};
 use natron_model::{Diagnostic, SaltUrl};
 use natron_value::{Map, Origin, Value};
 
@@ -95,12 +95,13 @@ impl Entry {
 
     pub fn matches(&self, tree: &Tree, report: &mut Report) -> bool {
         let nodegroups = tree.setting("nodegroups").and_then(|groups| groups.as_map().cloned()).unwrap_or_default();
-        let kind =
-            self.option("match").map_or(Ok(TargetKind::Compound), |name| TargetKind::from_name(&name.to_string()));
+        let named = self.option("match").map(|name| TargetKind::from_name(&name.to_string()));
+        let kind = named.unwrap_or(Ok(TargetKind::Compound));
+        // In Salt a bad expression of these kinds just does not match, and working trees rely on that.
+        let is_forgiving = matches!(kind, Ok(TargetKind::Compound | TargetKind::Nodegroup | TargetKind::Ipcidr));
         match kind.and_then(|kind| Target::new(kind, &self.target).parse(&nodegroups)) {
             Ok(matcher) => return matcher.matches(tree.inputs()),
-            // A masterless minion often lacks the master's nodegroups.
-            Err(error @ TargetError::UnknownNodegroup { .. }) => warn(self.origin.as_ref(), error.to_string()),
+            Err(error) if is_forgiving => warn(self.origin.as_ref(), format!("this entry is skipped: {error}")),
             Err(error) => report.error(self.origin.as_ref(), error.to_string()),
         }
         false

@@ -67,7 +67,7 @@ impl SlsFiles {
         self.failed.iter()
     }
 
-    /// The includes and the top file line that led to a file, innermost first.
+    /// A file's SLS name, then the includes and the top file line that led to it, innermost first.
     pub fn chain_to(&self, file: FileIndex) -> Vec<String> {
         const LONGEST: usize = 30;
         let files = std::iter::successors(self.all.get(file), |file| self.all.get(file.includer()?));
@@ -77,7 +77,8 @@ impl SlsFiles {
             Reached::Included(Reference { origin: Some(origin), .. }) => Some(format!("included from {origin}")),
             Reached::Included(by) => Some(format!("included from {}", self.all[by.file].full_path)),
         };
-        files.take(LONGEST).filter_map(describe).collect()
+        let own = self.all.get(file).map(|file| format!("in the SLS '{}'", file.name));
+        own.into_iter().chain(files.take(LONGEST).filter_map(describe)).collect()
     }
 
     pub fn chain_to_path(&self, full_path: &str) -> Vec<String> {

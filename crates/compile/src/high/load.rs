@@ -126,7 +126,6 @@ impl Loader<'_, '_> {
         };
         self.high.files.all[index].full_path.clone_from(&file.full_path);
         let data = self.tree.render(&file, Some(name), Map::new()).map_err(|mut error| {
-            error.chain.push(format!("while rendering the SLS '{environment}:{name}'"));
             error.chain.extend(self.high.files.chain_to(index));
             error
         })?;

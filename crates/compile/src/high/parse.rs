@@ -39,7 +39,7 @@ impl High {
                 Some("exclude") => self.add_exclusions(value, origin, report),
                 Some(key) if key == "include" || OWN_KEYS.contains(&key) => {}
                 // Salt skips such IDs, so people keep YAML anchors under them.
-                Some(key) if key.starts_with("__") && value.as_list().is_none() => {}
+                Some(key) if key.starts_with("__") && value.as_map().is_some() => {}
                 Some(key) if key.starts_with("__") => {
                     report.add(problem(origin, format!("'{key}' is not a known directive")).suggesting(key, OWN_KEYS));
                 }

@@ -20,6 +20,7 @@ const FAR: i64 = 1_000_000;
 pub struct Priorities {
     own: Vec<f64>,
     /// What its requisites inherit: before `names` adds fractions, and before negative orders move to the end.
+    /// A step without an `order` passes none on.
     passed_on: Vec<f64>,
 }
 
@@ -31,6 +32,7 @@ impl Priorities {
         let last = unnumbered.saturating_add(FAR);
         let mut priorities = Priorities { own: Vec::new(), passed_on: Vec::new() };
         for step in steps {
+            let has_order = step.chunk.args.contains_key("order");
             let order = step.chunk.args.get_or_insert_with("order", Value::default);
             *order = match &*order {
                 Value::Int(_) | Value::Float(_) => order.clone(),
@@ -48,7 +50,7 @@ impl Priorities {
                 Value::Float(number) if *number < 0.0 => *number += last as f64,
                 _ => {}
             }
-            priorities.passed_on.push(written);
+            priorities.passed_on.push(if has_order { written } else { f64::INFINITY });
             priorities.own.push(order.as_number().unwrap_or_default());
         }
         priorities

@@ -17,6 +17,7 @@ fn an_error_has_its_place_source_chain_and_suggestion() {
 salt://web.sls:5: 'require' of the state 'nginx' names 'pkg: ngnix', which is not declared
     4 |     - require:
   > 5 |       - pkg: ngnix
+  in the SLS 'web'
   included from salt://site.sls:2
   listed for 'web*' in salt://top.sls:3
   hint: did you mean 'nginx'?";
@@ -45,14 +46,16 @@ follower:
 
 #[test]
 fn a_cycle_lists_its_links_where_they_were_written() {
-    let main = "a:\n  test.nop:\n    - watch: [b]\n    - require_in:\n      - test: b\nb: test.nop\nc:\n  test.nop:\n    - require: [c]\n";
+    let main = "a:\n  test.nop:\n    - watch: [b]\n    - require_in:\n      - test: b\nb: test.nop\n\
+                c:\n  test.nop:\n    - require: [c]\n";
     let errors = errors(&[("main.sls", main)]);
     let expected = "\
 salt://main.sls:3: the requisites form a cycle: a -> b -> a
   'test: a' (SLS main) waits for 'test: b' (SLS main), by watch at salt://main.sls:3:
   > 3 |     - watch: [b]
   'test: b' (SLS main) waits for 'test: a' (SLS main), by require at salt://main.sls:5:
-  > 5 |       - test: b";
+  > 5 |       - test: b
+  in the SLS 'main'";
     assert_eq!(errors[0], expected);
     assert!(errors[1].contains("c -> c"), "{}", errors[1]);
 }
@@ -96,9 +99,9 @@ fn a_host_call_stops_the_compile() {
 #[test]
 fn no_shape_of_data_panics() {
     fn value(rng: &mut fastrand::Rng, depth: usize) -> String {
-        const WORDS: &str = "a b main other . '*' '' ~ 1 -9223372036854775808 9223372036854775807 .nan test.nop test sls id \
-            include extend exclude names name order require require_in prereq prereq_in use use_in listen listen_in \
-            __require__ __chain__ __sls__ '__slot__:state:a.b' key defaults base match";
+        const WORDS: &str = "a b main other . '*' '' ~ 1 -9223372036854775808 9223372036854775807 .nan test.nop \
+            test sls id include extend exclude names name order require require_in prereq prereq_in use use_in \
+            listen listen_in __require__ __chain__ __sls__ '__slot__:state:a.b' key defaults base match";
         let word = |rng: &mut fastrand::Rng| rng.choice(WORDS.split_whitespace().collect::<Vec<_>>()).unwrap();
         match rng.usize(..if depth == 0 { 1 } else { 4 }) {
             0 => word(rng).to_owned(),

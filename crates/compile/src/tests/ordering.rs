@@ -111,6 +111,14 @@ fn one_id_brings_what_it_needs_and_nothing_else() {
 }
 
 #[test]
+fn the_layer_as_written_leaves_out_what_states_say_about_each_other() {
+    let main = "exclude: [id: a]\nextend: {a: {test: [x: 1]}}\na: test.nop\nb: {test.nop: [require_in: [a]]}";
+    let request = CompileRequest::new(Selection::Sls(vec!["main".to_owned()]), Layer::LowAsWritten);
+    let Ok(Compiled::Low(low)) = crate::states(&inputs(&[("main.sls", main)]), &request) else { panic!() };
+    assert_eq!((ids(&low), low.chunks[0].args.get("x")), (vec!["a", "b"], None));
+}
+
+#[test]
 fn chunks_know_where_they_and_their_arguments_were_written() {
     let main = "include: [stock]\nextend:\n  a:\n    test:\n      - mode: 2\n";
     let stock = "a:\n  test.nop:\n    - name: x\n    - mode: 1\n";
