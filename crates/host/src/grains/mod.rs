@@ -32,12 +32,6 @@ pub fn detect() -> Map {
     grains
 }
 
-/// The `server_id` grain of a minion: a number that depends only on its id.
-pub fn server_id(minion_id: &str) -> u32 {
-    let digest = ring::digest::digest(&ring::digest::SHA256, minion_id.as_bytes());
-    digest.as_ref().last_chunk().map_or(0, |last| u32::from_be_bytes(*last) & 0x7fff_ffff)
-}
-
 fn kernel() -> Map {
     let Ok(uname) = nix::sys::utsname::uname() else { return Map::new() };
     let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
@@ -112,6 +106,5 @@ mod tests {
                     pythonversion mem_total swap_total num_cpus ipv4 ipv6 ip4_interfaces virtual";
         let missing: Vec<_> = used.split(' ').filter(|name| !grains.contains_key(*name)).collect();
         assert_eq!(missing, [""; 0]);
-        assert_eq!(server_id("x"), 303_712_385);
     }
 }

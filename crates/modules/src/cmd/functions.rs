@@ -1,5 +1,6 @@
 //! The `cmd.*` functions.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,15 +18,14 @@ pub(crate) fn register(registry: &mut Registry<Context>) {
     registry.add(which).add(which_bin).add(has_exec).add(shells);
 }
 
-/// Prepares a call that a user typed on a command line, where commands go through a shell unless
-/// `python_shell=False` is given. Called from a template or a state, they do so only on request.
-pub fn through_shell_by_default(call: &mut Call) {
-    const POSITION: usize = 6;
-    let signature = crate::registry().signature(&call.function).filter(|_| call.function.starts_with("cmd."));
-    let takes_it = signature.is_some_and(|signature| signature.keywords().any(|name| name == "python_shell"));
-    if takes_it && call.args.len() <= POSITION && call.kwargs.get("python_shell").is_none_or(Value::is_null) {
-        call.kwargs.insert("python_shell", true);
-    }
+/// What a call means when a user types it as a job: commands go through a shell unless `python_shell=False`
+/// is given. Called from a template or a state, they do so only on request.
+pub fn as_typed(call: &Call) -> Cow<'_, Call> {
+    let signature = call.function.starts_with("cmd.").then(|| crate::registry().signature(&call.function)).flatten();
+    let position = signature.and_then(|signature| signature.keywords().position(|name| name == "python_shell"));
+    let is_open = position.is_some_and(|position| position >= call.args.len())
+        && call.kwargs.get("python_shell").is_none_or(Value::is_null);
+    if is_open { Cow::Owned(call.clone().kwarg("python_shell", true)) } else { Cow::Borrowed(call) }
 }
 
 command_arguments! {

@@ -25,8 +25,8 @@ macro_rules! command_arguments {
                 group: Option<String>,
                 /// The shell. By default the minion's `$SHELL`, or else `/bin/sh`.
                 shell: Option<PathBuf>,
-                /// Whether a shell reads the command, so that pipes and variables work. It does on the command line
-                /// and in `cmd.shell`, which `cmd.run` stands for in templates.
+                /// Whether a shell reads the command, so that pipes and variables work. By default it does in
+                /// `cmd.shell` and on the command line, but not in a template.
                 python_shell: Option<bool>,
                 /// Environment variables to add.
                 env: Environment,

@@ -33,7 +33,7 @@ pub enum KeyStatus {
 impl AuthorizedKey {
     /// `text` is a whole line, or a key with perhaps a comment. The other arguments give what it lacks.
     pub fn new(text: &str, enc: &str, comment: &str, options: &[String]) -> CallResult<AuthorizedKey> {
-        let mut key = match AuthorizedKey::parse(text) {
+        let mut key = match AuthorizedKey::parse(text).filter(|_| !text.trim().contains('\n')) {
             Some(key) => key,
             None => {
                 let (key, comment) = first_word(text);

@@ -210,6 +210,27 @@ mod tests {
 
     use super::*;
 
+    fn request() -> HostRequest {
+        let (hostname, digest) = ("git".into(), Digest::from_value("md5".into()).unwrap());
+        HostRequest { hostname, port: None, enc: None, key: None, fingerprint: None, digest, hash: true, timeout: 1 }
+    }
+
+    #[test]
+    fn a_fingerprint_admits_only_its_own_key() {
+        let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
+        let keyscan = b"#!/bin/sh\necho 'git ssh-rsa AAAA'; echo 'git ssh-ed25519 BBBB'\n";
+        host.write_file(folder.path().join("ssh-keyscan"), keyscan, natron_host::fs::Attributes::mode(0o700)).unwrap();
+        host.set_env("PATH", folder.path().to_str());
+        let path = folder.path().join("known_hosts");
+        let set = |fingerprint| {
+            let request = HostRequest { fingerprint: Some(fingerprint), ..request() };
+            KnownHosts::read(&host, None, path.to_str()).unwrap().set(&host, &request)
+        };
+        assert!(set("00:11".into()).unwrap_err().to_string().contains("none of their fingerprints match"));
+        set(request().digest.fingerprint("BBBB")).unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "git ssh-ed25519 BBBB\n");
+    }
+
     #[test]
     fn a_hashed_entry_replaces_the_hosts_key_of_the_same_type() {
         let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
@@ -217,16 +238,7 @@ mod tests {
         let kept = "@revoked git ssh-ed25519 AAAA\ngit ssh-rsa BBBB\n[git]:2222 ssh-ed25519 CCCC\n";
         std::fs::write(&path, format!("Git,10.0.0.1 ssh-ed25519 DDDD\n{kept}")).unwrap();
         let read = || KnownHosts::read(&host, None, path.to_str()).unwrap();
-        let request = HostRequest {
-            hostname: "git".into(),
-            port: None,
-            enc: Some("ed25519".into()),
-            key: Some("EEEE".into()),
-            fingerprint: None,
-            digest: Digest::from_value("md5".into()).unwrap(),
-            hash: true,
-            timeout: 1,
-        };
+        let request = HostRequest { enc: Some("ed25519".into()), key: Some("EEEE".into()), ..request() };
         assert!(read().set(&host, &request).unwrap().is_some());
         assert!(read().set(&host, &request).unwrap().is_none());
         assert!(std::fs::read_to_string(&path).unwrap().starts_with(&format!("{kept}|1|")));

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use natron_host::Host;
 use natron_model::{CallResult, OneOrMany, Verdict, arguments};
 use natron_modules::source::Fetcher;
@@ -44,10 +45,10 @@ macro_rules! key_states {
             fn keys(&self, state: Observer<'_>, texts: &[String]) -> CallResult<Vec<AuthorizedKey>> {
                 if self.source.is_empty() {
                     let key = |text: &String| AuthorizedKey::new(text, &self.enc, &self.comment, &self.options.0);
-                    return texts.iter().map(key).collect();
+                    return texts.iter().map(key).collect::<CallResult<_>>().map(distinct);
                 }
                 let fetcher = Fetcher::new(state.view, &**state.minion, state.environment());
-                AuthorizedKey::fetch(&fetcher, state.view, &self.source, &self.options.0)
+                AuthorizedKey::fetch(&fetcher, state.view, &self.source, &self.options.0).map(distinct)
             }
         }
     )*};
@@ -76,6 +77,11 @@ key_states! {
 }
 
 const INVALID: &str = "Invalid public ssh key, most likely has spaces or invalid syntax";
+
+/// Of a key that is listed twice the last line counts, or no run could ever be done with it.
+fn distinct(keys: Vec<AuthorizedKey>) -> Vec<AuthorizedKey> {
+    keys.into_iter().map(|key| (key.key.clone(), key)).collect::<IndexMap<_, _>>().into_values().collect()
+}
 
 /// The user's file, or `None` while there is no such user.
 struct Target(Option<AuthorizedKeys>);
