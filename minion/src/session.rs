@@ -70,7 +70,7 @@ impl Session {
     /// Runs the job's function, and redacts what it gave.
     pub fn run(&self, call: &Call) -> Outcome {
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            functions::check_typed_call(call).and_then(|()| self.call(call))
+            functions::check_typed_call(call).and_then(|()| self.call(&natron_modules::cmd::as_typed(call)))
         }));
         let outcome = match attempt {
             Ok(Ok(returned)) => Outcome::returned(returned.value, returned.retcode),
