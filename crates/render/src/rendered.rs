@@ -1,5 +1,6 @@
 //! Text on its way to becoming data, which knows the template line behind each of its lines.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use natron_model::{Diagnostic, Excerpt};
@@ -17,10 +18,11 @@ enum Source {
     Literal(Arc<str>),
     /// What wrote each line.
     Mapped(Vec<Line>),
-    /// It was made somewhere at or after this place.
-    Unmapped(Option<Origin>),
+    /// It was captured as a value, from this template if that is known.
+    Captured(Option<Arc<Template>>),
 }
 
+#[derive(Clone)]
 pub struct Line {
     pub template: Arc<Template>,
     pub number: u32,
@@ -35,22 +37,31 @@ impl Rendered {
         Rendered { text, source: Source::Mapped(lines) }
     }
 
-    pub fn unmapped(text: String, start: Option<Origin>) -> Rendered {
-        Rendered { text, source: Source::Unmapped(start) }
+    pub fn captured(text: String, template: Option<Arc<Template>>) -> Rendered {
+        Rendered { text, source: Source::Captured(template) }
     }
 
-    fn written_by(&self, line: u32) -> Option<&Line> {
-        let Source::Mapped(lines) = &self.source else { return None };
-        lines.get(line.saturating_sub(1) as usize).or(lines.last())
+    fn written_by(&self, line: u32) -> Option<Line> {
+        let index = line.saturating_sub(1) as usize;
+        match &self.source {
+            Source::Mapped(lines) => lines.get(index).or(lines.last()).cloned(),
+            // The engine does not track captured text, so the template's most similar line stands in.
+            Source::Captured(Some(template)) => {
+                let wanted = self.text.lines().nth(index).unwrap_or_default();
+                let shared = |text: &str| text.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count();
+                let likeness =
+                    |(number, text): &(u32, &str)| (*text == wanted, shared(text), Reverse(number.abs_diff(line)));
+                let number = (1..).zip(template.source.lines()).max_by_key(likeness).map_or(1, |(number, _)| number);
+                Some(Line { template: template.clone(), number })
+            }
+            _ => None,
+        }
     }
 
     fn origin(&self, line: u32) -> Option<Origin> {
         match &self.source {
             Source::Literal(file) => Some(Origin { file: file.clone(), line }),
-            Source::Mapped(_) => {
-                self.written_by(line).map(|by| Origin { file: by.template.file.clone(), line: by.number })
-            }
-            Source::Unmapped(start) => start.clone(),
+            _ => self.written_by(line).map(|by| Origin { file: by.template.file.clone(), line: by.number }),
         }
     }
 
@@ -76,7 +87,7 @@ impl Rendered {
     fn yaml_problem(&self, error: yaml::Error) -> Diagnostic {
         let mut problem = self.problem(format!("YAML error: {}", error.message), error.line).with_hint(error.hint);
         if let Some((note, line)) = error.related {
-            let caption = match self.origin(line).filter(|_| !matches!(self.source, Source::Unmapped(_))) {
+            let caption = match self.origin(line) {
                 Some(origin) => format!("{note} ({origin})"),
                 None => note,
             };

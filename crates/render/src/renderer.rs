@@ -1,6 +1,5 @@
 //! The crate's entry point.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use natron_model::{Call, Diagnostic, FileError, Inputs, SaltUrl, Scope, TemplatePlace, TextTemplate};
@@ -27,6 +26,7 @@ pub struct DataFile {
 /// Renders the files of one compile, or the templates of one state run.
 ///
 /// What a template does to `grains`, `pillar` or `opts` is seen by the later templates of the same renderer.
+/// Rendering needs a thread with 8 MiB of stack.
 #[derive(Clone)]
 pub struct Renderer {
     inputs: Arc<Inputs>,
@@ -85,22 +85,6 @@ impl Renderer {
 
     /// `salt['slsutil.renderer'](path, string, default_renderer, **variables)`.
     pub(crate) fn render_for_template(&self, call: &Call) -> Result<Value, Diagnostic> {
-        thread_local! {
-            static DEPTH: Cell<usize> = const { Cell::new(0) };
-        }
-        if DEPTH.get() >= jinja::NESTED_RENDERS {
-            return Err(Diagnostic::new(format!(
-                "slsutil.renderer nests deeper than the limit of {}",
-                jinja::NESTED_RENDERS
-            )));
-        }
-        DEPTH.set(DEPTH.get() + 1);
-        let result = self.render_path_or_string(call);
-        DEPTH.set(DEPTH.get() - 1);
-        result
-    }
-
-    fn render_path_or_string(&self, call: &Call) -> Result<Value, Diagnostic> {
         let mut context = call.kwargs.clone();
         let mut argument = |position: usize, name: &str| {
             call.args

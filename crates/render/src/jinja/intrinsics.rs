@@ -29,6 +29,9 @@ const INTRINSICS: &[(&str, Intrinsic)] = &[
         library::test(state, value, &Args::new(text(args, 0)?, &args[1..])?).map(Value::from)
     }),
     ("__operate", |_, left, args| operators::apply(left, text(args, 0)?, nth(args, 1)?)),
+    ("__concat", |_, first, rest| {
+        python::text::join([first].into_iter().chain(rest).map(print::text), "").map(Value::from)
+    }),
     ("__negate", |_, value, _| operators::negate(value)),
     ("__compare", |_, left, links| compare_all(left, links).map(Value::from)),
     ("__not", |_, value, _| Ok(Value::from(!python::is_true(value)?))),
@@ -41,7 +44,7 @@ const INTRINSICS: &[(&str, Intrinsic)] = &[
     ("__collecting", |_, inner, args| CollectingMacro::wrap(inner, nth(args, 0)?, nth(args, 1)?)),
     ("__find", |state, name, args| Session::of(state)?.find(name, text(args, 0)?, nth(args, 1)?.is_true())),
     ("__place", |state, _, _| Ok(Session::of(state)?.place())),
-    ("__keep", |state, id, args| Ok(Session::of(state)?.keep_module(&id.to_string(), nth(args, 0)?).into())),
+    ("__keep", |state, id, args| Ok(Session::of(state)?.keep_module(&id.to_string(), nth(args, 0)?))),
     ("__module", |state, id, _| Ok(Session::of(state)?.module(&id.to_string()).into())),
     ("__export", |state, id, args| Session::of(state)?.export(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
     ("__data", |state, id, args| Session::of(state)?.data(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
@@ -112,7 +115,8 @@ fn assign(owner: &Value, name: &str, value: &Value) -> Result<Value> {
     let Some(Namespace(attributes)) = owner.downcast_object_ref() else {
         fail!("'set' can assign an attribute only of a namespace(), not of {}", view(owner)?.kind());
     };
-    Ok(attributes.insert(name, value.clone()).into())
+    attributes.insert(name, value.clone());
+    Ok(python::none())
 }
 
 /// A macro that uses `varargs` or `kwargs`, which its lowered form takes as ordinary arguments.

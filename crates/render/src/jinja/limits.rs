@@ -8,7 +8,7 @@ use natron_value::MAX_DEPTH;
 use super::error::{Result, fail};
 
 /// Instructions of the template engine in one render, imports included.
-pub const STEPS: u64 = 20_000_000;
+pub const STEPS: u64 = 50_000_000;
 /// One text, and everything that a render writes.
 pub const TEXT_BYTES: usize = 64 << 20;
 /// The items of one list.
@@ -20,7 +20,11 @@ pub const EXPRESSION_TOKENS: usize = 1000;
 /// The `elif` branches that lead to one place.
 pub const BRANCHES: usize = 500;
 /// Renders inside renders, through `slsutil.renderer`.
-pub const NESTED_RENDERS: usize = 8;
+const NESTED_RENDERS: usize = 8;
+
+/// The stack that calls may use. minijinja's own count of recursion lets blocks and nested renders go deeper.
+const STACK_BYTES: usize = 4 << 20;
+pub const TOO_DEEP: &str = "macros or templates call each other past the limit on recursion";
 
 const ITEMS_PER_STEP: usize = 8;
 const BYTES_PER_ITEM: usize = 16;
@@ -30,6 +34,25 @@ const ITEMS_PER_OPERATION: usize = 8_000_000;
 thread_local! {
     /// The items that the current operation has gone through. It spares every helper a parameter.
     static VISITED: Cell<usize> = const { Cell::new(0) };
+    /// Where the stack stood when the outermost render began, and how many renders are under way.
+    static RENDERS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+fn stack_position() -> usize {
+    let local = 0_u8;
+    std::ptr::from_ref(std::hint::black_box(&local)).addr()
+}
+
+/// Runs one render, which may be inside another.
+pub fn rendering<T>(render: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outer @ (start, depth) = RENDERS.get();
+    if depth >= NESTED_RENDERS {
+        fail!("slsutil.renderer nests deeper than the limit of {NESTED_RENDERS}");
+    }
+    RENDERS.set((if depth == 0 { stack_position() } else { start }, depth + 1));
+    let result = render();
+    RENDERS.set(outer);
+    result
 }
 
 /// Counts items that the current operation goes through.
@@ -47,6 +70,9 @@ pub fn visit_text(text: &str) -> Result<()> {
 
 /// Runs one operation and charges the items that it went through as steps.
 pub fn metered<T>(state: &mut State, operation: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    if RENDERS.get().0.abs_diff(stack_position()) > STACK_BYTES {
+        fail!("{TOO_DEEP}");
+    }
     let outer = VISITED.replace(0);
     let result = operation(state);
     let visited = VISITED.replace(outer);

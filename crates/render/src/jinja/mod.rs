@@ -12,6 +12,7 @@ mod lower;
 mod options;
 mod python;
 mod report;
+mod scopes;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -19,15 +20,15 @@ mod tests;
 use std::sync::Arc;
 
 use minijinja::{OutputSpan, OutputSpanKind, Value};
-use natron_model::{ContentHash, Diagnostic, Inputs, Scope};
+use natron_model::{ContentHash, Diagnostic, Scope};
 use natron_value::{Map, Origin, Value as Data};
-use parking_lot::Mutex;
 
 pub use self::engine::Template;
 use self::engine::{Engine, TemplateKey};
-pub use self::limits::NESTED_RENDERS;
 use self::options::Options;
 use self::python::{Dict, Missing};
+use self::scopes::Holder;
+pub use self::scopes::Scopes;
 use self::session::{Loads, Session};
 use crate::Renderer;
 use crate::rendered::{Line, Rendered};
@@ -40,21 +41,6 @@ pub struct Job<'a> {
     /// Where relative imports start.
     pub directory: &'a str,
     pub variables: &'a Map,
-}
-
-/// The `grains`, `pillar` and `opts` of a renderer's templates. As in Salt, what one template does to them
-/// is seen by the next, and not by `salt[...]` functions.
-#[derive(Default)]
-pub struct Scopes(Mutex<[Option<Arc<Dict>>; 3]>);
-
-impl Scopes {
-    fn define(&self, inputs: &Arc<Inputs>, variables: &Dict) {
-        for (held, scope) in self.0.lock().iter_mut().zip([Scope::Grains, Scope::Pillar, Scope::Opts]) {
-            held.take_if(|dict| dict.is_stale());
-            let dict = held.get_or_insert_with(|| Arc::new(Dict::of_scope(inputs.clone(), scope)));
-            variables.change(|all| _ = all.entry(dict.name().into()).or_insert(Value::from_dyn_object(dict.clone())));
-        }
-    }
 }
 
 pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, Diagnostic> {
@@ -70,11 +56,9 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, 
         engine: Engine::current(),
         options: Arc::new(options),
         environment: job.environment.to_owned(),
-        variables: Dict::of_data(job.variables.clone()),
+        variables: globals(renderer, job.variables),
         loads: Loads::starting_in(job.directory),
     });
-    renderer.scopes().define(inputs, &session.variables);
-    session.variables.change(|all| _ = all.entry("salt".into()).or_insert(library::salt(renderer)));
 
     let content = ContentHash::of(source.as_bytes());
     let key = TemplateKey { file: job.file.clone(), content, options: session.options.clone(), header_line };
@@ -87,7 +71,7 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, 
             .render_with_spans(Value::from_dyn_object(session.clone()))
     };
     let allow_undefined = inputs.get(Scope::Opts, "allow_undefined").is_some_and(|value| value.is_truthy());
-    let (mut text, spans) = Missing::allowed_while(allow_undefined, run).map_err(|error| {
+    let (mut text, spans) = Missing::allowed_while(allow_undefined, || limits::rendering(run)).map_err(|error| {
         let diagnostic = report::diagnose(&session, &error);
         Diagnostic { origin: diagnostic.origin.or_else(|| Some(first_line())), ..diagnostic }
     })?;
@@ -97,6 +81,20 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, 
         text.push('\n');
     }
     Ok(Rendered::mapped(text, lines))
+}
+
+/// The variables that a template and all its imports see. The caller's come before Salt's own.
+fn globals(renderer: &Renderer, given: &Map) -> Dict {
+    renderer.scopes().refresh();
+    let scopes = [("grains", Scope::Grains), ("pillar", Scope::Pillar), ("opts", Scope::Opts)]
+        .map(|(name, scope)| (name, renderer.scopes().get(renderer.inputs(), Holder::Variable, scope)));
+    let variables = Dict::of_data(given.clone());
+    for (name, value) in scopes.into_iter().chain([("salt", library::salt(renderer))]) {
+        if !given.contains_key(name) {
+            variables.insert(name, value);
+        }
+    }
+    variables
 }
 
 /// For each line of the output, the template line that wrote its first visible character.

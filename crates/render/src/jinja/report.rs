@@ -51,9 +51,7 @@ pub fn diagnose(session: &Session, outermost: &Error) -> Diagnostic {
 fn message(error: &Error) -> String {
     match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => format!("the template ran past the limit of {} steps", limits::STEPS),
-        (_, Some("recursion limit exceeded")) => {
-            "macros or templates call each other past the limit on recursion".into()
-        }
+        (_, Some("recursion limit exceeded")) => limits::TOO_DEEP.into(),
         (ErrorKind::CannotUnpack, Some(detail)) => format!("cannot unpack into these names: {detail}"),
         (_, Some(detail)) => detail.to_owned(),
         (kind, None) => kind.to_string(),

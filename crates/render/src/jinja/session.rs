@@ -7,7 +7,6 @@ use std::sync::Arc;
 use minijinja::value::Object;
 use minijinja::{State, Value};
 use natron_model::{Diagnostic, SaltUrl};
-use natron_value::Origin;
 use parking_lot::Mutex;
 
 use super::engine::{Engine, Template, TemplateKey};
@@ -119,8 +118,8 @@ impl Session {
         Seq::tuple([directory.as_str(), file, &dotted])
     }
 
-    pub fn keep_module(&self, id: &str, module: &Value) {
-        self.loads.lock().modules.insert(id.to_owned(), module.clone());
+    pub fn keep_module(&self, id: &str, module: &Value) -> Value {
+        self.loads.lock().modules.entry(id.to_owned()).or_insert_with(|| module.clone()).clone()
     }
 
     pub fn module(&self, id: &str) -> Option<Value> {
@@ -146,15 +145,7 @@ impl Session {
     pub fn data(&self, id: &str, module: &Value, filter: &str) -> Result<Value> {
         let (template, text) = (self.template(id)?, module.to_string());
         let mut loaded_yaml = template.loaded_yaml.lock();
-        let rendered = |text: String| {
-            let start = Origin { file: template.file.clone(), line: 1 };
-            let is_literal = text.trim_end() == template.source.trim_end();
-            if is_literal {
-                Rendered::literal(text, template.file.clone())
-            } else {
-                Rendered::unmapped(text, Some(start))
-            }
-        };
+        let rendered = |text| Rendered::captured(text, Some(template.clone()));
         match (filter, &*loaded_yaml) {
             ("load_yaml", Some((last, data))) if *last == text => Ok(from_data(data)),
             ("load_yaml", _) => {

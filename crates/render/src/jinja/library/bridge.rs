@@ -8,10 +8,11 @@ use minijinja::{State, Value};
 use natron_model::{Call, CallError, Diagnostic};
 use natron_value::Value as Data;
 
+use super::aliases;
 use crate::jinja::error::{Result, error, problem};
 use crate::jinja::limits::{self, Depth};
-use crate::jinja::python::convert::{Undefined, from_data, write_back};
-use crate::jinja::python::{self, Args, Py, Seq, SeqKind, view};
+use crate::jinja::python::convert::{Undefined, from_data};
+use crate::jinja::python::{self, Args, Seq, SeqKind, view};
 use crate::jinja::session::Session;
 use crate::{Renderer, functions, salt_filters};
 
@@ -65,7 +66,9 @@ impl Salt {
         } else if pure.signature(&call.function).is_some() {
             return pure.call(inputs, call).map(|returned| returned.value).map_err(failure(&call.function));
         }
-        inputs.call_host(call.clone()).map_err(failure(&call.function))
+        let answer = inputs.call_host(call.clone());
+        self.renderer.scopes().refresh();
+        answer.map_err(failure(&call.function))
     }
 }
 
@@ -91,7 +94,7 @@ impl Object for Salt {
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = match (self.name.as_str(), key.as_str()?) {
-            ("", "get") => return None,
+            ("", "get" | "keys") => return None,
             ("", key) => key.to_owned(),
             (module, key) if !module.contains('.') => format!("{module}.{key}"),
             _ => return None,
@@ -100,8 +103,11 @@ impl Object for Salt {
     }
 
     fn call_method(self: &Arc<Self>, _: &mut State, method: &str, values: &[Value]) -> Result<Value> {
-        if !self.name.is_empty() || method != "get" {
-            return Err(minijinja::ErrorKind::UnknownMethod.into());
+        match (self.name.as_str(), method) {
+            ("", "get") => {}
+            // Enough for `'cmd.run' in salt.keys()`.
+            ("", "keys") => return Ok(salt(&self.renderer)),
+            _ => return Err(minijinja::ErrorKind::UnknownMethod.into()),
         }
         let args = Args::new("salt.get", values)?;
         let [name, default] = args.bind(["key", "default"])?;
@@ -110,16 +116,12 @@ impl Object for Salt {
 
     fn call(self: &Arc<Self>, _: &mut State, values: &[Value]) -> Result<Value> {
         let args = Args::new(&self.name, values)?;
+        if let Some(found) = aliases::scope_look_up(&self.renderer, &args) {
+            return Ok(found);
+        }
         let call = to_call(None, &args)?;
         let result = self.run(&call)?;
-        let in_place = |position| call.args.get(position).or(call.kwargs.get("in_place")).is_none_or(Data::is_truthy);
-        let changes_dest = match args.name {
-            "slsutil.update" => true,
-            "defaults.merge" | "defaults.update" => in_place(3),
-            _ => false,
-        };
-        let dest = args.positional.first().or(args.keyword("dest")).zip(call.args.first().or(call.kwargs.get("dest")));
-        returned(&result, dest.filter(|_| changes_dest))
+        aliases::of_result(&self.renderer, &args, &call, &result)?.map_or_else(|| returned(&result), Ok)
     }
 }
 
@@ -149,14 +151,7 @@ fn to_call(subject: Option<&Value>, args: &Args) -> Result<Call> {
     })
 }
 
-/// A call's result. `changed` is the argument that Salt would have changed into it, with the data that it held.
-fn returned(result: &Data, changed: Option<(&Value, &Data)>) -> Result<Value> {
-    if let (Some((argument, Data::Map(before))), Data::Map(after)) = (changed, result)
-        && let Py::Dict(dict) = view(argument)?
-    {
-        write_back(dict, before, after);
-        return Ok(argument.clone());
-    }
+fn returned(result: &Data) -> Result<Value> {
     limits::check_text(result.as_str().map_or(0, str::len))?;
     limits::visit(result.as_list().map_or(1, <[Data]>::len))?;
     Ok(from_data(result))
@@ -175,9 +170,11 @@ pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Option<Va
     let inputs = session.renderer.inputs();
     if let Some((_, function)) = salt_filters::HOST_BOUND.iter().find(|(name, _)| *name == args.name) {
         let call = Call { function: (*function).to_owned(), ..to_call(Some(value), args)? };
-        return returned(&inputs.call_host(call).map_err(failure(args.name))?, None).map(Some);
+        return returned(&inputs.call_host(call).map_err(failure(args.name))?).map(Some);
     } else if pure.signature(args.name).is_none() {
         return Ok(None);
+    } else if let Some(found) = (args.name == "traverse").then(|| aliases::look_up(value, args)).flatten() {
+        return Ok(Some(found));
     }
     let call = to_call(Some(value), args)?;
     let result = pure.call(inputs, &call).map_err(failure(args.name))?.value;
@@ -192,9 +189,9 @@ pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Option<Va
             limits::visit(rows.len())?;
             SeqKind::Generator.of(rows.iter().map(tuple).collect())
         }
-        (name, _) => returned(
-            &result,
-            call.args.first().filter(|_| name.ends_with("_dict_key_value")).map(|before| (value, before)),
-        )?,
+        (name, _) => {
+            let before = call.args.first().filter(|_| name.ends_with("_dict_key_value"));
+            before.and_then(|before| aliases::changed(value, before, &result)).map_or_else(|| returned(&result), Ok)?
+        }
     }))
 }

@@ -19,7 +19,6 @@ pub const FILTERS: &[(&str, Filter)] = &[
         let method = attribute(value, &call.name.into())?;
         if python::is_undefined(&method) { Ok(python::none()) } else { access::call(state, &method, &call.values()) }
     }),
-    ("skip", |_, _, args| args.none().map(|()| "".into())),
     ("yaml", |_, value, args| serialised(value, |data| to_yaml(data, args.one("flow_style")?))),
     ("json", |_, value, args| serialised(value, |data| to_json(data, args))),
     ("tojson", |_, value, args| serialised(value, |data| to_html_safe_json(data, args))),
@@ -117,5 +116,5 @@ fn load(
         Ok(_) => Arg::subject(value, args).text()?.to_owned(),
     };
     limits::visit(text.len() / 4)?;
-    parse(&Rendered::unmapped(text, None)).map(|data| from_data(&data)).map_err(problem)
+    parse(&Rendered::captured(text, None)).map(|data| from_data(&data)).map_err(problem)
 }

@@ -141,7 +141,10 @@ impl Object for Cycler {
     fn call_method(self: &Arc<Self>, _: &mut State, method: &str, _: &[Value]) -> Result<Value> {
         match method {
             "next" => Ok(self.at(self.position.fetch_add(1, Relaxed)).into()),
-            "reset" => Ok(self.position.store(0, Relaxed).into()),
+            "reset" => {
+                self.position.store(0, Relaxed);
+                Ok(python::none())
+            }
             _ => Err(ErrorKind::UnknownMethod.into()),
         }
     }

@@ -94,15 +94,14 @@ fn sort(value: &Value, args: &Args) -> Result<Value> {
     let (case_sensitive, attribute) = (case_sensitive.flag_or(false)?, attribute.or(()));
     let paths =
         attribute.as_str().map_or_else(|| vec![attribute.clone()], |paths| paths.split(',').map(Value::from).collect());
+    let all = items(value)?;
+    // Keys are lists, as in Jinja, so that equal values that have no order are no error. Texts can do without.
+    let is_plain = attribute.is_none() && all.iter().all(|item| item.as_str().is_some());
     let key = |item: &Value| {
         let part = |path| follow(item, path, None).map(|key| folded(key, case_sensitive));
-        if attribute.is_none() && item.as_str().is_some() {
-            part(&attribute)
-        } else {
-            paths.iter().map(part).collect::<Result<Vec<_>>>().map(Seq::list)
-        }
+        if is_plain { part(&attribute) } else { paths.iter().map(part).collect::<Result<Vec<_>>>().map(Seq::list) }
     };
-    Ok(Seq::list(sorted_by(items(value)?, reverse.flag_or(false)?, key)?.into_iter().map(|(_, item)| item)))
+    Ok(Seq::list(sorted_by(all, reverse.flag_or(false)?, key)?.into_iter().map(|(_, item)| item)))
 }
 
 fn dictsort(value: &Value, args: &Args) -> Result<Value> {

@@ -1,5 +1,6 @@
 //! The filters, tests and functions that templates can name.
 
+mod aliases;
 mod bridge;
 mod data;
 mod globals;

@@ -142,9 +142,18 @@ impl<'a> Writer<'a> {
             BinOpKind::FloorDiv => ("|__operate(", "//"),
             BinOpKind::Rem => ("|__operate(", "%"),
             BinOpKind::Pow => ("|__operate(", "**"),
-            BinOpKind::Concat => ("|__operate(", "~"),
+            BinOpKind::Concat => return self.concatenation(binary).put(")"),
         };
         self.expression(&binary.left).put(filter).quote(operator).put(",").expression(&binary.right).put(")")
+    }
+
+    /// A run of `~` as one operation, so that a long text at its start is copied once. Leaves the bracket open.
+    fn concatenation(&mut self, binary: &BinOp<'a>) -> &mut Self {
+        match &binary.left {
+            Expr::BinOp(left) if matches!(left.op, BinOpKind::Concat) => self.concatenation(left).put(","),
+            left => self.expression(left).put("|__concat("),
+        }
+        .expression(&binary.right)
     }
 
     /// A run of `and` or of `or`, kept flat so that a long one stays within the parser's depth.

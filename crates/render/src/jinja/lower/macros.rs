@@ -17,21 +17,44 @@ pub struct Uses<'a> {
 /// The names by which a macro's body collects extra arguments.
 const EXTRAS: [&str; 2] = ["varargs", "kwargs"];
 
+/// A place in the output, where text can be put once what follows it is known.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    offset: usize,
+    closures: usize,
+}
+
 impl<'a> Writer<'a> {
+    pub(super) fn mark(&self) -> Mark {
+        Mark { offset: self.out.len(), closures: self.closures.len() }
+    }
+
+    fn insert(&mut self, mark: Mark, text: &str) {
+        self.out.insert_str(mark.offset, text);
+        self.closures[mark.closures..].iter_mut().for_each(|(place, _)| *place += text.len());
+    }
+
+    /// Makes the macros in a loop's body forget the last round's variables, which minijinja would let them keep.
+    pub(super) fn reset_captures(&mut self, body: Mark) {
+        let mut captured = BTreeSet::new();
+        for (_, uses) in &self.closures[body.closures..] {
+            captured.extend(self.assigned.intersection(if uses.everything { &self.assigned } else { &uses.names }));
+        }
+        let resets: String = captured.iter().map(|name: &&str| format!("{{% set {name} = {name} %}}")).collect();
+        self.insert(body, &resets);
+    }
+
     pub(super) fn define_macro(&mut self, definition: &Macro<'a>) -> Result<&mut Self> {
         self.assigned.insert(definition.name);
         self.put("{% macro ").put(definition.name).put("(");
         let declared = parameters(definition);
         let spare: Vec<&str> = EXTRAS.into_iter().filter(|extra| !declared.contains(extra)).collect();
         self.put(&declared.iter().map(|name| format!("{name},")).collect::<String>());
-        let end_of_parameters = self.out.len();
-        let first_closure = self.closures.len();
+        let end_of_parameters = self.mark();
         let used = self.put(") %}").macro_body(definition, &spare)?;
         self.put("{% endmacro %}");
         if !used.is_empty() {
-            let extra = used.join(",");
-            self.out.insert_str(end_of_parameters, &extra);
-            self.closures[first_closure..].iter_mut().for_each(|(place, _)| *place += extra.len());
+            self.insert(end_of_parameters, &used.join(","));
             let name = definition.name;
             self.put(&format!("{{% set {name} = {name}|__collecting({declared:?}, {used:?}) %}}"));
         }

@@ -20,7 +20,7 @@ impl<'a> Writer<'a> {
             Stmt::SetBlock(set) => self.start(set.span()).set_block(set)?,
             Stmt::FilterBlock(block) => {
                 self.start(block.span()).put("{% filter ").expression(&block.filter).put(" %}");
-                self.captured(&block.body)?.put("{% endfilter %}")
+                self.scoped(&block.body)?.put("{% endfilter %}")
             }
             Stmt::Macro(definition) => self.start(definition.span()).define_macro(definition)?,
             Stmt::CallBlock(block) => self.start(block.span()).call_block(block)?,
@@ -30,7 +30,8 @@ impl<'a> Writer<'a> {
             Stmt::Extends(extends) => self.start(extends.span()).extends(extends),
             Stmt::Block(block) => {
                 self.start(block.span()).put("{% block ").put(block.name);
-                self.put(if block.required { " required %}" } else { " %}" });
+                // The filter checks the limits, should the block call itself.
+                self.put(if block.required { " required %}" } else { " %}{% set __ = 0|__wrote %}" });
                 self.jumping(false, if block.required { &[] } else { &block.body })?.put("{% endblock %}")
             }
             Stmt::AutoEscape(block) if block.enabled.as_const().is_some_and(|enabled| !enabled.is_true()) => {
@@ -63,8 +64,8 @@ impl<'a> Writer<'a> {
         Ok(self)
     }
 
-    /// A body whose output becomes a value. Jinja gives it a scope of its own.
-    fn captured(&mut self, statements: &[Stmt<'a>]) -> Result<&mut Self> {
+    /// A body whose variables end with it.
+    fn scoped(&mut self, statements: &[Stmt<'a>]) -> Result<&mut Self> {
         Ok(self.put("{% with %}").jumping(false, statements)?.put("{% endwith %}"))
     }
 
@@ -103,10 +104,13 @@ impl<'a> Writer<'a> {
         if let Some(filter) = &each.filter_expr {
             self.put(" if ").condition(filter);
         }
-        self.put(if each.recursive { " recursive %}" } else { " %}" }).repeated(true, &each.body)?;
-        if !each.else_body.is_empty() {
-            self.put("{% else %}").body(&each.else_body)?;
-        }
+        let body = self.put(if each.recursive { " recursive %}" } else { " %}" }).mark();
+        self.repeated(true, &each.body)?.reset_captures(body);
+        match each.else_body.as_slice() {
+            [] => &mut *self,
+            otherwise if jumps(otherwise) => self.put("{% else %}").body(otherwise)?,
+            otherwise => self.put("{% else %}").scoped(otherwise)?,
+        };
         Ok(self.put("{% endfor %}"))
     }
 
@@ -142,7 +146,7 @@ impl<'a> Writer<'a> {
         if let Some(filter) = &set.filter {
             self.put("|").expression(filter);
         }
-        self.put(" %}").captured(&set.body)?.put("{% endset %}");
+        self.put(" %}").scoped(&set.body)?.put("{% endset %}");
         Ok(self.assign(&set.target, |writer| writer.put("__value")))
     }
 
@@ -156,7 +160,8 @@ impl<'a> Writer<'a> {
                 // Through temporary names, since an item may be an attribute.
                 let names: Vec<String> =
                     list.items.iter().map(|item| format!("__item{}", item.span().end_offset)).collect();
-                value(self.put("{% set (").put(&names.join(",")).put(",) = ")).put("|__iterable %}");
+                value(self.put("{% set (").put(&names.join(",")).put(if names.is_empty() { ") = " } else { ",) = " }))
+                    .put("|__iterable %}");
                 for (item, name) in list.items.iter().zip(&names) {
                     self.assign_name(item, name);
                 }

@@ -46,7 +46,7 @@ pub fn respell(source: &str, syntax: &SyntaxConfig) -> Result<(String, VecDeque<
         match token {
             Token::TemplateData(_) => {}
             Token::VariableStart | Token::BlockStart => depth = Nesting::default(),
-            Token::VariableEnd => pass.enclose_tuple(&std::mem::take(&mut tag), false),
+            Token::VariableEnd => pass.enclose_tuple(&std::mem::take(&mut tag)),
             Token::BlockEnd => pass.statement(&std::mem::take(&mut tag))?,
             Token::Plus if tag.last().is_none_or(Piece::expects_operand) => pass.replace(span, ""),
             token => {
@@ -165,11 +165,10 @@ impl Pass {
         };
         match *name {
             "do" => self.replace(*span, "set __ ="),
-            "if" | "elif" => self.enclose_tuple(rest, true),
             "for" => {
                 let looped = rest.iter().position(|piece| piece.is("in")).map_or(rest, |index| &rest[index + 1..]);
                 let end = looped.iter().skip(1).position(|piece| piece.is("if") || piece.is("recursive"));
-                self.enclose_tuple(end.map_or(looped, |end| &looped[..=end]), false);
+                self.enclose_tuple(end.map_or(looped, |end| &looped[..=end]));
             }
             "load_yaml" | "load_json" | "load_text" => {
                 let (word, end) = after_as()?;
@@ -236,10 +235,9 @@ impl Pass {
         Ok(())
     }
 
-    /// Puts brackets around a bare tuple, or a condition that is itself an `a if b else c`.
-    fn enclose_tuple(&mut self, pieces: &[Piece], is_condition: bool) {
-        let needs_them =
-            |piece: &Piece| piece.is_outermost && matches!(piece.token, Token::Comma) || is_condition && piece.is("if");
+    /// Puts brackets around a bare tuple.
+    fn enclose_tuple(&mut self, pieces: &[Piece]) {
+        let needs_them = |piece: &Piece| piece.is_outermost && matches!(piece.token, Token::Comma);
         if let [first, .., last] = pieces
             && pieces.iter().any(needs_them)
         {

@@ -54,7 +54,7 @@ fn on_dict(dict: &Dict, args: &Args) -> Result<Value> {
         "keys" => view_of("keys", |(key, _)| key),
         "values" => view_of("values", |(_, value)| value),
         "update" => update(dict, args).map(|()| none()),
-        "clear" => args.none().map(|()| dict.change(|entries| entries.clear()).into()),
+        "clear" => args.none().map(|()| dict.change(|entries| entries.clear())).map(Value::from),
         "copy" => {
             let (copy, entries) = (Dict::new(dict.keeps_order), args.none().and(dict.entries())?);
             copy.change(|held| held.extend(entries));
@@ -128,10 +128,13 @@ fn on_seq(seq: &Seq, args: &Args) -> Result<Value> {
         "sort" => {
             let keyed = seq.items()?.into_iter().map(|item| (item.clone(), item)).collect();
             let sorted = compare::sorted(keyed, args.one("reverse")?.flag_or(false)?)?;
-            Ok(seq.change(|held| *held = sorted.into_iter().map(|(_, item)| item).collect()).into())
+            seq.change(|held| *held = sorted.into_iter().map(|(_, item)| item).collect());
+            Ok(none())
         }
-        "reverse" => args.none().and(limits::visit(seq.len())).map(|()| seq.change(|held| held.reverse()).into()),
-        "clear" => args.none().map(|()| seq.change(Vec::clear).into()),
+        "reverse" => {
+            args.none().and(limits::visit(seq.len())).map(|()| seq.change(|held| held.reverse())).map(Value::from)
+        }
+        "clear" => args.none().map(|()| seq.change(Vec::clear)).map(Value::from),
         _ => args.none().and(seq.items()).map(Seq::list),
     }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use minijinja::Value;
+use minijinja::value::DynObject;
 
 use super::convert::to_key;
 use super::{Py, Seq, SeqKind, view};
@@ -22,6 +23,12 @@ pub fn same(left: &Value, right: &Value) -> bool {
 
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     equal_at(left, right, Depth::default())
+}
+
+/// Equality for `loop.changed`, where minijinja's own would never end on a value that holds itself.
+pub(super) fn for_minijinja(left: impl Into<DynObject>, right: &DynObject) -> Option<Ordering> {
+    let is_equal = equal(&Value::from_dyn_object(left), &Value::from_dyn_object(right.clone())).unwrap_or(false);
+    Some(if is_equal { Ordering::Equal } else { Ordering::Less })
 }
 
 fn equal_at(left: &Value, right: &Value, depth: Depth) -> Result<bool> {

@@ -1,11 +1,12 @@
 //! Python's mutable mapping, converted from Natron's data only as far as a template looks.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use minijinja::Value;
-use minijinja::value::{Enumerator, Object, ObjectRepr};
+use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 use natron_model::{Inputs, Scope};
 use natron_value::{Key, Map, Value as Data};
 use parking_lot::{Mutex, MutexGuard};
@@ -193,6 +194,10 @@ impl Object for Dict {
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         Enumerator::Values(self.read_all().entries.keys().map(from_key).collect())
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        super::compare::for_minijinja(self.clone(), other)
     }
 
     fn is_true(self: &Arc<Self>) -> bool {

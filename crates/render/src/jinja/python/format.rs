@@ -63,6 +63,13 @@ fn percent_field(options: &str, conversion: char, value: &Value) -> Result<Strin
         ('e' | 'E' | 'f' | 'F' | 'g' | 'G', _, Some(number)) => (conversion, number.into()),
         _ => fail!("cannot format {} with '%{conversion}'", seen.kind()),
     };
+    // minijinja ignores the precision of an integer, which is its least number of digits.
+    if let ('d' | 'o' | 'x' | 'X', Some((width, digits))) = (conversion, options.split_once('.')) {
+        let sign = usize::from(value < Value::from(0));
+        let places = digits.parse::<usize>().unwrap_or(0).saturating_add(sign).max(1);
+        let number = lay_out(FormatStyle::Printf, &format!("%0{places}{conversion}"), value)?;
+        return lay_out(FormatStyle::Printf, &format!("%{width}s"), number.into());
+    }
     lay_out(FormatStyle::Printf, &format!("%{options}{conversion}"), value)
 }
 

@@ -1,15 +1,12 @@
-//! Python's arithmetic, and Jinja's `~`.
+//! Python's arithmetic.
 
 use minijinja::Value;
 
-use super::{Missing, Py, SeqKind, format, int, items, print, view};
+use super::{Missing, Py, SeqKind, format, int, items, view};
 use crate::jinja::error::{Result, error, fail};
 use crate::jinja::limits;
 
 pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
-    if operator == "~" {
-        return joined(&print::text(left)?, &print::text(right)?);
-    }
     Missing::refuse(left)?;
     if let (Some(template), "%") = (left.as_str(), operator) {
         return format::percent(template, right).map(Value::from);

@@ -14,6 +14,8 @@ enum Style {
     Python,
     /// Inside `{{ }}` Salt writes a mapping's multi-line texts so that YAML reads them back.
     Output,
+    /// The same within a list, where an undefined value is no error.
+    OutputInList,
     /// With the keys of mappings in order.
     Sorted,
 }
@@ -55,8 +57,7 @@ impl Style {
     }
 
     fn write(self, out: &mut String, value: &Value, depth: Depth) -> Result<()> {
-        // Salt prints the word here too, and trees have come to depend on such a value doing no harm.
-        let seen = if is_undefined(value) { Py::Blank } else { view(value)? };
+        let seen = if is_undefined(value) && self != Style::Output { Py::Blank } else { view(value)? };
         match seen {
             Py::Blank => out.push_str("Undefined"),
             Py::None => out.push_str("None"),
@@ -68,6 +69,8 @@ impl Style {
             Py::Other => out.push_str(&value.to_string()),
             Py::Seq(_) | Py::Dict(_) => {
                 let (parts, depth) = (self.parts(seen)?, depth.deeper()?);
+                let is_output = matches!(self, Style::Output | Style::OutputInList);
+                let inner = if is_output && matches!(seen, Py::Seq(_)) { Style::OutputInList } else { self };
                 out.push_str(&parts.open);
                 for (index, (key, item)) in parts.items.iter().enumerate() {
                     out.push_str(if index > 0 { ", " } else { "" });
@@ -75,9 +78,9 @@ impl Style {
                         self.write(out, key, depth)?;
                         out.push_str(": ");
                     }
-                    match item.as_str().filter(|_| self == Style::Output && key.is_some()) {
+                    match item.as_str().filter(|_| is_output && key.is_some()) {
                         Some(text) if text.contains(['\n', '\r', '\t']) => write_yaml_quoted(out, text),
-                        _ => self.write(out, item, depth)?,
+                        _ => inner.write(out, item, depth)?,
                     }
                 }
                 out.push_str(parts.close);

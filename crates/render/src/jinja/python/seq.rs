@@ -1,10 +1,11 @@
 //! Lists, tuples and Python's other sequences.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
 use minijinja::Value;
-use minijinja::value::{Enumerator, Object, ObjectRepr};
+use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 use parking_lot::Mutex;
 
 use crate::jinja::error::Result;
@@ -86,6 +87,10 @@ impl Object for Seq {
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         Enumerator::Iter(Box::new(Cursor { seq: self.clone(), next: 0 }))
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        super::compare::for_minijinja(self.clone(), other)
     }
 
     fn is_true(self: &Arc<Self>) -> bool {

@@ -1,0 +1,38 @@
+//! Grains, pillar and opts as the templates of one renderer see and change them.
+
+use std::sync::Arc;
+
+use minijinja::Value;
+use natron_model::{Inputs, Scope};
+use parking_lot::Mutex;
+
+use super::python::Dict;
+
+/// Salt keeps two copies of each scope, and what a template does to one lasts for the rest of the compile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    /// `pillar`
+    Variable,
+    /// `salt['pillar.get']`
+    Functions,
+}
+
+#[derive(Default)]
+pub struct Scopes(Mutex<Vec<(Holder, Scope, Arc<Dict>)>>);
+
+impl Scopes {
+    pub fn get(&self, inputs: &Arc<Inputs>, holder: Holder, scope: Scope) -> Value {
+        let mut held = self.0.lock();
+        let found = held.iter().find(|entry| (entry.0, entry.1) == (holder, scope)).map(|entry| entry.2.clone());
+        Value::from_dyn_object(found.unwrap_or_else(|| {
+            let dict = Arc::new(Dict::of_scope(inputs.clone(), scope));
+            held.push((holder, scope, dict.clone()));
+            dict
+        }))
+    }
+
+    /// Forgets the copies whose original has changed, as pillar does while it is compiled.
+    pub fn refresh(&self) {
+        self.0.lock().retain(|(_, _, dict)| !dict.is_stale());
+    }
+}
