@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::{Command, Host, HostError, HostResult, View};
 
-const UNIT_TYPES: [&str; 11] =
-    ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope"];
+const UNIT_TYPES: [&str; 9] = ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer"];
 const LOCAL_UNITS: &str = "/etc/systemd/system";
 const RUNTIME_UNITS: &str = "/run/systemd/system";
 const UNIT_FOLDERS: [&str; 5] =
@@ -15,6 +14,8 @@ const UNIT_FOLDERS: [&str; 5] =
 const INIT_SCRIPTS: &str = "/etc/init.d";
 const STATUS_PROPERTIES: &str =
     "--property=Id,LoadState,ActiveState,SubState,Type,Result,InvocationID,NeedDaemonReload,DropInPaths";
+/// How long a service must stay up for its start to count.
+pub const PROBATION: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Whether systemd runs this machine. In a chroot or an image build it may be installed without running.
@@ -45,14 +46,25 @@ pub fn all(view: &View) -> HostResult<BTreeSet<String>> {
     for folder in UNIT_FOLDERS {
         names.extend(view.list_dir(folder)?.iter().filter_map(|file| short_name(file.to_str()?)));
     }
-    let scripts = view.list_dir(INIT_SCRIPTS)?.into_iter().filter_map(|file| file.into_string().ok());
-    names.extend(scripts.filter(|script| view.which(&format!("{INIT_SCRIPTS}/{script}")).is_some()));
+    names.extend(init_scripts(view)?);
     Ok(names)
 }
 
-/// The units whose files are in a state such as `enabled`, `disabled` or `static`.
+fn init_scripts(view: &View) -> HostResult<Vec<String>> {
+    let files = view.list_dir(INIT_SCRIPTS)?.into_iter().filter_map(|file| file.into_string().ok());
+    Ok(files.filter(|file| view.which(&format!("{INIT_SCRIPTS}/{file}")).is_some()).collect())
+}
+
+/// The units and init scripts that are in a state such as `enabled`, `disabled` or `static`.
 pub fn with_file_state(view: &View, state: &str) -> HostResult<BTreeSet<String>> {
-    listed(view, "list-unit-files", 1, state)
+    let mut names = listed(view, "list-unit-files", 1, state)?;
+    // The table says no more of a script than that its unit is generated.
+    for script in init_scripts(view)? {
+        if view.query(&Command::tool("systemctl").args(["is-enabled", "--", &script]))?.stdout.trim() == state {
+            names.insert(script);
+        }
+    }
+    Ok(names)
 }
 
 pub fn running(view: &View) -> HostResult<BTreeSet<String>> {
@@ -100,8 +112,13 @@ impl Status {
         matches!(self.active_state.as_str(), "inactive" | "failed")
     }
 
+    /// Whether it is down without having failed.
+    pub fn has_finished(&self) -> bool {
+        self.active_state == "inactive"
+    }
+
     /// Such as "failed (exit-code)".
-    pub fn summary(&self) -> String {
+    fn summary(&self) -> String {
         format!("{} ({})", self.active_state, if self.result == "success" { &self.sub_state } else { &self.result })
     }
 }
@@ -239,22 +256,22 @@ impl Unit {
         }
     }
 
-    /// Watches a unit that was just started, and tells how it ended if it does not stay up for `period`.
+    /// Watches a unit that was just started, and tells how it ended if it does not stay up for [`PROBATION`].
     ///
     /// systemd reports the start of a simple service as soon as its process exists.
-    pub fn dies_within(&self, view: &View, period: Duration) -> HostResult<Option<String>> {
+    pub fn early_death(&self, view: &View) -> HostResult<Option<String>> {
         let began = Instant::now();
         let first = self.status(view)?;
         let mut now = first.clone();
         loop {
             if !now.is_active() {
-                return Ok(Some(format!("it is {}", now.summary())));
+                return Ok(Some(format!("it is {}. See 'journalctl -u {}'.", now.summary(), self.0)));
             }
             if now.invocation != first.invocation {
-                return Ok(Some("it ended, and systemd started it again".to_owned()));
+                return Ok(Some(format!("it keeps ending. See 'journalctl -u {}'.", self.0)));
             }
             let has_process = self.0.ends_with(".service") && now.sub_state != "exited";
-            if !has_process || began.elapsed() >= period {
+            if !has_process || began.elapsed() >= PROBATION {
                 return Ok(None);
             }
             std::thread::sleep(POLL);

@@ -2,7 +2,7 @@
 
 use natron_host::Host;
 use natron_host::systemd::{self, Action, Unit};
-use natron_model::{CallResult, Registry, Returned, arguments, glob};
+use natron_model::{CallError, CallResult, Registry, Returned, arguments, glob};
 use natron_value::{Map, Value};
 
 use crate::Context;
@@ -187,7 +187,15 @@ impl Manner {
 }
 
 fn control(context: &Context, name: &str, action: Action, manner: Manner) -> CallResult<bool> {
-    manner.act(&context.host, &Unit::named(name)?, action).map(|()| true)
+    let (host, unit) = (&context.host, Unit::named(name)?);
+    manner.act(host, &unit, action)?;
+    let runs = matches!(action, Action::Start | Action::Restart | Action::Reload | Action::ForceReload);
+    match if runs && !manner.no_block { unit.early_death(host)? } else { None } {
+        Some(how) if !unit.status(host)?.has_finished() => {
+            Err(CallError::failed(format!("Service {name} failed: {how}")))
+        }
+        _ => Ok(true),
+    }
 }
 
 fn status(Context { host, .. }: &Context, Status { name, .. }: Status) -> CallResult<Returned> {

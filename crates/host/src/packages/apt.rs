@@ -111,6 +111,11 @@ impl Provider for Apt {
         Ok(parse_policy(&view.query(&command.args(names))?.checked()?))
     }
 
+    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool> {
+        let command = Command::tool("apt-get").args(default_release(options));
+        Ok(view.query(&command.args(["--just-print", "install", "--", name]))?.success())
+    }
+
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
         Ok(self.database(view)?.providers.get(name).cloned().unwrap_or_default())
     }

@@ -57,8 +57,8 @@ impl Source {
 
     fn parse_stanza(text: &str) -> Option<Source> {
         let mut source = Source::default();
-        let header = text.lines().map_while(|line| line.strip_prefix('#'));
-        source.comment = header.collect::<Vec<_>>().join("\n#");
+        let comments = text.lines().filter_map(|line| line.strip_prefix('#'));
+        source.comment = comments.collect::<Vec<_>>().join("\n#");
         for (field, value) in fields(text) {
             let words = || value.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
             match field.to_ascii_lowercase().as_str() {
@@ -243,7 +243,11 @@ impl SourceFile {
         }
     }
 
-    pub fn push(&mut self, source: Source) {
+    pub fn push(&mut self, mut source: Source) {
+        if self.has_stanzas() {
+            // Salt's order, so that both write the same file.
+            source.options.sort_by_key(|(option, _)| (option != "trusted", option != "signed-by"));
+        }
         self.entries.push(self.entry(source));
     }
 

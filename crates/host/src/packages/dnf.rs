@@ -88,6 +88,10 @@ impl Provider for Dnf {
         Ok(found.into_iter().map(|(name, versions)| (name, Offer { versions, candidate: None })).collect())
     }
 
+    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool> {
+        Ok(!self.repoquery(view, &["--available", "--whatprovides"], &[name], options)?.is_empty())
+    }
+
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
         let command = Command::tool("rpm").args(["-q", "--queryformat", IDENTITY, "--whatprovides", "--", name]);
         let answer = view.query(&command)?;

@@ -101,6 +101,9 @@ pub trait Provider {
     /// Leaves out the names that no repository has as a real package.
     fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>>;
 
+    /// Whether the package manager could make something of a name that is no real package, such as a virtual one.
+    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool>;
+
     /// The installed packages that provide a virtual package or a capability.
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>>;
 

@@ -133,6 +133,11 @@ impl<'a> Packages<'a> {
         Ok(candidates.filter(is_newer).collect())
     }
 
+    /// Whether a name that is no real package could be installed all the same.
+    pub fn can_resolve(&self, name: &str) -> CallResult<bool> {
+        Ok(self.provider.can_resolve(self.view, name, &self.options)?)
+    }
+
     /// Whether an installed package stands in for a name.
     pub fn is_provided(&self, name: &str) -> CallResult<bool> {
         Ok(!self.provider.providers_of(self.view, name)?.is_empty())

@@ -65,9 +65,16 @@ pub(super) fn installed(state: Observer<'_>, args: Installed) -> Planned<'_> {
         return only_hold(survey, hold);
     }
 
-    let obstacles = obstacles(state, &survey);
+    let obstacles = obstacles(state, &survey)?;
     let arriving: Vec<_> = survey.with(Need::Install).map(|package| Thing::Package(package.name.clone())).collect();
-    let plan = Plan::new(report::preview(&survey), move |host| {
+    let mut preview = report::preview(&survey);
+    let is_brought = |package: &Wanted| {
+        package.version.is_none() && state.foresees(&Thing::Package(package.name.clone())) == Some(true)
+    };
+    if !reinstall && survey.with(Need::Install).all(is_brought) {
+        preview = preview.warn("A real run will find these packages installed by an earlier state");
+    }
+    let plan = Plan::new(preview, move |host| {
         if let Some(url) = &args.debconf {
             natron_modules::debconf::load(host, fetcher, url)?;
         }
@@ -77,20 +84,23 @@ pub(super) fn installed(state: Observer<'_>, args: Installed) -> Planned<'_> {
 }
 
 /// Why the installation would fail as things stand.
-fn obstacles(state: Observer<'_>, survey: &Survey) -> Vec<String> {
+fn obstacles(state: Observer<'_>, survey: &Survey) -> CallResult<Vec<String>> {
     let mut reasons = Vec::new();
     let mut unknown = Vec::new();
     for package in survey.with(Need::Install) {
         match &package.source {
             Some(path) if state.foresees(&Thing::File(path.into())) == Some(true) => {}
             Some(url) => reasons.extend(survey.how.fetcher.find(url).err().map(|error| error.to_string())),
-            None => unknown.extend(survey.version_on_offer(package).is_none().then(|| package.label())),
+            None if survey.version_on_offer(package).is_some() => {}
+            None if repositories_will_change(state, &survey.packages) => {}
+            None if package.version.is_none() && survey.packages.can_resolve(&package.name)? => {}
+            None => unknown.push(package.label()),
         }
     }
-    if !unknown.is_empty() && !repositories_will_change(state, &survey.packages) {
-        reasons.push(format!("no repository has {}, except perhaps as a virtual package", listed(unknown)));
+    if !unknown.is_empty() {
+        reasons.push(format!("no repository has {}", listed(unknown)));
     }
-    reasons
+    Ok(reasons)
 }
 
 fn holds(survey: &Survey, hold: Option<bool>) -> CallResult<Holds> {

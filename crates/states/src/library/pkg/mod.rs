@@ -11,8 +11,9 @@ mod upgraded;
 
 use natron_model::CallResult;
 use natron_modules::pkg::{Done, Packages};
+use natron_value::Map;
 
-use crate::{Library, Observer, Outcome, Thing};
+use crate::{Library, Observer, Outcome, Thing, fail};
 
 pub fn register(library: &mut Library) {
     library.add(installed::installed).add(upgraded::latest).add(upgraded::uptodate);
@@ -34,14 +35,14 @@ fn repositories_will_change(state: Observer<'_>, packages: &Packages) -> bool {
 fn refresh(state: Observer<'_>, packages: &Packages, asked: Option<bool>) -> CallResult<()> {
     match packages.refresh_if(asked) {
         Err(error) if !repositories_will_change(state, packages) => {
-            crate::fail(format!("An error was encountered while refreshing the package lists: {error}"))
+            fail(format!("An error was encountered while refreshing the package lists: {error}"))
         }
         _ => Ok(()),
     }
 }
 
 /// Reports a failed transaction with what it changed, and lets `judge` look at one that ran to its end.
-fn conclude(done: Done, judge: impl FnOnce(natron_value::Map) -> CallResult<Outcome>) -> CallResult<Outcome> {
+fn conclude(done: Done, judge: impl FnOnce(Map) -> CallResult<Outcome>) -> CallResult<Outcome> {
     match done.failure {
         Some(failure) => Ok(Outcome::failed(failure).with_changes(done.changes)),
         None => judge(done.changes),

@@ -8,14 +8,11 @@ mod watch;
 use std::time::Duration;
 
 use natron_host::Host;
-use natron_host::systemd::{self, Status, Unit};
+use natron_host::systemd::{self, PROBATION, Status, Unit};
 use natron_model::CallResult;
 use natron_value::Map;
 
 use crate::{Library, Observer, Outcome, Plan, Thing, fail};
-
-/// How long a service must stay up for its start to count, unless `init_delay` is longer.
-const PROBATION: Duration = Duration::from_millis(500);
 
 pub fn register(library: &mut Library) {
     library.add(run::running).add(run::dead).add(boot::enabled).add(mask::masked);
@@ -79,8 +76,7 @@ impl<'a> Service<'a> {
         if let Some(delay) = init_delay {
             std::thread::sleep(delay.saturating_sub(PROBATION));
         }
-        let how = self.unit.dies_within(host, PROBATION)?;
-        Ok(how.map(|how| format!("{how}. See 'journalctl -u {}'.", self.name)))
+        Ok(self.unit.early_death(host)?)
     }
 }
 

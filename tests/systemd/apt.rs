@@ -1,0 +1,168 @@
+//! `pkg`, `pkgrepo` and `debconf` on apt. The conformance cases under `pkg/` cover the common paths.
+
+use serde_json::json;
+
+use crate::host::TestHost;
+
+const USE_REPOSITORY: &str = "echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list.d/demo.list";
+
+fn installed(host: &TestHost) -> String {
+    host.sh(r"dpkg-query -W -f '${db:Status-Abbrev}${Package} ${Version}\n' | grep demo- || true")
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_signed_repository_is_added_used_and_removed() {
+    let host = TestHost::boot();
+    host.sh("make-deb demo-app 1.0; cd /srv/debs
+        gpg --batch --passphrase '' --quick-generate-key nobody@example.com ed25519
+        gpg --armor --export >/srv/salt/key.asc
+        apt-ftparchive release . | gpg --clearsign >/srv/InRelease; mv /srv/InRelease .
+        echo 'deb file:/srv/stale stable main' >/etc/apt/sources.list.d/demo.list");
+    let line = "deb [signed-by=/etc/apt/keyrings/demo.gpg] file:/srv/debs ./";
+    let sls = format!(
+        "demo: {{pkgrepo.managed: [name: '{line}', file: /etc/apt/sources.list.d/demo.list, clean_file: true,
+        key_url: 'salt://key.asc', aptkey: false]}}
+        demo-app: {{pkg.latest: []}}"
+    );
+    host.preview(&sls).expect("pending: Package repo\npending: The following packages would be installed/upgraded");
+    host.sh("test ! -e /etc/apt/keyrings/demo.gpg");
+    host.apply(&sls).expect("changed: Configured package repo\nchanged: The following packages were successfully");
+    assert_eq!(host.sh("cat /etc/apt/sources.list.d/*"), line);
+    assert_eq!(installed(&host), "ii demo-app 1.0");
+    host.apply(&sls).expect_no_change();
+
+    let absent = format!("demo: {{pkgrepo.absent: [name: '{line}']}}");
+    host.apply(&absent).expect("changed: Removed repo");
+    assert_eq!(host.sh("ls /etc/apt/sources.list.d"), "");
+
+    let stanza = "demo: {pkgrepo.managed: [name: 'deb file:/srv/debs ./', file: /etc/apt/sources.list.d/demo.sources";
+    host.apply(&format!("{stanza}]}}")).expect("failed: Failed to configure repo");
+    host.apply(&absent).expect("changed:");
+    let trusted = format!("{stanza}, key_url: 'salt://key.asc']}}");
+    host.apply(&trusted).expect("changed:");
+    assert_eq!(host.sh("cat /etc/apt/sources.list.d/*"), "Types: deb\nURIs: file:/srv/debs\nSuites: ./");
+    host.apply(&trusted).expect_no_change();
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn virtual_packages_holds_recommendations_and_upgrades() {
+    let host = TestHost::boot();
+    host.sh(&format!(
+        "make-deb demo-mta 1.0 'Provides: demo-mail, demo-real'; make-deb demo-real 1.0 'Recommends: demo-extra'
+        make-deb demo-extra 1.0; make-deb demo-held 1.0; make-deb demo-held 2.0; make-deb demo-old 1.0
+        make-deb demo-old 2.0; dpkg -i /srv/debs/demo-old_1.0.deb; {USE_REPOSITORY}"
+    ));
+    let sls = "
+        demo-mail: {pkg.installed: []}
+        demo-real: {pkg.installed: [install_recommends: true]}
+        demo-held: {pkg.installed: [version: '<2', hold: true]}
+        all: {pkg.uptodate: []}";
+    host.preview(sls).expect(&"pending:\n".repeat(4));
+    host.apply(sls).expect("changed:\nchanged:\nchanged:\nchanged: Upgrade ran successfully");
+    assert_eq!(
+        installed(&host),
+        "ii demo-extra 1.0\nhi demo-held 1.0\nii demo-mta 1.0\nii demo-old 2.0\nii demo-real 1.0"
+    );
+    host.apply(sls).expect_no_change();
+
+    let moved = host.apply("demo-held: {pkg.installed: [version: '2.0', hold: true]}");
+    assert_eq!(moved.state("demo-held")["changes"], json!({"demo-held": {"old": "1.0", "new": "2.0"}}));
+    assert_eq!(host.call("pkg.list_holds"), json!(["demo-held"]));
+    assert_eq!(host.call("pkg.owner /etc/demo-old.conf"), "demo-old");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_package_whose_script_fails_never_counts_as_installed() {
+    let host = TestHost::boot();
+    host.write("/srv/extra/demo-bad/DEBIAN/postinst", "#!/bin/sh\nexit 1\n");
+    host.sh(&format!("chmod +x /srv/extra/*/DEBIAN/postinst; make-deb demo-bad 1.0; {USE_REPOSITORY}"));
+    for _ in 0..2 {
+        host.apply("demo-bad: {pkg.installed: []}").expect("failed: Problem encountered installing package(s)");
+    }
+    host.apply("demo-bad: {pkg.purged: []}").expect("changed: All targeted packages were purged.");
+    assert_eq!(installed(&host), "");
+    host.preview("demo-typo: {pkg.installed: []}").expect("pending with a warning:");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_held_lock_is_waited_for() {
+    let host = TestHost::boot();
+    host.sh(&format!("make-deb demo-app 1.0; {USE_REPOSITORY}"));
+    // Holds dpkg's lock until some apt-get has come and gone without getting it.
+    host.write("/etc/apt/apt.conf.d/90count", r#"APT::Update::Post-Invoke { "touch /run/refreshed"; };"#);
+    host.write(
+        "/srv/hold.py",
+        "import fcntl, os, time
+lock = open('/var/lib/dpkg/lock-frontend', 'w')
+fcntl.lockf(lock, fcntl.LOCK_EX)
+open('/run/locked', 'w')
+while not os.path.exists('/run/refreshed'): time.sleep(0.1)
+time.sleep(3)
+open('/run/released', 'w')",
+    );
+    host.sh("systemd-run python3 /srv/hold.py");
+    host.wait_until("test -e /run/locked");
+    host.apply("demo-app: {pkg.installed: []}").expect("changed: The following packages were installed/updated");
+    host.sh("test -e /run/released");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_run_asks_dpkg_once_and_refreshes_once() {
+    let host = TestHost::boot();
+    host.sh(&format!("for name in a b c; do make-deb demo-$name 1.0; done; {USE_REPOSITORY}"));
+    for tool in ["apt-get", "dpkg-query"] {
+        let spy = format!("#!/bin/sh\necho {tool} \"$2\" >>/run/calls\nexec /usr/bin/{tool} \"$@\"\n");
+        host.write(&format!("/usr/local/sbin/{tool}"), &spy);
+    }
+    host.sh("chmod +x /usr/local/sbin/*");
+    let sls = "demo: {pkg.installed: [names: [demo-a, demo-b, demo-c]]}\ndemo-x: {pkg.removed: []}";
+    host.apply(sls).expect("changed:\nchanged:\nchanged:\nkept:");
+    assert_eq!(host.sh("grep -c update /run/calls; rm /run/calls"), "1");
+    host.apply(sls).expect_no_change();
+    assert_eq!(host.sh("cat /run/calls"), "dpkg-query --show");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn debconf_answers_are_set_and_passwords_not_shown() {
+    let host = TestHost::boot();
+    let sls = "
+        debconf-utils: {pkg.installed: []}
+        demo: {debconf.set: [data: {demo/on: {type: boolean, value: true}, demo/word: {type: password, value: a b}}]}";
+    let preview = host.preview(sls);
+    assert_eq!(
+        preview.expect("pending:\npending:").state("demo")["changes"]["demo/word"],
+        "New value: (password hidden)"
+    );
+    assert_eq!(host.apply(sls).state("demo")["changes"], json!({"demo/on": "true", "demo/word": "(password hidden)"}));
+    assert_eq!(host.sh("echo get demo/word | debconf-communicate"), "0 a b");
+    host.apply(sls).expect_no_change();
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_key_comes_from_a_key_server_and_goes_with_its_repository() {
+    let host = TestHost::boot();
+    // A key server answers every look-up at this path.
+    host.sh("make-deb demo-app 1.0; mkdir -p /srv/keys/pks; cd /srv/debs
+        gpg --batch --passphrase '' --quick-generate-key nobody@example.com ed25519
+        gpg --armor --export >/srv/keys/pks/lookup
+        apt-ftparchive release . | gpg --clearsign >/srv/InRelease; mv /srv/InRelease .
+        systemd-run python3 -m http.server --bind 127.0.0.1 --directory /srv/keys 11371");
+    host.wait_until("ss -ltn | grep 11371");
+    let id = host.sh("gpg --list-keys --with-colons | grep ^fpr | cut -d: -f10");
+    let arguments = format!("name: 'deb file:/srv/debs ./', keyid: '{id}'");
+    let sls = format!(
+        "demo: {{pkgrepo.managed: [{arguments}, keyserver: 'hkp://127.0.0.1']}}\ndemo-app: {{pkg.installed: []}}"
+    );
+    host.apply(&sls).expect("changed:\nchanged:");
+    host.apply(&format!("demo: {{pkgrepo.absent: [{arguments}]}}"))
+        .expect("changed: Removed repo deb file:/srv/debs ./, and keyid");
+    assert_eq!(host.sh(&format!("apt-key export {id}")), "");
+    assert_eq!(host.sh("cat /etc/apt/sources.list"), "deb [trusted=yes] file:/var/local/mirror ./");
+}

@@ -1,0 +1,89 @@
+//! A master and a minion that run as services, from the units that Natron ships.
+
+use serde_json::{Value, json};
+
+use crate::host::TestHost;
+use crate::states::Run;
+
+const WEBSERVER: &str = r#"{% set pkg = "apache2" if grains["os_family"] == "Debian" else "httpd" %}
+
+web_server:
+  pkg.installed:
+    - name: {{ pkg }}
+  service.running:
+    - name: {{ pkg }}
+    - enable: true
+    - require:
+      - pkg: web_server
+"#;
+
+/// Gives a host whose minion waits for its key to be accepted.
+fn start_daemons() -> TestHost {
+    let host = TestHost::boot();
+    for daemon in ["natron-master", "natron-minion"] {
+        let unit = format!("{}/{}/{daemon}.service", env!("CARGO_MANIFEST_DIR"), daemon.trim_start_matches("natron-"));
+        let text = std::fs::read_to_string(&unit).unwrap_or_else(|error| panic!("{unit}: {error}"));
+        host.write(&format!("/etc/systemd/system/{daemon}.service"), &text);
+    }
+    host.sh("systemctl start natron-master natron-minion");
+    host.wait_until("natron-key -l unaccepted | grep db1");
+    host
+}
+
+fn accept_key(host: &TestHost) {
+    host.sh("natron-key -y -a db1");
+    host.wait_until("natron db1 test.ping");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_web_server_is_installed_and_started_through_the_master() {
+    let host = start_daemons();
+    host.write("/srv/salt/webserver.sls", WEBSERVER);
+    host.write("/srv/salt/top.sls", "base:\n  'os_family:Debian':\n    - match: grain\n    - webserver\n");
+    let ask = |call: &str| serde_json::from_str::<Value>(&host.sh(&format!("natron --out=json {call}"))).unwrap();
+    assert!(!host.attempt("natron db1 test.ping").status.success());
+    accept_key(&host);
+
+    assert_eq!(host.sh("natron -G 'os_family:Debian' test.ping"), "db1:\n    True");
+    assert_eq!(
+        ask("db1 grains.item os os_family osrelease cpuarch"),
+        json!({"db1": {"os": "Debian", "os_family": "Debian", "osrelease": "12", "cpuarch": host.sh("uname -m")}})
+    );
+    let low = ask("db1 state.show_lowstate");
+    let chunks =
+        low["db1"].as_array().unwrap().iter().map(|chunk| json!([chunk["state"], chunk["fun"], chunk["name"]]));
+    assert_eq!(Value::from_iter(chunks), json!([["pkg", "installed", "apache2"], ["service", "running", "apache2"]]));
+
+    let first = host.sh("natron db1 state.apply webserver");
+    for line in
+        ["Comment: The following packages were installed/updated: apache2", "Succeeded: 2 (changed=", "Failed:    0"]
+    {
+        assert!(first.contains(line), "{first}");
+    }
+    Run::parse(&host.sh("natron --out=json db1 state.apply webserver"))
+        .expect("kept: All specified packages are already installed\nkept: The service apache2 is already running");
+    assert_eq!(host.sh("natron db1 cmd.run 'systemctl is-active apache2'"), "db1:\n    active");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_state_run_outlives_a_restart_and_an_upgrade_of_the_minion() {
+    let host = start_daemons();
+    accept_key(&host);
+    let postinst = "#!/bin/sh -e\nsystemctl restart natron-minion\ncat /proc/self/cgroup >/run/installed-in\n";
+    host.write("/srv/extra/demo-minion/DEBIAN/postinst", postinst);
+    host.sh("chmod +x /srv/extra/*/DEBIAN/postinst; make-deb demo-minion 2.0");
+    host.write(
+        "/srv/salt/upgrade.sls",
+        "demo-minion: {pkg.installed: [sources: [demo-minion: /srv/debs/demo-minion_2.0.deb]]}
+natron-minion: {service.running: [watch: [pkg: demo-minion]]}
+/run/finished: {file.managed: [contents: done]}",
+    );
+    let daemon = || host.sh("systemctl show -P MainPID natron-minion");
+    let before = daemon();
+    Run::parse(&host.sh("natron --out=json db1 state.apply upgrade"))
+        .expect("changed:\nchanged: Service restarted\nchanged:");
+    assert_ne!(daemon(), before);
+    host.sh("grep -q '[.]scope$' /run/installed-in");
+}

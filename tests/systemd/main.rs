@@ -1,0 +1,10 @@
+//! Tests on a real Debian host with systemd, apt and dnf, booted from the image that `.ci/build-test-host` makes.
+//!
+//! They need root: `cargo test --test systemd -- --ignored`.
+
+mod apt;
+mod dnf;
+mod fleet;
+mod host;
+mod services;
+mod states;

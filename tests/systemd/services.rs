@@ -1,0 +1,138 @@
+//! The `service` states and functions.
+
+use serde_json::json;
+
+use crate::host::TestHost;
+
+const STAYS_UP: &str = "ExecStart=/bin/sleep infinity\nExecReload=/bin/touch /run/%N.reloaded";
+
+fn add_unit(host: &TestHost, name: &str, service: &str) {
+    let unit = format!("[Service]\n{service}\n[Install]\nWantedBy=multi-user.target\n");
+    host.write(&format!("/etc/systemd/system/{name}.service"), &unit);
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn services_are_started_enabled_stopped_and_masked() {
+    let host = TestHost::boot();
+    add_unit(&host, "app", STAYS_UP);
+    add_unit(&host, "worker@", STAYS_UP);
+    let up = "
+        app: {service.running: [enable: true]}
+        worker@1: {service.enabled: []}
+        other: {service.masked: []}";
+    host.preview(up).expect(
+        "pending: Service app is set to start
+        pending: Service worker@1 set to be enabled
+        pending: Service other would be masked",
+    );
+    assert_eq!(host.sh("systemctl is-active app || systemctl is-enabled app || true"), "inactive\ndisabled");
+    host.apply(up).expect(
+        "changed: Service app has been enabled, and is running
+        changed: Service worker@1 has been enabled, and is in the desired state
+        changed: Service other was masked",
+    );
+    assert_eq!(
+        host.sh("systemctl is-active app; systemctl is-enabled app worker@1 other"),
+        "active\nenabled\nenabled\nmasked"
+    );
+    host.apply(up).expect_no_change();
+    assert_eq!(host.call("service.status 'ap?'"), json!({"app": true}));
+    assert_eq!(host.call("service.available nowhere"), false);
+
+    let down = "
+        app: {service.dead: [enable: false]}
+        worker@1: {service.disabled: []}
+        other: {service.unmasked: []}
+        nowhere: {service.dead: []}";
+    host.apply(down).expect(
+        "changed: Service app has been disabled, and is dead
+        changed: Service worker@1 has been disabled
+        changed: Service other was unmasked
+        kept: The named service nowhere is not available",
+    );
+    assert_eq!(
+        host.sh("systemctl is-active app || systemctl is-enabled app worker@1 || true"),
+        "inactive\ndisabled\ndisabled"
+    );
+    host.apply(down).expect_no_change();
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_service_that_dies_after_its_start_has_failed() {
+    let host = TestHost::boot();
+    add_unit(&host, "quits", "ExecStart=/bin/sh -c 'sleep 0.1; exit 3'");
+    add_unit(
+        &host,
+        "loops",
+        "ExecStart=/bin/sh -c 'sleep 0.1; exit 3'\nRestart=always\nRestartSec=0\nStartLimitBurst=0",
+    );
+    add_unit(&host, "late", "ExecStart=/bin/sh -c 'sleep 1; exit 3'");
+    add_unit(&host, "picky", "ExecStart=/bin/sh -c 'test ! -e /etc/picky && exec sleep infinity'");
+    host.sh("systemctl start picky");
+    host.apply(
+        "quits: {service.running: [enable: true]}
+        loops: {service.running: []}
+        late: {service.running: [init_delay: 2]}
+        /etc/picky: {file.managed: [contents: broken]}
+        picky: {service.running: [watch: [file: /etc/picky]]}
+        nowhere: {service.running: []}",
+    )
+    .expect(
+        "failed: Service quits failed to start: it is failed (exit-code)
+        failed: Service loops failed to start
+        failed: Service late failed to start
+        changed:
+        failed: Failed to restart the service: it is failed (exit-code)
+        failed: The named service nowhere is not available",
+    );
+    assert!(!host.attempt("natron-call --local service.start quits").status.success());
+    host.apply("loops: {service.dead: []}").expect("changed: Service loops was killed");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_watched_change_restarts_or_reloads_with_the_new_unit_files() {
+    let host = TestHost::boot();
+    add_unit(&host, "app", STAYS_UP);
+    add_unit(&host, "web", STAYS_UP);
+    let web = host.sh("systemctl start app web; systemctl show -P MainPID web");
+    let sls = r#"
+        tuning: {file.managed: [name: /etc/systemd/system/app.service.d/tuning.conf, makedirs: true,
+        contents: "[Service]\nEnvironment=TUNED=yes"]}
+        app: {service.running: [enable: true, full_restart: true, watch: [file: tuning]]}
+        web: {service.running: [reload: true, watch: [file: tuning]]}"#;
+    host.preview(sls)
+        .expect("pending:\npending: Service is set to be restarted\npending: Service is set to be reloaded");
+    host.apply(sls).expect("changed:\nchanged: Service app has been enabled\nchanged: Service reloaded");
+    host.sh("grep -q TUNED=yes /proc/$(systemctl show -P MainPID app)/environ; test -e /run/web.reloaded");
+    assert_eq!(host.sh("systemctl show -P MainPID web"), web);
+    host.apply(sls).expect_no_change();
+
+    add_unit(&host, "web", "ExecStart=/bin/sleep 1d");
+    host.preview(sls).expect_no_change();
+    assert_eq!(host.sh("systemctl show -P NeedDaemonReload web"), "yes");
+    host.apply(sls).expect_no_change();
+    assert_eq!(host.sh("systemctl show -P NeedDaemonReload web"), "no");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_preview_knows_which_services_earlier_states_bring() {
+    let host = TestHost::boot();
+    let sls = r#"
+        /etc/systemd/system/app.service: {file.managed: [contents: "[Service]\nExecStart=/bin/sleep 1d"]}
+        app: {service.running: []}
+        typo: {service.running: []}
+        apache2: {pkg.installed: [], service.running: []}"#;
+    host.preview(sls).expect(
+        "pending:
+        pending: Service app not present; if created in this state run, it would have been started
+        pending with a warning: Service typo not present
+        pending: The following packages would be installed/updated: apache2
+        pending: Service apache2 not present",
+    );
+    let without_apache = sls.rsplit_once('\n').unwrap().0;
+    host.apply(without_apache).expect("changed:\nchanged: Started service app\nfailed: The named service typo");
+}
