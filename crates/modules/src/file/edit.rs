@@ -7,7 +7,7 @@ use natron_value::Value;
 
 use super::{not_found, path_of};
 use crate::Context;
-use crate::text::{self, BackupSuffix, Block, Edge, LineEdit, Placement, Replacement, TextFile};
+use crate::text::{self, Backup, Block, Edge, LineEdit, Placement, Replacement, TextFile};
 
 /// Declares the functions that put lines in a file: at an edge, or in place of all that it holds.
 macro_rules! line_writers {
@@ -74,7 +74,7 @@ arguments! {
         /// That line, in place of `repl`.
         not_found_content: Option<String>,
         /// The suffix of a copy of the old file.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
         /// Changes nothing.
         dry_run: bool = false,
         /// Only tells whether there is a match.
@@ -130,7 +130,7 @@ arguments! {
         /// Adds it at the start.
         prepend_if_not_found: bool = false,
         /// The suffix of a copy of the old file.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
         /// Changes nothing.
         dry_run: bool = false,
         /// Without this the answer is whether anything changed.
@@ -152,7 +152,7 @@ arguments! {
         /// What starts a comment.
         char: String = "#",
         /// The suffix of a copy of the old file.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
     }
 
     /// Uncomments the lines that a regular expression matches, and gives the diff or `False`.
@@ -164,7 +164,7 @@ arguments! {
         /// What starts a comment.
         char: String = "#",
         /// The suffix of a copy of the old file.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
     }
 }
 
@@ -185,14 +185,15 @@ fn open(context: &Context, written: &str) -> CallResult<TextFile> {
 }
 
 /// Writes `new` unless it is the same or this is a dry run, and gives the diff.
-fn save(context: &Context, file: &TextFile, new: &str, backup: &BackupSuffix, dry_run: bool) -> CallResult<String> {
+fn save(context: &Context, file: &TextFile, new: &str, backup: &Backup, dry_run: bool) -> CallResult<String> {
     let host = &context.host;
     if new != file.text && !dry_run {
         if let Some(refusal) = host.refusal(&file.path, Links::Follow) {
             return Err(natron_model::CallError::Failed(refusal));
         }
-        if let (Some(copy), Some(stat)) = (backup.path_for(&host.real_path(&file.path)?), host.stat(&file.path)?) {
-            host.write_stream(copy, &file.encode(&file.text)[..], stat.attributes(), Links::NoFollow)?;
+        let real = host.real_path(&file.path)?;
+        if let Some((copy, attributes)) = host.stat(&real)?.and_then(|stat| backup.of(&real, &stat)) {
+            host.write_stream(copy, &file.encode(&file.text)[..], attributes, Links::NoFollow)?;
         }
         file.write(host, new, Attributes::KEEP)?;
     }
@@ -220,7 +221,7 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
         if_not_found: Edge::from_flags(args.append_if_not_found, args.prepend_if_not_found)?,
         addition: args.not_found_content.as_deref(),
     };
-    let diff = save(context, &file, &replacement.apply(&file.text)?, &args.backup, args.dry_run)?;
+    let diff = save(context, &file, &replacement.apply(&file.text)?, &args.backup.without_owner(), args.dry_run)?;
     Ok(shown(diff, args.show_changes))
 }
 
@@ -233,7 +234,7 @@ fn line(context: &Context, args: Line) -> CallResult<Value> {
     let file = open(context, &args.path)?;
     let new = LineEdit { mode, content, matching, location, before, after, indent: args.indent }.apply(&file)?;
     let dry_run = context.minion.opts().get("test").is_some_and(Value::is_truthy);
-    let diff = save(context, &file, &new, &BackupSuffix::dated_if(args.backup), dry_run)?;
+    let diff = save(context, &file, &new, &Backup::dated_if(args.backup), dry_run)?;
     Ok(shown(diff, args.show_changes && new != file.text))
 }
 
@@ -249,7 +250,7 @@ fn blockreplace(context: &Context, args: Blockreplace) -> CallResult<Value> {
 fn toggle(
     context: &Context,
     path: &str,
-    backup: &BackupSuffix,
+    backup: &Backup,
     change: impl Fn(&str) -> CallResult<String>,
 ) -> CallResult<Value> {
     let file = open(context, path)?;

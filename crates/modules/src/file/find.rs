@@ -221,7 +221,7 @@ fn describe(view: &View, entry: &Entry, fields: &str) -> CallResult<Value> {
             "name" => name_of(entry).into(),
             "size" => stat.size.into(),
             "type" => type_letter(stat.kind).to_string().into(),
-            "mode" => format!("{:o}", stat.mode).parse::<i64>().ok().into(),
+            "mode" => stat.mode.into(),
             "mtime" => (stat.mtime as i64).into(),
             "user" => Account::of_uid(view, stat.uid).into(),
             "group" => Account::of_gid(view, stat.gid).into(),

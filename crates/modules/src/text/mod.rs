@@ -1,5 +1,6 @@
 //! Editing text files, and showing the difference as Salt does.
 
+mod backup;
 mod block;
 mod diff;
 mod line;
@@ -8,13 +9,13 @@ mod replace;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+pub use backup::Backup;
 pub use block::{Block, DEFAULT_MARKERS, Placement};
 pub use diff::{unified_diff, unified_diff_lines};
 pub use line::LineEdit;
 use natron_host::fs::Attributes;
 use natron_host::{Host, HostResult, View};
-use natron_model::{CallError, CallResult, FromArgument};
-use natron_value::Value;
+use natron_model::{CallError, CallResult};
 pub use replace::{Edge, Replacement, comment_lines, file_regex, uncomment_lines};
 
 const BOM: &str = "\u{feff}";
@@ -84,32 +85,6 @@ impl TextFile {
     /// Replaces the file in one step. `if_new` is the owner and mode of a file that did not exist.
     pub fn write(&self, host: &Host, new: &str, if_new: Attributes) -> HostResult<()> {
         host.write_file(&self.path, &self.encode(new), if self.exists { Attributes::KEEP } else { if_new })
-    }
-}
-
-/// A `backup` argument: what is added to the file's name for a copy of the old content, or `False` for no copy.
-#[derive(Clone)]
-pub struct BackupSuffix(pub Option<String>);
-
-impl BackupSuffix {
-    /// For `file.line`, whose backups are named after the time.
-    pub fn dated_if(backup: bool) -> BackupSuffix {
-        BackupSuffix(backup.then(|| jiff::ZonedDateTime::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()))
-    }
-
-    pub fn path_for(&self, file: &Path) -> Option<PathBuf> {
-        let mut name = file.as_os_str().to_owned();
-        name.push(self.0.as_ref()?);
-        Some(name.into())
-    }
-}
-
-impl FromArgument for BackupSuffix {
-    const EXPECTS: &'static str = "text, or False";
-    const TAKES_NULL: bool = true;
-
-    fn from_value(value: Value) -> Result<BackupSuffix, String> {
-        Ok(BackupSuffix(value.is_truthy().then(|| value.to_string())))
     }
 }
 

@@ -180,7 +180,7 @@ impl<'a> Plan<'a> {
         self
     }
 
-    /// Runs when a dry run takes the step as done, and gives further things with whether each exists afterwards.
+    /// Runs in a dry run, also of a step that fails part-way. It gives things, and whether each exists afterwards.
     pub(crate) fn simulated_by(self, simulation: impl FnOnce() -> Vec<(Thing, bool)> + 'a) -> Plan<'a> {
         Plan { simulation: Some(Box::new(simulation)), ..self }
     }
@@ -208,7 +208,9 @@ impl<'a> Plan<'a> {
             && (self.obstacles.is_empty() || uncertain)
         {
             forecast.record(self.effects, self.unpredictable);
-            forecast.record(self.simulation.map(|simulate| simulate()).unwrap_or_default(), false);
+        }
+        if let Some((forecast, simulate)) = forecast.zip(self.simulation) {
+            forecast.record(simulate(), false);
         }
         Outcome { name: outcome.name.or(self.name), ..outcome }
     }

@@ -57,13 +57,15 @@ impl<'a> Disk<'a> {
     }
 
     /// From now on nothing is at or below `path`.
-    pub fn clear(&mut self, path: &Path) {
-        Rc::make_mut(&mut self.cleared).insert(path.to_owned());
+    pub fn clear(&mut self, path: &Path) -> CallResult<()> {
+        let (real, _) = self.resolve(path, Links::NoFollow)?;
+        Rc::make_mut(&mut self.cleared).insert(real);
+        Ok(())
     }
 
     pub fn node(&self, path: &Path, links: Links) -> CallResult<Option<Node>> {
-        if !self.cleared.is_empty() && path.ancestors().any(|above| self.cleared.contains(above)) {
-            return Ok(None);
+        if !self.cleared.is_empty() {
+            return Ok(self.resolve(path, links)?.1);
         }
         if !self.has_foresight {
             return self.on_host(path, links);
@@ -103,6 +105,9 @@ impl<'a> Disk<'a> {
 
     /// What is at a path whose parents are no links.
     fn at(&self, real: &Path) -> CallResult<Option<Node>> {
+        if self.cleared.contains(real) {
+            return Ok(None);
+        }
         if !self.has_foresight {
             return self.on_host(real, Links::NoFollow);
         }
@@ -154,7 +159,7 @@ impl<'a> Disk<'a> {
         while let Some((folder, real, depth)) = folders.pop().filter(|_| max_depth > 0) {
             for name in self.names_in(&real)? {
                 let (path, real) = (folder.join(&name), real.join(&name));
-                let Some(node) = self.at(&real)?.filter(|_| !self.cleared.contains(&path)) else { continue };
+                let Some(node) = self.at(&real)? else { continue };
                 if node.stat.is_dir() && depth < max_depth {
                     folders.push((path.clone(), real, depth + 1));
                 }

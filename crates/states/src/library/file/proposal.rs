@@ -53,7 +53,12 @@ impl Proposal {
         makedirs: Option<Attributes>,
         complaint: impl Into<String>,
     ) -> CallResult<Proposal> {
-        let Some(outermost) = disk.missing_folders(parent_of(path))?.pop() else { return Ok(self) };
+        let Some(outermost) = disk.missing_folders(parent_of(path))?.pop() else {
+            // Behind a link that leads nowhere, the folder that matters is its target's.
+            let follows = self.steps.iter().any(|step| step.target() == Some((path, Links::Follow)));
+            let is_stranded = follows && !disk.is_dir(parent_of(&disk.resolve(path, Links::Follow)?.0))?;
+            return Ok(self.doomed_by(is_stranded.then(|| complaint.into())));
+        };
         let Some(attributes) = makedirs else { return Ok(self.doomed_by(Some(complaint.into()))) };
         let obstacle = disk.node(outermost, Links::NoFollow)?;
         self.steps.insert(0, Step::MakeDirs(parent_of(path).to_owned(), attributes));

@@ -245,6 +245,11 @@ impl Copier<'_> {
     fn file(&self, disk: &Disk<'_>, name: &str, sourced: &Sourced) -> CallResult<Proposal> {
         match Writer::current(disk, name)? {
             Some(old) if !self.args.replace => self.writer.propose(disk, name, Some(&old), &Body::Any),
+            // A link that leads nowhere is replaced, since this very state may be about to make its target.
+            None => {
+                let writer = Writer { links: Links::NoFollow, ..self.writer.clone() };
+                sourced.propose(disk, name, None, &writer, &self.fetching)
+            }
             current => sourced.propose(disk, name, current.as_ref(), &self.writer, &self.fetching),
         }
     }
@@ -254,7 +259,7 @@ impl Copier<'_> {
         let may_remove = self.args.clean && (for_folder || self.args.replace);
         if may_remove && disk.stat(path, Links::Follow)?.is_some_and(|stat| stat.is_dir() != for_folder) {
             parts.steps.push(Step::Remove(path.to_owned()));
-            disk.clear(path);
+            disk.clear(path)?;
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ arguments! {
         create: bool = true,
         /// Whether to merge the data into what the file holds.
         merge_if_exists: bool = false,
-        /// The file's encoding. With one, characters outside ASCII are not escaped.
+        /// The file's encoding. With one, YAML's characters outside ASCII are not escaped.
         encoding: Option<String>,
         /// `yaml`, which is the default, or `json`.
         serializer: Option<String>,
@@ -77,7 +77,7 @@ impl Format {
             "json" => Format::Json(json::Style {
                 indent: Some(2),
                 sort_keys: true,
-                ensure_ascii: !allow_unicode,
+                ensure_ascii: false,
                 separators: Some((",".to_owned(), ": ".to_owned())),
             }),
             other => return fail(format!("Natron does not support the {other} serializer; use yaml or json")),

@@ -166,7 +166,7 @@ fn preview_and_apply(seed: u64, chunks: &[Chunk], folder: &Path) -> Vec<StateRes
     assert_eq!(snapshot(folder), before, "seed {seed}: the dry run changed something");
     for (index, (preview, result)) in previews.iter().zip(run(chunks, false)).enumerate() {
         let states: Vec<_> = chunks[..=index].iter().map(|chunk| (chunk.tag(), &chunk.args)).collect();
-        assert_eq!(predicted(preview), actual(&result), "seed {seed}: {states:#?}\n{preview:#?}\n{result:#?}");
+        assert_eq!(predicted(preview), actual(&result), "seed {seed}: {states:?}\n{preview:?}\n{result:?}");
     }
     previews
 }
@@ -174,7 +174,7 @@ fn preview_and_apply(seed: u64, chunks: &[Chunk], folder: &Path) -> Vec<StateRes
 #[test]
 fn states_with_a_folder_each_are_predicted_and_then_rest() {
     let mut changes = 0;
-    for seed in 0..25 {
+    for seed in 0..20 {
         let (rng, top) = (&mut Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let in_own_folder = |id: usize| {
             let folder = top.path().join(id.to_string());

@@ -3,10 +3,10 @@
 use natron_host::fs::Attributes;
 use natron_model::pyregex::Flags;
 use natron_model::{CallResult, OneOrMany, arguments};
-use natron_modules::text::{self, Edge, TextFile};
+use natron_modules::text::{self, Backup, Edge, TextFile};
 use natron_value::{Map, Value, map};
 
-use super::{NO_BACKUP, not_found, read, save, text_sources};
+use super::{not_found, read, save, text_sources};
 use crate::library::file::disk::Disk;
 use crate::library::file::managed::write::HIDDEN_DIFF;
 use crate::library::file::presence::to_be_created;
@@ -144,7 +144,7 @@ impl Addition {
             false => to_be_created(name),
         };
         let done = Outcome::changed(format!("{verb} {} lines", lines.len()), changes);
-        let proposal = Proposal { preview, done, steps: save(disk, file, &new, &NO_BACKUP)? };
+        let proposal = Proposal { preview, done, steps: save(disk, file, &new, &Backup::NONE)? };
         proposal.in_folder_of(disk, &file.path, self.makedirs.then_some(Attributes::KEEP), not_found(name))
     }
 }

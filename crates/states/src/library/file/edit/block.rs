@@ -1,7 +1,7 @@
 //! `file.blockreplace`.
 
 use natron_model::{OneOrMany, arguments};
-use natron_modules::text::{BackupSuffix, Block, DEFAULT_MARKERS, Placement};
+use natron_modules::text::{Backup, Block, DEFAULT_MARKERS, Placement};
 use natron_value::Map;
 
 use super::{Rewrite, read_existing, text_sources};
@@ -39,7 +39,7 @@ arguments! {
         /// Whether it gets the block at its start.
         prepend_if_not_found: bool = false,
         /// The old content is kept under the file's name with this added. `False` keeps none.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
         /// Whether the result shows a diff.
         show_changes: bool = true,
         /// Whether a newline is added before the end marker. By default one is if the text has none.

@@ -2,7 +2,7 @@
 
 use natron_model::pyregex::{Flags, escape};
 use natron_model::{CallResult, arguments};
-use natron_modules::text::{self, BackupSuffix, TextFile};
+use natron_modules::text::{self, Backup, TextFile};
 use natron_value::map;
 
 use super::{read_existing, save};
@@ -20,7 +20,7 @@ arguments! {
         /// What is put before them.
         char: String = "#",
         /// The old content is kept under the file's name with this added. `False` keeps none.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
         /// Whether it is no failure if no line matches, commented or not.
         ignore_missing: bool = false,
     }
@@ -34,7 +34,7 @@ arguments! {
         /// The comment mark.
         char: String = "#",
         /// The old content is kept under the file's name with this added. `False` keeps none.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
     }
 }
 
@@ -103,7 +103,7 @@ fn changed(
     name: &str,
     file: &TextFile,
     new: &str,
-    backup: &BackupSuffix,
+    backup: &Backup,
     comment: &str,
 ) -> CallResult<Proposal> {
     let done = Outcome::changed(comment, map! { "diff" => file.diff(new) });

@@ -1,10 +1,10 @@
 //! `file.keyvalue`: settings of the form `key=value`.
 
 use natron_model::{CallResult, arguments};
-use natron_modules::text::Edge;
+use natron_modules::text::{Backup, Edge};
 use natron_value::{Map, Value};
 
-use super::{NO_BACKUP, read, save};
+use super::{read, save};
 use crate::library::file::proposal::{Proposal, decide};
 use crate::{Observer, Outcome, Planned, fail};
 
@@ -195,7 +195,7 @@ pub fn keyvalue(state: Observer<'_>, args: KeyValue) -> Planned<'_> {
         let proposal = Proposal {
             preview: Outcome::pending(comment, changes.clone()),
             done: Outcome::changed(format!("Changed {modified}, deleted {deleted} lines"), changes),
-            steps: save(disk, &file, &text, &NO_BACKUP)?,
+            steps: save(disk, &file, &text, &Backup::NONE)?,
         };
         proposal.in_folder_of(disk, &file.path, None, format!("{name} not writable"))
     })

@@ -3,7 +3,7 @@
 use natron_host::fs::Links;
 use natron_model::arguments;
 use natron_modules::file::{Account, Mode};
-use natron_modules::text::{BackupSuffix, LineEdit};
+use natron_modules::text::{Backup, LineEdit};
 
 use super::{Rewrite, not_found, read};
 use crate::library::file::access::Access;
@@ -53,7 +53,7 @@ pub fn line(state: Observer<'_>, args: Line) -> Planned<'_> {
     let [mode, content, location] = [&args.mode, &args.content, &args.location].map(Option::as_deref);
     let [matching, before, after] = [&args.r#match, &args.before, &args.after].map(Option::as_deref);
     let edit = LineEdit { mode, content, matching, location, before, after, indent: args.indent };
-    let backup = &BackupSuffix::dated_if(args.backup);
+    let backup = &Backup::dated_if(args.backup);
     let rewrite = Rewrite { backup, show_changes: args.show_changes, preview_comment: "Changes would be made" };
     let writer = Writer::new(Access::new(state, args.user.clone(), args.group.clone(), args.file_mode));
     decide(state, &args.name, |disk, name| {

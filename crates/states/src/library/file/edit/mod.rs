@@ -12,7 +12,7 @@ use std::path::Path;
 use natron_host::fs::{Attributes, Links};
 use natron_model::CallResult;
 use natron_modules::source::{Fetcher, Sources, Verify};
-use natron_modules::text::{self, BackupSuffix, TextFile};
+use natron_modules::text::{self, Backup, TextFile};
 use natron_value::{Map, Value, map};
 
 use super::absolute;
@@ -28,7 +28,6 @@ pub fn register(library: &mut Library) {
 }
 
 const NO_CHANGES: &str = "No changes needed to be made";
-const NO_BACKUP: BackupSuffix = BackupSuffix(None);
 
 /// The file's text, which is empty if it does not exist.
 fn read(disk: &Disk<'_>, name: &str) -> CallResult<TextFile> {
@@ -50,12 +49,12 @@ fn not_found(name: &str) -> String {
 }
 
 /// The steps that give a file new text, after keeping a copy of the old.
-fn save(disk: &Disk<'_>, file: &TextFile, new: &str, backup: &BackupSuffix) -> CallResult<Vec<Step>> {
+fn save(disk: &Disk<'_>, file: &TextFile, new: &str, backup: &Backup) -> CallResult<Vec<Step>> {
     let mut steps = Vec::new();
     if let (real, Some(old)) = disk.resolve(&file.path, Links::Follow)?
-        && let Some(copy) = backup.path_for(&real)
+        && let Some((copy, attributes)) = backup.of(&real, &old.stat)
     {
-        steps.push(Step::write(copy, file.encode(&file.text), old.stat.attributes(), Links::NoFollow));
+        steps.push(Step::write(copy, file.encode(&file.text), attributes, Links::NoFollow));
     }
     steps.push(Step::write(&file.path, file.encode(new), Attributes::KEEP, Links::Follow));
     Ok(steps)
@@ -63,7 +62,7 @@ fn save(disk: &Disk<'_>, file: &TextFile, new: &str, backup: &BackupSuffix) -> C
 
 /// How `replace`, `line` and `blockreplace` report and save an edit.
 struct Rewrite<'a> {
-    backup: &'a BackupSuffix,
+    backup: &'a Backup,
     show_changes: bool,
     preview_comment: &'a str,
 }

@@ -2,7 +2,7 @@
 
 use natron_model::arguments;
 use natron_model::pyregex::Flags;
-use natron_modules::text::{BackupSuffix, Edge, Replacement};
+use natron_modules::text::{Backup, Edge, Replacement};
 
 use super::{NO_CHANGES, Rewrite, not_found, read};
 use crate::library::file::proposal::{Proposal, decide};
@@ -31,7 +31,7 @@ arguments! {
         /// What to add then, in place of `repl`.
         not_found_content: Option<String>,
         /// The old content is kept under the file's name with this added. `False` keeps none.
-        backup: BackupSuffix = ".bak",
+        backup: Backup = ".bak",
         /// Whether the result shows a diff.
         show_changes: bool = true,
         /// Whether a missing file is no failure.
@@ -42,10 +42,11 @@ arguments! {
 }
 
 pub fn replace(state: Observer<'_>, args: Replace) -> Planned<'_> {
-    let Replace { ref pattern, flags, count, ref backup, show_changes, .. } = args;
+    let Replace { ref pattern, flags, count, show_changes, .. } = args;
     let if_not_found = Edge::from_flags(args.append_if_not_found, args.prepend_if_not_found)?;
     let (with, is_literal, addition) = (&args.repl, args.backslash_literal, args.not_found_content.as_deref());
     let replacement = Replacement { pattern, flags, with, is_literal, count, if_not_found, addition };
+    let backup = &args.backup.without_owner();
     let rewrite = Rewrite { backup, show_changes, preview_comment: "Changes would have been made" };
     decide(state, &args.name, |disk, name| match read(disk, name)? {
         file if file.exists => rewrite.propose(disk, &file, &replacement.apply(&file.text)?),

@@ -90,10 +90,7 @@ impl Writer {
         let steps = self.write(path, content, self.access.attributes());
         let proposal = Proposal { preview: pending(name, preview), done: Outcome::changed(comment, changes), steps };
         let folders = self.makedirs.map(|mode| self.access.for_parents(mode).attributes());
-        // Behind a dangling link the folder that matters is its target's.
-        let is_link = self.links == Links::Follow && disk.node(path, Links::NoFollow)?.is_some();
-        let real = if is_link { disk.resolve(path, Links::Follow)?.0 } else { path.to_owned() };
-        proposal.in_folder_of(disk, &real, folders.filter(|_| !is_link), "Parent directory not present")
+        proposal.in_folder_of(disk, path, folders, "Parent directory not present")
     }
 
     fn update(&self, disk: &Disk<'_>, name: &str, old: &Node, content: &Content) -> CallResult<Proposal> {
