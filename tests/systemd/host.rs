@@ -20,7 +20,7 @@ image=$1 programs=$2; shift 2
 for group; do mkdir "$group"; echo $$ >"$group/cgroup.procs"; done
 mount -t tmpfs host disk; cd disk; mkdir upper work root
 mount -t overlay host -o "lowerdir=$image,upperdir=upper,workdir=work" root
-echo db1 >root/etc/hostname
+echo db1 >root/etc/hostname; echo 127.0.0.1 localhost db1 >root/etc/hosts
 exec systemd-nspawn --quiet -D root -M "db1-$$" --boot --register=no --keep-unit --link-journal=no \
     --console=read-only --private-network --bind-ro="$programs:/usr/local/bin"
 "#;

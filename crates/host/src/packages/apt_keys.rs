@@ -1,5 +1,7 @@
 //! The keys that apt trusts repositories by.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use base64::Engine;
@@ -39,7 +41,7 @@ pub fn write_keyring(host: &Host, path: &Path, key: &[u8]) -> HostResult<()> {
 /// Fetches keys from a key server, in ASCII armour.
 pub fn receive(view: &View, server: &str, ids: &[String]) -> HostResult<Vec<u8>> {
     let ids = ids.iter().map(|id| checked_id(id)).collect::<HostResult<Vec<_>>>()?;
-    let home = tempfile::tempdir().at(std::env::temp_dir())?;
+    let home = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir().at(std::env::temp_dir())?;
     let gpg = || Command::tool("gpg").args(["--batch", "--homedir"]).arg(home.path());
     view.query(&gpg().args(["--keyserver", server, "--recv-keys"]).args(&ids))?.checked()?;
     Ok(view.query(&gpg().args(["--armor", "--export"]).args(&ids))?.checked()?.into_bytes())

@@ -102,7 +102,7 @@ pub(super) fn latest(state: Observer<'_>, args: Latest) -> Planned<'_> {
     let fetcher = Fetcher::new(state.view, &**state.minion, state.environment());
     upgrade(
         packages,
-        Installation { fetcher, reinstall: false, update_holds: args.update_holds, ignore_epoch: None },
+        Installation { fetcher, reinstall: false, update_holds: args.update_holds, ignore_epoch: Some(false) },
         newer,
         current,
     )
