@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
-use natron_config::MinionConfig;
+use anyhow::{Context, anyhow, bail};
+use natron_bus::BusError;
+use natron_bus::minion::{FromMaster, FromMinion, Reply, Request};
+use natron_config::{MasterAddress, MinionConfig};
 use natron_model::{Call, Jid, Outcome};
-use natron_value::map;
+use natron_value::{Map, map};
+use tokio::runtime::Runtime;
 
-use crate::master::LocalMaster;
+use crate::daemon::DaemonClient;
+use crate::job::{Assignment, Job};
+use crate::master::{Line, LocalMaster, Master, RemoteMaster};
 use crate::profile::Profile;
-use crate::job::Job;
 use crate::session::Session;
+use crate::uplink::{Connection, Credentials, Uplink};
 
 #[derive(Default)]
 pub struct CallOptions {
@@ -18,10 +24,85 @@ pub struct CallOptions {
 }
 
 /// Fails only if the function could not be started.
-pub fn call(config: MinionConfig, call: &Call, _options: &CallOptions) -> anyhow::Result<Outcome> {
-    let profile = Profile::collect(&config)?;
-    let (data_dir, secret_keys) = (config.common.data_dir.clone(), config.common.secret_keys.clone());
-    let master = Arc::new(LocalMaster::new(config));
-    let job = Job::new(Jid::at(jiff::Timestamp::now()), call, data_dir, &secret_keys, profile, master);
-    Ok(Session::new(job, map! { "__cli" => "salt-call", "file_client" => "local" }).run(call))
+pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<Outcome> {
+    let (profile, jid) = (Profile::collect(&config)?, Jid::at(jiff::Timestamp::now()));
+    let (master, settings): (Arc<dyn Master>, _) = if options.local {
+        (Arc::new(LocalMaster::new(config)), map! { "file_client" => "local" })
+    } else {
+        let (line, settings) = DirectLine::open(&config, &profile, jid.clone())?;
+        (Arc::new(RemoteMaster::new(Arc::new(line), &profile.data_dir)), settings)
+    };
+    let daemon = DaemonClient::for_outsider(&profile.data_dir);
+    let assignment = Assignment { jid, call: call.clone(), profile, settings };
+    Ok(Session::new(Job::new(&assignment, master, daemon), "salt-call").run(call))
+}
+
+/// A connection of this process's own, with the minion's key, so that it works while the daemon is stopped.
+struct DirectLine {
+    runtime: Runtime,
+    uplink: Arc<Uplink>,
+    jid: Jid,
+    /// Why the connection ended, once it has.
+    end: Arc<tokio::sync::SetOnce<BusError>>,
+}
+
+impl DirectLine {
+    fn open(config: &MinionConfig, profile: &Profile, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
+        let credentials = Credentials::load(config, profile.id.clone())?;
+        // A thread of its own keeps the heartbeats going while the function runs.
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_stack_size(8 << 20)
+            .enable_all()
+            .build()?;
+        let mut opened = Err(anyhow!("no master is configured"));
+        for master in &config.masters {
+            let attempt = runtime.block_on(introduce(&credentials, master, profile));
+            opened =
+                attempt.with_context(|| format!("no connection to the master {master} (--local works without one)"));
+            if opened.is_ok() {
+                break;
+            }
+        }
+        let (mut connection, settings) = opened?;
+        let line = DirectLine { runtime, uplink: Arc::default(), jid, end: Arc::default() };
+        line.uplink.set(Some(connection.sender()));
+        let (uplink, end) = (line.uplink.clone(), line.end.clone());
+        line.runtime.spawn(async move {
+            loop {
+                match connection.receive().await {
+                    Ok(FromMaster::Reply { serial, reply }) => uplink.deliver(serial, *reply),
+                    Ok(_) => {}
+                    Err(error) => return end.set(error),
+                }
+            }
+        });
+        Ok((line, settings))
+    }
+}
+
+async fn introduce(
+    credentials: &Credentials,
+    master: &MasterAddress,
+    profile: &Profile,
+) -> anyhow::Result<(Connection, Map)> {
+    let on_pending =
+        || bail!("this minion's key is not accepted yet; run `natron-key -a {}` on the master", profile.id);
+    let mut connection = credentials.enrol(master, on_pending).await?;
+    connection.sender().send(&FromMinion::Introduce { report: profile.report(), daemon: None })?;
+    match connection.receive().await? {
+        FromMaster::Welcome { settings } => Ok((connection, settings)),
+        _ => bail!("the master sent no welcome"),
+    }
+}
+
+impl Line for DirectLine {
+    fn ask(&self, request: Request) -> Reply {
+        self.runtime.block_on(async {
+            tokio::select! {
+                reply = self.uplink.ask(self.jid.clone(), Box::new(request)) => reply,
+                error = self.end.wait() => Reply::failed(format!("the connection to the master was lost: {error}")),
+            }
+        })
+    }
 }

@@ -4,34 +4,54 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use natron_model::{Call, Jid, Secrets};
+use natron_value::{Map, Value};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+use crate::daemon::DaemonClient;
 use crate::master::Master;
 use crate::profile::Profile;
+
+/// All that a process needs to run a job.
+#[derive(Serialize, Deserialize)]
+pub struct Assignment {
+    pub jid: Jid,
+    pub call: Call,
+    pub profile: Arc<Profile>,
+    /// The settings that win over the minion's config, mostly the master's.
+    pub settings: Map,
+}
 
 pub struct Job {
     pub jid: Jid,
     pub function: String,
+    pub settings: Map,
     /// The minion's own folder.
     pub data_dir: PathBuf,
     pub master: Arc<dyn Master>,
+    pub daemon: Arc<DaemonClient>,
     pub profile: Mutex<Arc<Profile>>,
     /// All that the job has met in its arguments and in pillar so far.
     pub secrets: Mutex<Secrets>,
 }
 
 impl Job {
-    pub fn new(
-        jid: Jid,
-        call: &Call,
-        data_dir: PathBuf,
-        secret_keys: &[String],
-        profile: Arc<Profile>,
-        master: Arc<dyn Master>,
-    ) -> Job {
-        let mut secrets = Secrets::new(secret_keys);
-        secrets.learn(&call.kwargs);
-        let function = call.function.clone();
-        Job { jid, function, data_dir, master, profile: Mutex::new(profile), secrets: Mutex::new(secrets) }
+    pub fn new(assignment: &Assignment, master: Arc<dyn Master>, daemon: Arc<DaemonClient>) -> Job {
+        let Assignment { jid, call, profile, settings } = assignment;
+        let masters_keys = settings.get("secret_keys").map(Value::one_or_many).unwrap_or_default();
+        let keys: Vec<_> =
+            profile.secret_keys.iter().cloned().chain(masters_keys.iter().map(Value::to_string)).collect();
+        let mut secrets = Secrets::new(&keys);
+        secrets.learn_call(call);
+        Job {
+            jid: jid.clone(),
+            function: call.function.clone(),
+            settings: settings.clone(),
+            data_dir: profile.data_dir.clone(),
+            master,
+            daemon,
+            profile: Mutex::new(profile.clone()),
+            secrets: Mutex::new(secrets),
+        }
     }
 }

@@ -6,11 +6,17 @@
 //! - `call` runs one function for `natron-call`.
 
 mod call;
+mod daemon;
 mod functions;
 mod job;
+mod job_process;
+mod journal;
 mod master;
 mod profile;
 mod run_lock;
 mod session;
+mod uplink;
 
 pub use call::{CallOptions, call};
+pub use daemon::run;
+pub use job_process::{JOB_FLAG, run_job};

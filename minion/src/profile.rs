@@ -1,7 +1,9 @@
 //! Who this minion is: its id, config and grains.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use natron_bus::minion::Report;
 use natron_config::{MinionConfig, load_file};
 use natron_model::{ContentHash, Diagnostic, MinionId, SALT_VERSION};
 use natron_value::{Map, Value, map};
@@ -15,7 +17,10 @@ pub struct Profile {
     pub grains: Map,
     /// The grains that were found on the host.
     detected: Map,
-    grains_file: std::path::PathBuf,
+    grains_file: PathBuf,
+    /// The minion's own folder.
+    pub data_dir: PathBuf,
+    pub secret_keys: Vec<String>,
 }
 
 impl Profile {
@@ -30,16 +35,19 @@ impl Profile {
         };
         let mut opts = config.common.opts.clone();
         opts.insert("id", &id);
-        Profile { id, opts, grains: Map::new(), detected, grains_file: config.grains_path() }.with_custom_grains()
+        let (data_dir, secret_keys) = (config.common.data_dir.clone(), config.common.secret_keys.clone());
+        Profile { id, opts, grains: Map::new(), detected, grains_file: config.grains_path(), data_dir, secret_keys }
+            .with_custom_grains()
     }
 
-    /// Looks at the host and the `grains` file again.
-    pub fn refreshed(&self) -> Result<Arc<Profile>, Diagnostic> {
-        Profile { detected: natron_host::grains::detect(), ..self.clone() }.with_custom_grains()
+    /// Reads the `grains` file again, and perhaps looks at the host again too.
+    pub fn reloaded(&self, detect_again: bool) -> Result<Arc<Profile>, Diagnostic> {
+        let detected = if detect_again { natron_host::grains::detect() } else { self.detected.clone() };
+        Profile { detected, ..self.clone() }.with_custom_grains()
     }
 
-    /// Reads the `grains` file again. It wins over what was detected, and the config wins over both.
-    pub fn with_custom_grains(&self) -> Result<Arc<Profile>, Diagnostic> {
+    /// The `grains` file wins over what was detected, and the config wins over both.
+    fn with_custom_grains(self) -> Result<Arc<Profile>, Diagnostic> {
         let mut grains = self.own_grains();
         grains.update(&self.detected);
         grains.update(&load_file(&self.grains_file)?.unwrap_or_default());
@@ -47,7 +55,11 @@ impl Profile {
             grains.update(configured);
         }
         grains.insert("id", &self.id);
-        Ok(Arc::new(Profile { grains, ..self.clone() }))
+        Ok(Arc::new(Profile { grains, ..self }))
+    }
+
+    pub fn report(&self) -> Report {
+        Report { grains: self.grains.clone(), opts: self.opts.clone() }
     }
 
     fn own_grains(&self) -> Map {

@@ -14,6 +14,7 @@ pub struct RunLock {
 impl RunLock {
     /// Unless `wait` is set, fails with a message that names the job that holds the lock.
     pub fn take(job: &Job, wait: bool) -> Result<RunLock, String> {
+        natron_config::create_data_dir(&job.data_dir).map_err(|error| error.to_string())?;
         let path = job.data_dir.join("state.lock");
         match RunLock::try_take(&path, job, wait) {
             Ok(Some(lock)) => Ok(lock),
@@ -22,12 +23,11 @@ impl RunLock {
                 let holder = holder.unwrap_or_else(|| "Another state run is under way".to_owned());
                 Err(format!("{holder}. Use queue=True to wait for it."))
             }
-            Err(error) => Err(format!("cannot lock {}: {error}. Is `root_dir` writable for this user?", path.display())),
+            Err(error) => Err(format!("cannot lock {}: {error}", path.display())),
         }
     }
 
     fn try_take(path: &Path, job: &Job, wait: bool) -> io::Result<Option<RunLock>> {
-        natron_config::create_private_dir(&job.data_dir)?;
         let mut file = File::options().create(true).append(true).open(path)?;
         match file.try_lock() {
             Ok(()) => {}

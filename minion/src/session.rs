@@ -9,7 +9,7 @@ use natron_model::{
     HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate,
 };
 use natron_render::Renderer;
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, map};
 use parking_lot::Mutex;
 
 use crate::functions;
@@ -32,8 +32,10 @@ pub struct Session {
 }
 
 impl Session {
-    /// `overrides` holds `__cli`, and whatever else the command line changes.
-    pub fn new(job: Job, overrides: Map) -> Arc<Session> {
+    /// `program` is what Salt would call the process: `salt-minion` or `salt-call`.
+    pub fn new(job: Job, program: &str) -> Arc<Session> {
+        let mut overrides = job.settings.clone();
+        overrides.update(&map! { "__cli" => program, "jid" => &job.jid });
         Session::build(Arc::new(job), Host::new(), overrides, Map::new(), false)
     }
 
@@ -114,9 +116,9 @@ impl Session {
     /// Reads the grains again, in this job and in the daemon.
     pub fn reload_grains(&self, detect_again: bool) -> CallResult<()> {
         let current = self.job.profile.lock().clone();
-        *self.job.profile.lock() = if detect_again { current.refreshed() } else { current.with_custom_grains() }?;
+        *self.job.profile.lock() = current.reloaded(detect_again)?;
         *self.renderer.lock() = None;
-        self.job.master.grains_changed(detect_again)
+        self.job.daemon.grains_changed(detect_again)
     }
 }
 
@@ -127,6 +129,10 @@ impl Functions for Session {
 
     fn call(&self, call: &Call) -> CallResult {
         functions::dispatch(&self.shared(), call)
+    }
+
+    fn signature(&self, function: &str) -> Option<&'static natron_model::Signature> {
+        functions::signature(function)
     }
 }
 

@@ -50,8 +50,14 @@ pub struct CallArguments {
 }
 
 impl CallArguments {
+    /// A call of `documenter` about the named function.
+    pub fn to_doc_call(&self, documenter: &str) -> Call {
+        Call { args: self.function.iter().map(Value::from).collect(), ..Call::new(documenter) }
+    }
+
     pub fn to_call(&self) -> Result<Call, BadUsage> {
-        let function = self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
+        let function =
+            self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
         let mut call = Call::new(function);
         for argument in &self.arguments {
             let Some((name, text)) = split_keyword(argument) else {

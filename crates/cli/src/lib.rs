@@ -3,6 +3,7 @@
 mod arguments;
 mod exit;
 mod logging;
+mod master_socket;
 mod output;
 mod printer;
 mod programs;

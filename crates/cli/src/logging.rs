@@ -8,7 +8,7 @@ use tracing::level_filters::LevelFilter;
 /// `level` is one of Salt's names for log levels.
 pub fn start(level: &str) -> anyhow::Result<()> {
     let level = match level.to_lowercase().as_str() {
-        "quiet" => LevelFilter::OFF,
+        "quiet" | "off" => LevelFilter::OFF,
         "critical" | "error" => LevelFilter::ERROR,
         "warning" | "warn" => LevelFilter::WARN,
         "info" | "profile" => LevelFilter::INFO,

@@ -60,9 +60,12 @@ impl Printer {
         let state_output = StateOutput::from_name(&config.state_output).map_err(anyhow::Error::msg)?;
         let is_terminal = arguments.out_file.is_none() && io::stdout().is_terminal();
         let wants_color = is_terminal && !arguments.no_color && std::env::var_os("NO_COLOR").is_none();
-        let listed = |key| config.opts.get(key).map_or(Vec::new(), |results: &Value| {
-            results.to_string().split(',').map(|result| result.trim().to_owned()).collect()
-        });
+        let listed = |key| {
+            config.opts.get(key).map_or(Vec::new(), |results: &Value| {
+                let lists = results.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>().join(",");
+                lists.split(',').map(|result| result.trim().to_owned()).collect()
+            })
+        };
         let options = Options {
             color: arguments.force_color || wants_color,
             indent: arguments.out_indent,
@@ -92,6 +95,11 @@ impl Printer {
         let natural = if is_state_run { Outputter::Highstate } else { Outputter::Nested };
         self.options.failed = failed;
         self.write(&output::format(self.outputter.unwrap_or(natural), data, &self.options))
+    }
+
+    /// Wraps `text` in an ANSI style, if colour is on.
+    pub fn paint(&self, style: &str, text: &str) -> String {
+        if self.options.color { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
     /// A closed pipe is not an error: the job goes on, and the exit code is still its own.

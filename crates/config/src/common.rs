@@ -145,10 +145,3 @@ fn read_roots(reader: &mut Reader, key: &'static str, default: &str, dir: &Path)
     };
     reader.parsed(key, parse).unwrap_or_default()
 }
-
-/// Makes a daemon's folder, which only its user may enter. The folders above it get the usual mode.
-pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    std::fs::create_dir_all(path)?;
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))
-}

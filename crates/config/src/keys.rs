@@ -14,7 +14,7 @@ const INDISPENSABLE: &str = "
     disable_modules whitelist_modules whitelist_state_modules global_state_conditions disabled_requisites
     grains_blacklist verify_master_pubkey_sign
     ext_pillar decrypt_pillar master_tops external_nodes gitfs_remotes renderer_blacklist renderer_whitelist
-    fileserver_ignoresymlinks backup_mode sudo_user syndic_master
+    cmd_blacklist_glob cmd_whitelist_glob fileserver_ignoresymlinks backup_mode sudo_user syndic_master
 ";
 
 /// Refuses the indispensable keys, and returns warnings about the other unread ones.
@@ -43,7 +43,9 @@ pub(crate) fn only(reader: &mut Reader, key: &'static str, supported: &[&str]) {
     reader.parsed(key, |value| {
         let is_supported = |item: &&Value| supported.contains(&item.to_string().as_str());
         match value.one_or_many().iter().find(|item| !is_supported(item)) {
-            Some(other) => Err(format!("is set to {}, and Natron supports only {}", other.repr(), supported.join(", "))),
+            Some(other) => {
+                Err(format!("is set to {}, and Natron supports only {}", other.repr(), supported.join(", ")))
+            }
             None => Ok(()),
         }
     });

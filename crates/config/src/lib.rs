@@ -1,13 +1,15 @@
 //! The master's and the minion's settings, read from Salt's config files.
 
 mod common;
+mod data_dir;
 mod keys;
 mod layers;
 mod master;
 mod minion;
 mod reader;
 
-pub use common::{Common, Roots, create_private_dir};
+pub use common::{Common, Roots};
+pub use data_dir::{create_data_dir, lock_data_dir};
 pub use layers::{Layer, load_file};
 pub use master::MasterConfig;
 pub use minion::{MasterAddress, MinionConfig};

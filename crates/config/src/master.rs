@@ -43,6 +43,7 @@ fn read(reader: &mut Reader) -> MasterConfig {
         let text = value.to_string();
         text.trim_matches(['[', ']']).parse::<IpAddr>().map_err(|_| format!("must be an IP address, not '{text}'"))
     });
+    reader.switch("strict_arguments", false);
     let port = reader.or("ret_port", DEFAULT_PORT);
     let mut seconds = |key, default| reader.optional(key).unwrap_or(Duration::from_secs(default));
     MasterConfig {

@@ -63,11 +63,6 @@ impl MinionConfig {
     pub fn grains_path(&self) -> PathBuf {
         self.common.dir.join("grains")
     }
-
-    /// Where job processes and `natron-call` reach the daemon.
-    pub fn socket_path(&self) -> PathBuf {
-        self.common.data_dir.join("minion.sock")
-    }
 }
 
 fn read(reader: &mut Reader) -> MinionConfig {

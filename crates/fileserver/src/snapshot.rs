@@ -76,7 +76,8 @@ impl Snapshot {
             Content::Held(bytes) => Ok(ByteBuf::from(bytes.get(offset as usize..).unwrap_or_default())),
             Content::OnDisk(path) => {
                 let (mut file, mut part) = (open(path)?, Vec::new());
-                let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(REPLY_SIZE).read_to_end(&mut part));
+                let read =
+                    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(REPLY_SIZE).read_to_end(&mut part));
                 read.map_err(|error| unreadable(path, &error))?;
                 Ok(part.into())
             }

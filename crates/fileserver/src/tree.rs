@@ -19,7 +19,9 @@ pub struct Ignore {
 
 impl Ignore {
     pub fn new(globs: &[String], regexes: &[String]) -> Result<Ignore, FileError> {
-        let compile = |regex: &String| Regex::new(regex, Flags::default()).map_err(|e| FileError(format!("file_ignore_regex: {e}")));
+        let compile = |regex: &String| {
+            Regex::new(regex, Flags::default()).map_err(|e| FileError(format!("file_ignore_regex: {e}")))
+        };
         Ok(Ignore { globs: globs.to_vec(), regexes: regexes.iter().map(compile).collect::<Result<_, _>>()? })
     }
 

@@ -125,3 +125,9 @@ impl fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
+
+impl From<crate::FileError> for Diagnostics {
+    fn from(error: crate::FileError) -> Diagnostics {
+        Diagnostic::new(error.0).into()
+    }
+}

@@ -2,10 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use natron_value::Value;
 use serde::{Deserialize, Serialize};
+
+use crate::Call;
+use crate::target::Target;
 
 /// Declares a name that is checked wherever it is made or received, so that it is safe in paths, logs and tags.
 macro_rules! checked_name {
@@ -78,6 +82,52 @@ impl Jid {
     pub fn at(time: Timestamp) -> Jid {
         Jid(time.strftime("%Y%m%d%H%M%S%6f").to_string().into())
     }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        let time = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S%f", self.as_str()).ok()?;
+        jiff::tz::Offset::UTC.to_timestamp(time).ok()
+    }
+}
+
+/// Where a minion's key stands with the master.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum KeyState {
+    Accepted,
+    /// A second key for an id that has one.
+    Denied,
+    Pending,
+    Rejected,
+}
+
+/// A job as it is asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub target: Target,
+    pub call: Call,
+    pub user: String,
+    pub rollout: Rollout,
+}
+
+/// How a job is spread over its minions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rollout {
+    /// How long to wait for a minion that gives no sign of life. `None` is the master's `timeout`.
+    pub timeout: Option<Duration>,
+    /// How long to hold the job for minions that are offline.
+    pub deliver_within: Option<Duration>,
+    pub batch: Option<BatchSize>,
+    /// The pause before a finished minion's place in the batch is taken.
+    pub batch_wait: Duration,
+    /// No further minion starts once more than this many have failed.
+    pub max_failures: Option<usize>,
+    /// Only this many of the connected minions, chosen at random.
+    pub subset: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum BatchSize {
+    Minions(usize),
+    Percent(f64),
 }
 
 /// How a job ended on one minion. Every targeted minion ends in one of these.

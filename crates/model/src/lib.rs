@@ -27,7 +27,7 @@ pub use compile::{CompileRequest, Compiled, Layer, PillarRequest, Selection};
 pub use diagnostic::{Diagnostic, Diagnostics, Excerpt};
 pub use files::{ContentHash, FileEntry, FileError, Files, Manifest, MemoryFiles, SaltUrl};
 pub use inputs::{Answer, Facts, HostAccess, Inputs, Moment, Scope};
-pub use job::{Ending, Jid, MinionId, Outcome};
+pub use job::{BatchSize, Ending, Jid, KeyState, MinionId, Order, Outcome, Rollout};
 pub use minion::{Minion, TemplatePlace, TextTemplate};
 pub use registry::Registry;
 pub use secrets::{REDACTED, Redactor, Secrets};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aho_corasick::AhoCorasick;
 use natron_value::{Map, Value, json, str_repr};
 
-use crate::glob;
+use crate::{Call, glob};
 
 /// What stands in a secret's place.
 pub const REDACTED: &str = "**********";
@@ -36,6 +36,12 @@ impl Secrets {
         for (key, value) in data {
             self.learn_value(value, self.is_secret_key(key));
         }
+    }
+
+    /// Learns the secrets among a call's arguments, such as those of `pillar=`.
+    pub fn learn_call(&mut self, call: &Call) {
+        self.learn(&call.kwargs);
+        call.args.iter().for_each(|value| self.learn_value(value, false));
     }
 
     fn learn_value(&mut self, value: &Value, is_secret: bool) {
@@ -129,7 +135,8 @@ mod tests {
     #[test]
     fn hides_secrets_wherever_they_stand() {
         let mut secrets = Secrets::new(&["*password*".to_owned(), "keys".to_owned()]);
-        let db = map! { "Password" => "hunter2", "old_password" => "ter2x\"y", "pin_password" => "ab", "user" => "admin" };
+        let db =
+            map! { "Password" => "hunter2", "old_password" => "ter2x\"y", "pin_password" => "ab", "user" => "admin" };
         secrets.learn(&map! { "db" => db, "keys" => map! { "a" => vec!["first line\nsecond line\n"] } });
         let redactor = secrets.redactor();
         assert_eq!(redactor.text("admin:hunter2x\"y, tab"), "admin:**********, tab");

@@ -1,5 +1,6 @@
 //! All that a job can call: the minion's own functions, the pure ones and the host's.
 
+mod jobs;
 mod saltutil;
 mod state;
 mod sys;
@@ -18,6 +19,7 @@ pub use state::runs_states;
 /// The functions that need more of the minion than [`Minion`] shows.
 static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
+    jobs::register(&mut registry);
     saltutil::register(&mut registry);
     state::register(&mut registry);
     sys::register(&mut registry);
@@ -84,5 +86,7 @@ pub fn is_instant(function: &str) -> bool {
 pub fn check_typed_call(call: &Call) -> CallResult<()> {
     let Some(signature) = signature(&call.function) else { return Ok(()) };
     // `state.single` checks its keywords against those of the state function.
-    signature.bind(&call.args, &call.kwargs)?.refuse_unknown(|key| key.suggestion.is_some() && !runs_states(&call.function))
+    signature
+        .bind(&call.args, &call.kwargs)?
+        .refuse_unknown(|key| key.suggestion.is_some() && !runs_states(&call.function))
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use natron_config::{MinionConfig, Roots};
 use natron_fileserver::{Ignore, Tree};
 use natron_model::{
-    CallResult, CompileRequest, Compiled, Diagnostic, Diagnostics, Facts, FileError, Files, Functions, HostAccess,
-    Inputs, Moment, PillarRequest,
+    CompileRequest, Compiled, Diagnostics, Facts, FileError, Files, Functions, HostAccess, Inputs, Moment,
+    PillarRequest,
 };
 use natron_modules::PillarHost;
 use natron_value::Map;
@@ -42,8 +42,7 @@ impl Master for LocalMaster {
     }
 
     fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {
-        let files = self.snapshot(&self.pillar, &self.config.common.pillar_roots, "pillar-hashes");
-        let files = files.map_err(|error| Diagnostic::new(error.0))?;
+        let files = self.snapshot(&self.pillar, &self.config.common.pillar_roots, "pillar-hashes")?;
         let host = HostAccess::Live(PillarHost::new(facts.clone(), files.clone()));
         natron_compile::pillar(&Inputs::new(files, facts, host, Moment::now()), request)
     }
@@ -55,11 +54,7 @@ impl Master for LocalMaster {
         request: &CompileRequest,
         host: Arc<dyn Functions>,
     ) -> Result<Compiled, Diagnostics> {
-        let files = self.files().map_err(|error| Diagnostic::new(error.0))?;
+        let files = self.files()?;
         natron_compile::states(&Inputs::new(files, facts, HostAccess::Live(host), Moment::now()), request)
-    }
-
-    fn grains_changed(&self, _detect_again: bool) -> CallResult<()> {
-        Ok(())
     }
 }

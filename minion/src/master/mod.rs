@@ -1,15 +1,17 @@
 //! Where a job gets its files, its pillar and its compiled states.
 
 mod local;
+mod remote;
 
 use std::sync::Arc;
 
 use natron_model::{
-    CallResult, CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions, PillarRequest,
+    CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions, PillarRequest,
 };
 use natron_value::Map;
 
 pub use local::LocalMaster;
+pub use remote::{Line, RemoteMaster};
 
 /// A master, for the length of one job. All its answers come from one snapshot of the trees.
 pub trait Master: Send + Sync {
@@ -31,10 +33,4 @@ pub trait Master: Send + Sync {
         request: &CompileRequest,
         host: Arc<dyn Functions>,
     ) -> Result<Compiled, Diagnostics>;
-
-    /// Makes the daemon, and through it targeting, see the grains as they now are.
-    fn grains_changed(&self, detect_again: bool) -> CallResult<()>;
-
-    /// Tells whoever waits for the job what it is doing.
-    fn report_progress(&self, _activity: String) {}
 }

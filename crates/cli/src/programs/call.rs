@@ -6,7 +6,7 @@ use clap::Parser;
 use natron_config::MinionConfig;
 use natron_minion::CallOptions;
 use natron_model::{Call, MinionId};
-use natron_value::{Value, map};
+use natron_value::map;
 
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::Exit;
@@ -57,13 +57,12 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let call = match &arguments {
         Arguments { grains: true, .. } => Call::new("grains.items"),
-        Arguments { doc: true, call, .. } => {
-            Call { args: call.function.iter().map(Value::from).collect(), ..Call::new("sys.doc") }
-        }
+        Arguments { doc: true, call, .. } => call.to_doc_call("sys.doc"),
         Arguments { call, .. } => call.to_call()?,
     };
     let mut config = MinionConfig::load(&arguments.config.config_dir)?;
     arguments.config.start_logging(&config.common)?;
+    config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     config.id = arguments.id.or(config.id);
     let common = &mut config.common;
     for (folders, key, roots) in [

@@ -1,15 +1,55 @@
 //! One module per program.
 
 mod call;
+mod client;
+mod daemons;
+mod key;
+mod lab;
+mod run;
+
+use std::ffi::OsString;
+
+use anyhow::Context;
 
 use crate::Program;
 use crate::arguments::parse;
 use crate::exit::Exit;
 
-pub fn run(program: Program) -> anyhow::Result<Exit> {
-    let arguments: Vec<_> = std::env::args_os().collect();
-    match program {
-        Program::Call => call::run(parse(arguments)),
-        _ => anyhow::bail!("this program is not built yet"),
+/// A first argument that makes one program act as another. So `natron-lab` needs no other file.
+const ACT_AS: [(&str, Program); 3] =
+    [("--as-client", Program::Client), ("--as-master", Program::Master), ("--as-minion", Program::Minion)];
+
+pub fn run(mut program: Program) -> anyhow::Result<Exit> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let word = |index: usize| arguments.get(index).and_then(|word| word.to_str()).unwrap_or_default();
+    match word(1) {
+        natron_master::WORKER_FLAG => {
+            let memory_mb = word(3).parse().context("the memory limit")?;
+            return helper("natron-render", word(2), || natron_master::run_worker(memory_mb));
+        }
+        natron_minion::JOB_FLAG => return helper("natron-job", word(2), natron_minion::run_job),
+        first => {
+            if let Some((_, other)) = ACT_AS.into_iter().find(|(flag, _)| *flag == first) {
+                program = other;
+                arguments.remove(1);
+            }
+        }
     }
+    match program {
+        Program::Client => client::run(parse(arguments)),
+        Program::Master => daemons::master(parse(arguments)),
+        Program::Minion => daemons::minion(parse(arguments)),
+        Program::Call => call::run(parse(arguments)),
+        Program::Key => key::run(parse(arguments)),
+        Program::Run => run::run(parse(arguments)),
+        Program::Lab => lab::run(parse(arguments)),
+    }
+}
+
+/// Runs a process that a daemon started from its own executable.
+fn helper(name: &str, log_level: &str, work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<Exit> {
+    // `ps` would otherwise call it "exe".
+    let _ = std::fs::write("/proc/self/comm", name);
+    crate::logging::start(log_level)?;
+    work().map(|()| Exit::Succeeded)
 }

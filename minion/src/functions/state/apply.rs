@@ -182,7 +182,7 @@ fn execute(run: &Run, request: &CompileRequest) -> CallResult {
         failhard: is_set(&opts, "failhard"),
         strict_arguments: is_set(&opts, "strict_arguments"),
         on_start: Some(Box::new(move |chunk, number| {
-            job.master.report_progress(format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
+            job.daemon.report_progress(format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
         })),
     };
     let minion: Arc<dyn Minion> = session.clone();

@@ -66,7 +66,7 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
         .add(|session, args: ShowHighstate| show(session, args.options, TOP, Layer::High))
         .add(|session, args: ShowLowstate| show(session, args.options, TOP, Layer::Low))
         .add(|session, args: ShowSls| show(session, args.options, named_sls(args.mods)?, Layer::High))
-        .add(|session, args: ShowLowSls| show(session, args.options, named_sls(args.mods)?, Layer::Low))
+        .add(|session, args: ShowLowSls| show(session, args.options, named_sls(args.mods)?, Layer::LowAsWritten))
         .add(|session, args: SlsExists| {
             Ok(show(session, args.options, named_sls(args.mods)?, Layer::High)?.retcode == 0)
         })

@@ -1,0 +1,70 @@
+//! The messages between the master and its local clients. A client sends one request on a connection.
+
+use natron_model::target::Target;
+use natron_model::{Call, Jid, KeyState, MinionId, Order, Outcome};
+use serde::{Deserialize, Serialize};
+
+use crate::PublicKey;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ClientRequest {
+    /// Answered by `Started` and, if `follow` is set, by the job's updates.
+    Submit { order: Box<Order>, follow: bool },
+    /// Answered by `Started`, everything that has happened to the job, and its further updates.
+    Follow(Jid),
+    /// Answered by `Matched`.
+    Preview(Target),
+    /// Answered by `Keys`.
+    ListKeys,
+    /// Answered by `Keys`, with those that were changed.
+    ChangeKeys { action: KeyAction, keys: Vec<KeyEntry> },
+    /// Answered by `Returned`, perhaps after any number of `Printed`.
+    Runner(Call),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ClientReply {
+    Started {
+        jid: Jid,
+        minions: Vec<MinionId>,
+    },
+    Update(Update),
+    /// Every minion of the job has ended.
+    Done,
+    NoMatch,
+    Matched(Vec<MinionId>),
+    Keys(Vec<KeyEntry>),
+    /// A line for the terminal, from a runner that is still at work.
+    Printed(String),
+    Returned(Outcome),
+    /// The request is wrong, and nothing was done.
+    Invalid(String),
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Update {
+    /// The minion is at work, and perhaps says at what.
+    Running {
+        minion: MinionId,
+        activity: Option<String>,
+    },
+    Ended {
+        minion: MinionId,
+        outcome: Box<Outcome>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyEntry {
+    pub id: MinionId,
+    pub key: PublicKey,
+    pub state: KeyState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KeyAction {
+    Accept,
+    Reject,
+    Delete,
+}

@@ -1,0 +1,60 @@
+//! Messages between processes of one machine, on a pipe or a Unix socket: a length, then MessagePack.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::UnixListener;
+
+use crate::{BusError, MAX_MESSAGE, decode, encode};
+
+/// Listens on a socket that only this user can open. The caller holds the lock that makes an old one stale.
+pub fn listen(path: &Path) -> io::Result<UnixListener> {
+    let _ = std::fs::remove_file(path);
+    let listener = UnixListener::bind(path)?;
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+fn frame(message: &impl Serialize) -> Result<Vec<u8>, BusError> {
+    let body = encode(message)?;
+    Ok([&(body.len() as u32).to_be_bytes()[..], &body].concat())
+}
+
+fn room_for(header: [u8; 4]) -> Result<Vec<u8>, BusError> {
+    let size = u32::from_be_bytes(header) as usize;
+    if size > MAX_MESSAGE { Err(BusError::TooLarge(MAX_MESSAGE)) } else { Ok(vec![0; size]) }
+}
+
+fn closed_at_end(error: io::Error) -> BusError {
+    if error.kind() == ErrorKind::UnexpectedEof { BusError::Closed } else { error.into() }
+}
+
+pub fn write(stream: &mut impl Write, message: &impl Serialize) -> Result<(), BusError> {
+    stream.write_all(&frame(message)?)?;
+    Ok(stream.flush()?)
+}
+
+pub fn read<T: DeserializeOwned>(stream: &mut impl Read) -> Result<T, BusError> {
+    let mut header = [0; 4];
+    stream.read_exact(&mut header).map_err(closed_at_end)?;
+    let mut body = room_for(header)?;
+    stream.read_exact(&mut body).map_err(closed_at_end)?;
+    decode(&body)
+}
+
+pub async fn send(stream: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> Result<(), BusError> {
+    Ok(stream.write_all(&frame(message)?).await?)
+}
+
+/// Not safe to cancel.
+pub async fn receive<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) -> Result<T, BusError> {
+    let mut header = [0; 4];
+    stream.read_exact(&mut header).await.map_err(closed_at_end)?;
+    let mut body = room_for(header)?;
+    stream.read_exact(&mut body).await.map_err(closed_at_end)?;
+    decode(&body)
+}

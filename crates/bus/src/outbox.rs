@@ -1,0 +1,111 @@
+//! The byte-bounded queue of messages for one peer.
+
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use crate::{BusError, MAX_MESSAGE, encode, pieces};
+
+/// Room for the largest message, and the small ones around it.
+const CAPACITY: usize = MAX_MESSAGE + (8 << 20);
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    queue: Mutex<Queue>,
+    pub wake: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    messages: VecDeque<Vec<u8>>,
+    /// How much of the first message has been taken.
+    taken: usize,
+    bytes: usize,
+    stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy)]
+enum Stop {
+    Overflowed,
+    Closed,
+}
+
+impl Outbox {
+    pub fn check_open(&self) -> Result<(), BusError> {
+        match self.queue.lock().stop {
+            Some(Stop::Overflowed) => Err(BusError::Overflow),
+            Some(Stop::Closed) => Err(BusError::Dropped),
+            None => Ok(()),
+        }
+    }
+
+    pub fn next_piece(&self) -> Option<Vec<u8>> {
+        let queue = &mut *self.queue.lock();
+        let message = queue.messages.front()?;
+        let (piece, size) = pieces::cut(&message[queue.taken..]);
+        queue.taken += size;
+        if queue.taken == message.len() {
+            (queue.bytes, queue.taken) = (queue.bytes - message.len(), 0);
+            queue.messages.pop_front();
+        }
+        Some(piece)
+    }
+
+    pub fn close(&self) {
+        *self.queue.lock() = Queue { stop: Some(Stop::Closed), ..Queue::default() };
+        self.wake.notify_one();
+    }
+}
+
+/// Sends to one peer from any thread, and never waits for it.
+pub struct Sender<M> {
+    outbox: Arc<Outbox>,
+    message: PhantomData<fn(&M)>,
+}
+
+impl<M> Clone for Sender<M> {
+    fn clone(&self) -> Self {
+        Sender::new(self.outbox.clone())
+    }
+}
+
+impl<M> Sender<M> {
+    pub(crate) fn new(outbox: Arc<Outbox>) -> Sender<M> {
+        Sender { outbox, message: PhantomData }
+    }
+
+    /// Ends the connection at once, without what is queued.
+    pub fn close(&self) {
+        self.outbox.close();
+    }
+
+    /// Whether everything that was sent has left the queue.
+    pub fn is_idle(&self) -> bool {
+        self.outbox.queue.lock().messages.is_empty()
+    }
+
+    pub fn is_same_connection(&self, other: &Sender<M>) -> bool {
+        Arc::ptr_eq(&self.outbox, &other.outbox)
+    }
+}
+
+impl<M: Serialize> Sender<M> {
+    /// Fails only if the message is too large for any connection. One for a connection that has ended is lost,
+    /// and a peer that lets its queue overflow is disconnected.
+    pub fn send(&self, message: &M) -> Result<(), BusError> {
+        let bytes = encode(message)?;
+        let mut queue = self.outbox.queue.lock();
+        if queue.bytes + bytes.len() > CAPACITY {
+            *queue = Queue { stop: Some(Stop::Overflowed), ..Queue::default() };
+        } else if queue.stop.is_none() {
+            queue.bytes += bytes.len();
+            queue.messages.push_back(bytes);
+        }
+        self.outbox.wake.notify_one();
+        Ok(())
+    }
+}

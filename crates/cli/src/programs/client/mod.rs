@@ -1,0 +1,129 @@
+//! `natron`.
+
+mod arguments;
+mod progress;
+mod report;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use natron_bus::client::{ClientReply, ClientRequest};
+use natron_config::MasterConfig;
+use natron_model::{Jid, Order};
+use natron_value::Value;
+use signal_hook::consts::SIGINT;
+use signal_hook::iterator::Signals;
+
+use self::arguments::Arguments;
+use self::report::Report;
+use crate::exit::{Exit, complain};
+use crate::master_socket::{self, NotRunning, Replies};
+use crate::output::Outputter;
+use crate::printer::Printer;
+
+/// How long a waiting client rides out the master's absence.
+const MASTER_PATIENCE: Duration = Duration::from_secs(300);
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
+    let target = arguments.target();
+    let call = if arguments.preview_target { None } else { Some(arguments.call()?) };
+    let config = MasterConfig::load(&arguments.config.config_dir)?;
+    let mut printer = Printer::new(&arguments.output, &config.common)?;
+    let Some(call) = call else {
+        let ClientReply::Matched(minions) = master_socket::send(&config, &ClientRequest::Preview(target))?.expect()?
+        else {
+            return Err(master_socket::unexpected());
+        };
+        printer.print(&minions.iter().collect::<Value>(), false, false)?;
+        return Ok(if minions.is_empty() { Exit::NoTargetMatched } else { Exit::Succeeded });
+    };
+
+    let order = Box::new(Order { target, call, user: operator(), rollout: arguments.rollout() });
+    let interrupts = Signals::new([SIGINT])?;
+    let mut replies = master_socket::send(&config, &ClientRequest::Submit { order, follow: !arguments.r#async })?;
+    let detacher = Detacher::start(interrupts);
+    let unsure =
+        "the master stopped before it confirmed the job. To see whether it started, run: natron-run jobs.list_jobs";
+    let (jid, minions) = match replies.next()?.context(unsure)? {
+        ClientReply::Started { jid, minions } => (jid, minions),
+        ClientReply::NoMatch => {
+            complain("No minions matched the target. No command was sent, no jid was assigned.");
+            return Ok(Exit::NoTargetMatched);
+        }
+        _ => return Err(master_socket::unexpected()),
+    };
+    let _ = detacher.jid.set(jid.clone());
+    if arguments.r#async {
+        printer.write(&format!("Executed command with job ID: {jid}\n"))?;
+        return Ok(Exit::Succeeded);
+    }
+    if arguments.verbose || arguments.show_jid {
+        complain(&if arguments.verbose { format!("Executing job with jid {jid}") } else { format!("jid: {jid}") });
+    }
+    let collects = arguments.r#static || printer.chosen().is_some_and(Outputter::needs_all_returns);
+    let mut report = Report::new(printer, minions, collects);
+    follow(&config, &jid, replies, &mut report)?;
+    report.finish(arguments.summary)
+}
+
+/// Passes on the job's updates until it is done, through any restarts of the master.
+fn follow(config: &MasterConfig, jid: &Jid, mut replies: Replies, report: &mut Report) -> anyhow::Result<()> {
+    loop {
+        match replies.next()? {
+            Some(ClientReply::Update(update)) => report.take(update)?,
+            Some(ClientReply::Done) => return Ok(()),
+            Some(_) => {}
+            None => {
+                report.remark("Lost the master. The job goes on; waiting for the master to come back.");
+                replies = follow_again(config, jid)?;
+            }
+        }
+    }
+}
+
+fn follow_again(config: &MasterConfig, jid: &Jid) -> anyhow::Result<Replies> {
+    let since = Instant::now();
+    while since.elapsed() < MASTER_PATIENCE {
+        std::thread::sleep(Duration::from_millis(100));
+        match master_socket::send(config, &ClientRequest::Follow(jid.clone())) {
+            Ok(mut replies) => match replies.next()? {
+                Some(_started) => return Ok(replies),
+                None => continue,
+            },
+            Err(error) if error.is::<NotRunning>() || error.is::<natron_bus::BusError>() => continue,
+            Err(error) => return Err(error),
+        }
+    }
+    bail!("the master has not come back. When it has, run: natron-run jobs.lookup_jid {jid}")
+}
+
+/// Who is asking, for the history. Salt names a sudo user the same way.
+fn operator() -> String {
+    let uid = nix::unistd::getuid();
+    let own = || nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
+}
+
+/// Makes Ctrl-C leave the job running, and say how to find it.
+#[derive(Clone, Default)]
+struct Detacher {
+    jid: std::sync::Arc<std::sync::OnceLock<Jid>>,
+}
+
+impl Detacher {
+    fn start(mut interrupts: Signals) -> Detacher {
+        let detacher = Detacher::default();
+        let jid = detacher.jid.clone();
+        std::thread::spawn(move || {
+            interrupts.forever().next();
+            complain(&match jid.get() {
+                Some(jid) => {
+                    format!("\nDetached. The job goes on; to see its results, run: natron-run jobs.lookup_jid {jid}")
+                }
+                None => "\nDetached. To see whether the job started, run: natron-run jobs.list_jobs".to_owned(),
+            });
+            std::process::exit(1);
+        });
+        detacher
+    }
+}

@@ -1,0 +1,46 @@
+//! `natron-run`.
+
+use clap::Parser;
+use natron_bus::client::{ClientReply, ClientRequest};
+use natron_config::MasterConfig;
+
+use crate::arguments::{CallArguments, ConfigArguments};
+use crate::exit::Exit;
+use crate::master_socket;
+use crate::printer::{OutputArguments, Printer};
+
+/// Runs a function on the master, such as jobs.list_jobs or manage.status.
+#[derive(Parser)]
+#[command(name = "natron-run", version, args_override_self = true)]
+pub struct Arguments {
+    #[command(flatten)]
+    call: CallArguments,
+
+    #[command(flatten)]
+    config: ConfigArguments,
+
+    /// Show the documentation of FUNCTION, or of all functions
+    #[arg(short, long, visible_alias = "documentation")]
+    doc: bool,
+
+    #[command(flatten)]
+    output: OutputArguments,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
+    let call = if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_call()? };
+    let config = MasterConfig::load(&arguments.config.config_dir)?;
+    let mut printer = Printer::new(&arguments.output, &config.common)?;
+    let mut replies = master_socket::send(&config, &ClientRequest::Runner(call))?;
+    loop {
+        match replies.expect()? {
+            ClientReply::Printed(line) => printer.write(&format!("{}\n", crate::output::printable(&line)))?,
+            ClientReply::Returned(outcome) => {
+                let (succeeded, is_state_run) = (outcome.retcode == 0, outcome.is_state_run);
+                printer.print(&outcome.into_value(), is_state_run, !succeeded)?;
+                return Ok(Exit::succeeded_if(succeeded));
+            }
+            _ => return Err(master_socket::unexpected()),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! A daemon's own folder.
+
+use std::fs::{File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// Makes the folder, which only its user may enter. The folders above it get the usual mode.
+pub fn create_data_dir(dir: &Path) -> io::Result<()> {
+    let created =
+        std::fs::create_dir_all(dir).and_then(|()| std::fs::set_permissions(dir, Permissions::from_mode(0o700)));
+    created.map_err(|error| {
+        let hint =
+            if error.kind() == io::ErrorKind::PermissionDenied { "; run as root, or set `root_dir`" } else { "" };
+        io::Error::new(error.kind(), format!("cannot use {}: {error}{hint}", dir.display()))
+    })
+}
+
+/// Makes the folder this daemon's until the file is closed. A short wait lets one that is stopping finish.
+pub fn lock_data_dir(dir: &Path) -> io::Result<File> {
+    create_data_dir(dir)?;
+    let path = dir.join("daemon.lock");
+    let fail = |error: io::Error| io::Error::new(error.kind(), format!("cannot lock {}: {error}", path.display()));
+    let (file, started) = (File::create(&path).map_err(fail)?, Instant::now());
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if started.elapsed() < Duration::from_secs(2) => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other(format!("another daemon is running on {}", dir.display())));
+            }
+            Err(TryLockError::Error(error)) => return Err(fail(error)),
+        }
+    }
+}

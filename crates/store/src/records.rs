@@ -1,0 +1,68 @@
+//! What the store holds.
+
+use jiff::Timestamp;
+use natron_model::{Ending, Jid, KeyState, MinionId, Order};
+use natron_value::Map;
+
+/// An id has at most one denied key, and one other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyRecord {
+    pub minion: MinionId,
+    pub state: KeyState,
+    pub public_key: [u8; 32],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MinionRecord {
+    pub minion: MinionId,
+    pub grains: Map,
+    /// The minion's config, with its secrets redacted.
+    pub opts: Map,
+    pub last_seen: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct JobRecord {
+    pub jid: Jid,
+    pub created: Timestamp,
+    pub order: Order,
+    /// Whether secrets were taken out of the order's arguments, so that it can't be sent out from here.
+    pub is_redacted: bool,
+}
+
+/// How far a job has come on one minion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It has no leave to start.
+    Waiting,
+    /// It was given leave to start.
+    Running,
+    Ended(Ending),
+}
+
+impl Standing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Standing::Waiting => "waiting",
+            Standing::Running => "running",
+            Standing::Ended(ending) => ending.name(),
+        }
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Standing> {
+        let mut all = Ending::ALL.map(Standing::Ended).into_iter().chain([Standing::Waiting, Standing::Running]);
+        all.find(|standing| standing.name() == name)
+    }
+}
+
+pub(crate) const KEY_STATES: [KeyState; 4] =
+    [KeyState::Accepted, KeyState::Denied, KeyState::Pending, KeyState::Rejected];
+
+pub(crate) fn key_state_name(state: KeyState) -> &'static str {
+    match state {
+        KeyState::Accepted => "accepted",
+        KeyState::Denied => "denied",
+        KeyState::Pending => "pending",
+        KeyState::Rejected => "rejected",
+    }
+}

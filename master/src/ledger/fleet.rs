@@ -1,0 +1,127 @@
+//! Which minions are connected, and what each last said about itself.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use natron_bus::minion::{FromMaster, Report};
+use natron_bus::{PublicKey, Sender};
+use natron_config::MasterConfig;
+use natron_model::{MinionId, Secrets};
+use natron_store::{MinionRecord, Store, StoreError, Write};
+
+use super::Batch;
+
+/// How many `natron-call` processes of one minion may be connected at a time.
+const MAX_CALLERS: usize = 32;
+
+/// An authenticated connection.
+#[derive(Clone)]
+pub struct Link {
+    pub minion: MinionId,
+    pub key: PublicKey,
+    pub sender: Sender<FromMaster>,
+}
+
+pub struct Fleet {
+    members: HashMap<MinionId, Member>,
+    secret_keys: Vec<String>,
+}
+
+#[derive(Default)]
+struct Member {
+    report: Option<Report>,
+    last_seen: Option<Timestamp>,
+    daemon: Option<Sender<FromMaster>>,
+    callers: Vec<Sender<FromMaster>>,
+}
+
+impl Fleet {
+    pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Fleet, StoreError> {
+        let member = |MinionRecord { minion, grains, opts, last_seen }| {
+            (minion, Member { report: Some(Report { grains, opts }), last_seen: Some(last_seen), ..Member::default() })
+        };
+        let members = store.minions()?.into_iter().map(member).collect();
+        Ok(Fleet { members, secret_keys: config.common.secret_keys.clone() })
+    }
+
+    /// The connection that takes the minion's jobs.
+    pub fn daemon(&self, minion: &MinionId) -> Option<&Sender<FromMaster>> {
+        self.members.get(minion)?.daemon.as_ref()
+    }
+
+    pub fn is_connected(&self, minion: &MinionId) -> bool {
+        self.daemon(minion).is_some()
+    }
+
+    /// Whether `link` is that connection, and not one that has been replaced or cut off.
+    pub fn is_daemon(&self, link: &Link) -> bool {
+        self.daemon(&link.minion).is_some_and(|daemon| daemon.is_same_connection(&link.sender))
+    }
+
+    pub fn report(&self, minion: &MinionId) -> Option<&Report> {
+        self.members.get(minion)?.report.as_ref()
+    }
+
+    /// A sentence on when a minion that is not connected last was.
+    pub fn whereabouts(&self, minion: &MinionId, now: Timestamp) -> String {
+        match self.members.get(minion).and_then(|member| member.last_seen) {
+            Some(seen) => {
+                let ago = jiff::SignedDuration::from_secs(now.duration_since(seen).as_secs().max(0));
+                format!("It was last seen {} UTC, {ago:#} ago.", seen.strftime("%F %T"))
+            }
+            None => "It has never connected.".to_owned(),
+        }
+    }
+
+    /// Returns whether there was room.
+    pub(super) fn attach(&mut self, link: &Link, is_daemon: bool) -> bool {
+        let member = self.members.entry(link.minion.clone()).or_default();
+        if is_daemon {
+            if let Some(earlier) = member.daemon.replace(link.sender.clone()) {
+                tracing::warn!("{} connected again; if this repeats, two hosts share its key", link.minion);
+                earlier.close();
+            }
+        } else if member.callers.len() < MAX_CALLERS {
+            member.callers.push(link.sender.clone());
+        } else {
+            tracing::warn!("{} has its limit of {MAX_CALLERS} natron-call connections", link.minion);
+            return false;
+        }
+        true
+    }
+
+    /// Returns whether the minion is now without a daemon's connection.
+    pub(super) fn detach(&mut self, batch: &mut Batch, link: &Link) -> bool {
+        let was_daemon = self.is_daemon(link);
+        let Some(member) = self.members.get_mut(&link.minion) else { return false };
+        member.callers.retain(|caller| !caller.is_same_connection(&link.sender));
+        if was_daemon {
+            (member.daemon, member.last_seen) = (None, Some(batch.now));
+            batch.write(Write::Seen(link.minion.clone(), batch.now));
+        }
+        was_daemon
+    }
+
+    pub fn update(&mut self, batch: &mut Batch, minion: &MinionId, report: Report) {
+        let mut secrets = Secrets::new(&self.secret_keys);
+        secrets.learn(&report.opts);
+        let (grains, opts) = (report.grains.clone(), secrets.redactor().map(&report.opts));
+        batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
+        let member = self.members.entry(minion.clone()).or_default();
+        (member.report, member.last_seen) = (Some(report), Some(batch.now));
+    }
+
+    /// Cuts the minion off without waiting for the commit, and drops what is known of it.
+    pub(super) fn forget(&mut self, batch: &mut Batch, minion: &MinionId) {
+        let member = self.members.remove(minion).unwrap_or_default();
+        member.daemon.iter().chain(&member.callers).for_each(Sender::close);
+        batch.write(Write::ForgetMinion(minion.clone()));
+    }
+
+    /// So that "last seen" is nearly right after the master itself was away.
+    pub(super) fn note_seen(&self, batch: &mut Batch) {
+        for minion in self.members.keys().filter(|minion| self.is_connected(minion)) {
+            batch.write(Write::Seen(minion.clone(), batch.now));
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Taking one job to its minions, each at most once. It does no I/O and reads no clock.
+//!
+//! A minion is offered the job, and claims it before it starts anything that can change the host. So an
+//! offer is safe to repeat and to withdraw, and only a minion whose claim was granted can have run the job.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use natron_model::{BatchSize, Ending, MinionId, Rollout};
+use natron_store::Standing;
+
+use crate::ledger::later;
+
+/// How long a minion gets to come back, after it or the master went away in the middle of a job.
+const COMEBACK: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Offer(MinionId),
+    /// The minion will give no result, as far as anyone can tell.
+    GiveUp(MinionId, Absence),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    Offline,
+    /// Connected, but it did not take up the offer within this time.
+    Unresponsive(Duration),
+    Expired,
+    /// It lost its connection while it ran the job, and stayed away for this long.
+    Vanished(Duration),
+    /// It came back knowing nothing of the job that it was allowed to start.
+    Forgot,
+    TooManyFailures,
+    /// The master restarted, and the job's arguments held secrets that were not stored.
+    SecretsLost,
+}
+
+impl Absence {
+    pub fn ending(self) -> Ending {
+        match self {
+            Absence::Offline | Absence::Unresponsive(_) => Ending::NotConnected,
+            Absence::Expired => Ending::Expired,
+            Absence::Vanished(_) | Absence::Forgot => Ending::Interrupted,
+            Absence::TooManyFailures | Absence::SecretsLost => Ending::Skipped,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Active {
+    Offered { since: Timestamp },
+    Running { away_since: Option<Timestamp> },
+}
+
+pub struct Delivery {
+    /// Waiting for their turn.
+    queue: VecDeque<MinionId>,
+    /// Their turn came while they were offline.
+    parked: BTreeSet<MinionId>,
+    active: BTreeMap<MinionId, Active>,
+    /// Given up on while running, so a result may still come.
+    interrupted: BTreeSet<MinionId>,
+    /// When each place in the batch that `batch_wait` keeps empty opens again.
+    pauses: VecDeque<Timestamp>,
+    failures: usize,
+    /// Why no further minion may start.
+    stop: Option<Absence>,
+    /// Until when offline minions are waited for.
+    hold_until: Timestamp,
+    width: usize,
+    timeout: Duration,
+    rollout: Rollout,
+}
+
+impl Delivery {
+    /// For a new job, and for one that an earlier master left. `default_timeout` stands in for the rollout's.
+    pub fn new(
+        rollout: &Rollout,
+        default_timeout: Duration,
+        created: Timestamp,
+        standings: Vec<(MinionId, Standing)>,
+    ) -> Delivery {
+        let width = match rollout.batch {
+            Some(BatchSize::Minions(count)) => count,
+            Some(BatchSize::Percent(share)) => (standings.len() as f64 * share / 100.0) as usize,
+            None => usize::MAX,
+        };
+        let (queue, parked, active, interrupted, pauses) = Default::default();
+        let mut delivery = Delivery {
+            queue,
+            parked,
+            active,
+            interrupted,
+            pauses,
+            failures: 0,
+            stop: None,
+            hold_until: rollout.deliver_within.map_or(Timestamp::MIN, |wait| later(created, wait)),
+            width: width.max(1),
+            timeout: rollout.timeout.unwrap_or(default_timeout),
+            rollout: rollout.clone(),
+        };
+        for (minion, standing) in standings {
+            match standing {
+                Standing::Waiting => delivery.queue.push_back(minion),
+                Standing::Running => drop(delivery.active.insert(minion, Active::Running { away_since: None })),
+                Standing::Ended(ending) => delivery.count(minion, ending),
+            }
+        }
+        delivery
+    }
+
+    /// Gives the minions of a job that was read back from the store time to reconnect.
+    pub fn resume(&mut self, now: Timestamp, lost_secrets: bool, is_connected: impl Fn(&MinionId) -> bool) {
+        self.hold_until = self.hold_until.max(later(now, self.comeback()));
+        self.stop = self.stop.or(lost_secrets.then_some(Absence::SecretsLost));
+        for (minion, active) in &mut self.active {
+            *active = Active::Running { away_since: (!is_connected(minion)).then_some(now) };
+        }
+    }
+
+    fn comeback(&self) -> Duration {
+        self.rollout.timeout.unwrap_or(COMEBACK.max(self.timeout))
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.queue.is_empty() && self.parked.is_empty() && self.active.is_empty()
+    }
+
+    pub fn is_running(&self, minion: &MinionId) -> bool {
+        matches!(self.active.get(minion), Some(Active::Running { .. }))
+    }
+
+    pub fn is_offered(&self, minion: &MinionId) -> bool {
+        matches!(self.active.get(minion), Some(Active::Offered { .. }))
+    }
+
+    /// Whether the minion may start. It asks again if the answer got lost, and never once it has started.
+    pub fn claim(&mut self, minion: &MinionId) -> bool {
+        self.active.get_mut(minion).map(|active| *active = Active::Running { away_since: None }).is_some()
+    }
+
+    /// Returns whether the result is one that the job was still owed.
+    pub fn finish(&mut self, now: Timestamp, minion: &MinionId, ending: Ending) -> bool {
+        if self.active.contains_key(minion) {
+            self.end(now, minion.clone(), ending);
+            return true;
+        }
+        self.interrupted.remove(minion)
+    }
+
+    /// The minion has a new connection, on which it says whether it knows of the job.
+    pub fn connected(&mut self, now: Timestamp, minion: &MinionId, knows_job: bool) -> Option<Step> {
+        match self.active.get_mut(minion) {
+            Some(Active::Running { away_since }) if knows_job => *away_since = None,
+            Some(Active::Running { .. }) => return Some(self.give_up(now, minion.clone(), Absence::Forgot)),
+            Some(Active::Offered { .. }) => return Some(Step::Offer(minion.clone())),
+            None if self.parked.remove(minion) => self.queue.push_front(minion.clone()),
+            None => {}
+        }
+        None
+    }
+
+    pub fn disconnected(&mut self, now: Timestamp, minion: &MinionId) {
+        match self.active.get_mut(minion) {
+            Some(Active::Running { away_since }) => *away_since = away_since.or(Some(now)),
+            Some(Active::Offered { .. }) => {
+                self.active.remove(minion);
+                self.queue.push_front(minion.clone());
+            }
+            None => {}
+        }
+    }
+
+    /// Gives up on the minions whose time has run out. It looks at every active one, so it is for ticks.
+    pub fn expire(&mut self, now: Timestamp) -> Vec<Step> {
+        let is_held = now < self.hold_until;
+        let is_overdue = |(minion, active): (&MinionId, &Active)| match *active {
+            Active::Offered { since } if now >= later(since, self.timeout) && !is_held => {
+                Some((minion.clone(), Absence::Unresponsive(self.timeout)))
+            }
+            Active::Running { away_since: Some(since) } if now >= later(since, self.comeback()) => {
+                Some((minion.clone(), Absence::Vanished(self.comeback())))
+            }
+            _ => None,
+        };
+        let mut overdue: Vec<_> = self.active.iter().filter_map(is_overdue).collect();
+        if !is_held {
+            overdue.extend(std::mem::take(&mut self.parked).into_iter().map(|minion| (minion, self.offline())));
+        }
+        overdue.into_iter().map(|(minion, absence)| self.give_up(now, minion, absence)).collect()
+    }
+
+    /// Fills the batch.
+    pub fn advance(&mut self, now: Timestamp, is_connected: impl Fn(&MinionId) -> bool) -> Vec<Step> {
+        let mut steps = Vec::new();
+        if let Some(reason) = self.stop {
+            let waiting: Vec<_> = self.queue.drain(..).chain(std::mem::take(&mut self.parked)).collect();
+            steps.extend(waiting.into_iter().map(|minion| self.give_up(now, minion, reason)));
+        }
+        while self.pauses.pop_front_if(|until| *until <= now).is_some() {}
+        while self.active.len() + self.pauses.len() < self.width
+            && let Some(minion) = self.queue.pop_front()
+        {
+            if is_connected(&minion) {
+                self.active.insert(minion.clone(), Active::Offered { since: now });
+                steps.push(Step::Offer(minion));
+            } else if now < self.hold_until {
+                self.parked.insert(minion);
+            } else {
+                steps.push(self.give_up(now, minion, self.offline()));
+            }
+        }
+        steps
+    }
+
+    fn offline(&self) -> Absence {
+        if self.rollout.deliver_within.is_some() { Absence::Expired } else { Absence::Offline }
+    }
+
+    fn give_up(&mut self, now: Timestamp, minion: MinionId, absence: Absence) -> Step {
+        self.end(now, minion.clone(), absence.ending());
+        Step::GiveUp(minion, absence)
+    }
+
+    fn end(&mut self, now: Timestamp, minion: MinionId, ending: Ending) {
+        if self.active.remove(&minion).is_some() && !self.rollout.batch_wait.is_zero() {
+            self.pauses.push_back(later(now, self.rollout.batch_wait));
+        }
+        self.count(minion, ending);
+    }
+
+    /// A minion that the job never touched is no sign of a bad change, so it does not stop a rollout.
+    fn count(&mut self, minion: MinionId, ending: Ending) {
+        if ending == Ending::Interrupted {
+            self.interrupted.insert(minion);
+        }
+        self.failures += usize::from(matches!(ending, Ending::Failed | Ending::Interrupted | Ending::Killed));
+        if self.rollout.max_failures.is_some_and(|most| self.failures > most) {
+            self.stop = Some(Absence::TooManyFailures);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The jobs that are under way.
+
+mod delivery;
+mod job;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use natron_bus::minion::FromMaster;
+use natron_config::MasterConfig;
+use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome, Secrets};
+use natron_store::{JobRecord, Standing, Store, StoreError, Write};
+
+use self::delivery::Delivery;
+pub use self::job::Follower;
+use self::job::Job;
+use super::{Batch, Fleet, Link, later};
+use crate::trees::Pinned;
+
+/// Who a job is for.
+#[derive(Default)]
+pub struct Selection {
+    pub matched: Vec<MinionId>,
+    /// Minions that the target may mean, but that can't be given the job.
+    pub excluded: Vec<(MinionId, Outcome)>,
+}
+
+pub struct Jobs {
+    open: BTreeMap<Jid, Job>,
+    /// The time in the latest job id. Ids keep growing even if the clock is set back.
+    latest: Timestamp,
+    timeout: Duration,
+    secret_keys: Vec<String>,
+}
+
+impl Jobs {
+    pub(super) fn load(
+        config: &MasterConfig,
+        store: &Store,
+        fleet: &Fleet,
+        now: Timestamp,
+    ) -> Result<Jobs, StoreError> {
+        let mut open = BTreeMap::new();
+        for JobRecord { jid, created, order, is_redacted } in store.unfinished_jobs()? {
+            let standings = store.standings(&jid)?;
+            let size = standings.len();
+            let mut delivery = Delivery::new(&order.rollout, config.timeout, created, standings);
+            delivery.resume(now, is_redacted, |minion| fleet.is_connected(minion));
+            open.insert(jid.clone(), Job::new(jid, order.call, size, delivery));
+        }
+        let latest = store.latest_job()?.and_then(|job| job.jid.time()).unwrap_or_default();
+        Ok(Jobs { open, latest, timeout: config.timeout, secret_keys: config.common.secret_keys.clone() })
+    }
+
+    /// Records a job and starts to deliver it. Returns its id, its minions and its updates.
+    pub fn submit(
+        &mut self,
+        batch: &mut Batch,
+        fleet: &Fleet,
+        order: Order,
+        Selection { matched, excluded }: Selection,
+    ) -> (Jid, Vec<MinionId>, Follower) {
+        self.latest = batch.now.max(later(self.latest, Duration::from_micros(1)));
+        let jid = Jid::at(self.latest);
+        let waiting = matched.into_iter().map(|minion| (minion, Standing::Waiting));
+        let standings: Vec<_> =
+            waiting.chain(excluded.iter().map(|(id, o)| (id.clone(), Standing::Ended(o.ending)))).collect();
+        let minions: Vec<_> = standings.iter().map(|(minion, _)| minion.clone()).collect();
+        let delivery = Delivery::new(&order.rollout, self.timeout, batch.now, standings);
+        let mut job = Job::new(jid.clone(), order.call.clone(), minions.len(), delivery);
+
+        let call = self.redact(&order.call);
+        tracing::info!("job {jid}: {} runs {} on {} minions", order.user, call.function, minions.len());
+        let (is_redacted, order) = (call != order.call, Order { call, ..order });
+        let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted };
+        batch.write(Write::AddJob(Box::new(record), minions.clone()));
+
+        let follower = job.follow();
+        excluded.into_iter().for_each(|(minion, outcome)| job.record(batch, minion, outcome));
+        if job.advance(batch, fleet, []) {
+            self.open.insert(jid.clone(), job);
+        }
+        (jid, minions, follower)
+    }
+
+    fn redact(&self, call: &Call) -> Call {
+        let mut secrets = Secrets::new(&self.secret_keys);
+        secrets.learn_call(call);
+        let redactor = secrets.redactor();
+        let args = call.args.iter().map(|value| redactor.value(value)).collect();
+        Call { function: call.function.clone(), args, kwargs: redactor.map(&call.kwargs) }
+    }
+
+    /// The updates from now on, or `None` if the job is not under way.
+    pub fn follow(&mut self, jid: &Jid) -> Option<Follower> {
+        self.open.get_mut(jid).map(Job::follow)
+    }
+
+    /// The snapshots that all of a job's minions share.
+    pub fn pinned(&self, jid: &Jid) -> Option<Arc<Pinned>> {
+        self.open.get(jid).map(|job| job.pinned.clone())
+    }
+
+    pub fn claim(&mut self, batch: &mut Batch, link: &Link, jid: Jid) {
+        let mut job = self.open.get_mut(&jid);
+        let granted = job.as_mut().is_some_and(|job| job.delivery.claim(&link.minion));
+        if let Some(job) = job.filter(|_| granted) {
+            batch.write(Write::Running(jid.clone(), link.minion.clone()));
+            job.announce_running(batch, &link.minion, None);
+        }
+        batch.send(&link.sender, FromMaster::Permit { jid, granted });
+    }
+
+    pub fn progress(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, activity: String) {
+        if let Some(job) = self.open.get_mut(jid).filter(|job| job.delivery.is_running(minion)) {
+            job.announce_running(batch, minion, Some(activity));
+        }
+    }
+
+    /// Takes a minion's result. One for a job that was never this minion's changes nothing.
+    pub fn finish(&mut self, batch: &mut Batch, fleet: &Fleet, link: &Link, jid: Jid, mut outcome: Outcome) {
+        // The other endings say that the job never ran, which only the master can know.
+        if !matches!(outcome.ending, Ending::Succeeded | Ending::Interrupted | Ending::Killed) {
+            outcome.ending = Ending::Failed;
+        }
+        let minion = link.minion.clone();
+        // A job that needed no claim was not journalled, so the minion waits for no word about it.
+        let mut is_held = true;
+        if let Some(job) = self.open.get_mut(&jid) {
+            is_held = !job.delivery.is_offered(&minion);
+            if job.delivery.finish(batch.now, &minion, outcome.ending) {
+                job.record(batch, minion, outcome);
+            }
+            if !job.advance(batch, fleet, []) {
+                self.open.remove(&jid);
+            }
+        } else {
+            batch.write(Write::Ended(jid.clone(), minion, outcome));
+        }
+        if is_held {
+            batch.send(&link.sender, FromMaster::Stored(jid));
+        }
+    }
+
+    pub(super) fn connected(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, known: &[Jid]) {
+        self.open.retain(|jid, job| {
+            let step = job.delivery.connected(batch.now, minion, known.contains(jid));
+            job.advance(batch, fleet, step)
+        });
+    }
+
+    pub(super) fn disconnected(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId) {
+        self.open.retain(|_, job| {
+            job.delivery.disconnected(batch.now, minion);
+            job.advance(batch, fleet, [])
+        });
+    }
+
+    pub(super) fn tick(&mut self, batch: &mut Batch, fleet: &Fleet) {
+        self.open.retain(|_, job| {
+            let steps = job.delivery.expire(batch.now);
+            job.advance(batch, fleet, steps)
+        });
+    }
+}

@@ -1,0 +1,113 @@
+//! The master's state: keys, the fleet and jobs.
+//!
+//! One thread owns it and takes changes in batches. A change notes what to write and what to do afterwards.
+//! The whole batch is committed at once, and only then does anything reach a minion or a client. If the
+//! commit fails, nothing does, and the state is read back from the store as after a restart.
+
+mod batch;
+mod fleet;
+mod handle;
+mod jobs;
+mod keys;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use natron_bus::client::{KeyAction, KeyEntry};
+use natron_bus::minion::{Report, Resumption};
+use natron_config::MasterConfig;
+use natron_model::{KeyState, MinionId};
+use natron_store::{Store, StoreError, Write};
+
+pub use batch::Batch;
+pub use fleet::{Fleet, Link};
+pub use handle::{Handle, STACK_SIZE, start};
+pub use jobs::{Follower, Jobs, Selection};
+pub use keys::{Enrolment, Keys};
+
+const HOUSEKEEPING: Duration = Duration::from_secs(60);
+
+pub struct Ledger {
+    pub keys: Keys,
+    pub fleet: Fleet,
+    pub jobs: Jobs,
+    config: MasterConfig,
+    store: Arc<Store>,
+    next_housekeeping: Timestamp,
+}
+
+impl Ledger {
+    pub fn load(config: &MasterConfig, store: Arc<Store>) -> Result<Ledger, StoreError> {
+        let now = Timestamp::now();
+        let (keys, fleet) = (Keys::load(config, &store)?, Fleet::load(config, &store)?);
+        let jobs = Jobs::load(config, &store, &fleet, now)?;
+        Ok(Ledger { keys, fleet, jobs, config: config.clone(), store, next_housekeeping: now })
+    }
+
+    /// Forgets what a failed commit left undone. Minions repeat their claims and results, and clients follow again.
+    fn roll_back(&mut self, now: Timestamp) -> Result<(), StoreError> {
+        self.keys = Keys::load(&self.config, &self.store)?;
+        self.jobs = Jobs::load(&self.config, &self.store, &self.fleet, now)?;
+        Ok(())
+    }
+
+    /// Takes in a connection whose key was accepted. It is closed if the key has been withdrawn since.
+    pub fn attach(&mut self, batch: &mut Batch, link: &Link, report: Report, daemon: Option<Resumption>) {
+        if !self.keys.is_accepted(&link.minion, link.key) || !self.fleet.attach(link, daemon.is_some()) {
+            return link.sender.close();
+        }
+        if let Some(resumption) = daemon {
+            self.fleet.update(batch, &link.minion, report);
+            self.jobs.connected(batch, &self.fleet, &link.minion, &resumption.jobs);
+        }
+    }
+
+    pub fn detach(&mut self, batch: &mut Batch, link: &Link) {
+        if self.fleet.detach(batch, link) {
+            self.jobs.disconnected(batch, &self.fleet, &link.minion);
+        }
+    }
+
+    /// Returns the keys that were changed. A minion whose key is withdrawn loses its connections at once.
+    pub fn change_keys(&mut self, batch: &mut Batch, action: KeyAction, keys: Vec<KeyEntry>) -> Vec<KeyEntry> {
+        let mut changed = Vec::new();
+        for entry in keys {
+            let accepted_before = self.keys.accepted_key(&entry.id);
+            if !self.keys.change(batch, action, &entry) {
+                continue;
+            }
+            if accepted_before.is_some() && accepted_before != self.keys.accepted_key(&entry.id) {
+                self.fleet.forget(batch, &entry.id);
+                self.jobs.disconnected(batch, &self.fleet, &entry.id);
+            }
+            changed.push(entry);
+        }
+        changed
+    }
+
+    /// Every minion with an accepted key, and what it last said about itself.
+    pub fn accepted(&self) -> Vec<(MinionId, Option<Report>)> {
+        self.keys.ids(KeyState::Accepted).map(|id| (id.clone(), self.fleet.report(id).cloned())).collect()
+    }
+
+    pub fn note_who_is_connected(&mut self, batch: &mut Batch) {
+        self.fleet.note_seen(batch);
+    }
+
+    fn tick(&mut self, batch: &mut Batch) {
+        self.jobs.tick(batch, &self.fleet);
+        if batch.now >= self.next_housekeeping {
+            let keep = self.config.keep_jobs;
+            self.next_housekeeping = later(batch.now, keep.unwrap_or(HOUSEKEEPING).min(HOUSEKEEPING));
+            self.note_who_is_connected(batch);
+            if let Some(before) = keep.and_then(|keep| batch.now.checked_sub(keep).ok()) {
+                batch.write(Write::Prune(before));
+            }
+        }
+    }
+}
+
+fn later(time: Timestamp, wait: Duration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}

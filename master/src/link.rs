@@ -1,0 +1,151 @@
+//! One minion's connection, from its handshake to its end.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use natron_bus::minion::{Admission, FromMaster, FromMinion, Report};
+use natron_bus::{Acceptor, BusError, HANDSHAKE_TIME};
+use natron_model::MinionId;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::ledger::{Batch, Enrolment, Ledger, Link};
+use crate::listener::Place;
+use crate::requests::Requests;
+use crate::{Master, render};
+
+type Connection = natron_bus::Connection<FromMinion, FromMaster>;
+
+/// The most that a minion's grains and config may take together, since the master keeps them in memory.
+const LARGEST_REPORT: usize = 4 << 20;
+const LONGEST_ACTIVITY: usize = 200;
+
+pub async fn serve(stream: TcpStream, address: SocketAddr, place: Place, acceptor: Acceptor, master: Arc<Master>) {
+    // Boxed, so that an established connection does not keep the handshake's memory.
+    let (mut connection, minion) = match Box::pin(admit(stream, place, &acceptor, &master)).await {
+        Ok(admitted) => admitted,
+        Err(error) if matches!(error.downcast_ref(), Some(BusError::Version { .. })) => {
+            return tracing::warn!("{address}: {error}");
+        }
+        Err(error) => return tracing::debug!("{address}: {error}"),
+    };
+    let link = Link { minion, key: connection.peer_key(), sender: connection.sender() };
+    tracing::info!("{} connected from {address}", link.minion);
+    let Err(error) = converse(&mut connection, &link, &master).await;
+    match error.downcast_ref() {
+        Some(BusError::Closed | BusError::Dropped | BusError::Io(_)) => tracing::info!("{} left: {error}", link.minion),
+        _ => tracing::warn!("{} was disconnected: {error}", link.minion),
+    }
+    master.ledger.tell(move |ledger, batch| ledger.detach(batch, &link)).await;
+}
+
+/// Returns once the peer's key is accepted. Until then the peer can do nothing but say its id.
+async fn admit(
+    stream: TcpStream,
+    mut place: Place,
+    acceptor: &Acceptor,
+    master: &Master,
+) -> anyhow::Result<(Connection, MinionId)> {
+    let enrol = async {
+        let mut connection = Connection::accept(stream, acceptor).await?;
+        let FromMinion::Enrol { id } = connection.receive().await? else { bail!("the peer did not enrol") };
+        let (minion, key) = (id.clone(), connection.peer_key());
+        let enrolment = master.ledger.ask(move |ledger, batch| ledger.keys.enrol(batch, minion, key)).await;
+        let deferred = |_| Enrolment::Decided(Admission::Deferred("the master cannot write its records".to_owned()));
+        Ok((connection, id, enrolment.unwrap_or_else(deferred)))
+    };
+    let (mut connection, id, enrolment) = tokio::select! {
+        enrolled = timeout(HANDSHAKE_TIME, enrol) => enrolled.map_err(|_| BusError::SlowHandshake)??,
+        () = place.evicted() => bail!("the handshake made way for newer ones"),
+    };
+    let admission = match enrolment {
+        Enrolment::Decided(admission) => admission,
+        Enrolment::Pending(decision) => {
+            // The limit on pending keys bounds these connections.
+            drop(place);
+            connection.sender().send(&FromMaster::Admission(Admission::Pending))?;
+            tokio::select! {
+                decision = decision => decision?,
+                received = connection.receive() => {
+                    received?;
+                    bail!("{id} spoke before it was accepted")
+                }
+            }
+        }
+    };
+    connection.sender().send(&FromMaster::Admission(admission.clone()))?;
+    if admission != Admission::Accepted {
+        // Gives the refusal time to go out.
+        let _ = timeout(Duration::from_secs(1), connection.receive()).await;
+        bail!("{id} was not admitted: {admission:?}");
+    }
+    connection.trust();
+    Ok((connection, id))
+}
+
+async fn converse(
+    connection: &mut Connection,
+    link: &Link,
+    master: &Arc<Master>,
+) -> anyhow::Result<std::convert::Infallible> {
+    let introduction = timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
+    let FromMinion::Introduce { report, daemon } = introduction else { bail!("it did not introduce itself") };
+    let report = vouch_for(report, &link.minion)?;
+    let mut requests = Requests::new(master.clone(), link.clone(), report.clone());
+    let own = link.clone();
+    link.sender.send(&FromMaster::Welcome { settings: render::shared_settings(&master.config) })?;
+    // Waits, so that a key that was just withdrawn gets nothing.
+    master.ledger.ask(move |ledger, batch| ledger.attach(batch, &own, report, daemon)).await?;
+
+    loop {
+        match connection.receive().await? {
+            FromMinion::Ask { serial, jid, request } => requests.answer(serial, jid, *request),
+            FromMinion::Report(report) => {
+                let report = vouch_for(report, &link.minion)?;
+                requests.report = report.clone();
+                as_daemon(master, link, |ledger, batch, link| ledger.fleet.update(batch, &link.minion, report)).await;
+            }
+            FromMinion::Claim(jid) => {
+                as_daemon(master, link, |ledger, batch, link| ledger.jobs.claim(batch, link, jid)).await;
+            }
+            FromMinion::Progress { jid, activity } => {
+                let activity = activity.chars().take(LONGEST_ACTIVITY).collect();
+                as_daemon(master, link, move |ledger, batch, link| {
+                    ledger.jobs.progress(batch, &link.minion, &jid, activity);
+                })
+                .await;
+            }
+            FromMinion::Finished { jid, outcome } => {
+                let outcome = requests.finish(&jid, outcome);
+                as_daemon(master, link, |ledger, batch, link| {
+                    ledger.jobs.finish(batch, &ledger.fleet, link, jid, outcome);
+                })
+                .await;
+            }
+            FromMinion::Enrol { .. } | FromMinion::Introduce { .. } => bail!("it introduced itself twice"),
+        }
+    }
+}
+
+/// Makes a change that only the minion's current daemon connection may ask for.
+async fn as_daemon(master: &Master, link: &Link, change: impl FnOnce(&mut Ledger, &mut Batch, &Link) + Send + 'static) {
+    let link = link.clone();
+    let checked = move |ledger: &mut Ledger, batch: &mut Batch| {
+        if ledger.fleet.is_daemon(&link) {
+            change(ledger, batch, &link);
+        }
+    };
+    master.ledger.tell(checked).await;
+}
+
+/// Puts the authenticated id in place of whatever the minion claims, since pillar trees pick secrets by it.
+fn vouch_for(mut report: Report, minion: &MinionId) -> anyhow::Result<Report> {
+    if natron_bus::encode(&report)?.len() > LARGEST_REPORT {
+        bail!("its grains and config are larger than the limit of {} MiB", LARGEST_REPORT >> 20);
+    }
+    report.grains.insert("id", minion);
+    report.opts.insert("id", minion);
+    Ok(report)
+}

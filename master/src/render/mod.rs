@@ -1,0 +1,97 @@
+//! Compiling for minions, in worker processes: a template can abort the process that renders it.
+
+mod pool;
+mod worker;
+
+use natron_bus::minion::{Reply, Report};
+use natron_config::MasterConfig;
+use natron_fileserver::{FileReply, FileRequest, Outline};
+use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Moment, PillarRequest};
+use natron_value::{Map, Value};
+use serde::{Deserialize, Serialize};
+
+pub use self::pool::Pool;
+pub use self::worker::{WORKER_FLAG, run_worker};
+use crate::Master;
+use crate::trees::Pinned;
+
+/// The settings in which the master's value counts for a minion's states.
+const MASTERS_SAY: &[&str] = &[
+    "file_roots",
+    "pillar_roots",
+    "nodegroups",
+    "renderer",
+    "jinja_env",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "jinja_lstrip_blocks",
+    "state_auto_order",
+    "state_top",
+    "state_top_saltenv",
+    "top_file_merging_strategy",
+    "env_order",
+    "default_top",
+];
+
+#[derive(Serialize, Deserialize)]
+pub enum Work {
+    Pillar(PillarRequest),
+    States { request: CompileRequest, moment: Moment, answers: Vec<Answer> },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Task {
+    tree: Outline,
+    facts: Facts,
+    work: Work,
+}
+
+/// While a task runs, each of a worker's file requests is answered by a [`FileAnswer`].
+#[derive(Serialize, Deserialize)]
+enum FromWorker {
+    Files(FileRequest),
+    Done(Box<Reply>),
+}
+
+type FileAnswer = Result<FileReply, FileError>;
+
+/// The master's settings that a minion's runs follow.
+pub fn shared_settings(config: &MasterConfig) -> Map {
+    let opts = &config.common.opts;
+    let is_set = |key| opts.get(key).is_some_and(Value::is_truthy);
+    // Either side can ask for these.
+    let strict = ["failhard", "strict_arguments"].into_iter().filter(|key| is_set(*key));
+    let mut settings: Map =
+        MASTERS_SAY.iter().copied().chain(strict).filter_map(|key| Some((key, opts.get(key)?))).collect();
+    settings.insert("secret_keys", config.common.secret_keys.clone());
+    settings
+}
+
+/// What a minion's state templates see: its own config and grains, but the master's trees and its word on the id.
+pub fn state_facts(config: &MasterConfig, report: &Report, mut claimed: Facts) -> Facts {
+    claimed.opts.update(&shared_settings(config));
+    for data in [&mut claimed.opts, &mut claimed.grains] {
+        data.insert("id", report.opts.get("id"));
+    }
+    claimed
+}
+
+/// A minion's pillar. Its templates run on the master, so they see the master's config.
+pub async fn pillar(
+    master: &Master,
+    pinned: &Pinned,
+    report: &Report,
+    mut request: PillarRequest,
+) -> Result<Map, Diagnostics> {
+    let mut opts = master.config.common.opts.clone();
+    opts.insert("id", report.opts.get("id"));
+    opts.insert("__cli", "salt-master");
+    if report.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy) {
+        request.pillarenv = request.pillarenv.or(request.saltenv.clone());
+    }
+    let facts = Facts { grains: report.grains.clone(), pillar: Map::new(), opts };
+    match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::Pillar(request)).await? {
+        Reply::Pillar(pillar) => Ok(pillar),
+        _ => Err(Diagnostic::new("the render worker gave something other than a pillar").into()),
+    }
+}

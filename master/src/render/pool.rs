@@ -1,0 +1,121 @@
+//! The long-lived worker processes, and the limits that they run under.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use natron_bus::minion::Reply;
+use natron_bus::{BusError, local};
+use natron_config::MasterConfig;
+use natron_fileserver::Snapshot;
+use natron_model::{Diagnostic, Diagnostics, Facts};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use parking_lot::Mutex;
+use tokio::io::BufReader;
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::Semaphore;
+use tracing::level_filters::LevelFilter;
+
+use super::{FileAnswer, FromWorker, Task, WORKER_FLAG, Work};
+use crate::trees::off_thread;
+
+pub struct Pool {
+    idle: Mutex<Vec<Worker>>,
+    places: Semaphore,
+    time_limit: Duration,
+    memory_mb: u64,
+}
+
+struct Worker {
+    process: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+impl Pool {
+    /// Workers start when they are first needed.
+    pub fn new(config: &MasterConfig) -> Pool {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        // At least two, so that one stuck compile does not stop all others.
+        let places = Semaphore::new(config.worker_threads.unwrap_or(cores.max(2)).min(1024));
+        Pool { idle: Mutex::default(), places, time_limit: config.render_timeout, memory_mb: config.render_memory_mb }
+    }
+
+    /// A worker that dies or overruns fails this compile, and no other.
+    pub async fn run(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Reply, Diagnostics> {
+        let _place = self.places.acquire().await;
+        let mut worker =
+            self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
+        let task = Task { tree: snapshot.outline(), facts, work };
+        let failure = match tokio::time::timeout(self.time_limit, worker.perform(&task, snapshot)).await {
+            Ok(Ok(reply)) => {
+                self.idle.lock().push(worker);
+                return if let Reply::Failed(errors) = reply { Err(errors) } else { Ok(reply) };
+            }
+            Ok(Err(BusError::Closed | BusError::Io(_))) => self.explain_death(worker).await,
+            Ok(Err(error)) => format!("the compile is too large: {error}"),
+            Err(_) => {
+                worker.kill_with_commands();
+                format!("the compile took longer than the limit of {:?} (`render_timeout`)", self.time_limit)
+            }
+        };
+        Err(Diagnostic::new(failure).into())
+    }
+
+    fn take(&self) -> std::io::Result<Worker> {
+        while let Some(mut worker) = self.idle.lock().pop() {
+            if matches!(worker.process.try_wait(), Ok(None)) {
+                return Ok(worker);
+            }
+        }
+        // This very program, even if an upgrade has replaced its file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("natron-master").args([
+            WORKER_FLAG,
+            &LevelFilter::current().to_string(),
+            &self.memory_mb.to_string(),
+        ]);
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).kill_on_drop(true).spawn()?;
+        let pipes = process.stdin.take().zip(process.stdout.take());
+        let (input, output) = pipes.ok_or_else(|| std::io::Error::other("it has no pipes"))?;
+        Ok(Worker { process, input, output: BufReader::new(output) })
+    }
+
+    async fn explain_death(&self, mut worker: Worker) -> String {
+        match worker.process.wait().await {
+            Ok(status) if status.signal() == Some(Signal::SIGABRT as i32) => format!(
+                "the compile was stopped: a template needs more memory than the limit of {} MiB (`render_memory_mb`), \
+                 or nests without end",
+                self.memory_mb
+            ),
+            Ok(status) => format!("the process that compiled this ended with {status}"),
+            Err(error) => format!("the process that compiled this was lost: {error}"),
+        }
+    }
+}
+
+impl Worker {
+    async fn perform(&mut self, task: &Task, snapshot: Arc<Snapshot>) -> Result<Reply, BusError> {
+        local::send(&mut self.input, task).await?;
+        loop {
+            match local::receive(&mut self.output).await? {
+                FromWorker::Done(reply) => return Ok(*reply),
+                FromWorker::Files(request) => {
+                    let snapshot = snapshot.clone();
+                    let answer: FileAnswer = off_thread(move || snapshot.serve(&request)).await;
+                    local::send(&mut self.input, &answer).await?;
+                }
+            }
+        }
+    }
+
+    /// Pillar's commands run in the worker's process group.
+    fn kill_with_commands(&self) {
+        if let Some(pid) = self.process.id() {
+            let _ = killpg(Pid::from_raw(pid as i32), Signal::SIGKILL);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! `jobs.*`: the history of jobs.
+
+use natron_model::{CallError, CallResult, Ending, Jid, OneOrMany, Registry, Returned, arguments, glob};
+use natron_store::{JobRecord, Standing};
+use natron_value::{Map, Value, map};
+
+use super::Context;
+
+arguments! {
+    /// Lists the jobs that are kept, with who ran what.
+    #[unsupported(ext_source, outputter, search_metadata, start_time, end_time, display_progress)]
+    struct ListJobs for "jobs.list_jobs" {
+        /// Only jobs whose function matches one of these globs.
+        search_function: OneOrMany<String>,
+        /// Only jobs whose target matches one of these globs.
+        search_target: OneOrMany<String>,
+    }
+
+    /// Shows what a job gave on each minion, or why it gave nothing. Fails unless it succeeded on all.
+    #[unsupported(ext_source, display_progress)]
+    struct LookupJid for "jobs.lookup_jid" {
+        /// The job's id.
+        jid: String,
+        /// Whether to show the minions that returned.
+        returned: bool = true,
+        /// Whether to show the minions that did not.
+        missing: bool = true,
+    }
+
+    /// Shows a job with its standing and return on each minion.
+    #[unsupported(ext_source, display_progress)]
+    struct ListJob for "jobs.list_job" | "jobs.print_job" {
+        /// The job's id.
+        jid: String,
+    }
+
+    /// Lists the jobs that are under way, and how far each minion has come.
+    #[unsupported(display_progress)]
+    struct Active for "jobs.active" {}
+}
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(list_jobs).add(lookup_jid).add(list_job).add(active);
+}
+
+fn list_jobs(context: &Context, args: ListJobs) -> CallResult<Map> {
+    let passes = |globs: &[String], text: &str| globs.is_empty() || globs.iter().any(|glob| glob::matches(glob, text));
+    let mut jobs = context.master.store.jobs()?;
+    jobs.retain(|job| passes(&args.search_function.0, &job.order.call.function));
+    jobs.retain(|job| passes(&args.search_target.0, &job.order.target.expression));
+    Ok(jobs.iter().map(|job| (&job.jid, describe(job))).collect())
+}
+
+fn describe(JobRecord { created, order, .. }: &JobRecord) -> Map {
+    let mut arguments = order.call.args.clone();
+    if !order.call.kwargs.is_empty() {
+        arguments.push(order.call.kwargs.clone().into());
+    }
+    map! {
+        "Function" => &order.call.function,
+        "Arguments" => arguments,
+        "Target" => &order.target.expression,
+        "Target-type" => order.target.kind.name(),
+        "User" => &order.user,
+        "StartTime" => created.strftime("%Y, %b %d %T.%6f").to_string(),
+    }
+}
+
+fn find(context: &Context, jid: &str) -> CallResult<JobRecord> {
+    let jid: Jid = jid.parse().map_err(CallError::Arguments)?;
+    let unknown =
+        || CallError::Failed(format!("there is no job {jid}; finished jobs are kept for `keep_jobs_seconds`"));
+    context.master.store.job(&jid)?.ok_or_else(unknown)
+}
+
+fn lookup_jid(context: &Context, args: LookupJid) -> CallResult {
+    let (jid, store) = (find(context, &args.jid)?.jid, &context.master.store);
+    let (mut returns, mut succeeded) = (Map::new(), true);
+    for (minion, standing) in store.standings(&jid)? {
+        succeeded &= standing == Standing::Ended(Ending::Succeeded);
+        let has_returned = matches!(standing, Standing::Ended(Ending::Succeeded | Ending::Failed));
+        if if has_returned { args.returned } else { args.missing } {
+            let outcome = store.outcome(&jid, &minion)?;
+            if outcome.as_ref().is_some_and(|outcome| outcome.is_state_run) {
+                context.show_as_states();
+            }
+            let pending = || format!("Minion has not returned yet. The job is {} there.", standing.name()).into();
+            returns.insert(&minion, outcome.map_or_else(pending, |outcome| outcome.value));
+        }
+    }
+    Ok(Returned { value: returns.into(), retcode: (!succeeded).into() })
+}
+
+fn list_job(context: &Context, args: ListJob) -> CallResult<Map> {
+    let (job, store) = (find(context, &args.jid)?, &context.master.store);
+    let mut results = Map::new();
+    for (minion, standing) in store.standings(&job.jid)? {
+        let mut result =
+            map! { "state" => standing.name(), "success" => standing == Standing::Ended(Ending::Succeeded) };
+        if let Some(outcome) = store.outcome(&job.jid, &minion)? {
+            result.update(&map! { "return" => outcome.value, "retcode" => outcome.retcode });
+        }
+        results.insert(&minion, result);
+    }
+    let mut described = describe(&job);
+    described.update(&map! { "jid" => &job.jid, "Minions" => results.keys().collect::<Value>(), "Result" => results });
+    Ok(described)
+}
+
+fn active(context: &Context, _: Active) -> CallResult<Map> {
+    let mut jobs = Map::new();
+    for job in context.master.store.unfinished_jobs()? {
+        let standings = context.master.store.standings(&job.jid)?;
+        let those = |is_wanted: fn(Standing) -> bool| -> Value {
+            standings.iter().filter(|(_, standing)| is_wanted(*standing)).map(|(minion, _)| minion).collect()
+        };
+        let mut described = describe(&job);
+        described.update(&map! {
+            "Running" => those(|standing| standing == Standing::Running),
+            "Waiting" => those(|standing| standing == Standing::Waiting),
+            "Returned" => those(|standing| matches!(standing, Standing::Ended(_))),
+        });
+        jobs.insert(&job.jid, described);
+    }
+    Ok(jobs)
+}

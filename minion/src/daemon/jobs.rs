@@ -1,0 +1,196 @@
+//! A job's life in the daemon: offered, claimed, running, finished, and forgotten once the master has stored it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use natron_bus::local;
+use natron_bus::minion::{FromMinion, Reply, Request};
+use natron_model::{Call, Jid, Outcome};
+use parking_lot::Mutex;
+use tokio::process::Command;
+use tokio::sync::Notify;
+use tracing::level_filters::LevelFilter;
+
+use super::{Daemon, DaemonClient};
+use crate::functions;
+use crate::job::{Assignment, Job};
+use crate::job_process::{JOB_FLAG, sendable};
+use crate::journal::Journal;
+use crate::master::{Line, RemoteMaster};
+use crate::session::Session;
+
+/// The most jobs that are claimed or running at a time.
+const MAX_JOBS: usize = 64;
+const POLL: Duration = Duration::from_millis(250);
+/// A master that could not commit a claim or a result says nothing, so they are repeated.
+const REPEAT: Duration = Duration::from_secs(5);
+
+pub struct Jobs {
+    journal: Journal,
+    held: Mutex<BTreeMap<Jid, Stage>>,
+    /// Wakes `tend_jobs`, which sleeps while there are no jobs.
+    added: Notify,
+}
+
+enum Stage {
+    Claimed {
+        call: Call,
+        sent: Instant,
+    },
+    /// In a child of this daemon.
+    Running,
+    /// Started by an earlier daemon.
+    Adopted,
+    Finished {
+        outcome: Outcome,
+        sent: Instant,
+    },
+}
+
+impl Jobs {
+    pub fn recover(data_dir: &Path) -> Jobs {
+        let journal = Journal::new(data_dir);
+        let held = journal.jids().into_iter().map(|jid| (jid, Stage::Adopted)).collect();
+        Jobs { journal, held: Mutex::new(held), added: Notify::new() }
+    }
+
+    pub fn jids(&self) -> Vec<Jid> {
+        self.held.lock().keys().cloned().collect()
+    }
+
+    pub fn forget(&self, jid: &Jid) {
+        self.held.lock().remove(jid);
+        self.journal.forget(jid);
+    }
+
+    fn set(&self, jid: Jid, stage: Stage) {
+        self.held.lock().insert(jid, stage);
+        self.added.notify_one();
+    }
+}
+
+impl Daemon {
+    pub(super) fn take_offer(&self, jid: Jid, call: Call) {
+        let is_active = |stage: &&Stage| !matches!(stage, Stage::Finished { .. });
+        let active = self.jobs.held.lock().values().filter(is_active).count();
+        if self.jobs.held.lock().contains_key(&jid) {
+            return;
+        }
+        let outcome = if functions::is_instant(&call.function) {
+            self.run_instantly(&self.assignment(jid.clone(), call))
+        } else if active >= MAX_JOBS && !call.function.starts_with("saltutil.") {
+            Outcome::failed(format!(
+                "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
+            ))
+        } else {
+            self.send(&FromMinion::Claim(jid.clone()));
+            return self.jobs.set(jid, Stage::Claimed { call, sent: Instant::now() });
+        };
+        self.send(&FromMinion::Finished { jid, outcome: sendable(outcome) });
+    }
+
+    pub(super) fn take_permit(self: &Arc<Self>, jid: Jid, granted: bool) {
+        let mut held = self.jobs.held.lock();
+        let Some(Stage::Claimed { call, .. }) = held.get_mut(&jid) else { return };
+        let call = std::mem::take(call);
+        if granted {
+            held.insert(jid.clone(), Stage::Running);
+            tokio::spawn(self.clone().supervise(self.assignment(jid, call)));
+        } else {
+            held.remove(&jid);
+        }
+    }
+
+    fn assignment(&self, jid: Jid, call: Call) -> Assignment {
+        Assignment { jid, call, profile: self.profile(), settings: self.settings.lock().clone() }
+    }
+
+    fn run_instantly(&self, assignment: &Assignment) -> Outcome {
+        let data_dir = &assignment.profile.data_dir;
+        let master = Arc::new(RemoteMaster::new(Arc::new(NoLine), data_dir));
+        let job = Job::new(assignment, master, DaemonClient::for_outsider(data_dir));
+        Session::new(job, "salt-minion").run(&assignment.call)
+    }
+
+    async fn supervise(self: Arc<Self>, assignment: Assignment) {
+        let jid = &assignment.jid;
+        tracing::info!("job {jid}: {}", assignment.call.function);
+        // This very program, even if an upgrade has replaced its file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("natron-minion").args([JOB_FLAG, &LevelFilter::current().to_string(), jid.as_str()]);
+        let mut process = match command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn() {
+            Ok(process) => process,
+            Err(error) => return self.finish(jid, Outcome::failed(format!("ERROR: cannot start a process: {error}"))),
+        };
+        if let Some(mut input) = process.stdin.take()
+            && let Err(error) = local::send(&mut input, &assignment).await
+        {
+            tracing::error!("job {jid}: cannot pass it to its process: {error}");
+        }
+        let end = match process.wait().await {
+            Ok(status) => format!("The job's process ended with {status}"),
+            Err(error) => format!("The job's process was lost ({error})"),
+        };
+        if matches!(self.jobs.held.lock().get(jid), Some(Stage::Running)) {
+            self.finish(jid, self.jobs.journal.outcome(jid, &end));
+        }
+    }
+
+    pub(super) fn finish(&self, jid: &Jid, outcome: Outcome) {
+        self.send(&FromMinion::Finished { jid: jid.clone(), outcome: outcome.clone() });
+        self.jobs.set(jid.clone(), Stage::Finished { outcome, sent: Instant::now() });
+    }
+
+    /// Sends again the claims and results that have waited longer than `age`.
+    pub(super) fn repeat_unanswered(&self, age: Duration) {
+        for (jid, stage) in self.jobs.held.lock().iter_mut() {
+            let (message, sent) = match stage {
+                Stage::Claimed { sent, .. } if sent.elapsed() >= age => (FromMinion::Claim(jid.clone()), sent),
+                // Not while the last copy of a large result may still be on its way.
+                Stage::Finished { outcome, sent }
+                    if sent.elapsed() >= age && (age.is_zero() || self.uplink.is_idle()) =>
+                {
+                    (FromMinion::Finished { jid: jid.clone(), outcome: outcome.clone() }, sent)
+                }
+                _ => continue,
+            };
+            *sent = Instant::now();
+            self.send(&message);
+        }
+    }
+
+    pub(super) async fn tend_jobs(&self) {
+        loop {
+            if self.jobs.held.lock().is_empty() {
+                self.jobs.added.notified().await;
+            }
+            let has_ended = |(jid, stage): (&Jid, &Stage)| {
+                (matches!(stage, Stage::Adopted) && !self.jobs.journal.is_running(jid)).then(|| jid.clone())
+            };
+            let ended: Vec<_> = self.jobs.held.lock().iter().filter_map(has_ended).collect();
+            for jid in ended {
+                self.finish(&jid, self.jobs.journal.outcome(&jid, "The minion stopped"));
+            }
+            self.repeat_unanswered(REPEAT);
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    pub(super) fn send(&self, message: &FromMinion) {
+        if let Err(error) = self.uplink.send(message) {
+            tracing::error!("cannot send to the master: {error}");
+        }
+    }
+}
+
+/// For functions that run in the daemon, which must never wait.
+struct NoLine;
+
+impl Line for NoLine {
+    fn ask(&self, _: Request) -> Reply {
+        Reply::failed("this function cannot ask the master")
+    }
+}

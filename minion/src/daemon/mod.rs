@@ -1,0 +1,142 @@
+//! The daemon: holds the channel, takes jobs, and keeps their results until the master has them.
+
+mod client;
+mod jobs;
+mod socket;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use natron_bus::local;
+use natron_bus::minion::{FromMaster, FromMinion, Resumption};
+use natron_config::{MasterAddress, MinionConfig, lock_data_dir};
+use natron_fileserver::DiskCache;
+use natron_model::Diagnostic;
+use natron_value::Map;
+use parking_lot::Mutex;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::client::DaemonClient;
+use self::jobs::Jobs;
+use crate::master::RemoteMaster;
+use crate::profile::Profile;
+use crate::uplink::{Connection, Credentials, Uplink};
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(4);
+const CACHE_AGE: Duration = Duration::from_secs(14 * 86_400);
+
+struct Daemon {
+    profile: Mutex<Arc<Profile>>,
+    /// From the master's latest welcome.
+    settings: Mutex<Map>,
+    uplink: Uplink,
+    jobs: Jobs,
+}
+
+/// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next daemon hands in their results.
+pub fn run(config: MinionConfig) -> anyhow::Result<()> {
+    config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    if config.is_masterless {
+        bail!("with `file_client: local` there is no master to serve; use natron-call");
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        tokio::select! {
+            served = serve(&config) => return served,
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        Ok(())
+    });
+    // A name look-up may still be hanging.
+    runtime.shutdown_background();
+    served
+}
+
+/// Returns only if it cannot start.
+async fn serve(config: &MinionConfig) -> anyhow::Result<()> {
+    let data_dir = &config.common.data_dir;
+    let _lock = lock_data_dir(data_dir)?;
+    let profile = Profile::collect(config)?;
+    let credentials = Credentials::load(config, profile.id.clone())?;
+    let socket = socket::path(data_dir);
+    let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
+    let (settings, uplink) = Default::default();
+    let daemon = Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs: Jobs::recover(data_dir) });
+    tokio::join!(
+        daemon.stay_connected(&credentials, &config.masters),
+        socket::serve(listener, &daemon),
+        daemon.tend_jobs()
+    );
+    Ok(())
+}
+
+impl Daemon {
+    fn profile(&self) -> Arc<Profile> {
+        self.profile.lock().clone()
+    }
+
+    /// Tries the masters in turn, for ever.
+    async fn stay_connected(self: &Arc<Self>, credentials: &Credentials, masters: &[MasterAddress]) {
+        let (mut retry, mut complaints) = (FIRST_RETRY, vec![String::new(); masters.len()]);
+        for (index, master) in masters.iter().enumerate().cycle() {
+            let on_pending = || {
+                tracing::warn!(
+                    "waiting for {master} to accept this key: run `natron-key -a {}` there",
+                    self.profile().id
+                );
+                Ok(())
+            };
+            let error = match credentials.enrol(master, on_pending).await {
+                Ok(connection) => {
+                    tracing::info!("connected to {master}");
+                    let since = Instant::now();
+                    let Err(error) = self.converse(connection).await;
+                    self.uplink.set(None);
+                    if since.elapsed() > Duration::from_secs(1) {
+                        (retry, complaints[index]) = (FIRST_RETRY, String::new());
+                    }
+                    error
+                }
+                Err(error) => error,
+            };
+            // The same trouble is logged once, however long it lasts.
+            let complaint = format!("no connection to the master {master}: {error:#}");
+            if complaint != complaints[index] {
+                tracing::error!("{complaint}");
+                complaints[index] = complaint;
+            }
+            tokio::time::sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            retry = (retry * 2).min(LONGEST_RETRY);
+        }
+    }
+
+    async fn converse(self: &Arc<Self>, mut connection: Connection) -> anyhow::Result<std::convert::Infallible> {
+        let (report, daemon) = (self.profile().report(), Some(Resumption { jobs: self.jobs.jids() }));
+        connection.sender().send(&FromMinion::Introduce { report, daemon })?;
+        self.uplink.set(Some(connection.sender()));
+        self.repeat_unanswered(Duration::ZERO);
+        loop {
+            match connection.receive().await? {
+                FromMaster::Welcome { settings } => *self.settings.lock() = settings,
+                FromMaster::Offer { jid, call } => self.take_offer(jid, call),
+                FromMaster::Permit { jid, granted } => self.take_permit(jid, granted),
+                FromMaster::Stored(jid) => self.jobs.forget(&jid),
+                FromMaster::Reply { serial, reply } => self.uplink.deliver(serial, *reply),
+                FromMaster::Admission(_) => bail!("the master admitted this minion twice"),
+            }
+        }
+    }
+
+    /// The master gets the new grains before any result that is handed in later.
+    fn reload_grains(&self, detect_again: bool) -> Result<(), Diagnostic> {
+        let profile = self.profile().reloaded(detect_again)?;
+        *self.profile.lock() = profile.clone();
+        self.uplink.send(&FromMinion::Report(profile.report())).map_err(|error| Diagnostic::new(error.to_string()))
+    }
+}

@@ -1,0 +1,56 @@
+//! The daemon's local socket, for its job processes and for `natron-call`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use natron_bus::minion::{FromMinion, Reply, Request};
+use natron_bus::{BusError, local};
+use natron_model::{Jid, Outcome};
+use serde::{Deserialize, Serialize};
+use tokio::net::{UnixListener, UnixStream};
+
+use super::Daemon;
+
+/// After an upgrade a job of the old release talks to the new daemon, so these only ever grow.
+#[derive(Serialize, Deserialize)]
+pub enum ToDaemon {
+    Ask { jid: Jid, request: Box<Request> },
+    Progress { jid: Jid, activity: String },
+    GrainsChanged { detect_again: bool },
+    Finished { jid: Jid, outcome: Outcome },
+}
+
+/// Every message is answered. Only `Ask` and failures carry anything.
+pub type FromDaemon = Option<Reply>;
+
+pub fn path(data_dir: &Path) -> PathBuf {
+    data_dir.join("minion.sock")
+}
+
+pub async fn serve(listener: UnixListener, daemon: &Arc<Daemon>) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(serve_one(stream, daemon.clone()))),
+            Err(error) => {
+                tracing::warn!("cannot accept a local connection: {error}");
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+        }
+    }
+}
+
+async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), BusError> {
+    loop {
+        let mut answer: FromDaemon = None;
+        match local::receive(&mut stream).await? {
+            ToDaemon::Ask { jid, request } => answer = Some(daemon.uplink.ask(jid, request).await),
+            ToDaemon::Progress { jid, activity } => daemon.send(&FromMinion::Progress { jid, activity }),
+            ToDaemon::GrainsChanged { detect_again } => {
+                answer = daemon.reload_grains(detect_again).err().map(Reply::failed)
+            }
+            ToDaemon::Finished { jid, outcome } => daemon.finish(&jid, outcome),
+        }
+        local::send(&mut stream, &answer).await?;
+    }
+}

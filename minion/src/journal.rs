@@ -1,0 +1,123 @@
+//! The jobs that this minion has started, on disk until the master has their results.
+//!
+//! `JID.job` is written before the job does anything, and stays locked while its process lives.
+//! `JID.result` follows it. Neither holds the job's arguments or any secret.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use natron_model::{Ending, Jid, Outcome};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+const KINDS: [&str; 3] = ["job", "result", "killed"];
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    data: T,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub jid: Jid,
+    pub function: String,
+    /// Also the id of the job's process group.
+    pub pid: u32,
+}
+
+#[derive(Clone)]
+pub struct Journal {
+    folder: PathBuf,
+}
+
+impl Journal {
+    pub fn new(data_dir: &Path) -> Journal {
+        Journal { folder: data_dir.join("jobs") }
+    }
+
+    fn path(&self, jid: &Jid, kind: &str) -> PathBuf {
+        self.folder.join(format!("{jid}.{kind}"))
+    }
+
+    /// Records that this process runs the job, for as long as the returned file is open.
+    pub fn begin(&self, entry: &Entry) -> io::Result<File> {
+        self.write(&self.path(&entry.jid, "job"), entry)
+    }
+
+    pub fn finish(&self, jid: &Jid, outcome: &Outcome) -> io::Result<()> {
+        self.write(&self.path(jid, "result"), &outcome.without_secrets()).map(drop)
+    }
+
+    /// The file appears whole and already locked, and never replaces another.
+    fn write(&self, path: &Path, data: &impl Serialize) -> io::Result<File> {
+        let write = || -> io::Result<File> {
+            std::fs::create_dir_all(&self.folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            file.as_file().lock()?;
+            file.write_all(&natron_bus::encode(&Versioned { format: FORMAT, data }).map_err(io::Error::other)?)?;
+            file.as_file().sync_all()?;
+            let file = file.persist_noclobber(path)?;
+            File::open(&self.folder)?.sync_all()?;
+            Ok(file)
+        };
+        write().map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
+    }
+
+    fn read<T: DeserializeOwned>(&self, jid: &Jid, kind: &str) -> io::Result<T> {
+        let bytes = std::fs::read(self.path(jid, kind))?;
+        let format = natron_bus::decode::<Versioned<serde::de::IgnoredAny>>(&bytes).map_err(io::Error::other)?.format;
+        if format > FORMAT {
+            return Err(io::Error::other(format!("it has format {format}, and this Natron reads up to {FORMAT}")));
+        }
+        Ok(natron_bus::decode::<Versioned<T>>(&bytes).map_err(io::Error::other)?.data)
+    }
+
+    pub fn jids(&self) -> Vec<Jid> {
+        let files = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut jids: Vec<Jid> =
+            files.filter_map(|file| file.file_name().to_str()?.strip_suffix(".job")?.parse().ok()).collect();
+        jids.sort();
+        jids
+    }
+
+    pub fn is_running(&self, jid: &Jid) -> bool {
+        File::open(self.path(jid, "job")).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    pub fn running(&self) -> Vec<Entry> {
+        self.jids().iter().filter(|jid| self.is_running(jid)).filter_map(|jid| self.read(jid, "job").ok()).collect()
+    }
+
+    /// What came of a job whose process is gone. `end` says how that ended, as far as is known.
+    pub fn outcome(&self, jid: &Jid, end: &str) -> Outcome {
+        let interrupted = |reason: String| Outcome::missing(Ending::Interrupted, &reason);
+        match self.read(jid, "result") {
+            Ok(outcome) => outcome,
+            Err(_) if self.path(jid, "killed").exists() => {
+                Outcome::missing(Ending::Killed, "The job was killed on request.")
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                interrupted(format!("{end} before the job had finished. It will not be run again."))
+            }
+            Err(error) => interrupted(format!("{} cannot be read: {error}", self.path(jid, "result").display())),
+        }
+    }
+
+    /// Signals the job's whole process group.
+    pub fn signal(&self, entry: &Entry, signal: Signal) -> io::Result<()> {
+        // Without the mark, as on a full disk, the job counts as interrupted.
+        let _ = File::create(self.path(&entry.jid, "killed"));
+        Ok(killpg(Pid::from_raw(entry.pid as i32), signal)?)
+    }
+
+    pub fn forget(&self, jid: &Jid) {
+        for kind in KINDS {
+            let _ = std::fs::remove_file(self.path(jid, kind));
+        }
+    }
+}

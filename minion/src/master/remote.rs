@@ -1,0 +1,102 @@
+//! A master at the other end of the channel.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use natron_bus::minion::{Compile, Reply, Request};
+use natron_fileserver::{DiskCache, RemoteFiles};
+use natron_model::{
+    Answer, CompileRequest, Compiled, Diagnostic, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Moment,
+    PillarRequest,
+};
+use natron_value::Map;
+
+use super::Master;
+
+/// Each host-bound call replays the compile, so their number is bounded.
+const MAX_HOST_CALLS: usize = 2000;
+
+/// Carries one job's requests to the master.
+pub trait Line: Send + Sync {
+    /// A failure to reach the master comes back as [`Reply::Failed`].
+    fn ask(&self, request: Request) -> Reply;
+}
+
+pub struct RemoteMaster {
+    line: Arc<dyn Line>,
+    cache_dir: PathBuf,
+    files: OnceLock<Result<Arc<RemoteFiles>, FileError>>,
+}
+
+impl RemoteMaster {
+    pub fn new(line: Arc<dyn Line>, data_dir: &Path) -> RemoteMaster {
+        RemoteMaster { line, cache_dir: RemoteMaster::cache_dir(data_dir), files: OnceLock::new() }
+    }
+
+    pub fn cache_dir(data_dir: &Path) -> PathBuf {
+        data_dir.join("files")
+    }
+
+    fn remote_files(&self) -> Result<Arc<RemoteFiles>, FileError> {
+        let open = || {
+            let outline = match self.line.ask(Request::Outline) {
+                Reply::Outline(outline) => outline,
+                other => return Err(FileError(failure(other).to_string())),
+            };
+            let (line, cache) = (self.line.clone(), Arc::new(DiskCache::new(self.cache_dir.clone())));
+            Ok(Arc::new(RemoteFiles::new(outline, cache, move |request| match line.ask(Request::Files(request)) {
+                Reply::Files(reply) => Ok(reply),
+                other => Err(FileError(failure(other).to_string())),
+            })))
+        };
+        self.files.get_or_init(open).clone()
+    }
+}
+
+fn failure(reply: Reply) -> Diagnostics {
+    match reply {
+        Reply::Failed(errors) => errors,
+        _ => Diagnostic::new("the master answered another question than it was asked").into(),
+    }
+}
+
+impl Master for RemoteMaster {
+    fn files(&self) -> Result<Arc<dyn Files>, FileError> {
+        Ok(self.remote_files()?)
+    }
+
+    fn prefetch(&self, entries: &[FileEntry]) -> Result<(), FileError> {
+        if entries.is_empty() { Ok(()) } else { self.remote_files()?.prefetch(entries) }
+    }
+
+    fn pillar(&self, _: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {
+        match self.line.ask(Request::Pillar(request.clone())) {
+            Reply::Pillar(pillar) => Ok(pillar),
+            other => Err(failure(other)),
+        }
+    }
+
+    fn compile(
+        &self,
+        Facts { grains, opts, .. }: Facts,
+        pillar: &PillarRequest,
+        request: &CompileRequest,
+        host: Arc<dyn Functions>,
+    ) -> Result<Compiled, Diagnostics> {
+        let (request, pillar) = (request.clone(), pillar.clone());
+        let mut compile =
+            Box::new(Compile { request, pillar, opts, grains, moment: Moment::now(), answers: Vec::new() });
+        loop {
+            match self.line.ask(Request::Compile(compile.clone())) {
+                Reply::Compiled(compiled) => return Ok(compiled),
+                Reply::Suspended(_) if compile.answers.len() >= MAX_HOST_CALLS => {
+                    let message =
+                        format!("the templates make more than the limit of {MAX_HOST_CALLS} calls on the minion");
+                    return Err(Diagnostic::new(message).into());
+                }
+                Reply::Suspended(call) => compile.answers.push(Answer::ask(host.as_ref(), call)),
+                other => return Err(failure(other)),
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The minion's end of the channel: enrolling with a master, and asking it things.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use natron_bus::minion::{Admission, FromMaster, FromMinion, Reply, Request};
+use natron_bus::{BusError, Connector, HANDSHAKE_TIME, KeyPair, PublicKey, Sender};
+use natron_config::{MasterAddress, MinionConfig, create_data_dir};
+use natron_model::{Jid, MinionId};
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio::sync::{oneshot, watch};
+use tokio::time::timeout;
+
+pub type Connection = natron_bus::Connection<FromMaster, FromMinion>;
+
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+
+/// How long a running job waits for a lost master, or a lost daemon, before its request fails.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// This minion's key, and what it expects of the master's.
+pub struct Credentials {
+    id: MinionId,
+    connector: Connector,
+    master_finger: Option<String>,
+    pin_file: PathBuf,
+}
+
+pub fn key_pair(data_dir: &std::path::Path) -> std::io::Result<KeyPair> {
+    create_data_dir(data_dir)?;
+    KeyPair::load_or_create(&data_dir.join("minion.pem"))
+}
+
+impl Credentials {
+    pub fn load(config: &MinionConfig, id: MinionId) -> anyhow::Result<Credentials> {
+        let connector = Connector::new(&key_pair(&config.common.data_dir)?)?;
+        let pin_file = config.common.data_dir.join("minion_master.pub");
+        Ok(Credentials { id, connector, master_finger: config.master_finger.clone(), pin_file })
+    }
+
+    /// Connects and enrols. While the key is pending, `on_pending` decides whether to go on waiting.
+    pub async fn enrol(
+        &self,
+        master: &MasterAddress,
+        on_pending: impl Fn() -> anyhow::Result<()>,
+    ) -> anyhow::Result<Connection> {
+        let mut connection = self.connect(master).await?;
+        connection.sender().send(&FromMinion::Enrol { id: self.id.clone() })?;
+        let mut message =
+            timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
+        loop {
+            match message {
+                FromMaster::Admission(Admission::Accepted) => return Ok(connection),
+                FromMaster::Admission(Admission::Pending) => on_pending()?,
+                FromMaster::Admission(Admission::Rejected) => bail!("the master has rejected this minion's key"),
+                FromMaster::Admission(Admission::Denied) => bail!(
+                    "the master has another key for the id '{0}'. If this host replaces that one, run \
+                     `natron-key -d {0}` on the master",
+                    self.id
+                ),
+                FromMaster::Admission(Admission::Deferred(reason)) => bail!("{reason}"),
+                _ => bail!("the master did not answer the enrolment"),
+            }
+            message = connection.receive().await?;
+        }
+    }
+
+    async fn connect(&self, master: &MasterAddress) -> anyhow::Result<Connection> {
+        let stream = timeout(CONNECT_TIME, TcpStream::connect((master.host.as_str(), master.port))).await;
+        let stream = stream.map_err(|_| anyhow!("no answer within {CONNECT_TIME:?}"))??;
+        let pinned = PublicKey::load(&self.pin_file)?;
+        let is_trusted = |key: PublicKey| match &self.master_finger {
+            Some(finger) => key.fingerprint() == *finger,
+            None => pinned.is_none_or(|pinned| pinned == key),
+        };
+        let connection = match Connection::connect(stream, &self.connector, is_trusted).await {
+            Err(error @ BusError::WrongMasterKey(_)) if self.master_finger.is_some() => {
+                bail!("{error}: it differs from `master_finger`")
+            }
+            Err(error @ BusError::WrongMasterKey(_)) => bail!(
+                "{error}. Someone may be posing as the master. If its key was changed on purpose, remove {}",
+                self.pin_file.display()
+            ),
+            other => other?,
+        };
+        if pinned != Some(connection.peer_key()) {
+            if pinned.is_some() {
+                std::fs::remove_file(&self.pin_file).with_context(|| self.pin_file.display().to_string())?;
+            }
+            connection.peer_key().save_new(&self.pin_file)?;
+        }
+        Ok(connection)
+    }
+}
+
+/// The current connection, for any task to send on, and the requests that wait for a reply.
+#[derive(Default)]
+pub struct Uplink {
+    sender: watch::Sender<Option<Sender<FromMinion>>>,
+    waiting: Mutex<HashMap<u64, oneshot::Sender<Reply>>>,
+    serial: AtomicU64,
+}
+
+impl Uplink {
+    pub fn set(&self, sender: Option<Sender<FromMinion>>) {
+        self.sender.send_replace(sender);
+        // Their replies can no longer come, so they ask again.
+        self.waiting.lock().clear();
+    }
+
+    /// Without a connection the message is lost. Whatever matters is sent again after reconnecting.
+    pub fn send(&self, message: &FromMinion) -> Result<(), BusError> {
+        self.sender.borrow().as_ref().map_or(Ok(()), |sender| sender.send(message))
+    }
+
+    /// Whether there is a connection with nothing left to send.
+    pub fn is_idle(&self) -> bool {
+        self.sender.borrow().as_ref().is_some_and(Sender::is_idle)
+    }
+
+    pub fn deliver(&self, serial: u64, reply: Reply) {
+        if let Some(asker) = self.waiting.lock().remove(&serial) {
+            let _ = asker.send(reply);
+        }
+    }
+
+    /// Rides out a few lost connections.
+    pub async fn ask(&self, jid: Jid, request: Box<Request>) -> Reply {
+        const ATTEMPTS: usize = 5;
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        let message = FromMinion::Ask { serial, jid, request };
+        for _ in 0..ATTEMPTS {
+            if timeout(PATIENCE, self.sender.subscribe().wait_for(Option::is_some)).await.is_err() {
+                return Reply::failed(format!("the master has been out of reach for {PATIENCE:?}"));
+            }
+            let (asker, reply) = oneshot::channel();
+            self.waiting.lock().insert(serial, asker);
+            if let Err(error) = self.send(&message) {
+                self.waiting.lock().remove(&serial);
+                return Reply::failed(format!("cannot ask the master: {error}"));
+            }
+            if let Ok(reply) = reply.await {
+                return reply;
+            }
+        }
+        Reply::failed(format!("the connection to the master was lost {ATTEMPTS} times during one request"))
+    }
+}

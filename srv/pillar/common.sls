@@ -1,0 +1,3 @@
+app:
+  port: 80
+  db_password: only-a-sample

@@ -1,0 +1,6 @@
+# Later entries win.
+base:
+  '*':
+    - common
+  web1:
+    - canary
