@@ -58,7 +58,8 @@ pub fn line(state: Observer<'_>, args: Line) -> Planned<'_> {
     let writer = Writer::new(Access::new(state, args.user.clone(), args.group.clone(), args.file_mode));
     decide(state, &args.name, |disk, name| {
         let file = read(disk, name)?;
-        if !file.exists && !(args.create && disk.is_dir(parent_of(&file.path))?) {
+        let can_create = args.create && disk.is_dir(parent_of(&file.path))?;
+        if !file.exists && !can_create {
             return fail(not_found(name));
         }
         let edited = rewrite.propose(disk, &file, &edit.apply(&file)?)?;
