@@ -68,7 +68,8 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 
 fn open(config: MasterConfig) -> anyhow::Result<Arc<Master>> {
     let store = Arc::new(Store::open(&config.common.data_dir.join("store.sqlite"))?);
-    let ledger = ledger::start(Ledger::load(&config, store.clone())?)?;
+    let events = crate::events::Hub::default();
+    let ledger = ledger::start(Ledger::load(&config, store.clone())?, events.clone())?;
     let (trees, workers) = (trees::Trees::new(&config.common)?, render::Pool::new(&config));
-    Ok(Arc::new(Master { config, ledger, store, trees, workers }))
+    Ok(Arc::new(Master { config, events, ledger, store, trees, workers }))
 }

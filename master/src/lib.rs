@@ -2,11 +2,13 @@
 //!
 //! - `ledger` owns keys, connections and jobs on one thread, and commits each change before anyone hears of it.
 //! - `listener` and `link` serve minions' connections; `requests` answers what their jobs ask for.
+//! - `events` tells subscribers what has happened.
 //! - `render` runs the compiler in worker processes.
 //! - `clients` serves the local socket; `targeting` resolves targets; `runners` are `natron-run`'s functions.
 
 mod clients;
 mod daemon;
+mod events;
 mod ledger;
 mod link;
 mod listener;
@@ -27,6 +29,7 @@ pub use render::{WORKER_FLAG, run_worker};
 /// What all of the master's tasks share.
 struct Master {
     config: MasterConfig,
+    events: events::Hub,
     ledger: ledger::Handle,
     store: Arc<Store>,
     trees: trees::Trees,

@@ -4,6 +4,9 @@ use jiff::Timestamp;
 use natron_bus::Sender;
 use natron_bus::minion::FromMaster;
 use natron_store::{Store, StoreError, Write};
+use natron_value::Map;
+
+use crate::events::{Event, Hub};
 
 type Effect = Box<dyn FnOnce(&Result<(), StoreError>) + Send>;
 
@@ -11,11 +14,24 @@ pub struct Batch {
     pub now: Timestamp,
     writes: Vec<Write>,
     effects: Vec<Effect>,
+    events: Option<Hub>,
 }
 
 impl Batch {
     pub(super) fn new(now: Timestamp) -> Batch {
-        Batch { now, writes: Vec::new(), effects: Vec::new() }
+        Batch { now, writes: Vec::new(), effects: Vec::new(), events: None }
+    }
+
+    pub(super) fn publishing_to(self, events: Hub) -> Batch {
+        Batch { events: Some(events), ..self }
+    }
+
+    /// Publishes an event once the batch is on disk. Its data is built only if somebody listens for the tag.
+    pub fn publish(&mut self, tag: String, data: impl FnOnce() -> Map) {
+        if let Some(events) = self.events.as_ref().filter(|events| events.is_wanted(&tag)).cloned() {
+            let event = Event::new(tag, data(), self.now);
+            self.then(move || events.publish(event));
+        }
     }
 
     pub fn write(&mut self, write: Write) {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Batch, Ledger};
+use crate::events::Hub;
 
 /// Enough to decode and walk data at the nesting limit.
 pub const STACK_SIZE: usize = 8 << 20;
@@ -19,12 +20,12 @@ type Change = Box<dyn FnOnce(&mut Ledger, &mut Batch) + Send>;
 #[derive(Clone)]
 pub struct Handle(mpsc::Sender<Change>);
 
-pub fn start(mut ledger: Ledger) -> std::io::Result<Handle> {
+pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
     let (sender, mut changes) = mpsc::channel::<Change>(LARGEST_BATCH);
     std::thread::Builder::new().name("ledger".to_owned()).stack_size(STACK_SIZE).spawn(move || {
         let mut round = Vec::new();
         while changes.blocking_recv_many(&mut round, LARGEST_BATCH) > 0 {
-            let mut batch = Batch::new(Timestamp::now());
+            let mut batch = Batch::new(Timestamp::now()).publishing_to(events.clone());
             round.drain(..).for_each(|change| change(&mut ledger, &mut batch));
             if batch.commit(&ledger.store).is_err()
                 && let Err(error) = ledger.roll_back(Timestamp::now())
