@@ -25,6 +25,7 @@ use natron_store::Store;
 
 pub use daemon::{answer_offline, public_key, run};
 pub use render::{WORKER_FLAG, run_worker};
+pub use runners::runner_signatures;
 
 /// What all of the master's tasks share.
 struct Master {

@@ -19,4 +19,6 @@ mod uplink;
 
 pub use call::{CallOptions, call};
 pub use daemon::run;
+pub use functions::documented_signatures;
 pub use job_process::{JOB_FLAG, run_job};
+pub use natron_states::signatures as state_signatures;

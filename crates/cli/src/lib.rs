@@ -7,6 +7,8 @@ mod master_socket;
 mod output;
 mod printer;
 mod programs;
+#[cfg(test)]
+mod reference;
 
 use std::process::ExitCode;
 

@@ -69,3 +69,8 @@ fn document(_: &Context, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {
     };
     Ok(RUNNERS.signatures().filter(|(name, _)| is_named(name)).map(|(name, it)| (name, it.documentation())).collect())
 }
+
+/// Every runner by name, aliases included.
+pub fn runner_signatures() -> impl Iterator<Item = (&'static str, &'static natron_model::Signature)> {
+    RUNNERS.signatures()
+}

@@ -90,3 +90,8 @@ pub fn check_typed_call(call: &Call) -> CallResult<()> {
         .bind(&call.args, &call.kwargs)?
         .refuse_unknown(|key| key.suggestion.is_some() && !runs_states(&call.function))
 }
+
+/// Every function, and under the name `state.*` the options that the state functions share.
+pub fn documented_signatures() -> impl Iterator<Item = (&'static str, &'static Signature)> {
+    signatures().into_iter().chain([(state::OPTIONS.name(), state::OPTIONS)])
+}

@@ -11,6 +11,8 @@ use natron_value::Value;
 
 use crate::session::Session;
 
+pub const OPTIONS: &natron_model::Signature = <options::RunArguments as natron_model::Arguments>::SIGNATURE;
+
 pub fn register(registry: &mut Registry<Arc<Session>>) {
     apply::register(registry);
     show::register(registry);
