@@ -9,7 +9,7 @@ use clap::Args;
 use natron_config::Common;
 use natron_value::Value;
 
-use crate::output::{self, Options, Outputter, StateOutput};
+use crate::output::{self, Form, Options, Outputter, StateOutput};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -74,6 +74,7 @@ impl Printer {
             state_output_terse: listed("state_output_terse"),
             state_output_exclude: listed("state_output_exclude"),
             failed: false,
+            form: None,
         };
         let sink: Box<dyn Write> = match &arguments.out_file {
             Some(path) => {
@@ -86,13 +87,22 @@ impl Printer {
         Ok(Printer { outputter: arguments.out.or(configured), options, sink })
     }
 
+    /// Shows returns in the function's readable form, if it has one and the user chose no outputter.
+    pub fn expect(&mut self, form: Option<Form>) {
+        self.options.form = form;
+    }
+
     /// The outputter that the user chose, if any.
     pub fn chosen(&self) -> Option<Outputter> {
         self.outputter
     }
 
     pub fn print(&mut self, data: &Value, is_state_run: bool, failed: bool) -> anyhow::Result<()> {
-        let natural = if is_state_run { Outputter::Highstate } else { Outputter::Nested };
+        let natural = match self.options.form {
+            Some(_) => Outputter::Readable,
+            None if is_state_run => Outputter::Highstate,
+            None => Outputter::Nested,
+        };
         self.options.failed = failed;
         self.write(&output::format(self.outputter.unwrap_or(natural), data, &self.options))
     }

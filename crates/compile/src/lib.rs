@@ -7,6 +7,7 @@ mod high;
 mod low;
 mod name_index;
 mod pillar;
+mod remarks;
 mod report;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use natron_value::Map;
 
 use crate::high::High;
 pub use crate::low::show_chunks;
+pub use crate::remarks::{GrainMatch, Remarks, with_remarks};
 use crate::report::Report;
 use crate::top::Assignments;
 use crate::tree::Tree;
@@ -74,6 +76,6 @@ fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: 
     }
     match request.layer {
         Layer::Top | Layer::High => Compiled::High(high.to_map()),
-        Layer::LowAsWritten | Layer::Low => Compiled::Low(low::compile(high, &request.only_ids, &disabled, report)),
+        Layer::LowAsWritten | Layer::Low | Layer::Plan => Compiled::Low(low::compile(high, &request.only_ids, &disabled, report)),
     }
 }

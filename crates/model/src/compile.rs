@@ -4,6 +4,7 @@ use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
 use crate::LowState;
+use crate::plan::Plan;
 
 /// Which pillar to compile.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +57,8 @@ pub enum Layer {
     /// Chunks without `extend`, `exclude`, `use` and the `_in` forms, as `state.show_low_sls` shows them.
     LowAsWritten,
     Low,
+    /// The reasons for the chunks' order.
+    Plan,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,4 +68,5 @@ pub enum Compiled {
     /// As `state.show_highstate` returns it.
     High(Map),
     Low(LowState),
+    Plan(Plan),
 }

@@ -88,6 +88,11 @@ impl Inputs {
         Arc::new(Inputs { files, host, moment, state })
     }
 
+    /// The same files and facts, for a render that must not reach any host: its first host-bound call suspends it.
+    pub fn without_host(&self) -> Arc<Inputs> {
+        Inputs::new(self.files.clone(), self.state.lock().facts.clone(), HostAccess::Recorded(Vec::new()), self.moment)
+    }
+
     pub fn environments(&self) -> Result<Vec<String>, FileError> {
         self.files.environments()
     }

@@ -27,6 +27,9 @@ pub fn format(data: &Value, options: &Options) -> String {
         let ids: Vec<&str> = group.iter().map(|(_, id, _)| id.as_str()).collect();
         let count = if ids.len() == 1 { "1 minion".to_owned() } else { format!("{} minions", ids.len()) };
         page.paint(Color::Cyan, &format!("{} ({count})", ids.join(", "))).plain(":").end_line();
+        if options.form.is_some_and(|form| form.write_indented(&mut page, &group[0].2)) {
+            continue;
+        }
         match states(&group[0].2) {
             Some(states) if !states.is_empty() => highstate::write_states(&mut page, &states, options),
             _ => nested::write(&mut page, &group[0].2, 4, false),

@@ -7,6 +7,7 @@ mod grouped;
 mod highstate;
 mod nested;
 mod page;
+mod readable;
 mod rows;
 mod simple;
 mod state_return;
@@ -18,6 +19,7 @@ use natron_value::Value;
 
 pub use highstate::StateOutput;
 pub use page::printable;
+pub use readable::Form;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Outputter {
@@ -33,6 +35,8 @@ pub enum Outputter {
     Grouped,
     Csv,
     Table,
+    /// The function's own [`Form`]. It has no name, since it is the default wherever there is one.
+    Readable,
 }
 
 impl Outputter {
@@ -78,6 +82,8 @@ pub struct Options {
     pub state_output_exclude: Vec<String>,
     /// The function failed, so `nested` shows keys in red.
     pub failed: bool,
+    /// The readable form of the function that was called, if it has one.
+    pub form: Option<Form>,
 }
 
 impl Default for Options {
@@ -90,6 +96,7 @@ impl Default for Options {
             state_output_terse: Vec::new(),
             state_output_exclude: Vec::new(),
             failed: false,
+            form: None,
         }
     }
 }
@@ -108,6 +115,7 @@ pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
         Outputter::Grouped => grouped::format(data, options),
         Outputter::Csv => return table::csv(data),
         Outputter::Table => table::framed(data, options),
+        Outputter::Readable => readable::format(data, options),
     };
     text.truncate(text.trim_end().len());
     if !text.is_empty() {

@@ -86,6 +86,19 @@ impl Page {
         self
     }
 
+    /// An empty page that has colour if this one has.
+    pub fn blank(&self) -> Page {
+        Page::new(self.color)
+    }
+
+    /// Adds another page's lines, each after `indent` spaces.
+    pub fn embed(&mut self, indent: usize, inner: &Page) {
+        for line in inner.text.lines() {
+            self.indent(if line.is_empty() { 0 } else { indent }).text.push_str(line);
+            self.end_line();
+        }
+    }
+
     pub fn into_text(self) -> String {
         self.text
     }

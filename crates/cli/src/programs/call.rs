@@ -10,6 +10,7 @@ use natron_value::map;
 
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::Exit;
+use crate::output::Form;
 use crate::printer::{OutputArguments, Printer};
 
 /// Runs one function on this machine.
@@ -77,6 +78,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
 
     let mut printer = Printer::new(&arguments.output, &config.common)?;
+    printer.expect(Form::of_function(&call.function));
     let local = arguments.local || arguments.doc || arguments.grains || config.is_masterless;
     let outcome = natron_minion::call(config, &call, &CallOptions { local })?;
     let (retcode, is_state_run) = (outcome.retcode, outcome.is_state_run);

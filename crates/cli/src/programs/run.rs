@@ -7,6 +7,7 @@ use natron_config::MasterConfig;
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::Exit;
 use crate::master_socket;
+use crate::output::Form;
 use crate::printer::{OutputArguments, Printer};
 
 /// Runs a function on the master, such as jobs.list_jobs or manage.status.
@@ -31,6 +32,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let call = if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_call()? };
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
+    printer.expect(Form::of_runner(&call.function));
     let mut replies = master_socket::send(&config, &ClientRequest::Runner(call))?;
     loop {
         match replies.expect()? {

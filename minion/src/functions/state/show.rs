@@ -78,6 +78,7 @@ fn show(caller: &Session, options: Keywords, selection: Selection, layer: Layer)
     Ok(match super::compile(&run.session, &run.request(selection, layer)) {
         Ok(Compiled::Top(data) | Compiled::High(data)) => data.into(),
         Ok(Compiled::Low(low)) => natron_compile::show_chunks(&low, &natron_states::has_mod_watch).into(),
+        Ok(Compiled::Plan(plan)) => natron_model::to_data(&plan)?.into(),
         Err(errors) => errors,
     })
 }

@@ -18,7 +18,7 @@ use self::arguments::Arguments;
 use self::report::Report;
 use crate::exit::{Exit, complain};
 use crate::master_socket::{self, NotRunning, Replies};
-use crate::output::Outputter;
+use crate::output::{Form, Outputter};
 use crate::printer::Printer;
 
 /// How long a waiting client rides out the master's absence.
@@ -38,6 +38,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         return Ok(if minions.is_empty() { Exit::NoTargetMatched } else { Exit::Succeeded });
     };
 
+    printer.expect(Form::of_function(&call.function));
     let order = Box::new(Order { target, call, user: operator(), rollout: arguments.rollout() });
     let interrupts = Signals::new([SIGINT])?;
     let mut replies = master_socket::send(&config, &ClientRequest::Submit { order, follow: !arguments.r#async })?;
