@@ -32,6 +32,14 @@ arguments! {
     }
 }
 
+impl RunArguments {
+    fn parse(options: &Map) -> CallResult<RunArguments> {
+        let bound = RunArguments::SIGNATURE.bind(&[], options)?;
+        bound.refuse_unknown(|_| true)?;
+        RunArguments::from_bound(bound)
+    }
+}
+
 /// Names, separated by commas or in a list.
 pub struct Names(pub Vec<String>);
 
@@ -77,9 +85,9 @@ pub struct Run {
 impl Run {
     /// Refuses any keyword that is not an option of a run.
     pub fn new(caller: &Session, Keywords(options): Keywords, applies: bool) -> CallResult<Run> {
-        let bound = RunArguments::SIGNATURE.bind(&[], &options)?;
-        bound.refuse_unknown(|_| true)?;
-        let args = RunArguments::from_bound(bound)?;
+        let args = RunArguments::parse(&options).map_err(|error| {
+            CallError::Arguments(error.to_string().replacen(RunArguments::SIGNATURE.name(), &caller.job.function, 1))
+        })?;
         let mut overrides: Map = [
             ("test", Value::from(args.test)),
             ("failhard", args.failhard.into()),
