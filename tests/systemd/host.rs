@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 const DEFAULT_IMAGE: &str = "/var/cache/natron-test/base";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Runs in a mount namespace of its own, so the overlay and all that was written to it end with the container.
 const BOOT: &str = r#"
