@@ -3,20 +3,25 @@
 //! Each module declares its functions' arguments with `arguments!` and adds them in its `register`.
 
 pub mod accounts;
+pub mod archive;
 pub mod cmd;
 mod cp;
 mod http;
 pub mod debconf;
 mod environ;
+mod flags;
 mod grains;
 mod network;
 mod pillar_host;
 pub mod file;
+pub mod git;
+pub mod pip;
 pub mod pkg;
 pub mod service;
 pub mod source;
 pub mod ssh;
 mod status;
+pub mod system;
 mod test;
 pub mod text;
 
@@ -24,6 +29,7 @@ use std::sync::{Arc, LazyLock};
 
 use natron_host::Host;
 use natron_model::{Minion, Registry};
+pub use flags::Flags;
 pub use pillar_host::PillarHost;
 
 /// What a function is called with.
@@ -38,6 +44,7 @@ pub fn registry() -> &'static Registry<Context> {
     static REGISTRY: LazyLock<Registry<Context>> = LazyLock::new(|| {
         let mut registry = Registry::default();
         accounts::register(&mut registry);
+        archive::register(&mut registry);
         cmd::register(&mut registry);
         cp::register(&mut registry);
         file::register(&mut registry);
@@ -46,10 +53,13 @@ pub fn registry() -> &'static Registry<Context> {
         environ::register(&mut registry);
         grains::register(&mut registry);
         network::register(&mut registry);
+        git::register(&mut registry);
+        pip::register(&mut registry);
         pkg::register(&mut registry);
         service::register(&mut registry);
         ssh::register(&mut registry);
         status::register(&mut registry);
+        system::register(&mut registry);
         test::register(&mut registry);
         registry
     });

@@ -10,12 +10,14 @@ mod clean;
 mod directory;
 mod disk;
 mod edit;
+pub mod intent;
 mod managed;
 mod overlay;
 mod presence;
 mod proposal;
 mod recurse;
 mod serialize;
+pub(super) mod shared;
 mod step;
 mod symlink;
 #[cfg(test)]

@@ -1,0 +1,107 @@
+//! A machine's settings: scheduled jobs, host names, kernel parameters, mounts and the like.
+//!
+//! Each module has the execution functions, and the reading and editing that they share with the states.
+
+pub mod aliases;
+pub mod alternatives;
+pub mod cron;
+pub mod hosts;
+pub mod ini;
+pub mod kmod;
+pub mod locale;
+pub mod mount;
+pub mod sysctl;
+pub mod timezone;
+
+use natron_model::{Call, CallError, CallResult, Minion, Registry, Returned};
+
+use crate::Context;
+use crate::text::TextFile;
+
+pub(crate) fn register(registry: &mut Registry<Context>) {
+    aliases::register(registry);
+    alternatives::register(registry);
+    cron::register(registry);
+    hosts::register(registry);
+    ini::register(registry);
+    kmod::register(registry);
+    locale::register(registry);
+    mount::register(registry);
+    sysctl::register(registry);
+    timezone::register(registry);
+}
+
+/// What became of an entry in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    None,
+    Added,
+    Updated,
+    Removed,
+}
+
+impl Edit {
+    /// Adds an item at the end, in place of the one at `old`, unless that one is the same.
+    fn put_last<T: PartialEq>(items: &mut Vec<T>, old: Option<usize>, new: T) -> Edit {
+        if old.is_some_and(|index| items[index] == new) {
+            return Edit::None;
+        }
+        let replaced = old.map(|index| items.remove(index));
+        items.push(new);
+        if replaced.is_some() { Edit::Updated } else { Edit::Added }
+    }
+}
+
+/// The path that a setting such as `hosts.file` gives.
+fn configured_path(minion: &dyn Minion, setting: &str) -> CallResult<String> {
+    Ok(minion.call(&Call::new("config.option").arg(setting))?.value.to_string())
+}
+
+/// The text of these lines, with the file's line endings.
+fn join_lines(lines: &[impl AsRef<str>], file: &TextFile) -> String {
+    let ending = file.line_ending();
+    lines.iter().flat_map(|line| [line.as_ref(), ending]).collect()
+}
+
+/// The first word, and what follows the white space after it.
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+/// Refuses a value that would end the line that it is written on, and start another.
+fn one_line<'t>(what: &str, text: &'t str) -> CallResult<&'t str> {
+    if text.contains(['\n', '\r', '\0']) {
+        return Err(CallError::failed(format!("The {what} must be a single line")));
+    }
+    Ok(text)
+}
+
+/// Refuses a value that would not stay one field of a line.
+fn one_word<'t>(what: &str, text: &'t str) -> CallResult<&'t str> {
+    if one_line(what, text)?.is_empty() || text.contains(char::is_whitespace) || text.starts_with('#') {
+        return Err(CallError::failed(format!("The {what} must be a single word that does not start with '#'")));
+    }
+    Ok(text)
+}
+
+/// Refuses a value that a program would take for an option.
+fn operand<'t>(what: &str, text: &'t str) -> CallResult<&'t str> {
+    if one_line(what, text)?.starts_with('-') {
+        return Err(CallError::failed(format!("The {what} must not start with '-'")));
+    }
+    Ok(text)
+}
+
+/// For the functions that return a failure's message as their value. The job still counts as failed.
+fn value_or_message<T: Into<Returned>>(result: CallResult<T>) -> Returned {
+    result.map_or_else(|error| Returned { value: error.to_string().into(), retcode: 1 }, Into::into)
+}
+
+/// What a tool printed, or as an error just what it complained of.
+fn said(output: natron_host::Output) -> CallResult<String> {
+    match output.checked() {
+        Ok(text) => Ok(text.trim_end().to_owned()),
+        Err(natron_host::HostError::Exit { message, .. }) if !message.is_empty() => Err(CallError::failed(message)),
+        Err(error) => Err(error.into()),
+    }
+}
