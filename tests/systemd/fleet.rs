@@ -1,4 +1,4 @@
-//! A master and a minion that run as services.
+//! A master and a minion that run as services, from the units that Natron ships.
 
 use serde_json::{Value, json};
 
@@ -20,11 +20,8 @@ web_server:
 /// Gives a host whose minion waits for its key to be accepted.
 fn start_daemons() -> TestHost {
     let host = TestHost::boot();
-    for daemon in ["natron-master", "natron-minion"] {
-        // Stopping only the daemon's own process lets the minion's jobs go on.
-        let unit = format!("[Service]\nExecStart=/usr/local/bin/{daemon}\nKillMode=process\n");
-        host.write(&format!("/etc/systemd/system/{daemon}.service"), &unit);
-    }
+    host.write("/etc/systemd/system/natron-master.service", include_str!("../../master/natron-master.service"));
+    host.write("/etc/systemd/system/natron-minion.service", include_str!("../../minion/natron-minion.service"));
     host.sh("systemctl start natron-master natron-minion");
     host.wait_until("natron-key -l unaccepted | grep db1");
     host
