@@ -4,14 +4,17 @@
 //! is safe in a dry run.
 
 pub mod accounts;
+pub mod archive;
 mod context;
 mod error;
 pub mod fs;
+pub mod git;
 pub mod grains;
 pub mod http;
 pub mod packages;
 pub mod network;
 mod process;
+pub mod python;
 pub mod systemd;
 
 pub use context::{Host, View};

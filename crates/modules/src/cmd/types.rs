@@ -27,7 +27,7 @@ impl FromArgument for CommandLine {
 }
 
 impl CommandLine {
-    pub(super) fn words(&self) -> Result<Vec<String>, &'static str> {
+    pub(crate) fn words(&self) -> Result<Vec<String>, &'static str> {
         match self {
             CommandLine::Words(words) => Ok(words.clone()),
             CommandLine::Line(line) => split_words(line).ok_or("has a quotation or an escape that is not closed"),

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use natron_host::fs::{Attributes, Checksum, HashAlgorithm, Links};
+use natron_host::fs::{Attributes, Checksum, HashAlgorithm, Links, TemporaryFile};
 use natron_host::http::{Request, redact};
-use natron_host::{Host, View};
+use natron_host::{AtPath, Host, View};
 use natron_model::{CallResult, ContentHash, Minion, SaltUrl, TemplatePlace, TextTemplate};
 use natron_value::Map;
 
@@ -18,7 +18,7 @@ const LARGEST_TEMPLATE: u64 = 16 << 20;
 /// Gives the content and the mode of a local file, if it exists.
 type LocalFiles<'a> = &'a dyn Fn(&Path) -> CallResult<Option<(Content, u32)>>;
 
-/// Reads sources. Only [`Fetcher::cache`] and [`Fetcher::keep`] write anything.
+/// Reads sources. Only [`Fetcher::cache`] and [`Fetcher::keep`] write anything that lasts.
 #[derive(Clone, Copy)]
 pub struct Fetcher<'a> {
     view: &'a View,
@@ -117,7 +117,8 @@ impl<'a> Fetcher<'a> {
         Err(SourceError::NoneFound)
     }
 
-    fn expected(&self, source_hash: &str, names: &[String], source: &Source) -> SourceResult<Checksum> {
+    /// What a `source_hash` says that the source holds. `names` are as in [`Verify`].
+    pub fn expected(&self, source_hash: &str, names: &[String], source: &Source) -> SourceResult<Checksum> {
         if !source_hash.starts_with('/') && !source_hash.contains("://") {
             return parse_checksum(source_hash).map_err(SourceError::Other);
         }
@@ -221,6 +222,18 @@ impl<'a> Fetcher<'a> {
             Place::Local(path, _) => Ok(path.clone()),
             _ => Ok(self.keep(host, source, &content)?),
         }
+    }
+
+    /// A temporary copy of a source that only `user`, or the run's user, can read. The cache is closed to others.
+    pub fn lend(&self, url: &str, user: Option<&str>) -> CallResult<TemporaryFile> {
+        let mut content = self.fetch(&self.find(url)?)?.open(self.view)?;
+        let owner = user.or(self.view.runas()).map(|name| self.view.require_user(name)).transpose()?;
+        let copy = tempfile::NamedTempFile::with_prefix("natron-").and_then(|mut copy| {
+            std::io::copy(&mut content, &mut copy)?;
+            std::os::unix::fs::fchown(&copy, owner.map(|owner| owner.uid), None)?;
+            Ok(copy.into_temp_path())
+        });
+        Ok(copy.at(std::env::temp_dir())?)
     }
 
     /// Stores fetched content in the cache.

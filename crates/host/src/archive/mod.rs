@@ -1,0 +1,137 @@
+//! Listing and unpacking tar and zip archives.
+//!
+//! Nothing is unpacked in place. An archive goes into a new, private folder, where no link awaits it, and is moved
+//! from there once it is whole. So a damaged archive or a full disk leaves the old files as they were.
+
+mod staging;
+mod tar;
+#[cfg(test)]
+mod tests;
+mod zip;
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+
+use staging::{Existing, Staging};
+
+use crate::fs::FileKind;
+use crate::{Host, HostError, HostResult, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// With any compression that the system's tar knows.
+    Tar,
+    Zip,
+}
+
+impl Format {
+    /// By the ending of a file's name.
+    pub fn guess(name: &str) -> Option<Format> {
+        const TAR: &str = ".tar .tar.gz .tgz .tar.bz2 .tbz2 .tbz .tar.xz .txz .tar.lzma .tlz .tar.zst .tzst";
+        let name = name.to_ascii_lowercase();
+        let is_tar = TAR.split(' ').any(|ending| name.ends_with(ending));
+        is_tar.then_some(Format::Tar).or(name.ends_with(".zip").then_some(Format::Zip))
+    }
+
+    pub fn name(self) -> &'static str {
+        if self == Format::Tar { "tar" } else { "zip" }
+    }
+}
+
+/// One entry of an archive.
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// As the archive has it, after options such as `--strip-components`.
+    pub name: PathBuf,
+    /// `File` stands for all that is neither a folder nor a symbolic link.
+    pub kind: FileKind,
+}
+
+impl Member {
+    /// The name as results show it: a folder's ends in a slash.
+    pub fn shown(&self) -> String {
+        let ending = if self.kind == FileKind::Directory { "/" } else { "" };
+        format!("{}{ending}", self.name.to_string_lossy().trim_end_matches('/'))
+    }
+
+    /// The name without `./` and the final slash. It is empty for the archive's root.
+    pub fn path(&self) -> PathBuf {
+        self.name.components().filter(|part| *part != Component::CurDir).collect()
+    }
+}
+
+/// An archive, and how to unpack it. It has no `Debug`, since it may hold a password.
+#[derive(Clone, Copy)]
+pub struct Archive<'a> {
+    pub file: &'a Path,
+    pub format: Format,
+    /// A user's options for `tar` or `unzip`. A zip file without them needs no program.
+    pub options: Option<&'a [String]>,
+    pub password: Option<&'a str>,
+    /// Whether a zip file's members get the modes that it holds.
+    pub zip_modes: bool,
+}
+
+impl<'a> Archive<'a> {
+    pub fn new(file: &'a Path, format: Format) -> Archive<'a> {
+        Archive { file, format, options: None, password: None, zip_modes: true }
+    }
+
+    pub fn is_encrypted(&self, view: &View) -> HostResult<bool> {
+        Ok(self.format == Format::Zip && zip::is_encrypted(view, self.file)?)
+    }
+
+    pub fn members(&self, view: &View) -> HostResult<Vec<Member>> {
+        match self.format {
+            Format::Tar => tar::list(view, self),
+            Format::Zip => zip::list(view, self.file),
+        }
+    }
+
+    /// Unpacks into an existing folder, given the archive's `members`. Returns the unpacker's lines, one for each.
+    pub fn extract(&self, host: &Host, members: &[Member], target: &Path) -> HostResult<Vec<String>> {
+        check_contained(members)?;
+        let staging = Staging::inside(host, target)?;
+        let lines = match (self.format, self.options) {
+            (Format::Tar, _) => tar::unpack(host, self, &staging.content())?,
+            (Format::Zip, None) => zip::unpack(host, self, &staging.content())?,
+            (Format::Zip, Some(options)) => zip::run_unzip(host, self, options, &staging.content(), target)?,
+        };
+        staging.move_to(host, target, members, self.existing())?;
+        Ok(lines)
+    }
+
+    /// The options that are about files already there, which the unpacker never gets to see.
+    fn existing(&self) -> Existing {
+        let has = |wanted: &[&str]| self.options.unwrap_or_default().iter().any(|option| wanted.contains(&&**option));
+        match self.format {
+            Format::Tar if has(&["k", "-k", "--keep-old-files", "--skip-old-files"]) => Existing::Keep,
+            Format::Tar if has(&["--keep-newer-files"]) => Existing::KeepNewer,
+            Format::Zip if has(&["-n"]) => Existing::Keep,
+            Format::Zip if has(&["-u", "-uo", "-ou"]) => Existing::KeepNewer,
+            _ => Existing::Replace,
+        }
+    }
+}
+
+/// Refuses an archive with a member that would land outside the folder that it is unpacked in.
+pub fn check_contained(members: &[Member]) -> HostResult<()> {
+    let links: HashSet<PathBuf> =
+        members.iter().filter(|member| member.kind == FileKind::Symlink).map(Member::path).collect();
+    for member in members {
+        let path = member.path();
+        let flaw = if path.has_root() {
+            "is an absolute path"
+        } else if path.components().any(|part| part == Component::ParentDir) {
+            "has '..' in its path"
+        } else if path.ancestors().skip(1).any(|folder| links.contains(folder))
+            || (member.kind != FileKind::Symlink && links.contains(&path))
+        {
+            "would be written through a symbolic link"
+        } else {
+            continue;
+        };
+        return Err(HostError::other(format!("Refusing the archive: its member '{}' {flaw}", member.name.display())));
+    }
+    Ok(())
+}
