@@ -51,16 +51,23 @@ fn tar_members_stay_inside() {
     let root = workshop();
     let outside = root.path().join("outside");
     symlink(&outside, root.path().join("build/link")).unwrap();
-    for (place, flaw) in [("../outside", "'..'"), (outside.to_str().unwrap(), "absolute"), ("link", "symbolic link")] {
+    for (place, flaw) in [("../outside", "'..'"), ("link", "symbolic link")] {
         pack(root.path(), &[&format!("--transform=s|^kit|{place}|"), "link", "kit/a"]);
         assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains(flaw), "{place}");
     }
+    // Tar takes the leading slash off.
+    pack(root.path(), &[&format!("--transform=s|^kit|{}|", outside.display()), "kit/a"]);
+    extract(root.path(), Format::Tar, &[]).unwrap();
+    assert!(root.path().join("target").join(outside.strip_prefix("/").unwrap()).join("a").is_file());
 }
 
 #[test]
 fn zip_members_stay_inside() {
     let root = workshop();
-    for (name, flaw) in [("../outside/a", "'..'"), ("link/a", "symbolic link")] {
+    let absolute = root.path().join("outside/a");
+    for (name, flaw) in
+        [("../outside/a", "'..'"), (absolute.to_str().unwrap(), "absolute"), ("link/a", "symbolic link")]
+    {
         let mut zip = ZipWriter::new(fs::File::create(root.path().join("archive")).unwrap());
         zip.add_symlink("link", root.path().join("outside").display(), SimpleFileOptions::default()).unwrap();
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
