@@ -7,9 +7,11 @@ use anyhow::{Context, bail};
 use natron_bus::client::{ClientReply, ClientRequest, Update};
 use natron_bus::local;
 use natron_model::target::{Target, TargetError};
-use natron_model::{Ending, Jid, MinionId, Order};
+use natron_model::{Call, Ending, Jid, MinionId, Order, Secrets};
 use natron_store::Standing;
+use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
 
 use crate::ledger::{Follower, Selection};
 use crate::{Master, runners, targeting};
@@ -42,7 +44,7 @@ async fn serve_one(mut stream: UnixStream, master: Arc<Master>) {
 async fn answer(stream: &mut UnixStream, master: &Arc<Master>) -> anyhow::Result<Option<ClientReply>> {
     let follower = match local::receive(stream).await? {
         ClientRequest::Submit { order, follow } => {
-            let Some((jid, minions, follower)) = submit(master, *order).await? else {
+            let Some((jid, minions, follower)) = submit(master, *order, None).await? else {
                 return Ok(Some(ClientReply::NoMatch));
             };
             local::send(stream, &ClientReply::Started { jid, minions }).await?;
@@ -63,10 +65,31 @@ async fn answer(stream: &mut UnixStream, master: &Arc<Master>) -> anyhow::Result
         ClientRequest::Preview(target) => {
             return Ok(Some(ClientReply::Matched(select(master, &target).await?.matched)));
         }
-        ClientRequest::Runner(call) => return Ok(Some(ClientReply::Returned(runners::run(master, call).await))),
+        ClientRequest::Runner { call, user } => return watch_runner(stream, master, call, user).await,
         request => return answer_about_keys(master, request).await.map(Some),
     };
     forward(stream, follower).await.map(|()| None)
+}
+
+/// Passes on what a runner says, until it returns or the client goes away.
+async fn watch_runner(
+    stream: &mut UnixStream,
+    master: &Arc<Master>,
+    call: Call,
+    user: String,
+) -> anyhow::Result<Option<ClientReply>> {
+    let ((terminal, mut printed), (remarks, mut remarked)) = (mpsc::channel(16), mpsc::channel(1024));
+    let mut running = runners::start(master, call, runners::Caller::new(master, user, Some(remarks)), terminal);
+    loop {
+        let reply = tokio::select! {
+            biased;
+            Some(line) = printed.recv() => ClientReply::Printed(line),
+            Some(line) = remarked.recv() => ClientReply::Remark(line),
+            outcome = &mut running => return Ok(Some(ClientReply::Returned(outcome?))),
+            _ = stream.read_u8() => return Ok(None),
+        };
+        local::send(stream, &reply).await?;
+    }
 }
 
 pub async fn answer_about_keys(master: &Master, request: ClientRequest) -> anyhow::Result<ClientReply> {
@@ -84,8 +107,12 @@ pub async fn select(master: &Arc<Master>, target: &Target) -> anyhow::Result<Sel
     targeting::resolve(master, &target.parse(&master.config.common.nodegroups)?).await
 }
 
-/// Starts a job, unless its target matches nothing.
-pub async fn submit(master: &Arc<Master>, order: Order) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
+/// Starts a job, unless its target matches nothing. Its record hides `secrets`, which its minions may not know as such.
+pub async fn submit(
+    master: &Arc<Master>,
+    order: Order,
+    secrets: Option<Secrets>,
+) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
     let mut selection = select(master, &order.target).await?;
     let submitted = master.ledger.ask(move |ledger, batch| {
         if let Some(count) = order.rollout.subset {
@@ -95,7 +122,7 @@ pub async fn submit(master: &Arc<Master>, order: Order) -> anyhow::Result<Option
         }
         let is_undecided = selection.excluded.iter().any(|(_, outcome)| outcome.ending == Ending::Skipped);
         let has_minions = !selection.matched.is_empty() || is_undecided;
-        has_minions.then(|| ledger.jobs.submit(batch, &ledger.fleet, order, selection))
+        has_minions.then(|| ledger.jobs.submit(batch, &ledger.fleet, order, selection, secrets))
     });
     submitted.await.context("the job was not started, since it could not be recorded")
 }

@@ -18,8 +18,8 @@ pub enum ClientRequest {
     ListKeys,
     /// Answered by `Keys`, with those that were changed.
     ChangeKeys { action: KeyAction, keys: Vec<KeyEntry> },
-    /// Answered by `Returned`, perhaps after any number of `Printed`.
-    Runner(Call),
+    /// Answered by `Returned`, perhaps after any number of `Printed` and `Remark`.
+    Runner { call: Call, user: String },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +36,8 @@ pub enum ClientReply {
     Keys(Vec<KeyEntry>),
     /// A line for the terminal, from a runner that is still at work.
     Printed(String),
+    /// A line about its progress, which is no part of its output.
+    Remark(String),
     Returned(Outcome),
     /// The request is wrong, and nothing was done.
     Invalid(String),

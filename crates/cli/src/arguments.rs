@@ -60,7 +60,7 @@ impl CallArguments {
             self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
         let mut call = Call::new(function);
         for argument in &self.arguments {
-            let Some((name, text)) = split_keyword(argument) else {
+            let Some((name, text)) = yaml::split_keyword(argument) else {
                 call.args.push(yaml::load_argument(argument));
                 continue;
             };
@@ -72,12 +72,4 @@ impl CallArguments {
         }
         Ok(call)
     }
-}
-
-/// Splits `name=value`. As in Salt, `a==b` and `a b=c` are plain values.
-fn split_keyword(argument: &str) -> Option<(&str, &str)> {
-    let (name, value) = argument.split_once('=')?;
-    let starts_well = name.starts_with(|c: char| c.is_alphabetic() || c == '_');
-    let is_name = starts_well && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.' | '-'));
-    (is_name && !value.starts_with('=')).then_some((name, value))
 }

@@ -28,7 +28,7 @@ pub struct Replies(BufReader<UnixStream>);
 /// Fails with [`NotRunning`] if no master listens.
 pub fn send(config: &MasterConfig, request: &ClientRequest) -> anyhow::Result<Replies> {
     let path = config.socket_path();
-    let mut stream = UnixStream::connect(&path).map_err(|error| match error.kind() {
+    let mut stream = local::connect(&path).map_err(|error| match error.kind() {
         ErrorKind::NotFound | ErrorKind::ConnectionRefused => NotRunning(path).into(),
         ErrorKind::PermissionDenied => anyhow!("only the master's user may open {}; try sudo", path.display()),
         _ => anyhow!("cannot reach the master at {}: {error}", path.display()),
@@ -56,4 +56,15 @@ impl Replies {
 
 pub fn unexpected() -> anyhow::Error {
     anyhow!("the master gave an unexpected reply; is it of another version than this program?")
+}
+
+pub fn runner(call: natron_model::Call) -> ClientRequest {
+    ClientRequest::Runner { call, user: operator() }
+}
+
+/// Who is asking, for the history. Salt names a sudo user the same way.
+pub fn operator() -> String {
+    let uid = nix::unistd::getuid();
+    let own = || nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
 }

@@ -12,7 +12,7 @@ use crate::Role;
 const LARGEST_FILE_MIB: u64 = 16;
 
 /// One config file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Layer {
     pub path: PathBuf,
     pub data: Map,
@@ -101,7 +101,7 @@ impl Layers {
 }
 
 /// The existing paths that a glob names, in order and without hidden files.
-pub(crate) fn expand(pattern: &str) -> Result<Vec<PathBuf>, String> {
+pub fn expand(pattern: &str) -> Result<Vec<PathBuf>, String> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
     let paths = glob::glob_with(pattern, options).map_err(|error| format!("{pattern}: {error}"))?;
     paths.collect::<Result<_, _>>().map_err(|error| error.to_string())

@@ -6,13 +6,17 @@ mod keys;
 mod layers;
 mod master;
 mod minion;
+mod reactor;
 mod reader;
+mod schedule;
 
 pub use common::{Common, Roots};
 pub use data_dir::{create_data_dir, lock_data_dir};
-pub use layers::{Layer, load_file};
+pub use layers::{Layer, expand, load_file};
 pub use master::MasterConfig;
 pub use minion::{MasterAddress, MinionConfig};
+pub use reactor::{ReactorConfig, ReactorRule};
+pub use schedule::{Rhythm, Schedule, ScheduledJob};
 
 /// Where config is read from without `-c`.
 pub const DEFAULT_DIR: &str = "/etc/salt";

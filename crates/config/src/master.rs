@@ -18,12 +18,15 @@ pub struct MasterConfig {
     pub max_pending_keys: usize,
     /// How long a job waits for a minion that gives no sign of life: the default of `-t`.
     pub timeout: Duration,
+    /// How often each end of a quiet connection shows that it is alive. Minions follow the master's.
+    pub heartbeat_interval: Duration,
     /// How long a finished job is kept. `None` is for ever.
     pub keep_jobs: Option<Duration>,
     /// The most render workers at a time. `None` is one per core.
     pub worker_threads: Option<usize>,
     pub render_timeout: Duration,
     pub render_memory_mb: u64,
+    pub reactor: crate::ReactorConfig,
 }
 
 impl MasterConfig {
@@ -44,16 +47,21 @@ fn read(reader: &mut Reader) -> MasterConfig {
         text.trim_matches(['[', ']']).parse::<IpAddr>().map_err(|_| format!("must be an IP address, not '{text}'"))
     });
     reader.switch("strict_arguments", false);
+    // What the master is called, and what it says of itself, in orchestrations.
+    reader.optional::<String>("id");
+    reader.optional::<natron_value::Map>("grains");
     let port = reader.or("ret_port", DEFAULT_PORT);
     let mut seconds = |key, default| reader.optional(key).unwrap_or(Duration::from_secs(default));
     MasterConfig {
         common: Common::default(),
         listen: SocketAddr::new(interface.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), port),
         timeout: seconds("timeout", 15),
+        heartbeat_interval: seconds("heartbeat_interval", 10),
         keep_jobs: Some(seconds("keep_jobs_seconds", 86_400)).filter(|time| !time.is_zero()),
         render_timeout: seconds("render_timeout", 120),
         render_memory_mb: reader.or("render_memory_mb", 2048),
         worker_threads: reader.optional("worker_threads").filter(|count| *count > 0),
+        reactor: crate::reactor::read(reader),
         auto_accept: reader.switch("auto_accept", false),
         max_pending_keys: reader.or("max_pending_keys", 1000),
     }

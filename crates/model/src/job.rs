@@ -130,6 +130,18 @@ pub enum BatchSize {
     Percent(f64),
 }
 
+impl std::str::FromStr for BatchSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<BatchSize, String> {
+        let size = match text.strip_suffix('%') {
+            Some(share) => share.parse().ok().filter(|share| *share > 0.0 && *share <= 100.0).map(BatchSize::Percent),
+            None => text.parse().ok().filter(|count| *count > 0).map(BatchSize::Minions),
+        };
+        size.ok_or_else(|| "give a number of minions above 0, or a percentage such as 10%".to_owned())
+    }
+}
+
 /// How a job ended on one minion. Every targeted minion ends in one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Ending {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use natron_value::Map;
+use serde::{Deserialize, Serialize};
 
 use crate::{CallResult, Files, Functions};
 
@@ -27,7 +28,7 @@ pub trait Minion: Functions {
 }
 
 /// A Jinja template whose result is text, such as the source of a `file.managed`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TextTemplate {
     pub source: String,
     /// The environment that imports are looked up in.
@@ -37,7 +38,7 @@ pub struct TextTemplate {
     pub context: Map,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum TemplatePlace {
     /// A path of the environment's manifest.
     Tree(String),

@@ -112,6 +112,11 @@ impl Redactor<'_> {
         }
     }
 
+    pub fn call(&self, call: &Call) -> Call {
+        let args = call.args.iter().map(|value| self.value(value)).collect();
+        Call { function: call.function.clone(), args, kwargs: self.map(&call.kwargs) }
+    }
+
     /// Keys are redacted too, since a state's tag holds its command. Keys that become alike are numbered.
     pub fn map(&self, map: &Map) -> Map {
         let mut out = Map::new();

@@ -68,19 +68,43 @@ impl Renderer {
         )
     }
 
+    /// Like [`Renderer::data`], for a file outside the tree. Its imports are looked up in `base`.
+    pub fn data_from_elsewhere(&self, path: &str, source: &str, context: Map) -> Result<Value, Diagnostic> {
+        let configured = self.inputs.get(Scope::Opts, "renderer");
+        let default = configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE);
+        let variables = variables(&DataFile { environment: "base".to_owned(), context, ..DataFile::default() }, path);
+        let job = Job { file: &path.into(), environment: "base", directory: ".", variables: &variables };
+        pipeline::run(self, source, default, &job)
+    }
+
     /// Renders a Jinja template to text. As in Salt, its lines end in `\n`, and it keeps a final newline.
     pub fn text(&self, template: &TextTemplate) -> Result<String, Diagnostic> {
         let TextTemplate { source, environment, place, context } = template;
-        let (file, own_directory) = match place {
-            TemplatePlace::Tree(path) => (self.full_path(environment, path)?, directory_of(path)),
-            TemplatePlace::Elsewhere(name) => (name.as_str().into(), ""),
-            TemplatePlace::Inline => (INLINE.into(), ""),
-        };
+        let (file, own_directory) = self.file_and_directory(environment, place)?;
         let mut variables = map! { "saltenv" => environment.as_str() };
         variables.update(context);
         let directory = variables.get_str("tpldir").unwrap_or(own_directory);
         let job = Job { file: &file, environment, directory, variables: &variables };
         Ok(jinja::render(self, source.strip_prefix('\u{feff}').unwrap_or(source), &job)?.text)
+    }
+
+    /// Parses a Jinja template and those that it names, and runs none of them.
+    pub fn check_syntax(&self, template: &TextTemplate) -> Result<(), Diagnostic> {
+        let TextTemplate { source, environment, place, .. } = template;
+        let (file, directory) = self.file_and_directory(environment, place)?;
+        jinja::check_syntax(&self.inputs, source, file, environment, directory)
+    }
+
+    fn file_and_directory<'a>(
+        &self,
+        environment: &str,
+        place: &'a TemplatePlace,
+    ) -> Result<(Arc<str>, &'a str), Diagnostic> {
+        Ok(match place {
+            TemplatePlace::Tree(path) => (self.full_path(environment, path)?, directory_of(path)),
+            TemplatePlace::Elsewhere(name) => (name.as_str().into(), ""),
+            TemplatePlace::Inline => (INLINE.into(), ""),
+        })
     }
 
     /// `salt['slsutil.renderer'](path, string, default_renderer, **variables)`.

@@ -1,13 +1,25 @@
 //! The functions of `natron-run`, which run on the master.
 
+mod fleet;
+mod caller;
+mod events;
 mod jobs;
 mod manage;
+mod orchestrate;
+mod orders;
+mod test;
+mod trees;
 
 use std::sync::{Arc, LazyLock};
 
 use natron_model::{Call, CallError, CallResult, Outcome, Registry, Rest, arguments, glob};
 use natron_value::Map;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
+pub use self::caller::Caller;
+pub use self::orchestrate::{Identity, MasterHost};
+pub use self::orders::Job;
 use crate::Master;
 use crate::ledger::Ledger;
 
@@ -15,11 +27,33 @@ use crate::ledger::Ledger;
 pub struct Context {
     master: Arc<Master>,
     runtime: tokio::runtime::Handle,
+    pub caller: Caller,
+    /// Takes lines for the standard output of the `natron-run` that called this very runner. Closed when that has gone.
+    terminal: Option<mpsc::Sender<String>>,
     /// Set by a runner whose return holds state results.
     is_state_run: std::sync::atomic::AtomicBool,
 }
 
 impl Context {
+    pub fn new(master: &Arc<Master>, runtime: tokio::runtime::Handle, caller: Caller) -> Context {
+        Context { master: master.clone(), runtime, caller, terminal: None, is_state_run: false.into() }
+    }
+
+    /// For another runner of the same caller.
+    pub fn fork(&self) -> Context {
+        Context::new(&self.master, self.runtime.clone(), self.caller.clone())
+    }
+
+    fn run(&self, call: &Call) -> Outcome {
+        match RUNNERS.call(self, call) {
+            Ok(returned) => Outcome {
+                is_state_run: self.is_state_run.load(std::sync::atomic::Ordering::Relaxed),
+                ..Outcome::returned(returned.value, returned.retcode)
+            },
+            Err(error) => Outcome::failed(error.to_string()),
+        }
+    }
+
     fn wait<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> CallResult<T> {
         self.runtime.block_on(work).map_err(|error| CallError::Failed(format!("{error:#}")))
     }
@@ -43,23 +77,22 @@ arguments! {
 
 static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
     let mut registry = Registry::default();
+    fleet::register(&mut registry);
     jobs::register(&mut registry);
     manage::register(&mut registry);
+    events::register(&mut registry);
+    orchestrate::register(&mut registry);
+    orders::register(&mut registry);
+    test::register(&mut registry);
+    trees::register(&mut registry);
     registry.add(document);
     registry
 });
 
-pub async fn run(master: &Arc<Master>, call: Call) -> Outcome {
-    let context =
-        Context { master: master.clone(), runtime: tokio::runtime::Handle::current(), is_state_run: false.into() };
-    let ran = tokio::task::spawn_blocking(move || match RUNNERS.call(&context, &call) {
-        Ok(returned) => Outcome {
-            is_state_run: context.is_state_run.into_inner(),
-            ..Outcome::returned(returned.value, returned.retcode)
-        },
-        Err(error) => Outcome::failed(error.to_string()),
-    });
-    ran.await.unwrap_or_else(|error| Outcome::failed(error.to_string()))
+/// The runner goes on whether or not anybody waits for it.
+pub fn start(master: &Arc<Master>, call: Call, caller: Caller, terminal: mpsc::Sender<String>) -> JoinHandle<Outcome> {
+    let context = Context { terminal: Some(terminal), ..Context::new(master, tokio::runtime::Handle::current(), caller) };
+    tokio::task::spawn_blocking(move || context.run(&call))
 }
 
 fn document(_: &Context, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {

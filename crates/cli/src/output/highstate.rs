@@ -48,7 +48,14 @@ impl StateOutput {
 }
 
 pub fn format(data: &Value, options: &Options) -> String {
+    // An orchestration wraps its results.
+    let is_wrapped = data.get("outputter").and_then(Value::as_str) == Some("highstate");
+    let data = data.get("data").filter(|_| is_wrapped).unwrap_or(data);
     let Value::Map(returns) = data else { return nested::format(data, options) };
+    runs(returns, options).into_text()
+}
+
+fn runs(returns: &natron_value::Map, options: &Options) -> Page {
     let mut page = Page::new(options.color);
     for (id, value) in returns {
         match (states(value), value.as_list()) {
@@ -59,7 +66,7 @@ pub fn format(data: &Value, options: &Options) -> String {
             _ => nested::write(&mut page, &map! { id => value }.into(), 0, options.failed),
         }
     }
-    page.into_text()
+    page
 }
 
 fn write_errors(page: &mut Page, minion: &str, errors: &[Value]) {
@@ -93,7 +100,7 @@ pub fn write_states(page: &mut Page, states: &[State], options: &Options) {
         if is_terse {
             write_terse(page, state, name);
         } else if detail != Detail::Filter || !is_among(&options.state_output_exclude) {
-            write_full(page, state, name);
+            write_full(page, state, name, options);
         }
     }
 }
@@ -124,7 +131,7 @@ fn write_terse(page: &mut Page, state: &State, name: &str) {
     page.indent(1).paint(color(state), &line).end_line();
 }
 
-fn write_full(page: &mut Page, state: &State, name: &str) {
+fn write_full(page: &mut Page, state: &State, name: &str, options: &Options) {
     let color = color(state);
     page.paint(color, "----------").end_line();
     let mut field = |label: &str, text: &str| page.indent(4).paint(color, &format!("{label:>8}: {text}")).end_line();
@@ -143,7 +150,12 @@ fn write_full(page: &mut Page, state: &State, name: &str) {
     page.start(color).plain("     Changes:   ");
     if state.has_changes() {
         page.end_line();
-        nested::write(page, state.field("changes"), MARGIN.len(), false);
+        let changes = state.field("changes");
+        let holds_runs = changes.get("out").and_then(Value::as_str) == Some("highstate");
+        match changes.get("ret").and_then(Value::as_map).filter(|_| holds_runs) {
+            Some(returns) => page.embed(MARGIN.len(), &runs(returns, options)),
+            None => nested::write(page, changes, MARGIN.len(), false),
+        }
         page.trim_end();
     }
     page.reset().end_line();

@@ -1,7 +1,7 @@
 //! `natron-run`.
 
 use clap::Parser;
-use natron_bus::client::{ClientReply, ClientRequest};
+use natron_bus::client::ClientReply;
 use natron_config::MasterConfig;
 
 use crate::arguments::{CallArguments, ConfigArguments};
@@ -29,14 +29,24 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
-    let call = if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_call()? };
+    let mut call = if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_call()? };
+    make_folder_absolute(&mut call)?;
+    let has_target = call.function.starts_with("fleet.");
+    let is_stream = call.function == "state.event";
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     printer.expect(Form::of_runner(&call.function));
-    let mut replies = master_socket::send(&config, &ClientRequest::Runner(call))?;
+    let mut replies = master_socket::send(&config, &master_socket::runner(call))?;
     loop {
         match replies.expect()? {
             ClientReply::Printed(line) => printer.write(&format!("{}\n", crate::output::printable(&line)))?,
+            ClientReply::Remark(line) => crate::exit::complain(&line),
+            ClientReply::Returned(outcome) if has_target && outcome.retcode == 2 => {
+                crate::exit::complain(&outcome.value.to_string());
+                return Ok(Exit::NoTargetMatched);
+            }
+            // Its output is a stream of lines for other programs, which a closing "None" would spoil.
+            ClientReply::Returned(outcome) if is_stream && outcome.retcode == 0 => return Ok(Exit::succeeded_if(true)),
             ClientReply::Returned(outcome) => {
                 let (succeeded, is_state_run) = (outcome.retcode == 0, outcome.is_state_run);
                 printer.print(&outcome.into_value(), is_state_run, !succeeded)?;
@@ -45,4 +55,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
             _ => return Err(master_socket::unexpected()),
         }
     }
+}
+
+/// The master has a working directory of its own.
+fn make_folder_absolute(call: &mut natron_model::Call) -> anyhow::Result<()> {
+    let folder = call.args.first_mut().or(call.kwargs.get_mut("dir"));
+    if let Some(folder) = folder.filter(|_| call.function == "fleet.diff") {
+        *folder = std::path::absolute(folder.to_string())?.components().collect::<std::path::PathBuf>().into();
+    }
+    Ok(())
 }

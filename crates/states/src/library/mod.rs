@@ -4,6 +4,7 @@ mod archive;
 mod cmd;
 mod debconf;
 mod environ;
+pub mod event;
 pub mod file;
 mod git;
 mod grains;
@@ -31,6 +32,7 @@ pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     cmd::register(&mut library);
     debconf::register(&mut library);
     environ::register(&mut library);
+    event::register(&mut library);
     file::register(&mut library);
     git::register(&mut library);
     grains::register(&mut library);

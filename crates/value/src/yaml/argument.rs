@@ -8,6 +8,14 @@ pub fn load_argument(text: &str) -> Value {
     as_data(text).unwrap_or_else(|| text.into())
 }
 
+/// Splits `name=value`. As in Salt, `a==b` and `a b=c` are plain values.
+pub fn split_keyword(argument: &str) -> Option<(&str, &str)> {
+    let (name, value) = argument.split_once('=')?;
+    let starts_well = name.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    let is_name = starts_well && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.' | '-'));
+    (is_name && !value.starts_with('=')).then_some((name, value))
+}
+
 fn as_data(text: &str) -> Option<Value> {
     if text == "None" {
         return Some(Value::Null);

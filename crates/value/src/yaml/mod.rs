@@ -11,7 +11,7 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
-pub use argument::load_argument;
+pub use argument::{load_argument, split_keyword};
 pub use dump::{Flow, Sort, Style, dump};
 pub use error::Error;
 pub use load::{load, load_located, load_unordered};

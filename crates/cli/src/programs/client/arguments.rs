@@ -109,7 +109,7 @@ struct KindArguments {
 #[command(next_help_heading = "Rollout")]
 struct RolloutArguments {
     /// Run on this many minions at a time, or this percentage of them
-    #[arg(short, long, visible_alias = "batch-size", value_name = "N|N%", value_parser = batch_size)]
+    #[arg(short, long, visible_alias = "batch-size", value_name = "N|N%")]
     batch: Option<BatchSize>,
     /// Pause this long after a minion has finished, before the next one starts
     #[arg(long, value_name = "SECONDS", value_parser = duration, requires = "batch")]
@@ -173,12 +173,4 @@ fn duration(text: &str) -> Result<Duration, String> {
     });
     let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or_else(|| "give seconds, or a time such as 90s, 10m or 1h".to_owned())
-}
-
-fn batch_size(text: &str) -> Result<BatchSize, String> {
-    let size = match text.strip_suffix('%') {
-        Some(share) => share.parse().ok().filter(|share| *share > 0.0 && *share <= 100.0).map(BatchSize::Percent),
-        None => text.parse().ok().filter(|count| *count > 0).map(BatchSize::Minions),
-    };
-    size.ok_or_else(|| "give a number of minions above 0, or a percentage such as 10%".to_owned())
 }

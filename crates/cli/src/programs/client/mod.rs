@@ -39,7 +39,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     };
 
     printer.expect(Form::of_function(&call.function));
-    let order = Box::new(Order { target, call, user: operator(), rollout: arguments.rollout() });
+    let order = Box::new(Order { target, call, user: master_socket::operator(), rollout: arguments.rollout() });
     let interrupts = Signals::new([SIGINT])?;
     let mut replies = master_socket::send(&config, &ClientRequest::Submit { order, follow: !arguments.r#async })?;
     let detacher = Detacher::start(interrupts);
@@ -96,13 +96,6 @@ fn follow_again(config: &MasterConfig, jid: &Jid) -> anyhow::Result<Replies> {
         }
     }
     bail!("the master has not come back. When it has, run: natron-run jobs.lookup_jid {jid}")
-}
-
-/// Who is asking, for the history. Salt names a sudo user the same way.
-fn operator() -> String {
-    let uid = nix::unistd::getuid();
-    let own = || nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
-    std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
 }
 
 /// Makes Ctrl-C leave the job running, and say how to find it.

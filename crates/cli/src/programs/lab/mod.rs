@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use natron_bus::client::{ClientReply, ClientRequest};
+use natron_bus::client::ClientReply;
 use natron_config::MasterConfig;
 use natron_model::Call;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -91,7 +91,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 
 /// How many minions are connected, or `None` while the master does not answer.
 fn connected(config: &MasterConfig) -> Option<usize> {
-    match master_socket::send(config, &ClientRequest::Runner(Call::new("manage.up"))).ok()?.expect().ok()? {
+    match master_socket::send(config, &master_socket::runner(Call::new("manage.up"))).ok()?.expect().ok()? {
         ClientReply::Returned(outcome) => Some(outcome.value.as_list()?.len()),
         _ => None,
     }

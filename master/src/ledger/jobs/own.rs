@@ -1,0 +1,43 @@
+//! The jobs that the master runs itself, such as orchestrations. They are in the history, but never delivered.
+
+use jiff::Timestamp;
+use natron_model::target::{Target, TargetKind};
+use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome, Rollout};
+use natron_store::{JobRecord, Store, StoreError, Write};
+
+use super::Jobs;
+use crate::ledger::Batch;
+
+/// Stands before a runner's name in the history. No minion has a module of that name.
+const PREFIX: &str = "runner.";
+
+pub(super) fn is_own(job: &JobRecord) -> bool {
+    job.order.call.function.starts_with(PREFIX)
+}
+
+impl Jobs {
+    /// Records that the master, under the name `id`, has started a runner. `call` holds no secrets.
+    pub fn begin_own(&mut self, batch: &mut Batch, id: MinionId, call: Call, user: String) -> Jid {
+        let jid = self.next_jid(batch.now);
+        let call = Call { function: format!("{PREFIX}{}", call.function), ..call };
+        tracing::info!("job {jid}: {user} runs {}", call.function);
+        let order =
+            Order { target: Target::new(TargetKind::List, id.as_str()), call, user, rollout: Rollout::default() };
+        let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted: true };
+        batch.write(Write::AddJob(Box::new(record), vec![id.clone()]));
+        batch.write(Write::Running(jid.clone(), id));
+        jid
+    }
+}
+
+/// Ends those that an earlier master left unfinished.
+pub fn end_own_jobs(store: &Store) -> Result<(), StoreError> {
+    let reason = "The master stopped while it ran this job. The jobs that it had sent go on; no further step is taken.";
+    let outcome = Outcome { ending: Ending::Interrupted, ..Outcome::failed(reason) };
+    let mut writes = Vec::new();
+    for JobRecord { jid, .. } in store.unfinished_jobs()?.into_iter().filter(is_own) {
+        writes.extend(store.standings(&jid)?.into_iter().map(|(id, _)| Write::Ended(jid.clone(), id, outcome.clone())));
+        writes.push(Write::JobFinished(jid, Timestamp::now()));
+    }
+    if writes.is_empty() { Ok(()) } else { store.commit(&writes) }
+}

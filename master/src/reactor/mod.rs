@@ -1,0 +1,188 @@
+//! The reactor: renders SLS for events, and starts the jobs and runners that they ask for.
+//!
+//! One thread takes the events in order, so reactions never hold more than one render worker.
+
+mod loops;
+mod reaction;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use natron_bus::minion::Reply;
+use natron_model::{Call, CallError, CallResult, Chunk, Compiled, Diagnostic, Diagnostics, Order, SaltUrl, glob};
+use natron_value::{Map, map};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use self::loops::{Allowances, Causes, Chain, PER_SECOND};
+use self::reaction::Reaction;
+pub use self::reaction::chunks;
+use crate::Master;
+use crate::events::Event;
+use crate::render::{OwnWork, ReactorFile};
+use crate::runners::{Caller, Context, MasterHost};
+
+/// Who the history says ran a reaction.
+const USER: &str = "Reactor";
+const LARGEST_FILE_MIB: u64 = 16;
+
+struct Reactor {
+    master: Arc<Master>,
+    runtime: Handle,
+    causes: Causes,
+    allowances: Allowances,
+    /// A place for each job and runner that has not ended.
+    unfinished: Arc<Semaphore>,
+    /// A place for each runner that is at work.
+    runners: Arc<Semaphore>,
+}
+
+/// Reacts to the events from now on.
+pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
+    let config = &master.config.reactor;
+    if config.rules.is_empty() {
+        return Ok(());
+    }
+    let patterns: Vec<_> = config.rules.iter().map(|rule| rule.tags.clone()).collect();
+    let wants = move |tag: &str| patterns.iter().any(|pattern| glob::matches(pattern, tag));
+    let mut events = master.events.subscribe("the reactor", wants);
+    let mut reactor = Reactor {
+        master: master.clone(),
+        runtime: Handle::current(),
+        causes: Causes::default(),
+        allowances: Allowances::new(config.most_unfinished),
+        unfinished: Arc::new(Semaphore::new(config.most_unfinished)),
+        runners: Arc::new(Semaphore::new(config.most_runners)),
+    };
+    let thread = std::thread::Builder::new().name("reactor".to_owned()).stack_size(crate::ledger::STACK_SIZE);
+    thread.spawn(move || {
+        while let Some(event) = reactor.runtime.block_on(events.next()) {
+            reactor.react(&event);
+        }
+    })?;
+    Ok(())
+}
+
+impl Reactor {
+    fn react(&mut self, event: &Event) {
+        // As in Salt, the reactor is deaf to its own runners.
+        if event.tag.starts_with("salt/run/") && event.data.get_str("user") == Some(USER) {
+            return;
+        }
+        let master = self.master.clone();
+        let context = Context::new(&master, self.runtime.clone(), Caller::new(&master, USER.to_owned(), None));
+        let complain = |problem: String| {
+            let problem = context.caller.redact(&problem.into());
+            tracing::error!("reacting to {:?}: {}", event.tag, one_line(&problem.to_string()));
+        };
+        let rules = master.config.reactor.rules.iter().filter(|rule| glob::matches(&rule.tags, &event.tag));
+        for name in rules.flat_map(|rule| &rule.files) {
+            let files = locate(name).map_err(|reason| complain(format!("{name}: {reason}")));
+            for file in files.unwrap_or_default() {
+                let chunks = render(&context, file, event).map_err(|errors| complain(describe(name, &errors)));
+                for chunk in chunks.unwrap_or_default() {
+                    if let Err(error) = self.begin(&context, name, &chunk, event) {
+                        complain(format!("{}: {error}", place(&chunk)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn begin(&mut self, context: &Context, file: &str, chunk: &Chunk, event: &Event) -> CallResult<()> {
+        let reaction = Reaction::from_chunk(chunk)?;
+        // An ID may be made from the event, so the line identifies a reaction.
+        let line = chunk.origin.as_ref().map_or_else(|| file.to_owned(), ToString::to_string);
+        let chain = self.causes.extend(&event.tag, line).map_err(CallError::Failed)?;
+        let most = self.master.config.reactor.most_unfinished;
+        if !self.allowances.take(file, Instant::now()) {
+            let limit = format!("{most} reactions in a row (`reactor_worker_hwm`) and then {PER_SECOND} a second");
+            return Err(CallError::Failed(format!("it was dropped: a file may start {limit}. Is there a loop?")));
+        }
+        let full =
+            |_| CallError::Failed(format!("it was dropped: {most} reactions are unfinished (`reactor_worker_hwm`)"));
+        let permit = self.unfinished.clone().try_acquire_owned().map_err(full)?;
+        match reaction {
+            Reaction::Job(order) => return self.begin_job(context, *order, chain, permit),
+            Reaction::Runner(call) => self.begin_runner(context.fork(), call, place(chunk), permit),
+        }
+        Ok(())
+    }
+
+    fn begin_job(
+        &mut self,
+        context: &Context,
+        order: Order,
+        chain: Chain,
+        permit: OwnedSemaphorePermit,
+    ) -> CallResult<()> {
+        let unmatched = format!("no minions matched the target '{}'", order.target.expression);
+        let (jid, _, mut follower) = context.send(order)?.ok_or(CallError::Failed(unmatched))?;
+        self.causes.note(jid, chain);
+        self.runtime.spawn(async move {
+            while follower.recv().await.is_some() {}
+            drop(permit);
+        });
+        Ok(())
+    }
+
+    fn begin_runner(&self, context: Context, call: Call, place: String, permit: OwnedSemaphorePermit) {
+        let runners = self.runners.clone();
+        self.runtime.spawn(async move {
+            let _places = (permit, runners.acquire().await);
+            let ran = tokio::task::spawn_blocking(move || {
+                if let Err(reason) = context.run_recorded(&call) {
+                    let problem = context.caller.redact(&format!("{place}: {reason}").into());
+                    tracing::error!("{}", one_line(&problem.to_string()));
+                }
+            });
+            let _ = ran.await;
+        });
+    }
+}
+
+/// The files that a name in the config stands for. An absolute path may be a glob.
+fn locate(name: &str) -> Result<Vec<ReactorFile>, String> {
+    if let Some(SaltUrl { path, environment }) = SaltUrl::parse(name) {
+        return Ok(vec![ReactorFile::Tree { environment: environment.unwrap_or_else(|| "base".to_owned()), path }]);
+    }
+    let read = |path: std::path::PathBuf| {
+        let unreadable = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
+        if path.metadata().map_err(unreadable)?.len() > LARGEST_FILE_MIB << 20 {
+            return Err(format!("{} is larger than the limit of {LARGEST_FILE_MIB} MiB", path.display()));
+        }
+        let source = natron_value::decode_text(std::fs::read(&path).map_err(unreadable)?);
+        let source = source.map_err(|error| format!("{}:{error}", path.display()))?;
+        Ok(ReactorFile::Elsewhere { path: path.display().to_string(), source })
+    };
+    let paths = natron_config::expand(name)?;
+    if paths.is_empty() { Err("there is no such file".to_owned()) } else { paths.into_iter().map(read).collect() }
+}
+
+fn render(context: &Context, file: ReactorFile, event: &Event) -> Result<Vec<Chunk>, Diagnostics> {
+    let variables = map! { "tag" => &event.tag, "data" => event.data.clone() };
+    match MasterHost::new(context, &Map::new(), None)?.render_work(&OwnWork::Reactions { file, variables })? {
+        Reply::Compiled(Compiled::Low(low)) => Ok(low.chunks),
+        _ => Err(Diagnostic::new("the render worker gave something other than reactions").into()),
+    }
+}
+
+fn place(chunk: &Chunk) -> String {
+    Diagnostic::new(format!("the reaction '{}' ({})", chunk.id, chunk.full_function()))
+        .at(chunk.origin.clone())
+        .to_string()
+}
+
+/// Without excerpts, since rendered text may hold secrets.
+fn describe(file: &str, Diagnostics(errors): &Diagnostics) -> String {
+    let describe = |error: &Diagnostic| match &error.origin {
+        Some(_) => Diagnostic { excerpts: Vec::new(), ..error.clone() }.to_string(),
+        None => format!("{file}: {}", error.message),
+    };
+    errors.iter().map(describe).collect::<Vec<_>>().join("; ")
+}
+
+/// A minion's data must not be able to forge a line of the log.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

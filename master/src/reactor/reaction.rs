@@ -1,0 +1,103 @@
+//! What a rendered reactor SLS asks for.
+
+use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, Order, did_you_mean};
+use natron_value::{Map, Value};
+
+use super::USER;
+use crate::runners::Job;
+
+pub enum Reaction {
+    /// `local.*`: a job for minions.
+    Job(Box<Order>),
+    Runner(Call),
+}
+
+/// One chunk for each reaction, in order. This runs in the render worker, where data still knows its lines.
+pub fn chunks(data: &Value) -> Result<Vec<Chunk>, Diagnostic> {
+    let Value::Map(ids) = data else {
+        return Err(Diagnostic::new(format!("a reactor SLS must be a mapping of IDs, not {}", data.kind())));
+    };
+    let mut chunks = Vec::new();
+    for (id, body) in ids {
+        let start = Chunk { id: id.to_string(), origin: ids.origin(id).cloned(), ..Chunk::default() };
+        match body {
+            Value::Str(function) => chunks.push(chunk(start, function, &[])?),
+            Value::Map(body) => {
+                for (function, items) in body {
+                    let start = Chunk { origin: body.origin(function).cloned(), ..start.clone() };
+                    let items = if items.is_null() { &[] } else { items.one_or_many() };
+                    chunks.push(chunk(start, &function.to_string(), items)?);
+                }
+            }
+            _ => {
+                let message = format!("the ID '{id}' must hold a reaction such as 'local.state.apply'");
+                return Err(Diagnostic::new(message).at(start.origin));
+            }
+        }
+    }
+    chunks.sort_by_key(|chunk| match chunk.args.get("order") {
+        Some(Value::Str(word)) if word == "first" => i64::MIN,
+        Some(order) => order.as_int().unwrap_or(i64::MAX),
+        None => i64::MAX - 1,
+    });
+    Ok(chunks)
+}
+
+fn chunk(mut chunk: Chunk, key: &str, items: &[Value]) -> Result<Chunk, Diagnostic> {
+    let (module, function) = key.split_once('.').unwrap_or((key, ""));
+    (chunk.module, chunk.function) = (module.to_owned(), function.to_owned());
+    for item in items {
+        match item {
+            Value::Map(arguments) => chunk.args.update(arguments),
+            Value::Str(function) if chunk.function.is_empty() => chunk.function.clone_from(function),
+            _ => {
+                let message = format!("each argument of '{key}' must be 'name: value', not {}", item.kind());
+                return Err(Diagnostic::new(message).at(chunk.origin));
+            }
+        }
+    }
+    Ok(chunk)
+}
+
+impl Reaction {
+    pub fn from_chunk(chunk: &Chunk) -> CallResult<Reaction> {
+        let mut given = chunk.args.clone();
+        given.remove("order");
+        if let Some(keywords) = given.remove("args") {
+            if given.contains_key("arg") || given.contains_key("kwarg") {
+                return Err(CallError::arguments("give either 'args', or 'arg' and 'kwarg'"));
+            }
+            given.insert("kwarg", merged(&keywords)?);
+        }
+        match chunk.module.as_str() {
+            "local" | "cmd" => {
+                given.insert("fun", &chunk.function);
+                let bound = Job::SIGNATURE.bind(&[], &given)?;
+                bound.refuse_unknown(|_| true)?;
+                Ok(Reaction::Job(Box::new(Job::from_bound(bound)?.into_order(USER)?)))
+            }
+            "runner" => {
+                let args = given.remove("arg").map(|args| args.one_or_many().to_vec()).unwrap_or_default();
+                let keywords = given.remove("kwarg").as_ref().map(merged).transpose()?;
+                given.update(&keywords.unwrap_or_default());
+                Ok(Reaction::Runner(Call { function: chunk.function.clone(), args, kwargs: given }))
+            }
+            other => {
+                let hint = did_you_mean(other, ["local", "runner"]);
+                Err(CallError::Failed(format!(
+                    "Natron does not support '{other}' reactions, only local and runner.{hint}"
+                )))
+            }
+        }
+    }
+}
+
+/// A mapping, or a list of mappings as one.
+fn merged(keywords: &Value) -> CallResult<Map> {
+    let mut all = Map::new();
+    for item in keywords.one_or_many().iter().filter(|item| !item.is_null()) {
+        let wrong = || CallError::Arguments(format!("a keyword argument must be 'name: value', not {}", item.kind()));
+        all.update(item.as_map().ok_or_else(wrong)?);
+    }
+    Ok(all)
+}

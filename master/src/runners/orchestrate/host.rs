@@ -1,0 +1,161 @@
+//! The master's own machine, as orchestrations and reactions see it.
+
+use std::sync::{Arc, Weak};
+
+use natron_bus::minion::{Reply, Report};
+use natron_fileserver::Snapshot;
+use natron_host::Host;
+use natron_model::{
+    Call, CallError, CallResult, Diagnostic, Diagnostics, Facts, Files, Functions, HostAccess, Inputs, Minion,
+    MinionId, Moment, PillarRequest, SALT_VERSION, Signature, TextTemplate,
+};
+use natron_render::pure_functions;
+use natron_value::{Map, Value, map};
+
+use super::saltutil::FUNCTIONS;
+use crate::Master;
+use crate::render::{self, OwnWork};
+use crate::requests::without_source;
+use crate::runners::Context;
+use crate::trees::Pinned;
+
+/// Who the master is when it stands in for a minion.
+pub struct Identity {
+    pub id: MinionId,
+    grains: Map,
+}
+
+impl Identity {
+    /// Collected at first use.
+    pub fn of(master: &Master) -> Result<&Identity, Diagnostic> {
+        let collect = || {
+            let (opts, mut grains) = (&master.config.common.opts, natron_host::grains::detect());
+            let by_host = || format!("{}_master", grains.get_str("fqdn").unwrap_or_default());
+            let name = opts.get("id").filter(|id| !id.is_null()).map_or_else(by_host, Value::to_string);
+            let id: MinionId = name.parse().map_err(|reason| {
+                Diagnostic::new(format!("the master's id is wrong: {reason}")).at(opts.origin("id").cloned())
+            })?;
+            let (major, minor) = SALT_VERSION;
+            grains
+                .update(&map! { "saltversion" => format!("{major}.{minor}"), "saltversioninfo" => vec![major, minor] });
+            grains.update(opts.get("grains").and_then(Value::as_map).unwrap_or(&Map::new()));
+            grains.insert("id", &id);
+            Ok(Identity { id, grains })
+        };
+        master.identity.get_or_init(collect).as_ref().map_err(Clone::clone)
+    }
+}
+
+pub struct MasterHost {
+    pub(super) context: Context,
+    pub(super) machine: Host,
+    facts: Facts,
+    snapshot: Arc<Snapshot>,
+    this: Weak<MasterHost>,
+}
+
+impl MasterHost {
+    /// `settings` win over the config. With `pillar`, the master's own pillar is compiled and laid under it.
+    pub fn new(context: &Context, settings: &Map, pillar: Option<Map>) -> Result<Arc<MasterHost>, Diagnostics> {
+        let (master, pinned) = (&context.master, Pinned::default());
+        let Identity { id, grains } = Identity::of(master)?;
+        let mut opts = master.config.common.opts.clone();
+        opts.update(&map! { "id" => id, "__cli" => "salt-run" });
+        opts.update(settings);
+        let mut context = context.fork();
+        context.caller.is_dry |= opts.get("test").is_some_and(Value::is_truthy);
+        opts.insert("test", context.caller.is_dry);
+
+        let report = Report { grains: grains.clone(), opts };
+        let pillar = pillar.map(|overrides| context.compile_pillar(&pinned, &report, overrides)).transpose()?;
+        let facts = Facts { grains: report.grains, pillar: pillar.unwrap_or_default(), opts: report.opts };
+        let snapshot = context.runtime.block_on(master.trees.states(&pinned))?;
+        Ok(Arc::new_cyclic(|this| MasterHost { context, machine: Host::new(), facts, snapshot, this: this.clone() }))
+    }
+
+    pub fn render_work(&self, work: &OwnWork) -> Result<Reply, Diagnostics> {
+        self.context.master.workers.run_own(&self.snapshot, &self.facts, work, self, &self.context.runtime)
+    }
+
+    pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
+        let all = FUNCTIONS.signatures().chain(pure_functions().signatures());
+        all.chain(natron_modules::registry().signatures()).map(|(name, _)| name)
+    }
+}
+
+impl Context {
+    /// The pillar of whoever `report` describes, whose secrets the caller learns.
+    pub(in crate::runners) fn compile_pillar(
+        &self,
+        pinned: &Pinned,
+        report: &Report,
+        overrides: Map,
+    ) -> Result<Map, Diagnostics> {
+        self.caller.secrets.lock().learn(&overrides);
+        let option = |key| report.opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
+        let request = PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides };
+        let pillar =
+            self.runtime.block_on(render::pillar(&self.master, pinned, report, request)).map_err(|errors| {
+                Diagnostics(errors.0.iter().map(|error| Diagnostic::new(without_source(error))).collect())
+            })?;
+        self.caller.secrets.lock().learn(&pillar);
+        Ok(pillar)
+    }
+}
+
+impl Functions for MasterHost {
+    fn has(&self, function: &str) -> bool {
+        self.signature(function).is_some()
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        let (function, host_bound) = (call.function.as_str(), natron_modules::registry());
+        let this = self.this.upgrade().ok_or_else(|| CallError::failed("the run has ended"))?;
+        if FUNCTIONS.signature(function).is_some() {
+            FUNCTIONS.call(self, call)
+        } else if pure_functions().signature(function).is_some() {
+            let inputs = Inputs::new(self.snapshot.clone(), self.facts.clone(), HostAccess::Live(this), Moment::now());
+            pure_functions().call(&inputs, call)
+        } else if self.has(function) {
+            host_bound.call(&natron_modules::Context { host: self.machine.clone(), minion: this }, call)
+        } else {
+            let hint = natron_model::did_you_mean(function, MasterHost::function_names().filter(|name| self.has(name)));
+            Err(CallError::NotAvailable(format!("'{function}' is not available on the master.{hint}")))
+        }
+    }
+
+    fn signature(&self, function: &str) -> Option<&'static Signature> {
+        // Setting a grain would write to the config of a minion on the same machine.
+        let host_bound = || natron_modules::registry().signature(function).filter(|_| !function.starts_with("grains."));
+        FUNCTIONS.signature(function).or_else(|| pure_functions().signature(function)).or_else(host_bound)
+    }
+}
+
+impl Minion for MasterHost {
+    fn grains(&self) -> Map {
+        self.facts.grains.clone()
+    }
+
+    fn opts(&self) -> Map {
+        self.facts.opts.clone()
+    }
+
+    fn pillar(&self) -> CallResult<Map> {
+        Ok(self.facts.pillar.clone())
+    }
+
+    fn files(&self) -> CallResult<Arc<dyn Files>> {
+        Ok(self.snapshot.clone())
+    }
+
+    fn reload_custom_grains(&self) -> CallResult<()> {
+        Err(CallError::failed("the master's grains cannot be changed"))
+    }
+
+    fn render(&self, template: TextTemplate) -> CallResult<String> {
+        match self.render_work(&OwnWork::Text(template))? {
+            Reply::Text(text) => Ok(text),
+            _ => Err(CallError::failed("the render worker gave something other than text")),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `state.orchestrate`: the ordinary engine, run by the master on itself.
+
+mod host;
+mod saltutil;
+
+use std::sync::Arc;
+
+use natron_bus::minion::Reply;
+use natron_model::{
+    Call, CallResult, CompileRequest, Compiled, Diagnostic, Diagnostics, Jid, Layer, LowState, Minion, OneOrMany,
+    Outcome, Registry, Returned, Selection, Unsupported, arguments,
+};
+use natron_states::RunOptions;
+use natron_value::{Map, Value, map};
+
+pub use self::host::{Identity, MasterHost};
+use super::Context;
+use crate::render::OwnWork;
+
+arguments! {
+    /// Runs SLS on the master. Their `salt.state` and `salt.function` states send jobs to minions, in order.
+    #[unsupported(orchestration_jid)]
+    pub struct Orchestrate for "state.orchestrate" | "state.orch" | "state.sls" {
+        /// The SLS, separated by commas.
+        mods: OneOrMany<String>,
+        /// The environment of `file_roots` that holds them.
+        saltenv: String = "base",
+        /// Shows what would change, and changes nothing.
+        test: Option<bool>,
+        /// SLS to leave out, separated by commas, or a list of `{sls: NAME}` and `{id: ID}`.
+        exclude: OneOrMany<Value>,
+        /// Pillar data for the orchestration's own templates.
+        pillar: Option<Map>,
+        /// Uses only this environment of `pillar_roots`.
+        pillarenv: Option<String>,
+        _pillar_enc: Unsupported,
+    }
+
+    /// Shows an orchestration's states, without running them.
+    struct Show for "state.orchestrate_show_sls" | "state.orch_show_sls" {
+        /// The SLS, separated by commas.
+        mods: OneOrMany<String>,
+        /// The environment of `file_roots` that holds them.
+        saltenv: String = "base",
+        /// What the templates see as `opts.test`.
+        test: Option<bool>,
+        /// Has no effect: orchestrations never wait for each other.
+        _queue: Option<bool>,
+        /// Pillar data for the orchestration's own templates.
+        pillar: Option<Map>,
+        /// Uses only this environment of `pillar_roots`.
+        pillarenv: Option<String>,
+        _pillar_enc: Unsupported,
+    }
+}
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(orchestrate).add(show);
+}
+
+fn orchestrate(context: &Context, args: Orchestrate) -> CallResult {
+    let id = Identity::of(&context.master)?.id.clone();
+    let request = args.request(Layer::Low)?;
+    let outcome = context.record(id.clone(), &args.to_call(), |jid| {
+        context.caller.remark(&format!("Orchestration {jid} has started. It goes on if this terminal closes."));
+        let outcome = match compile(context, &args, request, Some(jid)) {
+            Ok((host, Compiled::Low(low))) => run(context, host, &low),
+            Ok(_) => Outcome::failed("the render worker compiled another layer than was asked for"),
+            Err(errors) => Outcome::returned(listed(&errors), 1),
+        };
+        Outcome { is_state_run: true, ..outcome }
+    })?;
+    context.show_as_states();
+    let Outcome { value, retcode, .. } = outcome;
+    let value = map! { "data" => map! { &id => value }, "outputter" => "highstate", "retcode" => retcode };
+    Ok(Returned { value: value.into(), retcode })
+}
+
+fn show(context: &Context, Show { mods, saltenv, test, pillar, pillarenv, _pillar_enc, .. }: Show) -> CallResult {
+    let args = Orchestrate { mods, saltenv, test, exclude: OneOrMany(Vec::new()), pillar, pillarenv, _pillar_enc };
+    let (value, retcode) = match compile(context, &args, args.request(Layer::High)?, None) {
+        Ok((_, Compiled::High(high))) => (high.into(), 0),
+        Ok(_) => ("the render worker compiled another layer than was asked for".into(), 1),
+        Err(errors) => (context.caller.redact(&listed(&errors)), 1),
+    };
+    Ok(Returned { value: map! { &Identity::of(&context.master)?.id => value }.into(), retcode })
+}
+
+impl Orchestrate {
+    fn request(&self, layer: Layer) -> CallResult<CompileRequest> {
+        let split = |names: &str| -> Vec<String> {
+            names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
+        };
+        let names = split(&self.mods.0.join(","));
+        if names.is_empty() {
+            return Err(natron_model::CallError::arguments("no SLS was named"));
+        }
+        let mut request = CompileRequest::new(Selection::Sls(names), layer);
+        request.saltenv = Some(self.saltenv.clone());
+        for item in &self.exclude.0 {
+            match item.get("id") {
+                Some(id) => request.exclude_ids.push(id.to_string()),
+                None => request.exclude_sls.extend(split(&item.get("sls").unwrap_or(item).to_string())),
+            }
+        }
+        Ok(request)
+    }
+
+    /// For the history.
+    fn to_call(&self) -> Call {
+        let mut kwargs = map! {
+            "saltenv" => Some(self.saltenv.clone()).filter(|name| name != "base"),
+            "test" => self.test,
+            "exclude" => self.exclude.0.clone(),
+            "pillar" => self.pillar.clone(),
+            "pillarenv" => self.pillarenv.clone(),
+        };
+        kwargs.retain(|_, value| value.is_truthy());
+        Call { kwargs, ..Call::new("state.orchestrate") }.arg(self.mods.0.join(","))
+    }
+}
+
+fn compile(
+    context: &Context,
+    args: &Orchestrate,
+    request: CompileRequest,
+    jid: Option<&Jid>,
+) -> Result<(Arc<MasterHost>, Compiled), Diagnostics> {
+    let mut opts = map! { "saltenv" => &args.saltenv, "pillarenv" => args.pillarenv.clone(), "jid" => jid };
+    opts.insert("test", args.test);
+    opts.retain(|_, value| !value.is_null());
+    let host = MasterHost::new(context, &opts, Some(args.pillar.clone().unwrap_or_default()))?;
+    match host.render_work(&OwnWork::States(request))? {
+        Reply::Compiled(compiled) => Ok((host, compiled)),
+        _ => Err(Diagnostic::new("the render worker gave something other than states").into()),
+    }
+}
+
+fn listed(Diagnostics(errors): &Diagnostics) -> Value {
+    errors.iter().map(ToString::to_string).collect()
+}
+
+fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
+    low.chunks.iter().for_each(|chunk| context.caller.secrets.lock().learn(&chunk.args));
+    let (opts, caller, total) = (host.opts(), context.caller.clone(), low.chunks.len());
+    let is_set = |key| opts.get(key).is_some_and(Value::is_truthy);
+    let options = RunOptions {
+        test: is_set("test"),
+        failhard: is_set("failhard"),
+        strict_arguments: is_set("strict_arguments"),
+        on_start: Some(Box::new(move |chunk, number| {
+            caller.remark(&format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
+        })),
+    };
+    let (machine, minion): (_, Arc<dyn Minion>) = (host.machine.clone(), host);
+    let report = natron_states::run(low, &machine, &minion, &options);
+    let retcode = (!report.succeeded()).into();
+    Outcome::returned(report.into_value(), retcode)
+}

@@ -1,0 +1,145 @@
+//! The execution functions that only the master has. The `salt.*` states are built on them.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use natron_model::{
+    Arguments, Call, CallError, CallResult, Ending, Keywords, Minion, OneOrMany, Registry, Rest, arguments, glob,
+};
+use natron_value::{Map, Value, map};
+
+use super::MasterHost;
+use crate::events::Event;
+use crate::runners::{Job, RUNNERS};
+
+/// Runners that call each other deeper than this are taken to be in a loop.
+const DEEPEST: usize = 8;
+
+arguments! {
+    /// Runs a function on minions, and gives `ret`, `retcode` and `ending` for each.
+    struct Cmd for "saltutil.cmd" {
+        /// Those of the runner `salt.execute`.
+        arguments: Rest<Value>,
+        /// Likewise.
+        keywords: Keywords,
+    }
+
+    /// Runs a runner and gives its return.
+    struct Runner for "saltutil.runner" {
+        /// The runner.
+        name: String,
+        /// Its positional arguments.
+        arg: OneOrMany<Value>,
+        /// Its keyword arguments.
+        kwarg: Option<Map>,
+        /// Gives a mapping with `return` and `success`, also when the runner could not run.
+        full_return: bool = false,
+        /// The environment, for a runner that takes one.
+        saltenv: String = "base",
+        /// Further keyword arguments.
+        keywords: Keywords,
+    }
+
+    /// Waits for an event from each of a list of senders, and gives those that sent one in time.
+    struct WaitForEvent for "saltutil.wait_for_event" {
+        /// A glob for the tag.
+        tag: String,
+        /// The senders.
+        senders: Vec<Value>,
+        /// The key of the event's data that names its sender.
+        key: String,
+        /// How many seconds to wait.
+        timeout: Duration,
+    }
+
+    /// Publishes an event.
+    struct Send for "event.send" {
+        /// The tag.
+        tag: String,
+        /// The data.
+        data: Option<Map>,
+    }
+
+    /// Lists functions.
+    struct ListFunctions for "sys.list_functions" {
+        /// The beginnings of their names.
+        prefixes: Rest<String>,
+    }
+}
+
+pub(super) static FUNCTIONS: LazyLock<Registry<MasterHost>> = LazyLock::new(|| {
+    let mut registry = Registry::default();
+    registry.add(cmd).add(runner).add(wait_for_event).add(send).add(list_functions);
+    registry
+});
+
+fn cmd(host: &MasterHost, Cmd { arguments, keywords }: Cmd) -> CallResult<Map> {
+    let bound = Job::SIGNATURE.bind(&arguments.0, &keywords.0)?;
+    bound.refuse_unknown(|_| true)?;
+    let (mut job, caller) = (Job::from_bound(bound)?, &host.context.caller);
+    job.failhard = job.failhard.or(host.opts().get("failhard").map(Value::is_truthy));
+    let outcomes = host.context.gather(job.into_order(&caller.user)?)?;
+    let entries = outcomes.into_iter().map(|(minion, outcome)| {
+        let mut entry = map! { "retcode" => outcome.retcode, "ending" => outcome.ending.name() };
+        if !matches!(outcome.ending, Ending::Succeeded | Ending::Failed) {
+            entry.insert("failed", true);
+        }
+        entry.insert("ret", caller.reveal(outcome));
+        (Value::from(&minion), entry)
+    });
+    Ok(entries.collect())
+}
+
+fn runner(host: &MasterHost, args: Runner) -> CallResult<Value> {
+    let mut context = host.context.fork();
+    context.caller.depth += 1;
+    if context.caller.depth > DEEPEST {
+        return Err(CallError::Failed(format!("runners call each other deeper than the limit of {DEEPEST}")));
+    }
+    let mut call = Call { function: args.name, args: args.arg.0, kwargs: args.kwarg.unwrap_or_default() };
+    call.kwargs.update(&args.keywords.0);
+    let position =
+        RUNNERS.signature(&call.function).and_then(|runner| runner.keywords().position(|key| key == "saltenv"));
+    if position.is_some_and(|position| position >= call.args.len()) {
+        call.kwargs.get_or_insert_with("saltenv", || args.saltenv.into());
+    }
+    Ok(match RUNNERS.call(&context, &call) {
+        Ok(returned) if args.full_return => {
+            map! { "return" => returned.value, "success" => returned.retcode == 0 }.into()
+        }
+        Err(error) if args.full_return => map! { "return" => error.to_string(), "success" => false }.into(),
+        plain => plain?.value,
+    })
+}
+
+fn wait_for_event(host: &MasterHost, args: WaitForEvent) -> CallResult<Vec<Value>> {
+    let WaitForEvent { tag, senders: mut missing, key, timeout } = args;
+    let (context, remark) = (&host.context, format!("  waiting for {tag}"));
+    let mut events = context.master.events.subscribe("salt.wait_for_event", move |other| glob::matches(&tag, other));
+    context.caller.remark(&remark);
+    let mut seen = Vec::new();
+    let listen = async {
+        while !missing.is_empty()
+            && let Some(event) = events.next().await
+        {
+            let named = event.data.get(key.as_str()).or_else(|| event.data.get("data")?.get(&key));
+            seen.extend(
+                missing.extract_if(.., |sender| named.is_some_and(|named| named.one_or_many().contains(sender))),
+            );
+        }
+    };
+    let _ = context.runtime.block_on(async { tokio::time::timeout(timeout, listen).await });
+    Ok(seen)
+}
+
+fn send(host: &MasterHost, Send { tag, data }: Send) -> CallResult<bool> {
+    let data = host.context.caller.redact(&data.unwrap_or_default().into());
+    let data = map! { "id" => host.opts().get("id"), "tag" => &tag, "data" => data };
+    host.context.master.events.publish(Event::new(tag, data, jiff::Timestamp::now()));
+    Ok(true)
+}
+
+fn list_functions(host: &MasterHost, ListFunctions { prefixes: Rest(prefixes) }: ListFunctions) -> CallResult<Value> {
+    let is_asked = |name: &str| prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix));
+    Ok(MasterHost::function_names().filter(|name| is_asked(name) && natron_model::Functions::has(host, name)).collect())
+}

@@ -1,0 +1,129 @@
+//! The jobs that the master itself sends to minions, described with the arguments of Salt's client.
+
+use std::time::Duration;
+
+use natron_bus::client::{ClientReply, Update};
+use natron_model::target::{Target, TargetKind};
+use natron_model::{
+    BatchSize, Call, CallError, CallResult, Jid, MinionId, OneOrMany, Order, Outcome, Registry, Returned, Rollout,
+    Unsupported, arguments,
+};
+use natron_value::{Map, Value, yaml};
+
+use super::Context;
+use crate::clients::submit;
+use crate::ledger::Follower;
+
+arguments! {
+    /// Runs a function on minions and gives their returns. It fails if one fails or is missing, or if none matches.
+    #[unsupported(ssh, jid, ret_config, ret_kwargs)]
+    pub struct Job for "salt.execute" {
+        /// The minions.
+        tgt: OneOrMany<String>,
+        /// The function.
+        fun: String,
+        /// Its arguments. As on the command line, `name=value` is a keyword argument.
+        arg: OneOrMany<Value>,
+        /// How many seconds to wait for a minion that gives no sign of life.
+        timeout: Option<Duration>,
+        /// The kind of target, such as `grain` or `compound`.
+        tgt_type: String = "glob",
+        _ret: Unsupported,
+        /// The function's keyword arguments.
+        kwarg: Option<Map>,
+        /// How many minions run at a time: a number, or a share such as `25%`.
+        batch: Option<String>,
+        /// How many seconds to pause before the next minion of a batch starts.
+        batch_wait: Option<Duration>,
+        /// Runs on only this many of the connected minions, chosen at random.
+        subset: Option<usize>,
+        /// Starts no further minion of a batch after a failure.
+        failhard: Option<bool>,
+    }
+}
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(|context, job: Job| {
+        let outcomes = context.gather(job.into_order(&context.caller.user)?)?;
+        if outcomes.is_empty() {
+            return Err(CallError::failed("No minions matched the target."));
+        }
+        let retcode = outcomes.iter().any(|(_, outcome)| outcome.retcode != 0).into();
+        let returns =
+            outcomes.into_iter().map(|(minion, outcome)| (Value::from(&minion), context.caller.reveal(outcome)));
+        Ok(Returned { value: returns.collect::<Map>().into(), retcode })
+    });
+}
+
+impl Job {
+    pub fn into_order(self, user: &str) -> CallResult<Order> {
+        let kind = TargetKind::from_name(&self.tgt_type)?;
+        let expression = match (self.tgt.0.as_slice(), kind) {
+            ([one], _) => one.clone(),
+            (ids, TargetKind::List) => ids.join(","),
+            (words @ [_, ..], TargetKind::Compound) => words.join(" "),
+            ([], _) => return Err(CallError::arguments("the argument 'tgt' is required")),
+            _ => return Err(CallError::arguments("the argument 'tgt' is a list, which needs 'tgt_type: list'")),
+        };
+        let mut call = Call::new(self.fun);
+        for argument in self.arg.0 {
+            match argument.as_str().and_then(yaml::split_keyword) {
+                Some((name, text)) => drop(call.kwargs.insert(name, yaml::load_argument(text))),
+                None => call.args.push(argument),
+            }
+        }
+        call.kwargs.update(&self.kwarg.unwrap_or_default());
+        let batch = self.batch.map(|size| size.parse::<BatchSize>()).transpose();
+        let rollout = Rollout {
+            timeout: self.timeout,
+            batch: batch.map_err(|reason| CallError::Arguments(format!("the argument 'batch' is wrong: {reason}")))?,
+            batch_wait: self.batch_wait.unwrap_or_default(),
+            max_failures: (self.failhard == Some(true)).then_some(0),
+            subset: self.subset.filter(|count| *count > 0),
+            ..Rollout::default()
+        };
+        Ok(Order { target: Target::new(kind, expression), call, user: user.to_owned(), rollout })
+    }
+}
+
+impl Context {
+    /// Starts a job whose record hides the caller's secrets. `None` if its target matches nothing.
+    pub fn send(&self, order: Order) -> CallResult<Option<(Jid, Vec<MinionId>, Follower)>> {
+        let secrets = self.caller.secrets.lock().clone();
+        self.wait(submit(&self.master, order, Some(secrets)))
+    }
+
+    /// Runs a job to its end, and gives each minion's outcome, by id.
+    pub(super) fn gather(&self, order: Order) -> CallResult<Vec<(MinionId, Outcome)>> {
+        let function = order.call.function.clone();
+        let Some((jid, minions, mut follower)) = self.send(order)? else { return Ok(Vec::new()) };
+        self.caller.remark(&format!("  job {jid}: {function}"));
+        let mut outcomes = std::collections::BTreeMap::new();
+        loop {
+            match follower.blocking_recv().as_deref() {
+                Some(ClientReply::Update(Update::Ended { minion, outcome })) => {
+                    outcomes.insert(minion.clone(), (**outcome).clone());
+                    let (ending, done, all) = (outcome.ending.name(), outcomes.len(), minions.len());
+                    self.caller.remark(&format!("  {minion}: {ending} ({done}/{all})"));
+                }
+                Some(ClientReply::Done) => break,
+                Some(_) => {}
+                // A failed commit has made the ledger start over.
+                None => {
+                    let own = jid.clone();
+                    match self.wait(self.master.ledger.ask(move |ledger, _| ledger.jobs.follow(&own)))? {
+                        Some(again) => follower = again,
+                        None => break,
+                    }
+                }
+            }
+        }
+        for minion in minions {
+            if let std::collections::btree_map::Entry::Vacant(entry) = outcomes.entry(minion) {
+                let stored = self.master.store.outcome(&jid, entry.key())?;
+                entry.insert(stored.unwrap_or_else(|| Outcome::failed("The master lost this minion's result.")));
+            }
+        }
+        Ok(outcomes.into_iter().collect())
+    }
+}

@@ -1,0 +1,5 @@
+schema:
+  file.managed:
+    - name: {{ (grains["lab_dir"] ~ "/database/schema") | json }}
+    - contents: {{ pillar["release"] | string | json }}
+    - makedirs: true

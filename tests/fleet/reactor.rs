@@ -1,0 +1,101 @@
+//! The reactor.
+
+use crate::harness::{Fleet, Json, json, wait_until, write};
+
+fn fleet(config: &str) -> Fleet {
+    let fleet = Fleet::plan(&["web1"]);
+    let config = config.replace("DIR", fleet.path("reactor").to_str().unwrap());
+    fleet.master_config(&config).start()
+}
+
+fn reactions(fleet: &Fleet) -> Vec<Json> {
+    let jobs = fleet.run_json(&["jobs.list_jobs"]);
+    jobs.as_object().unwrap().values().filter(|job| job["User"] == "Reactor").cloned().collect()
+}
+
+#[test]
+fn reactions_run_in_both_syntaxes_and_event_data_stays_data() {
+    let fleet = fleet("reactor: ['app/*': ['salt://local.sls', 'DIR/*.sls']]");
+    fleet.state(
+        "local.sls",
+        "old: {local.test.arg: [tgt: {{ data.id }}, arg: [{{ tag }}, n=1], kwarg: {k: v}]}
+new: {local.test.echo: [tgt: [web1], tgt_type: list, args: [text: {{ data.data.text | json }}]]}",
+    );
+    write(
+        &fleet.path("reactor/runner.sls"),
+        "\u{feff}new: {runner.state.orch: [args: [mods: orch, pillar: {{ data.data | json }}]]}\r\n",
+    );
+    write(&fleet.path("reactor/second.sls"), "old: {runner.test.arg: [arg: [1], k: v]}");
+    fleet.state(
+        "orch.sls",
+        "file.write: {salt.function: [tgt: web1, arg: [{{ pillar.path }}, {{ pillar.text | json }}]]}",
+    );
+    let data = json!({"text": "{{ 6 * 7 }}", "path": fleet.minion("web1").host_path("out")});
+    fleet.natron(&["web1", "event.send", "app/ready", &data.to_string()]).ok();
+
+    wait_until("all have run", || reactions(&fleet).len() == 5 && fleet.run_json(&["jobs.active"]) == json!({}));
+    assert_eq!(fleet.minion("web1").host_file("out"), "{{ 6 * 7 }}\n");
+    let jobs = reactions(&fleet);
+    let arguments = |function: &str| jobs.iter().find(|job| job["Function"] == function).unwrap()["Arguments"].clone();
+    assert_eq!(arguments("test.arg"), json!(["app/ready", {"n": 1, "k": "v"}]));
+    assert_eq!(arguments("test.echo"), json!([{"text": "{{ 6 * 7 }}"}]));
+    assert_eq!(arguments("runner.test.arg"), json!([1, {"k": "v"}]));
+}
+
+#[test]
+fn errors_are_logged_with_their_place_and_stop_no_other_reaction() {
+    let fleet =
+        fleet("reactor: [go: ['salt://absent.sls', 'DIR/absent.sls', 'salt://broken.sls', 'salt://mixed.sls']]");
+    fleet.state("broken.sls", "\na: {{ data.nothing }}");
+    fleet.state(
+        "mixed.sls",
+        "a: {wheel.key.accept: [match: web1]}
+b: {caller.test.ping: []}
+c: {local.test.ping: [tgt: nobody]}
+d: {local.test.ping: [tgt: web1, tgt_tpye: list]}
+e: {runner.manage.upp: []}
+f: {local.test.ping: [tgt: web1]}",
+    );
+    fleet.natron(&["web1", "event.send", "go"]).ok();
+    for text in [
+        "salt://absent.sls: there is no",
+        "absent.sls: there is no such file",
+        "broken.sls:2: ",
+        "mixed.sls:1: the reaction 'a' (wheel.key.accept): Natron does not support 'wheel' reactions",
+        "mixed.sls:2: the reaction 'b' (caller.test.ping): Natron does not support 'caller' reactions",
+        "mixed.sls:3: the reaction 'c' (local.test.ping): no minions matched",
+        "Did you mean 'tgt_type'?",
+        "mixed.sls:5: the reaction 'e' (runner.manage.upp): 'manage.upp' is not available",
+        "Reactor runs test.ping",
+    ] {
+        fleet.master.wait_for_log(text);
+    }
+}
+
+#[test]
+fn a_reaction_does_not_react_to_its_own_job() {
+    let fleet = fleet("reactor: ['salt/job/*/ret/*': ['salt://again.sls']]");
+    fleet.state("again.sls", "again-{{ data.jid }}: {local.test.ping: [tgt: web1]}");
+    fleet.natron(&["web1", "test.ping"]).ok();
+    fleet.master.wait_for_log("skipped as a loop");
+    assert_eq!(reactions(&fleet).len(), 1);
+}
+
+#[test]
+fn a_loop_through_custom_events_is_held_to_a_rate() {
+    let fleet = fleet("reactor_worker_hwm: 4\nreactor: [again: ['salt://again.sls']]");
+    fleet.state(
+        "again.sls",
+        "{% for n in range(3) %}\nn{{ n }}: {local.event.send: [tgt: web1, arg: [again]]}\n{% endfor %}",
+    );
+    fleet.natron(&["web1", "event.send", "again"]).ok();
+    fleet.master.wait_for_log("it was dropped");
+    assert!(fleet.run_json(&["jobs.active"]).as_object().unwrap().len() <= 5);
+    fleet.natron(&["web1", "test.ping"]).ok();
+}
+
+#[test]
+fn a_wrong_reactor_setting_stops_the_master() {
+    let fleet = Fleet::plan(&[]).master_config("reactor: [go: [relative.sls]]");
+    fleet.master.program("natron-master", &[]).output().exits(1).has("01.conf:1").has("'relative.sls'");
+}
