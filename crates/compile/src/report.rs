@@ -20,7 +20,7 @@ pub fn problem(origin: Option<&Origin>, message: impl Into<String>) -> Diagnosti
 
 /// Logs a likely mistake that Salt lets pass, so that working trees keep working.
 pub fn warn(origin: Option<&Origin>, message: impl Into<String>) {
-    tracing::warn!("{}", problem(origin, message));
+    crate::remarks::warn(problem(origin, message));
 }
 
 impl<'a> Report<'a> {

@@ -92,6 +92,7 @@ fn declare_compiler_settings(reader: &mut Reader) {
     for (key, default) in [
         ("state_auto_order", true),
         ("failhard", false),
+        ("pillar_grain_matching", true),
         ("pillar_merge_lists", false),
         ("pillar_includes_override_sls", false),
         ("pillarenv_from_saltenv", false),

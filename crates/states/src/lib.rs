@@ -10,6 +10,7 @@ mod library;
 
 pub use api::{Observer, Outcome, Plan, Planned, Thing, fail};
 pub use engine::{Problem, Report, RunOptions, Severity, check, run};
+pub use library::file::intent::{IntendedContent, IntendedFile, IntendedTemplate, intended_files};
 use natron_model::Signature;
 
 /// Every state function, aliases included, in alphabetical order.

@@ -1,7 +1,7 @@
 //! The process's one minijinja environment, and the templates that it has compiled.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
@@ -47,6 +47,8 @@ pub struct Template {
     lowered: String,
     /// The last output that `import_yaml` loaded, with its data. For most such files it is the same every time.
     pub loaded_yaml: Mutex<Option<(String, Data)>>,
+    /// The templates that it names, once its syntax has been checked.
+    pub loads: OnceLock<Vec<String>>,
 }
 
 impl Engine {
@@ -103,6 +105,7 @@ impl Engine {
             assigned: lowered.assigned,
             lowered: lowered.text,
             loaded_yaml: Mutex::default(),
+            loads: OnceLock::new(),
         });
         cache.by_id.push(template.clone());
         cache.by_key.insert(key, template.clone());

@@ -14,6 +14,7 @@ mod python;
 mod report;
 mod scopes;
 mod session;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,7 @@ use self::python::{Dict, Missing};
 use self::scopes::Holder;
 pub use self::scopes::Scopes;
 use self::session::{Loads, Session};
+pub use self::syntax::check_syntax;
 use crate::Renderer;
 use crate::rendered::{Line, Rendered};
 

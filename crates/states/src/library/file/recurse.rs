@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use natron_host::fs::Links;
-use natron_model::{Arguments, CallResult, Chunk, Keywords, Manifest, OneOrMany, SaltUrl, Verdict, arguments};
+use natron_model::{Arguments, CallResult, Chunk, Inputs, Keywords, Manifest, OneOrMany, SaltUrl, Verdict, arguments};
 use natron_modules::file::{Account, Mode};
 use natron_value::{Map, Value, map};
 
@@ -12,6 +13,7 @@ use super::access::Access;
 use super::clean::{Kept, Patterns, outermost};
 use super::directory::Folder;
 use super::disk::Disk;
+use super::intent::{IntendedContent, IntendedFile, IntendedTemplate, access_variables};
 use super::managed::sourced::{self, Fetching, FileMode, Sourced};
 use super::managed::write::{Body, Writer, backup_folder};
 use super::proposal::{Proposal, decide};
@@ -89,13 +91,21 @@ struct Selection {
 
 impl Selection {
     fn of(state: Observer<'_>, args: &Recurse) -> CallResult<Selection> {
+        Selection::in_tree(args, state.environment(), |environment| Ok(state.minion.files()?.manifest(environment)?))
+    }
+
+    fn in_tree(
+        args: &Recurse,
+        own_environment: &str,
+        manifest_of: impl Fn(&str) -> CallResult<Arc<Manifest>>,
+    ) -> CallResult<Selection> {
         let (mut selection, mut found) = (Selection::default(), false);
         for url in &args.source.0 {
             let Some(SaltUrl { path, environment }) = SaltUrl::parse(url) else {
                 return fail(format!("Recurse failed: Invalid source '{url}' (must be a salt:// URI)"));
             };
-            let environment = environment.as_deref().unwrap_or(state.environment());
-            let manifest = state.minion.files()?.manifest(environment)?;
+            let environment = environment.as_deref().unwrap_or(own_environment);
+            let manifest = manifest_of(environment)?;
             if (args.merge || !found) && (path.is_empty() || manifest.directories.contains(&path)) {
                 let prefix = if path.is_empty() { path } else { path + "/" };
                 selection.add(args, &manifest, &prefix, environment)?;
@@ -154,6 +164,23 @@ pub fn copied_by(state: Observer<'_>, chunk: &Chunk, top: &Path) -> CallResult<V
     arguments.insert("name", &chunk.name);
     let args = Recurse::from_bound(Recurse::SIGNATURE.bind(&[], &arguments)?)?;
     Ok(Selection::of(Observer { chunk, ..state }, &args)?.paths(top).collect())
+}
+
+pub fn intent(args: &Recurse, chunk: &Chunk, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {
+    let environment = chunk.args.get_str("saltenv").unwrap_or(&chunk.environment);
+    let selection = Selection::in_tree(args, environment, |environment| Ok(inputs.manifest(environment)?))?;
+    let template = sourced::engine(args.template.as_deref()).map(|engine| {
+        let (user, mode) = (args.user.clone().or(args.owner.clone()), args.file_mode.and_then(FileMode::bits));
+        let access = access_variables(user, args.group.clone(), mode);
+        let layers = [Some(&access), Some(&args.variables.0), args.defaults.as_ref(), args.context.as_ref()];
+        IntendedTemplate { engine: engine.to_owned(), variables: sourced::layered(layers) }
+    });
+    let file = |(relative, sourced): (PathBuf, Sourced)| IntendedFile {
+        path: below(Path::new(&args.name), &relative).to_string_lossy().into_owned(),
+        content: IntendedContent::Source(sourced.sources),
+        template: template.clone(),
+    };
+    Ok(selection.files.into_iter().map(file).collect())
 }
 
 pub fn recurse(state: Observer<'_>, args: Recurse) -> Planned<'_> {

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use natron_host::fs::Links;
-use natron_model::{CallError, CallResult, FromArgument, OneOrMany, Verdict, arguments};
+use natron_model::{CallError, CallResult, FromArgument, Inputs, OneOrMany, Scope, Verdict, arguments};
 use natron_modules::file::{Account, Mode};
 use natron_value::{Lists, Map, Value, decode_text, json, map, yaml};
 
 use super::absolute;
 use super::access::Access;
 use super::disk::Node;
+use super::intent::{IntendedContent, IntendedFile};
 use super::managed::inline::encode;
 use super::managed::write::{Body, Writer, backup_folder, not_created};
 use super::proposal::decide;
@@ -137,12 +138,12 @@ impl Format {
 }
 
 impl Serialize {
-    fn data(&self, state: Observer<'_>) -> CallResult<Value> {
+    fn data(&self, pillar: impl FnOnce() -> CallResult<Map>) -> CallResult<Value> {
         match (&self.dataset, &self.dataset_pillar) {
             (Some(data), Some(_)) if data.is_truthy() => {
                 fail("Only one of 'dataset' and 'dataset_pillar' is permitted")
             }
-            (_, Some(key)) => match state.minion.pillar()?.lookup(key, ":") {
+            (_, Some(key)) => match pillar()?.lookup(key, ":") {
                 Some(data) => Ok(data.clone()),
                 None => fail(format!("Pillar {key} does not exist")),
             },
@@ -152,8 +153,14 @@ impl Serialize {
     }
 }
 
+/// With `merge_if_exists`, this is only the state's part of the file.
+pub fn intent(args: &Serialize, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {
+    let text = Format::of(args)?.dump(&args.data(|| Ok(inputs.all(Scope::Pillar)))?);
+    Ok(vec![IntendedFile { path: args.name.clone(), content: IntendedContent::Bytes(text.into()), template: None }])
+}
+
 pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
-    let (format, dataset) = (Format::of(&args)?, args.data(state)?);
+    let (format, dataset) = (Format::of(&args)?, args.data(|| state.minion.pillar())?);
     let writer = Writer {
         makedirs: args.makedirs.then_some(None),
         show_changes: args.show_changes,

@@ -10,12 +10,28 @@ use crate::{Observer, fail};
 
 /// The content that `contents`, `contents_pillar` or `contents_grains` gives, if any of them is there.
 pub fn content(state: Observer<'_>, args: &Managed, variables: &Map) -> CallResult<Option<Content>> {
+    let Some(bytes) = as_written(args, || state.minion.pillar(), || state.minion.grains())? else { return Ok(None) };
+    let mut text = match String::from_utf8(bytes) {
+        Ok(text) => text,
+        Err(binary) => return Ok(Some(binary.into_bytes().into())),
+    };
+    if let Some(engine) = args.template() {
+        let fetcher = Fetcher::new(state.view, state.minion.as_ref(), state.environment());
+        text = fetcher.render_text(text, engine, variables.clone())?;
+    }
+    encode(text, args.encoding.as_deref()).map(Some)
+}
+
+/// That content before it is rendered and encoded.
+pub fn as_written(
+    args: &Managed,
+    pillar: impl FnOnce() -> CallResult<Map>,
+    grains: impl FnOnce() -> Map,
+) -> CallResult<Option<Vec<u8>>> {
     let (value, label) = match (&args.contents, &args.contents_pillar, &args.contents_grains) {
         (Some(value), ..) => (value.clone(), "'contents'".to_owned()),
-        (_, Some(keys), _) => {
-            (look_up(&state.minion.pillar()?, "Pillar", keys, args)?, format!("contents_pillar {keys}"))
-        }
-        (.., Some(keys)) => (look_up(&state.minion.grains(), "Grain", keys, args)?, format!("contents_grains {keys}")),
+        (_, Some(keys), _) => (look_up(&pillar()?, "Pillar", keys, args)?, format!("contents_pillar {keys}")),
+        (.., Some(keys)) => (look_up(&grains(), "Grain", keys, args)?, format!("contents_grains {keys}")),
         _ => return Ok(None),
     };
     if value.is_null() {
@@ -32,7 +48,7 @@ pub fn content(state: Observer<'_>, args: &Managed, variables: &Map) -> CallResu
             Err(_) if args.template().is_some() => {
                 return fail(format!("{label} is binary data, so it is no template"));
             }
-            Err(binary) => return Ok(Some(binary.into_bytes().into())),
+            Err(binary) => return Ok(Some(binary.into_bytes())),
         },
         Value::List(items) if items.is_empty() => return fail(format!("{label} is an empty list; give text or lines")),
         value => value.one_or_many().iter().map(Value::to_string).collect(),
@@ -42,11 +58,7 @@ pub fn content(state: Observer<'_>, args: &Managed, variables: &Map) -> CallResu
     if !args.contents_newline {
         text.truncate(text.trim_end_matches('\n').len());
     }
-    if let Some(engine) = args.template() {
-        let fetcher = Fetcher::new(state.view, state.minion.as_ref(), state.environment());
-        text = fetcher.render_text(text, engine, variables.clone())?;
-    }
-    encode(text, args.encoding.as_deref()).map(Some)
+    Ok(Some(text.into_bytes()))
 }
 
 fn look_up(data: &Map, kind: &str, keys: &Value, args: &Managed) -> CallResult<Value> {

@@ -7,7 +7,7 @@ pub mod write;
 use std::path::{Path, PathBuf};
 
 use natron_host::fs::Links;
-use natron_model::{CallResult, Keywords, OneOrMany, arguments};
+use natron_model::{CallResult, Inputs, Keywords, OneOrMany, Scope, arguments};
 use natron_modules::file::{Account, Mode};
 use natron_modules::source::{Sources, Verify};
 use natron_value::{Map, Value};
@@ -16,6 +16,7 @@ use write::{Body, Writer};
 
 use super::absolute;
 use super::access::Access;
+use super::intent::{IntendedContent, IntendedFile, IntendedTemplate, access_variables};
 use super::proposal::{Proposal, decide};
 use super::step::Check;
 use crate::{Observer, Planned, fail};
@@ -166,4 +167,23 @@ pub fn managed(state: Observer<'_>, mut args: Managed) -> Planned<'_> {
         };
         Ok(Proposal::or_failure(proposal).doomed_by(writer.access.unavailable()))
     })
+}
+
+pub fn intent(mut args: Managed, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {
+    args.source.take_if(|source| source.is_empty());
+    args.check_combination()?;
+    let inline = inline::as_written(&args, || Ok(inputs.all(Scope::Pillar)), || inputs.all(Scope::Grains))?;
+    let (content, mut variables) = match (inline, args.source.take()) {
+        (Some(bytes), _) => (IntendedContent::Bytes(bytes), Map::new()),
+        (None, Some(source)) => {
+            let (user, mode) = (args.user.take().or(args.owner.take()), args.mode.and_then(FileMode::bits));
+            (IntendedContent::Source(source), access_variables(user, args.group.take(), mode))
+        }
+        (None, None) => return Ok(Vec::new()),
+    };
+    let template = args.template().map(|engine| {
+        variables.update(&args.fetching().variables);
+        IntendedTemplate { engine: engine.to_owned(), variables }
+    });
+    Ok(vec![IntendedFile { path: args.name, content, template }])
 }

@@ -12,6 +12,7 @@ use super::write::{Body, Writer, pending};
 use crate::Outcome;
 use crate::library::file::accumulated;
 use crate::library::file::disk::{Disk, Node};
+use crate::library::file::intent::access_variables;
 use crate::library::file::proposal::Proposal;
 use crate::library::file::step::Step;
 
@@ -54,7 +55,7 @@ pub struct Fetching<'a> {
 
 /// One file's source. It is located, fetched and rendered at most once, however often the file is proposed.
 pub struct Sourced {
-    sources: Sources,
+    pub sources: Sources,
     located: OnceCell<SourceResult<Source>>,
     content: OnceCell<SourceResult<Content>>,
 }
@@ -108,14 +109,8 @@ impl Sourced {
 
 fn variables(disk: &Disk<'_>, name: &str, source: &Source, writer: &Writer, how: &Fetching<'_>) -> Map {
     let [user, group] = [&writer.access.user, &writer.access.group].map(|owner| Some(owner.as_ref()?.account.clone()));
-    let mut variables = map! {
-        "name" => name,
-        "source" => &source.url,
-        "user" => user,
-        "group" => group,
-        "mode" => writer.access.mode,
-        "attrs" => (),
-    };
+    let mut variables = map! { "name" => name, "source" => &source.url };
+    variables.update(&access_variables(user, group, writer.access.mode));
     variables.update(&how.variables);
     if let Some(accumulators) = accumulated::for_template(disk.state, name) {
         variables.insert("accumulator", accumulators);

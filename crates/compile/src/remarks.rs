@@ -1,0 +1,82 @@
+//! What a compile notices besides errors, for callers that review a tree.
+
+use std::cell::RefCell;
+
+use natron_model::Diagnostic;
+use natron_value::{Map, Origin};
+
+use crate::report::{Report, problem};
+use crate::top::Entry;
+use crate::tree::Tree;
+
+#[derive(Default)]
+pub struct Remarks {
+    /// Likely mistakes, which a plain compile only logs.
+    pub warnings: Vec<Diagnostic>,
+    pub grain_matches: Vec<GrainMatch>,
+}
+
+/// Pillar that a minion got for what it says about itself.
+pub struct GrainMatch {
+    pub target: String,
+    /// The entry of the top file.
+    pub origin: Option<Origin>,
+    /// What each of the entry's SLS gave, includes too.
+    pub layers: Vec<Map>,
+    environment: String,
+    patterns: Vec<String>,
+}
+
+thread_local! {
+    /// Set while [`with_remarks`] runs. A compile stays on its thread.
+    static REMARKS: RefCell<Option<Remarks>> = const { RefCell::new(None) };
+}
+
+/// Gathers the remarks of the compiles that `work` makes on this thread. Their warnings are not logged.
+pub fn with_remarks<T>(work: impl FnOnce() -> T) -> (T, Remarks) {
+    let outer = REMARKS.replace(Some(Remarks::default()));
+    let result = work();
+    (result, REMARKS.replace(outer).unwrap_or_default())
+}
+
+pub fn warn(warning: Diagnostic) {
+    REMARKS.with_borrow_mut(|remarks| match remarks {
+        Some(remarks) => remarks.warnings.push(warning),
+        None => tracing::warn!("{warning}"),
+    });
+}
+
+/// Whether an entry of a pillar top file applies. One that `pillar_grain_matching` forbids fails every minion's
+/// pillar, since skipping it would quietly give states their defaults.
+pub fn pillar_entry_matches(entry: &Entry, environment: &str, tree: &Tree, report: &mut Report) -> bool {
+    if !tree.flag_setting("pillar_grain_matching", true) && entry.reads_grains(tree) {
+        let message = format!("'{}' matches by grain, which `pillar_grain_matching: false` forbids", entry.target);
+        let hint = "a minion can forge its grains and its addresses; match by id".to_owned();
+        report.add(problem(entry.origin.as_ref(), message).with_hint(hint));
+        return false;
+    }
+    let matches = entry.matches(tree, report);
+    REMARKS.with_borrow_mut(|remarks| {
+        if let Some(remarks) = remarks.as_mut().filter(|_| matches && entry.reads_grains(tree)) {
+            remarks.grain_matches.push(GrainMatch {
+                target: entry.target.clone(),
+                origin: entry.origin.clone(),
+                layers: Vec::new(),
+                environment: environment.to_owned(),
+                patterns: entry.assignments().map(|assigned| assigned.pattern).collect(),
+            });
+        }
+    });
+    matches
+}
+
+/// Notes what an SLS that a pillar top file lists as `pattern` gave.
+pub fn pillar_loaded(environment: &str, pattern: &str, layer: &Map) {
+    REMARKS.with_borrow_mut(|remarks| {
+        for matched in remarks.iter_mut().flat_map(|remarks| &mut remarks.grain_matches) {
+            if matched.environment == environment && matched.patterns.iter().any(|listed| listed == pattern) {
+                matched.layers.push(layer.clone());
+            }
+        }
+    });
+}

@@ -1,0 +1,52 @@
+//! Reviewing a minion's states without asking it, or this machine, anything.
+
+use std::sync::Arc;
+
+use natron_model::{Answer, CompileRequest, Facts, Files, HostAccess, Inputs, Moment, Secrets};
+use serde::{Deserialize, Serialize};
+
+use crate::answers::RecordedHost;
+use crate::diff::Desired;
+use crate::{Kind, Problem, Review, Severity};
+
+#[derive(Serialize, Deserialize)]
+pub struct Offline {
+    pub request: CompileRequest,
+    pub answers: Vec<Answer>,
+    pub moment: Moment,
+    pub secret_keys: Vec<String>,
+    /// Whether to render the files too, and give [`Reviewed::desired`].
+    pub describe: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reviewed {
+    pub problems: Vec<Problem>,
+    /// How many states were checked.
+    pub states: usize,
+    pub desired: Option<Desired>,
+}
+
+impl Offline {
+    pub fn review(self, files: Arc<dyn Files>, facts: Facts) -> Reviewed {
+        let host = Arc::new(RecordedHost::new(self.answers, facts.grains.clone()));
+        let inputs = Inputs::new(files, facts, HostAccess::Live(host.clone()), self.moment);
+        let mut review = Review::new(Secrets::new(&self.secret_keys));
+        // Whatever was made of a call's failure would be a guess.
+        let low =
+            review.states(&inputs, || match (natron_compile::states(&inputs, &self.request), host.take_unanswered()) {
+                (Err(errors), Some(unanswered))
+                    if !errors.0.iter().any(|error| error.message.contains(&unanswered.message)) =>
+                {
+                    Err(unanswered.into())
+                }
+                (Ok(_), Some(unanswered)) => Err(unanswered.into()),
+                (compiled, _) => compiled,
+            });
+        let desired = low.as_ref().filter(|_| self.describe).map(|low| Desired::of(low, &inputs, &mut review));
+        if let Some(unanswered) = host.take_unanswered().filter(|_| !review.has(Kind::Unanswered)) {
+            review.add(Severity::Incomplete, Kind::Unanswered, unanswered);
+        }
+        Reviewed { problems: review.finish(), states: low.map_or(0, |low| low.chunks.len()), desired }
+    }
+}

@@ -1,0 +1,39 @@
+//! The workers' part in `fleet.check` and `fleet.diff`.
+
+use std::sync::Arc;
+
+use natron_model::{Facts, Files, HostAccess, Inputs, Moment, PillarRequest, Secrets};
+use natron_review::{Offline, Problem, Review, Reviewed};
+use natron_value::Map;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub enum ReviewWork {
+    Pillar { request: PillarRequest, moment: Moment, secret_keys: Vec<String> },
+    States(Offline),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ReviewResult {
+    Pillar(Option<Map>, Vec<Problem>),
+    States(Reviewed),
+}
+
+impl ReviewWork {
+    pub(super) fn perform(
+        self,
+        files: Arc<dyn Files>,
+        facts: Facts,
+        pillar_host: impl FnOnce() -> HostAccess,
+    ) -> ReviewResult {
+        match self {
+            ReviewWork::Pillar { request, moment, secret_keys } => {
+                let mut review = Review::new(Secrets::new(&secret_keys));
+                let pillar = review
+                    .pillar(|| natron_compile::pillar(&Inputs::new(files, facts, pillar_host(), moment), &request));
+                ReviewResult::Pillar(pillar, review.finish())
+            }
+            ReviewWork::States(offline) => ReviewResult::States(offline.review(files, facts)),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Compiling for minions without asking them anything, from their cached grains and recorded answers.
+
+mod answers;
+mod proposal;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use natron_bus::minion::Report;
+use natron_fileserver::Snapshot;
+use natron_model::{
+    Answer, CompileRequest, Diagnostic, Diagnostics, Facts, Layer, MinionId, Moment, Secrets, Selection,
+};
+use natron_review::diff::{self, DiffReport, Groups, Side};
+use natron_review::{CheckReport, Kind, Offline, Problem, Review, Reviewed, Severity, Tally};
+use natron_value::Map;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+pub use self::answers::remember;
+pub use self::proposal::Proposal;
+use crate::render::{self, ReviewResult, ReviewWork};
+use crate::trees::Pinned;
+use crate::{Master, ledger};
+
+/// What to compile, and for whom.
+pub struct Survey {
+    pub master: Arc<Master>,
+    pub selection: Selection,
+    pub minions: ledger::Selection,
+}
+
+/// A state tree and its pillar, at one moment.
+#[derive(Clone)]
+struct Snapshots {
+    states: Arc<Snapshot>,
+    pillar: Arc<Snapshot>,
+}
+
+/// One minion, as the master last heard from it.
+struct Subject {
+    master: Arc<Master>,
+    selection: Selection,
+    report: Report,
+    answers: Vec<Answer>,
+    /// The same for both trees, so that time and chance make no difference between them.
+    moment: Moment,
+}
+
+impl Survey {
+    pub async fn check(self) -> anyhow::Result<CheckReport> {
+        let (live, mut tally) = (self.live().await?, Tally::default());
+        let review = move |subject: Subject| {
+            let live = live.clone();
+            async move { Ok(subject.review(&live, false).await.0) }
+        };
+        self.each(review, |id, reviewed| match reviewed {
+            Ok(Reviewed { problems, states, .. }) => tally.add(id, states, problems),
+            Err(unknown) => tally.add(id, 0, vec![*unknown]),
+        })
+        .await?;
+        Ok(tally.finish())
+    }
+
+    pub async fn diff(self, proposal: Proposal) -> anyhow::Result<DiffReport> {
+        let (live, mut groups) = (self.live().await?, Groups::default());
+        let (proposed, compared) = spawn_blocking(move || proposal.snapshot()).await??;
+        let compare = move |subject: Subject| {
+            let (live, proposed) = (live.clone(), proposed.clone());
+            async move {
+                let (old, old_pillar) = subject.review(&live, true).await;
+                let (new, new_pillar) = subject.review(&proposed, true).await;
+                let compare = move || {
+                    let mut secrets = Secrets::new(&subject.secret_keys());
+                    let known = [&old_pillar, &new_pillar, &subject.report.opts, &subject.report.grains];
+                    known.into_iter().for_each(|data| secrets.learn(data));
+                    let (states, live) = (new.states, Side { reviewed: old, files: &*live.states });
+                    (states, diff::compare(live, Side { reviewed: new, files: &*proposed.states }, secrets))
+                };
+                Ok(spawn_blocking(compare).await?)
+            }
+        };
+        self.each(compare, |id, compared| match compared {
+            Ok((states, (problems, difference))) => groups.add(id, states, problems, difference),
+            Err(unknown) => groups.add(id, 0, vec![*unknown], None),
+        })
+        .await?;
+        Ok(groups.finish(compared))
+    }
+
+    async fn live(&self) -> anyhow::Result<Snapshots> {
+        let (trees, pinned) = (&self.master.trees, Pinned::default());
+        Ok(Snapshots { states: trees.states(&pinned).await?, pillar: trees.pillar(&pinned).await? })
+    }
+
+    /// Gives `take` each minion's result in order of id. Only a few are under way at a time, which bounds memory and
+    /// lets the compiles of real jobs in between.
+    async fn each<T: Send + 'static, Work: Future<Output = anyhow::Result<T>> + Send + 'static>(
+        self,
+        work: impl Fn(Subject) -> Work,
+        mut take: impl FnMut(MinionId, Result<T, Box<Problem>>),
+    ) -> anyhow::Result<()> {
+        let Survey { master, selection, minions } = self;
+        for (id, outcome) in minions.excluded {
+            take(id, Err(unknown(&outcome.value.to_string().replace("Minion did not return. ", ""))));
+        }
+        let ids = minions.matched;
+        let with_report = |ledger: &ledger::Ledger, id| (ledger.fleet.report(&id).cloned(), id);
+        // Waits for a commit, so that the answers of a compile that has just ended are in the store.
+        let known: Vec<_> =
+            master.ledger.ask(move |ledger, _| ids.into_iter().map(|id| with_report(ledger, id)).collect()).await?;
+        let mut under_way: VecDeque<(MinionId, JoinHandle<anyhow::Result<T>>)> = VecDeque::new();
+        for (report, id) in known {
+            let Some(report) = report else {
+                take(id, Err(unknown("the master has no grains of this minion, which has not connected yet")));
+                continue;
+            };
+            let answers = master.store.answers(&id)?;
+            let subject = Subject {
+                master: master.clone(),
+                selection: selection.clone(),
+                report,
+                answers,
+                moment: Moment::now(),
+            };
+            under_way.push_back((id, tokio::spawn(work(subject))));
+            if under_way.len() > 2 * master.workers.size()
+                && let Some((id, task)) = under_way.pop_front()
+            {
+                take(id, Ok(task.await??));
+            }
+        }
+        for (id, task) in under_way {
+            take(id, Ok(task.await??));
+        }
+        Ok(())
+    }
+}
+
+fn unknown(reason: &str) -> Box<Problem> {
+    Box::new(Problem::new(Severity::Incomplete, Kind::UnknownMinion, Diagnostic::new(reason)))
+}
+
+impl Subject {
+    /// What a tree gives this minion, and the pillar that went into it.
+    async fn review(&self, trees: &Snapshots, describe: bool) -> (Reviewed, Map) {
+        let (pillar, mut problems) = self.pillar(trees).await;
+        let mut reviewed = match &pillar {
+            Some(pillar) => self.states(trees, pillar.clone(), describe).await,
+            None => Reviewed::default(),
+        };
+        reviewed.problems.append(&mut problems);
+        (reviewed, pillar.unwrap_or_default())
+    }
+
+    async fn pillar(&self, trees: &Snapshots) -> (Option<Map>, Vec<Problem>) {
+        let (facts, request) = render::pillar_task(&self.master, &self.report, self.report.usual_pillar());
+        let work = ReviewWork::Pillar { request, moment: self.moment, secret_keys: self.secret_keys() };
+        match self.master.workers.review(trees.pillar.clone(), facts, work).await {
+            Ok(ReviewResult::Pillar(pillar, problems)) => (pillar, problems),
+            other => (None, worker_failed(other.err(), Review::pillar_failed)),
+        }
+    }
+
+    async fn states(&self, trees: &Snapshots, pillar: Map, describe: bool) -> Reviewed {
+        let Report { grains, mut opts } = self.report.clone();
+        opts.insert("__cli", "salt-minion");
+        let facts = render::state_facts(&self.master.config, &self.report, Facts { grains, pillar, opts });
+        let work = ReviewWork::States(Offline {
+            request: CompileRequest::new(self.selection.clone(), Layer::Low),
+            answers: self.answers.clone(),
+            moment: self.moment,
+            secret_keys: self.secret_keys(),
+            describe,
+        });
+        match self.master.workers.review(trees.states.clone(), facts, work).await {
+            Ok(ReviewResult::States(reviewed)) => reviewed,
+            other => Reviewed { problems: worker_failed(other.err(), Review::compile_failed), ..Reviewed::default() },
+        }
+    }
+
+    fn secret_keys(&self) -> Vec<String> {
+        answers::secret_keys(&self.master, &self.report)
+    }
+}
+
+fn worker_failed(errors: Option<Diagnostics>, note: fn(&mut Review, Diagnostics)) -> Vec<Problem> {
+    let mut review = Review::default();
+    note(&mut review, errors.unwrap_or_else(render::other_work));
+    review.finish()
+}

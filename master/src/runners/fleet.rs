@@ -1,0 +1,67 @@
+//! `fleet.*`: what the tree would do to the fleet, found without asking any minion.
+
+use std::path::PathBuf;
+
+use natron_model::target::{Target, TargetKind};
+use natron_model::{CallError, CallResult, OneOrMany, Registry, Returned, Selection, arguments, to_data};
+
+use super::Context;
+use crate::clients::select;
+use crate::review::{Proposal, Survey};
+
+arguments! {
+    /// Compiles for each minion from its cached grains, and reports each distinct problem once. Nothing runs on any
+    /// minion. It fails on an error, and if a minion could not be checked to the end.
+    struct Check for "fleet.check" {
+        /// The minions to check.
+        tgt: String = "*",
+        /// The kind of target, such as `grain` or `compound`.
+        tgt_type: String = "glob",
+        /// SLS to check in place of the highstate, separated by commas.
+        mods: OneOrMany<String>,
+    }
+
+    /// Shows how states and files would change if the `salt/` and `pillar/` of a folder replaced the live trees.
+    /// Nothing runs on any minion. Commands in that pillar's templates run on the master, as the live pillar's do.
+    struct Diff for "fleet.diff" {
+        /// The folder.
+        dir: PathBuf,
+        /// The minions to compare for.
+        tgt: String = "*",
+        /// The kind of target, such as `grain` or `compound`.
+        tgt_type: String = "glob",
+        /// SLS to compare in place of the highstate, separated by commas.
+        mods: OneOrMany<String>,
+    }
+}
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(check).add(diff);
+}
+
+fn check(context: &Context, Check { tgt, tgt_type, mods }: Check) -> CallResult {
+    let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
+    let report = context.wait(survey.check())?;
+    Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
+}
+
+fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods }: Diff) -> CallResult {
+    if dir.is_relative() {
+        return Err(CallError::arguments("fleet.diff: the argument 'dir' must be an absolute path"));
+    }
+    let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
+    let report = context.wait(survey.diff(Proposal { folder: dir, config: context.master.config.common.clone() }))?;
+    Ok(Returned { value: to_data(&report)?, retcode: (!report.check.ok).into() })
+}
+
+fn survey(context: &Context, target: &str, kind: &str, mods: OneOrMany<String>) -> CallResult<Option<Survey>> {
+    let minions = context.wait(select(&context.master, &Target::new(TargetKind::from_name(kind)?, target)))?;
+    let names: Vec<_> = mods.0.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
+    let selection = if names.is_empty() { Selection::Top(None) } else { Selection::Sls(names) };
+    let has_minions = !minions.matched.is_empty() || !minions.excluded.is_empty();
+    Ok(has_minions.then(|| Survey { master: context.master.clone(), selection, minions }))
+}
+
+fn no_match() -> Returned {
+    Returned { value: "No minions matched the target.".into(), retcode: 2 }
+}
