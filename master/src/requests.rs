@@ -1,16 +1,17 @@
-//! Answering what a minion's jobs ask for: files, pillar and compiles.
+//! Answering what a minion's jobs ask for: files, pillar, compiles, events and the mine.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
-use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest};
+use natron_model::provenance::Provenance;
+use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
 use natron_value::{Map, Value};
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::ledger::Link;
+use crate::ledger::{Batch, Ledger, Link};
 use crate::trees::{Pinned, off_thread};
-use crate::{Master, render};
+use crate::{Master, mine, render, review};
 
 /// The most requests of one connection that are worked on, and the most jobs that are remembered for it.
 const MAX_AT_ONCE: usize = 64;
@@ -34,6 +35,8 @@ struct Run {
     pinned: OnceCell<Arc<Pinned>>,
     pillars: tokio::sync::Mutex<VecDeque<(PillarRequest, Map)>>,
     pillar_errors: parking_lot::Mutex<Option<Diagnostics>>,
+    /// For `pillar.explain`. It names files and values that the minion must not learn.
+    explanation: parking_lot::Mutex<Option<Result<Provenance, Diagnostics>>>,
 }
 
 impl Requests {
@@ -48,7 +51,9 @@ impl Requests {
         let Ok(permit) = self.in_flight.clone().try_acquire_owned() else {
             return drop(send(Reply::failed(format!("the minion has its limit of {MAX_AT_ONCE} requests under way"))));
         };
-        let asker = Asker { master: self.master.clone(), report: self.report.clone(), run: self.run(&jid), jid };
+        let run = if matches!(request, Request::PillarOutsideJob(_)) { Arc::default() } else { self.run(&jid) };
+        let asker =
+            Asker { master: self.master.clone(), link: self.link.clone(), report: self.report.clone(), run, jid };
         tokio::spawn(async move {
             if let Err(error) = send(asker.answer(request).await.unwrap_or_else(Reply::Failed)) {
                 let _ = send(Reply::failed(format!("the master cannot send its answer: {error}")));
@@ -67,9 +72,12 @@ impl Requests {
         run
     }
 
-    /// Forgets the job, and gives the operator the pillar errors that the minion was not shown.
+    /// Forgets the job, and gives the operator what the minion was not shown about its pillar.
     pub fn finish(&mut self, jid: &Jid, outcome: Outcome) -> Outcome {
         let run = self.runs.iter().position(|(known, _)| known == jid).and_then(|index| self.runs.remove(index));
+        if let Some(explanation) = run.as_ref().and_then(|(_, run)| run.explanation.lock().take()) {
+            return explained(outcome, explanation);
+        }
         let Some(errors) = run.and_then(|(_, run)| run.pillar_errors.lock().take()) else { return outcome };
         let with = |texts: Vec<String>| match &outcome.value {
             Value::Str(text) if text.contains(PILLAR_FAILED) => Some(format!("ERROR: {}", texts.join("\n\n")).into()),
@@ -84,6 +92,18 @@ impl Requests {
     }
 }
 
+/// Puts the whole explanation in place of the minion's part of it. A job that only called for one keeps its return.
+fn explained(outcome: Outcome, explanation: Result<Provenance, Diagnostics>) -> Outcome {
+    if from_data::<Provenance>(&outcome.value).is_none() {
+        return outcome;
+    }
+    match explanation.map(|answer| to_data(&answer)) {
+        Ok(Ok(value)) => Outcome::returned(value, 0),
+        Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
+        Err(errors) => Outcome::failed(errors.0.iter().map(without_source).collect::<Vec<_>>().join("\n\n")),
+    }
+}
+
 /// A pillar error for the log and the history, which must not hold pillar's text.
 pub fn without_source(error: &Diagnostic) -> String {
     format!("Pillar failed to render: {}", Diagnostic { excerpts: Vec::new(), ..error.clone() })
@@ -91,6 +111,7 @@ pub fn without_source(error: &Diagnostic) -> String {
 
 struct Asker {
     master: Arc<Master>,
+    link: Link,
     report: Report,
     run: Arc<Run>,
     jid: Jid,
@@ -106,17 +127,54 @@ impl Asker {
                 let snapshot = states().await?;
                 Reply::Files(off_thread(move || snapshot.serve(&request)).await?)
             }
-            Request::Pillar(request) => Reply::Pillar(self.pillar(pinned, request).await?),
+            Request::Pillar(request) | Request::PillarOutsideJob(request) => {
+                Reply::Pillar(self.pillar(pinned, request).await?)
+            }
+            Request::Event(event) => self.hand_in(event, Ledger::take_event).await,
+            Request::ChangeMine(change) => self.hand_in(change, Ledger::change_mine).await,
+            Request::GetMine(query) => {
+                let pillar = async {
+                    let pillar = self.pillar(pinned, self.report.usual_pillar()).await;
+                    pillar.map_err(|errors| anyhow::anyhow!("{errors}"))
+                };
+                let asker = (&self.link.minion, &self.report);
+                let found = mine::get_for_minion(&self.master, query, asker, pillar, &pinned.mine_targets).await;
+                found.map_or_else(Reply::failed, Reply::Data)
+            }
+            Request::ExplainPillar(request, question) => {
+                let pillar = self.pillar(pinned, request.clone()).await?;
+                let explanation = render::explain_pillar(&self.master, pinned, &self.report, request, question).await;
+                *self.run.explanation.lock() = Some(explanation);
+                Reply::Pillar(pillar)
+            }
             Request::Compile(compile) => {
                 let Compile { request, pillar, opts, grains, moment, answers } = *compile;
                 let pillar = self.pillar(pinned, pillar).await?;
-                let facts = render::state_facts(&self.master.config, &self.report, Facts { grains, pillar, opts });
-                self.master
-                    .workers
-                    .run(states().await?, facts, render::Work::States { request, moment, answers })
-                    .await?
+                let facts = render::state_facts(&self.master.config, &self.report, Facts { grains, pillar: pillar.clone(), opts });
+                let work = render::Work::States { request, moment, answers: answers.clone() };
+                let reply = self.master.workers.run(states().await?, facts, work).await;
+                if !matches!(reply, Ok(Reply::Suspended(_))) {
+                    review::remember(&self.master, &self.link, &self.report, &pillar, answers).await;
+                }
+                reply?
+            }
+            Request::Answers(pillar, answers) => {
+                let pillar = self.pillar(pinned, pillar).await?;
+                review::remember(&self.master, &self.link, &self.report, &pillar, answers).await;
+                Reply::Data(true.into())
             }
         })
+    }
+
+    /// Gives the ledger a message with its size, and answers once that is committed.
+    async fn hand_in<T: serde::Serialize + Send + 'static>(
+        &self,
+        message: T,
+        take: fn(&mut Ledger, &mut Batch, &Link, T, usize) -> anyhow::Result<()>,
+    ) -> Reply {
+        let (link, size) = (self.link.clone(), natron_bus::encode(&message).map_or(usize::MAX, |bytes| bytes.len()));
+        let taken = self.master.ledger.ask(move |ledger, batch| take(ledger, batch, &link, message, size)).await;
+        taken.flatten().map_or_else(Reply::failed, |()| Reply::Data(true.into()))
     }
 
     /// `natron-call` has no job on the master, and gets snapshots of its own.

@@ -8,10 +8,12 @@
 mod call;
 mod daemon;
 mod functions;
+mod host_answers;
 mod job;
 mod job_process;
 mod journal;
 mod master;
+mod overrides;
 mod profile;
 mod run_lock;
 mod session;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use natron_bus::minion::Report;
-use natron_config::{MinionConfig, load_file};
+use natron_config::{Layer, MinionConfig, load_file};
 use natron_model::{ContentHash, Diagnostic, MinionId, SALT_VERSION};
 use natron_value::{Map, Value, map};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,9 @@ pub struct Profile {
     pub grains: Map,
     /// The grains that were found on the host.
     detected: Map,
-    grains_file: PathBuf,
+    /// The files as they were loaded.
+    pub grains_file: Layer,
+    pub config_files: Vec<Layer>,
     /// The minion's own folder.
     pub data_dir: PathBuf,
     pub secret_keys: Vec<String>,
@@ -36,7 +38,9 @@ impl Profile {
         let mut opts = config.common.opts.clone();
         opts.insert("id", &id);
         let (data_dir, secret_keys) = (config.common.data_dir.clone(), config.common.secret_keys.clone());
-        Profile { id, opts, grains: Map::new(), detected, grains_file: config.grains_path(), data_dir, secret_keys }
+        let grains_file = Layer { path: config.grains_path(), data: Map::new() };
+        let config_files = config.common.layers.clone();
+        Profile { id, opts, grains: Map::new(), detected, grains_file, config_files, data_dir, secret_keys }
             .with_custom_grains()
     }
 
@@ -47,10 +51,10 @@ impl Profile {
     }
 
     /// The `grains` file wins over what was detected, and the config wins over both.
-    fn with_custom_grains(self) -> Result<Arc<Profile>, Diagnostic> {
-        let mut grains = self.own_grains();
-        grains.update(&self.detected);
-        grains.update(&load_file(&self.grains_file)?.unwrap_or_default());
+    fn with_custom_grains(mut self) -> Result<Arc<Profile>, Diagnostic> {
+        self.grains_file.data = load_file(&self.grains_file.path)?.unwrap_or_default();
+        let mut grains = self.detected_grains();
+        grains.update(&self.grains_file.data);
         if let Some(configured) = self.opts.get("grains").and_then(Value::as_map) {
             grains.update(configured);
         }
@@ -60,6 +64,13 @@ impl Profile {
 
     pub fn report(&self) -> Report {
         Report { grains: self.grains.clone(), opts: self.opts.clone() }
+    }
+
+    /// The grains that no file sets.
+    pub fn detected_grains(&self) -> Map {
+        let mut grains = self.own_grains();
+        grains.update(&self.detected);
+        grains
     }
 
     fn own_grains(&self) -> Map {

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::{Arc, OnceLock, Weak};
 
 use natron_host::Host;
+use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Call, CallError, CallResult, CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions,
     HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate,
@@ -13,6 +14,7 @@ use natron_value::{Map, Value, map};
 use parking_lot::Mutex;
 
 use crate::functions;
+use crate::host_answers::HostAnswers;
 use crate::job::Job;
 use crate::master::Master;
 
@@ -28,6 +30,7 @@ pub struct Session {
     pillar: OnceLock<Result<Map, Diagnostics>>,
     /// For templates that render on this host. Dropped when the grains change.
     renderer: Mutex<Option<Arc<Renderer>>>,
+    host_answers: HostAnswers,
     this: Weak<Session>,
 }
 
@@ -61,6 +64,7 @@ impl Session {
             pillar_request,
             pillar: OnceLock::new(),
             renderer: Mutex::new(None),
+            host_answers: HostAnswers::default(),
             this: this.clone(),
         })
     }
@@ -98,9 +102,23 @@ impl Session {
         self.pillar.get_or_init(compile).clone()
     }
 
+    /// The `pillar=` in force.
+    pub fn pillar_overrides(&self) -> &Map {
+        &self.pillar_request.overrides
+    }
+
+    pub fn explain_pillar(&self, question: &Question) -> Result<Provenance, Diagnostics> {
+        self.job.master.explain_pillar(self.facts(Map::new()), &self.pillar_request, question)
+    }
+
     pub fn compile(&self, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
         let facts = self.facts(self.compiled_pillar()?);
         self.job.master.compile(facts, &self.pillar_request, request, self.shared())
+    }
+
+    /// Tells the master what this host answered to the templates that rendered here.
+    pub fn hand_in_answers(&self) {
+        self.host_answers.hand_in(&self.job.master, &self.pillar_request);
     }
 
     fn facts(&self, pillar: Map) -> Facts {
@@ -175,7 +193,10 @@ impl Functions for Unowned {
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        self.0.upgrade().ok_or_else(|| CallError::failed("the job has ended"))?.call(call)
+        let session = self.0.upgrade().ok_or_else(|| CallError::failed("the job has ended"))?;
+        let result = session.call(call);
+        session.host_answers.note(call, &result);
+        result
     }
 }
 

@@ -4,11 +4,14 @@
 //! [`PROTOCOL_VERSION`](crate::PROTOCOL_VERSION) before sending a minion anything else that is new.
 
 use natron_fileserver::{FileReply, FileRequest, Outline};
+use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Answer, Call, CompileRequest, Compiled, Diagnostics, Jid, MinionId, Moment, Outcome, PillarRequest,
 };
-use natron_value::Map;
+use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
+
+use crate::mine::{MineChange, MineQuery};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum FromMinion {
@@ -34,6 +37,14 @@ pub enum FromMinion {
         jid: Jid,
         outcome: Outcome,
     },
+    /// The result of a job that the minion started itself. Repeated like `Finished`.
+    RanErrand {
+        jid: Jid,
+        errand: Errand,
+        outcome: Outcome,
+    },
+    /// Sent on a daemon's first connection only.
+    Started,
     Ask {
         serial: u64,
         jid: Jid,
@@ -47,6 +58,8 @@ pub enum FromMaster {
     /// Answers the introduction, with the master's settings that the minion's jobs follow.
     Welcome {
         settings: Map,
+        /// Both ends keep to this from now on.
+        heartbeat: std::time::Duration,
     },
     /// May come more than once.
     Offer {
@@ -85,11 +98,38 @@ pub struct Report {
     pub opts: Map,
 }
 
+impl Report {
+    /// The pillar that the minion gets when a job asks for no other.
+    pub fn usual_pillar(&self) -> PillarRequest {
+        let option = |key| self.opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
+        PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides: Map::new() }
+    }
+}
+
 /// What a daemon brings to a new connection.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Resumption {
     /// The jobs that it has claimed, is running or holds a result of.
     pub jobs: Vec<Jid>,
+}
+
+/// A job that a minion starts itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Errand {
+    /// The scheduled job's name. `None` is `startup_states`.
+    pub schedule: Option<String>,
+    /// With its secrets redacted.
+    pub call: Call,
+    /// Whether it goes into the master's history and events.
+    pub is_recorded: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MinionEvent {
+    /// Random, so that the master can tell a repeated request from a new event.
+    pub token: u64,
+    pub tag: String,
+    pub data: Value,
 }
 
 /// What a job needs from the master. Asking twice does no harm, so a request is repeated after a lost connection.
@@ -98,7 +138,16 @@ pub enum Request {
     Outline,
     Files(FileRequest),
     Pillar(PillarRequest),
+    /// Answered like `Pillar`. The master keeps the explanation, and makes it the job's return.
+    ExplainPillar(PillarRequest, Question),
     Compile(Box<Compile>),
+    /// What the host told the templates of a run that had this pillar, to be recorded.
+    Answers(PillarRequest, Vec<Answer>),
+    /// For the daemon itself, so the master remembers nothing of it.
+    PillarOutsideJob(PillarRequest),
+    Event(MinionEvent),
+    GetMine(MineQuery),
+    ChangeMine(MineChange),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,6 +169,11 @@ pub enum Reply {
     Files(FileReply),
     Pillar(Map),
     Compiled(Compiled),
+    Data(Value),
+    /// A template's text, from a render worker to the master.
+    Text(String),
+    /// From a render worker to the master, and never to a minion.
+    Provenance(Box<Provenance>),
     /// The compile needs the answer to this call.
     Suspended(Call),
     Failed(Diagnostics),

@@ -2,7 +2,9 @@
 //!
 //! `top` picks a minion's SLS, `high` loads them and applies what they say about each other, and `low` turns the
 //! result into chunks, resolves requisites and orders them. Every step adds to one `Report` and carries on.
+//! `explain` tells an operator where a value came from, and why states run in their order.
 
+pub mod explain;
 mod high;
 mod low;
 mod name_index;
@@ -30,7 +32,7 @@ use crate::tree::Tree;
 pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diagnostics> {
     let tree = Tree::new(inputs)?;
     let mut report = Report::new(&tree);
-    let pillar = pillar::compile(&tree, request, &mut report);
+    let pillar = pillar::compile(&tree, request, &mut report, None);
     report.finish(|_| Vec::new()).map(|()| pillar)
 }
 
@@ -63,7 +65,7 @@ pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled
 
 fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: &mut Report) -> Compiled {
     let disabled = tree.list_setting("disabled_requisites");
-    if request.layer == Layer::Low {
+    if matches!(request.layer, Layer::Low | Layer::Plan) {
         high.exclude_also(&request.exclude_sls, &request.exclude_ids);
         high.apply_extensions(report);
         high.verify(report);
@@ -76,6 +78,7 @@ fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: 
     }
     match request.layer {
         Layer::Top | Layer::High => Compiled::High(high.to_map()),
-        Layer::LowAsWritten | Layer::Low | Layer::Plan => Compiled::Low(low::compile(high, &request.only_ids, &disabled, report)),
+        Layer::LowAsWritten | Layer::Low => Compiled::Low(low::compile(high, &request.only_ids, &disabled, report)),
+        Layer::Plan => Compiled::Plan(low::plan(high, &request.only_ids, &disabled, report)),
     }
 }

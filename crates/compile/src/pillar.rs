@@ -2,32 +2,58 @@
 
 use foldhash::{HashMap, HashSet};
 use natron_model::PillarRequest;
+use natron_model::provenance::{Route, TopMatch};
 use natron_value::{Lists, MAX_DEPTH, Map, MergeStrategy, Origin, Value, map};
 
+use crate::explain::DataLayer;
+use crate::remarks;
 use crate::report::{Report, problem};
-use crate::top::{self, Assignments, Repeated, Top};
+use crate::top::{self, Assignment, Assignments, Listing, Repeated, Top};
 use crate::tree::{Tree, TreeFile};
 
 const DEEPEST_INCLUDE: usize = 100;
 
-pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report) -> Map {
+/// What a pillar was made of.
+#[derive(Default)]
+pub struct Trace {
+    /// Each file's own data, weakest first.
+    pub layers: Vec<DataLayer>,
+    /// What the top file lists for other minions, with its environment.
+    pub unmatched: Vec<(String, Assignment)>,
+}
+
+pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut trace: Option<&mut Trace>) -> Map {
     let merging = Merging::configured(tree, report);
-    let (assignments, optional) = assign(tree, request, &merging, report);
+    let (assignments, optional) = assign(tree, request, &merging, report, trace.as_deref_mut());
     // Salt starts from the overrides as well as ending with them, which shows in the order of merged lists.
     let mut layers = vec![request.overrides.clone()];
     for (environment, assigned) in &assignments.0 {
         let (rendered, chain) = Default::default();
-        let mut loader = Loader { tree, environment, merging: &merging, optional: &optional, rendered, chain, report };
+        let (merging, optional, traced) = (&merging, &optional, trace.as_mut().map(|trace| &mut trace.layers));
+        let mut loader = Loader { tree, environment, merging, optional, rendered, chain, traced, report };
         for assignment in assigned {
-            let listing = assignment.listing.as_ref();
             for name in tree.expand(environment, &assignment.pattern) {
-                let (link, origin) = listing.map(|listing| (listing.describe(), listing.origin.as_ref())).unzip();
-                layers.push(loader.load(&name, &Map::new(), origin.flatten(), link.unwrap_or_default()));
+                let layer = loader.load(&name, &Map::new(), assignment.listing.clone().map_or(Via::Asked, Via::Listed));
+                remarks::pillar_loaded(environment, &assignment.pattern, &layer);
+                layers.push(layer);
             }
         }
     }
     layers.push(request.overrides.clone());
     merging.fold(layers)
+}
+
+/// What one SLS and its includes would add to a pillar, as far as they render.
+pub fn layers_of(tree: &Tree, environment: &str, name: &str) -> Vec<DataLayer> {
+    let (report, mut layers) = (&mut Report::new(tree), Vec::new());
+    let (merging, optional) = (&Merging::configured(tree, report), &Optional::default());
+    let (rendered, chain, traced) = (HashMap::default(), Vec::new(), Some(&mut layers));
+    Loader { tree, environment, merging, optional, rendered, chain, traced, report }.load(
+        name,
+        &Map::new(),
+        Via::Asked,
+    );
+    layers
 }
 
 struct Merging {
@@ -64,7 +90,13 @@ impl Merging {
 /// The SLS that `ignore_missing` covers, with their environment.
 type Optional = HashSet<(String, String)>;
 
-fn assign(tree: &Tree, request: &PillarRequest, merging: &Merging, report: &mut Report) -> (Assignments, Optional) {
+fn assign(
+    tree: &Tree,
+    request: &PillarRequest,
+    merging: &Merging,
+    report: &mut Report,
+    mut trace: Option<&mut Trace>,
+) -> (Assignments, Optional) {
     let follows_saltenv = tree.flag_setting("pillarenv_from_saltenv", false);
     let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
     let pillarenv = (request.pillarenv.clone())
@@ -89,8 +121,10 @@ fn assign(tree: &Tree, request: &PillarRequest, merging: &Merging, report: &mut 
             if entry.option("ignore_missing").is_some_and(Value::is_truthy) {
                 optional.extend(entry.assignments().map(|assigned| (environment.clone(), assigned.pattern)));
             }
-            if entry.matches(tree, report) {
+            if remarks::pillar_entry_matches(entry, environment, tree, report) {
                 assignments.of(environment).extend(entry.assignments().filter(|one| seen.insert(one.pattern.clone())));
+            } else if let Some(trace) = &mut trace {
+                trace.unmatched.extend(entry.assignments().map(|assigned| (environment.clone(), assigned)));
             }
         }
     }
@@ -100,6 +134,31 @@ fn assign(tree: &Tree, request: &PillarRequest, merging: &Merging, report: &mut 
     (assignments, optional)
 }
 
+/// One link of the chain by which a file was reached.
+enum Via {
+    Asked,
+    Listed(Listing),
+    Included(Origin),
+}
+
+impl Via {
+    fn origin(&self) -> Option<&Origin> {
+        match self {
+            Via::Asked => None,
+            Via::Listed(listing) => listing.origin.as_ref(),
+            Via::Included(origin) => Some(origin),
+        }
+    }
+
+    fn describe(&self) -> Option<String> {
+        match self {
+            Via::Asked => None,
+            Via::Listed(listing) => Some(listing.describe()),
+            Via::Included(origin) => Some(format!("included from {origin}")),
+        }
+    }
+}
+
 /// Loads the pillar SLS of one environment.
 struct Loader<'a, 'r> {
     tree: &'a Tree,
@@ -107,17 +166,18 @@ struct Loader<'a, 'r> {
     merging: &'a Merging,
     optional: &'a Optional,
     /// Each file's own data. As in Salt, that is all a second include of it gives, which also ends cycles.
-    rendered: HashMap<String, Map>,
+    rendered: HashMap<String, (Map, Origin)>,
     /// How the current file was reached, outermost first.
-    chain: Vec<String>,
+    chain: Vec<Via>,
+    traced: Option<&'a mut Vec<DataLayer>>,
     report: &'a mut Report<'r>,
 }
 
 impl Loader<'_, '_> {
-    /// One SLS merged with what it includes. `origin` is where it was named, and `link` says so in words.
-    fn load(&mut self, name: &str, defaults: &Map, origin: Option<&Origin>, link: String) -> Map {
-        let Some(file) = self.locate(name, origin) else { return Map::new() };
-        self.chain.push(link);
+    /// One SLS merged with what it includes.
+    fn load(&mut self, name: &str, defaults: &Map, via: Via) -> Map {
+        let Some(file) = self.locate(name, via.origin()) else { return Map::new() };
+        self.chain.push(via);
         let mut own = self.tree.render(&file, Some(name), defaults.clone()).unwrap_or_else(|mut error| {
             error.chain.push(format!("in the pillar SLS '{name}'"));
             self.fail(error);
@@ -125,11 +185,53 @@ impl Loader<'_, '_> {
         });
         let whole = own.clone();
         own.remove("include");
-        self.rendered.insert(name.to_owned(), own.clone());
+        self.rendered.insert(name.to_owned(), (own.clone(), file.start()));
+        let before_includes = self.traced_count();
         let mut layers = self.load_includes(&whole, name, &file, defaults.clone());
+        self.trace(if self.merging.includes_win { before_includes } else { self.traced_count() }, &own, file.start());
         layers.insert(if self.merging.includes_win { 0 } else { layers.len() }, own);
         self.chain.pop();
         self.merging.fold(layers)
+    }
+
+    /// What an include adds, under `key` if it has one.
+    fn include(&mut self, name: &str, defaults: &Map, key: Option<&str>, via: Via) -> Map {
+        let first = self.traced_count();
+        let layer = match self.rendered.get(name).cloned() {
+            Some((own, start)) => {
+                self.chain.push(via);
+                self.trace(first, &own, start);
+                self.chain.pop();
+                own
+            }
+            None => self.load(name, defaults, via),
+        };
+        let nest = |data: Map| match key.filter(|_| !data.is_empty()) {
+            Some(key) => key.rsplit(':').fold(data, |inner, part| map! { part => inner }),
+            None => data,
+        };
+        for traced in self.traced.iter_mut().flat_map(|traced| &mut traced[first..]) {
+            traced.data = nest(std::mem::take(&mut traced.data));
+        }
+        nest(layer)
+    }
+
+    fn traced_count(&self) -> usize {
+        self.traced.as_ref().map_or(0, |traced| traced.len())
+    }
+
+    /// Notes the current file's own data at a position among the traced layers.
+    fn trace(&mut self, position: usize, data: &Map, start: Origin) {
+        let Some(traced) = &mut self.traced else { return };
+        let mut route = Route::default();
+        for via in self.chain.iter().rev() {
+            match via {
+                Via::Asked => {}
+                Via::Listed(listing) => route.top = Some(TopMatch::from(listing)),
+                Via::Included(origin) => route.included_from.push(origin.clone()),
+            }
+        }
+        traced.insert(position, DataLayer { start: Some(start), route, ..DataLayer::new("pillar", data.clone()) });
     }
 
     fn locate(&mut self, name: &str, origin: Option<&Origin>) -> Option<TreeFile> {
@@ -177,15 +279,11 @@ impl Loader<'_, '_> {
                 continue;
             }
             for included in self.resolve(pattern, name, file) {
-                let link = format!("included from {}", origin.map_or(file.full_path.clone(), Origin::to_string));
-                let known = self.rendered.get(&included).cloned();
-                let layer = known.unwrap_or_else(|| self.load(&included, &defaults, origin, link));
-                if !layer.is_empty() {
-                    let parts = key.iter().flat_map(|key| key.rsplit(':'));
-                    layers.push(parts.fold(layer, |inner, part| map! { part => inner }));
-                }
+                let via = Via::Included(origin.cloned().unwrap_or_else(|| file.start()));
+                layers.push(self.include(&included, &defaults, key.as_deref(), via));
             }
         }
+        layers.retain(|layer| !layer.is_empty());
         layers
     }
 
@@ -203,7 +301,7 @@ impl Loader<'_, '_> {
     }
 
     fn fail(&mut self, mut error: natron_model::Diagnostic) {
-        error.chain.extend(self.chain.iter().rev().cloned());
+        error.chain.extend(self.chain.iter().rev().filter_map(Via::describe));
         self.report.add(error);
     }
 }

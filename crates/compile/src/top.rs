@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use natron_model::target::{Target, TargetKind};
+use natron_model::provenance::TopMatch;
+use natron_model::target::{Matcher, Target, TargetError, TargetKind};
 use natron_model::{Diagnostic, SaltUrl};
 use natron_value::{Map, Origin, Value};
 
@@ -34,6 +35,12 @@ impl Listing {
     }
 }
 
+impl From<&Listing> for TopMatch {
+    fn from(listing: &Listing) -> TopMatch {
+        TopMatch { target: listing.target.clone(), place: listing.origin.clone() }
+    }
+}
+
 impl Assignments {
     pub fn requested(environment: &str, names: &[String]) -> Assignments {
         let assigned = names.iter().map(|name| Assignment { pattern: name.clone(), listing: None });
@@ -53,7 +60,7 @@ impl Assignments {
 /// One target of a top file, with the SLS and options under it.
 pub struct Entry {
     pub target: String,
-    origin: Option<Origin>,
+    pub origin: Option<Origin>,
     items: Vec<(Value, Option<Origin>)>,
 }
 
@@ -93,13 +100,24 @@ impl Entry {
         names.map(|(name, origin)| self.assignment(name, origin.as_ref()))
     }
 
-    pub fn matches(&self, tree: &Tree, report: &mut Report) -> bool {
+    fn kind(&self) -> Result<TargetKind, TargetError> {
+        self.option("match").map_or(Ok(TargetKind::Compound), |name| TargetKind::from_name(&name.to_string()))
+    }
+
+    fn matcher(&self, tree: &Tree) -> Result<Matcher, TargetError> {
         let nodegroups = tree.setting("nodegroups").and_then(|groups| groups.as_map().cloned()).unwrap_or_default();
-        let named = self.option("match").map(|name| TargetKind::from_name(&name.to_string()));
-        let kind = named.unwrap_or(Ok(TargetKind::Compound));
+        Target::new(self.kind()?, &self.target).parse(&nodegroups)
+    }
+
+    pub fn reads_grains(&self, tree: &Tree) -> bool {
+        self.matcher(tree).is_ok_and(|matcher| matcher.reads_grains())
+    }
+
+    pub fn matches(&self, tree: &Tree, report: &mut Report) -> bool {
+        let kind = self.kind();
         // In Salt a bad expression of these kinds just does not match, and working trees rely on that.
         let is_forgiving = matches!(kind, Ok(TargetKind::Compound | TargetKind::Nodegroup | TargetKind::Ipcidr));
-        match kind.and_then(|kind| Target::new(kind, &self.target).parse(&nodegroups)) {
+        match self.matcher(tree) {
             Ok(matcher) => return matcher.matches(tree.inputs()),
             Err(error) if is_forgiving => warn(self.origin.as_ref(), format!("this entry is skipped: {error}")),
             Err(error) => report.error(self.origin.as_ref(), error.to_string()),

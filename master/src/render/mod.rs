@@ -1,16 +1,21 @@
 //! Compiling for minions, in worker processes: a template can abort the process that renders it.
 
+mod own;
 mod pool;
+mod review;
 mod worker;
 
 use natron_bus::minion::{Reply, Report};
 use natron_config::MasterConfig;
 use natron_fileserver::{FileReply, FileRequest, Outline};
+use natron_model::provenance::{Provenance, Question};
 use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Moment, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-pub use self::pool::Pool;
+pub use self::own::{OwnWork, ReactorFile};
+pub use self::pool::{Pool, other_work};
+pub use self::review::{ReviewResult, ReviewWork};
 pub use self::worker::{WORKER_FLAG, run_worker};
 use crate::Master;
 use crate::trees::Pinned;
@@ -35,7 +40,10 @@ const MASTERS_SAY: &[&str] = &[
 
 #[derive(Serialize, Deserialize)]
 pub enum Work {
+    Review(ReviewWork),
     Pillar(PillarRequest),
+    ExplainPillar(PillarRequest, Question),
+    Own { work: OwnWork, moment: Moment, answers: Vec<Answer> },
     States { request: CompileRequest, moment: Moment, answers: Vec<Answer> },
 }
 
@@ -50,7 +58,15 @@ struct Task {
 #[derive(Serialize, Deserialize)]
 enum FromWorker {
     Files(FileRequest),
-    Done(Box<Reply>),
+    /// From a pillar template. Answered by a `Result<Value, String>`.
+    Mine(natron_bus::mine::MineQuery),
+    Done(Box<Product>),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Product {
+    Reply(Reply),
+    Review(ReviewResult),
 }
 
 type FileAnswer = Result<FileReply, FileError>;
@@ -81,17 +97,37 @@ pub async fn pillar(
     master: &Master,
     pinned: &Pinned,
     report: &Report,
-    mut request: PillarRequest,
+    request: PillarRequest,
 ) -> Result<Map, Diagnostics> {
+    let (facts, request) = pillar_task(master, report, request);
+    match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::Pillar(request)).await? {
+        Reply::Pillar(pillar) => Ok(pillar),
+        _ => Err(Diagnostic::new("the render worker gave something other than a pillar").into()),
+    }
+}
+
+/// Where a key of a minion's pillar came from. It is not for that minion's eyes.
+pub async fn explain_pillar(
+    master: &Master,
+    pinned: &Pinned,
+    report: &Report,
+    request: PillarRequest,
+    mut question: Question,
+) -> Result<Provenance, Diagnostics> {
+    question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
+    let (facts, request) = pillar_task(master, report, request);
+    match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::ExplainPillar(request, question)).await? {
+        Reply::Provenance(answer) => Ok(*answer),
+        _ => Err(Diagnostic::new("the render worker gave something other than an explanation").into()),
+    }
+}
+
+pub fn pillar_task(master: &Master, report: &Report, mut request: PillarRequest) -> (Facts, PillarRequest) {
     let mut opts = master.config.common.opts.clone();
     opts.insert("id", report.opts.get("id"));
     opts.insert("__cli", "salt-master");
     if report.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy) {
         request.pillarenv = request.pillarenv.or(request.saltenv.clone());
     }
-    let facts = Facts { grains: report.grains.clone(), pillar: Map::new(), opts };
-    match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::Pillar(request)).await? {
-        Reply::Pillar(pillar) => Ok(pillar),
-        _ => Err(Diagnostic::new("the render worker gave something other than a pillar").into()),
-    }
+    (Facts { grains: report.grains.clone(), pillar: Map::new(), opts }, request)
 }

@@ -5,15 +5,17 @@ use std::io::BufReader;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
+use natron_bus::mine::MineQuery;
 use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
 use natron_fileserver::{MemoryCache, RemoteFiles};
-use natron_model::{FileError, HostAccess, Inputs, Moment};
+use natron_model::{Call, CallError, CallResult, FileError, HostAccess, Inputs, Moment};
 use natron_modules::PillarHost;
+use natron_value::Value;
 use nix::sys::resource::{Resource, setrlimit};
 use parking_lot::Mutex;
 
-use super::{FileAnswer, FromWorker, Task, Work};
+use super::{FileAnswer, FromWorker, Product, Task, Work};
 
 /// The first argument that makes any of Natron's programs a render worker. The log level and the memory limit follow.
 pub const WORKER_FLAG: &str = "--render-worker";
@@ -52,23 +54,38 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
             trees.insert(0, files.clone());
             files
         });
-        let done = FromWorker::Done(Box::new(perform(task, files)));
+        let done = FromWorker::Done(Box::new(perform(task, &pipes, files)));
         let output = &mut pipes.lock().output;
         local::write(output, &done).or_else(|error| {
             local::write(
                 output,
-                &FromWorker::Done(Box::new(Reply::failed(format!("the compile's result is too large: {error}")))),
+                &FromWorker::Done(Box::new(Product::Reply(Reply::failed(format!(
+                    "the compile's result is too large: {error}"
+                ))))),
             )
         })?;
     }
 }
 
-fn perform(Task { facts, work, .. }: Task, files: Arc<RemoteFiles>) -> Reply {
-    match work {
+fn perform(Task { facts, work, .. }: Task, pipes: &Arc<Mutex<Pipes>>, files: Arc<RemoteFiles>) -> Product {
+    let pillar_host = {
+        let (pipes, facts, files) = (pipes.clone(), facts.clone(), files.clone());
+        let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
+        move || HostAccess::Live(PillarHost::with_mine(facts, files, mine))
+    };
+    let reply = match work {
+        Work::Review(work) => return Product::Review(work.perform(files, facts, pillar_host)),
         Work::Pillar(request) => {
-            let host = HostAccess::Live(PillarHost::new(facts.clone(), files.clone()));
-            let pillar = natron_compile::pillar(&Inputs::new(files, facts, host, Moment::now()), &request);
+            let pillar = natron_compile::pillar(&Inputs::new(files, facts, pillar_host(), Moment::now()), &request);
             pillar.map_or_else(Reply::Failed, Reply::Pillar)
+        }
+        Work::ExplainPillar(request, question) => {
+            let inputs = Inputs::new(files, facts, pillar_host(), Moment::now());
+            let answer = natron_compile::explain::pillar(&inputs, &request, &question);
+            answer.map_or_else(Reply::Failed, |answer| Reply::Provenance(answer.into()))
+        }
+        Work::Own { work, moment, answers } => {
+            super::own::perform(&Inputs::new(files, facts, HostAccess::Recorded(answers), moment), work)
         }
         Work::States { request, moment, answers } => {
             // Nothing here can reach this host: an unanswered call goes back to the minion.
@@ -76,5 +93,11 @@ fn perform(Task { facts, work, .. }: Task, files: Arc<RemoteFiles>) -> Reply {
             let compiled = natron_compile::states(&inputs, &request);
             inputs.waiting_for().map_or_else(|| compiled.map_or_else(Reply::Failed, Reply::Compiled), Reply::Suspended)
         }
-    }
+    };
+    Product::Reply(reply)
+}
+
+fn ask_mine(Pipes { input, output }: &mut Pipes, call: &Call) -> CallResult<Value> {
+    local::write(output, &FromWorker::Mine(MineQuery::of(call)?))?;
+    local::read::<Result<Value, String>>(input)?.map_err(CallError::Failed)
 }

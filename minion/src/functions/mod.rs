@@ -1,7 +1,11 @@
 //! All that a job can call: the minion's own functions, the pure ones and the host's.
 
+mod explain;
+mod event;
 mod jobs;
+mod mine;
 mod saltutil;
+mod schedule;
 mod state;
 mod sys;
 
@@ -19,8 +23,12 @@ pub use state::runs_states;
 /// The functions that need more of the minion than [`Minion`] shows.
 static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
+    explain::register(&mut registry);
+    event::register(&mut registry);
     jobs::register(&mut registry);
+    mine::register(&mut registry);
     saltutil::register(&mut registry);
+    schedule::register(&mut registry);
     state::register(&mut registry);
     sys::register(&mut registry);
     registry

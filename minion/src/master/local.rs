@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use natron_bus::mine::MineQuery;
 use natron_config::{MinionConfig, Roots};
 use natron_fileserver::{Ignore, Tree};
+use natron_model::provenance::{Provenance, Question};
 use natron_model::{
-    CompileRequest, Compiled, Diagnostics, Facts, FileError, Files, Functions, HostAccess, Inputs, Moment,
-    PillarRequest,
+    Call, CallError, CompileRequest, Compiled, Diagnostics, Facts, FileError, Files, Functions, HostAccess, Inputs,
+    Moment, PillarRequest,
 };
 use natron_modules::PillarHost;
 use natron_value::Map;
 
-use super::Master;
+use super::{LocalMine, Master};
 
 type Pinned = OnceLock<Result<Arc<dyn Files>, FileError>>;
 
@@ -24,6 +26,16 @@ pub struct LocalMaster {
 impl LocalMaster {
     pub fn new(config: MinionConfig) -> LocalMaster {
         LocalMaster { config, states: Pinned::new(), pillar: Pinned::new() }
+    }
+
+    fn pillar_inputs(&self, facts: Facts) -> Result<Arc<Inputs>, FileError> {
+        let files = self.snapshot(&self.pillar, &self.config.common.pillar_roots, "pillar-hashes")?;
+        let (mine, known) = (LocalMine::new(&self.config.common.data_dir), facts.clone());
+        let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));
+        let mine =
+            Box::new(move |call: &Call| mine.get(&MineQuery::of(call)?, known.grains.clone(), &known.opts, no_pillar));
+        let host = HostAccess::Live(PillarHost::with_mine(facts.clone(), files.clone(), mine));
+        Ok(Inputs::new(files, facts, host, Moment::now()))
     }
 
     fn snapshot(&self, pinned: &Pinned, roots: &Roots, name: &str) -> Result<Arc<dyn Files>, FileError> {
@@ -42,9 +54,16 @@ impl Master for LocalMaster {
     }
 
     fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {
-        let files = self.snapshot(&self.pillar, &self.config.common.pillar_roots, "pillar-hashes")?;
-        let host = HostAccess::Live(PillarHost::new(facts.clone(), files.clone()));
-        natron_compile::pillar(&Inputs::new(files, facts, host, Moment::now()), request)
+        natron_compile::pillar(&self.pillar_inputs(facts)?, request)
+    }
+
+    fn explain_pillar(
+        &self,
+        facts: Facts,
+        request: &PillarRequest,
+        question: &Question,
+    ) -> Result<Provenance, Diagnostics> {
+        natron_compile::explain::pillar(&self.pillar_inputs(facts)?, request, question)
     }
 
     fn compile(

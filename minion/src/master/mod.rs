@@ -1,21 +1,29 @@
 //! Where a job gets its files, its pillar and its compiled states.
 
 mod local;
+mod local_mine;
 mod remote;
 
 use std::sync::Arc;
 
+use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions, PillarRequest,
 };
 use natron_value::Map;
 
 pub use local::LocalMaster;
-pub use remote::{Line, RemoteMaster};
+pub use local_mine::LocalMine;
+pub use remote::{Line, RemoteMaster, failure};
 
 /// A master, for the length of one job. All its answers come from one snapshot of the trees.
 pub trait Master: Send + Sync {
     fn files(&self) -> Result<Arc<dyn Files>, FileError>;
+
+    /// The way to the rest of the fleet, for events and the mine. `None` without a real master.
+    fn line(&self) -> Option<&dyn Line> {
+        None
+    }
 
     /// Says that these files will probably be read.
     fn prefetch(&self, _entries: &[FileEntry]) -> Result<(), FileError> {
@@ -24,6 +32,14 @@ pub trait Master: Send + Sync {
 
     /// `facts` has no pillar yet.
     fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics>;
+
+    /// As much of a pillar key's history as this minion may know.
+    fn explain_pillar(
+        &self,
+        facts: Facts,
+        request: &PillarRequest,
+        question: &Question,
+    ) -> Result<Provenance, Diagnostics>;
 
     /// `facts` has the pillar that `pillar_request` gave, and `host` answers the templates' host-bound calls.
     fn compile(

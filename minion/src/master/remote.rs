@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use natron_bus::minion::{Compile, Reply, Request};
 use natron_fileserver::{DiskCache, RemoteFiles};
+use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Answer, CompileRequest, Compiled, Diagnostic, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Moment,
     PillarRequest,
@@ -20,6 +21,13 @@ const MAX_HOST_CALLS: usize = 2000;
 pub trait Line: Send + Sync {
     /// A failure to reach the master comes back as [`Reply::Failed`].
     fn ask(&self, request: Request) -> Reply;
+
+    fn ask_for_data(&self, request: Request) -> natron_model::CallResult<natron_value::Value> {
+        match self.ask(request) {
+            Reply::Data(data) => Ok(data),
+            other => Err(failure(other).into()),
+        }
+    }
 }
 
 pub struct RemoteMaster {
@@ -53,7 +61,7 @@ impl RemoteMaster {
     }
 }
 
-fn failure(reply: Reply) -> Diagnostics {
+pub fn failure(reply: Reply) -> Diagnostics {
     match reply {
         Reply::Failed(errors) => errors,
         _ => Diagnostic::new("the master answered another question than it was asked").into(),
@@ -65,6 +73,10 @@ impl Master for RemoteMaster {
         Ok(self.remote_files()?)
     }
 
+    fn line(&self) -> Option<&dyn Line> {
+        Some(self.line.as_ref())
+    }
+
     fn prefetch(&self, entries: &[FileEntry]) -> Result<(), FileError> {
         if entries.is_empty() { Ok(()) } else { self.remote_files()?.prefetch(entries) }
     }
@@ -74,6 +86,23 @@ impl Master for RemoteMaster {
             Reply::Pillar(pillar) => Ok(pillar),
             other => Err(failure(other)),
         }
+    }
+
+    /// Only the value. If the job came from the master, the operator is given the rest there.
+    fn explain_pillar(
+        &self,
+        _: Facts,
+        request: &PillarRequest,
+        question: &Question,
+    ) -> Result<Provenance, Diagnostics> {
+        let pillar = match self.line.ask(Request::ExplainPillar(request.clone(), question.clone())) {
+            Reply::Pillar(pillar) => pillar,
+            other => return Err(failure(other)),
+        };
+        let note =
+            "The master tells no minion about its pillar files. To see them, run pillar.explain with natron there.";
+        let answer = natron_compile::explain::value(question, &pillar, &[]);
+        Ok(Provenance { notes: vec![note.to_owned()], ..answer })
     }
 
     fn compile(

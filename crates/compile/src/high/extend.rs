@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
+use natron_model::plan::Extension;
 use natron_model::{Diagnostic, glob};
 use natron_value::{Map, Origin, Value};
 
@@ -101,14 +102,16 @@ impl High {
             let by_name =
                 || finder.one(self, (&first.module, &extension.id), ("'extend'", extension.origin.as_ref()), report);
             if let Some(target) = self.states.get_index_of(&extension.id).or_else(|| Some({ by_name }()?.0)) {
-                self.states[target].extend(extension.declarations);
+                self.states[target].extend(extension);
             }
         }
     }
 }
 
 impl State {
-    fn extend(&mut self, declarations: Vec<Declaration>) {
+    fn extend(&mut self, State { declarations, origin, .. }: State) {
+        let arguments = declarations.iter().flat_map(Declaration::arguments).map(|(key, _)| key.to_owned());
+        self.extended_by.push(Extension { arguments: arguments.collect(), place: origin });
         for declaration in declarations {
             match self.position_of(&declaration.module) {
                 Some(part) => declaration.items.into_iter().for_each(|item| self.declarations[part].extend(item)),

@@ -11,9 +11,10 @@ mod verify;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 use natron_model::Diagnostic;
+use natron_model::plan::Extension;
 use natron_value::{Map, Origin, Value, map};
 
-pub use self::files::{FileIndex, Reference, SlsFiles};
+pub use self::files::{FileIndex, Reached, Reference, SlsFile, SlsFiles};
 pub use self::verify::parse_reference;
 
 #[derive(Default)]
@@ -38,6 +39,7 @@ pub struct State {
     pub file: Option<FileIndex>,
     pub origin: Option<Origin>,
     pub declarations: Vec<Declaration>,
+    pub extended_by: Vec<Extension>,
 }
 
 /// The part of a state that concerns one module.

@@ -122,6 +122,7 @@ fn parse_state(
         environment: given("__env__").unwrap_or(source.environment).to_owned(),
         file: source.file,
         origin: origin.cloned(),
+        extended_by: Vec::new(),
     })
 }
 

@@ -20,7 +20,7 @@ pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
             names.extend(entries.iter().enumerate().map(|(at, entry)| (entry, item.item_origin("names", at))));
         }
         if names.is_empty() {
-            steps.push(Step { chunk: shared, file: state.file, name_position: 0 });
+            steps.push(Step { chunk: shared, file: state.file, name_position: 0, written_order: None });
             continue;
         }
         // A result's key must be unique, so a name that comes again with other arguments replaces the first.
@@ -33,7 +33,10 @@ pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
             };
             chunk.argument_origins.retain(|(key, _)| key != "name");
             chunk.argument_origins.extend(origin.map(|origin| ("name".to_owned(), origin.clone())));
-            by_name.insert(chunk.name.to_string(), Step { chunk, file: state.file, name_position: at + 1 });
+            by_name.insert(
+                chunk.name.to_string(),
+                Step { chunk, file: state.file, name_position: at + 1, written_order: None },
+            );
         }
         steps.extend(by_name.into_values());
     }

@@ -4,14 +4,16 @@ mod cycles;
 mod flatten;
 mod graph;
 mod order;
+mod plan;
 mod resolve;
 mod select;
 mod show;
 mod sls_order;
 mod targets;
 
+use natron_model::plan::Plan;
 use natron_model::{Chunk, ChunkIndex, DanglingListen, GroupIndex, LowState, RequisiteKind};
-use natron_value::Origin;
+use natron_value::{Origin, Value};
 
 pub use self::show::show_chunks;
 use crate::high::{FileIndex, High};
@@ -35,6 +37,8 @@ struct Step {
     file: Option<FileIndex>,
     /// Its position in `names`, from 1, or 0.
     name_position: usize,
+    /// Its `order` before that became a number.
+    written_order: Option<Value>,
 }
 
 /// A resolved item of a requisite list.
@@ -84,6 +88,25 @@ impl Groups {
 
 /// With `only_ids`, keeps just those states and what they need. After an error the result means nothing.
 pub fn compile(high: &High, only_ids: &[String], disabled: &[String], report: &mut Report) -> LowState {
+    sort(high, only_ids, disabled, report)
+        .map(|(draft, sequence)| select::arrange(draft, &sequence))
+        .unwrap_or_default()
+}
+
+/// The same run, with the reasons for its order.
+pub fn plan(high: &High, only_ids: &[String], disabled: &[String], report: &mut Report) -> Plan {
+    sort(high, only_ids, disabled, report)
+        .map(|(draft, sequence)| plan::build(draft, &sequence, high))
+        .unwrap_or_default()
+}
+
+/// The chunks, and the order in which they run.
+fn sort(
+    high: &High,
+    only_ids: &[String],
+    disabled: &[String],
+    report: &mut Report,
+) -> Option<(Draft, Vec<ChunkIndex>)> {
     let mut draft = Draft { steps: flatten::flatten(high, report), ..Draft::default() };
     resolve::resolve(&mut draft, high, disabled, report);
     let priorities = order::Priorities::settle(&mut draft.steps);
@@ -99,15 +122,15 @@ pub fn compile(high: &High, only_ids: &[String], disabled: &[String], report: &m
             None,
             format!("the requisites of this run name more than the limit of {MOST_TARGETS} states in all"),
         );
-        return LowState::default();
+        return None;
     }
     let Some(mut sequence) = sequence else {
         cycles::report_cycles(&draft, report);
-        return LowState::default();
+        return None;
     };
     if !only_ids.is_empty() {
         let needed = select::needed_by(&mut draft, only_ids, high, report);
         sequence.retain(|step| needed[*step]);
     }
-    select::arrange(draft, &sequence)
+    Some((draft, sequence))
 }

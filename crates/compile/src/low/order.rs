@@ -32,7 +32,8 @@ impl Priorities {
         let last = unnumbered.saturating_add(FAR);
         let mut priorities = Priorities { own: Vec::new(), passed_on: Vec::new() };
         for step in steps {
-            let has_order = step.chunk.args.contains_key("order");
+            step.written_order = step.chunk.args.get("order").cloned();
+            let has_order = step.written_order.is_some();
             let order = step.chunk.args.get_or_insert_with("order", Value::default);
             *order = match &*order {
                 Value::Int(_) | Value::Float(_) => order.clone(),

@@ -59,7 +59,7 @@ pub fn resolve(draft: &mut Draft, high: &High, disabled: &[String], report: &mut
         }
     }
     *links = resolver.finish();
-    sls_order::link(&targets, groups, links);
+    sls_order::link(&targets, groups, links, report);
 }
 
 impl<'a> Resolver<'a, '_, '_> {

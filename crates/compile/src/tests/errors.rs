@@ -68,6 +68,12 @@ fn a_cycle_of_whole_sls_names_them() {
 }
 
 #[test]
+fn a_cycle_through_an_sls_without_states_is_one_too() {
+    let errors = errors(&[("main.sls", "__require__: [db]\na: test.nop"), ("db.sls", "__require__: [main]")]);
+    assert!(errors[0].contains("the SLS 'main' and 'db' form a cycle"), "{}", errors[0]);
+}
+
+#[test]
 fn an_extended_requisite_is_blamed_on_the_extending_file() {
     let main = "include: [stock]\nextend:\n  a:\n    test:\n      - require:\n        - absent\n";
     let errors = errors(&[("main.sls", main), ("stock.sls", "a:\n  test.nop:\n    - require: []\n")]);

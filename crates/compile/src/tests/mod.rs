@@ -1,6 +1,7 @@
 //! Whole compiles of trees in memory. What must equal Salt's answer is in the recorded cases instead.
 
 mod errors;
+mod explain;
 mod ordering;
 
 use std::sync::Arc;
@@ -8,11 +9,16 @@ use std::sync::Arc;
 use natron_model::{
     CompileRequest, Compiled, Diagnostics, Facts, HostAccess, Inputs, Layer, LowState, MemoryFiles, Moment, Selection,
 };
-use natron_value::map;
+use natron_value::Map;
 
 fn inputs<P: AsRef<str>, T: AsRef<str>>(files: &[(P, T)]) -> Arc<Inputs> {
+    inputs_with(files, Map::new())
+}
+
+fn inputs_with<P: AsRef<str>, T: AsRef<str>>(files: &[(P, T)], mut opts: Map) -> Arc<Inputs> {
+    opts.insert("id", "web1");
     let files = MemoryFiles::new(files.iter().map(|(path, text)| (path.as_ref(), text.as_ref())));
-    let facts = Facts { opts: map! { "id" => "web1" }, ..Facts::default() };
+    let facts = Facts { opts, ..Facts::default() };
     Inputs::new(Arc::new(files), facts, HostAccess::Recorded(Vec::new()), Moment::default())
 }
 

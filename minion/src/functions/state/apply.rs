@@ -10,6 +10,7 @@ use natron_states::RunOptions;
 use natron_value::{Map, Value, map};
 
 use super::options::{Names, Run, RunArguments, is_set, named_sls};
+use crate::overrides::Overrides;
 use crate::run_lock::RunLock;
 use crate::session::Session;
 
@@ -186,7 +187,13 @@ fn execute(run: &Run, request: &CompileRequest) -> CallResult {
         })),
     };
     let minion: Arc<dyn Minion> = session.clone();
-    let report = natron_states::run(&low, &session.host, &minion, &options);
+    let mut report = natron_states::run(&low, &session.host, &minion, &options);
+    session.hand_in_answers();
+    let (overrides, given) = (Overrides::load(&session.job), session.pillar_overrides());
+    overrides.warn(given, &session.pillar()?, &mut report.results);
+    if !options.test {
+        overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
+    }
     Ok(Returned { retcode: if report.succeeded() { 0 } else { 2 }, value: report.into_value() })
 }
 

@@ -1,7 +1,9 @@
 //! `state.*`: compiling and running states, at every layer.
 
 mod apply;
+mod check;
 mod options;
+mod plan;
 mod show;
 
 use std::sync::Arc;
@@ -15,6 +17,8 @@ pub const OPTIONS: &natron_model::Signature = <options::RunArguments as natron_m
 
 pub fn register(registry: &mut Registry<Arc<Session>>) {
     apply::register(registry);
+    check::register(registry);
+    plan::register(registry);
     show::register(registry);
 }
 

@@ -34,10 +34,18 @@ impl Columns {
         let widths = self.widths();
         for line in &self.lines {
             match line {
-                Line::Heading(text) => drop(page.plain(text)),
+                Line::Heading(text) => _ = page.plain(text),
                 Line::Cells(color, cells) => write_cells(page.indent(indent), *color, cells, &widths),
             }
             page.end_line();
+        }
+    }
+
+    /// Writes nothing if there are no rows.
+    pub fn write_under(&self, page: &mut Page, heading: &str) {
+        if !self.lines.is_empty() {
+            page.plain(heading).end_line();
+            self.write(page, 2);
         }
     }
 
@@ -67,4 +75,14 @@ fn write_cells(page: &mut Page, mut color: Option<Color>, cells: &[String], widt
         color = None;
         gap += width.saturating_sub(display_width(cell)) + 2;
     }
+}
+
+/// At most `most` characters. The middle goes, since the end of a path or a command is what tells it apart.
+pub fn shortened(text: &str, most: usize) -> String {
+    let count = text.chars().count();
+    if count <= most {
+        return text.to_owned();
+    }
+    let (head, tail) = (most / 3, most - most / 3 - 1);
+    text.chars().take(head).chain(['…']).chain(text.chars().skip(count - tail)).collect()
 }

@@ -4,7 +4,12 @@
 //! it a form, write a `fn(&mut Page, &ItsType)` and add a line to [`FORMS`]. A return of another shape, such as an
 //! error, is shown as `nested` shows it.
 
+mod check;
 mod columns;
+mod fleet_diff;
+mod graph;
+mod plan;
+mod provenance;
 
 use natron_model::from_data;
 use natron_value::Value;
@@ -12,7 +17,17 @@ use natron_value::Value;
 use super::page::{Color, Page};
 use super::{Options, nested};
 
-const FORMS: &[Form] = &[];
+const FORMS: &[Form] = &[
+    Form::new("pillar.explain", Layout::UnderMinion, |page, data| typed(page, data, provenance::write)),
+    Form::new("grains.explain", Layout::UnderMinion, |page, data| typed(page, data, provenance::write)),
+    Form::new("config.explain", Layout::UnderMinion, |page, data| typed(page, data, provenance::write)),
+    Form::new("state.plan", Layout::UnderMinion, |page, data| typed(page, data, plan::write_plan)),
+    Form::new("state.why", Layout::UnderMinion, |page, data| typed(page, data, plan::write_why)),
+    Form::new("state.graph", Layout::Source, |page, data| typed(page, data, graph::write)),
+    Form::new("state.check", Layout::UnderMinion, |page, data| typed(page, data, check::write_for_machine)),
+    Form::new("fleet.check", Layout::Runner, |page, data| typed(page, data, check::write_for_fleet)),
+    Form::new("fleet.diff", Layout::Runner, |page, data| typed(page, data, fleet_diff::write)),
+];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Form {
@@ -43,6 +58,11 @@ impl Form {
 
     pub fn of_runner(function: &str) -> Option<Form> {
         FORMS.iter().copied().find(|form| form.function == function && form.layout == Layout::Runner)
+    }
+
+    /// The part of a runner's report that makes the rows of a table. Its other keys are not minions.
+    pub(super) fn rows(self, data: &Value) -> Option<&Value> {
+        data.get("problems").or(data.get("groups")).filter(|_| self.layout == Layout::Runner)
     }
 
     /// Whether the data fitted.

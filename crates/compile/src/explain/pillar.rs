@@ -1,0 +1,32 @@
+//! `pillar.explain`. The answer is for the operator: it tells of files that the minion is never shown.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use natron_model::provenance::{FileRead, Provenance, Question};
+use natron_model::{Diagnostics, Inputs, PillarRequest};
+
+use super::{DataLayer, elsewhere, values};
+use crate::pillar::Trace;
+use crate::report::Report;
+use crate::tree::Tree;
+
+/// `inputs` serves `pillar_roots`.
+pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest, question: &Question) -> Result<Provenance, Diagnostics> {
+    let tree = Tree::new(inputs)?;
+    let (mut report, mut trace) = (Report::new(&tree), Trace::default());
+    let merged = crate::pillar::compile(&tree, request, &mut report, Some(&mut trace));
+    report.finish(|_| Vec::new())?;
+
+    trace.layers.push(DataLayer::new("pillar= on the command line", request.overrides.clone()));
+    let mut answer = values::value(question, &merged, &trace.layers);
+    if !answer.found {
+        let mut seen = HashSet::default();
+        let files = trace.layers.iter().filter_map(|layer| Some((&layer.start.as_ref()?.file, &layer.route)));
+        let files = files.filter(|(file, _)| seen.insert(*file));
+        answer.files_read =
+            files.map(|(file, route)| FileRead { file: file.to_string(), route: route.clone() }).collect();
+        answer.elsewhere = elsewhere::search(&tree, &trace, question)?;
+    }
+    Ok(answer)
+}
