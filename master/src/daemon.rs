@@ -27,13 +27,17 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let master = open(config)?;
+        ledger::end_own_jobs(&master.store)?;
+        crate::reactor::start(&master).context("cannot start the reactor")?;
         let (address, socket) = (master.config.listen, master.config.socket_path());
         let minions = listener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        let events = crate::events::EventSocket::bind(&master.config.common.data_dir)?;
         let clients = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         tracing::info!("listening on {}", minions.local_addr()?);
         tokio::select! {
             () = listener::serve(minions, acceptor, master.clone()) => {}
             () = clients::serve(clients, master.clone()) => {}
+            () = events.serve(master.events.clone()) => {}
             stopped = master.ledger.keep_time() => stopped?,
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
@@ -70,6 +74,11 @@ fn open(config: MasterConfig) -> anyhow::Result<Arc<Master>> {
     let store = Arc::new(Store::open(&config.common.data_dir.join("store.sqlite"))?);
     let events = crate::events::Hub::default();
     let ledger = ledger::start(Ledger::load(&config, store.clone())?, events.clone())?;
-    let (trees, workers) = (trees::Trees::new(&config.common)?, render::Pool::new(&config));
-    Ok(Arc::new(Master { config, events, ledger, store, trees, workers }))
+    let mine = crate::mine::Mine {
+        ledger: ledger.clone(),
+        store: store.clone(),
+        nodegroups: config.common.nodegroups.clone(),
+    };
+    let (trees, workers) = (trees::Trees::new(&config.common)?, render::Pool::new(&config, mine.clone()));
+    Ok(Arc::new(Master { config, events, identity: Default::default(), ledger, mine, store, trees, workers }))
 }

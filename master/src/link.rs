@@ -52,7 +52,7 @@ async fn admit(
         let mut connection = Connection::accept(stream, acceptor).await?;
         let FromMinion::Enrol { id } = connection.receive().await? else { bail!("the peer did not enrol") };
         let (minion, key) = (id.clone(), connection.peer_key());
-        let enrolment = master.ledger.ask(move |ledger, batch| ledger.keys.enrol(batch, minion, key)).await;
+        let enrolment = master.ledger.ask(move |ledger, batch| ledger.enrol(batch, minion, key)).await;
         let deferred = |_| Enrolment::Decided(Admission::Deferred("the master cannot write its records".to_owned()));
         Ok((connection, id, enrolment.unwrap_or_else(deferred)))
     };
@@ -90,12 +90,16 @@ async fn converse(
     link: &Link,
     master: &Arc<Master>,
 ) -> anyhow::Result<std::convert::Infallible> {
+    let minion = link.minion.clone();
+    let _seat = master.ledger.ask(move |ledger, _| ledger.fleet.seat(minion)).await??;
     let introduction = timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
     let FromMinion::Introduce { report, daemon } = introduction else { bail!("it did not introduce itself") };
     let report = vouch_for(report, &link.minion)?;
     let mut requests = Requests::new(master.clone(), link.clone(), report.clone());
     let own = link.clone();
-    link.sender.send(&FromMaster::Welcome { settings: render::shared_settings(&master.config) })?;
+    let heartbeat = master.config.heartbeat_interval;
+    connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
+    link.sender.send(&FromMaster::Welcome { settings: render::shared_settings(&master.config), heartbeat })?;
     // Waits, so that a key that was just withdrawn gets nothing.
     master.ledger.ask(move |ledger, batch| ledger.attach(batch, &own, report, daemon)).await?;
 
@@ -120,16 +124,27 @@ async fn converse(
             FromMinion::Finished { jid, outcome } => {
                 let outcome = requests.finish(&jid, outcome);
                 as_daemon(master, link, |ledger, batch, link| {
+                    ledger.announce_late_result(batch, &link.minion, &jid, &outcome);
                     ledger.jobs.finish(batch, &ledger.fleet, link, jid, outcome);
                 })
                 .await;
             }
+            FromMinion::RanErrand { jid, errand, outcome } => {
+                let outcome = requests.finish(&jid, outcome);
+                let size = natron_bus::encode(&(&errand, &outcome))?.len();
+                as_daemon(master, link, move |ledger, batch, link| {
+                    ledger.take_errand(batch, link, jid, errand, outcome, size);
+                })
+                .await;
+            }
+            FromMinion::Started => as_daemon(master, link, |ledger, batch, link| ledger.take_start(batch, link)).await,
             FromMinion::Enrol { .. } | FromMinion::Introduce { .. } => bail!("it introduced itself twice"),
         }
     }
 }
 
-/// Makes a change that only the minion's current daemon connection may ask for.
+/// Makes a change that only the minion's current daemon connection may ask for. Waiting for the commit keeps one
+/// minion from filling the ledger's queue with its messages.
 async fn as_daemon(master: &Master, link: &Link, change: impl FnOnce(&mut Ledger, &mut Batch, &Link) + Send + 'static) {
     let link = link.clone();
     let checked = move |ledger: &mut Ledger, batch: &mut Batch| {
@@ -137,7 +152,8 @@ async fn as_daemon(master: &Master, link: &Link, change: impl FnOnce(&mut Ledger
             change(ledger, batch, &link);
         }
     };
-    master.ledger.tell(checked).await;
+    // After a failed commit the minion hears nothing, and repeats itself.
+    let _ = master.ledger.ask(checked).await;
 }
 
 /// Puts the authenticated id in place of whatever the minion claims, since pillar trees pick secrets by it.

@@ -150,7 +150,11 @@ impl Asker {
             Request::Compile(compile) => {
                 let Compile { request, pillar, opts, grains, moment, answers } = *compile;
                 let pillar = self.pillar(pinned, pillar).await?;
-                let facts = render::state_facts(&self.master.config, &self.report, Facts { grains, pillar: pillar.clone(), opts });
+                let facts = render::state_facts(
+                    &self.master.config,
+                    &self.report,
+                    Facts { grains, pillar: pillar.clone(), opts },
+                );
                 let work = render::Work::States { request, moment, answers: answers.clone() };
                 let reply = self.master.workers.run(states().await?, facts, work).await;
                 if !matches!(reply, Ok(Reply::Suspended(_))) {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use natron_bus::minion::Report;
 use natron_model::target::{Candidate, Matcher};
-use natron_model::{Ending, MinionId, Outcome, PillarRequest};
-use natron_value::{Map, Value};
+use natron_model::{Ending, MinionId, Outcome};
+use natron_value::Map;
 use tokio::task::JoinSet;
 
 use crate::ledger::{Ledger, Selection};
@@ -13,10 +13,10 @@ use crate::requests::without_source;
 use crate::trees::Pinned;
 use crate::{Master, render};
 
-struct Minion {
-    id: MinionId,
-    grains: Map,
-    pillar: Map,
+pub struct Minion {
+    pub id: MinionId,
+    pub grains: Map,
+    pub pillar: Map,
 }
 
 impl Candidate for Minion {
@@ -71,9 +71,7 @@ async fn with_pillar(
     for (id, report) in minions {
         let (master, pinned) = (master.clone(), pinned.clone());
         compiles.spawn(async move {
-            let option = |key| report.opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
-            let request =
-                PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides: Map::new() };
+            let request = report.usual_pillar();
             (id, render::pillar(&master, &pinned, &report, request).await, report.grains)
         });
     }

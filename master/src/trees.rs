@@ -17,6 +17,7 @@ pub struct Trees {
 pub struct Pinned {
     states: OnceCell<Arc<Snapshot>>,
     pillar: OnceCell<Arc<Snapshot>>,
+    pub mine_targets: crate::mine::PillarTargets,
 }
 
 impl Trees {

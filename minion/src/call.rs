@@ -33,7 +33,7 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
         (Arc::new(RemoteMaster::new(Arc::new(line), &profile.data_dir)), settings)
     };
     let daemon = DaemonClient::for_outsider(&profile.data_dir);
-    let assignment = Assignment { jid, call: call.clone(), profile, settings };
+    let assignment = Assignment { jid, call: call.clone(), profile, settings, errand: None, secrets: Vec::new() };
     Ok(Session::new(Job::new(&assignment, master, daemon), "salt-call").run(call))
 }
 
@@ -91,7 +91,10 @@ async fn introduce(
     let mut connection = credentials.enrol(master, on_pending).await?;
     connection.sender().send(&FromMinion::Introduce { report: profile.report(), daemon: None })?;
     match connection.receive().await? {
-        FromMaster::Welcome { settings } => Ok((connection, settings)),
+        FromMaster::Welcome { settings, heartbeat } => {
+            connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
+            Ok((connection, settings))
+        }
         _ => bail!("the master sent no welcome"),
     }
 }

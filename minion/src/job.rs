@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use natron_bus::minion::Errand;
 use natron_model::{Call, Jid, Secrets};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
@@ -20,6 +21,10 @@ pub struct Assignment {
     pub profile: Arc<Profile>,
     /// The settings that win over the minion's config, mostly the master's.
     pub settings: Map,
+    /// Set if the minion started the job itself.
+    pub errand: Option<Errand>,
+    /// Secrets that the arguments may hold without a key that gives them away, as those of a schedule in pillar.
+    pub secrets: Vec<String>,
 }
 
 pub struct Job {
@@ -37,12 +42,10 @@ pub struct Job {
 
 impl Job {
     pub fn new(assignment: &Assignment, master: Arc<dyn Master>, daemon: Arc<DaemonClient>) -> Job {
-        let Assignment { jid, call, profile, settings } = assignment;
-        let masters_keys = settings.get("secret_keys").map(Value::one_or_many).unwrap_or_default();
-        let keys: Vec<_> =
-            profile.secret_keys.iter().cloned().chain(masters_keys.iter().map(Value::to_string)).collect();
-        let mut secrets = Secrets::new(&keys);
+        let Assignment { jid, call, profile, settings, .. } = assignment;
+        let mut secrets = no_secrets_yet(profile, settings);
         secrets.learn_call(call);
+        assignment.secrets.iter().for_each(|text| secrets.add(text));
         Job {
             jid: jid.clone(),
             function: call.function.clone(),
@@ -54,4 +57,11 @@ impl Job {
             secrets: Mutex::new(secrets),
         }
     }
+}
+
+/// Ready to learn what the minion's `secret_keys` or the master's call secret.
+pub fn no_secrets_yet(profile: &Profile, settings: &Map) -> Secrets {
+    let masters_keys = settings.get("secret_keys").map(Value::one_or_many).unwrap_or_default();
+    let keys: Vec<_> = profile.secret_keys.iter().cloned().chain(masters_keys.iter().map(Value::to_string)).collect();
+    Secrets::new(&keys)
 }

@@ -17,10 +17,11 @@ pub const JOB_FLAG: &str = "--job";
 /// Reads its assignment from standard input.
 pub fn run_job() -> anyhow::Result<()> {
     let assignment: Assignment = local::read(&mut std::io::stdin())?;
-    let Assignment { jid, call, profile, .. } = &assignment;
+    let Assignment { jid, call, profile, errand, .. } = &assignment;
     let (journal, daemon) = (Journal::new(&profile.data_dir), DaemonClient::for_job(&profile.data_dir, jid));
 
-    let entry = journal.begin(&Entry { jid: jid.clone(), function: call.function.clone(), pid: std::process::id() });
+    let (function, pid) = (call.function.clone(), std::process::id());
+    let entry = journal.begin(&Entry { jid: jid.clone(), function, pid, errand: errand.clone() });
     let outcome = match &entry {
         Ok(_) => {
             let master = Arc::new(RemoteMaster::new(daemon.clone(), &profile.data_dir));

@@ -1,12 +1,13 @@
 //! The jobs that this minion has started, on disk until the master has their results.
 //!
 //! `JID.job` is written before the job does anything, and stays locked while its process lives.
-//! `JID.result` follows it. Neither holds the job's arguments or any secret.
+//! `JID.result` follows it. Neither holds any secret.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use natron_bus::minion::Errand;
 use natron_model::{Ending, Jid, Outcome};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -28,6 +29,8 @@ pub struct Entry {
     pub function: String,
     /// Also the id of the job's process group.
     pub pid: u32,
+    /// Set if the minion started the job itself, so that the master knows nothing of it yet.
+    pub errand: Option<Errand>,
 }
 
 #[derive(Clone)]
@@ -83,6 +86,10 @@ impl Journal {
             files.filter_map(|file| file.file_name().to_str()?.strip_suffix(".job")?.parse().ok()).collect();
         jids.sort();
         jids
+    }
+
+    pub fn errand(&self, jid: &Jid) -> Option<Errand> {
+        self.read::<Entry>(jid, "job").ok()?.errand
     }
 
     pub fn is_running(&self, jid: &Jid) -> bool {

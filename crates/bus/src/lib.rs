@@ -10,6 +10,7 @@ mod connection;
 mod error;
 mod keys;
 pub mod local;
+pub mod mine;
 pub mod minion;
 mod outbox;
 mod pieces;

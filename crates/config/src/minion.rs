@@ -5,10 +5,11 @@ use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use natron_model::{Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany};
+use natron_model::{Call, Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany};
 use natron_value::{Map, Value, decode_text};
 
 use crate::reader::Reader;
+use crate::schedule::{self, Schedule, ScheduledJob};
 use crate::{Common, DEFAULT_PORT, Role, common, keys};
 
 #[derive(Clone, Debug)]
@@ -23,6 +24,11 @@ pub struct MinionConfig {
     /// `file_client: local`.
     pub is_masterless: bool,
     pub grains: Map,
+    /// Its problems stop only the daemon, so that `natron-call` can still repair the config.
+    pub schedule: Schedule,
+    pub startup_states: Option<Call>,
+    /// For a minion that has `mine_functions`.
+    pub mine_job: Option<ScheduledJob>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +77,7 @@ fn read(reader: &mut Reader) -> MinionConfig {
     reader.switch("state_queue", false);
     // Natron never looks names up for grains, so either value is honoured as far as it asks for a quick start.
     reader.used.push("enable_fqdns_grains");
+    reader.used.push("schedule");
     keys::only(reader, "file_client", &["remote", "local"]);
     keys::only(reader, "master_type", &["str", "failover"]);
     keys::only(reader, "user", &["root"]);
@@ -91,6 +98,9 @@ fn read(reader: &mut Reader) -> MinionConfig {
         master_finger: reader.parsed("master_finger", parse_fingerprint).flatten(),
         is_masterless: reader.or("file_client", "remote".to_owned()) == "local",
         grains: reader.optional("grains").unwrap_or_default(),
+        schedule: Schedule::within(&reader.opts),
+        startup_states: schedule::read_startup_states(reader),
+        mine_job: schedule::read_mine_job(reader),
     }
 }
 

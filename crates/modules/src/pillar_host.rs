@@ -8,17 +8,26 @@ use natron_value::{Map, Value};
 
 use crate::{Context, registry};
 
+/// Answers a call of `mine.get`.
+type GetMine = dyn Fn(&Call) -> CallResult<Value> + Send + Sync;
+
 /// This machine's functions, as they can run before there is a pillar.
 pub struct PillarHost {
     facts: Facts,
     files: Arc<dyn Files>,
     host: Host,
+    mine: Option<Box<GetMine>>,
     this: Weak<PillarHost>,
 }
 
 impl PillarHost {
     pub fn new(facts: Facts, files: Arc<dyn Files>) -> Arc<PillarHost> {
-        Arc::new_cyclic(|this| PillarHost { facts, files, host: Host::new(), this: this.clone() })
+        Arc::new_cyclic(|this| PillarHost { facts, files, host: Host::new(), mine: None, this: this.clone() })
+    }
+
+    /// With `mine.get`, which trees also reach through `saltutil.runner`.
+    pub fn with_mine(facts: Facts, files: Arc<dyn Files>, mine: Box<GetMine>) -> Arc<PillarHost> {
+        Arc::new_cyclic(|this| PillarHost { facts, files, host: Host::new(), mine: Some(mine), this: this.clone() })
     }
 }
 
@@ -26,6 +35,7 @@ impl Functions for PillarHost {
     fn has(&self, function: &str) -> bool {
         // Setting grains here would change the master's, not those of the minion that the pillar is for.
         !function.starts_with("grains.") && registry().signature(function).is_some()
+            || self.mine.is_some() && ["mine.get", "saltutil.runner"].contains(&function)
     }
 
     fn call(&self, call: &Call) -> CallResult {
@@ -33,11 +43,30 @@ impl Functions for PillarHost {
             let is_known = |name: &&Value| name.as_str().is_some_and(|name| self.has(name));
             return Ok(call.args.iter().filter(is_known).collect::<Value>().into());
         }
+        match (call.function.as_str(), &self.mine) {
+            ("mine.get", Some(mine)) => return Ok(mine(call)?.into()),
+            ("saltutil.runner", Some(mine)) => return Ok(mine(&mine_runner_call(call)?)?.into()),
+            _ => {}
+        }
         match self.this.upgrade().filter(|_| self.has(&call.function)) {
             Some(minion) => registry().call(&Context { host: self.host.clone(), minion }, call),
             None => Err(CallError::not_available(&call.function, registry().signatures().map(|(name, _)| name))),
         }
     }
+}
+
+/// The call inside `saltutil.runner('mine.get', ...)`.
+fn mine_runner_call(call: &Call) -> CallResult<Call> {
+    let (mut given, mut kwargs) = (call.args.iter().cloned(), call.kwargs.clone());
+    let [name, args, keywords] =
+        ["name", "arg", "kwarg"].map(|key| given.next().or_else(|| kwargs.remove(key)).unwrap_or_default());
+    if name.as_str() != Some("mine.get") {
+        return Err(CallError::Failed(format!(
+            "saltutil.runner: pillar can call only the runner mine.get, not '{name}'"
+        )));
+    }
+    kwargs.update(keywords.as_map().unwrap_or(&Map::new()));
+    Ok(Call { function: name.to_string(), args: args.as_list().unwrap_or_default().to_vec(), kwargs })
 }
 
 impl Minion for PillarHost {

@@ -2,6 +2,7 @@
 //!
 //! All changes are [`Write`]s, and [`Store::commit`] makes any number of them durable at once.
 
+mod answers;
 mod read;
 mod records;
 mod schema;
@@ -12,7 +13,8 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-pub use records::{JobRecord, KeyRecord, MinionRecord, Standing};
+pub use answers::Answered;
+pub use records::{JobRecord, KeyRecord, MineRecord, MinionRecord, Standing};
 pub use write::Write;
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -1,12 +1,14 @@
 //! The questions that can be asked of the store.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use natron_model::{Jid, MinionId, Outcome};
 use rusqlite::{Params, Row};
 use serde::de::DeserializeOwned;
 
 use crate::records::{KEY_STATES, key_state_name};
-use crate::{Failure, JobRecord, KeyRecord, MinionRecord, Standing, Store, StoreError};
+use crate::{Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Standing, Store, StoreError};
 
 const JOBS: &str = "SELECT jid, created, job_order, is_redacted FROM jobs";
 
@@ -28,6 +30,39 @@ impl Store {
             let (minion, last_seen) = (text(row, 0)?.parse()?, Timestamp::from_microsecond(row.get(3)?)?);
             Ok(MinionRecord { minion, grains: data(row, 1)?, opts: data(row, 2)?, last_seen })
         })
+    }
+
+    /// When a master last recorded that any minion was connected, which it does every minute.
+    pub fn last_seen(&self) -> Result<Option<Timestamp>, StoreError> {
+        let query = "SELECT last_seen FROM minions ORDER BY last_seen DESC LIMIT 1";
+        Ok(self.rows(query, [], |row| Ok(Timestamp::from_microsecond(row.get(0)?)?))?.pop())
+    }
+
+    /// What the minion last answered to each host-bound call.
+    pub fn answers(&self, minion: &MinionId) -> Result<Vec<natron_model::Answer>, StoreError> {
+        self.rows("SELECT answer FROM answers WHERE minion = ?", [minion.as_str()], |row| data(row, 0))
+    }
+
+    /// The wanted minions' entries of one name, by id.
+    pub fn mine(&self, name: &str, is_wanted: impl Fn(&MinionId) -> bool) -> Result<Vec<MineRecord>, StoreError> {
+        let found =
+            self.rows("SELECT minion, readers, value FROM mine WHERE name = ? ORDER BY minion", [name], |row| {
+                let Some(minion) = Some(text(row, 0)?.parse()?).filter(&is_wanted) else { return Ok(None) };
+                Ok(Some(MineRecord { minion, name: name.to_owned(), readers: data(row, 1)?, value: data(row, 2)? }))
+            });
+        Ok(found?.into_iter().flatten().collect())
+    }
+
+    /// The bytes that each of a minion's entries takes, by name.
+    pub fn mine_sizes(&self, minion: &MinionId) -> Result<HashMap<String, usize>, StoreError> {
+        let query = "SELECT name, length(name) + length(readers) + length(value) FROM mine WHERE minion = ?";
+        let sizes = self.rows(query, [minion.as_str()], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)));
+        Ok(sizes?.into_iter().collect())
+    }
+
+    pub fn has_receipt(&self, minion: &MinionId, token: &str) -> Result<bool, StoreError> {
+        let query = "SELECT 1 FROM receipts WHERE minion = ? AND token = ?";
+        Ok(!self.rows(query, [minion.as_str(), token], |_| Ok(()))?.is_empty())
     }
 
     /// Oldest first.

@@ -1,8 +1,9 @@
 //! What the store holds.
 
 use jiff::Timestamp;
+use natron_model::target::Target;
 use natron_model::{Ending, Jid, KeyState, MinionId, Order};
-use natron_value::Map;
+use natron_value::{Map, Value};
 
 /// An id has at most one denied key, and one other.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,15 @@ pub struct MinionRecord {
     /// The minion's config, with its secrets redacted.
     pub opts: Map,
     pub last_seen: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MineRecord {
+    pub minion: MinionId,
+    pub name: String,
+    pub value: Value,
+    /// The minions that may read it. `None` is all.
+    pub readers: Option<Target>,
 }
 
 #[derive(Clone, Debug)]

@@ -22,6 +22,27 @@ const MIGRATIONS: &[&str] = &["
         opts BLOB NOT NULL,
         last_seen INTEGER NOT NULL
     ) STRICT;
+    CREATE TABLE answers (
+        minion TEXT NOT NULL,
+        call BLOB NOT NULL,
+        answer BLOB NOT NULL,
+        PRIMARY KEY (minion, call)
+    ) STRICT;
+    CREATE TABLE mine (
+        minion TEXT NOT NULL,
+        name TEXT NOT NULL,
+        readers BLOB NOT NULL,
+        value BLOB NOT NULL,
+        PRIMARY KEY (minion, name)
+    ) STRICT;
+    CREATE INDEX mine_by_name ON mine (name, minion);
+    CREATE TABLE receipts (
+        minion TEXT NOT NULL,
+        token TEXT NOT NULL,
+        expires INTEGER NOT NULL,
+        PRIMARY KEY (minion, token)
+    ) STRICT;
+    CREATE INDEX receipts_by_expiry ON receipts (expires);
     CREATE TABLE jobs (
         jid TEXT PRIMARY KEY,
         created INTEGER NOT NULL,

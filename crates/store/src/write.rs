@@ -6,7 +6,7 @@ use rmp_serde::to_vec_named;
 use rusqlite::{Connection, Params};
 
 use crate::records::key_state_name;
-use crate::{Failure, JobRecord, KeyRecord, MinionRecord, Standing};
+use crate::{Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Standing};
 
 #[derive(Clone, Debug)]
 pub enum Write {
@@ -14,7 +14,20 @@ pub enum Write {
     DeleteKey(KeyRecord),
     PutMinion(MinionRecord),
     Seen(MinionId, Timestamp),
+    Answers(MinionId, Vec<crate::Answered>),
+    /// Removes its grains, config, answers and mine.
     ForgetMinion(MinionId),
+    PutMine(Box<MineRecord>),
+    /// Removes one of a minion's entries, or all of them.
+    DeleteMine(MinionId, Option<String>),
+    /// Notes that a minion's message has been acted on, so that a repeat of it is not.
+    Receipt {
+        minion: MinionId,
+        token: String,
+        expires: Timestamp,
+    },
+    /// Removes the receipts that have expired by this time.
+    PruneReceipts(Timestamp),
     /// A new job, with all its minions waiting.
     AddJob(Box<JobRecord>, Vec<MinionId>),
     Running(Jid, MinionId),
@@ -28,7 +41,10 @@ pub enum Write {
 impl Write {
     /// Whether losing it only makes a cache stale, so that no promise to anyone rests on it.
     pub fn is_expendable(&self) -> bool {
-        matches!(self, Write::PutMinion(_) | Write::Seen(..) | Write::Prune(_))
+        matches!(
+            self,
+            Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::Prune(_) | Write::PruneReceipts(_)
+        )
     }
 
     pub(crate) fn apply(&self, db: &Connection) -> Result<(), Failure> {
@@ -49,7 +65,26 @@ impl Write {
             Write::Seen(minion, time) => {
                 run(db, "UPDATE minions SET last_seen = ? WHERE minion = ?", (time.as_microsecond(), minion.as_str()))
             }
-            Write::ForgetMinion(minion) => run(db, "DELETE FROM minions WHERE minion = ?", [minion.as_str()]),
+            Write::Answers(minion, calls) => crate::answers::record(db, minion, calls),
+            Write::ForgetMinion(minion) => {
+                run(db, "DELETE FROM answers WHERE minion = ?", [minion.as_str()])?;
+                run(db, "DELETE FROM mine WHERE minion = ?", [minion.as_str()])?;
+                run(db, "DELETE FROM minions WHERE minion = ?", [minion.as_str()])
+            }
+            Write::PutMine(entry) => run(
+                db,
+                "INSERT OR REPLACE INTO mine VALUES (?, ?, ?, ?)",
+                (entry.minion.as_str(), &entry.name, to_vec_named(&entry.readers)?, to_vec_named(&entry.value)?),
+            ),
+            Write::DeleteMine(minion, name) => {
+                run(db, "DELETE FROM mine WHERE minion = ?1 AND (?2 IS NULL OR name = ?2)", (minion.as_str(), name))
+            }
+            Write::Receipt { minion, token, expires } => run(
+                db,
+                "INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)",
+                (minion.as_str(), token, expires.as_microsecond()),
+            ),
+            Write::PruneReceipts(now) => run(db, "DELETE FROM receipts WHERE expires < ?", [now.as_microsecond()]),
             Write::AddJob(job, minions) => {
                 let (jid, waiting) = (job.jid.as_str(), Standing::Waiting.name());
                 let row = (jid, job.created.as_microsecond(), to_vec_named(&job.order)?, job.is_redacted);

@@ -1,11 +1,14 @@
 //! What happens in the fleet, as Salt's tags and data, for whoever listens.
 
 mod hub;
+mod socket;
+pub mod tags;
 
 use jiff::Timestamp;
 use natron_value::{Map, Value};
 
-pub use self::hub::{Hub, Subscription};
+pub use self::hub::Hub;
+pub use self::socket::EventSocket;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -26,7 +29,7 @@ impl Event {
     }
 }
 
-pub fn size_of_map(map: &Map) -> usize {
+fn size_of_map(map: &Map) -> usize {
     map.iter().map(|(key, value)| size_of_value(key) + size_of_value(value)).sum()
 }
 

@@ -26,6 +26,10 @@ impl Batch {
         Batch { events: Some(events), ..self }
     }
 
+    pub fn is_heard(&self, tag: &str) -> bool {
+        self.events.as_ref().is_some_and(|events| events.is_wanted(tag))
+    }
+
     /// Publishes an event once the batch is on disk. Its data is built only if somebody listens for the tag.
     pub fn publish(&mut self, tag: String, data: impl FnOnce() -> Map) {
         if let Some(events) = self.events.as_ref().filter(|events| events.is_wanted(&tag)).cloned() {

@@ -18,14 +18,17 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 use tracing::level_filters::LevelFilter;
 
-use super::{FileAnswer, FromWorker, Task, WORKER_FLAG, Work};
+use super::{FileAnswer, FromWorker, Product, ReviewResult, ReviewWork, Task, WORKER_FLAG, Work};
+use crate::mine::Mine;
 use crate::trees::off_thread;
 
 pub struct Pool {
     idle: Mutex<Vec<Worker>>,
     places: Semaphore,
+    size: usize,
     time_limit: Duration,
     memory_mb: u64,
+    mine: Mine,
 }
 
 struct Worker {
@@ -36,23 +39,54 @@ struct Worker {
 
 impl Pool {
     /// Workers start when they are first needed.
-    pub fn new(config: &MasterConfig) -> Pool {
+    pub fn new(config: &MasterConfig, mine: Mine) -> Pool {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // At least two, so that one stuck compile does not stop all others.
-        let places = Semaphore::new(config.worker_threads.unwrap_or(cores.max(2)).min(1024));
-        Pool { idle: Mutex::default(), places, time_limit: config.render_timeout, memory_mb: config.render_memory_mb }
+        let size = config.worker_threads.unwrap_or(cores.max(2)).min(1024);
+        Pool {
+            idle: Mutex::default(),
+            places: Semaphore::new(size),
+            size,
+            time_limit: config.render_timeout,
+            memory_mb: config.render_memory_mb,
+            mine,
+        }
+    }
+
+    /// The most workers at a time.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub async fn run(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Reply, Diagnostics> {
+        match self.produce(snapshot, facts, work).await? {
+            Product::Reply(reply) => Ok(reply),
+            Product::Review(_) => Err(other_work()),
+        }
+    }
+
+    pub async fn review(
+        &self,
+        snapshot: Arc<Snapshot>,
+        facts: Facts,
+        work: ReviewWork,
+    ) -> Result<ReviewResult, Diagnostics> {
+        match self.produce(snapshot, facts, Work::Review(work)).await? {
+            Product::Review(result) => Ok(result),
+            Product::Reply(_) => Err(other_work()),
+        }
     }
 
     /// A worker that dies or overruns fails this compile, and no other.
-    pub async fn run(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Reply, Diagnostics> {
+    async fn produce(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Product, Diagnostics> {
         let _place = self.places.acquire().await;
         let mut worker =
             self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
         let task = Task { tree: snapshot.outline(), facts, work };
-        let failure = match tokio::time::timeout(self.time_limit, worker.perform(&task, snapshot)).await {
+        let failure = match tokio::time::timeout(self.time_limit, worker.perform(&task, &self.mine, snapshot)).await {
             Ok(Ok(reply)) => {
                 self.idle.lock().push(worker);
-                return if let Reply::Failed(errors) = reply { Err(errors) } else { Ok(reply) };
+                return if let Product::Reply(Reply::Failed(errors)) = reply { Err(errors) } else { Ok(reply) };
             }
             Ok(Err(BusError::Closed | BusError::Io(_))) => self.explain_death(worker).await,
             Ok(Err(error)) => format!("the compile is too large: {error}"),
@@ -97,12 +131,20 @@ impl Pool {
     }
 }
 
+pub fn other_work() -> Diagnostics {
+    Diagnostic::new("the render worker did other work than it was given").into()
+}
+
 impl Worker {
-    async fn perform(&mut self, task: &Task, snapshot: Arc<Snapshot>) -> Result<Reply, BusError> {
+    async fn perform(&mut self, task: &Task, mine: &Mine, snapshot: Arc<Snapshot>) -> Result<Product, BusError> {
         local::send(&mut self.input, task).await?;
         loop {
             match local::receive(&mut self.output).await? {
                 FromWorker::Done(reply) => return Ok(*reply),
+                FromWorker::Mine(query) => {
+                    let answer = mine.get_for_pillar(&query, &task.facts.grains).await;
+                    local::send(&mut self.input, &answer.map_err(|error| format!("{error:#}"))).await?;
+                }
                 FromWorker::Files(request) => {
                     let snapshot = snapshot.clone();
                     let answer: FileAnswer = off_thread(move || snapshot.serve(&request)).await;

@@ -43,7 +43,24 @@ impl DaemonClient {
 
     /// Makes the daemon, and through it targeting, see the grains as they now are. One that starts later does anyway.
     pub fn grains_changed(&self, detect_again: bool) -> CallResult<()> {
-        match self.exchange(&ToDaemon::GrainsChanged { detect_again }) {
+        self.tell(&ToDaemon::GrainsChanged { detect_again })
+    }
+
+    /// Makes the daemon follow the schedule in pillar as it now is. Fails if an entry had to be left out.
+    pub fn pillar_changed(&self) -> CallResult<()> {
+        self.tell(&ToDaemon::PillarChanged)
+    }
+
+    /// `None` if no daemon runs.
+    pub fn schedule(&self) -> Option<natron_value::Map> {
+        match self.exchange(&ToDaemon::ListSchedule) {
+            Ok(Some(Reply::Data(jobs))) => jobs.as_map().cloned(),
+            _ => None,
+        }
+    }
+
+    fn tell(&self, message: &ToDaemon) -> CallResult<()> {
+        match self.exchange(message) {
             Ok(Some(Reply::Failed(errors))) => Err(errors.into()),
             _ => Ok(()),
         }
@@ -83,7 +100,7 @@ impl DaemonClient {
         };
         let reused = self.idle.lock().pop();
         match reused.map(attempt) {
-            Some(Err(BusError::Closed | BusError::Io(_))) | None => attempt(UnixStream::connect(&self.socket)?),
+            Some(Err(BusError::Closed | BusError::Io(_))) | None => attempt(local::connect(&self.socket)?),
             Some(result) => result,
         }
     }

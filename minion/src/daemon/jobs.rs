@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use natron_bus::local;
-use natron_bus::minion::{FromMinion, Reply, Request};
+use natron_bus::minion::{Errand, FromMinion, Reply, Request};
 use natron_model::{Call, Jid, Outcome};
 use parking_lot::Mutex;
 use tokio::process::Command;
@@ -24,6 +24,8 @@ use crate::session::Session;
 
 /// The most jobs that are claimed or running at a time.
 const MAX_JOBS: usize = 64;
+/// The most results of its own jobs that a minion keeps for a master that is away.
+const MAX_UNREPORTED: usize = 1000;
 const POLL: Duration = Duration::from_millis(250);
 /// A master that could not commit a claim or a result says nothing, so they are repeated.
 const REPEAT: Duration = Duration::from_secs(5);
@@ -31,6 +33,8 @@ const REPEAT: Duration = Duration::from_secs(5);
 pub struct Jobs {
     journal: Journal,
     held: Mutex<BTreeMap<Jid, Stage>>,
+    /// Those of the held jobs that the minion started itself. Locked after `held`.
+    errands: Mutex<BTreeMap<Jid, Errand>>,
     /// Wakes `tend_jobs`, which sleeps while there are no jobs.
     added: Notify,
 }
@@ -54,7 +58,8 @@ impl Jobs {
     pub fn recover(data_dir: &Path) -> Jobs {
         let journal = Journal::new(data_dir);
         let held = journal.jids().into_iter().map(|jid| (jid, Stage::Adopted)).collect();
-        Jobs { journal, held: Mutex::new(held), added: Notify::new() }
+        let errands = journal.jids().into_iter().filter_map(|jid| journal.errand(&jid).map(|it| (jid, it))).collect();
+        Jobs { journal, held: Mutex::new(held), errands: Mutex::new(errands), added: Notify::new() }
     }
 
     pub fn jids(&self) -> Vec<Jid> {
@@ -63,7 +68,16 @@ impl Jobs {
 
     pub fn forget(&self, jid: &Jid) {
         self.held.lock().remove(jid);
+        self.errands.lock().remove(jid);
         self.journal.forget(jid);
+    }
+
+    /// The message that gives the master a job's result.
+    fn result(&self, jid: &Jid, outcome: &Outcome) -> FromMinion {
+        match self.errands.lock().get(jid).cloned() {
+            Some(errand) => FromMinion::RanErrand { jid: jid.clone(), errand, outcome: outcome.without_secrets() },
+            None => FromMinion::Finished { jid: jid.clone(), outcome: outcome.clone() },
+        }
     }
 
     fn set(&self, jid: Jid, stage: Stage) {
@@ -86,6 +100,7 @@ impl Daemon {
                 "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
             ))
         } else {
+            tracing::debug!("job {jid}: claimed");
             self.send(&FromMinion::Claim(jid.clone()));
             return self.jobs.set(jid, Stage::Claimed { call, sent: Instant::now() });
         };
@@ -104,8 +119,46 @@ impl Daemon {
         }
     }
 
+    /// Starts a job of the minion's own, which needs no leave from the master.
+    pub(super) fn start_errand(self: &Arc<Self>, errand: Errand, call: Call, secrets: Vec<String>, max_running: usize) {
+        let name = errand.schedule.as_deref().unwrap_or("startup_states");
+        let held = self.jobs.held.lock();
+        let mut errands = self.jobs.errands.lock();
+        let is_active = |jid: &Jid| !matches!(held.get(jid), None | Some(Stage::Finished { .. }));
+        if errands.iter().filter(|(jid, other)| other.schedule == errand.schedule && is_active(jid)).count()
+            >= max_running
+        {
+            return tracing::info!("{name} skips a turn, since it is still running");
+        }
+        if held.keys().filter(|jid| is_active(jid)).count() >= MAX_JOBS {
+            return tracing::error!("{name} skips a turn, since the minion is running its limit of {MAX_JOBS} jobs");
+        }
+        let oldest = errands.keys().find(|jid| !is_active(jid)).filter(|_| errands.len() >= MAX_UNREPORTED).cloned();
+        let mut jids = std::iter::repeat_with(|| Jid::at(jiff::Timestamp::now()));
+        let Some(jid) = jids.find(|jid| !held.contains_key(jid)) else { return };
+        errands.insert(jid.clone(), errand.clone());
+        drop((held, errands));
+        if let Some(oldest) = oldest {
+            tracing::warn!("dropping the result of job {oldest}: {MAX_UNREPORTED} results are waiting for the master");
+            self.jobs.forget(&oldest);
+        }
+        self.jobs.set(jid.clone(), Stage::Running);
+        tokio::spawn(self.clone().supervise(Assignment {
+            errand: Some(errand),
+            secrets,
+            ..self.assignment(jid, call)
+        }));
+    }
+
     fn assignment(&self, jid: Jid, call: Call) -> Assignment {
-        Assignment { jid, call, profile: self.profile(), settings: self.settings.lock().clone() }
+        Assignment {
+            jid,
+            call,
+            profile: self.profile(),
+            settings: self.settings.lock().clone(),
+            errand: None,
+            secrets: Vec::new(),
+        }
     }
 
     fn run_instantly(&self, assignment: &Assignment) -> Outcome {
@@ -140,7 +193,10 @@ impl Daemon {
     }
 
     pub(super) fn finish(&self, jid: &Jid, outcome: Outcome) {
-        self.send(&FromMinion::Finished { jid: jid.clone(), outcome: outcome.clone() });
+        if let Some(errand) = self.jobs.errands.lock().get(jid).filter(|it| !it.is_recorded && outcome.retcode != 0) {
+            tracing::error!("job {jid}: {} failed: {}", errand.call.function, outcome.value.repr());
+        }
+        self.send(&self.jobs.result(jid, &outcome));
         self.jobs.set(jid.clone(), Stage::Finished { outcome, sent: Instant::now() });
     }
 
@@ -153,7 +209,7 @@ impl Daemon {
                 Stage::Finished { outcome, sent }
                     if sent.elapsed() >= age && (age.is_zero() || self.uplink.is_idle()) =>
                 {
-                    (FromMinion::Finished { jid: jid.clone(), outcome: outcome.clone() }, sent)
+                    (self.jobs.result(jid, outcome), sent)
                 }
                 _ => continue,
             };

@@ -2,6 +2,7 @@
 
 mod client;
 mod jobs;
+pub mod schedule;
 mod socket;
 
 use std::sync::Arc;
@@ -33,6 +34,7 @@ struct Daemon {
     settings: Mutex<Map>,
     uplink: Uplink,
     jobs: Jobs,
+    scheduler: schedule::Scheduler,
 }
 
 /// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next daemon hands in their results.
@@ -60,6 +62,7 @@ pub fn run(config: MinionConfig) -> anyhow::Result<()> {
 /// Returns only if it cannot start.
 async fn serve(config: &MinionConfig) -> anyhow::Result<()> {
     let data_dir = &config.common.data_dir;
+    let scheduler = schedule::Scheduler::new(config)?;
     let _lock = lock_data_dir(data_dir)?;
     let profile = Profile::collect(config)?;
     let credentials = Credentials::load(config, profile.id.clone())?;
@@ -67,10 +70,11 @@ async fn serve(config: &MinionConfig) -> anyhow::Result<()> {
     let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
     let (settings, uplink) = Default::default();
-    let daemon = Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs: Jobs::recover(data_dir) });
+    let daemon = Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs: Jobs::recover(data_dir), scheduler });
     tokio::join!(
         daemon.stay_connected(&credentials, &config.masters),
         socket::serve(listener, &daemon),
+        daemon.keep_schedule(),
         daemon.tend_jobs()
     );
     Ok(())
@@ -123,7 +127,11 @@ impl Daemon {
         self.repeat_unanswered(Duration::ZERO);
         loop {
             match connection.receive().await? {
-                FromMaster::Welcome { settings } => *self.settings.lock() = settings,
+                FromMaster::Welcome { settings, heartbeat } => {
+                    connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
+                    *self.settings.lock() = settings;
+                    self.scheduler.note_welcome();
+                }
                 FromMaster::Offer { jid, call } => self.take_offer(jid, call),
                 FromMaster::Permit { jid, granted } => self.take_permit(jid, granted),
                 FromMaster::Stored(jid) => self.jobs.forget(&jid),

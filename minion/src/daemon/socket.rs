@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use natron_bus::minion::{FromMinion, Reply, Request};
 use natron_bus::{BusError, local};
-use natron_model::{Jid, Outcome};
+use natron_model::{Diagnostics, Jid, Outcome};
 use serde::{Deserialize, Serialize};
 use tokio::net::{UnixListener, UnixStream};
 
@@ -19,9 +19,11 @@ pub enum ToDaemon {
     Progress { jid: Jid, activity: String },
     GrainsChanged { detect_again: bool },
     Finished { jid: Jid, outcome: Outcome },
+    PillarChanged,
+    ListSchedule,
 }
 
-/// Every message is answered. Only `Ask` and failures carry anything.
+/// Every message is answered. Only `Ask`, `ListSchedule` and failures carry anything.
 pub type FromDaemon = Option<Reply>;
 
 pub fn path(data_dir: &Path) -> PathBuf {
@@ -49,6 +51,11 @@ async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), Bu
             ToDaemon::GrainsChanged { detect_again } => {
                 answer = daemon.reload_grains(detect_again).err().map(Reply::failed)
             }
+            ToDaemon::PillarChanged => {
+                let problems = daemon.refresh_schedule().await.map_or_else(|errors| errors, Diagnostics);
+                answer = (!problems.0.is_empty()).then_some(Reply::Failed(problems));
+            }
+            ToDaemon::ListSchedule => answer = Some(Reply::Data(daemon.scheduler.listing().into())),
             ToDaemon::Finished { jid, outcome } => daemon.finish(&jid, outcome),
         }
         local::send(&mut stream, &answer).await?;

@@ -38,7 +38,7 @@ arguments! {
         _clean_pillar_cache: bool = false,
     }
 
-    /// Checks that the pillar compiles. Nothing needs refreshing, since every job gets fresh pillar.
+    /// Makes the daemon take up the `schedule` and `mine_functions` in pillar. Jobs always get fresh pillar anyway.
     struct RefreshPillar for "saltutil.refresh_pillar" | "saltutil.pillar_refresh" {
         /// Has no effect.
         _wait: bool = false,
@@ -59,8 +59,16 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
             sync(session, &["grains"], args.saltenv, args.refresh).map(|_| Value::List(Vec::new()))
         })
         .add(|session, args: SyncAll| sync(session, &["grains", "modules", "states"], args.saltenv, args.refresh))
-        .add(|session, _: RefreshPillar| session.pillar().map(|_| true))
+        .add(refresh_pillar)
         .add(|_, _: RefreshModules| Ok(true));
+}
+
+fn refresh_pillar(session: &Arc<Session>, _: RefreshPillar) -> CallResult<bool> {
+    session.pillar()?;
+    if session.job.master.line().is_some() {
+        session.job.daemon.pillar_changed()?;
+    }
+    Ok(true)
 }
 
 /// What was synced, by kind: always nothing.

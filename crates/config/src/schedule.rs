@@ -1,0 +1,205 @@
+//! The jobs that a minion starts itself: `schedule`, `startup_states` and the mine's updates.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use croner::Cron;
+use natron_model::{Call, Diagnostic, FromArgument, OneOrMany, did_you_mean};
+use natron_value::{Map, Value};
+
+use crate::reader::Reader;
+
+const UNITS: [(&str, u32); 4] = [("seconds", 1), ("minutes", 60), ("hours", 3600), ("days", 86_400)];
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_JOBS: usize = 1000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    pub jobs: Vec<ScheduledJob>,
+    /// The top-level `enabled`, which is for all jobs.
+    pub enabled: Option<bool>,
+    /// What is wrong with the entries that are not among `jobs`.
+    pub problems: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScheduledJob {
+    pub name: String,
+    pub call: Call,
+    pub rhythm: Rhythm,
+    /// The range of the random delay, in seconds.
+    pub splay: RangeInclusive<u32>,
+    pub max_running: usize,
+    pub run_on_start: bool,
+    pub enabled: bool,
+    /// `return_job`: whether the result goes into the master's history and events.
+    pub is_recorded: bool,
+    /// The entry as it was given.
+    pub written: Map,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rhythm {
+    Every(Duration),
+    Cron(Box<Cron>),
+}
+
+impl Schedule {
+    /// Reads the `schedule` key of a config or a pillar.
+    pub fn within(data: &Map) -> Schedule {
+        let mut schedule = Schedule::default();
+        let problem = |message: String| Diagnostic::new(message).at(data.origin("schedule").cloned());
+        let entries = match data.get("schedule").filter(|value| value.is_truthy()) {
+            None => return schedule,
+            Some(Value::Map(entries)) if entries.len() <= MAX_JOBS => entries,
+            Some(_) => {
+                schedule.problems.push(problem(format!("'schedule' must be a mapping of at most {MAX_JOBS} jobs")));
+                return schedule;
+            }
+        };
+        for (key, entry) in entries {
+            let name = key.to_string();
+            let parsed = match entry {
+                // Salt saves its own housekeeping in `minion.d/_schedule.conf`.
+                _ if name.starts_with("__") => continue,
+                Value::Bool(enabled) if name == "enabled" => {
+                    schedule.enabled = Some(*enabled);
+                    continue;
+                }
+                _ if ["skip_function", "skip_during_range", "splay"].contains(&name.as_str())
+                    && entry.get("function").is_none() =>
+                {
+                    Err(vec![Diagnostic::new("Natron does not support this for the whole schedule")])
+                }
+                Value::Map(written) => ScheduledJob::parse(&name, written),
+                other => Err(vec![Diagnostic::new(format!("it must be a mapping, not {}", other.kind()))]),
+            };
+            match parsed {
+                Ok(job) => schedule.jobs.push(job),
+                Err(problems) => schedule.problems.extend(problems.into_iter().map(|problem| Diagnostic {
+                    message: format!("schedule '{name}': {}", problem.message),
+                    origin: problem.origin.clone().or(entries.origin(key).cloned()),
+                    ..problem
+                })),
+            }
+        }
+        schedule
+    }
+}
+
+impl ScheduledJob {
+    fn parse(name: &str, written: &Map) -> Result<ScheduledJob, Vec<Diagnostic>> {
+        let mut reader = Reader::new(written.clone());
+        let function: Option<String> = reader.optional("function");
+        if written.get("function").is_none_or(Value::is_null) {
+            reader.refuse("function", "is required");
+        }
+        let args = reader.optional("args").map_or_else(Vec::new, |OneOrMany::<Value>(args)| args);
+        let call = Call {
+            function: function.unwrap_or_default(),
+            args,
+            kwargs: reader.optional("kwargs").unwrap_or_default(),
+        };
+        let rhythm = read_rhythm(&mut reader);
+        let job = ScheduledJob {
+            name: name.to_owned(),
+            call,
+            splay: reader.parsed("splay", parse_splay).unwrap_or(0..=0),
+            max_running: reader.optional("maxrunning").unwrap_or(1),
+            run_on_start: reader.switch("run_on_start", matches!(rhythm, Rhythm::Every(_))),
+            enabled: reader.switch("enabled", true),
+            is_recorded: reader.switch("return_job", true),
+            rhythm,
+            written: written.clone(),
+        };
+        if job.max_running == 0 {
+            reader.refuse("maxrunning", "must be at least 1");
+        }
+        if !reader.switch("jid_include", true) {
+            reader.refuse("jid_include", "can only be True in Natron");
+        }
+        // Salt adds this when it saves a job.
+        reader.used.push("name");
+        for (key, _) in written.iter().filter(|(_, value)| !value.is_null()) {
+            let key = key.to_string();
+            if !reader.used.contains(&key.as_str()) {
+                let hint = did_you_mean(&key, reader.used.iter().copied());
+                reader.refuse(&key, &format!("is not supported by Natron.{hint}"));
+            }
+        }
+        reader.finish().map(|_| job).map_err(|problems| problems.0)
+    }
+}
+
+fn read_rhythm(reader: &mut Reader) -> Rhythm {
+    let is_given = |key| reader.opts.get(key).is_some_and(|value| !value.is_null());
+    let (has_interval, has_cron) = (UNITS.iter().any(|(unit, _)| is_given(*unit)), is_given("cron"));
+    let parts: Vec<_> =
+        UNITS.iter().filter_map(|(unit, size)| Some(reader.optional::<Duration>(unit)? * *size)).collect();
+    let (interval, cron) = (parts.iter().sum(), reader.parsed("cron", parse_cron));
+    if has_interval == has_cron {
+        reader.refuse("cron", "or an interval (seconds, minutes, hours, days) must be given, and not both");
+    } else if !parts.is_empty() && interval < SHORTEST_INTERVAL {
+        reader.refuse("seconds", "and the other units must come to at least 0.1 seconds");
+    }
+    cron.map_or(Rhythm::Every(interval), Rhythm::Cron)
+}
+
+fn parse_cron(value: Value) -> Result<Box<Cron>, String> {
+    let text = String::from_value(value)?;
+    let mut fields: Vec<_> = text.split_whitespace().collect();
+    match fields.len() {
+        // Salt has the seconds last, and the parser first.
+        6 => fields.rotate_right(1),
+        1 | 5 => {}
+        _ => return Err("must have five fields, or six with the seconds last".to_owned()),
+    }
+    let parser = croner::parser::CronParser::builder().sloppy_ranges(true).build();
+    parser.parse(&fields.join(" ")).map(Box::new).map_err(|error| format!("is not a cron expression: {error}"))
+}
+
+fn parse_splay(value: Value) -> Result<RangeInclusive<u32>, String> {
+    let bound = |key| value.get(key).and_then(|bound| u32::from_value(bound.clone()).ok());
+    match (&value, bound("start"), bound("end")) {
+        (Value::Map(_), Some(start), Some(end)) if start <= end => Ok(start..=end),
+        (Value::Map(_), ..) => Err("must have a 'start' and an 'end' in seconds, in that order".to_owned()),
+        _ => u32::from_value(value).map(|most| most.min(1)..=most),
+    }
+}
+
+/// The job that keeps the mine fresh, unless `mine_enabled` is off.
+pub(crate) fn read_mine_job(reader: &mut Reader) -> Option<ScheduledJob> {
+    reader.optional::<Map>("mine_functions");
+    reader.provide("mine_interval", 60);
+    let interval = reader.optional::<Duration>("mine_interval").map(|minutes| minutes * 60);
+    if interval.is_some_and(|interval| interval < SHORTEST_INTERVAL) {
+        reader.refuse("mine_interval", "must be a number of minutes above 0");
+    }
+    let job = ScheduledJob {
+        name: "__mine_interval".to_owned(),
+        call: Call::new("mine.update"),
+        rhythm: Rhythm::Every(interval.unwrap_or_default()),
+        splay: 0..=0,
+        max_running: 2,
+        run_on_start: true,
+        enabled: true,
+        is_recorded: reader.switch("mine_return_job", false),
+        written: natron_value::map! { "function" => "mine.update", "minutes" => reader.opts.get("mine_interval") },
+    };
+    reader.switch("mine_enabled", true).then_some(job)
+}
+
+pub(crate) fn read_startup_states(reader: &mut Reader) -> Option<Call> {
+    let names = reader.optional("sls_list").map_or_else(Vec::new, |OneOrMany::<String>(names)| names);
+    let top_file = reader.optional::<String>("top_file").unwrap_or_default();
+    let call = reader.parsed("startup_states", |value| match value.as_str() {
+        _ if !value.is_truthy() => Ok(None),
+        Some("highstate") => Ok(Some(Call::new("state.highstate"))),
+        Some("sls") if names.is_empty() => Err("is 'sls', so 'sls_list' must name what to apply".to_owned()),
+        Some("sls") => Ok(Some(Call::new("state.sls").arg(names))),
+        Some("top") if top_file.is_empty() => Err("is 'top', so 'top_file' must name a top file".to_owned()),
+        Some("top") => Ok(Some(Call::new("state.top").arg(top_file))),
+        _ => Err(format!("must be highstate, sls or top, not {}", value.repr())),
+    });
+    call.flatten()
+}

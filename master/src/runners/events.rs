@@ -1,0 +1,98 @@
+//! Watching and sending events, and reading the mine.
+
+use jiff::Timestamp;
+use natron_bus::mine::GetMine;
+use natron_model::pyregex::{Flags, Regex};
+use natron_model::{CallError, CallResult, Registry, Secrets, Unsupported, arguments, glob};
+use natron_value::{Map, json, map};
+
+use super::Context;
+use crate::events::Event;
+use crate::mine;
+
+arguments! {
+    /// Prints events as they happen: the tag, a tab, and the data as JSON.
+    struct Watch for "state.event" {
+        /// A glob, or a regular expression for the whole tag.
+        tagmatch: String = "*",
+        /// How many events to wait for. Less than 0 goes on until interrupted.
+        count: i64 = -1,
+        /// Whether to print nothing, and only wait.
+        quiet: bool = false,
+        _sock_dir: Unsupported,
+        /// Whether to indent the data and sort its keys.
+        pretty: bool = false,
+        /// Only `master`.
+        node: String = "master",
+    }
+
+    /// Publishes an event on the master.
+    struct Publish for "event.send" {
+        /// The event's tag.
+        tag: String,
+        /// Its data.
+        data: Option<Map>,
+    }
+}
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(watch).add(publish).add(|context, args: GetMine| {
+        let query = args.into_query()?;
+        context.wait(mine::get_for_operator(&context.master, &query))
+    });
+}
+
+fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: Watch) -> CallResult<()> {
+    if node != "master" {
+        return Err(CallError::arguments("state.event: the argument 'node' can only be 'master'"));
+    }
+    let terminal = context.terminal.as_ref().ok_or_else(|| CallError::failed("state.event is only for natron-run"))?;
+    let regex = Regex::new(&format!(r"(?:{tagmatch})\Z"), Flags::NONE).ok();
+    let is_match = |tag: &str| {
+        tag == tagmatch
+            || glob::matches(&tagmatch, tag)
+            || regex.as_ref().is_some_and(|it| it.is_at_start(tag) == Ok(true))
+    };
+    // A regular expression can be slow, so it is tried here rather than on the ledger's thread.
+    let prefix = tagmatch.split(|c: char| !c.is_alphanumeric() && !"/_-".contains(c)).next().unwrap_or_default();
+    let mut prefix = if tagmatch.contains('|') { String::new() } else { prefix.to_owned() };
+    prefix.pop();
+    let mut events = context.master.events.subscribe("state.event", move |tag| tag.starts_with(&prefix));
+    let style = json::Style { indent: pretty.then_some(4), sort_keys: pretty, ..json::Style::default() };
+    let print = async |tag: &str, data: &Map| {
+        if !quiet {
+            let _ = terminal.send(format!("{tag}\t{}", json::dump(&data.clone().into(), &style))).await;
+        }
+    };
+    let follow = async {
+        let mut left = u64::try_from(count).unwrap_or(u64::MAX).max(1);
+        while left > 0
+            && let Some(event) = events.next().await
+        {
+            if is_match(&event.tag) {
+                print(&event.tag, &event.data).await;
+                left -= 1;
+            }
+            if let missed @ 1.. = events.take_missed() {
+                print("natron/events/missed", &map! { "count" => missed }).await;
+            }
+        }
+    };
+    context.runtime.block_on(async {
+        tokio::select! {
+            () = follow => {}
+            () = terminal.closed() => {}
+        }
+    });
+    Ok(())
+}
+
+fn publish(context: &Context, Publish { tag, data }: Publish) -> CallResult<bool> {
+    if tag.is_empty() || tag.contains(char::is_control) {
+        return Err(CallError::arguments("event.send: a tag cannot be empty or hold control characters"));
+    }
+    let (data, mut secrets) = (data.unwrap_or_default(), Secrets::new(&context.master.config.common.secret_keys));
+    secrets.learn(&data);
+    context.master.events.publish(Event::new(tag, secrets.redactor().map(&data), Timestamp::now()));
+    Ok(true)
+}
