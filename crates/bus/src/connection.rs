@@ -31,9 +31,17 @@ pub struct Timing {
     pub patience: Duration,
 }
 
+impl Timing {
+    /// The peer may miss three heartbeats.
+    pub fn with_heartbeat(interval: Duration) -> Timing {
+        let heartbeat = interval.clamp(Duration::from_millis(100), Duration::from_secs(3600));
+        Timing { heartbeat, patience: heartbeat * 7 / 2 }
+    }
+}
+
 impl Default for Timing {
     fn default() -> Timing {
-        Timing { heartbeat: Duration::from_secs(10), patience: Duration::from_secs(35) }
+        Timing::with_heartbeat(Duration::from_secs(10))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Messages between processes of one machine, on a pipe or a Unix socket: a length, then MessagePack.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 
 use serde::Serialize;
@@ -14,9 +16,24 @@ use crate::{BusError, MAX_MESSAGE, decode, encode};
 /// Listens on a socket that only this user can open. The caller holds the lock that makes an old one stale.
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
     let _ = std::fs::remove_file(path);
-    let listener = UnixListener::bind(path)?;
+    let listener = by_short_name(path, |path| UnixListener::bind(path))?;
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
     Ok(listener)
+}
+
+pub fn connect(path: &Path) -> io::Result<UnixStream> {
+    by_short_name(path, |path| UnixStream::connect(path))
+}
+
+/// A socket's address holds only 107 bytes, so one in a deep folder is reached through that folder's descriptor.
+fn by_short_name<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match path.parent().zip(path.file_name()) {
+        Some((folder, name)) if SocketAddr::from_pathname(path).is_err() => {
+            let folder = std::fs::File::open(folder)?;
+            open(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+        }
+        _ => open(path),
+    }
 }
 
 fn frame(message: &impl Serialize) -> Result<Vec<u8>, BusError> {

@@ -97,7 +97,12 @@ impl<M: Serialize> Sender<M> {
     /// Fails only if the message is too large for any connection. One for a connection that has ended is lost,
     /// and a peer that lets its queue overflow is disconnected.
     pub fn send(&self, message: &M) -> Result<(), BusError> {
-        let bytes = encode(message)?;
+        encode(message).map(|bytes| self.send_encoded(bytes))
+    }
+
+    /// Public for tests that play a peer who breaks the rules.
+    #[doc(hidden)]
+    pub fn send_encoded(&self, bytes: Vec<u8>) {
         let mut queue = self.outbox.queue.lock();
         if queue.bytes + bytes.len() > CAPACITY {
             *queue = Queue { stop: Some(Stop::Overflowed), ..Queue::default() };
@@ -106,6 +111,5 @@ impl<M: Serialize> Sender<M> {
             queue.messages.push_back(bytes);
         }
         self.outbox.wake.notify_one();
-        Ok(())
     }
 }

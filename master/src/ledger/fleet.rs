@@ -1,6 +1,7 @@
 //! Which minions are connected, and what each last said about itself.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use natron_bus::minion::{FromMaster, Report};
@@ -13,6 +14,8 @@ use super::Batch;
 
 /// How many `natron-call` processes of one minion may be connected at a time.
 const MAX_CALLERS: usize = 32;
+/// Those, the daemon, and a few connections that have not yet said which they are.
+const MAX_CONNECTIONS: usize = MAX_CALLERS + 8;
 
 /// An authenticated connection.
 #[derive(Clone)]
@@ -33,6 +36,7 @@ struct Member {
     last_seen: Option<Timestamp>,
     daemon: Option<Sender<FromMaster>>,
     callers: Vec<Sender<FromMaster>>,
+    seats: Arc<()>,
 }
 
 impl Fleet {
@@ -71,6 +75,16 @@ impl Fleet {
             }
             None => "It has never connected.".to_owned(),
         }
+    }
+
+    /// Counts a connection of the minion's for as long as the returned value lives.
+    pub fn seat(&mut self, minion: MinionId) -> anyhow::Result<Arc<()>> {
+        let seats = &self.members.entry(minion).or_default().seats;
+        anyhow::ensure!(
+            Arc::strong_count(seats) <= MAX_CONNECTIONS,
+            "it has its limit of {MAX_CONNECTIONS} connections"
+        );
+        Ok(seats.clone())
     }
 
     /// Returns whether there was room.

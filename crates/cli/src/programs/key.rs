@@ -24,7 +24,7 @@ const ALL: [KeyState; 4] = [Accepted, Denied, Pending, Rejected];
 
 /// Lists, accepts, rejects and deletes minions' keys. It works whether or not the master is running.
 #[derive(Parser)]
-#[command(name = "natron-key", version)]
+#[command(name = "natron-key", version, mut_arg("log_level", |level| level.short(None)))]
 pub struct Arguments {
     #[command(flatten)]
     config: ConfigArguments,
@@ -130,7 +130,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 
 fn ask(config: &MasterConfig, request: ClientRequest) -> anyhow::Result<Vec<KeyEntry>> {
     let reply = match master_socket::send(config, &request) {
-        Err(error) if error.is::<NotRunning>() => natron_master::answer_offline(config.clone(), request)?,
+        Err(error) if error.is::<NotRunning>() => {
+            // If this fails, a master that was just starting may hold the store by now.
+            natron_master::answer_offline(config.clone(), request.clone())
+                .or_else(|error| master_socket::send(config, &request).map_err(|_| error)?.expect())?
+        }
         replies => replies?.expect()?,
     };
     if let ClientReply::Keys(keys) = reply { Ok(keys) } else { Err(master_socket::unexpected()) }

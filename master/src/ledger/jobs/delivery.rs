@@ -14,6 +14,10 @@ use crate::ledger::later;
 
 /// How long a minion gets to come back, after it or the master went away in the middle of a job.
 const COMEBACK: Duration = Duration::from_secs(60);
+/// Minions try again at least this often, so they get this long to find a restarted master, however short `-t` is.
+const RECONNECTION: Duration = Duration::from_secs(5);
+/// A master that was out of action for longer than this starts nothing that nobody asked it to hold.
+pub const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -33,6 +37,8 @@ pub enum Absence {
     /// It came back knowing nothing of the job that it was allowed to start.
     Forgot,
     TooManyFailures,
+    /// The master was stopped, or could not write, until it was too late to start.
+    Overdue,
     /// The master restarted, and the job's arguments held secrets that were not stored.
     SecretsLost,
 }
@@ -41,7 +47,7 @@ impl Absence {
     pub fn ending(self) -> Ending {
         match self {
             Absence::Offline | Absence::Unresponsive(_) => Ending::NotConnected,
-            Absence::Expired => Ending::Expired,
+            Absence::Expired | Absence::Overdue => Ending::Expired,
             Absence::Vanished(_) | Absence::Forgot => Ending::Interrupted,
             Absence::TooManyFailures | Absence::SecretsLost => Ending::Skipped,
         }
@@ -64,11 +70,13 @@ pub struct Delivery {
     interrupted: BTreeSet<MinionId>,
     /// When each place in the batch that `batch_wait` keeps empty opens again.
     pauses: VecDeque<Timestamp>,
+    has_endings: bool,
     failures: usize,
     /// Why no further minion may start.
     stop: Option<Absence>,
     /// Until when offline minions are waited for.
     hold_until: Timestamp,
+    created: Timestamp,
     width: usize,
     timeout: Duration,
     rollout: Rollout,
@@ -87,6 +95,7 @@ impl Delivery {
             Some(BatchSize::Percent(share)) => (standings.len() as f64 * share / 100.0) as usize,
             None => usize::MAX,
         };
+        let width = width.min(standings.len());
         let (queue, parked, active, interrupted, pauses) = Default::default();
         let mut delivery = Delivery {
             queue,
@@ -94,9 +103,11 @@ impl Delivery {
             active,
             interrupted,
             pauses,
+            has_endings: false,
             failures: 0,
             stop: None,
             hold_until: rollout.deliver_within.map_or(Timestamp::MIN, |wait| later(created, wait)),
+            created,
             width: width.max(1),
             timeout: rollout.timeout.unwrap_or(default_timeout),
             rollout: rollout.clone(),
@@ -111,12 +122,32 @@ impl Delivery {
         delivery
     }
 
-    /// Gives the minions of a job that was read back from the store time to reconnect.
-    pub fn resume(&mut self, now: Timestamp, lost_secrets: bool, is_connected: impl Fn(&MinionId) -> bool) {
-        self.hold_until = self.hold_until.max(later(now, self.comeback()));
+    /// Gives the minions of a job that was read back from the store time to reconnect. `last_alive` is when the
+    /// master is last known to have been at work.
+    pub fn resume(
+        &mut self,
+        now: Timestamp,
+        last_alive: Timestamp,
+        lost_secrets: bool,
+        is_connected: impl Fn(&MinionId) -> bool,
+    ) {
+        let back = later(now, RECONNECTION);
+        // Without a batch everybody's turn came at the start, so the time that the operator gave is final.
+        let due = if self.rollout.batch.is_some() { last_alive } else { self.created };
+        let has_deadline = self.rollout.deliver_within.is_some() && self.rollout.batch.is_none();
+        if now >= self.hold_until && (has_deadline || now > later(due, LONGEST_OUTAGE)) {
+            self.stop = self.stop.or(Some(Absence::Overdue));
+        } else if !has_deadline {
+            self.hold_until = self.hold_until.max(later(back, self.comeback()));
+        }
+        // The store does not say when the last minion finished, so the pause starts over.
+        if self.has_endings && !self.rollout.batch_wait.is_zero() {
+            let free = self.width.saturating_sub(self.active.len());
+            self.pauses = vec![later(now, self.rollout.batch_wait); free].into();
+        }
         self.stop = self.stop.or(lost_secrets.then_some(Absence::SecretsLost));
         for (minion, active) in &mut self.active {
-            *active = Active::Running { away_since: (!is_connected(minion)).then_some(now) };
+            *active = Active::Running { away_since: (!is_connected(minion)).then_some(back) };
         }
     }
 
@@ -236,6 +267,7 @@ impl Delivery {
         if ending == Ending::Interrupted {
             self.interrupted.insert(minion);
         }
+        self.has_endings = true;
         self.failures += usize::from(matches!(ending, Ending::Failed | Ending::Interrupted | Ending::Killed));
         if self.rollout.max_failures.is_some_and(|most| self.failures > most) {
             self.stop = Some(Absence::TooManyFailures);

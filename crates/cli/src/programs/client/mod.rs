@@ -69,13 +69,17 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 
 /// Passes on the job's updates until it is done, through any restarts of the master.
 fn follow(config: &MasterConfig, jid: &Jid, mut replies: Replies, report: &mut Report) -> anyhow::Result<()> {
+    // A master that cannot write drops its clients each time that it tries.
+    let mut remarked: Option<Instant> = None;
     loop {
         match replies.next()? {
             Some(ClientReply::Update(update)) => report.take(update)?,
             Some(ClientReply::Done) => return Ok(()),
             Some(_) => {}
             None => {
-                report.remark("Lost the master. The job goes on; waiting for the master to come back.");
+                if remarked.replace(Instant::now()).is_none_or(|last| last.elapsed() > Duration::from_secs(30)) {
+                    report.remark("Lost the master. The job goes on; waiting for the master to come back.");
+                }
                 replies = follow_again(config, jid)?;
             }
         }
