@@ -48,7 +48,9 @@ impl Daemon {
 
     /// One of Natron's programs, with this daemon's config.
     pub fn program(&self, name: &str, args: &[&str]) -> Program {
-        Program::new(name, &self.fleet_dir, &[&["-c", self.dir.to_str().unwrap()], args].concat())
+        let mut program = Program::new(name, &self.fleet_dir, &[&["-c", self.dir.to_str().unwrap()], args].concat());
+        program.command.env("HOST_DIR", self.host_path(""));
+        program
     }
 
     /// A master is answering when this returns. For a minion, use [`super::Fleet::wait_up`].
@@ -102,6 +104,20 @@ impl Daemon {
 
     pub fn pid(&self) -> u32 {
         self.process().as_ref().expect("the daemon was started").id()
+    }
+
+    /// The most memory that it has held, in MiB.
+    pub fn peak_memory(&self) -> u64 {
+        let status = read(Path::new(&format!("/proc/{}/status", self.pid())));
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
+    }
+
+    /// The files in its data folder and its log that hold `text`.
+    pub fn files_holding(&self, text: &str) -> Vec<String> {
+        let files = walkdir::WalkDir::new(self.data_dir()).into_iter().flatten().filter(|e| e.file_type().is_file());
+        let paths = files.map(walkdir::DirEntry::into_path).chain([self.dir.join("log")]);
+        paths.filter(|path| read(path).contains(text)).map(|path| path.display().to_string()).collect()
     }
 
     /// The log of all its runs.

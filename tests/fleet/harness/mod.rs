@@ -8,13 +8,16 @@
 //! fleet.minion("db1").kill();
 //! ```
 //!
-//! Each minion has a folder of its own to change, which is its grain `host_dir`.
+//! Each minion has a folder of its own to change, which is its grain `host_dir` and its commands' `$HOST_DIR`.
 
 // Not every test uses every part.
 #![allow(dead_code)]
 
 mod daemon;
+mod gate;
+pub mod peer;
 mod program;
+pub mod relay;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -28,6 +31,7 @@ pub use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 pub use self::daemon::Daemon;
+pub use self::gate::gate;
 pub use self::program::{Background, Output, Program};
 
 /// How long anything may take, on a busy machine, before the test fails.
@@ -158,6 +162,23 @@ impl Fleet {
     /// The return alone, without `local` around it.
     pub fn call_json(&self, id: &str, args: &[&str]) -> Json {
         self.call(id, &[&["--out=json"], args].concat()).json()["local"].take()
+    }
+
+    /// Where a job stands on a minion, such as `running` or `interrupted`.
+    pub fn standing(&self, jid: &str, id: &str) -> String {
+        self.run_json(&["jobs.list_job", jid])["Result"][id]["state"].as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for_standing(&self, jid: &str, id: &str, standing: &str) {
+        wait_until(&format!("job {jid} is {standing} on {id}"), || self.standing(jid, id) == standing);
+    }
+
+    /// Starts `natron` in the background, and gives it with its job's id.
+    pub fn follow(&self, args: &[&str]) -> (Background, String) {
+        let client = self.natron_in_background(&[&["--show-jid"], args].concat());
+        let jid = wait_for("the job has an id", || Some(client.stderr().strip_prefix("jid: ")?.get(..20)?.to_owned()));
+        (client, jid)
     }
 
     pub fn wait_up(&self, ids: &[&str]) {
