@@ -116,7 +116,7 @@ fn color(state: &State) -> Color {
 
 fn write_terse(page: &mut Page, state: &State, name: &str) {
     if let Some(warnings) = state.warnings() {
-        page.paint(Color::LightRed, &format!("Warnings:\n{warnings}"));
+        page.paint(Color::LightRed, &format!("Warnings:\n{warnings}")).end_line();
     }
     let result = match state.verdict {
         Verdict::Failed => "Failed",
