@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Secrets, nearest};
+use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Secrets};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
+use crate::functions::{may_exist, not_available};
 use crate::review::holds_text;
 
 const NO_ANSWER: &str = "there is no recorded answer to this call of ";
@@ -63,6 +64,9 @@ impl Functions for RecordedHost {
             return Ok(self.grains.lock().clone().into());
         }
         let Some(answer) = self.answers.get(call) else {
+            if !may_exist(&call.function) {
+                return Err(not_available(&call.function));
+            }
             // Without the arguments, so that it is one problem for all minions.
             let message = format!("{NO_ANSWER}{}", call.function);
             self.first_unanswered.lock().get_or_insert_with(|| Diagnostic::new(&message));
@@ -75,18 +79,8 @@ impl Functions for RecordedHost {
     }
 }
 
-/// The function that an error says has no answer.
-pub(crate) fn unanswered_function(error: &Diagnostic) -> Option<&str> {
-    error.message.split_once(NO_ANSWER)?.1.split_whitespace().next()
-}
-
-pub(crate) fn hint(function: &str) -> String {
-    let registry = natron_modules::registry();
-    let known = registry.signatures().chain(natron_render::pure_functions().signatures()).map(|(name, _)| name);
-    match nearest(function, known).filter(|_| registry.signature(function).is_none()) {
-        Some(near) => format!("did you mean '{near}'?"),
-        None => "`state.apply test=True` on the minion records one, unless it holds a secret".to_owned(),
-    }
+pub(crate) fn is_unanswered(error: &Diagnostic) -> bool {
+    error.message.contains(NO_ANSWER)
 }
 
 #[cfg(test)]

@@ -8,7 +8,8 @@ use natron_model::{Chunk, Compiled, Diagnostic, Diagnostics, Inputs, LowState, S
 use natron_render::Renderer;
 use natron_value::{Map, Value};
 
-use crate::answers::unanswered_function;
+use crate::answers::is_unanswered;
+use crate::functions::unknown_calls;
 use crate::reads::{Located, Read, reads};
 use crate::{Kind, Problem, Severity};
 
@@ -85,8 +86,8 @@ impl Review {
 
     pub fn compile_failed(&mut self, Diagnostics(mut errors): Diagnostics) {
         // With an SLS left out for want of an answer, other errors may only be the result of that.
-        if errors.iter().any(|error| unanswered_function(error).is_some()) {
-            errors.retain(|error| unanswered_function(error).is_some() || error.message.starts_with("Jinja syntax"));
+        if errors.iter().any(is_unanswered) {
+            errors.retain(|error| is_unanswered(error) || error.message.starts_with("Jinja syntax"));
         }
         self.add_all(Severity::Error, Kind::Compile, errors);
     }
@@ -104,9 +105,11 @@ impl Review {
             for natron_states::Problem { severity, diagnostic } in natron_states::check(chunk) {
                 let is_error = is_strict || severity == natron_states::Severity::Error;
                 can_run &= !is_error;
+                let diagnostic = if is_error { diagnostic } else { with_template_hint(diagnostic, chunk) };
                 self.add(if is_error { Severity::Error } else { Severity::Warning }, Kind::State, diagnostic);
             }
             if can_run {
+                self.add_all(Severity::Error, Kind::State, unknown_calls(chunk));
                 self.check_content(chunk, &mut templates);
             }
         }
@@ -139,9 +142,11 @@ impl Review {
     }
 
     pub(crate) fn add(&mut self, severity: Severity, kind: Kind, diagnostic: Diagnostic) {
-        self.problems.push(match unanswered_function(&diagnostic).map(crate::answers::hint) {
-            Some(hint) => Problem::new(Severity::Incomplete, Kind::Unanswered, diagnostic.with_hint(hint)),
-            None => Problem::new(severity, kind, diagnostic),
+        self.problems.push(if is_unanswered(&diagnostic) {
+            let hint = "`state.apply test=True` on the minion records one, unless it holds a secret".to_owned();
+            Problem::new(Severity::Incomplete, Kind::Unanswered, diagnostic.with_hint(hint))
+        } else {
+            Problem::new(severity, kind, diagnostic)
         });
     }
 
@@ -161,6 +166,14 @@ impl Review {
         }
         self.problems
     }
+}
+
+/// A variable that is not indented enough under `context` becomes an argument, and works all the same.
+fn with_template_hint(warning: Diagnostic, chunk: &Chunk) -> Diagnostic {
+    let has_empty_variables =
+        ["context", "defaults"].iter().any(|key| chunk.args.get(*key).is_some_and(Value::is_null));
+    let hint = "if it belongs under `context` or `defaults`, indent it two spaces further";
+    warning.with_hint(has_empty_variables.then(|| hint.to_owned()))
 }
 
 struct Templates {

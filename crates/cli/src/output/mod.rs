@@ -103,6 +103,7 @@ impl Default for Options {
 
 /// `data` is usually `{minion id: return}`. The text ends in a newline unless it is empty.
 pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
+    let rows = options.form.and_then(|form| form.rows(data)).unwrap_or(data);
     let mut text = match outputter {
         Outputter::Nested => nested::format(data, options),
         Outputter::Highstate => highstate::format(data, options),
@@ -113,8 +114,8 @@ pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
         Outputter::Quiet => String::new(),
         Outputter::NewlineValuesOnly => simple::values_only(data),
         Outputter::Grouped => grouped::format(data, options),
-        Outputter::Csv => return table::csv(data),
-        Outputter::Table => table::framed(data, options),
+        Outputter::Csv => return table::csv(rows),
+        Outputter::Table => table::framed(rows, options),
         Outputter::Readable => readable::format(data, options),
     };
     text.truncate(text.trim_end().len());

@@ -62,7 +62,8 @@ impl Desired {
                 let located = read.locate(chunk, inputs).ok();
                 let path = match (&read.target, &located) {
                     (Some(path), _) => path.clone(),
-                    (None, Some(Located::Tree(file))) => format!("{} in {}", file.url, chunk.id),
+                    (None, Some(Located::Tree(file))) if chunk.id.starts_with(file.url) => chunk.id.clone(),
+                    (None, Some(Located::Tree(file))) => format!("{}, read by {}", file.url, chunk.id),
                     (None, _) => continue,
                 };
                 let content = located.map_or(Ok(Content::Failed), |located| writer.content(&read, located, chunk));

@@ -122,7 +122,7 @@ fn problems_of_change(mut live: Vec<Problem>, mut proposed: Vec<Problem>) -> Vec
         .retain(|problem| hides_all(problem) || problem.kind == Kind::Template || !before.contains(&problem.message));
     live.retain(|problem| hides_all(problem) && !after.contains(&problem.message));
     live.iter_mut()
-        .for_each(|problem| problem.chain.push("in the live tree, which the change is compared with".to_owned()));
+        .for_each(|problem| problem.chain.insert(0, "in the live tree, which the change is compared with".to_owned()));
     proposed.extend(live);
     proposed
 }

@@ -35,3 +35,13 @@ fn check(caller: &Arc<Session>, Check { mods, options }: Check) -> CallResult {
     let report = tally.finish();
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_check_takes_none_of_the_minions_functions_for_unknown() {
+        let unknown: Vec<_> =
+            crate::functions::signatures().into_keys().filter(|name| !natron_review::may_exist(name)).collect();
+        assert!(unknown.is_empty(), "add the modules of {unknown:?} to natron-review's MINIONS_OWN");
+    }
+}

@@ -10,43 +10,45 @@ const MOST_NAMED: usize = 5;
 pub fn write_for_machine(page: &mut Page, report: &CheckReport) {
     write_problems(page, report, false);
     let checked = if report.states > 0 { format!(" in {}", count(report.states, "state")) } else { String::new() };
-    write_verdict(page, report.ok, &format!("{}{checked}", problem_counts(report)));
+    write_verdict(page, report, &(problem_counts(report, "no problems") + &checked));
 }
 
 pub fn write_for_fleet(page: &mut Page, report: &CheckReport) {
-    write_problems(page, report, true);
     let fine = report.minions.saturating_sub(report.with_errors.len() + report.incomplete.len());
-    write_verdict(page, report.ok, &format!("{}; {}", problem_counts(report), standings(report, &[(fine, "fine")])));
+    write_fleet_summary(page, report, &[(fine, "fine")], "no problems");
 }
 
-pub fn write_verdict(page: &mut Page, ok: bool, text: &str) {
-    let (color, word) = match ok {
-        true => (Color::Green, "OK"),
-        false => (Color::Red, "FAILED"),
+/// The problems, how many minions stand where, and the verdict.
+pub fn write_fleet_summary(page: &mut Page, report: &CheckReport, standings: &[(usize, &str)], if_none: &str) {
+    write_problems(page, report, true);
+    let failed = [(report.with_errors.len(), "with errors"), (report.incomplete.len(), "incomplete")];
+    let parts = standings.iter().chain(&failed).filter(|(number, _)| *number > 0);
+    let parts: Vec<_> = parts.map(|(number, what)| format!("{number} {what}")).collect();
+    page.plain(&format!("{}: {}", count(report.minions, "minion"), parts.join(", "))).end_line();
+    write_verdict(page, report, &problem_counts(report, if_none));
+}
+
+fn write_verdict(page: &mut Page, report: &CheckReport, text: &str) {
+    let (color, word) = match (report.ok, report.with_errors.is_empty()) {
+        (true, _) => (Color::Green, "OK"),
+        (false, true) => (Color::LightRed, "INCOMPLETE"),
+        (false, false) => (Color::Red, "FAILED"),
     };
     page.paint(color, word).plain(": ").plain(text).end_line();
 }
 
-/// Such as `3 minions: 2 fine, 1 with errors`.
-pub fn standings(report: &CheckReport, others: &[(usize, &str)]) -> String {
-    let failed = [(report.with_errors.len(), "with errors"), (report.incomplete.len(), "incomplete")];
-    let parts = others.iter().chain(&failed).filter(|(number, _)| *number > 0);
-    let parts: Vec<_> = parts.map(|(number, what)| format!("{number} {what}")).collect();
-    format!("{}: {}", count(report.minions, "minion"), parts.join(", "))
-}
-
-fn problem_counts(report: &CheckReport) -> String {
+fn problem_counts(report: &CheckReport, if_none: &str) -> String {
     let of = |severity| report.problems.iter().filter(|found| found.problem.severity == severity).count();
     match (of(Severity::Error), of(Severity::Warning)) {
-        (0, 0) if report.ok => "no problems".to_owned(),
-        (0, 0) => "no errors so far".to_owned(),
+        (0, 0) if report.ok => if_none.to_owned(),
+        (0, 0) => "no errors in what could be checked".to_owned(),
         (errors, 0) => count(errors, "error"),
         (0, warnings) => count(warnings, "warning"),
         (errors, warnings) => format!("{} and {}", count(errors, "error"), count(warnings, "warning")),
     }
 }
 
-pub fn write_problems(page: &mut Page, report: &CheckReport, names_minions: bool) {
+fn write_problems(page: &mut Page, report: &CheckReport, names_minions: bool) {
     let widest = report.problems.iter().map(|found| label(found.problem.severity).1.len()).max();
     let indent = widest.unwrap_or(0) + 2;
     for Finding { problem, affected } in &report.problems {

@@ -3,7 +3,7 @@
 use natron_review::diff::{ArgumentChange, Change, DiffReport, FileChange, Group, ID_PLACEHOLDER, StateChange};
 use natron_value::Value;
 
-use super::check::{count, names, standings, write_problems, write_verdict};
+use super::check::{count, names, write_fleet_summary};
 use super::columns::Columns;
 use crate::output::page::{Color, Page};
 
@@ -22,10 +22,9 @@ pub fn write(page: &mut Page, report: &DiffReport) {
         let minions = names(hidden, hidden.len());
         page.plain(&format!("{minions} would change too, but the report is full. Give a narrower target.\n\n"));
     }
-    write_problems(page, &report.check, true);
     let changed = report.groups.iter().map(|group| group.members.minion_count).sum::<usize>() + hidden.len();
     let counts = [(changed, "would change"), (report.unchanged.len(), "unchanged")];
-    write_verdict(page, report.check.ok, &standings(&report.check, &counts));
+    write_fleet_summary(page, &report.check, &counts, "no new problems");
 }
 
 fn write_group(page: &mut Page, Group { members, has_id_placeholder, difference }: &Group) {

@@ -1,0 +1,41 @@
+//! Execution functions that states and templates call by name.
+
+use natron_model::{Chunk, Diagnostic};
+use natron_value::Value;
+
+/// The modules in which the minion has functions that only it knows of.
+const MINIONS_OWN: [&str; 10] =
+    ["config", "event", "grains", "key", "mine", "pillar", "saltutil", "schedule", "state", "sys"];
+
+/// Whether a minion may have this function. If not, it surely has none of that name.
+pub fn may_exist(function: &str) -> bool {
+    function.split_once('.').is_some_and(|(module, _)| MINIONS_OWN.contains(&module))
+        || natron_modules::registry().signature(function).is_some()
+        || natron_render::pure_functions().signature(function).is_some()
+}
+
+pub(crate) fn not_available(function: &str) -> natron_model::CallError {
+    let known = natron_modules::registry().signatures().chain(natron_render::pure_functions().signatures());
+    natron_model::CallError::not_available(function, known.map(|(name, _)| name))
+}
+
+/// The functions that a state's guards or a `module.run` would call, and that there are not.
+pub(crate) fn unknown_calls(chunk: &Chunk) -> Vec<Diagnostic> {
+    let mut calls: Vec<(&str, &str)> = Vec::new();
+    if chunk.module == "module" {
+        let keys = chunk.args.keys().filter_map(Value::as_str).filter(|key| key.contains('.'));
+        calls.extend(keys.map(|key| (key, key.split(':').next().unwrap_or(key))));
+        if calls.is_empty() {
+            calls.extend(chunk.name.as_str().map(|function| ("name", function)));
+        }
+    }
+    for guard in ["onlyif", "unless"] {
+        let conditions = chunk.args.get(guard).into_iter().flat_map(Value::one_or_many);
+        calls.extend(conditions.filter_map(|condition| Some((guard, condition.get("fun")?.as_str()?))));
+    }
+    calls.retain(|(_, function)| !may_exist(function) && !function.starts_with("__slot__"));
+    let describe = |(argument, function)| {
+        Diagnostic::new(not_available(function).to_string()).at(chunk.origin_of(argument).cloned())
+    };
+    calls.into_iter().map(describe).collect()
+}
