@@ -9,6 +9,8 @@ use crate::layers::{self, Layer, Layers};
 use crate::reader::Reader;
 use crate::{Role, keys};
 
+const SECRET_KEYS: [&str; 4] = ["*password*", "*secret*", "*token*", "*private_key*"];
+
 /// Folders by environment, in the configured order.
 pub type Roots = Vec<(String, Vec<PathBuf>)>;
 
@@ -68,12 +70,12 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
     reader.opts.insert("__role", role.name());
     keys::only(reader, "fileserver_backend", &["roots"]);
     keys::only(reader, "fileserver_followsymlinks", &["True"]);
+    reader.provide("secret_keys", SECRET_KEYS.to_vec());
     let mut texts = |key| reader.optional::<OneOrMany<String>>(key).map(|list| list.0);
     Common {
         file_ignore_globs: texts("file_ignore_glob").unwrap_or_default(),
         file_ignore_regexes: texts("file_ignore_regex").unwrap_or_default(),
-        secret_keys: texts("secret_keys")
-            .unwrap_or_else(|| ["*password*", "*secret*", "*token*", "*private_key*"].map(String::from).into()),
+        secret_keys: texts("secret_keys").unwrap_or_else(|| SECRET_KEYS.map(String::from).into()),
         file_roots: read_roots(reader, "file_roots", "/srv/salt", &dir),
         pillar_roots: read_roots(reader, "pillar_roots", "/srv/pillar", &dir),
         nodegroups: reader.or("nodegroups", Map::new()),

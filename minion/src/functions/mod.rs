@@ -61,7 +61,7 @@ fn call_pure(session: &Arc<Session>, call: &Call) -> CallResult {
     let module = call.function.split('.').next().unwrap_or_default();
     let mut call = call.clone();
     let session = if module == "pillar" { with_asked_pillar(session, &mut call)? } else { session.clone() };
-    let reads_pillar = matches!(module, "pillar" | "config" | "match" | "slsutil" | "defaults");
+    let reads_pillar = matches!(module, "pillar" | "config" | "match" | "slsutil" | "defaults" | "log");
     let pillar = if reads_pillar { session.pillar()? } else { Map::new() };
     pure_functions().call(&session.inputs(pillar), &call)
 }

@@ -1,9 +1,17 @@
 //! Writing to the log of the process that renders.
 
-use natron_model::{Registry, arguments};
+use natron_model::{Registry, Scope, Secrets, arguments};
 use natron_value::Value;
 
 use super::Context;
+
+/// The message without pillar's secrets. It is worked out only if the level is on.
+fn redacted(inputs: &Context, message: &Value) -> String {
+    let keys = inputs.get(Scope::Opts, "secret_keys").unwrap_or_default();
+    let mut secrets = Secrets::new(&keys.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>());
+    secrets.learn(&inputs.all(Scope::Pillar));
+    secrets.redactor().text(&message.to_string())
+}
 
 macro_rules! levels {
     ($($(#[doc = $doc:literal])* $name:ident for $($function:literal)|+ => $level:ident;)*) => {
@@ -16,8 +24,8 @@ macro_rules! levels {
         )*}
 
         pub fn register(registry: &mut Registry<Context>) {$(
-            registry.add(|_, $name { message }| {
-                tracing::$level!("{message}");
+            registry.add(|inputs, $name { message }| {
+                tracing::$level!("{}", redacted(inputs, &message));
                 Ok(true)
             });
         )*}
