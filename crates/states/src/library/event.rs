@@ -47,7 +47,7 @@ fn send(state: Observer<'_>, args: SendEvent) -> Planned<'_> {
         .kwarg("with_env", args.with_env)
         .kwarg("with_grains", args.with_grains)
         .kwarg("with_pillar", args.with_pillar);
-    Ok(Plan::new(Outcome::changed("Event would have been fired", changes.clone()), move |_| {
+    Ok(Plan::change("Event would have been fired", changes.clone(), move |_| {
         if !state.minion.call(&call)?.value.is_truthy() {
             return Ok(Outcome::new(Verdict::Failed, "The event was not sent, since there is no master", changes));
         }
