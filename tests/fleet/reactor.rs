@@ -54,9 +54,10 @@ b: {caller.test.ping: []}
 c: {local.test.ping: [tgt: nobody]}
 d: {local.test.ping: [tgt: web1, tgt_tpye: list]}
 e: {runner.manage.upp: []}
-f: {local.test.ping: [tgt: web1]}",
+f: {local.test.echo: [tgt: web1, arg: [{{ data.data.password | json }}]]}
+g: {local.test.ping: [tgt: web1]}",
     );
-    fleet.natron(&["web1", "event.send", "go"]).ok();
+    fleet.natron(&["web1", "event.send", "go", "{password: hunter2}"]).ok();
     for text in [
         "salt://absent.sls: there is no",
         "absent.sls: there is no such file",
@@ -66,6 +67,7 @@ f: {local.test.ping: [tgt: web1]}",
         "mixed.sls:3: the reaction 'c' (local.test.ping): no minions matched",
         "Did you mean 'tgt_type'?",
         "mixed.sls:5: the reaction 'e' (runner.manage.upp): 'manage.upp' is not available",
+        "mixed.sls:6: the reaction 'f' (local.test.echo): an argument is a redacted secret",
         "Reactor runs test.ping",
     ] {
         fleet.master.wait_for_log(text);
@@ -92,6 +94,20 @@ fn a_loop_through_custom_events_is_held_to_a_rate() {
     fleet.master.wait_for_log("it was dropped");
     assert!(fleet.run_json(&["jobs.active"]).as_object().unwrap().len() <= 5);
     fleet.natron(&["web1", "test.ping"]).ok();
+}
+
+#[test]
+fn runners_wait_for_a_free_place() {
+    let fleet = fleet("reactor_worker_threads: 1\nreactor: [go: ['salt://two.sls', 'salt://two.sls']]");
+    fleet.state("two.sls", "a: {runner.state.orch: [mods: alone]}");
+    let lock = fleet.path("lock");
+    fleet
+        .state("alone.sls", &format!("mkdir {0} && sleep 0.3 && rmdir {0}: cmd.run\ndone: event.send", lock.display()));
+    fleet.natron(&["web1", "event.send", "go"]).ok();
+    wait_until("both have run", || reactions(&fleet).len() == 2 && fleet.run_json(&["jobs.active"]) == json!({}));
+    for jid in fleet.run_json(&["jobs.list_jobs", "search_function=runner.*"]).as_object().unwrap().keys() {
+        fleet.run(&["jobs.lookup_jid", jid]).ok();
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a rendered reactor SLS asks for.
 
-use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, Order, did_you_mean};
+use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, Order, REDACTED, did_you_mean};
 use natron_value::{Map, Value};
 
 use super::USER;
@@ -61,6 +61,11 @@ fn chunk(mut chunk: Chunk, key: &str, items: &[Value]) -> Result<Chunk, Diagnost
 
 impl Reaction {
     pub fn from_chunk(chunk: &Chunk) -> CallResult<Reaction> {
+        if chunk.args.values().any(holds_redacted) {
+            return Err(CallError::failed(
+                "an argument is a redacted secret: events hold none, so take it from pillar",
+            ));
+        }
         let mut given = chunk.args.clone();
         given.remove("order");
         if let Some(keywords) = given.remove("args") {
@@ -89,6 +94,15 @@ impl Reaction {
                 )))
             }
         }
+    }
+}
+
+/// Passing one on would set a password to asterisks.
+fn holds_redacted(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().any(holds_redacted),
+        Value::Map(map) => map.values().any(holds_redacted),
+        _ => value.as_str() == Some(REDACTED),
     }
 }
 

@@ -53,11 +53,14 @@ arguments! {
     }
 
     /// Publishes an event.
+    #[unsupported(preload, with_env, with_grains, with_pillar)]
     struct Send for "event.send" {
         /// The tag.
         tag: String,
         /// The data.
         data: Option<Map>,
+        /// Further data.
+        more: Keywords,
     }
 
     /// Lists functions.
@@ -132,8 +135,10 @@ fn wait_for_event(host: &MasterHost, args: WaitForEvent) -> CallResult<Vec<Value
     Ok(seen)
 }
 
-fn send(host: &MasterHost, Send { tag, data }: Send) -> CallResult<bool> {
-    let data = host.context.caller.redact(&data.unwrap_or_default().into());
+fn send(host: &MasterHost, Send { tag, data, more: Keywords(mut all) }: Send) -> CallResult<bool> {
+    all.update(&data.unwrap_or_default());
+    host.context.caller.secrets.lock().learn(&all);
+    let data = host.context.caller.redact(&all.into());
     let data = map! { "id" => host.opts().get("id"), "tag" => &tag, "data" => data };
     host.context.master.events.publish(Event::new(tag, data, jiff::Timestamp::now()));
     Ok(true)
