@@ -114,6 +114,7 @@ pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
         Outputter::Quiet => String::new(),
         Outputter::NewlineValuesOnly => simple::values_only(data),
         Outputter::Grouped => grouped::format(data, options),
+        Outputter::Csv | Outputter::Table if rows.as_list().is_some_and(<[Value]>::is_empty) => String::new(),
         Outputter::Csv => return table::csv(rows),
         Outputter::Table => table::framed(rows, options),
         Outputter::Readable => readable::format(data, options),
