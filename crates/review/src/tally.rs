@@ -49,12 +49,15 @@ impl Minions {
     }
 }
 
+/// What makes two problems the same one: severity, place and message.
+type Identity = (Severity, Option<Origin>, String);
+
 #[derive(Default)]
 pub struct Tally {
     report: CheckReport,
     ids: Vec<MinionId>,
     /// Each problem as it was first met, with positions in `ids`.
-    problems: IndexMap<(Severity, Option<Origin>, String), (Problem, Vec<u32>)>,
+    problems: IndexMap<Identity, (Problem, Vec<u32>)>,
     by_severity: [usize; 3],
 }
 

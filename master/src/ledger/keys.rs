@@ -55,7 +55,7 @@ impl Keys {
         self.holders.get(id).filter(|(_, state)| *state == KeyState::Accepted).map(|(key, _)| *key)
     }
 
-    pub(super) fn is_accepted(&self, id: &MinionId, key: PublicKey) -> bool {
+    pub fn is_accepted(&self, id: &MinionId, key: PublicKey) -> bool {
         self.accepted_key(id) == Some(key)
     }
 
