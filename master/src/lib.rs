@@ -2,8 +2,10 @@
 //!
 //! - `ledger` owns keys, connections and jobs on one thread, and commits each change before anyone hears of it.
 //! - `listener` and `link` serve minions' connections; `requests` answers what their jobs ask for.
-//! - `events` tells subscribers what has happened.
+//! - `events` tells subscribers what has happened; `mine` reads what minions share.
+//! - `reactor` starts jobs and runners for events.
 //! - `render` runs the compiler in worker processes.
+//! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `runners` are `natron-run`'s functions.
 
 mod clients;
@@ -12,8 +14,11 @@ mod events;
 mod ledger;
 mod link;
 mod listener;
+mod mine;
+mod reactor;
 mod render;
 mod requests;
+mod review;
 mod runners;
 mod targeting;
 mod trees;
@@ -31,8 +36,10 @@ pub use runners::runner_signatures;
 struct Master {
     config: MasterConfig,
     events: events::Hub,
+    identity: std::sync::OnceLock<Result<runners::Identity, natron_model::Diagnostic>>,
     ledger: ledger::Handle,
+    mine: mine::Mine,
     store: Arc<Store>,
-    trees: trees::Trees,
+    trees: std::sync::Arc<trees::Trees>,
     workers: render::Pool,
 }

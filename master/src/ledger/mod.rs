@@ -7,6 +7,7 @@
 mod batch;
 mod fleet;
 mod handle;
+mod inbox;
 mod jobs;
 mod keys;
 
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use natron_bus::client::{KeyAction, KeyEntry};
-use natron_bus::minion::{Report, Resumption};
+use natron_bus::minion::{Admission, Report, Resumption};
 use natron_config::MasterConfig;
 use natron_model::{KeyState, MinionId};
 use natron_store::{Store, StoreError, Write};
@@ -23,8 +24,10 @@ use natron_store::{Store, StoreError, Write};
 pub use batch::Batch;
 pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
-pub use jobs::{Follower, Jobs, Selection};
+pub use jobs::{Follower, Jobs, Selection, end_own_jobs};
 pub use keys::{Enrolment, Keys};
+
+use crate::events::tags;
 
 const HOUSEKEEPING: Duration = Duration::from_secs(60);
 
@@ -32,6 +35,7 @@ pub struct Ledger {
     pub keys: Keys,
     pub fleet: Fleet,
     pub jobs: Jobs,
+    inbox: inbox::Inbox,
     config: MasterConfig,
     store: Arc<Store>,
     next_housekeeping: Timestamp,
@@ -42,7 +46,7 @@ impl Ledger {
         let now = Timestamp::now();
         let (keys, fleet) = (Keys::load(config, &store)?, Fleet::load(config, &store)?);
         let jobs = Jobs::load(config, &store, &fleet, now)?;
-        Ok(Ledger { keys, fleet, jobs, config: config.clone(), store, next_housekeeping: now })
+        Ok(Ledger { keys, fleet, jobs, inbox: Default::default(), config: config.clone(), store, next_housekeeping: now })
     }
 
     /// Forgets what a failed commit left undone. Minions repeat their claims and results, and clients follow again.
@@ -52,11 +56,23 @@ impl Ledger {
         Ok(())
     }
 
+    /// A peer that has proved to hold `key` asks to be `id`. One that is accepted is announced when it attaches.
+    pub fn enrol(&mut self, batch: &mut Batch, id: MinionId, key: natron_bus::PublicKey) -> Enrolment {
+        let enrolment = self.keys.enrol(batch, id.clone(), key);
+        match &enrolment {
+            Enrolment::Decided(Admission::Accepted) => {}
+            Enrolment::Decided(refusal) => tags::auth(batch, &id, key, refusal),
+            Enrolment::Pending(_) => tags::auth(batch, &id, key, &Admission::Pending),
+        }
+        enrolment
+    }
+
     /// Takes in a connection whose key was accepted. It is closed if the key has been withdrawn since.
     pub fn attach(&mut self, batch: &mut Batch, link: &Link, report: Report, daemon: Option<Resumption>) {
         if !self.keys.is_accepted(&link.minion, link.key) || !self.fleet.attach(link, daemon.is_some()) {
             return link.sender.close();
         }
+        tags::auth(batch, &link.minion, link.key, &Admission::Accepted);
         if let Some(resumption) = daemon {
             self.fleet.update(batch, &link.minion, report);
             self.jobs.connected(batch, &self.fleet, &link.minion, &resumption.jobs);
@@ -81,6 +97,7 @@ impl Ledger {
                 self.fleet.forget(batch, &entry.id);
                 self.jobs.disconnected(batch, &self.fleet, &entry.id);
             }
+            tags::key_changed(batch, action, &entry);
             changed.push(entry);
         }
         changed
@@ -101,6 +118,7 @@ impl Ledger {
             let keep = self.config.keep_jobs;
             self.next_housekeeping = later(batch.now, keep.unwrap_or(HOUSEKEEPING).min(HOUSEKEEPING));
             self.note_who_is_connected(batch);
+            self.inbox.tidy(batch);
             if let Some(before) = keep.and_then(|keep| batch.now.checked_sub(keep).ok()) {
                 batch.write(Write::Prune(before));
             }

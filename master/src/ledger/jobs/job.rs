@@ -9,6 +9,7 @@ use natron_store::Write;
 use tokio::sync::mpsc;
 
 use super::delivery::{Absence, Delivery, Step};
+use crate::events::tags;
 use crate::ledger::{Batch, Fleet};
 use crate::trees::Pinned;
 
@@ -18,6 +19,10 @@ pub type Follower = mpsc::Receiver<Arc<ClientReply>>;
 pub struct Job {
     jid: Jid,
     call: Call,
+    /// What events show of the call.
+    pub redacted_call: Call,
+    /// Those of the orchestration that sent it, to be taken out of its results.
+    pub secrets: Option<natron_model::Secrets>,
     size: usize,
     pub delivery: Delivery,
     pub pinned: Arc<Pinned>,
@@ -26,7 +31,16 @@ pub struct Job {
 
 impl Job {
     pub fn new(jid: Jid, call: Call, size: usize, delivery: Delivery) -> Job {
-        Job { jid, call, size, delivery, pinned: Arc::default(), followers: Vec::new() }
+        Job {
+            jid,
+            redacted_call: call.clone(),
+            call,
+            secrets: None,
+            size,
+            delivery,
+            pinned: Arc::default(),
+            followers: Vec::new(),
+        }
     }
 
     /// Each minion ends at most twice (interrupted, then for real), and `Done` comes last.
@@ -63,8 +77,14 @@ impl Job {
         !self.delivery.is_done()
     }
 
-    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, outcome: Outcome) {
+    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, mut outcome: Outcome) {
+        if let Some(secrets) = &self.secrets {
+            let redacted = secrets.redactor().value(&outcome.value);
+            outcome.revealed.get_or_insert(std::mem::replace(&mut outcome.value, redacted));
+        }
         batch.write(Write::Ended(self.jid.clone(), minion.clone(), outcome.without_secrets()));
+        let tag = tags::ending_tag(&self.jid, &minion, outcome.ending);
+        batch.publish(tag, || tags::ending_data(&self.jid, &minion, &self.redacted_call, &outcome));
         self.announce(batch, ClientReply::Update(Update::Ended { minion, outcome: Box::new(outcome) }), 0);
     }
 
@@ -96,6 +116,7 @@ impl Job {
             ),
             Absence::Forgot => "It restarted as the job began. The job will not be run again.".to_owned(),
             Absence::TooManyFailures => "The rollout stopped after too many failures.".to_owned(),
+            Absence::Overdue => "The master was out of action for too long, and no job is delivered late.".to_owned(),
             Absence::SecretsLost => {
                 "The master restarted, and the job's arguments held secrets, which are never stored.".to_owned()
             }

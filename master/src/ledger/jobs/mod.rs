@@ -2,6 +2,9 @@
 
 mod delivery;
 mod job;
+mod own;
+#[cfg(test)]
+mod simulation;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +19,7 @@ use natron_store::{JobRecord, Standing, Store, StoreError, Write};
 use self::delivery::Delivery;
 pub use self::job::Follower;
 use self::job::Job;
+pub use self::own::end_own_jobs;
 use super::{Batch, Fleet, Link, later};
 use crate::trees::Pinned;
 
@@ -42,16 +46,22 @@ impl Jobs {
         fleet: &Fleet,
         now: Timestamp,
     ) -> Result<Jobs, StoreError> {
-        let mut open = BTreeMap::new();
-        for JobRecord { jid, created, order, is_redacted } in store.unfinished_jobs()? {
+        let (mut open, last_seen) = (BTreeMap::new(), store.last_seen()?);
+        for JobRecord { jid, created, order, is_redacted } in store.unfinished_jobs()?.into_iter().filter(|job| !own::is_own(job)) {
             let standings = store.standings(&jid)?;
             let size = standings.len();
             let mut delivery = Delivery::new(&order.rollout, config.timeout, created, standings);
-            delivery.resume(now, is_redacted, |minion| fleet.is_connected(minion));
+            let last_alive = last_seen.unwrap_or(created).max(created);
+            delivery.resume(now, last_alive, is_redacted, |minion| fleet.is_connected(minion));
             open.insert(jid.clone(), Job::new(jid, order.call, size, delivery));
         }
         let latest = store.latest_job()?.and_then(|job| job.jid.time()).unwrap_or_default();
         Ok(Jobs { open, latest, timeout: config.timeout, secret_keys: config.common.secret_keys.clone() })
+    }
+
+    pub(super) fn next_jid(&mut self, now: Timestamp) -> Jid {
+        self.latest = now.max(later(self.latest, Duration::from_micros(1)));
+        Jid::at(self.latest)
     }
 
     /// Records a job and starts to deliver it. Returns its id, its minions and its updates.
@@ -61,9 +71,9 @@ impl Jobs {
         fleet: &Fleet,
         order: Order,
         Selection { matched, excluded }: Selection,
+        secrets: Option<Secrets>,
     ) -> (Jid, Vec<MinionId>, Follower) {
-        self.latest = batch.now.max(later(self.latest, Duration::from_micros(1)));
-        let jid = Jid::at(self.latest);
+        let jid = self.next_jid(batch.now);
         let waiting = matched.into_iter().map(|minion| (minion, Standing::Waiting));
         let standings: Vec<_> =
             waiting.chain(excluded.iter().map(|(id, o)| (id.clone(), Standing::Ended(o.ending)))).collect();
@@ -71,9 +81,12 @@ impl Jobs {
         let delivery = Delivery::new(&order.rollout, self.timeout, batch.now, standings);
         let mut job = Job::new(jid.clone(), order.call.clone(), minions.len(), delivery);
 
-        let call = self.redact(&order.call);
+        let call = self.redact(&order.call, secrets.clone());
+        job.secrets = secrets;
         tracing::info!("job {jid}: {} runs {} on {} minions", order.user, call.function, minions.len());
         let (is_redacted, order) = (call != order.call, Order { call, ..order });
+        job.redacted_call = order.call.clone();
+        crate::events::tags::job_started(batch, &jid, &order, &minions);
         let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted };
         batch.write(Write::AddJob(Box::new(record), minions.clone()));
 
@@ -85,12 +98,10 @@ impl Jobs {
         (jid, minions, follower)
     }
 
-    fn redact(&self, call: &Call) -> Call {
-        let mut secrets = Secrets::new(&self.secret_keys);
+    fn redact(&self, call: &Call, known: Option<Secrets>) -> Call {
+        let mut secrets = known.unwrap_or_else(|| Secrets::new(&self.secret_keys));
         secrets.learn_call(call);
-        let redactor = secrets.redactor();
-        let args = call.args.iter().map(|value| redactor.value(value)).collect();
-        Call { function: call.function.clone(), args, kwargs: redactor.map(&call.kwargs) }
+        secrets.redactor().call(call)
     }
 
     /// The updates from now on, or `None` if the job is not under way.
