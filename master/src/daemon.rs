@@ -44,7 +44,7 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
         }
         tracing::info!("stopping");
         let _ = std::fs::remove_file(socket);
-        Ok(master.ledger.ask(Ledger::note_who_is_connected).await?)
+        master.ledger.ask(Ledger::note_who_is_connected).await
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
@@ -79,6 +79,7 @@ fn open(config: MasterConfig) -> anyhow::Result<Arc<Master>> {
         store: store.clone(),
         nodegroups: config.common.nodegroups.clone(),
     };
-    let (trees, workers) = (trees::Trees::new(&config.common)?, render::Pool::new(&config, mine.clone()));
+    let trees = Arc::new(trees::Trees::new(&config.common)?);
+    let workers = render::Pool::new(&config, mine.clone(), trees.clone());
     Ok(Arc::new(Master { config, events, identity: Default::default(), ledger, mine, store, trees, workers }))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use natron_bus::minion::Errand;
 use natron_model::{Call, Jid, Secrets};
+use natron_python::Python;
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,7 @@ pub struct Job {
     pub profile: Mutex<Arc<Profile>>,
     /// All that the job has met in its arguments and in pillar so far.
     pub secrets: Mutex<Secrets>,
+    python: Mutex<Option<Arc<Python>>>,
 }
 
 impl Job {
@@ -55,7 +57,17 @@ impl Job {
             daemon,
             profile: Mutex::new(profile.clone()),
             secrets: Mutex::new(secrets),
+            python: Mutex::new(None),
         }
+    }
+
+    /// The tree's Python as it was last synced. Its processes end with the job.
+    pub fn python(&self) -> Arc<Python> {
+        self.python.lock().get_or_insert_with(|| Arc::new(Python::new(crate::python::synced(&self.data_dir)))).clone()
+    }
+
+    pub fn set_python(&self, python: Python) {
+        *self.python.lock() = Some(Arc::new(python));
     }
 }
 

@@ -15,6 +15,7 @@ mod journal;
 mod master;
 mod overrides;
 mod profile;
+mod python;
 mod run_lock;
 mod session;
 mod uplink;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use natron_bus::minion::Report;
 use natron_config::{Layer, MinionConfig, load_file};
-use natron_model::{ContentHash, Diagnostic, MinionId, SALT_VERSION};
+use natron_model::{ContentHash, Diagnostic, Facts, MinionId, SALT_VERSION};
 use natron_value::{Map, Value, map};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub struct Profile {
     pub grains: Map,
     /// The grains that were found on the host.
     detected: Map,
+    /// What the tree's `_grains` gave.
+    pub from_tree: Map,
     /// The files as they were loaded.
     pub grains_file: Layer,
     pub config_files: Vec<Layer>,
@@ -40,20 +42,28 @@ impl Profile {
         let (data_dir, secret_keys) = (config.common.data_dir.clone(), config.common.secret_keys.clone());
         let grains_file = Layer { path: config.grains_path(), data: Map::new() };
         let config_files = config.common.layers.clone();
-        Profile { id, opts, grains: Map::new(), detected, grains_file, config_files, data_dir, secret_keys }
+        let (grains, from_tree) = Default::default();
+        Profile { id, opts, grains, detected, from_tree, grains_file, config_files, data_dir, secret_keys }
+            .with_tree_grains()
             .with_custom_grains()
     }
 
     /// Reads the `grains` file again, and perhaps looks at the host again too.
     pub fn reloaded(&self, detect_again: bool) -> Result<Arc<Profile>, Diagnostic> {
-        let detected = if detect_again { natron_host::grains::detect() } else { self.detected.clone() };
-        Profile { detected, ..self.clone() }.with_custom_grains()
+        let detected = || Profile { detected: natron_host::grains::detect(), ..self.clone() }.with_tree_grains();
+        if detect_again { detected() } else { self.clone() }.with_custom_grains()
     }
 
-    /// The `grains` file wins over what was detected, and the config wins over both.
+    fn with_tree_grains(self) -> Profile {
+        let facts = Facts { grains: self.detected_grains(), pillar: Map::new(), opts: self.opts.clone() };
+        Profile { from_tree: crate::python::grains(&self.data_dir, facts), ..self }
+    }
+
+    /// The `grains` file wins over what was detected or `_grains` gave, and the config wins over both.
     fn with_custom_grains(mut self) -> Result<Arc<Profile>, Diagnostic> {
         self.grains_file.data = load_file(&self.grains_file.path)?.unwrap_or_default();
         let mut grains = self.detected_grains();
+        grains.update(&self.from_tree);
         grains.update(&self.grains_file.data);
         if let Some(configured) = self.opts.get("grains").and_then(Value::as_map) {
             grains.update(configured);

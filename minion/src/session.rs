@@ -9,6 +9,7 @@ use natron_model::{
     Call, CallError, CallResult, CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions,
     HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate,
 };
+use natron_python::Folder;
 use natron_render::Renderer;
 use natron_value::{Map, Value, map};
 use parking_lot::Mutex;
@@ -76,6 +77,9 @@ impl Session {
     /// Runs the job's function, and redacts what it gave.
     pub fn run(&self, call: &Call) -> Outcome {
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            if self.job.python().library().may_define(Folder::Modules, &call.function) {
+                return self.call(call);
+            }
             functions::check_typed_call(call).and_then(|()| self.call(&natron_modules::cmd::as_typed(call)))
         }));
         let outcome = match attempt {
@@ -142,7 +146,7 @@ impl Session {
 
 impl Functions for Session {
     fn has(&self, function: &str) -> bool {
-        functions::signature(function).is_some()
+        functions::signature(function).is_some() || crate::python::adds(&self.shared(), function)
     }
 
     fn call(&self, call: &Call) -> CallResult {
@@ -189,7 +193,7 @@ struct Unowned(Weak<Session>);
 
 impl Functions for Unowned {
     fn has(&self, function: &str) -> bool {
-        functions::signature(function).is_some()
+        self.0.upgrade().is_some_and(|session| session.has(function))
     }
 
     fn call(&self, call: &Call) -> CallResult {

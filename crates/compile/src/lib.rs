@@ -5,6 +5,7 @@
 //! `explain` tells an operator where a value came from, and why states run in their order.
 
 pub mod explain;
+mod ext_pillar;
 mod high;
 mod low;
 mod name_index;

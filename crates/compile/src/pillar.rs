@@ -6,10 +6,10 @@ use natron_model::provenance::{Route, TopMatch};
 use natron_value::{Lists, MAX_DEPTH, Map, MergeStrategy, Origin, Value, map};
 
 use crate::explain::DataLayer;
-use crate::remarks;
 use crate::report::{Report, problem};
 use crate::top::{self, Assignment, Assignments, Listing, Repeated, Top};
 use crate::tree::{Tree, TreeFile};
+use crate::{ext_pillar, remarks};
 
 const DEEPEST_INCLUDE: usize = 100;
 
@@ -24,9 +24,16 @@ pub struct Trace {
 
 pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut trace: Option<&mut Trace>) -> Map {
     let merging = Merging::configured(tree, report);
-    let (assignments, optional) = assign(tree, request, &merging, report, trace.as_deref_mut());
     // Salt starts from the overrides as well as ending with them, which shows in the order of merged lists.
     let mut layers = vec![request.overrides.clone()];
+    let mut external = ext_pillar::sources(tree);
+    if !external.is_empty() && tree.flag_setting("ext_pillar_first", false) {
+        let first = add_external(tree, &std::mem::take(&mut external), layers, &merging, report, trace.as_deref_mut());
+        ext_pillar::share(tree, &first).unwrap_or_else(|reason| report.error(None, reason));
+        tree.inputs().set_pillar(first.clone());
+        layers = vec![first];
+    }
+    let (assignments, optional) = assign(tree, request, &merging, report, trace.as_deref_mut());
     for (environment, assigned) in &assignments.0 {
         let (rendered, chain) = Default::default();
         let (merging, optional, traced) = (&merging, &optional, trace.as_mut().map(|trace| &mut trace.layers));
@@ -39,8 +46,33 @@ pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut tr
             }
         }
     }
+    if !external.is_empty() {
+        layers.push(request.overrides.clone());
+        layers = vec![add_external(tree, &external, layers, &merging, report, trace)];
+    }
     layers.push(request.overrides.clone());
     merging.fold(layers)
+}
+
+/// Merges `layers`, and then each source's data. A source sees all that came before it.
+fn add_external(
+    tree: &Tree,
+    sources: &[ext_pillar::Source],
+    layers: Vec<Map>,
+    merging: &Merging,
+    report: &mut Report,
+    mut trace: Option<&mut Trace>,
+) -> Map {
+    let mut pillar = merging.fold(layers);
+    for source in sources {
+        let data = source.load(tree, &pillar).map_err(|error| report.add(error)).unwrap_or_default();
+        if let Some(trace) = &mut trace {
+            let layer = DataLayer::new(&format!("ext_pillar {}", source.kind), data.clone());
+            trace.layers.push(DataLayer { start: source.origin.clone(), ..layer });
+        }
+        pillar = merging.fold(vec![pillar, data]);
+    }
+    pillar
 }
 
 /// What one SLS and its includes would add to a pillar, as far as they render.

@@ -53,6 +53,7 @@ pub(crate) fn load<T>(
     let mut reader = Reader::new(layers.merged.clone());
     let mut common = read_common(&mut reader, dir, role);
     declare_compiler_settings(&mut reader);
+    crate::ext_pillar::read(&mut reader, &common.file_roots);
     let own = read_own(&mut reader);
     common.warnings = keys::review(&layers.merged, &mut reader);
     common.layers = layers.files;
@@ -67,6 +68,14 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
     reader.provide("config_dir", dir.as_path());
     reader.provide("conf_file", dir.join(role.name()));
     reader.opts.get_or_insert_with("cachedir", || data_dir.join("cache").into());
+    // Only for templates that build paths from them.
+    for (key, path) in [
+        ("pki_dir", dir.join("pki").join(role.name())),
+        ("log_file", root_dir.join("var/log/salt").join(role.name())),
+        ("sock_dir", root_dir.join("var/run/salt").join(role.name())),
+    ] {
+        reader.opts.get_or_insert_with(key, || path.into());
+    }
     reader.opts.insert("__role", role.name());
     keys::only(reader, "fileserver_backend", &["roots"]);
     keys::only(reader, "fileserver_followsymlinks", &["True"]);

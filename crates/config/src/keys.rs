@@ -13,7 +13,7 @@ const INDISPENSABLE: &str = "
     publisher_acl publisher_acl_blacklist client_acl client_acl_blacklist external_auth
     disable_modules whitelist_modules whitelist_state_modules global_state_conditions disabled_requisites
     grains_blacklist mine_get verify_master_pubkey_sign
-    ext_pillar decrypt_pillar master_tops external_nodes gitfs_remotes renderer_blacklist renderer_whitelist
+    decrypt_pillar master_tops external_nodes gitfs_remotes renderer_blacklist renderer_whitelist
     cmd_blacklist_glob cmd_whitelist_glob fileserver_ignoresymlinks backup_mode sudo_user syndic_master
 ";
 

@@ -1,6 +1,7 @@
 //! The master's and the minion's settings, read from Salt's config files.
 
 mod common;
+mod ext_pillar;
 mod data_dir;
 mod keys;
 mod layers;

@@ -35,10 +35,10 @@ fn later_files_win_and_included_ones_merge() {
 
 #[test]
 fn wrong_values_are_reported_together_with_their_places() {
-    let error = master_error("ret_port: 70000\nauto_accept: nope\next_pillar: [{git: []}]\n");
+    let error = master_error("ret_port: 70000\nauto_accept: nope\next_pillar: [{stack: []}]\n");
     assert!(error.contains("/master:1: 'ret_port' is out of range"), "{error}");
     assert!(error.contains("/master:2: 'auto_accept' must be True or False"), "{error}");
-    assert!(error.contains("/master:3: 'ext_pillar' is not supported"), "{error}");
+    assert!(error.contains("/master:3: 'ext_pillar' has the kind 'stack'"), "{error}");
     assert!(master_error("a: 1\nb: [\n").starts_with("/master:"));
 }
 

@@ -41,7 +41,9 @@ impl Functions for PillarHost {
     fn call(&self, call: &Call) -> CallResult {
         if call.function == "sys.list_functions" {
             let is_known = |name: &&Value| name.as_str().is_some_and(|name| self.has(name));
-            return Ok(call.args.iter().filter(is_known).collect::<Value>().into());
+            let all = registry().signatures().map(|(name, _)| name).chain(["mine.get", "saltutil.runner"]);
+            let asked = if call.args.is_empty() { all.map(Value::from).collect() } else { call.args.clone() };
+            return Ok(asked.iter().filter(is_known).collect::<Value>().into());
         }
         match (call.function.as_str(), &self.mine) {
             ("mine.get", Some(mine)) => return Ok(mine(call)?.into()),

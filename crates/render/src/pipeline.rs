@@ -1,6 +1,6 @@
 //! The renderers that a file goes through, as its `#!jinja|yaml` line names them.
 
-use natron_model::Diagnostic;
+use natron_model::{Call, Diagnostic};
 use natron_value::{Map, Origin, Value};
 
 use crate::Renderer;
@@ -18,15 +18,16 @@ enum Step {
     Jinja,
     Yaml,
     Json,
+    Py,
     Text,
 }
 
-const STEPS: [(&str, Step); 4] =
-    [("jinja", Step::Jinja), ("yaml", Step::Yaml), ("json", Step::Json), ("text", Step::Text)];
+const STEPS: [(&str, Step); 5] =
+    [("jinja", Step::Jinja), ("yaml", Step::Yaml), ("json", Step::Json), ("py", Step::Py), ("text", Step::Text)];
 
 /// The pipeline that the first line names. `#!/bin/sh` names none.
 pub fn shebang(source: &str) -> Option<&str> {
-    source.lines().next()?.strip_prefix("#!").filter(|pipeline| !pipeline.starts_with('/'))
+    source.split(['\n', '\r']).next()?.strip_prefix("#!").filter(|pipeline| !pipeline.starts_with('/'))
 }
 
 fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
@@ -43,7 +44,7 @@ fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
             }
             Some(step) => Ok(step),
             None => Err(Diagnostic::new(format!("Natron does not support the renderer '{name}'"))
-                .with_hint("the renderers are jinja, yaml, json and text".to_owned())),
+                .with_hint("the renderers are jinja, yaml, json, py and text".to_owned())),
         }
     };
     pipeline.split('|').map(step).collect()
@@ -68,6 +69,7 @@ pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Resul
                 Stage::Data(Some(rendered.yaml()?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
             }
             Step::Json => Stage::Data(json(rendered, job)?),
+            Step::Py => python(renderer, rendered.text, source, job)?,
             Step::Text => Stage::Text(rendered),
         };
     }
@@ -75,6 +77,24 @@ pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Resul
         Stage::Text(rendered) => rendered.text.into(),
         Stage::Data(data) => data,
     })
+}
+
+/// Python can do anything, so the whole file is one host-bound call.
+fn python(renderer: &Renderer, code: String, source: &str, job: &Job) -> Result<Stage, Diagnostic> {
+    let is_as_written = code == source;
+    let call = Call::new("python.render").arg(code).arg(job.file.as_ref()).arg(job.variables.clone());
+    let answer = renderer.inputs().call_host(call);
+    renderer.scopes().refresh();
+    match answer {
+        Ok(Value::Str(text)) => Ok(Stage::Text(Rendered::literal(text, job.file.clone()))),
+        Ok(data) => Ok(Stage::Data(at_first_line(data, job))),
+        Err(error) => {
+            let message = error.to_string();
+            let frame = message.rsplit_once(&format!("File \"{}\", line ", job.file)).filter(|_| is_as_written);
+            let line = frame.and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
+            Err(Diagnostic::new(message).at(Origin { file: job.file.clone(), line: line.unwrap_or(1) }))
+        }
+    }
 }
 
 fn json(mut rendered: Rendered, job: &Job) -> Result<Value, Diagnostic> {

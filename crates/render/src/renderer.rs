@@ -34,6 +34,9 @@ pub struct Renderer {
 }
 
 impl Renderer {
+    /// The function that [`Renderer::render_for_template`] is.
+    pub const FUNCTION: &str = "slsutil.renderer";
+
     pub fn new(inputs: Arc<Inputs>) -> Renderer {
         Renderer { inputs, scopes: Arc::default() }
     }
@@ -108,7 +111,7 @@ impl Renderer {
     }
 
     /// `salt['slsutil.renderer'](path, string, default_renderer, **variables)`.
-    pub(crate) fn render_for_template(&self, call: &Call) -> Result<Value, Diagnostic> {
+    pub fn render_for_template(&self, call: &Call) -> Result<Value, Diagnostic> {
         let mut context = call.kwargs.clone();
         let mut argument = |position: usize, name: &str| {
             call.args

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use natron_compile::{GrainMatch, with_remarks};
 use natron_model::{Chunk, Compiled, Diagnostic, Diagnostics, Inputs, LowState, Scope, Secrets};
+use natron_python::{Folder, Library};
 use natron_render::Renderer;
 use natron_value::{Map, Value};
 
@@ -100,7 +101,9 @@ impl Review {
         }
         let is_strict = inputs.get(Scope::Opts, "strict_arguments").is_some_and(|strict| strict.is_truthy());
         let mut templates = Templates { renderer: Renderer::new(inputs.clone()), parsed: HashSet::new() };
-        for chunk in &low.chunks {
+        let python = Library::states_of(inputs);
+        // What a state of the tree's own takes shows only when it runs.
+        for chunk in low.chunks.iter().filter(|chunk| !python.may_define(Folder::States, &chunk.full_function())) {
             let mut can_run = true;
             for natron_states::Problem { severity, diagnostic } in natron_states::check(chunk) {
                 let is_error = is_strict || severity == natron_states::Severity::Error;

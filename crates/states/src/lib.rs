@@ -9,7 +9,7 @@ mod engine;
 mod library;
 
 pub use api::{Observer, Outcome, Plan, Planned, Thing, fail};
-pub use engine::{Problem, Report, RunOptions, Severity, check, run};
+pub use engine::{Problem, Report, RunOptions, Severity, TreeCall, TreeStates, check, run};
 pub use library::file::intent::{IntendedContent, IntendedFile, IntendedTemplate, intended_files};
 use natron_model::Signature;
 

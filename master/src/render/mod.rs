@@ -60,6 +60,8 @@ enum FromWorker {
     Files(FileRequest),
     /// From a pillar template. Answered by a `Result<Value, String>`.
     Mine(natron_bus::mine::MineQuery),
+    /// For pillar. Answered by a `Result<Library, FileError>` from the state tree.
+    Python,
     Done(Box<Product>),
 }
 

@@ -10,6 +10,7 @@ use natron_bus::{BusError, local};
 use natron_config::MasterConfig;
 use natron_fileserver::Snapshot;
 use natron_model::{Diagnostic, Diagnostics, Facts};
+use natron_python::PillarPython;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
@@ -20,7 +21,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::{FileAnswer, FromWorker, Product, ReviewResult, ReviewWork, Task, WORKER_FLAG, Work};
 use crate::mine::Mine;
-use crate::trees::off_thread;
+use crate::trees::{Pinned, Trees, off_thread};
 
 pub struct Pool {
     idle: Mutex<Vec<Worker>>,
@@ -29,6 +30,7 @@ pub struct Pool {
     time_limit: Duration,
     memory_mb: u64,
     mine: Mine,
+    trees: Arc<Trees>,
 }
 
 struct Worker {
@@ -39,7 +41,7 @@ struct Worker {
 
 impl Pool {
     /// Workers start when they are first needed.
-    pub fn new(config: &MasterConfig, mine: Mine) -> Pool {
+    pub fn new(config: &MasterConfig, mine: Mine, trees: Arc<Trees>) -> Pool {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // At least two, so that one stuck compile does not stop all others.
         let size = config.worker_threads.unwrap_or(cores.max(2)).min(1024);
@@ -50,6 +52,7 @@ impl Pool {
             time_limit: config.render_timeout,
             memory_mb: config.render_memory_mb,
             mine,
+            trees,
         }
     }
 
@@ -83,7 +86,7 @@ impl Pool {
         let mut worker =
             self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
         let task = Task { tree: snapshot.outline(), facts, work };
-        let failure = match tokio::time::timeout(self.time_limit, worker.perform(&task, &self.mine, snapshot)).await {
+        let failure = match tokio::time::timeout(self.time_limit, worker.perform(&task, self, snapshot)).await {
             Ok(Ok(reply)) => {
                 self.idle.lock().push(worker);
                 return if let Product::Reply(Reply::Failed(errors)) = reply { Err(errors) } else { Ok(reply) };
@@ -136,14 +139,19 @@ pub fn other_work() -> Diagnostics {
 }
 
 impl Worker {
-    async fn perform(&mut self, task: &Task, mine: &Mine, snapshot: Arc<Snapshot>) -> Result<Product, BusError> {
+    async fn perform(&mut self, task: &Task, pool: &Pool, snapshot: Arc<Snapshot>) -> Result<Product, BusError> {
         local::send(&mut self.input, task).await?;
         loop {
             match local::receive(&mut self.output).await? {
                 FromWorker::Done(reply) => return Ok(*reply),
                 FromWorker::Mine(query) => {
-                    let answer = mine.get_for_pillar(&query, &task.facts.grains).await;
+                    let answer = pool.mine.get_for_pillar(&query, &task.facts.grains).await;
                     local::send(&mut self.input, &answer.map_err(|error| format!("{error:#}"))).await?;
+                }
+                FromWorker::Python => {
+                    let states = pool.trees.states(&Pinned::default()).await;
+                    let library = off_thread(move || PillarPython::library(states?.as_ref())).await;
+                    local::send(&mut self.input, &library).await?;
                 }
                 FromWorker::Files(request) => {
                     let snapshot = snapshot.clone();

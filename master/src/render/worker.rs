@@ -11,6 +11,7 @@ use natron_bus::{BusError, local};
 use natron_fileserver::{MemoryCache, RemoteFiles};
 use natron_model::{Call, CallError, CallResult, FileError, HostAccess, Inputs, Moment};
 use natron_modules::PillarHost;
+use natron_python::{Library, PillarPython};
 use natron_value::Value;
 use nix::sys::resource::{Resource, setrlimit};
 use parking_lot::Mutex;
@@ -70,8 +71,13 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
 fn perform(Task { facts, work, .. }: Task, pipes: &Arc<Mutex<Pipes>>, files: Arc<RemoteFiles>) -> Product {
     let pillar_host = {
         let (pipes, facts, files) = (pipes.clone(), facts.clone(), files.clone());
+        let load = Box::new({
+            let pipes = pipes.clone();
+            move || ask_python(&mut pipes.lock()).map_err(|error| FileError(error.to_string()))?
+        });
         let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
-        move || HostAccess::Live(PillarHost::with_mine(facts, files, mine))
+        let host = PillarHost::with_mine(facts.clone(), files.clone(), mine);
+        move || HostAccess::Live(PillarPython::new(host, facts, files, load))
     };
     let reply = match work {
         Work::Review(work) => return Product::Review(work.perform(files, facts, pillar_host)),
@@ -95,6 +101,11 @@ fn perform(Task { facts, work, .. }: Task, pipes: &Arc<Mutex<Pipes>>, files: Arc
         }
     };
     Product::Reply(reply)
+}
+
+fn ask_python(Pipes { input, output }: &mut Pipes) -> Result<Result<Library, FileError>, BusError> {
+    local::write(output, &FromWorker::Python)?;
+    local::read(input)
 }
 
 fn ask_mine(Pipes { input, output }: &mut Pipes, call: &Call) -> CallResult<Value> {

@@ -93,7 +93,7 @@ impl Daemon {
         if self.jobs.held.lock().contains_key(&jid) {
             return;
         }
-        let outcome = if functions::is_instant(&call.function) {
+        let outcome = if functions::is_instant(&call.function, &crate::python::synced(&self.profile().data_dir)) {
             self.run_instantly(&self.assignment(jid.clone(), call))
         } else if active >= MAX_JOBS && !call.function.starts_with("saltutil.") {
             Outcome::failed(format!(

@@ -75,6 +75,7 @@ fn grain(session: &Arc<Session>, args: ExplainGrain) -> CallResult<Value> {
     let (question, profile) = (question(session, args.key, args.delimiter)?, session.job.profile.lock().clone());
     let mut disk = Disk::new(&question);
     let mut layers = vec![DataLayer::new("detected", profile.detected_grains())];
+    layers.push(DataLayer::new("_grains", profile.from_tree.clone()));
     let now = disk.readable(load_file(&profile.grains_file.path)).map(Option::unwrap_or_default);
     layers.push(disk.layer("grains file", &profile.grains_file, now.as_ref(), "run saltutil.refresh_grains"));
     let config = disk.config(&profile);

@@ -7,13 +7,16 @@ mod mine;
 mod saltutil;
 mod schedule;
 mod state;
+mod sync;
 mod sys;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use natron_host::Host;
 use natron_model::{Call, CallError, CallResult, Minion, Registry, Signature};
 use natron_modules::Context;
+use natron_python::{Folder, Library};
 use natron_render::pure_functions;
 use natron_value::{Map, Value};
 
@@ -30,7 +33,9 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     saltutil::register(&mut registry);
     schedule::register(&mut registry);
     state::register(&mut registry);
+    sync::register(&mut registry);
     sys::register(&mut registry);
+    registry.add(crate::python::render);
     registry
 });
 
@@ -44,14 +49,19 @@ pub fn signatures() -> BTreeMap<&'static str, &'static Signature> {
     natron_modules::registry().signatures().chain(pure_functions().signatures()).chain(OWN.signatures()).collect()
 }
 
+/// A function of the tree's `_modules` wins over a built-in one.
 pub fn dispatch(session: &Arc<Session>, call: &Call) -> CallResult {
+    crate::python::call(session, call)?.map_or_else(|| call_built_in(session, &session.host, call), Ok)
+}
+
+pub fn call_built_in(session: &Arc<Session>, host: &Host, call: &Call) -> CallResult {
     let function = call.function.as_str();
     if OWN.signature(function).is_some() {
         OWN.call(session, call)
     } else if pure_functions().signature(function).is_some() {
         call_pure(session, call)
     } else if natron_modules::registry().signature(function).is_some() {
-        natron_modules::registry().call(&Context { host: session.host.clone(), minion: session.clone() }, call)
+        natron_modules::registry().call(&Context { host: host.clone(), minion: session.clone() }, call)
     } else {
         Err(CallError::not_available(function, signatures().into_keys()))
     }
@@ -61,7 +71,7 @@ fn call_pure(session: &Arc<Session>, call: &Call) -> CallResult {
     let module = call.function.split('.').next().unwrap_or_default();
     let mut call = call.clone();
     let session = if module == "pillar" { with_asked_pillar(session, &mut call)? } else { session.clone() };
-    let reads_pillar = matches!(module, "pillar" | "config" | "match" | "slsutil" | "defaults" | "log");
+    let reads_pillar = matches!(module, "pillar" | "config" | "match" | "slsutil" | "jinja" | "defaults" | "log");
     let pillar = if reads_pillar { session.pillar()? } else { Map::new() };
     pure_functions().call(&session.inputs(pillar), &call)
 }
@@ -79,14 +89,15 @@ fn with_asked_pillar(session: &Arc<Session>, call: &mut Call) -> CallResult<Arc<
 }
 
 /// Whether a function only reads the daemon's memory, so that it needs no process, journal or master.
-pub fn is_instant(function: &str) -> bool {
+pub fn is_instant(function: &str, synced: &Library) -> bool {
+    let has_modules = synced.has_any(Folder::Modules);
     let instant = match function.split_once('.') {
         Some(("test", name)) => ["ping", "echo", "true", "false", "arg", "version"].contains(&name),
         Some(("grains", name)) => ["get", "item", "items", "ls", "has_value", "equals"].contains(&name),
-        Some(("sys", _)) => true,
+        Some(("sys", _)) => !has_modules && !synced.has_any(Folder::States),
         _ => false,
     };
-    instant || signature(function).is_none()
+    (instant && !synced.may_define(Folder::Modules, function)) || (signature(function).is_none() && !has_modules)
 }
 
 /// Refuses a keyword that looks like a slip for a known one, even where the function would take any keyword.

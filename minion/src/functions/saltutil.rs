@@ -2,38 +2,15 @@
 
 use std::sync::Arc;
 
-use natron_model::{CallError, CallResult, Minion, OneOrMany, Registry, arguments};
-use natron_value::{Map, Value};
+use natron_model::{CallResult, Minion, Registry, arguments};
 
 use crate::session::Session;
 
 arguments! {
-    /// Collects the grains again, from the host and the `grains` file, and sends them to the master.
+    /// Collects the grains again, from the host, `_grains` and the `grains` file, and sends them to the master.
     struct RefreshGrains for "saltutil.refresh_grains" {
         /// Has no effect: every job gets fresh pillar.
         _refresh_pillar: bool = true,
-        /// Has no effect.
-        _clean_pillar_cache: bool = false,
-    }
-
-    /// Collects the grains again. Fails if the tree has Python in `_grains`, which Natron does not run.
-    #[unsupported(extmod_whitelist, extmod_blacklist)]
-    struct SyncGrains for "saltutil.sync_grains" {
-        /// The environments to look in. Without any, `base`.
-        saltenv: OneOrMany<String>,
-        /// Whether to collect the grains again.
-        refresh: bool = true,
-        /// Has no effect.
-        _clean_pillar_cache: bool = false,
-    }
-
-    /// Collects the grains again. Fails if the tree has Python modules, which Natron does not run.
-    #[unsupported(extmod_whitelist, extmod_blacklist)]
-    struct SyncAll for "saltutil.sync_all" {
-        /// The environments to look in. Without any, `base`.
-        saltenv: OneOrMany<String>,
-        /// Whether to collect the grains again.
-        refresh: bool = true,
         /// Has no effect.
         _clean_pillar_cache: bool = false,
     }
@@ -48,17 +25,13 @@ arguments! {
         _clean_cache: bool = true,
     }
 
-    /// Does nothing, since Natron's functions are built in.
+    /// Does nothing, since every job loads the synced Python anew.
     struct RefreshModules for "saltutil.refresh_modules" {}
 }
 
 pub fn register(registry: &mut Registry<Arc<Session>>) {
     registry
         .add(|session, _: RefreshGrains| session.reload_grains(true).map(|()| true))
-        .add(|session, args: SyncGrains| {
-            sync(session, &["grains"], args.saltenv, args.refresh).map(|_| Value::List(Vec::new()))
-        })
-        .add(|session, args: SyncAll| sync(session, &["grains", "modules", "states"], args.saltenv, args.refresh))
         .add(refresh_pillar)
         .add(|_, _: RefreshModules| Ok(true));
 }
@@ -69,22 +42,4 @@ fn refresh_pillar(session: &Arc<Session>, _: RefreshPillar) -> CallResult<bool> 
         session.job.daemon.pillar_changed()?;
     }
     Ok(true)
-}
-
-/// What was synced, by kind: always nothing.
-fn sync(session: &Session, kinds: &[&str], environments: OneOrMany<String>, refresh: bool) -> CallResult<Map> {
-    if refresh {
-        session.reload_grains(true)?;
-    }
-    let environments = if environments.0.is_empty() { vec!["base".to_owned()] } else { environments.0 };
-    for environment in environments.iter().flat_map(|names| names.split(',')) {
-        let manifest = session.files()?.manifest(environment)?;
-        for folder in kinds.iter().map(|kind| format!("_{kind}/")) {
-            if let Some((path, _)) = manifest.files_under(&folder).find(|(path, _)| path.ends_with(".py")) {
-                let path = manifest.full_path(path);
-                return Err(CallError::Failed(format!("Natron does not run Python from the tree, such as {path}")));
-            }
-        }
-    }
-    Ok(kinds.iter().map(|kind| (*kind, Value::List(Vec::new()))).collect())
 }

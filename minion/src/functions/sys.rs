@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use natron_model::{CallResult, Registry, Rest, Signature, arguments, glob};
+use natron_modules::NEEDED_PROGRAMS;
+use natron_python::Folder;
 use natron_value::{Map, Value};
 
 use crate::session::Session;
@@ -45,37 +47,59 @@ arguments! {
         names: Rest<String>,
     }
 
-    /// Does nothing, since Natron's functions are built in.
+    /// Does nothing, since every job loads the synced Python anew.
     struct ReloadModules for "sys.reload_modules" {}
 }
 
-type Selected = BTreeMap<&'static str, &'static Signature>;
+/// Where a function's documentation is.
+enum Described {
+    BuiltIn(&'static Signature),
+    Docstring(String),
+}
+
+type Selected = BTreeMap<String, Described>;
 
 pub fn register(registry: &mut Registry<Arc<Session>>) {
     registry
-        .add(|_, args: Doc| documentation(functions(&args.names)))
-        .add(|_, args: StateDoc| documentation(states(&args.names)))
-        .add(|_, args: ListFunctions| Ok(functions(&args.names).into_keys().collect::<Value>()))
-        .add(|_, args: ListStateFunctions| Ok(states(&args.names).into_keys().collect::<Value>()))
-        .add(|_, args: ListModules| modules(functions(&args.names)))
-        .add(|_, args: ListStateModules| modules(states(&args.names)))
+        .add(|session, args: Doc| documentation(functions(session, &args.names)?))
+        .add(|session, args: StateDoc| documentation(states(session, &args.names)?))
+        .add(|session, args: ListFunctions| Ok(functions(session, &args.names)?.into_keys().collect::<Value>()))
+        .add(|session, args: ListStateFunctions| Ok(states(session, &args.names)?.into_keys().collect::<Value>()))
+        .add(|session, args: ListModules| modules(functions(session, &args.names)?))
+        .add(|session, args: ListStateModules| modules(states(session, &args.names)?))
         .add(|_, _: ReloadModules| Ok(true));
 }
 
-fn functions(patterns: &Rest<String>) -> Selected {
-    select(super::signatures(), &patterns.0)
+fn functions(session: &Arc<Session>, patterns: &Rest<String>) -> CallResult<Selected> {
+    let mut built_in = super::signatures();
+    for (module, _) in NEEDED_PROGRAMS.iter().filter(|(_, program)| session.host.which(program).is_none()) {
+        built_in.retain(|function, _| function.split('.').next() != Some(module));
+    }
+    select(session, Folder::Modules, built_in, &patterns.0)
 }
 
-fn states(patterns: &Rest<String>) -> Selected {
-    select(natron_states::signatures().collect(), &patterns.0)
+fn states(session: &Arc<Session>, patterns: &Rest<String>) -> CallResult<Selected> {
+    select(session, Folder::States, natron_states::signatures().collect(), &patterns.0)
 }
 
-fn select(mut all: Selected, patterns: &[String]) -> Selected {
+fn select(
+    session: &Arc<Session>,
+    folder: Folder,
+    built_in: BTreeMap<&str, &'static Signature>,
+    patterns: &[String],
+) -> CallResult<Selected> {
+    // A template's `'cmd.run' in salt` must not start Python.
+    let python = session.job.python();
+    let is_settled = |name: &String| built_in.contains_key(name.as_str()) && !python.library().may_define(folder, name);
+    let needs_tree = patterns.is_empty() || !patterns.iter().all(is_settled);
+    let from_tree = if needs_tree { crate::python::documentation(session, folder)? } else { Map::new() };
+    let from_tree = from_tree.into_iter().map(|(name, doc)| (name.to_string(), Described::Docstring(doc.to_string())));
+    let built_in = built_in.into_iter().map(|(name, signature)| (name.to_owned(), Described::BuiltIn(signature)));
     let is_named = |name: &str, pattern: &str| {
         glob::matches(pattern, name) || glob::matches(pattern.trim_end_matches('.'), module_of(name))
     };
-    all.retain(|name, _| patterns.is_empty() || patterns.iter().any(|pattern| is_named(name, pattern)));
-    all
+    let is_selected = |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| is_named(name, pattern));
+    Ok(built_in.chain(from_tree).filter(|(name, _)| is_selected(name)).collect())
 }
 
 fn module_of(function: &str) -> &str {
@@ -83,9 +107,13 @@ fn module_of(function: &str) -> &str {
 }
 
 fn documentation(selected: Selected) -> CallResult<Map> {
-    Ok(selected.into_iter().map(|(name, signature)| (name, signature.documentation())).collect())
+    let text = |described| match described {
+        Described::BuiltIn(signature) => signature.documentation(),
+        Described::Docstring(text) => text,
+    };
+    Ok(selected.into_iter().map(|(name, described)| (name, text(described))).collect())
 }
 
 fn modules(selected: Selected) -> CallResult<Value> {
-    Ok(selected.into_keys().map(module_of).collect::<BTreeSet<_>>().into_iter().collect())
+    Ok(selected.keys().map(|name| module_of(name)).collect::<BTreeSet<_>>().into_iter().collect())
 }

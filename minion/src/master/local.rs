@@ -11,21 +11,23 @@ use natron_model::{
     Moment, PillarRequest,
 };
 use natron_modules::PillarHost;
+use natron_python::PillarPython;
 use natron_value::Map;
 
 use super::{LocalMine, Master};
 
-type Pinned = OnceLock<Result<Arc<dyn Files>, FileError>>;
+type Pinned = Arc<OnceLock<Result<Arc<dyn Files>, FileError>>>;
 
+#[derive(Clone)]
 pub struct LocalMaster {
-    config: MinionConfig,
+    config: Arc<MinionConfig>,
     states: Pinned,
     pillar: Pinned,
 }
 
 impl LocalMaster {
     pub fn new(config: MinionConfig) -> LocalMaster {
-        LocalMaster { config, states: Pinned::new(), pillar: Pinned::new() }
+        LocalMaster { config: Arc::new(config), states: Pinned::default(), pillar: Pinned::default() }
     }
 
     fn pillar_inputs(&self, facts: Facts) -> Result<Arc<Inputs>, FileError> {
@@ -34,7 +36,10 @@ impl LocalMaster {
         let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));
         let mine =
             Box::new(move |call: &Call| mine.get(&MineQuery::of(call)?, known.grains.clone(), &known.opts, no_pillar));
-        let host = HostAccess::Live(PillarHost::with_mine(facts.clone(), files.clone(), mine));
+        let host = PillarHost::with_mine(facts.clone(), files.clone(), mine);
+        let this = self.clone();
+        let load = Box::new(move || PillarPython::library(this.files()?.as_ref()));
+        let host = HostAccess::Live(PillarPython::new(host, facts.clone(), files.clone(), load));
         Ok(Inputs::new(files, facts, host, Moment::now()))
     }
 

@@ -99,7 +99,10 @@ impl<'a> Observer<'a> {
 /// Calls an execution function so that the host's `runas` and `umask` apply to the commands that it starts.
 pub(crate) fn call_on(host: &Host, minion: &Arc<dyn Minion>, call: &Call) -> CallResult {
     let registry = natron_modules::registry();
-    match registry.signature(&call.function) {
+    // The minion lists the functions that the tree's `_modules` replace.
+    let overridden = minion.opts().get("__overridden").cloned().unwrap_or_default();
+    let is_overridden = overridden.one_or_many().iter().any(|name| name.as_str() == Some(&call.function));
+    match registry.signature(&call.function).filter(|_| !is_overridden) {
         Some(_) => registry.call(&Context { host: host.clone(), minion: minion.clone() }, call),
         None => minion.call(call),
     }

@@ -1,7 +1,7 @@
 //! Calling one chunk: its checks, guards and slots, its function's plan, `check_cmd` and `retry`.
 
 use natron_host::Host;
-use natron_model::{CallError, CallResult, Chunk, ChunkIndex};
+use natron_model::{CallError, CallResult, Chunk, ChunkIndex, Verdict};
 use natron_value::Map;
 
 use super::check::{self, Problem, Severity};
@@ -53,25 +53,51 @@ impl Attempt {
     }
 }
 
+/// The function to call and the warnings about the chunk, or the reasons why it cannot be called.
+type Admitted = Result<(Callee, Vec<String>), String>;
+
+enum Callee {
+    Library(&'static StateFunction),
+    /// The name of a function that the tree defines.
+    Tree(String),
+}
+
 /// One chunk on its way to one function.
 struct Invocation<'a> {
     engine: &'a Engine<'a>,
     chunk: &'a Chunk,
     turn: ChunkIndex,
-    function: &'static StateFunction,
+    callee: Callee,
     mode: Mode,
     previews: bool,
 }
 
 impl Engine<'_> {
     pub(super) fn call(&self, chunk: &Chunk, turn: ChunkIndex, entry: Entry, mode: Mode) -> Attempt {
-        let (function, warnings) = match self.admit(chunk, entry) {
+        let admitted = match self.tree_function(chunk, entry) {
+            Ok(Some(name)) => self.check_enabled(chunk).map(|()| (Callee::Tree(name), Vec::new())),
+            Ok(None) => match check::behind_mod_watch(chunk) {
+                Some(chunk) => return self.invoke(&chunk, turn, self.admit(&chunk, Entry::Watcher), mode),
+                None => self.admit(chunk, entry),
+            },
+            Err(reason) => Err(format!("{}\nReason: {reason}", check::not_found(chunk, &chunk.full_function()))),
+        };
+        self.invoke(chunk, turn, admitted, mode)
+    }
+
+    /// Like `call`, whatever the tree defines.
+    pub(super) fn call_library(&self, chunk: &Chunk, turn: ChunkIndex, mode: Mode) -> Attempt {
+        self.invoke(chunk, turn, self.admit(chunk, Entry::Function), mode)
+    }
+
+    fn invoke(&self, chunk: &Chunk, turn: ChunkIndex, admitted: Admitted, mode: Mode) -> Attempt {
+        let (callee, warnings) = match admitted {
             Ok(admitted) => admitted,
             Err(comment) => return Attempt::refused(comment),
         };
         // A chunk can ask for a preview in a real run, but never to be applied in a dry one.
         let previews = self.options.test || mode == Mode::Predict || flag(chunk, "test") == Some(true);
-        let invocation = Invocation { engine: self, chunk, turn, function, mode, previews };
+        let invocation = Invocation { engine: self, chunk, turn, callee, mode, previews };
         let once = || match contain(|| invocation.attempt()) {
             Ok(attempt) => attempt,
             Err(CallError::Arguments(reason)) => {
@@ -88,9 +114,7 @@ impl Engine<'_> {
         attempt
     }
 
-    /// The function to call and the warnings about the chunk, or the reasons why it cannot be called.
-    fn admit(&self, chunk: &Chunk, entry: Entry) -> Result<(&'static StateFunction, Vec<String>), String> {
-        let function = check::find_function(chunk).map_err(|problem| problem.diagnostic.to_string())?;
+    fn check_enabled(&self, chunk: &Chunk) -> Result<(), String> {
         let name = chunk.full_function();
         if let Some(pattern) = self.disabled_by(&name) {
             return Err(format!(
@@ -98,6 +122,12 @@ impl Engine<'_> {
                  {pattern}."
             ));
         }
+        Ok(())
+    }
+
+    fn admit(&self, chunk: &Chunk, entry: Entry) -> Admitted {
+        let function = check::find_function(chunk).map_err(|problem| problem.diagnostic.to_string())?;
+        self.check_enabled(chunk)?;
         let (mut errors, mut warnings) = (Vec::new(), Vec::new());
         for Problem { severity, diagnostic } in check::check_names(chunk, function) {
             let is_error = severity == Severity::Error || self.options.strict_arguments;
@@ -109,10 +139,11 @@ impl Engine<'_> {
             return Err(errors.join("\n"));
         }
         let no_watcher = || check::not_found(chunk, &format!("{}.mod_watch", chunk.module));
-        match entry {
-            Entry::Function => Ok((function, warnings)),
-            Entry::Watcher => Ok((LIBRARY.watcher(&chunk.module, function).ok_or_else(no_watcher)?, warnings)),
-        }
+        let function = match entry {
+            Entry::Function => function,
+            Entry::Watcher => LIBRARY.watcher(&chunk.module, function).ok_or_else(no_watcher)?,
+        };
+        Ok((Callee::Library(function), warnings))
     }
 }
 
@@ -124,7 +155,8 @@ impl Invocation<'_> {
             Some(comment) => Attempt { guarded: true, ..Attempt::ran(Outcome::unchanged(comment)) },
             None => Attempt::ran(self.carry_out(&host)?),
         };
-        if self.mode == Mode::Run && !self.function.declares("check_cmd") {
+        let checks_itself = matches!(self.callee, Callee::Library(function) if function.declares("check_cmd"));
+        if self.mode == Mode::Run && !checks_itself {
             guards.judge_by_check_cmd(&mut attempt.outcome);
         }
         attempt.outcome.warnings.append(&mut guards.warnings);
@@ -134,7 +166,10 @@ impl Invocation<'_> {
     /// Has the function make its plan, and previews or applies that.
     fn carry_out(&self, host: &Host) -> CallResult<Outcome> {
         let host = keywords::umask(self.chunk)?.map_or_else(|| host.clone(), |umask| host.with_umask(umask));
-        let mut arguments = check::arguments_for(self.function, self.chunk);
+        let mut arguments = match self.callee {
+            Callee::Library(function) => check::arguments_for(function, self.chunk),
+            Callee::Tree(_) => check::arguments_but_global(self.chunk, |_| false),
+        };
         let mut resolved = None;
         if slots::any_in(&arguments) {
             match self.engine.fill_slots(&mut arguments, self.turn) {
@@ -150,7 +185,18 @@ impl Invocation<'_> {
         let engine = self.engine;
         let forecast = engine.forecast.as_ref();
         let state = Observer { view: &host, minion: engine.minion, chunk, run: &engine.run, forecast };
-        let planned: Planned<'_> = (self.function.body)(state, self.function.signature.bind(&[], &arguments)?);
+        let planned: Planned<'_> = match &self.callee {
+            Callee::Library(function) => (function.body)(state, function.signature.bind(&[], &arguments)?),
+            Callee::Tree(name) => {
+                engine.call_tree(name, chunk, &host, (self.turn, self.mode), self.previews).map(|done| {
+                    if done.verdict == Verdict::Pending {
+                        Plan::report(done).unpredictable()
+                    } else {
+                        Plan::report(done)
+                    }
+                })
+            }
+        };
         let mut outcome = match planned {
             Ok(plan) => self.settle(plan, &host),
             Err(error @ CallError::Arguments(_)) => return Err(error),

@@ -58,6 +58,8 @@ impl Problem {
 
 /// The mistakes in a chunk: an unknown function, and unknown, unsupported or ill-typed arguments.
 pub fn check(chunk: &Chunk) -> Vec<Problem> {
+    let reacting = behind_mod_watch(chunk);
+    let chunk = reacting.as_ref().unwrap_or(chunk);
     let function = match find_function(chunk) {
         Ok(function) => function,
         Err(problem) => return vec![*problem],
@@ -74,10 +76,28 @@ pub fn check(chunk: &Chunk) -> Vec<Problem> {
     problems
 }
 
+/// For a `mod_watch` that is written as a state, the chunk that is to react: its `sfun` names the function.
+pub(super) fn behind_mod_watch(chunk: &Chunk) -> Option<Chunk> {
+    if chunk.function != "mod_watch" || !LIBRARY.has_watcher(&chunk.module) {
+        return None;
+    }
+    let mut args = chunk.args.clone();
+    let function = match (args.remove("sfun"), chunk.module.as_str()) {
+        (Some(Value::Str(function)), _) => function.to_string(),
+        (None, "module") => "run".to_owned(),
+        (None, "test") => "nop".to_owned(),
+        _ => return None,
+    };
+    Some(Chunk { function, args, ..chunk.clone() })
+}
+
 pub(super) fn find_function(chunk: &Chunk) -> Result<&'static StateFunction, Box<Problem>> {
     let name = chunk.full_function();
     LIBRARY.function(&name).ok_or_else(|| {
-        let hint = did_you_mean(&name, crate::signatures().map(|(known, _)| known));
+        let hint = match chunk.function == "mod_watch" && LIBRARY.has_watcher(&chunk.module) {
+            true => " It needs 'sfun', the function whose reaction is wanted.".to_owned(),
+            false => did_you_mean(&name, crate::signatures().map(|(known, _)| known)),
+        };
         Box::new(Problem::new(Severity::Error, chunk, "", format!("{}.{hint}", not_found(chunk, &name))))
     })
 }
@@ -148,8 +168,12 @@ fn is_default_choice(value: &Value) -> bool {
 
 /// What the function is called with: the name, and all but the global keywords that it does not declare.
 pub(super) fn arguments_for(function: &StateFunction, chunk: &Chunk) -> Map {
+    arguments_but_global(chunk, |key| function.declares(key))
+}
+
+pub(super) fn arguments_but_global(chunk: &Chunk, is_declared: impl Fn(&str) -> bool) -> Map {
     let mut arguments = chunk.args.clone();
-    arguments.retain(|key, _| key.as_str().is_none_or(|key| !keywords::is_global(key) || function.declares(key)));
+    arguments.retain(|key, _| key.as_str().is_none_or(|key| !keywords::is_global(key) || is_declared(key)));
     arguments.insert("name", &chunk.name);
     arguments
 }

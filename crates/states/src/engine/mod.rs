@@ -16,6 +16,7 @@ mod retry;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,6 +32,7 @@ use natron_value::{Map, Value, map};
 pub use report::Report;
 use report::{Clock, Finished};
 use requisites::{Decision, Ledger};
+pub use tree::{TreeCall, TreeStates};
 
 use crate::Outcome;
 use crate::api::{Forecast, RunState, Scratch};
@@ -47,6 +49,7 @@ pub struct RunOptions {
     pub strict_arguments: bool,
     /// Told of each chunk, and of how many came before it, as its turn comes.
     pub on_start: Option<OnStart>,
+    pub tree_states: Option<Box<dyn TreeStates>>,
 }
 
 /// Runs a low state to its end, or to a failure under `failhard`.

@@ -138,7 +138,7 @@ impl Tally {
 impl Engine<'_> {
     /// Weighs a chunk's requisites, waiting for those before `turn` that still run.
     pub(super) fn decide(&self, chunk: &Chunk, turn: ChunkIndex, mode: Mode) -> Decision {
-        let reacts = crate::has_mod_watch(&chunk.module);
+        let reacts = self.reacts(chunk);
         let mut by_kind = BTreeMap::<RequisiteKind, Summary>::new();
         let mut seen = HashSet::new();
         for requisite in &chunk.requisites {

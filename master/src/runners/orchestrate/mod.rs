@@ -148,6 +148,7 @@ fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
         test: is_set("test"),
         failhard: is_set("failhard"),
         strict_arguments: is_set("strict_arguments"),
+        tree_states: None,
         on_start: Some(Box::new(move |chunk, number| {
             caller.remark(&format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
         })),

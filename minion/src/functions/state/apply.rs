@@ -126,7 +126,9 @@ fn single(caller: &Arc<Session>, args: Single) -> CallResult {
     let is_option = |key: &Value| key.as_str().is_some_and(|key| options.contains(&key) && !own.contains(&key));
     let (run_options, arguments): (Vec<_>, Vec<_>) = args.arguments.0.into_iter().partition(|(key, _)| is_option(key));
     for name in arguments.iter().filter_map(|(key, _)| key.as_str()).filter(|name| !own.contains(name)) {
-        if let Some(near) = nearest(name, own.iter().chain(&options).copied()) {
+        if let Some(near) = nearest(name, own.iter().chain(&options).copied())
+            && !crate::python::state_may_take(caller, &args.fun, name)?
+        {
             return Err(CallError::Arguments(format!("{} has no argument '{name}'. Did you mean '{near}'?", args.fun)));
         }
     }
@@ -182,6 +184,7 @@ fn execute(run: &Run, request: &CompileRequest) -> CallResult {
         test: is_set(&opts, "test"),
         failhard: is_set(&opts, "failhard"),
         strict_arguments: is_set(&opts, "strict_arguments"),
+        tree_states: Some(Box::new(crate::python::States(session.clone()))),
         on_start: Some(Box::new(move |chunk, number| {
             job.daemon.report_progress(format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
         })),

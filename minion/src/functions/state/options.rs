@@ -7,6 +7,7 @@ use natron_model::{
 };
 use natron_value::{Map, Value};
 
+use crate::python;
 use crate::session::Session;
 
 arguments! {
@@ -88,7 +89,16 @@ impl Run {
         let args = RunArguments::parse(&options).map_err(|error| {
             CallError::Arguments(error.to_string().replacen(RunArguments::SIGNATURE.name(), &caller.job.function, 1))
         })?;
+        if !caller.is_in_state_run {
+            python::sync_for_states(
+                caller,
+                args.saltenv.clone().or(caller.opts().get_str("saltenv").map(str::to_owned)),
+            )?;
+        }
+        let overridden = python::overridden(caller.job.python().library());
         let mut overrides: Map = [
+            // Templates and the engine must not take a short cut to these built-in functions.
+            ("__overridden", Some(overridden).filter(|names| !names.is_empty()).into()),
             ("test", Value::from(args.test)),
             ("failhard", args.failhard.into()),
             ("saltenv", args.saltenv.into()),

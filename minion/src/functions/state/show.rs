@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use natron_model::{CallResult, Compiled, Keywords, Layer, Registry, Returned, Selection, arguments};
+use natron_python::Folder;
 use natron_value::Value;
 
 use super::options::{Names, Run, named_sls};
@@ -77,7 +78,11 @@ fn show(caller: &Session, options: Keywords, selection: Selection, layer: Layer)
     let run = Run::new(caller, options, false)?;
     Ok(match super::compile(&run.session, &run.request(selection, layer)) {
         Ok(Compiled::Top(data) | Compiled::High(data)) => data.into(),
-        Ok(Compiled::Low(low)) => natron_compile::show_chunks(&low, &natron_states::has_mod_watch).into(),
+        Ok(Compiled::Low(low)) => {
+            let python = run.session.job.python();
+            let in_tree = |module: &str| python.library().may_define(Folder::States, &format!("{module}.mod_watch"));
+            natron_compile::show_chunks(&low, &|module| natron_states::has_mod_watch(module) || in_tree(module)).into()
+        }
         Ok(Compiled::Plan(plan)) => natron_model::to_data(&plan)?.into(),
         Err(errors) => errors,
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{State, Value};
-use natron_model::{Call, CallError, Diagnostic};
+use natron_model::{Call, CallError, Diagnostic, Scope};
 use natron_value::Value as Data;
 
 use super::aliases;
@@ -16,7 +16,7 @@ use crate::jinja::python::{self, Args, Seq, SeqKind, view};
 use crate::jinja::session::Session;
 use crate::{Renderer, functions, salt_filters};
 
-const RENDERER: &str = "slsutil.renderer";
+const RENDERER: &str = Renderer::FUNCTION;
 
 /// The `salt` variable, one of its modules, or one of their functions. Whether a function exists is found out
 /// only when a template asks, since that may take a trip to the minion.
@@ -59,11 +59,17 @@ impl Salt {
         Ok(listed.one_or_many().iter().filter_map(Data::as_str).any(is_it))
     }
 
+    /// Whether the minion says that the tree's `_modules` replace this function.
+    fn is_overridden(&self) -> bool {
+        let overridden = self.renderer.inputs().get(Scope::Opts, "__overridden");
+        overridden.is_some_and(|names| names.one_or_many().iter().any(|name| name.as_str() == Some(&self.name)))
+    }
+
     fn run(&self, call: &Call) -> Result<Data> {
         let (inputs, pure) = (self.renderer.inputs(), functions::registry());
         if call.function == RENDERER {
             return self.renderer.render_for_template(call).map_err(problem);
-        } else if pure.signature(&call.function).is_some() {
+        } else if pure.signature(&call.function).is_some() && !self.is_overridden() {
             return pure.call(inputs, call).map(|returned| returned.value).map_err(failure(&call.function));
         }
         let answer = inputs.call_host(call.clone());
@@ -116,7 +122,9 @@ impl Object for Salt {
 
     fn call(self: &Arc<Self>, _: &mut State, values: &[Value]) -> Result<Value> {
         let args = Args::new(&self.name, values)?;
-        if let Some(found) = aliases::scope_look_up(&self.renderer, &args) {
+        if self.is_overridden() {
+            return returned(&self.run(&to_call(None, &args)?)?);
+        } else if let Some(found) = aliases::scope_look_up(&self.renderer, &args) {
             return Ok(found);
         }
         let call = to_call(None, &args)?;

@@ -1,0 +1,75 @@
+//! `ext_pillar`: pillar from commands and from the tree's `_pillar` modules. Both are calls on the host.
+
+use natron_model::{Call, Diagnostic};
+use natron_value::{Map, Origin, Value, json, yaml};
+
+use crate::tree::Tree;
+
+/// One item of `ext_pillar`.
+pub struct Source {
+    pub kind: String,
+    argument: Value,
+    pub origin: Option<Origin>,
+}
+
+/// In the configured order. The config's loader has checked their shape.
+pub fn sources(tree: &Tree) -> Vec<Source> {
+    let (items, excluded) = (tree.setting("ext_pillar"), tree.list_setting("exclude_ext_pillar"));
+    let items = items.iter().flat_map(Value::one_or_many).filter_map(Value::as_map);
+    let sources = items.flat_map(|item| {
+        item.iter().map(|(kind, argument)| Source {
+            kind: kind.to_string(),
+            argument: argument.clone(),
+            origin: item.origin(kind).cloned(),
+        })
+    });
+    sources.filter(|source| !excluded.contains(&source.kind)).collect()
+}
+
+/// Lets the host's Python see the pillar so far.
+pub fn share(tree: &Tree, pillar: &Map) -> Result<(), String> {
+    ask(tree, Call::new("python.set_pillar").arg(pillar.clone())).map(drop)
+}
+
+impl Source {
+    pub fn load(&self, tree: &Tree, so_far: &Map) -> Result<Map, Diagnostic> {
+        let loaded = match self.kind.as_str() {
+            "cmd_yaml" => self.output(tree, true).and_then(|text| {
+                yaml::load(&text).map_err(|error| format!("the command's output is not YAML: {error}"))
+            }),
+            "cmd_json" => self.output(tree, false).and_then(|text| {
+                json::load(&text).map_err(|error| format!("the command's output is not JSON: {error}"))
+            }),
+            kind => share(tree, so_far)
+                .and_then(|()| ask(tree, Call::new("python.ext_pillar").arg(kind).arg(self.argument.clone()))),
+        };
+        let data = loaded.and_then(|data| match data {
+            Value::Map(data) => Ok(data),
+            other if !other.is_truthy() => Ok(Map::new()),
+            other => Err(format!("it must give a mapping, not {}", other.kind())),
+        });
+        data.map_err(|reason| Diagnostic::new(format!("ext_pillar '{}': {reason}", self.kind)).at(self.origin.clone()))
+    }
+
+    /// What the command prints, with the minion's id in place of `%s`.
+    fn output(&self, tree: &Tree, in_shell: bool) -> Result<String, String> {
+        let command = self.argument.get("command").or(self.argument.one_or_many().first()).and_then(Value::as_str);
+        let (command, id) = (command.ok_or("it needs a command")?, tree.text_setting("id").unwrap_or_default());
+        // The minion chose its id, and this runs on the master.
+        let is_plain = !id.starts_with('-') && id.chars().all(|c| c.is_alphanumeric() || "._-@:+".contains(c));
+        if command.contains("%s") && !is_plain {
+            return Err(format!("the id '{id}' is not safe to put into a command"));
+        }
+        let call = Call::new("cmd.run_all").arg(command.replace("%s", &id)).kwarg("python_shell", in_shell);
+        let result = ask(tree, call.kwarg("rstrip", false))?;
+        let field = |key| result.get(key).map(Value::to_string).unwrap_or_default();
+        match field("retcode").as_str() {
+            "0" => Ok(field("stdout")),
+            code => Err(format!("the command ended with status {code}: {}", field("stderr").trim_end())),
+        }
+    }
+}
+
+fn ask(tree: &Tree, call: Call) -> Result<Value, String> {
+    tree.inputs().call_host(call).map_err(|error| error.to_string())
+}

@@ -1,0 +1,38 @@
+//! Checking `ext_pillar`, which the compiler reads from `opts`.
+
+use std::path::PathBuf;
+
+use natron_model::{FromArgument, OneOrMany};
+use natron_value::Map;
+
+use crate::common::Roots;
+use crate::reader::Reader;
+
+/// The kinds that come with Salt, or once did, and that Natron lacks. Any other name is one of the tree's `_pillar`.
+const LACKING: &str = "
+    cmd_yamlex cobbler confidant consul csvpillar django_orm ec2_pillar etcd extra_minion_data_in_pillar file_tree
+    foreman git gpg hg hiera http_json http_yaml libvirt makostack mongo mysql nacl netbox neutron nodegroups pepa
+    pillar_ldap postgres puppet reclass redis s3 saltclass sqlcipher sqlite3 stack svn varstack vault virtkey
+";
+
+pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
+    reader.switch("ext_pillar_first", false);
+    for key in ["exclude_ext_pillar", "module_dirs", "utils_dirs"] {
+        reader.optional::<OneOrMany<String>>(key);
+    }
+    let base = file_roots.iter().filter(|(name, _)| name == "base").flat_map(|(_, roots)| roots);
+    let mut folders: Vec<PathBuf> = base.map(|root| root.join("_pillar")).collect();
+    folders.extend(reader.optional::<PathBuf>("extension_modules").map(|root| root.join("pillar")));
+    folders.extend(reader.optional::<OneOrMany<PathBuf>>("pillar_dirs").into_iter().flat_map(|list| list.0));
+    let is_lacking = |kind: &String| {
+        LACKING.split_whitespace().any(|lacking| lacking == kind)
+            && !folders.iter().any(|folder| folder.join(format!("{kind}.py")).is_file())
+    };
+    reader.parsed("ext_pillar", |value| {
+        let items = Vec::<Map>::from_value(value)?;
+        match items.iter().flat_map(Map::keys).map(ToString::to_string).find(is_lacking) {
+            Some(kind) => Err(format!("has the kind '{kind}', which Natron does not support")),
+            None => Ok(()),
+        }
+    });
+}

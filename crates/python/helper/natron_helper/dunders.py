@@ -1,0 +1,18 @@
+"""The data that every module of the tree shares. It changes in place, so that modules may keep references to it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+grains: dict[str, Any] = {}
+pillar: dict[str, Any] = {}
+opts: dict[str, Any] = {}
+context: dict[Any, Any] = {}
+low: dict[str, Any] = {}
+
+DATA = {"__grains__": grains, "__pillar__": pillar, "__opts__": opts, "__context__": context, "__low__": low}
+
+
+def replace(name: str, data: dict[str, Any]) -> None:
+    DATA[name].clear()
+    DATA[name].update(data)

@@ -1,0 +1,69 @@
+"""Opening and removing files."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+
+def fopen(path: Any, mode: str = "r", *args: Any, **options: Any) -> IO[Any]:
+    """`open`, with UTF-8 whatever the locale."""
+    if "b" not in mode:
+        options.setdefault("encoding", "utf-8")
+    return open(path, mode, *args, **options)
+
+
+@contextlib.contextmanager
+def flopen(path: Any, mode: str = "r", *args: Any, **options: Any) -> Iterator[IO[Any]]:
+    """Holds a lock on the file: a shared one for reading, and otherwise an exclusive one."""
+    with fopen(path, mode, *args, **options) as file:
+        fcntl.flock(file, fcntl.LOCK_EX if file.writable() else fcntl.LOCK_SH)
+        yield file
+
+
+@contextlib.contextmanager
+def set_umask(mask: int | None) -> Iterator[None]:
+    before = None if mask is None else os.umask(mask)
+    try:
+        yield
+    finally:
+        if before is not None:
+            os.umask(before)
+
+
+def mkstemp(*args: Any, close_fd: bool = True, **options: Any) -> Any:
+    descriptor, path = tempfile.mkstemp(*args, **options)
+    if not close_fd:
+        return descriptor, path
+    os.close(descriptor)
+    return path
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(path)
+
+
+def safe_rm(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.remove(path)
+
+
+def rm_rf(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    else:
+        os.remove(path)
+
+
+def is_empty(filename: str) -> bool:
+    return os.path.exists(filename) and os.path.getsize(filename) == 0
+
+
+def normalize_mode(mode: object) -> str | None:
+    return None if mode is None else str(mode).strip("\"'").replace("o", "").lstrip("0").zfill(4)

@@ -1,0 +1,133 @@
+//! Python for pillar: `#!py` files, `_pillar`, and the `_modules` that those and pillar templates call.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock, Weak};
+
+use natron_model::{
+    Call, CallError, CallResult, Facts, FileError, Files, Functions, HostAccess, Inputs, Moment, Registry, arguments,
+};
+use natron_render::{Renderer, pure_functions};
+use natron_value::{Map, Value};
+use parking_lot::Mutex;
+
+use crate::{Caller, Folder, Library, Python, Render};
+
+arguments! {
+    struct External for "python.ext_pillar" {
+        name: String,
+        argument: Value,
+    }
+
+    struct SoFar for "python.set_pillar" {
+        pillar: Map,
+    }
+}
+
+type Load = Box<dyn Fn() -> Result<Library, FileError> + Send + Sync>;
+
+/// The host of one pillar compile, with the tree's Python added. The state tree is not read until that is needed.
+pub struct PillarPython {
+    host: Arc<dyn Functions>,
+    facts: Mutex<Facts>,
+    files: Arc<dyn Files>,
+    load: Load,
+    python: OnceLock<Result<Python, FileError>>,
+    own: Registry<PillarPython>,
+    this: Weak<PillarPython>,
+}
+
+impl PillarPython {
+    /// `files` is the pillar tree. `load` gives [`PillarPython::library`] of the state tree.
+    pub fn new(host: Arc<dyn Functions>, facts: Facts, files: Arc<dyn Files>, load: Load) -> Arc<PillarPython> {
+        let mut own = Registry::<PillarPython>::default();
+        own.add(|this, args: Render| this.python()?.render(this, &args)).add(PillarPython::external).add(
+            |this, args: SoFar| {
+                this.facts.lock().pillar = args.pillar;
+                Ok(true)
+            },
+        );
+        let (facts, python) = (Mutex::new(facts), OnceLock::new());
+        Arc::new_cyclic(|this| PillarPython { host, facts, files, load, python, own, this: this.clone() })
+    }
+
+    /// What pillar may use of a state tree.
+    pub fn library(states: &dyn Files) -> Result<Library, FileError> {
+        Library::of_tree(states, &["base".to_owned()], &[Folder::Pillar, Folder::Modules, Folder::Utils])
+    }
+
+    fn python(&self) -> Result<&Python, FileError> {
+        let load = || {
+            let (mut library, opts) = ((self.load)()?, self.facts.lock().opts.clone());
+            let paths =
+                |key| opts.get(key).map(Value::one_or_many).unwrap_or_default().iter().filter_map(Value::as_str);
+            for (folder, key) in
+                [(Folder::Pillar, "pillar_dirs"), (Folder::Modules, "module_dirs"), (Folder::Utils, "utils_dirs")]
+            {
+                let extensions = paths("extension_modules").map(|root| Path::new(root).join(folder.name()));
+                for directory in paths(key).map(Into::into).chain(extensions) {
+                    library.add_directory(folder, &directory)?;
+                }
+            }
+            Ok(Python::new(library))
+        };
+        self.python.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    fn external(&self, External { name, argument }: External) -> CallResult<Value> {
+        let python = self.python()?;
+        if !python.defines(self, Folder::Pillar, &format!("{name}.ext_pillar"), false)? {
+            return Err(CallError::Failed(format!(
+                "Natron has no such kind, and there is no _pillar/{name}.py with a function ext_pillar in 'base'"
+            )));
+        }
+        python.pillar(self, &name, &argument)
+    }
+
+    fn is_from_tree(&self, function: &str) -> CallResult<bool> {
+        Ok(!self.host.has(function) && self.python()?.defines(self, Folder::Modules, function, false)?)
+    }
+}
+
+impl Functions for PillarPython {
+    fn has(&self, function: &str) -> bool {
+        self.host.has(function) || self.is_from_tree(function).unwrap_or(false)
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        if self.own.signature(&call.function).is_some() {
+            self.own.call(self, call)
+        } else if call.function == "sys.list_functions" {
+            let is_known = |name: &&Value| name.as_str().is_some_and(|name| self.has(name));
+            Ok(call.args.iter().filter(is_known).collect::<Value>().into())
+        } else if self.is_from_tree(&call.function)? {
+            self.python()?.call(self, call)
+        } else {
+            self.host.call(call)
+        }
+    }
+}
+
+impl Caller for PillarPython {
+    fn facts(&self, _: bool) -> CallResult<Facts> {
+        Ok(self.facts.lock().clone())
+    }
+
+    fn built_ins(&self, folder: Folder) -> Vec<String> {
+        let on_host = self.host.call(&Call::new("sys.list_functions")).map(|listed| listed.value).unwrap_or_default();
+        let pure = pure_functions().signatures().map(|(name, _)| name).chain([Renderer::FUNCTION]);
+        let all = pure.chain(on_host.one_or_many().iter().filter_map(Value::as_str));
+        all.filter(|_| folder == Folder::Modules).map(str::to_owned).collect()
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        let this = self.this.upgrade().ok_or_else(|| CallError::failed("the compile has ended"))?;
+        let inputs = Inputs::new(self.files.clone(), self.facts(true)?, HostAccess::Live(this), Moment::now());
+        if call.function == Renderer::FUNCTION {
+            Ok(Renderer::new(inputs).render_for_template(call)?.into())
+        } else if pure_functions().signature(&call.function).is_some() {
+            pure_functions().call(&inputs, call)
+        } else {
+            self.host.call(call)
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! State functions that the tree defines. They make no plan: each is told whether the run is a dry one.
+
+use natron_host::Host;
+use natron_model::{Call, CallError, CallResult, Chunk, ChunkIndex, Verdict};
+use natron_value::{Map, Value, map};
+
+use super::call::{Entry, Mode};
+use super::{Engine, keywords};
+use crate::library::LIBRARY;
+use crate::{Outcome, fail};
+
+/// The tree's own state functions, which win over the library's.
+pub trait TreeStates: Send + Sync {
+    /// Fails with the reason if the tree should have the function, but its file does not load.
+    /// `is_optional` says that it matters only as an override or a hook, so that a quick look is enough.
+    fn defines(&self, function: &str, is_optional: bool) -> CallResult<bool>;
+
+    /// Whatever the function returns.
+    fn run(&self, call: TreeCall) -> CallResult<Value>;
+}
+
+pub struct TreeCall<'a> {
+    pub function: &'a str,
+    /// The chunk as Salt's flat mapping.
+    pub low: Map,
+    /// The keys of `low` that are meant for the engine.
+    pub for_engine: Vec<String>,
+    pub test: bool,
+    pub umask: Option<u32>,
+    /// Has the chunk's `runas`.
+    pub host: &'a Host,
+    /// Runs a state of the library and gives its result. The flag asks for a preview.
+    pub built_in: &'a dyn Fn(&Call, bool) -> CallResult<Value>,
+}
+
+impl Engine<'_> {
+    /// The tree's function for this entry of a chunk, if it has one.
+    pub(super) fn tree_function(&self, chunk: &Chunk, entry: Entry) -> CallResult<Option<String>> {
+        let Some(tree) = &self.options.tree_states else { return Ok(None) };
+        let is_watcher = entry == Entry::Watcher;
+        let name = if is_watcher { format!("{}.mod_watch", chunk.module) } else { chunk.full_function() };
+        Ok(tree.defines(&name, is_watcher || LIBRARY.function(&name).is_some())?.then_some(name))
+    }
+
+    /// Whether a `watch` does more for this chunk than a `require`.
+    pub(super) fn reacts(&self, chunk: &Chunk) -> bool {
+        let is_watching = || chunk.requisites.iter().any(|item| item.kind.keyword().starts_with("watch"));
+        (crate::has_mod_watch(&chunk.module) && LIBRARY.function(&chunk.full_function()).is_some())
+            || (is_watching() && matches!(self.tree_function(chunk, Entry::Watcher), Ok(Some(_))))
+    }
+
+    /// Calls `function` for a chunk whose slots are filled in.
+    pub(super) fn call_tree(
+        &self,
+        function: &str,
+        chunk: &Chunk,
+        host: &Host,
+        (turn, mode): (ChunkIndex, Mode),
+        test: bool,
+    ) -> CallResult<Outcome> {
+        let Some(tree) = &self.options.tree_states else { return fail("the run has no states of the tree") };
+        let mut low = chunk.args.clone();
+        low.update(&map! {
+            "state" => &chunk.module,
+            "fun" => &chunk.function,
+            "name" => &chunk.name,
+            "__id__" => &chunk.id,
+            "__sls__" => chunk.sls.clone(),
+            "__env__" => &chunk.environment,
+        });
+        if function != chunk.full_function() {
+            low.update(&map! { "sfun" => &chunk.function, "fun" => "mod_watch" });
+        }
+        let for_engine = low.keys().map(Value::to_string).filter(|key| keywords::is_global(key)).collect();
+        let built_in = |call: &Call, previews: bool| {
+            let outcome = self.call_library(&inner_chunk(chunk, call, test || previews)?, turn, mode).outcome;
+            let Outcome { verdict, comment, changes, warnings, name } = outcome;
+            let name = name.or_else(|| call.args.first().or(call.kwargs.get("name")).cloned());
+            let mut result = map! { "name" => name, "changes" => changes, "result" => verdict, "comment" => comment };
+            if !warnings.is_empty() {
+                result.insert("warnings", warnings);
+            }
+            Ok(result.into())
+        };
+        let umask = keywords::umask(chunk)?;
+        match tree.run(TreeCall { function, low, for_engine, test, umask, host, built_in: &built_in }) {
+            Ok(returned) => outcome(&returned).or_else(|reason| fail(format!("{function} {reason}"))),
+            Err(CallError::Failed(reason)) => fail(format!("An exception occurred in this state: {reason}")),
+            Err(other) => Err(other),
+        }
+    }
+}
+
+/// The chunk for a call that the state `outer` makes through `__states__`.
+fn inner_chunk(outer: &Chunk, call: &Call, previews: bool) -> CallResult<Chunk> {
+    let (Some((module, function)), Some(declared)) = (call.function.split_once('.'), LIBRARY.function(&call.function))
+    else {
+        return Err(CallError::not_available(&call.function, []));
+    };
+    // An argument that Natron lacks may leave a gap in the positions, so the later ones are not trusted.
+    let mut args = call.kwargs.clone();
+    let others = declared.signature.keywords().filter(|keyword| *keyword != "name");
+    let mut keywords = ["name"].into_iter().chain(others.filter(|_| call.args.len() <= 2));
+    for value in &call.args {
+        let Some(keyword) = keywords.next() else {
+            return Err(CallError::Arguments(format!("{}: give the arguments after 'name' by name", call.function)));
+        };
+        args.insert(keyword, value);
+    }
+    let name = args.remove("name").ok_or_else(|| CallError::Arguments(format!("{} needs a name", call.function)))?;
+    for inherited in ["runas", "umask"] {
+        if let Some(value) = outer.args.get(inherited) {
+            args.get_or_insert_with(inherited, || value.clone());
+        }
+    }
+    if previews {
+        args.insert("test", true);
+    }
+    let (module, function, requisites) = (module.to_owned(), function.to_owned(), Vec::new());
+    Ok(Chunk { module, function, name, args, requisites, ..outer.clone() })
+}
+
+/// An error continues a sentence that starts with the function's name.
+fn outcome(returned: &Value) -> Result<Outcome, String> {
+    let Value::Map(result) = returned else { return Err(format!("must return a mapping, not {}", returned.kind())) };
+    let field = |key| result.get(key).ok_or_else(|| format!("returned no '{key}'"));
+    let verdict = match field("result")? {
+        Value::Null => Verdict::Pending,
+        Value::Bool(true) => Verdict::Succeeded,
+        Value::Bool(false) => Verdict::Failed,
+        other => return Err(format!("must return True, False or None as its 'result', not {}", other.kind())),
+    };
+    let changes = field("changes")?;
+    let changes =
+        changes.as_map().ok_or_else(|| format!("must return a mapping as its 'changes', not {}", changes.kind()))?;
+    let lines = |value: &Value| value.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>();
+    Ok(Outcome {
+        name: Some(field("name")?.clone()),
+        warnings: result.get("warnings").map(lines).unwrap_or_default(),
+        ..Outcome::new(verdict, lines(field("comment")?).join("\n"), changes.clone())
+    })
+}

@@ -1,0 +1,190 @@
+//! The tree's own Python on the minion: the synced copy, and what its code sees of a job.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use natron_model::{Call, CallError, CallResult, CompileRequest, Compiled, Facts, Layer, Minion, Selection};
+use natron_python::{Caller, Folder, Library, Python, Render, StateCall};
+use natron_render::Renderer;
+use natron_states::{TreeCall, TreeStates};
+use natron_value::{Map, Value, map};
+
+use crate::functions;
+use crate::session::Session;
+
+/// What a state run syncs by itself.
+pub const FOR_STATES: &[Folder] = &[Folder::Modules, Folder::States, Folder::Grains, Folder::Utils];
+/// The daemon waits for `_grains`, so they must not hang.
+const GRAINS_PATIENCE: Duration = Duration::from_secs(60);
+
+fn copy_path(data_dir: &Path) -> PathBuf {
+    data_dir.join("python")
+}
+
+/// What the last sync left.
+pub fn synced(data_dir: &Path) -> Library {
+    Library::load(&copy_path(data_dir))
+}
+
+/// Brings the copy of some folders up to date, for this job and later ones. Gives the library before and after.
+pub fn sync(session: &Session, folders: &[Folder], environments: &[String]) -> CallResult<[Arc<Python>; 2]> {
+    let old = session.job.python();
+    let new = old.library().updated(folders, Library::of_tree(session.files()?.as_ref(), environments, folders)?);
+    if folders.iter().any(|folder| new.differs_in(old.library(), *folder)) {
+        new.save(&copy_path(&session.job.data_dir))?;
+        session.job.set_python(Python::new(new));
+    }
+    Ok([old, session.job.python()])
+}
+
+/// The sync at the start of a compile. The run's own environment wins over the usual ones.
+pub fn sync_for_states(session: &Session, saltenv: Option<String>) -> CallResult<()> {
+    let mut environments = usual_environments(session)?;
+    environments.extend(saltenv);
+    let [old, new] = sync(session, FOR_STATES, &environments)?;
+    let differs = |folder| new.library().differs_in(old.library(), folder);
+    if differs(Folder::Grains) || (differs(Folder::Utils) && new.library().has_any(Folder::Grains)) {
+        session.reload_grains(true)?;
+    }
+    Ok(())
+}
+
+/// `base`, and the other environments in which the top file gives this minion states.
+pub fn usual_environments(session: &Session) -> CallResult<Vec<String>> {
+    let (files, mut others) = (session.files()?, Vec::new());
+    for name in files.environments()?.into_iter().filter(|name| name != "base") {
+        if !Library::paths(files.manifest(&name)?.as_ref(), FOR_STATES).is_empty() {
+            others.push(name);
+        }
+    }
+    if !others.is_empty() {
+        // In a session of its own, since the sync may change the grains that this pillar is made from.
+        let top =
+            session.nested(&Map::new(), None, true).compile(&CompileRequest::new(Selection::Top(None), Layer::Top));
+        others.retain(|name| matches!(&top, Ok(Compiled::Top(assigned)) if assigned.contains_key(name.as_str())));
+    }
+    Ok(["base".to_owned()].into_iter().chain(others).collect())
+}
+
+/// The built-in functions that `_modules` seems to replace.
+pub fn overridden(library: &Library) -> Vec<&'static str> {
+    let all = library.has_any(Folder::Modules).then(functions::signatures).unwrap_or_default();
+    all.into_keys().filter(|function| library.may_define(Folder::Modules, function)).collect()
+}
+
+/// Whether a state function is the tree's, and may have an argument of this name.
+pub fn state_may_take(session: &Session, function: &str, argument: &str) -> CallResult<bool> {
+    sync_for_states(session, None)?;
+    let python = session.job.python();
+    Ok(python.library().may_define(Folder::States, function) && python.library().mentions(argument))
+}
+
+/// Calls a function of `_modules`. `None` if the tree has no such function.
+pub fn call(session: &Arc<Session>, call: &Call) -> CallResult<Option<natron_model::Returned>> {
+    let (python, caller) = (session.job.python(), InJob::of(session));
+    let is_built_in = functions::signature(&call.function).is_some();
+    match python.defines(&caller, Folder::Modules, &call.function, is_built_in) {
+        Err(CallError::NotAvailable(reason)) => {
+            Err(CallError::NotAvailable(format!("'{}' is not available: {reason}", call.function)))
+        }
+        defined => defined?.then(|| python.call(&caller, call)).transpose(),
+    }
+}
+
+/// Whether `_modules` adds a function. One whose file fails to load is not there.
+pub fn adds(session: &Arc<Session>, function: &str) -> bool {
+    session.job.python().defines(&InJob::of(session), Folder::Modules, function, false).unwrap_or(false)
+}
+
+/// A folder's functions with their docstrings.
+pub fn documentation(session: &Arc<Session>, folder: Folder) -> CallResult<Map> {
+    session.job.python().documentation(&InJob::of(session), folder)
+}
+
+pub fn render(session: &Arc<Session>, args: Render) -> CallResult<Value> {
+    session.job.python().render(&InJob::of(session), &args)
+}
+
+/// What `_grains` gives. A failure is logged, since a minion without those grains can still be mended.
+pub fn grains(data_dir: &Path, facts: Facts) -> Map {
+    let (python, known) = (Python::new(synced(data_dir)).with_patience(GRAINS_PATIENCE), facts.grains.clone());
+    python.grains(&ForGrains(facts), &known).unwrap_or_else(|error| {
+        tracing::error!("{error}");
+        Map::new()
+    })
+}
+
+/// As in Salt, `_grains` can call no functions.
+struct ForGrains(Facts);
+
+impl Caller for ForGrains {
+    fn facts(&self, _: bool) -> CallResult<Facts> {
+        Ok(self.0.clone())
+    }
+
+    fn built_ins(&self, _: Folder) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        Err(CallError::not_available(&call.function, []))
+    }
+}
+
+struct InJob<'a> {
+    session: &'a Arc<Session>,
+    /// The state that is running, if the call is for one.
+    state: Option<&'a TreeCall<'a>>,
+}
+
+impl InJob<'_> {
+    fn of(session: &Arc<Session>) -> InJob<'_> {
+        InJob { session, state: None }
+    }
+}
+
+impl Caller for InJob<'_> {
+    fn facts(&self, with_pillar: bool) -> CallResult<Facts> {
+        let (grains, mut opts) = (self.session.grains(), self.session.opts());
+        opts.get_or_insert_with("test", || false.into());
+        Ok(Facts { grains, opts, pillar: if with_pillar { self.session.pillar()? } else { Map::new() } })
+    }
+
+    fn built_ins(&self, folder: Folder) -> Vec<String> {
+        match folder {
+            Folder::States => natron_states::signatures().map(|(name, _)| name.to_owned()).collect(),
+            _ => functions::signatures().into_keys().chain([Renderer::FUNCTION]).map(str::to_owned).collect(),
+        }
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        if call.function == Renderer::FUNCTION {
+            return Ok(Renderer::new(self.session.inputs(self.session.pillar()?)).render_for_template(call)?.into());
+        }
+        functions::call_built_in(self.session, self.state.map_or(&self.session.host, |state| state.host), call)
+    }
+
+    fn state(&self, call: &Call, test: bool) -> CallResult<Value> {
+        let state = self.state.ok_or_else(|| CallError::failed("only a state can call __states__"))?;
+        (state.built_in)(call, test)
+    }
+}
+
+/// `_states`, for the engine.
+pub struct States(pub Arc<Session>);
+
+impl TreeStates for States {
+    fn defines(&self, function: &str, is_optional: bool) -> CallResult<bool> {
+        self.0.job.python().defines(&InJob::of(&self.0), Folder::States, function, is_optional)
+    }
+
+    fn run(&self, call: TreeCall) -> CallResult<Value> {
+        // One state of a real run is previewed for a `prereq`, or when it says `test: True`.
+        let is_singled_out = call.test && !self.0.opts().get("test").is_some_and(Value::is_truthy);
+        let session = if is_singled_out { self.0.nested(&map! { "test" => true }, None, true) } else { self.0.clone() };
+        let TreeCall { function, umask, .. } = call;
+        let state = StateCall { function, low: call.low.clone(), for_engine: call.for_engine.clone(), umask };
+        session.job.python().state(&InJob { session: &session, state: Some(&call) }, &state)
+    }
+}
