@@ -213,7 +213,7 @@ fn set_in_list(mut items: Vec<Value>, name: &str, value: Value) -> Vec<Value> {
     items
 }
 
-fn save(context: &Context, changes: Map, destructive: bool) -> CallResult<Map> {
+pub(crate) fn save(context: &Context, changes: Map, destructive: bool) -> CallResult<Map> {
     let opts = context.minion.opts();
     let folder = Path::new(opts.get_str("config_dir").unwrap_or("/etc/salt"));
     let path = folder.join("grains");

@@ -4,10 +4,12 @@
 
 pub mod accounts;
 pub mod archive;
+mod clients;
 pub mod cmd;
 mod cp;
 mod http;
 pub mod debconf;
+mod dnsutil;
 mod environ;
 mod flags;
 mod grains;
@@ -29,6 +31,7 @@ use std::sync::{Arc, LazyLock};
 
 use natron_host::Host;
 use natron_model::{Minion, Registry};
+pub use clients::NEEDED_PROGRAMS;
 pub use flags::Flags;
 pub use pillar_host::PillarHost;
 
@@ -45,11 +48,13 @@ pub fn registry() -> &'static Registry<Context> {
         let mut registry = Registry::default();
         accounts::register(&mut registry);
         archive::register(&mut registry);
+        clients::register(&mut registry);
         cmd::register(&mut registry);
         cp::register(&mut registry);
         file::register(&mut registry);
         http::register(&mut registry);
         debconf::register(&mut registry);
+        dnsutil::register(&mut registry);
         environ::register(&mut registry);
         grains::register(&mut registry);
         network::register(&mut registry);

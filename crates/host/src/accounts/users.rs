@@ -27,6 +27,14 @@ pub struct NewUser {
     pub no_log_init: bool,
 }
 
+impl NewUser {
+    /// `useradd` refuses to make the user's own group if it exists, so one that is asked for becomes the primary.
+    fn primary_group(&self) -> Option<String> {
+        let own_group = (self.usergroup.is_none() && self.groups.contains(&self.name)).then(|| self.name.clone());
+        self.gid.clone().or(own_group)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum UserChange {
     Name(String),
@@ -80,7 +88,13 @@ impl View {
 
 impl Host {
     pub fn add_user(&self, new: &NewUser) -> HostResult<()> {
-        self.run(&Command::tool("useradd").args(useradd_arguments(new)))?.checked().map(drop)
+        let mut new = NewUser { gid: new.primary_group(), ..new.clone() };
+        // As in Salt, the primary group alone does not make the user one of its listed members.
+        let primary = new.gid.as_deref().and_then(|gid| self.group_by_id_or_name(gid));
+        if primary.is_some_and(|primary| new.groups.iter().all(|group| *group == primary.name)) {
+            new.groups.clear();
+        }
+        self.run(&Command::tool("useradd").args(useradd_arguments(&new)))?.checked().map(drop)
     }
 
     pub fn change_user(&self, name: &str, change: &UserChange) -> HostResult<()> {
@@ -115,9 +129,7 @@ impl Host {
 }
 
 fn useradd_arguments(new: &NewUser) -> Vec<String> {
-    // `useradd` refuses to make the user's own group if it exists, so one that is asked for becomes the primary.
-    let own_group = (new.usergroup.is_none() && new.groups.contains(&new.name)).then(|| new.name.clone());
-    let gid = new.gid.clone().or(own_group);
+    let gid = new.primary_group();
     let flags = [
         ("--user-group", gid.is_none() && new.usergroup == Some(true)),
         ("--no-user-group", new.usergroup == Some(false)),

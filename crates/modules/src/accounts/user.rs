@@ -287,6 +287,10 @@ fn chhome(context: &Context, args: Chhome) -> CallResult<bool> {
 }
 
 fn chgroups(context: &Context, args: Chgroups) -> CallResult<bool> {
+    let wanted = args.groups.0.iter().cloned().collect();
+    if context.host.user(&args.name).is_some_and(|user| context.host.group_names(&user) == wanted) {
+        return Ok(true);
+    }
     change(context, &args.name, UserChange::Groups { names: args.groups.0, append: args.append })
 }
 

@@ -75,7 +75,6 @@ impl HostRequest {
             _ if self.hostname.is_empty() || self.hostname.contains(char::is_whitespace) => {
                 "The host name is not valid."
             }
-            (Some(_), _) if self.fingerprint.is_some() => r#"Specify either "key" or "fingerprint", not both."#,
             (Some(_), None) => r#"Required argument "enc" if using "key" argument."#,
             (Some(key), _) if decode(key).is_none() => r#"The argument "key" is not a key in base64."#,
             _ => return Ok(()),
@@ -83,11 +82,11 @@ impl HostRequest {
         Err(CallError::failed(refusal))
     }
 
-    /// Whether the host has an entry, and with the key or fingerprint if one is asked for.
+    /// Whether the host has an entry, and with the key, or else the fingerprint, if one is asked for.
     pub fn is_met_by(&self, entries: &[HostKey]) -> bool {
-        entries.iter().any(|entry| {
-            self.key.as_ref().is_none_or(|key| *key == entry.key)
-                && self.fingerprint.as_ref().is_none_or(|print| self.digest.matches(&entry.key, print))
+        entries.iter().any(|entry| match &self.key {
+            Some(key) => *key == entry.key,
+            None => self.fingerprint.as_ref().is_none_or(|print| self.digest.matches(&entry.key, print)),
         })
     }
 
@@ -186,7 +185,11 @@ impl KnownHosts {
         self.0.write(host)?;
         let new = match &request.key {
             Some(key) => {
-                vec![map! { "hostname" => &request.hostname, "enc" => request.enc.clone(), "key" => key }].into()
+                let mut entry = map! { "hostname" => &request.hostname, "enc" => request.enc.clone(), "key" => key };
+                if let Some(port) = request.port.filter(|port| *port != 22) {
+                    entry.insert("port", u32::from(port));
+                }
+                vec![entry].into()
             }
             None => HostKey::describe(&new, request.digest),
         };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use natron_host::Host;
 use natron_model::{CallResult, OneOrMany, Verdict, arguments};
-use natron_modules::source::Fetcher;
+use natron_modules::source::{Fetcher, SourceError};
 use natron_modules::ssh::{AuthorizedKey, AuthorizedKeys, KeyStatus};
 use natron_value::{Map, map};
 
@@ -145,10 +145,24 @@ fn is_yet_to_come(state: Observer<'_>, source: &str) -> bool {
     path.starts_with('/') && !state.view.exists(path) && matches!(state.foresees_at(path.as_ref()), Some(Some(_)))
 }
 
+/// The plan for a `source` that does not exist. Salt's dry run takes it for a file without keys.
+fn without_source<'a>(state: Observer<'_>, source: &str, wanted: &str) -> Option<Plan<'a>> {
+    let fetcher = Fetcher::new(state.view, &**state.minion, state.environment());
+    match (!source.is_empty()).then(|| fetcher.find(source))? {
+        Err(SourceError::NotFound(reason)) => {
+            Some(Plan::nothing(format!("All host keys in file {source} are already {wanted}")).doomed_by(Some(reason)))
+        }
+        _ => None,
+    }
+}
+
 fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
     let Present { name, user, source, config, .. } = &args;
     if is_yet_to_come(state, source) {
         return Ok(Plan::report(Outcome::pending(format!("The keys in {source} are set to be added"), Map::new())));
+    }
+    if let Some(plan) = without_source(state, source, "present") {
+        return Ok(plan);
     }
     let keys = args.keys(state, std::slice::from_ref(name))?;
     let target = Target(AuthorizedKeys::read(state.view, user, config)?);
@@ -176,6 +190,12 @@ fn source_preview(target: &Target, source: &str, keys: &[AuthorizedKey]) -> Stri
 
 fn absent(state: Observer<'_>, args: Absent) -> Planned<'_> {
     let Absent { name, user, source, config, .. } = &args;
+    if is_yet_to_come(state, source) {
+        return Ok(Plan::report(Outcome::pending(format!("The keys in {source} are set for removal"), Map::new())));
+    }
+    if let Some(plan) = without_source(state, source, "absent") {
+        return Ok(plan);
+    }
     let keys = args.keys(state, std::slice::from_ref(name))?;
     let file = AuthorizedKeys::read(state.view, user, config)?;
     let is_held = |key: &String| file.as_ref().is_some_and(|file| file.has(key));

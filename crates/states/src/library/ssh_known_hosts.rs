@@ -20,7 +20,7 @@ arguments! {
         user: Setting<String>,
         /// The fingerprint of the key to fetch from the host: hexadecimal with colons, or `SHA256:` and base64.
         fingerprint: Setting<String>,
-        /// The key, in base64. It needs `enc`.
+        /// The key, in base64. It needs `enc`, and overrides `fingerprint`.
         key: Setting<String>,
         /// The host's port, if it is not 22.
         port: Setting<u16>,
@@ -70,7 +70,10 @@ fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
         return Ok(Plan::report(adding));
     }
     let file = KnownHosts::read(state.view, user, Some(&config))?;
+    let has_both = request.key.is_some() && request.fingerprint.is_some();
     let preview = match file.entries(&name, request.port) {
+        // Salt refuses this only in a dry run.
+        _ if has_both => Outcome::failed(r#"Specify either "key" or "fingerprint", not both."#),
         entries if entries.is_empty() => adding,
         entries if request.is_met_by(&entries) => Outcome::unchanged(format!("Host {name} is already in {config}")),
         _ => Outcome::pending(format!("Key for {name} is set to be updated in {config}"), Map::new()),
@@ -82,7 +85,8 @@ fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
             None => Outcome::unchanged(format!("{name} already exists in {config}")),
         })
     });
-    Ok(plan.creates(Thing::File(path)))
+    let plan = plan.creates(Thing::File(path));
+    Ok(if has_both { plan.warn("A real run records 'key' and does not check 'fingerprint'") } else { plan })
 }
 
 fn saved(request: &HostRequest, config: &str, changes: &Map) -> String {
