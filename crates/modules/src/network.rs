@@ -1,7 +1,8 @@
 //! The `network.*` and `dnsutil.*` functions that look at this machine.
 
 use std::collections::{BTreeSet, HashSet};
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
 
 use ipnet::IpNet;
 use natron_host::network::{self, Address, Interface, Route};
@@ -15,6 +16,7 @@ pub(crate) fn register(registry: &mut Registry<Context>) {
     registry.add(interfaces).add(interface).add(interface_ip).add(hw_addr).add(ip_addrs).add(ip_addrs6);
     registry.add(subnets).add(subnets6).add(in_subnet).add(routes).add(default_route);
     registry.add(|_, GetHostname {}| Ok(network::hostname())).add(|_, GetFqdn {}| Ok(natron_host::grains::fqdn()));
+    registry.add(dns_check);
     registry.add(|_, args: A| Ok(resolve(&args.host, IpAddr::is_ipv4)));
     registry.add(|_, args: Aaaa| Ok(resolve(&args.host, IpAddr::is_ipv6)));
 }
@@ -33,6 +35,18 @@ arguments! {
     struct InterfaceIp for "network.interface_ip" {
         /// The interface.
         iface: String,
+    }
+
+    /// Returns the first address of a name that takes a connection, or else its first. IPv6 comes in brackets.
+    struct DnsCheck for "network.dns_check" {
+        /// The name.
+        addr: String,
+        /// The TCP port to try.
+        port: u16 = 80,
+        /// Makes no difference.
+        safe: bool = false,
+        /// True to prefer IPv6, and false for only IPv4.
+        ipv6: Option<bool>,
     }
 
     /// Returns the hardware address of an interface.
@@ -280,6 +294,19 @@ fn resolve(host: &str, is_family: fn(&IpAddr) -> bool) -> Returned {
         Returned { value: format!("Unable to resolve {host}").into(), retcode: 1 }
     } else {
         found.into()
+    }
+}
+
+fn dns_check(_: &Context, DnsCheck { addr, port, safe: _, ipv6 }: DnsCheck) -> CallResult<String> {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    let mut found: Vec<_> = (addr.as_str(), port).to_socket_addrs().into_iter().flatten().collect();
+    let has_ipv6 = found.iter().any(SocketAddr::is_ipv6);
+    found.retain(|address| ipv6.is_none_or(|wanted| address.is_ipv6() == (wanted && has_ipv6)));
+    let reached = found.iter().find(|address| TcpStream::connect_timeout(address, PATIENCE).is_ok());
+    match reached.or(found.first()).map(SocketAddr::ip) {
+        Some(IpAddr::V6(ip)) => Ok(format!("[{ip}]")),
+        Some(ip) => Ok(ip.to_string()),
+        None => Err(CallError::failed(format!("Unable to resolve {addr}"))),
     }
 }
 

@@ -9,6 +9,8 @@ use crate::Context;
 
 pub(crate) fn register(registry: &mut Registry<Context>) {
     registry.add(uptime).add(time).add(loadavg).add(meminfo).add(cpuinfo).add(nproc).add(version).add(diskusage);
+    registry.add(|_, SystemDate {}| local_time("%a %m/%d/%Y")).add(|_, SystemTime {}| local_time("%I:%M:%S %p"));
+    registry.add(|_, SystemDateTime {}| local_time("%Y-%m-%d %H:%M:%S"));
     registry.add(usage).add(inodeusage).add(percent);
 }
 
@@ -21,6 +23,18 @@ arguments! {
         /// A `strftime` format.
         format: String = "%A, %d. %B %Y %I:%M%p",
     }
+
+    /// Returns the local date, as in `Thu 02/29/2024`.
+    #[unsupported(utc_offset)]
+    struct SystemDate for "system.get_system_date" {}
+
+    /// Returns the local time, as in `01:30:00 PM`.
+    #[unsupported(utc_offset)]
+    struct SystemTime for "system.get_system_time" {}
+
+    /// Returns the local date and time, as in `2024-02-29 13:30:00`.
+    #[unsupported(utc_offset)]
+    struct SystemDateTime for "system.get_system_date_time" {}
 
     /// Returns the load averages.
     struct Loadavg for "status.loadavg" {}
@@ -90,6 +104,10 @@ fn time(_: &Context, args: Time) -> CallResult<String> {
     let format = args.format.split("%%").map(|part| part.replace("%f", "%6f")).collect::<Vec<_>>().join("%%");
     jiff::fmt::strtime::format(format, &ZonedDateTime::now())
         .map_err(|error| CallError::arguments(format!("status.time: the format '{}': {error}", args.format)))
+}
+
+fn local_time(format: &str) -> CallResult<String> {
+    Ok(jiff::fmt::strtime::format(format, &ZonedDateTime::now())?)
 }
 
 fn loadavg(context: &Context, _: Loadavg) -> CallResult<Map> {

@@ -12,6 +12,7 @@ mod pillar;
 mod pkg;
 pub(crate) mod random;
 mod slsutil;
+mod templates;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tree;
@@ -38,6 +39,7 @@ pub fn registry() -> &'static Registry<Arc<Inputs>> {
         pkg::register(&mut registry);
         random::register(&mut registry);
         slsutil::register(&mut registry);
+        templates::register(&mut registry);
         tree::register(&mut registry);
         registry
     });

@@ -37,6 +37,7 @@ const INTRINSICS: &[(&str, Intrinsic)] = &[
     ("__not", |_, value, _| Ok(Value::from(!python::is_true(value)?))),
     ("__defined", |_, value, _| view(value).map(|_| value.clone())),
     ("__iterable", |_, value, _| iterable(value)),
+    ("__rows", |_, value, _| rows(value)),
     ("__assign", |_, owner, args| assign(owner, text(args, 0)?, nth(args, 1)?)),
     ("__wrote", |state, bytes, _| wrote(state, bytes.as_usize().unwrap_or(0)).map(Value::from)),
     ("__absent", |_, argument, _| Ok(argument.is_undefined().into())),
@@ -109,6 +110,15 @@ fn iterable(value: &Value) -> Result<Value> {
         Py::Seq(_) => Ok(value.clone()),
         _ => Ok(SeqKind::List.of(python::items(value)?)),
     }
+}
+
+/// The items of a loop that unpacks them, which minijinja cannot do to a text.
+fn rows(list: &Value) -> Result<Value> {
+    let rows = python::items(list)?;
+    if rows.iter().all(|row| row.as_str().is_none()) {
+        return Ok(list.clone());
+    }
+    Ok(SeqKind::List.of(rows.iter().map(iterable).collect::<Result<_>>()?))
 }
 
 fn assign(owner: &Value, name: &str, value: &Value) -> Result<Value> {

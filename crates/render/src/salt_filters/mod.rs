@@ -4,6 +4,7 @@ mod addresses;
 mod combinatorics;
 mod compare;
 mod dates;
+mod documents;
 mod hashes;
 mod lists;
 mod mappings;
@@ -40,6 +41,7 @@ pub fn registry() -> &'static Registry<Arc<Inputs>> {
         addresses::register(&mut registry);
         combinatorics::register(&mut registry);
         dates::register(&mut registry);
+        documents::register(&mut registry);
         hashes::register(&mut registry);
         lists::register(&mut registry);
         mappings::register(&mut registry);

@@ -51,7 +51,7 @@ impl Salt {
     fn has(&self, name: &str) -> Result<bool> {
         let is_it =
             |function: &str| function.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        if is_it(RENDERER) || functions::registry().signatures().any(|(function, _)| is_it(function)) {
+        if functions::registry().signatures().any(|(function, _)| is_it(function)) {
             return Ok(true);
         }
         let listed =

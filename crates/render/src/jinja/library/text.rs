@@ -5,7 +5,7 @@ use minijinja::Value;
 use super::Filter;
 use crate::jinja::error::{Result, fail};
 use crate::jinja::python::text::{self, is_space};
-use crate::jinja::python::{self, Arg, Args, Dict, Py, Seq, format, int, operators, print, view};
+use crate::jinja::python::{self, Arg, Args, Dict, Py, Seq, format, huge, int, operators, print, view};
 
 pub const FILTERS: &[(&str, Filter)] = &[
     ("string", |_, value, args| changed(value, args, str::to_owned)),
@@ -142,9 +142,15 @@ fn to_float(value: &Value) -> Result<Option<f64>> {
 fn to_int(value: &Value, args: &Args) -> Result<Value> {
     let [default, base] = args.bind(["default", "base"])?;
     let base = base.size_or(10)?.try_into().unwrap_or(1);
-    let exact = value.as_str().map_or(view(value)?.as_int(), |text| text::parse_int(text, base));
-    let whole = exact.or(to_float(value)?.filter(|number| number.is_finite()).map(|number| number as i128));
-    Ok(whole.map_or_else(|| default.or(0), int))
+    match view(value)? {
+        Py::Str(text) if let Some(parsed) = text::parse_int(text, base) => parsed,
+        other if let Some(number) = other.as_int() => Ok(int(number)),
+        _ if huge::is_huge(value) => Ok(value.clone()),
+        _ => match to_float(value)?.filter(|number| number.is_finite()) {
+            Some(number) => huge::parse(&format!("{:.0}", number.trunc()), 10),
+            None => Ok(default.or(0)),
+        },
+    }
 }
 
 fn round(value: &Value, args: &Args) -> Result<Value> {

@@ -7,6 +7,7 @@
 mod expressions;
 mod imports;
 mod macros;
+mod reserved;
 mod statements;
 mod tags;
 

@@ -3,6 +3,7 @@
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{Expr, ForLoop, IfCond, SetBlock, Stmt, WithBlock};
 
+use super::tags::PRINTED;
 use super::{Result, SyntaxError, Writer};
 
 impl<'a> Writer<'a> {
@@ -16,6 +17,9 @@ impl<'a> Writer<'a> {
             Stmt::Break(jump) => self.jump("break", jump.span())?,
             Stmt::Continue(jump) => self.jump("continue", jump.span())?,
             Stmt::WithBlock(with) => self.start(with.span()).with(with, with.span())?,
+            Stmt::Set(set) if matches!(&set.target, Expr::Var(target) if target.id == PRINTED) => {
+                self.start(set.span()).put("{{ ").expression(&set.expr).put(" }}")
+            }
             Stmt::Set(set) => self.start(set.span()).assign(&set.target, |writer| writer.expression(&set.expr)),
             Stmt::SetBlock(set) => self.start(set.span()).set_block(set)?,
             Stmt::FilterBlock(block) => {
@@ -101,6 +105,9 @@ impl<'a> Writer<'a> {
 
     fn for_loop(&mut self, each: &ForLoop<'a>) -> Result<&mut Self> {
         self.put("{% for ").target(&each.target).put(" in ").expression(&each.iter).put("|__iterable");
+        if matches!(each.target, Expr::List(_)) {
+            self.put("|__rows");
+        }
         if let Some(filter) = &each.filter_expr {
             self.put(" if ").condition(filter);
         }

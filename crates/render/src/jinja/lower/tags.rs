@@ -6,6 +6,7 @@ use std::ops::Range;
 use minijinja::machinery::{Span, Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
+use super::reserved::ReservedNames;
 use super::{Result, SyntaxError};
 use crate::jinja::limits;
 
@@ -27,7 +28,11 @@ const BLOCKS: &[(&str, &str)] = &[
 ];
 const IMPORTS: &[(&str, &str)] =
     &[("import_yaml", "load_yaml"), ("import_json", "load_json"), ("import_text", "load_text")];
-const OTHER_TAGS: &[&str] = &["elif", "else", "do", "import", "from", "include", "extends", "break", "continue"];
+const OTHER_TAGS: &[&str] =
+    &["elif", "else", "do", "print", "import", "from", "include", "extends", "break", "continue"];
+
+/// `print` becomes an assignment to this name, which the writer turns into output.
+pub const PRINTED: &str = "__printed";
 
 /// How a tag loads another template.
 #[derive(Clone, Copy, Default)]
@@ -46,8 +51,14 @@ pub fn respell(source: &str, syntax: &SyntaxConfig) -> Result<(String, VecDeque<
         match token {
             Token::TemplateData(_) => {}
             Token::VariableStart | Token::BlockStart => depth = Nesting::default(),
-            Token::VariableEnd => pass.enclose_tuple(&std::mem::take(&mut tag)),
-            Token::BlockEnd => pass.statement(&std::mem::take(&mut tag))?,
+            Token::VariableEnd => {
+                pass.reserved.note(&tag, pass.is_in_loop());
+                pass.enclose_tuple(&std::mem::take(&mut tag));
+            }
+            Token::BlockEnd => {
+                pass.reserved.note(&tag, pass.is_in_loop());
+                pass.statement(&std::mem::take(&mut tag))?;
+            }
             Token::Plus if tag.last().is_none_or(Piece::expects_operand) => pass.replace(span, ""),
             token => {
                 if let Token::String(_) = token {
@@ -62,6 +73,9 @@ pub fn respell(source: &str, syntax: &SyntaxConfig) -> Result<(String, VecDeque<
     } else if let Some(Block { name, end, span, .. }) = pass.blocks.last() {
         return Err(SyntaxError::new(format!("this '{name}' has no '{end}'"), *span));
     }
+    for span in std::mem::take(&mut pass.reserved).variables() {
+        pass.replace(span, &format!("{}__", &source[span.start_offset as usize..span.end_offset as usize]));
+    }
     pass.edits.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut out, mut copied) = (String::with_capacity(source.len()), 0);
     for (range, text) in &pass.edits {
@@ -71,15 +85,15 @@ pub fn respell(source: &str, syntax: &SyntaxConfig) -> Result<(String, VecDeque<
     Ok((out + &source[copied..], pass.loads))
 }
 
-struct Piece<'a> {
-    token: Token<'a>,
-    span: Span,
+pub(super) struct Piece<'a> {
+    pub token: Token<'a>,
+    pub span: Span,
     /// Outside all brackets.
-    is_outermost: bool,
+    pub is_outermost: bool,
 }
 
 impl Piece<'_> {
-    fn is(&self, word: &str) -> bool {
+    pub fn is(&self, word: &str) -> bool {
         self.is_outermost && matches!(self.token, Token::Ident(found) if found == word)
     }
 
@@ -133,6 +147,8 @@ struct Block {
     span: Span,
     /// The `elif` branches that lead here, which the parser nests.
     branches: usize,
+    /// It is a `for`, or inside one.
+    is_in_loop: bool,
 }
 
 #[derive(Default)]
@@ -140,9 +156,14 @@ struct Pass {
     edits: Vec<(Range<usize>, String)>,
     loads: VecDeque<Load>,
     blocks: Vec<Block>,
+    reserved: ReservedNames,
 }
 
 impl Pass {
+    fn is_in_loop(&self) -> bool {
+        self.blocks.last().is_some_and(|block| block.is_in_loop)
+    }
+
     fn replace(&mut self, span: Span, text: &str) {
         self.edits.push((span.start_offset as usize..span.end_offset as usize, text.to_owned()));
     }
@@ -165,6 +186,8 @@ impl Pass {
         };
         match *name {
             "do" => self.replace(*span, "set __ ="),
+            "print" => self.replace(*span, &format!("set {PRINTED} =")),
+            "if" | "elif" => self.enclose_tuple(rest),
             "for" => {
                 let looped = rest.iter().position(|piece| piece.is("in")).map_or(rest, |index| &rest[index + 1..]);
                 let end = looped.iter().skip(1).position(|piece| piece.is("if") || piece.is("recursive"));
@@ -206,7 +229,7 @@ impl Pass {
         if let Some((name, end)) = BLOCKS.iter().find(|(opener, _)| *opener == name) {
             if *name != "set" || !is_assignment() {
                 let branches = self.blocks.last().map_or(0, |outer| outer.branches);
-                self.blocks.push(Block { name, end, span, branches });
+                self.blocks.push(Block { name, end, span, branches, is_in_loop: *name == "for" || self.is_in_loop() });
             }
         } else if BLOCKS.iter().any(|(_, end)| *end == name) {
             let message = match self.blocks.pop() {

@@ -37,6 +37,7 @@ fn equal_at(left: &Value, right: &Value, depth: Depth) -> Result<bool> {
         (Py::Str(a), Py::Str(b)) => a == b,
         (Py::Bytes(a), Py::Bytes(b)) => a == b,
         (Py::Seq(_), Py::Seq(_)) | (Py::Dict(_), Py::Dict(_)) | (Py::Other, Py::Other) if same(left, right) => true,
+        (Py::Other, Py::Other) => super::huge::are_equal(left, right),
         (Py::Seq(a), Py::Seq(b)) if alike(a, b) && a.len() == b.len() => {
             if matches!(a.kind, SeqKind::View("keys" | "items")) {
                 return all(a.items()?, |item| contains(right, &item));

@@ -9,6 +9,7 @@ pub mod compare;
 pub mod convert;
 mod dict;
 pub mod format;
+pub mod huge;
 mod missing;
 pub mod operators;
 pub mod print;

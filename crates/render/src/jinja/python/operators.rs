@@ -2,7 +2,7 @@
 
 use minijinja::Value;
 
-use super::{Missing, Py, SeqKind, format, int, items, view};
+use super::{Missing, Py, SeqKind, format, huge, int, items, view};
 use crate::jinja::error::{Result, error, fail};
 use crate::jinja::limits;
 
@@ -12,6 +12,9 @@ pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
         return format::percent(template, right).map(Value::from);
     }
     Missing::refuse(right)?;
+    if huge::is_huge(left) || huge::is_huge(right) {
+        return huge::apply(left, operator, right);
+    }
     let (a, b) = (view(left)?, view(right)?);
     match (a, operator, b) {
         (Py::Str(a), "+", Py::Str(b)) => joined(a, b),

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use minijinja::Value;
+
 use crate::jinja::error::Result;
 use crate::jinja::limits;
 
@@ -73,7 +75,7 @@ pub fn lines(mut text: &str, keep_ends: bool) -> impl Iterator<Item = &str> {
 }
 
 /// Python's `int(text, base)`, where base 0 follows the prefix.
-pub fn parse_int(text: &str, base: u32) -> Option<i128> {
+pub fn parse_int(text: &str, base: u32) -> Option<Result<Value>> {
     let text = text.trim_matches(is_space).to_ascii_lowercase();
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().filter(|(_, radix)| base == 0 || base == *radix);
@@ -81,11 +83,9 @@ pub fn parse_int(text: &str, base: u32) -> Option<i128> {
         .filter_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
         .next()
         .unwrap_or((unsigned, if base == 0 { 10 } else { base }));
-    if !(2..=36).contains(&base) || digits.starts_with(['+', '-']) {
-        return None;
-    }
-    let number = i128::from_str_radix(&without_underscores(digits)?, base).ok()?;
-    Some(if text.starts_with('-') { -number } else { number })
+    let (sign, digits) = (if text.starts_with('-') { "-" } else { "" }, without_underscores(digits)?);
+    let is_number = (2..=36).contains(&base) && digits.chars().all(|digit| digit.is_digit(base));
+    is_number.then(|| super::huge::parse(&[sign, &digits].concat(), base))
 }
 
 pub fn parse_float(text: &str) -> Option<f64> {
