@@ -153,7 +153,15 @@ impl Caller for InJob<'_> {
 
     fn built_ins(&self, folder: Folder) -> Vec<String> {
         match folder {
-            Folder::States => natron_states::signatures().map(|(name, _)| name.to_owned()).collect(),
+            Folder::States => {
+                let names = natron_states::signatures().map(|(name, _)| name);
+                let watcher = |name: &str| {
+                    let (module, _) =
+                        name.split_once('.').filter(|(module, _)| natron_states::has_mod_watch(module))?;
+                    Some(format!("{module}.mod_watch"))
+                };
+                names.flat_map(|name| [Some(name.to_owned()), watcher(name)]).flatten().collect()
+            }
             _ => functions::signatures().into_keys().chain([Renderer::FUNCTION]).map(str::to_owned).collect(),
         }
     }

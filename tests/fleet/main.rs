@@ -14,6 +14,7 @@ mod lab;
 mod mine;
 mod orchestrate;
 mod output;
+mod python;
 mod reactor;
 mod rogues;
 mod rollouts;

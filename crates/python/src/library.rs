@@ -80,12 +80,12 @@ impl Library {
         Ok(library)
     }
 
-    /// The `_states` of every environment, as far as they can be read, for a check that runs none of them.
-    pub fn states_of(inputs: &Inputs) -> Library {
+    /// These folders of every environment, as far as they can be read, for a check that runs none of them.
+    pub fn for_review(inputs: &Inputs, folders: &[Folder]) -> Library {
         let mut library = Library::default();
         for environment in inputs.environments().unwrap_or_default() {
             let manifest = inputs.manifest(&environment).unwrap_or_default();
-            for path in Library::paths(&manifest, &[Folder::States]) {
+            for path in Library::paths(&manifest, folders) {
                 let text = inputs.text(&environment, path).ok().flatten().unwrap_or_default();
                 let empty = || Source { place: manifest.full_path(path), content: Vec::new() };
                 library.files.entry(path.clone()).or_insert_with(empty).content.extend((text + "\n").bytes());

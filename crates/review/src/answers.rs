@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Secrets};
+use natron_python::{Folder, Library};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
@@ -40,12 +41,14 @@ pub(crate) struct RecordedHost {
     /// As the calls so far have left them.
     grains: Mutex<Map>,
     first_unanswered: Mutex<Option<Diagnostic>>,
+    /// The tree's `_modules`.
+    python: Library,
 }
 
 impl RecordedHost {
-    pub fn new(answers: Vec<Answer>, grains: Map) -> RecordedHost {
+    pub fn new(answers: Vec<Answer>, grains: Map, python: Library) -> RecordedHost {
         let answers = answers.into_iter().map(|answer| (answer.call.clone(), answer)).collect();
-        RecordedHost { answers, grains: Mutex::new(grains), first_unanswered: Mutex::default() }
+        RecordedHost { answers, grains: Mutex::new(grains), first_unanswered: Mutex::default(), python }
     }
 
     pub fn take_unanswered(&self) -> Option<Diagnostic> {
@@ -64,7 +67,7 @@ impl Functions for RecordedHost {
             return Ok(self.grains.lock().clone().into());
         }
         let Some(answer) = self.answers.get(call) else {
-            if !may_exist(&call.function) {
+            if !may_exist(&call.function) && !self.python.may_define(Folder::Modules, &call.function) {
                 return Err(not_available(&call.function));
             }
             // Without the arguments, so that it is one problem for all minions.

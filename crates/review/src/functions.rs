@@ -1,11 +1,12 @@
 //! Execution functions that states and templates call by name.
 
 use natron_model::{Chunk, Diagnostic};
+use natron_python::{Folder, Library};
 use natron_value::Value;
 
 /// The modules in which the minion has functions that only it knows of.
-const MINIONS_OWN: [&str; 10] =
-    ["config", "event", "grains", "key", "mine", "pillar", "saltutil", "schedule", "state", "sys"];
+const MINIONS_OWN: [&str; 11] =
+    ["config", "event", "grains", "key", "mine", "pillar", "python", "saltutil", "schedule", "state", "sys"];
 
 /// Whether a minion may have this function. If not, it surely has none of that name.
 pub fn may_exist(function: &str) -> bool {
@@ -20,7 +21,7 @@ pub(crate) fn not_available(function: &str) -> natron_model::CallError {
 }
 
 /// The functions that a state's guards or a `module.run` would call, and that there are not.
-pub(crate) fn unknown_calls(chunk: &Chunk) -> Vec<Diagnostic> {
+pub(crate) fn unknown_calls(chunk: &Chunk, python: &Library) -> Vec<Diagnostic> {
     let mut calls: Vec<(&str, &str)> = Vec::new();
     if chunk.module == "module" {
         let keys = chunk.args.keys().filter_map(Value::as_str).filter(|key| key.contains('.'));
@@ -34,6 +35,7 @@ pub(crate) fn unknown_calls(chunk: &Chunk) -> Vec<Diagnostic> {
         calls.extend(conditions.filter_map(|condition| Some((guard, condition.get("fun")?.as_str()?))));
     }
     calls.retain(|(_, function)| !may_exist(function) && !function.starts_with("__slot__"));
+    calls.retain(|(_, function)| !python.may_define(Folder::Modules, function));
     let describe = |(argument, function)| {
         Diagnostic::new(not_available(function).to_string()).at(chunk.origin_of(argument).cloned())
     };

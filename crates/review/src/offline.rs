@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use natron_model::{Answer, CompileRequest, Facts, Files, HostAccess, Inputs, Moment, Secrets};
+use natron_python::{Folder, Library};
 use serde::{Deserialize, Serialize};
 
 use crate::answers::RecordedHost;
@@ -29,7 +30,9 @@ pub struct Reviewed {
 
 impl Offline {
     pub fn review(self, files: Arc<dyn Files>, facts: Facts) -> Reviewed {
-        let host = Arc::new(RecordedHost::new(self.answers, facts.grains.clone()));
+        let tree = Inputs::new(files.clone(), Facts::default(), HostAccess::Recorded(Vec::new()), self.moment);
+        let python = Library::for_review(&tree, &[Folder::Modules]);
+        let host = Arc::new(RecordedHost::new(self.answers, facts.grains.clone(), python));
         let inputs = Inputs::new(files, facts, HostAccess::Live(host.clone()), self.moment);
         let mut review = Review::new(Secrets::new(&self.secret_keys));
         // Whatever was made of a call's failure would be a guess.

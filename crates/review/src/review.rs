@@ -101,7 +101,7 @@ impl Review {
         }
         let is_strict = inputs.get(Scope::Opts, "strict_arguments").is_some_and(|strict| strict.is_truthy());
         let mut templates = Templates { renderer: Renderer::new(inputs.clone()), parsed: HashSet::new() };
-        let python = Library::states_of(inputs);
+        let python = Library::for_review(inputs, &[Folder::States, Folder::Modules]);
         // What a state of the tree's own takes shows only when it runs.
         for chunk in low.chunks.iter().filter(|chunk| !python.may_define(Folder::States, &chunk.full_function())) {
             let mut can_run = true;
@@ -112,7 +112,7 @@ impl Review {
                 self.add(if is_error { Severity::Error } else { Severity::Warning }, Kind::State, diagnostic);
             }
             if can_run {
-                self.add_all(Severity::Error, Kind::State, unknown_calls(chunk));
+                self.add_all(Severity::Error, Kind::State, unknown_calls(chunk, &python));
                 self.check_content(chunk, &mut templates);
             }
         }

@@ -63,7 +63,7 @@ class Tasks:
         arguments = states.arguments(function, body, low, for_engine)
         outer_low, outer_environment = dict(dunders.low), self.tree.globals["__env__"]
         outer_umask = None if umask is None else os.umask(umask)
-        self._enter(low, low["__env__"])
+        self._enter(low, low.get("saltenv") or low["__env__"])
         try:
             self._initialise(low)
             return body(**arguments)

@@ -2,7 +2,7 @@ import unittest
 
 from salt.exceptions import CommandExecutionError
 from salt.modules import cmdmod
-from salt.utils import decorators, dictupdate, versions
+from salt.utils import decorators, dictupdate, json, versions
 
 
 class SaltPackageTest(unittest.TestCase):
@@ -17,6 +17,9 @@ class SaltPackageTest(unittest.TestCase):
         ordered = ["1.0.dev1", "1.0a1", "1.0rc1", "1", "1.0.post1", "1.0.1", "1.9", "1.10"]
         self.assertEqual(sorted(set(ordered), key=versions.Version), ordered)
         self.assertEqual(versions.Version("1.0"), "1")
+
+    def test_json_is_found_among_other_output(self):
+        self.assertEqual(json.find_json('[warning] old\n {"a":\n1}\nbye'), {"a": 1})
 
     def test_memoize_takes_lists(self):
         calls = []

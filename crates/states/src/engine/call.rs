@@ -76,18 +76,18 @@ impl Engine<'_> {
     pub(super) fn call(&self, chunk: &Chunk, turn: ChunkIndex, entry: Entry, mode: Mode) -> Attempt {
         let admitted = match self.tree_function(chunk, entry) {
             Ok(Some(name)) => self.check_enabled(chunk).map(|()| (Callee::Tree(name), Vec::new())),
-            Ok(None) => match check::behind_mod_watch(chunk) {
-                Some(chunk) => return self.invoke(&chunk, turn, self.admit(&chunk, Entry::Watcher), mode),
-                None => self.admit(chunk, entry),
-            },
+            Ok(None) => return self.call_library(chunk, turn, entry, mode),
             Err(reason) => Err(format!("{}\nReason: {reason}", check::not_found(chunk, &chunk.full_function()))),
         };
         self.invoke(chunk, turn, admitted, mode)
     }
 
     /// Like `call`, whatever the tree defines.
-    pub(super) fn call_library(&self, chunk: &Chunk, turn: ChunkIndex, mode: Mode) -> Attempt {
-        self.invoke(chunk, turn, self.admit(chunk, Entry::Function), mode)
+    pub(super) fn call_library(&self, chunk: &Chunk, turn: ChunkIndex, entry: Entry, mode: Mode) -> Attempt {
+        match check::behind_mod_watch(chunk) {
+            Some(chunk) => self.invoke(&chunk, turn, self.admit(&chunk, Entry::Watcher), mode),
+            None => self.invoke(chunk, turn, self.admit(chunk, entry), mode),
+        }
     }
 
     fn invoke(&self, chunk: &Chunk, turn: ChunkIndex, admitted: Admitted, mode: Mode) -> Attempt {

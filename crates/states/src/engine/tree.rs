@@ -73,7 +73,8 @@ impl Engine<'_> {
         }
         let for_engine = low.keys().map(Value::to_string).filter(|key| keywords::is_global(key)).collect();
         let built_in = |call: &Call, previews: bool| {
-            let outcome = self.call_library(&inner_chunk(chunk, call, test || previews)?, turn, mode).outcome;
+            let outcome =
+                self.call_library(&inner_chunk(chunk, call, test || previews)?, turn, Entry::Function, mode).outcome;
             let Outcome { verdict, comment, changes, warnings, name } = outcome;
             let name = name.or_else(|| call.args.first().or(call.kwargs.get("name")).cloned());
             let mut result = map! { "name" => name, "changes" => changes, "result" => verdict, "comment" => comment };
@@ -93,13 +94,11 @@ impl Engine<'_> {
 
 /// The chunk for a call that the state `outer` makes through `__states__`.
 fn inner_chunk(outer: &Chunk, call: &Call, previews: bool) -> CallResult<Chunk> {
-    let (Some((module, function)), Some(declared)) = (call.function.split_once('.'), LIBRARY.function(&call.function))
-    else {
-        return Err(CallError::not_available(&call.function, []));
-    };
+    let (module, function) = call.function.split_once('.').unwrap_or_default();
     // An argument that Natron lacks may leave a gap in the positions, so the later ones are not trusted.
     let mut args = call.kwargs.clone();
-    let others = declared.signature.keywords().filter(|keyword| *keyword != "name");
+    let declared = LIBRARY.function(&call.function).into_iter().flat_map(|function| function.signature.keywords());
+    let others = declared.filter(|keyword| *keyword != "name");
     let mut keywords = ["name"].into_iter().chain(others.filter(|_| call.args.len() <= 2));
     for value in &call.args {
         let Some(keyword) = keywords.next() else {

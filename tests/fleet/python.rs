@@ -1,0 +1,49 @@
+//! A tree's own Python, where the daemons have a part in it.
+
+use crate::harness::{Fleet, json};
+
+fn lacks_python() -> bool {
+    let lacks = std::process::Command::new("python3").arg("-V").output().is_err();
+    if lacks {
+        // Not `eprintln!`, which the test runner would swallow.
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: python3 is not installed\n");
+    }
+    lacks
+}
+
+#[test]
+fn synced_grains_are_targets_and_outlast_a_restart() {
+    if lacks_python() {
+        return;
+    }
+    let fleet = Fleet::with(&["web1"]);
+    fleet.state("_grains/rack.py", "def rack():\n    return {'rack': 'r1'}\n");
+    fleet.natron(&["-G", "rack:r1", "test.ping"]).exits(2);
+    assert_eq!(fleet.natron_json(&["web1", "saltutil.sync_grains"]), json!({"web1": ["grains.rack"]}));
+    fleet.natron(&["-G", "rack:r1", "test.ping"]).ok();
+
+    fleet.state("_grains/rack.py", "def rack():\n    return {'rack': 'not synced'}\n");
+    fleet.minion("web1").stop();
+    fleet.wait_down(&["web1"]);
+    fleet.minion("web1").start();
+    fleet.wait_up(&["web1"]);
+    assert_eq!(fleet.natron_json(&["web1", "grains.get", "rack"]), json!({"web1": "r1"}));
+}
+
+#[test]
+fn fleet_check_knows_the_trees_functions_and_runs_none_of_them() {
+    let fleet = Fleet::with(&["web1"]);
+    let witness = fleet.path("ran");
+    let source = format!("open({witness:?}, 'w')\ndef ready(name):\n    pass\n");
+    fleet.state("_states/site.py", &source);
+    fleet.state("_modules/site.py", &source);
+    fleet.state("own.sls", "a:\n  site.ready\nb:\n  module.run:\n    - site.ready: [x]\n");
+    fleet.state("slip.sls", "a:\n  site.raedy\n");
+    fleet.state("template.sls", "{{ salt['site.ready']('x') }}");
+    fleet.state("script.sls", &format!("#!py\n{source}"));
+    fleet.run(&["fleet.check", "mods=own"]).ok();
+    fleet.run(&["fleet.check", "mods=slip"]).exits(1).has("'site.raedy' was not found");
+    fleet.run(&["fleet.check", "mods=template"]).has("no recorded answer").lacks("not available");
+    fleet.run(&["fleet.check", "mods=script"]).has("no recorded answer").lacks("not available");
+    assert!(!witness.exists());
+}
