@@ -36,7 +36,7 @@ struct Run {
     pillars: tokio::sync::Mutex<VecDeque<(PillarRequest, Map)>>,
     pillar_errors: parking_lot::Mutex<Option<Diagnostics>>,
     /// For `pillar.explain`. It names files and values that the minion must not learn.
-    explanation: parking_lot::Mutex<Option<Result<Provenance, Diagnostics>>>,
+    explanation: parking_lot::Mutex<Option<Provenance>>,
 }
 
 impl Requests {
@@ -76,7 +76,7 @@ impl Requests {
     pub fn finish(&mut self, jid: &Jid, outcome: Outcome) -> Outcome {
         let run = self.runs.iter().position(|(known, _)| known == jid).and_then(|index| self.runs.remove(index));
         if let Some(explanation) = run.as_ref().and_then(|(_, run)| run.explanation.lock().take()) {
-            return explained(outcome, explanation);
+            return explained(outcome, &explanation);
         }
         let Some(errors) = run.and_then(|(_, run)| run.pillar_errors.lock().take()) else { return outcome };
         let with = |texts: Vec<String>| match &outcome.value {
@@ -93,14 +93,13 @@ impl Requests {
 }
 
 /// Puts the whole explanation in place of the minion's part of it. A job that only called for one keeps its return.
-fn explained(outcome: Outcome, explanation: Result<Provenance, Diagnostics>) -> Outcome {
+fn explained(outcome: Outcome, explanation: &Provenance) -> Outcome {
     if from_data::<Provenance>(&outcome.value).is_none() {
         return outcome;
     }
-    match explanation.map(|answer| to_data(&answer)) {
-        Ok(Ok(value)) => Outcome::returned(value, 0),
-        Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
-        Err(errors) => Outcome::failed(errors.0.iter().map(without_source).collect::<Vec<_>>().join("\n\n")),
+    match to_data(explanation) {
+        Ok(value) => Outcome::returned(value, 0),
+        Err(error) => Outcome::failed(format!("ERROR: {error}")),
     }
 }
 
@@ -142,8 +141,8 @@ impl Asker {
                 found.map_or_else(Reply::failed, Reply::Data)
             }
             Request::ExplainPillar(request, question) => {
-                let pillar = self.pillar(pinned, request.clone()).await?;
-                let explanation = render::explain_pillar(&self.master, pinned, &self.report, request, question).await;
+                let explained = render::explain_pillar(&self.master, pinned, &self.report, request, question).await;
+                let (explanation, pillar) = explained.map_err(|errors| self.withhold(errors))?;
                 *self.run.explanation.lock() = Some(explanation);
                 Reply::Pillar(pillar)
             }
@@ -193,14 +192,17 @@ impl Asker {
         if let Some((_, pillar)) = pillars.iter().find(|(known, _)| *known == request) {
             return Ok(pillar.clone());
         }
-        let pillar = render::pillar(&self.master, pinned, &self.report, request.clone()).await.map_err(|errors| {
-            let minion = self.report.opts.get_str("id").unwrap_or_default();
-            errors.0.iter().for_each(|error| tracing::error!("{minion}: {:?}", without_source(error)));
-            *self.run.pillar_errors.lock() = Some(errors);
-            Diagnostic::new(PILLAR_FAILED)
-        })?;
+        let compiled = render::pillar(&self.master, pinned, &self.report, request.clone()).await;
+        let pillar = compiled.map_err(|errors| self.withhold(errors))?;
         pillars.truncate(PILLARS_PER_JOB - 1);
         pillars.push_front((request, pillar.clone()));
         Ok(pillar)
+    }
+
+    /// Keeps pillar's errors for the log and the operator, and gives what the minion may know of them.
+    fn withhold(&self, errors: Diagnostics) -> Diagnostic {
+        errors.0.iter().for_each(|error| tracing::error!("{}: {:?}", self.link.minion, without_source(error)));
+        *self.run.pillar_errors.lock() = Some(errors);
+        Diagnostic::new(PILLAR_FAILED)
     }
 }

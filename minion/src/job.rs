@@ -37,7 +37,7 @@ pub struct Job {
     pub master: Arc<dyn Master>,
     pub daemon: Arc<DaemonClient>,
     pub profile: Mutex<Arc<Profile>>,
-    /// All that the job has met in its arguments and in pillar so far.
+    /// All that the job has met in its arguments, the config and pillar so far.
     pub secrets: Mutex<Secrets>,
     python: Mutex<Option<Arc<Python>>>,
 }
@@ -47,6 +47,10 @@ impl Job {
         let Assignment { jid, call, profile, settings, .. } = assignment;
         let mut secrets = no_secrets_yet(profile, settings);
         secrets.learn_call(call);
+        // Grains are no secrets, and neither are the patterns.
+        let mut config = profile.opts.clone();
+        config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));
+        secrets.learn(&config);
         assignment.secrets.iter().for_each(|text| secrets.add(text));
         Job {
             jid: jid.clone(),
@@ -71,9 +75,12 @@ impl Job {
     }
 }
 
-/// Ready to learn what the minion's `secret_keys` or the master's call secret.
-pub fn no_secrets_yet(profile: &Profile, settings: &Map) -> Secrets {
+/// The minion's `secret_keys` and the master's.
+pub fn secret_keys(profile: &Profile, settings: &Map) -> Vec<String> {
     let masters_keys = settings.get("secret_keys").map(Value::one_or_many).unwrap_or_default();
-    let keys: Vec<_> = profile.secret_keys.iter().cloned().chain(masters_keys.iter().map(Value::to_string)).collect();
-    Secrets::new(&keys)
+    profile.secret_keys.iter().cloned().chain(masters_keys.iter().map(Value::to_string)).collect()
+}
+
+pub fn no_secrets_yet(profile: &Profile, settings: &Map) -> Secrets {
+    Secrets::new(&secret_keys(profile, settings))
 }

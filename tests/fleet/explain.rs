@@ -223,3 +223,19 @@ fn a_graph_grows_linearly_with_sls_requisites() {
     let edges = graph.matches(" -> ").count();
     assert!((FILES * STATES..=2 * FILES * STATES).contains(&edges), "{edges} edges");
 }
+
+#[test]
+fn explaining_pillar_runs_its_commands_once() {
+    let fleet = Fleet::with(&["web1"]);
+    // The daemon reads pillar when it connects, and this waits until it has.
+    fleet.natron(&["web1", "saltutil.refresh_pillar"]).ok();
+    let runs = fleet.path("runs");
+    fleet.pillar("port.sls", &format!("port: {{{{ salt['cmd.shell']('echo x >> {}; echo 80') }}}}", runs.display()));
+    fleet.pillar("top.sls", "base: {'*': [port]}");
+    fleet.natron(&["web1", "pillar.explain", "port"]).ok().has("port.sls:1");
+    assert_eq!(read(&runs), "x\n");
+
+    fleet.pillar("port.sls", "port: [");
+    fleet.natron(&["web1", "pillar.explain", "port"]).exits(1).has("port.sls:");
+    fleet.call("web1", &["pillar.explain", "port"]).exits(1).lacks("port.sls");
+}

@@ -4,7 +4,7 @@
 //! [`PROTOCOL_VERSION`](crate::PROTOCOL_VERSION) before sending a minion anything else that is new.
 
 use natron_fileserver::{FileReply, FileRequest, Outline};
-use natron_model::provenance::{Provenance, Question};
+use natron_model::provenance::Question;
 use natron_model::{
     Answer, Call, CompileRequest, Compiled, Diagnostics, Jid, MinionId, Moment, Outcome, PillarRequest,
 };
@@ -99,6 +99,12 @@ pub struct Report {
 }
 
 impl Report {
+    /// The master's `secret_keys`, and those of the minion's own config.
+    pub fn secret_keys(&self, masters: &[String]) -> Vec<String> {
+        let own = self.opts.get("secret_keys").into_iter().flat_map(Value::one_or_many).map(Value::to_string);
+        masters.iter().cloned().chain(own).collect()
+    }
+
     /// The pillar that the minion gets when a job asks for no other.
     pub fn usual_pillar(&self) -> PillarRequest {
         let option = |key| self.opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
@@ -172,8 +178,6 @@ pub enum Reply {
     Data(Value),
     /// A template's text, from a render worker to the master.
     Text(String),
-    /// From a render worker to the master, and never to a minion.
-    Provenance(Box<Provenance>),
     /// The compile needs the answer to this call.
     Suspended(Call),
     Failed(Diagnostics),

@@ -9,6 +9,7 @@ use natron_bus::{PublicKey, Sender};
 use natron_config::MasterConfig;
 use natron_model::{MinionId, Secrets};
 use natron_store::{MinionRecord, Store, StoreError, Write};
+use natron_value::Map;
 
 use super::Batch;
 
@@ -117,9 +118,12 @@ impl Fleet {
     }
 
     pub fn update(&mut self, batch: &mut Batch, minion: &MinionId, report: Report) {
-        let mut secrets = Secrets::new(&self.secret_keys);
-        secrets.learn(&report.opts);
-        let (grains, opts) = (report.grains.clone(), secrets.redactor().map(&report.opts));
+        let (mut secrets, mut opts) = (Secrets::new(&report.secret_keys(&self.secret_keys)), report.opts.clone());
+        // That setting matches `*secret*` itself, and as asterisks it would match every key.
+        let patterns: Map = opts.remove("secret_keys").map(|keys| ("secret_keys", keys)).into_iter().collect();
+        secrets.learn(&opts);
+        let (grains, mut opts) = (report.grains.clone(), secrets.redactor().map(&opts));
+        opts.update(&patterns);
         batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
         let member = self.members.entry(minion.clone()).or_default();
         (member.report, member.last_seen) = (Some(report), Some(batch.now));

@@ -69,6 +69,7 @@ enum FromWorker {
 enum Product {
     Reply(Reply),
     Review(ReviewResult),
+    Explained(Box<Provenance>, Map),
 }
 
 type FileAnswer = Result<FileReply, FileError>;
@@ -108,19 +109,20 @@ pub async fn pillar(
     }
 }
 
-/// Where a key of a minion's pillar came from. It is not for that minion's eyes.
+/// Where a key of a minion's pillar came from, which is not for that minion's eyes, and the pillar itself.
 pub async fn explain_pillar(
     master: &Master,
     pinned: &Pinned,
     report: &Report,
     request: PillarRequest,
     mut question: Question,
-) -> Result<Provenance, Diagnostics> {
+) -> Result<(Provenance, Map), Diagnostics> {
     question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
     let (facts, request) = pillar_task(master, report, request);
-    match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::ExplainPillar(request, question)).await? {
-        Reply::Provenance(answer) => Ok(*answer),
-        _ => Err(Diagnostic::new("the render worker gave something other than an explanation").into()),
+    let work = Work::ExplainPillar(request, question);
+    match master.workers.produce(master.trees.pillar(pinned).await?, facts, work).await? {
+        Product::Explained(answer, pillar) => Ok((*answer, pillar)),
+        _ => Err(other_work()),
     }
 }
 

@@ -64,7 +64,7 @@ impl Pool {
     pub async fn run(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Reply, Diagnostics> {
         match self.produce(snapshot, facts, work).await? {
             Product::Reply(reply) => Ok(reply),
-            Product::Review(_) => Err(other_work()),
+            _ => Err(other_work()),
         }
     }
 
@@ -76,12 +76,17 @@ impl Pool {
     ) -> Result<ReviewResult, Diagnostics> {
         match self.produce(snapshot, facts, Work::Review(work)).await? {
             Product::Review(result) => Ok(result),
-            Product::Reply(_) => Err(other_work()),
+            _ => Err(other_work()),
         }
     }
 
     /// A worker that dies or overruns fails this compile, and no other.
-    async fn produce(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Product, Diagnostics> {
+    pub(super) async fn produce(
+        &self,
+        snapshot: Arc<Snapshot>,
+        facts: Facts,
+        work: Work,
+    ) -> Result<Product, Diagnostics> {
         let _place = self.places.acquire().await;
         let mut worker =
             self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;

@@ -87,8 +87,10 @@ fn perform(Task { facts, work, .. }: Task, pipes: &Arc<Mutex<Pipes>>, files: Arc
         }
         Work::ExplainPillar(request, question) => {
             let inputs = Inputs::new(files, facts, pillar_host(), Moment::now());
-            let answer = natron_compile::explain::pillar(&inputs, &request, &question);
-            answer.map_or_else(Reply::Failed, |answer| Reply::Provenance(answer.into()))
+            match natron_compile::explain::pillar(&inputs, &request, &question) {
+                Ok((answer, pillar)) => return Product::Explained(answer.into(), pillar),
+                Err(errors) => Reply::Failed(errors),
+            }
         }
         Work::Own { work, moment, answers } => {
             super::own::perform(&Inputs::new(files, facts, HostAccess::Recorded(answers), moment), work)

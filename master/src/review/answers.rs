@@ -3,7 +3,7 @@
 use natron_bus::minion::Report;
 use natron_model::{Answer, Secrets};
 use natron_store::{Answered, Write};
-use natron_value::{Map, Value};
+use natron_value::Map;
 
 use crate::Master;
 use crate::ledger::Link;
@@ -13,7 +13,7 @@ pub async fn remember(master: &Master, link: &Link, report: &Report, pillar: &Ma
     if answers.is_empty() {
         return;
     }
-    let mut secrets = Secrets::new(&secret_keys(master, report));
+    let mut secrets = Secrets::new(&report.secret_keys(&master.config.common.secret_keys));
     [pillar, &report.opts, &report.grains].into_iter().for_each(|data| secrets.learn(data));
     let sort = move |answer| match natron_review::is_storable(&answer, &secrets) {
         true => Answered::Openly(answer),
@@ -28,10 +28,4 @@ pub async fn remember(master: &Master, link: &Link, report: &Report, pillar: &Ma
         }
     };
     master.ledger.tell(record).await;
-}
-
-/// The master's `secret_keys` and the minion's own.
-pub(super) fn secret_keys(master: &Master, report: &Report) -> Vec<String> {
-    let own = report.opts.get("secret_keys").into_iter().flat_map(Value::one_or_many).map(Value::to_string);
-    master.config.common.secret_keys.iter().cloned().chain(own).collect()
 }

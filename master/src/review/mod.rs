@@ -179,7 +179,7 @@ impl Subject {
     }
 
     fn secret_keys(&self) -> Vec<String> {
-        answers::secret_keys(&self.master, &self.report)
+        self.report.secret_keys(&self.master.config.common.secret_keys)
     }
 }
 

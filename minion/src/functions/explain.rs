@@ -58,9 +58,7 @@ fn question(session: &Session, key: String, delimiter: String) -> CallResult<Que
         let message = format!("the key must have 1 to {LONGEST_KEY} bytes, and the delimiter cannot be empty");
         return Err(CallError::Arguments(message));
     }
-    let masters = session.job.settings.get("secret_keys").map(Value::one_or_many).unwrap_or_default();
-    let mut secret_keys = session.job.profile.lock().secret_keys.clone();
-    secret_keys.extend(masters.iter().map(Value::to_string));
+    let secret_keys = crate::job::secret_keys(&session.job.profile.lock(), &session.job.settings);
     Ok(Question { key, delimiter, secret_keys })
 }
 

@@ -68,7 +68,7 @@ impl Master for LocalMaster {
         request: &PillarRequest,
         question: &Question,
     ) -> Result<Provenance, Diagnostics> {
-        natron_compile::explain::pillar(&self.pillar_inputs(facts)?, request, question)
+        Ok(natron_compile::explain::pillar(&self.pillar_inputs(facts)?, request, question)?.0)
     }
 
     fn compile(

@@ -5,14 +5,19 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use natron_model::provenance::{FileRead, Provenance, Question};
 use natron_model::{Diagnostics, Inputs, PillarRequest};
+use natron_value::Map;
 
 use super::{DataLayer, elsewhere, values};
 use crate::pillar::Trace;
 use crate::report::Report;
 use crate::tree::Tree;
 
-/// `inputs` serves `pillar_roots`.
-pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest, question: &Question) -> Result<Provenance, Diagnostics> {
+/// Gives the pillar too, so that its host calls need not run again. `inputs` serves `pillar_roots`.
+pub fn pillar(
+    inputs: &Arc<Inputs>,
+    request: &PillarRequest,
+    question: &Question,
+) -> Result<(Provenance, Map), Diagnostics> {
     let tree = Tree::new(inputs)?;
     let (mut report, mut trace) = (Report::new(&tree), Trace::default());
     let merged = crate::pillar::compile(&tree, request, &mut report, Some(&mut trace));
@@ -28,5 +33,5 @@ pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest, question: &Question
             files.map(|(file, route)| FileRead { file: file.to_string(), route: route.clone() }).collect();
         answer.elsewhere = elsewhere::search(&tree, &trace, question)?;
     }
-    Ok(answer)
+    Ok((answer, merged))
 }

@@ -13,7 +13,7 @@ fn sources(opts: Map, key: &str, [a, b, c]: [&str; 3]) -> Vec<(Effect, String)> 
     let b = format!("include: [c]\n{b}");
     let files = [("top.sls", "base: {'*': [a, b]}"), ("a.sls", a), ("b.sls", &b), ("c.sls", c)];
     let question = Question { key: key.into(), delimiter: ":".into(), secret_keys: Vec::new() };
-    let answer = explain::pillar(&inputs_with(&files, opts), &PillarRequest::default(), &question).unwrap();
+    let (answer, _) = explain::pillar(&inputs_with(&files, opts), &PillarRequest::default(), &question).unwrap();
     let sources = answer.settings.iter().flat_map(|setting| &setting.sources);
     let stem = |file: &str| file.trim_end_matches(".sls").rsplit('/').next().unwrap().to_owned();
     sources.map(|source| (source.effect, stem(&source.place.as_ref().unwrap().file))).collect()

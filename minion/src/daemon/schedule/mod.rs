@@ -177,9 +177,7 @@ impl Daemon {
         let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
         secrets.learn_call(call);
-        let redactor = secrets.redactor();
-        let args = call.args.iter().map(|value| redactor.value(value)).collect();
-        let shown = Call { function: call.function.clone(), args, kwargs: redactor.map(&call.kwargs) };
+        let shown = secrets.redactor().call(call);
         self.start_errand(Errand { schedule, call: shown, is_recorded }, call.clone(), known, max_running);
     }
 }
