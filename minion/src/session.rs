@@ -82,13 +82,16 @@ impl Session {
             }
             functions::check_typed_call(call).and_then(|()| self.call(&natron_modules::cmd::as_typed(call)))
         }));
+        let is_state_run = functions::runs_states(&call.function);
         let outcome = match attempt {
+            Ok(Ok(returned)) if returned.retcode == 0 && !is_state_run && reports_failure(&returned.value) => {
+                Outcome::returned(returned.value, 1)
+            }
             Ok(Ok(returned)) => Outcome::returned(returned.value, returned.retcode),
             Ok(Err(error @ CallError::NotAvailable(_))) => Outcome::failed(error.to_string()),
             Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
             Err(_) => Outcome::failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
         };
-        let is_state_run = functions::runs_states(&call.function);
         let redacted = self.job.secrets.lock().redactor().value(&outcome.value);
         // Data is shown to the caller who asked for it. State results and errors never hold a secret.
         let withholds_secrets = !is_state_run && outcome.retcode == 0 && redacted != outcome.value;
@@ -142,6 +145,12 @@ impl Session {
         *self.renderer.lock() = None;
         self.job.daemon.grains_changed(detect_again)
     }
+}
+
+/// As in Salt, a function can also fail by returning a mapping with a false `result` or `success`.
+fn reports_failure(value: &Value) -> bool {
+    let is_false = |map: &Map, key| map.get(key).is_some_and(|verdict| !verdict.is_truthy());
+    value.as_map().is_some_and(|map| is_false(map, "result") || is_false(map, "success"))
 }
 
 impl Functions for Session {

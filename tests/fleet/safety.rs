@@ -87,3 +87,30 @@ fn a_held_job_whose_secret_arguments_were_lost_is_skipped_rather_than_run_with_s
     fleet.wait_for_standing(&jid, "web1", "skipped");
     fleet.run(&["jobs.lookup_jid", &jid]).exits(1).has("held secrets");
 }
+
+#[test]
+fn secrets_in_a_minions_config_are_not_kept_either() {
+    let config = "secret_keys: ['*.pass', '*secret*']\nmysql.pass: hunter2-from-config";
+    let fleet = Fleet::plan(&["web1"]).minion_config("web1", config).start();
+    fleet.state("db.sls", "'echo {{ salt['config.get']('mysql.pass') }}': cmd.run");
+    fleet.natron(&["web1", "config.get", "mysql.pass"]).ok().has("hunter2-from-config");
+    fleet.natron(&["web1", "state.apply", "db"]).ok().has("echo **********").lacks("hunter2");
+    assert_eq!(fleet.master.files_holding("hunter2"), [""; 0]);
+
+    // What the master reads back must still tell secrets from other data.
+    fleet.minion("web1").stop();
+    fleet.master.stop();
+    fleet.master.start();
+    write(&fleet.path("proposal/salt/db.sls"), "web1-is-no-secret: test.nop");
+    let proposal = fleet.path("proposal").display().to_string();
+    fleet.run(&["fleet.diff", &proposal, "mods=db"]).ok().has("-is-no-secret").lacks("**********-is");
+}
+
+#[test]
+fn a_return_with_a_false_result_is_a_failure() {
+    let fleet = Fleet::with(&["web1"]);
+    for (data, code) in [("{result: False}", 1), ("{result: True, success: False}", 1), ("{result: True}", 0)] {
+        fleet.natron(&["web1", "slsutil.update", data, "{}"]).exits(code);
+        fleet.call("web1", &["--local", "slsutil.update", data, "{}"]).exits(code);
+    }
+}
