@@ -1,6 +1,6 @@
 //! What the programs print, and how they exit.
 
-use crate::harness::{Fleet, gate, json};
+use crate::harness::{Fleet, Program, gate, json};
 
 #[test]
 fn each_outputter_prints_its_format() {
@@ -74,4 +74,20 @@ fn natron_call_goes_through_the_master_even_while_the_daemon_is_stopped() {
     assert_eq!(fleet.minion("web1").host_file("motd"), "Ødegård by salt-call\n");
     fleet.call("web1", &["cmd.run", "exit 3"]).exits(1);
     fleet.call("web1", &["--retcode-passthrough", "cmd.run", "exit 3"]).exits(3);
+}
+
+#[test]
+#[ignore = "needs /usr/bin/script, to give the client a terminal"]
+fn a_terminal_gets_colour_and_live_progress_without_secrets() {
+    let fleet = Fleet::with(&["web1"]);
+    fleet.pillar("top.sls", "base: {'*': [db]}");
+    fleet.pillar("db.sls", "password: hunter22");
+    fleet.state("slow.sls", &format!("set-{{{{ pillar.password }}}}: {{cmd.run: [name: '{}']}}", gate("job")));
+    let (natron, config) = (env!("CARGO_BIN_EXE_natron"), fleet.master.dir.display());
+    let line = format!("stty cols 120; unset NO_COLOR; TERM=xterm '{natron}' -c '{config}' web1 state.apply slow");
+    let client = Program::new("/usr/bin/script", &fleet.path(""), &["-qec", &line, "/dev/null"]).spawn();
+    client.wait_for_output("0/1 done, 0 failed, 1 running: 1/1 cmd.run set-**********");
+    fleet.minion("web1").open_gate("job");
+    client.finish().ok().has("\x1b[0;32m").lacks("hunter22");
+    fleet.natron(&["web1", "state.apply", "slow"]).ok().lacks("\x1b");
 }

@@ -1,10 +1,11 @@
 //! The functions that run states.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use natron_model::{
     Arguments, CallError, CallResult, CompileRequest, Compiled, FileEntry, Keywords, Layer, LowState, Minion, Registry,
-    Returned, SaltUrl, Selection, arguments, nearest,
+    Returned, SaltUrl, Secrets, Selection, arguments, nearest,
 };
 use natron_states::RunOptions;
 use natron_value::{Map, Value, map};
@@ -180,13 +181,15 @@ fn execute(run: &Run, request: &CompileRequest) -> CallResult {
     session.job.master.prefetch(&sources(session, &low)?)?;
 
     let (opts, job, total) = (session.opts(), session.job.clone(), low.chunks.len());
+    let hidden = redacted_ids(&job.secrets.lock(), &low);
     let options = RunOptions {
         test: is_set(&opts, "test"),
         failhard: is_set(&opts, "failhard"),
         strict_arguments: is_set(&opts, "strict_arguments"),
         tree_states: Some(Box::new(crate::python::States(session.clone()))),
         on_start: Some(Box::new(move |chunk, number| {
-            job.daemon.report_progress(format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
+            let id = hidden.get(&chunk.id).unwrap_or(&chunk.id);
+            job.daemon.report_progress(format!("{}/{total} {} {id}", number + 1, chunk.full_function()));
         })),
     };
     let minion: Arc<dyn Minion> = session.clone();
@@ -198,6 +201,13 @@ fn execute(run: &Run, request: &CompileRequest) -> CallResult {
         overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
     }
     Ok(Returned { retcode: if report.succeeded() { 0 } else { 2 }, value: report.into_value() })
+}
+
+/// What the progress line shows for each ID that holds a secret.
+fn redacted_ids(secrets: &Secrets, low: &LowState) -> HashMap<String, String> {
+    let redactor = secrets.redactor();
+    let ids = low.chunks.iter().map(|chunk| (&chunk.id, redactor.text(&chunk.id)));
+    ids.filter(|(id, shown)| *id != shown).map(|(id, shown)| (id.clone(), shown)).collect()
 }
 
 /// The templates that the run is sure to read. Plain sources are fetched only if the target differs.
