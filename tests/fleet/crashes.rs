@@ -4,6 +4,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, getpgid};
 
 use self::Stage::*;
+use crate::events::Watcher;
 use crate::harness::relay::{Flow, Relay};
 use crate::harness::{Background, Fleet, gate, wait_until};
 
@@ -158,9 +159,13 @@ fn both_ends_notice_a_silent_link_and_the_result_still_arrives() {
     minion.wait_for_log("the peer has been silent");
     client.finish().exits(1).has("[Interrupted]").has("may still be running");
 
+    let watcher = Watcher::start(&fleet);
     minion.open_gate("job");
     relay.cut();
     fleet.wait_for_standing(&jid, "web1", "succeeded");
     fleet.run(&["jobs.lookup_jid", &jid]).ok().has("passed");
     assert_eq!(minion.runs("job"), 1);
+    watcher.catch_up(&fleet);
+    let announced = watcher.all(&format!("salt/job/{jid}/ret/web1"));
+    assert_eq!(announced.iter().map(|data| &data["state"]).collect::<Vec<_>>(), ["succeeded"]);
 }

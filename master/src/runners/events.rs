@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use natron_bus::mine::GetMine;
 use natron_model::pyregex::{Flags, Regex};
-use natron_model::{CallError, CallResult, Registry, Secrets, Unsupported, arguments, glob};
+use natron_model::{CallError, CallResult, Registry, Unsupported, arguments, glob};
 use natron_value::{Map, json, map};
 
 use super::Context;
@@ -88,11 +88,19 @@ fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: 
 }
 
 fn publish(context: &Context, Publish { tag, data }: Publish) -> CallResult<bool> {
-    if tag.is_empty() || tag.contains(char::is_control) {
-        return Err(CallError::arguments("event.send: a tag cannot be empty or hold control characters"));
+    context.publish(&tag, data.unwrap_or_default()).map(|()| true)
+}
+
+impl Context {
+    /// Publishes an event of the caller's own, without the secrets that the caller has met.
+    pub(super) fn publish(&self, tag: &str, data: Map) -> CallResult<()> {
+        if tag.is_empty() || tag.contains(char::is_control) {
+            return Err(CallError::arguments("event.send: a tag cannot be empty or hold control characters"));
+        }
+        let mut secrets = self.caller.secrets.lock();
+        secrets.learn(&data);
+        let redactor = secrets.redactor();
+        self.master.events.publish(Event::new(redactor.text(tag), redactor.map(&data), Timestamp::now()));
+        Ok(())
     }
-    let (data, mut secrets) = (data.unwrap_or_default(), Secrets::new(&context.master.config.common.secret_keys));
-    secrets.learn(&data);
-    context.master.events.publish(Event::new(tag, secrets.redactor().map(&data), Timestamp::now()));
-    Ok(true)
 }

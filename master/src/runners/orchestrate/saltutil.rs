@@ -9,7 +9,6 @@ use natron_model::{
 use natron_value::{Map, Value, map};
 
 use super::MasterHost;
-use crate::events::Event;
 use crate::runners::{Job, RUNNERS};
 
 /// Runners that call each other deeper than this are taken to be in a loop.
@@ -137,11 +136,7 @@ fn wait_for_event(host: &MasterHost, args: WaitForEvent) -> CallResult<Vec<Value
 
 fn send(host: &MasterHost, Send { tag, data, more: Keywords(mut all) }: Send) -> CallResult<bool> {
     all.update(&data.unwrap_or_default());
-    host.context.caller.secrets.lock().learn(&all);
-    let data = host.context.caller.redact(&all.into());
-    let data = map! { "id" => host.opts().get("id"), "tag" => &tag, "data" => data };
-    host.context.master.events.publish(Event::new(tag, data, jiff::Timestamp::now()));
-    Ok(true)
+    host.context.publish(&tag, map! { "id" => host.opts().get("id"), "tag" => &tag, "data" => all }).map(|()| true)
 }
 
 fn list_functions(host: &MasterHost, ListFunctions { prefixes: Rest(prefixes) }: ListFunctions) -> CallResult<Value> {
