@@ -46,7 +46,15 @@ impl Ledger {
         let now = Timestamp::now();
         let (keys, fleet) = (Keys::load(config, &store)?, Fleet::load(config, &store)?);
         let jobs = Jobs::load(config, &store, &fleet, now)?;
-        Ok(Ledger { keys, fleet, jobs, inbox: Default::default(), config: config.clone(), store, next_housekeeping: now })
+        Ok(Ledger {
+            keys,
+            fleet,
+            jobs,
+            inbox: Default::default(),
+            config: config.clone(),
+            store,
+            next_housekeeping: now,
+        })
     }
 
     /// Forgets what a failed commit left undone. Minions repeat their claims and results, and clients follow again.

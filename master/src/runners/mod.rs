@@ -1,8 +1,8 @@
 //! The functions of `natron-run`, which run on the master.
 
-mod fleet;
 mod caller;
 mod events;
+mod fleet;
 mod jobs;
 mod manage;
 mod orchestrate;
@@ -91,7 +91,8 @@ static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
 
 /// The runner goes on whether or not anybody waits for it.
 pub fn start(master: &Arc<Master>, call: Call, caller: Caller, terminal: mpsc::Sender<String>) -> JoinHandle<Outcome> {
-    let context = Context { terminal: Some(terminal), ..Context::new(master, tokio::runtime::Handle::current(), caller) };
+    let context =
+        Context { terminal: Some(terminal), ..Context::new(master, tokio::runtime::Handle::current(), caller) };
     tokio::task::spawn_blocking(move || context.run(&call))
 }
 

@@ -70,7 +70,8 @@ async fn serve(config: &MinionConfig) -> anyhow::Result<()> {
     let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
     let (settings, uplink) = Default::default();
-    let daemon = Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs: Jobs::recover(data_dir), scheduler });
+    let daemon =
+        Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs: Jobs::recover(data_dir), scheduler });
     tokio::join!(
         daemon.stay_connected(&credentials, &config.masters),
         socket::serve(listener, &daemon),

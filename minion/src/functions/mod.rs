@@ -1,7 +1,7 @@
 //! All that a job can call: the minion's own functions, the pure ones and the host's.
 
-mod explain;
 mod event;
+mod explain;
 mod jobs;
 mod mine;
 mod saltutil;

@@ -47,7 +47,9 @@ impl Jobs {
         now: Timestamp,
     ) -> Result<Jobs, StoreError> {
         let (mut open, last_seen) = (BTreeMap::new(), store.last_seen()?);
-        for JobRecord { jid, created, order, is_redacted } in store.unfinished_jobs()?.into_iter().filter(|job| !own::is_own(job)) {
+        for JobRecord { jid, created, order, is_redacted } in
+            store.unfinished_jobs()?.into_iter().filter(|job| !own::is_own(job))
+        {
             let standings = store.standings(&jid)?;
             let size = standings.len();
             let mut delivery = Delivery::new(&order.rollout, config.timeout, created, standings);
