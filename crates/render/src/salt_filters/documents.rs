@@ -2,7 +2,7 @@
 
 use jmespath::Variable;
 use natron_model::{CallError, CallResult, Registry, arguments};
-use natron_value::{MAX_DEPTH, Value, json};
+use natron_value::{MAX_DEPTH, Map, Value, json};
 
 use super::Context;
 use crate::functions::check_size;
@@ -28,22 +28,46 @@ fn query(_: &Context, Query { data, expr }: Query) -> CallResult<Value> {
     if expr.split(']').rev().skip(1).any(ends_in_long_number) {
         return Err(CallError::failed("an index or step has more than nine digits"));
     }
-    let data = Variable::from_json(&json::dump(&data, &json::Style::default())).map_err(CallError::failed)?;
-    let found = jmespath::compile(&expr).and_then(|query| query.search(data));
+    let input = Variable::from_json(&json::dump(&data, &json::Style::default())).map_err(CallError::failed)?;
+    let found = jmespath::compile(&expr).and_then(|query| query.search(input));
     let found = found.map_err(|error| CallError::failed(format!("'{expr}': {}", error.reason)))?;
-    measure(&found, 0, &mut 0)?;
-    Ok(json::load(&found.to_string())?)
+    Conversion { values: 0, keeps_floats: has_float(&data) || expr.contains("avg(") }.of(&found, 0)
 }
 
-/// A query can repeat its input, so that a result that is small in memory is vast when written out.
-fn measure(found: &Variable, depth: usize, count: &mut usize) -> CallResult<()> {
-    *count = check_size(*count + 1, "values")?;
-    let mut inner = |item: &Variable| measure(item, depth + 1, count);
-    match found {
-        _ if depth > MAX_DEPTH => Err(CallError::failed(format!("the result nests deeper than {MAX_DEPTH} levels"))),
-        Variable::Array(items) => items.iter().try_for_each(|item| inner(item)),
-        Variable::Object(map) => map.values().try_for_each(|item| inner(item)),
-        _ => Ok(()),
+fn has_float(data: &Value) -> bool {
+    match data {
+        Value::List(items) => items.iter().any(has_float),
+        Value::Map(map) => map.values().any(has_float),
+        other => matches!(other, Value::Float(_)),
+    }
+}
+
+struct Conversion {
+    /// A query can repeat its input, so that a result that is small in memory is vast when written out.
+    values: usize,
+    /// The library's `sum` and `abs` make floats of integers.
+    keeps_floats: bool,
+}
+
+impl Conversion {
+    fn of(&mut self, found: &Variable, depth: usize) -> CallResult<Value> {
+        self.values = check_size(self.values + 1, "values")?;
+        if depth > MAX_DEPTH {
+            return Err(CallError::failed(format!("the result nests deeper than {MAX_DEPTH} levels")));
+        }
+        match found {
+            Variable::Array(items) => items.iter().map(|item| self.of(item, depth + 1)).collect(),
+            Variable::Object(map) => {
+                let entries = map.iter().map(|(key, item)| Ok((key.as_str(), self.of(item, depth + 1)?)));
+                entries.collect::<CallResult<Map>>().map(Value::from)
+            }
+            scalar => Ok(match json::load(&scalar.to_string())? {
+                Value::Float(number) if !self.keeps_floats && number as i64 as f64 == number => {
+                    Value::Int(number as i64)
+                }
+                other => other,
+            }),
+        }
     }
 }
 

@@ -60,7 +60,12 @@ fn explain(problem: String, at: Mark, context: Option<(String, Mark)>, text: &st
         return Error::new("a tab is used as indentation", Mark { column: tab as u32 + 1, ..at })
             .with_hint("YAML is indented with spaces only; replace the tab");
     }
-    let mut error = Error { hint: likely_cause(&problem, &reading, line, at), ..Error::new(problem, at) };
+    let above = (at.line as usize).checked_sub(2).and_then(|index| text.lines().nth(index));
+    let hint = match above.filter(|above| above.contains(":\u{a0}")) {
+        Some(_) => Some("the line above has a no-break space (U+00A0) after its ':'".to_owned()),
+        None => likely_cause(&problem, &reading, line, at),
+    };
+    let mut error = Error { hint, ..Error::new(problem, at) };
     if began.line != at.line {
         error = error.with_related(format!("{reading} that begins here"), began.line);
     }
