@@ -29,7 +29,9 @@ pub struct Mine {
 
 /// The pillar targets of one job. Each compiles the whole fleet's pillar, so the job's minions share the result.
 #[derive(Default)]
-pub struct PillarTargets(Mutex<Vec<(Target, Arc<OnceCell<Vec<MinionId>>>)>>);
+pub struct PillarTargets(Mutex<Vec<(Target, Matched)>>);
+
+type Matched = Arc<OnceCell<Vec<MinionId>>>;
 
 impl Mine {
     /// For a pillar template of the minion with these grains.
@@ -138,7 +140,7 @@ async fn targeted_records(
 }
 
 impl PillarTargets {
-    fn slot(&self, target: &Target) -> Arc<OnceCell<Vec<MinionId>>> {
+    fn slot(&self, target: &Target) -> Matched {
         let mut slots = self.0.lock();
         slots.iter().find(|(known, _)| known == target).map(|(_, slot)| slot.clone()).unwrap_or_else(|| {
             let slot = Arc::<OnceCell<_>>::default();

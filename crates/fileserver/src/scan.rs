@@ -141,7 +141,7 @@ impl<'a> Scan<'a> {
     fn add_unreachable(&self, manifest: &mut Manifest, folder: &Path, error: &walkdir::Error) -> Result<(), FileError> {
         let path = error.path().unwrap_or(folder);
         match error.io_error() {
-            Some(cause) if cause.kind() != ErrorKind::NotFound && !(path.is_symlink() && !path.is_dir()) => {
+            Some(cause) if cause.kind() != ErrorKind::NotFound && (path.is_dir() || !path.is_symlink()) => {
                 Err(FileError(format!("cannot read {}: {cause}", path.display())))
             }
             _ => {
