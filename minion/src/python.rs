@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use natron_model::{Call, CallError, CallResult, CompileRequest, Compiled, Facts, Layer, Minion, Selection};
 use natron_python::{Caller, Folder, Library, Python, Render, StateCall};
-use natron_render::Renderer;
 use natron_states::{TreeCall, TreeStates};
 use natron_value::{Map, Value, map};
 
@@ -162,14 +161,11 @@ impl Caller for InJob<'_> {
                 };
                 names.flat_map(|name| [Some(name.to_owned()), watcher(name)]).flatten().collect()
             }
-            _ => functions::signatures().into_keys().chain([Renderer::FUNCTION]).map(str::to_owned).collect(),
+            _ => functions::signatures().into_keys().map(str::to_owned).collect(),
         }
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        if call.function == Renderer::FUNCTION {
-            return Ok(Renderer::new(self.session.inputs(self.session.pillar()?)).render_for_template(call)?.into());
-        }
         functions::call_built_in(self.session, self.state.map_or(&self.session.host, |state| state.host), call)
     }
 

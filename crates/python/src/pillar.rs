@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use natron_model::{
     Call, CallError, CallResult, Facts, FileError, Files, Functions, HostAccess, Inputs, Moment, Registry, arguments,
 };
-use natron_render::{Renderer, pure_functions};
+use natron_render::pure_functions;
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
@@ -114,7 +114,7 @@ impl Caller for PillarPython {
 
     fn built_ins(&self, folder: Folder) -> Vec<String> {
         let on_host = self.host.call(&Call::new("sys.list_functions")).map(|listed| listed.value).unwrap_or_default();
-        let pure = pure_functions().signatures().map(|(name, _)| name).chain([Renderer::FUNCTION]);
+        let pure = pure_functions().signatures().map(|(name, _)| name);
         let all = pure.chain(on_host.one_or_many().iter().filter_map(Value::as_str));
         all.filter(|_| folder == Folder::Modules).map(str::to_owned).collect()
     }
@@ -122,9 +122,7 @@ impl Caller for PillarPython {
     fn call(&self, call: &Call) -> CallResult {
         let this = self.this.upgrade().ok_or_else(|| CallError::failed("the compile has ended"))?;
         let inputs = Inputs::new(self.files.clone(), self.facts(true)?, HostAccess::Live(this), Moment::now());
-        if call.function == Renderer::FUNCTION {
-            Ok(Renderer::new(inputs).render_for_template(call)?.into())
-        } else if pure_functions().signature(&call.function).is_some() {
+        if pure_functions().signature(&call.function).is_some() {
             pure_functions().call(&inputs, call)
         } else {
             self.host.call(call)
