@@ -19,6 +19,10 @@ pub const RANGE: usize = 100_000;
 pub const EXPRESSION_TOKENS: usize = 1000;
 /// The `elif` branches that lead to one place.
 pub const BRANCHES: usize = 500;
+/// The process's memory while it renders. The master's workers also have a hard cap of their own.
+const MEMORY_MIB: usize = 2048;
+/// Memory is measured each time that this many steps have been taken, so ordinary renders never pay for it.
+const STEPS_PER_MEASUREMENT: u64 = 250_000;
 /// Renders inside renders, through `slsutil.renderer`.
 const NESTED_RENDERS: usize = 8;
 
@@ -34,6 +38,8 @@ const ITEMS_PER_OPERATION: usize = 8_000_000;
 thread_local! {
     /// The items that the current operation has gone through. It spares every helper a parameter.
     static VISITED: Cell<usize> = const { Cell::new(0) };
+    /// The step at which memory was last measured.
+    static MEASURED: Cell<u64> = const { Cell::new(0) };
     /// Where the stack stood when the outermost render began, and how many renders are under way.
     static RENDERS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
 }
@@ -78,7 +84,20 @@ pub fn metered<T>(state: &mut State, operation: impl FnOnce(&mut State) -> Resul
     let visited = VISITED.replace(outer);
     let value = result?;
     state.consume_fuel((visited / ITEMS_PER_STEP) as u64)?;
+    let steps = state.fuel_levels().map_or(0, |(consumed, _)| consumed);
+    if steps.abs_diff(MEASURED.get()) >= STEPS_PER_MEASUREMENT {
+        MEASURED.set(steps);
+        if resident_mib().is_some_and(|used| used > MEMORY_MIB) {
+            fail!("the template needs more memory than the limit of {MEMORY_MIB} MiB");
+        }
+    }
     Ok(value)
+}
+
+fn resident_mib() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.split_whitespace().next()?;
+    Some(kib.parse::<usize>().ok()? >> 10)
 }
 
 pub fn check_text(bytes: usize) -> Result<()> {
