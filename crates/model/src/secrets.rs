@@ -13,6 +13,9 @@ pub const REDACTED: &str = "**********";
 /// Shorter text occurs by chance, and hiding it would garble every result. It is hidden only as a whole value.
 const SHORTEST_WITHIN_TEXT: usize = 4;
 
+/// YAML makes a number of a password that is all digits. Smaller ones are more likely ports, lengths and lifetimes.
+const SMALLEST_NUMBER: i64 = 100_000;
+
 /// The text found under keys that match `secret_keys`.
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -47,6 +50,7 @@ impl Secrets {
     fn learn_value(&mut self, value: &Value, is_secret: bool) {
         match value {
             Value::Str(text) if is_secret => self.add(text),
+            Value::Int(number) if is_secret && *number >= SMALLEST_NUMBER => self.add(&number.to_string()),
             Value::List(items) => items.iter().for_each(|item| self.learn_value(item, is_secret)),
             Value::Map(map) if is_secret => map.values().for_each(|inner| self.learn_value(inner, true)),
             Value::Map(map) => self.learn(map),
@@ -105,6 +109,7 @@ impl Redactor<'_> {
         match value {
             _ if self.whole.is_empty() => value.clone(),
             Value::Str(text) => self.text(text).into(),
+            Value::Int(number @ SMALLEST_NUMBER..) if self.whole.contains(&number.to_string()) => REDACTED.into(),
             Value::Bytes(bytes) if self.within.as_ref().is_none_or(|within| within.is_match(bytes)) => REDACTED.into(),
             Value::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Value::Map(map) => self.map(map).into(),
@@ -143,7 +148,10 @@ mod tests {
         let db =
             map! { "Password" => "hunter2", "old_password" => "ter2x\"y", "pin_password" => "ab", "user" => "admin" };
         secrets.learn(&map! { "db" => db, "keys" => map! { "a" => vec!["first line\nsecond line\n"] } });
+        secrets.learn(&map! { "pin_password" => 98_765_432, "password_days" => 3650 });
         let redactor = secrets.redactor();
+        let numbers = vec![Value::from(98_765_432), "pin=98765432, days=3650".into()];
+        assert_eq!(redactor.value(&numbers.into()), vec![REDACTED, "pin=**********, days=3650"].into());
         assert_eq!(redactor.text("admin:hunter2x\"y, tab"), "admin:**********, tab");
         assert_eq!(redactor.text("ab"), REDACTED);
         assert_eq!(redactor.text(r#"{"p": "ter2x\"y"}"#), r#"{"p": "**********"}"#);
