@@ -20,7 +20,9 @@ fn only_an_interruption_is_replaced_and_no_secret_is_kept() {
     let end = |outcome| Write::Ended(jid.clone(), minion.clone(), outcome);
     let result = Outcome::returned("***".into(), 0);
     let with_secret = Outcome { revealed: Some("hunter2".into()), ..result.clone() };
-    let writes = [add, end(Outcome::missing(Ending::Interrupted, "")), end(with_secret), end(Outcome::failed("again"))];
+    let unowed = Write::EndedLate(jid.clone(), minion.clone(), Outcome::failed("too soon"));
+    let writes =
+        [add, unowed, end(Outcome::missing(Ending::Interrupted, "")), end(with_secret), end(Outcome::failed("again"))];
     store.commit(&writes).unwrap();
     drop(store);
     assert_eq!(Store::open(&dir.path().join("db")).unwrap().outcome(&jid, &minion).unwrap(), Some(result));

@@ -33,6 +33,8 @@ pub enum Write {
     Running(Jid, MinionId),
     /// Ends a job on a minion. Of the endings, only "interrupted" can be replaced. Secrets are left out.
     Ended(Jid, MinionId, Outcome),
+    /// A result for a job that is no longer being delivered. It replaces "interrupted", and nothing else.
+    EndedLate(Jid, MinionId, Outcome),
     JobFinished(Jid, Timestamp),
     /// Removes the jobs that finished before this time.
     Prune(Timestamp),
@@ -97,15 +99,16 @@ impl Write {
                 "UPDATE targets SET standing = ? WHERE jid = ? AND minion = ?",
                 (Standing::Running.name(), jid.as_str(), minion.as_str()),
             ),
-            Write::Ended(jid, minion, outcome) => run(
+            Write::Ended(jid, minion, outcome) | Write::EndedLate(jid, minion, outcome) => run(
                 db,
                 "UPDATE targets SET standing = ?, outcome = ?
-                 WHERE jid = ? AND minion = ? AND (outcome IS NULL OR standing = ?)",
+                 WHERE jid = ? AND minion = ? AND ((outcome IS NULL AND ?) OR standing = ?)",
                 (
                     outcome.ending.name(),
                     to_vec_named(&outcome.without_secrets())?,
                     jid.as_str(),
                     minion.as_str(),
+                    matches!(self, Write::Ended(..)),
                     Ending::Interrupted.name(),
                 ),
             ),

@@ -150,7 +150,7 @@ impl Jobs {
                 self.open.remove(&jid);
             }
         } else {
-            batch.write(Write::Ended(jid.clone(), minion, outcome));
+            batch.write(Write::EndedLate(jid.clone(), minion, outcome));
         }
         if is_held {
             batch.send(&link.sender, FromMaster::Stored(jid));
