@@ -6,14 +6,13 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 use natron_bus::mine::{MineEntry, MineQuery};
 use natron_bus::minion::Report;
-use natron_model::target::{Matcher, Target, TargetKind};
+use natron_model::target::{KnownMinion, Matcher, Target, TargetKind};
 use natron_model::{MinionId, glob};
 use natron_store::{MineRecord, Store};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::targeting::Minion;
 use crate::{Master, ledger, targeting};
 
 const MAX_NAMES: usize = 1000;
@@ -42,7 +41,7 @@ impl Mine {
         let records = self.records(query, &matcher, None).await?;
         ensure!(!self.readers_need_pillar(&records), "the data's allow_tgt {CIRCULAR}");
         let id = grains.get_str("id").unwrap_or_default().parse().map_err(anyhow::Error::msg)?;
-        Ok(self.answer(query, records, Some(&Minion { id, grains: grains.clone(), pillar: Map::new() })))
+        Ok(self.answer(query, records, Some(&KnownMinion { id, grains: grains.clone(), pillar: Map::new() })))
     }
 
     /// The targeted minions' entries. `matched` stands in for a matcher that reads pillar.
@@ -57,7 +56,7 @@ impl Mine {
             Some(matched) => matched,
             None => {
                 let accepted = self.ledger.read(ledger::Ledger::accepted).await?.into_iter();
-                let minions = accepted.map(|(id, report)| Minion {
+                let minions = accepted.map(|(id, report)| KnownMinion {
                     id,
                     grains: report.unwrap_or_default().grains,
                     pillar: Map::new(),
@@ -87,7 +86,7 @@ impl Mine {
     }
 
     /// Without an asker it is the operator, who may read everything.
-    fn answer(&self, query: &MineQuery, records: Vec<MineRecord>, asker: Option<&Minion>) -> Value {
+    fn answer(&self, query: &MineQuery, records: Vec<MineRecord>, asker: Option<&KnownMinion>) -> Value {
         let readers = self.readers(&records);
         let is_shown = |record: &&MineRecord| {
             let Some(asker) = asker else { return true };
@@ -122,7 +121,11 @@ pub async fn get_for_minion(
     query.target = without_pillar_patterns(query.target)?;
     let records = targeted_records(master, &query, targets).await?;
     let pillar = if master.mine.readers_need_pillar(&records) { pillar.await? } else { Map::new() };
-    Ok(master.mine.answer(&query, records, Some(&Minion { id: id.clone(), grains: report.grains.clone(), pillar })))
+    Ok(master.mine.answer(
+        &query,
+        records,
+        Some(&KnownMinion { id: id.clone(), grains: report.grains.clone(), pillar }),
+    ))
 }
 
 async fn targeted_records(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use natron_bus::minion::Report;
-use natron_model::target::{Candidate, Matcher};
+use natron_model::target::{KnownMinion, Matcher};
 use natron_model::{Ending, MinionId, Outcome};
 use natron_value::Map;
 use tokio::task::JoinSet;
@@ -12,26 +12,6 @@ use crate::ledger::{Ledger, Selection};
 use crate::requests::without_source;
 use crate::trees::Pinned;
 use crate::{Master, render};
-
-pub struct Minion {
-    pub id: MinionId,
-    pub grains: Map,
-    pub pillar: Map,
-}
-
-impl Candidate for Minion {
-    fn id(&self) -> String {
-        self.id.to_string()
-    }
-
-    fn grains(&self) -> Map {
-        self.grains.clone()
-    }
-
-    fn pillar(&self) -> Map {
-        self.pillar.clone()
-    }
-}
 
 /// The accepted minions that match, by id.
 pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<Selection> {
@@ -53,7 +33,7 @@ pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<
         with_pillar(master, minions, &mut selection).await?
     } else {
         let pillar = Map::new();
-        minions.map(|(id, report)| Minion { id, grains: report.grains, pillar: pillar.clone() }).collect()
+        minions.map(|(id, report)| KnownMinion { id, grains: report.grains, pillar: pillar.clone() }).collect()
     };
     selection.matched =
         candidates.into_iter().filter(|minion| matcher.matches(minion)).map(|minion| minion.id).collect();
@@ -66,7 +46,7 @@ async fn with_pillar(
     master: &Arc<Master>,
     minions: impl Iterator<Item = (MinionId, Report)>,
     selection: &mut Selection,
-) -> anyhow::Result<Vec<Minion>> {
+) -> anyhow::Result<Vec<KnownMinion>> {
     let (pinned, mut compiles) = (Arc::<Pinned>::default(), JoinSet::new());
     for (id, report) in minions {
         let (master, pinned) = (master.clone(), pinned.clone());
@@ -78,7 +58,7 @@ async fn with_pillar(
     let mut candidates = Vec::new();
     while let Some(compiled) = compiles.join_next().await {
         match compiled? {
-            (id, Ok(pillar), grains) => candidates.push(Minion { id, grains, pillar }),
+            (id, Ok(pillar), grains) => candidates.push(KnownMinion { id, grains, pillar }),
             (id, Err(errors), _) => {
                 let errors: Vec<_> = errors.0.iter().map(without_source).collect();
                 let reason = format!("The target could not be tried on it. {}", errors.join("\n"));

@@ -5,32 +5,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use natron_bus::mine::{MineChange, MineEntry, MineQuery};
-use natron_model::target::Candidate;
-use natron_model::{CallError, CallResult, MinionId};
+use natron_model::target::KnownMinion;
+use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value};
 
 pub struct LocalMine {
     folder: PathBuf,
-}
-
-struct ThisMinion {
-    id: MinionId,
-    grains: Map,
-    pillar: Map,
-}
-
-impl Candidate for ThisMinion {
-    fn id(&self) -> String {
-        self.id.to_string()
-    }
-
-    fn grains(&self) -> Map {
-        self.grains.clone()
-    }
-
-    fn pillar(&self) -> Map {
-        self.pillar.clone()
-    }
 }
 
 impl LocalMine {
@@ -48,7 +28,7 @@ impl LocalMine {
     ) -> CallResult<Value> {
         let matcher = query.target.parse(opts.get("nodegroups").and_then(Value::as_map).unwrap_or(&Map::new()))?;
         let id = opts.get_str("id").unwrap_or_default().parse().map_err(CallError::Failed)?;
-        let minion = ThisMinion { id, grains, pillar: if matcher.reads_pillar() { pillar()? } else { Map::new() } };
+        let minion = KnownMinion { id, grains, pillar: if matcher.reads_pillar() { pillar()? } else { Map::new() } };
         let entries =
             if matcher.matches(&minion) { self.read().map_err(|error| self.error(&error))? } else { Vec::new() };
         let wanted = entries.into_iter().filter(|entry| query.names.contains(&entry.name));

@@ -88,6 +88,27 @@ pub trait Candidate {
     fn pillar(&self) -> Map;
 }
 
+/// A candidate whose data is all at hand.
+pub struct KnownMinion {
+    pub id: crate::MinionId,
+    pub grains: Map,
+    pub pillar: Map,
+}
+
+impl Candidate for KnownMinion {
+    fn id(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn grains(&self) -> Map {
+        self.grains.clone()
+    }
+
+    fn pillar(&self) -> Map {
+        self.pillar.clone()
+    }
+}
+
 impl Candidate for Arc<Inputs> {
     fn id(&self) -> String {
         self.get(Scope::Opts, "id").as_ref().map(Value::to_string).unwrap_or_default()
