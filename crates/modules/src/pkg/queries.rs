@@ -1,6 +1,6 @@
 //! The `pkg` functions that only look.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use natron_model::{CallResult, Registry, Rest, arguments, glob};
 use natron_value::{Map, Value, map};
@@ -10,7 +10,7 @@ use crate::{Context, package_arguments};
 
 pub(super) fn register(registry: &mut Registry<Context>) {
     registry.add(version).add(list_pkgs).add(latest_version).add(upgrade_available).add(list_upgrades);
-    registry.add(list_repo_pkgs).add(info_installed).add(owner).add(file_list).add(file_dict);
+    registry.add(list_repo_pkgs).add(info_installed).add(owner).add(file_list).add(file_dict).add(get_selections);
     registry.add(|context, _: ListHolds| Ok(Vec::from_iter(packages(context)?.provider.holds(&context.host)?)));
     registry.add(|context, args: Normalize| Ok(packages(context)?.provider.normalise(&args.name).to_owned()));
 }
@@ -97,6 +97,14 @@ arguments! {
     struct FileDict for "pkg.file_dict" {
         /// Packages. Without one it lists the files of all.
         packages: Rest<String>,
+    }
+
+    /// apt: the packages in each of dpkg's selections, such as `install` and `hold`.
+    struct GetSelections for "pkg.get_selections" {
+        /// Lists only the packages that match this.
+        pattern: Option<String>,
+        /// Lists only this selection.
+        state: Option<String>,
     }
 
     /// The names of the held packages.
@@ -203,6 +211,18 @@ fn owner(context: &Context, Owner { paths }: Owner) -> CallResult<Value> {
     let provider = packages(context)?.provider;
     let owner = |path: &String| Ok((path.clone(), provider.owner(&context.host, path)?.unwrap_or_default()));
     Ok(one_or_mapping(paths.0.iter().map(owner).collect::<CallResult<_>>()?))
+}
+
+fn get_selections(context: &Context, GetSelections { pattern, state }: GetSelections) -> CallResult<Map> {
+    let pattern = pattern.as_deref().filter(|pattern| !pattern.is_empty()).unwrap_or("*");
+    let listing = context.host.query_tool("dpkg", &["--get-selections", "--", pattern])?;
+    let mut selections: BTreeMap<&str, Vec<&str>> = state.iter().map(|state| (state.as_str(), Vec::new())).collect();
+    for (name, selection) in listing.lines().filter_map(|line| line.split_once(char::is_whitespace)) {
+        if state.as_ref().is_none_or(|state| state == selection.trim()) {
+            selections.entry(selection.trim()).or_default().push(name);
+        }
+    }
+    Ok(selections.into_iter().collect())
 }
 
 fn files_by_package(context: &Context, mut names: Vec<String>) -> CallResult<Vec<(String, Vec<String>)>> {

@@ -75,7 +75,7 @@ impl Finished {
                 (true, false) => Map::new(),
             },
         };
-        Finished { tag: chunk.tag(), result, ran, no_log: ran && flag(chunk, "no_log") == Some(true) }
+        Finished { tag: chunk.tag(), result, ran, no_log: flag(chunk, "no_log") == Some(true) }
     }
 
     pub fn failed(&self) -> bool {
@@ -87,6 +87,9 @@ impl Finished {
         let mut result = self.result;
         if self.no_log {
             mask(&mut result.name);
+        }
+        // Why a state did not run is the engine's own wording.
+        if self.no_log && self.ran {
             result.changes.iter_mut().for_each(|(_, value)| mask(value));
             for text in result.warnings.iter_mut().chain([&mut result.comment]).filter(|text| !text.is_empty()) {
                 *text = MASK.to_owned();

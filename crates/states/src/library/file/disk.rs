@@ -114,7 +114,7 @@ impl<'a> Disk<'a> {
         let foreseen = self.state.scratch(|overlay: &mut Overlay| overlay.at(real));
         self.used_foresight.set(self.used_foresight() || foreseen.is_some());
         if let Some(node) = foreseen.map_or_else(|| self.on_host(real, Links::NoFollow), Ok)? {
-            return Ok(Some(node));
+            return Ok(Some(self.state.scratch(|overlay: &mut Overlay| overlay.dated(real, node))));
         }
         // Of what other modules' states would make, such as a user's home, only the kind is known.
         let kind = match self.state.foresees_at(real).flatten() {

@@ -1,6 +1,6 @@
 //! The steps of a dry run, taken in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use natron_host::fs::{Attributes, FileKind, Links, Stat};
@@ -12,7 +12,11 @@ use crate::{Observer, Thing};
 
 /// What would be at the paths that a dry run has changed. Its keys pass through no symbolic link.
 #[derive(Default)]
-pub struct Overlay(BTreeMap<PathBuf, Foreseen>);
+pub struct Overlay {
+    paths: BTreeMap<PathBuf, Foreseen>,
+    /// The folders in which an entry would be made, replaced or removed, and which are otherwise as they were.
+    stirred: HashSet<PathBuf>,
+}
 
 struct Foreseen {
     node: Option<Node>,
@@ -23,30 +27,39 @@ struct Foreseen {
 impl Overlay {
     /// `None` leaves the answer to the host.
     pub fn at(&self, path: &Path) -> Option<Option<Node>> {
-        match self.0.get(path) {
+        match self.paths.get(path) {
             Some(foreseen) => Some(foreseen.node.clone()),
-            None => path.ancestors().any(|above| self.0.get(above).is_some_and(|above| above.covers)).then_some(None),
+            None => {
+                path.ancestors().any(|above| self.paths.get(above).is_some_and(|above| above.covers)).then_some(None)
+            }
         }
     }
 
+    /// A folder whose entries change gets a modification time that nobody knows yet.
+    pub fn dated(&self, path: &Path, node: Node) -> Node {
+        if self.stirred.contains(path) { Node { stat: Stat { mtime: f64::NAN, ..node.stat }, ..node } } else { node }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.paths.is_empty()
     }
 
     /// The changed paths at and below a folder.
     pub fn within(&self, folder: &Path) -> impl Iterator<Item = &PathBuf> {
-        self.0.range(folder.to_owned()..).map(|(path, _)| path).take_while(move |path| path.starts_with(folder))
+        self.paths.range(folder.to_owned()..).map(|(path, _)| path).take_while(move |path| path.starts_with(folder))
     }
 
     fn replace(&mut self, path: &Path, node: Option<Node>) {
         for below in self.within(path).cloned().collect::<Vec<_>>() {
-            self.0.remove(&below);
+            self.paths.remove(&below);
         }
-        self.0.insert(path.to_owned(), Foreseen { node, covers: true });
+        self.stirred.remove(path);
+        self.paths.insert(path.to_owned(), Foreseen { node, covers: true });
     }
 
     fn amend(&mut self, path: PathBuf, node: Node) {
-        self.0.entry(path).or_insert(Foreseen { node: None, covers: false }).node = Some(node);
+        self.stirred.remove(&path);
+        self.paths.entry(path).or_insert(Foreseen { node: None, covers: false }).node = Some(node);
     }
 }
 
@@ -100,6 +113,14 @@ impl Rehearsal<'_> {
 
     fn put(&mut self, path: &Path, links: Links, node: Option<Node>) -> CallResult<()> {
         let (real, _) = self.disk.resolve(path, links)?;
+        if let Some(folder) = real.parent() {
+            self.disk.state.scratch(|overlay: &mut Overlay| overlay.stirred.insert(folder.to_owned()));
+        }
+        self.record(real, node);
+        Ok(())
+    }
+
+    fn record(&mut self, real: PathBuf, node: Option<Node>) {
         let thing = match node.as_ref().map(|node| node.stat.kind) {
             Some(FileKind::Directory) => Thing::Directory,
             Some(FileKind::Symlink) => Thing::Symlink,
@@ -107,7 +128,6 @@ impl Rehearsal<'_> {
         };
         self.effects.push((thing(real.clone()), node.is_some()));
         self.disk.state.scratch(|overlay: &mut Overlay| overlay.replace(&real, node));
-        Ok(())
     }
 
     fn amend(&self, path: &Path, links: Links, change: impl FnOnce(Stat) -> Stat) -> CallResult<()> {
@@ -122,9 +142,13 @@ impl Rehearsal<'_> {
         let Some(top) = self.disk.node(from, links)? else { return Ok(()) };
         let below = if top.stat.is_dir() { self.disk.walk(from, usize::MAX)? } else { Vec::new() };
         let below = below.into_iter().filter_map(|(path, node)| Some((to.join(path.strip_prefix(from).ok()?), node)));
-        std::iter::once((to.to_owned(), top)).chain(below).try_for_each(|(path, node)| {
-            self.put(&path, Links::NoFollow, Some(Node { stat: with(node.stat, access(&node.stat)), ..node }))
-        })
+        let copy_of = |node: Node| Some(Node { stat: with(node.stat, access(&node.stat)), ..node });
+        self.put(to, Links::NoFollow, copy_of(top))?;
+        for (path, node) in below {
+            let (real, _) = self.disk.resolve(&path, Links::NoFollow)?;
+            self.record(real, copy_of(node));
+        }
+        Ok(())
     }
 }
 

@@ -22,7 +22,7 @@ arguments! {
     struct Unmounted for "mount.unmounted" {
         /// The mount point.
         name: String,
-        /// Unmounts this device, and removes only its entry.
+        /// Fails if another device is mounted there, and removes only this one's entry.
         device: Option<String>,
         /// The fstab.
         config: String = "/etc/fstab",
@@ -114,19 +114,34 @@ fn unmounted(state: Observer<'_>, Unmounted { name, device, config, persist, use
         Ok(Edit::None)
     };
     let persistence = persist.then(|| Persistence::of(state, &config, purge)).transpose()?;
-    let is_mounted = mounted_at(state.view, &name)?.is_some();
+    let current = mounted_at(state.view, &name)?;
+    let is_mounted = current.is_some();
+    let obstacle = match current.zip(device) {
+        Some((current, device)) => other_device(state, &current, device)?,
+        None => None,
+    };
     let preview = match persistence.as_ref().is_some_and(|it| it.edit != Edit::None) {
         _ if is_mounted => format!("Mount point {name} is mounted but should not be"),
         true => format!("Mount point {name} is unmounted but needs to be purged from {config} to be made persistent"),
         false => return Ok(Plan::nothing(format!("Target was already unmounted{remark}"))),
     };
-    Ok(plan(state, pending(preview), persistence, move |host, changes| {
+    let plan = plan(state, pending(preview), persistence, move |host, changes| {
         if is_mounted {
-            mount::unmount(host, device.as_ref().unwrap_or(&name), user.as_deref(), false)?;
+            // Never by device: `umount tmpfs` takes whichever of that name was mounted last.
+            mount::unmount(host, &name, user.as_deref(), false)?;
             changes.insert("umount", true);
         }
         Ok(format!("Target was {} unmounted{remark}", if is_mounted { "successfully" } else { "already" }))
-    }))
+    });
+    Ok(plan.doomed_by(obstacle))
+}
+
+/// The complaint, if what is mounted comes from another device, and is no bind mount of it either.
+fn other_device(state: Observer<'_>, current: &mount::Mounted, device: String) -> CallResult<Option<String>> {
+    let plain = Mount { device, ..Mount::default() };
+    let bound = Mount { options: mount::Options::parse("bind"), ..plain.clone() };
+    let matches = current.is_from(state.view, &plain)? || current.is_from(state.view, &bound)?;
+    Ok((!matches).then(|| format!("{} is mounted from {}, not from {}", current.point, current.device, plain.device)))
 }
 
 fn swap(state: Observer<'_>, Swap { name, persist, config }: Swap) -> Planned<'_> {
