@@ -88,7 +88,7 @@ impl Rehearsal<'_> {
             Step::Write(Write { path, content, attributes, links }) => {
                 let old = self.disk.node(path, *links)?.map(|old| old.stat).filter(Stat::is_file);
                 let stat = old.map_or_else(|| self.disk.fresh_stat(path, FileKind::File), Ok)?;
-                let stat = Stat { size: content.size(), ..with(stat, *attributes) };
+                let stat = Stat { size: content.size(), atime: f64::NAN, mtime: f64::NAN, ..with(stat, *attributes) };
                 self.put(path, *links, Some(Node { content: content.clone(), ..Node::new(stat) }))?;
             }
             Step::Symlink { path, target, owner } => {

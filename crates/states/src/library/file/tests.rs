@@ -200,7 +200,7 @@ fn states_with_a_folder_each_are_predicted_and_then_rest() {
 
 #[test]
 fn states_that_build_on_and_undo_each_other_are_predicted() {
-    // With the last seed, a folder is touched before and after its entries change.
+    // With the last seed, a file is touched before and after it is rewritten.
     for seed in (0..150).chain([1198]) {
         let (rng, top) = (&mut Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let folder = top.path().join("shared");
