@@ -1,8 +1,8 @@
 //! The master's and the minion's settings, read from Salt's config files.
 
 mod common;
-mod ext_pillar;
 mod data_dir;
+mod ext_pillar;
 mod keys;
 mod layers;
 mod master;

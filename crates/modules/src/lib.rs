@@ -7,16 +7,16 @@ pub mod archive;
 mod clients;
 pub mod cmd;
 mod cp;
-mod http;
 pub mod debconf;
 mod dnsutil;
 mod environ;
+pub mod file;
 mod flags;
+pub mod git;
 mod grains;
+mod http;
 mod network;
 mod pillar_host;
-pub mod file;
-pub mod git;
 pub mod pip;
 pub mod pkg;
 pub mod service;
@@ -29,10 +29,10 @@ pub mod text;
 
 use std::sync::{Arc, LazyLock};
 
-use natron_host::Host;
-use natron_model::{Minion, Registry};
 pub use clients::NEEDED_PROGRAMS;
 pub use flags::Flags;
+use natron_host::Host;
+use natron_model::{Minion, Registry};
 pub use pillar_host::PillarHost;
 
 /// What a function is called with.
