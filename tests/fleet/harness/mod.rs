@@ -10,9 +10,6 @@
 //!
 //! Each minion has a folder of its own to change, which is its grain `host_dir` and its commands' `$HOST_DIR`.
 
-// Not every test uses every part.
-#![allow(dead_code)]
-
 mod daemon;
 mod gate;
 pub mod peer;
