@@ -64,6 +64,11 @@ impl DataPattern {
         }
     }
 
+    /// The one top-level key that is read, unless all are.
+    pub fn first_step(&self) -> Option<&str> {
+        self.expression.split(self.delimiter.as_str()).next().filter(|step| *step != "*")
+    }
+
     pub fn matches(&self, data: &Map) -> Result<bool, Error> {
         self.matches_path(data, &self.expression, &self.delimiter)
     }

@@ -17,7 +17,7 @@ use crate::pyregex::{self, Flags, Regex};
 use crate::{Inputs, Scope, did_you_mean, glob, ip};
 
 /// Salt's `tgt_type`, and the `match:` of a top file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TargetKind {
     Glob,
     List,
@@ -64,7 +64,7 @@ impl TargetKind {
 }
 
 /// A target as it was written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub kind: TargetKind,
     pub expression: String,
@@ -170,6 +170,12 @@ impl Matcher {
         self.0.has(|test| matches!(test, Test::Grain(_) | Test::Network(_)))
     }
 
+    /// The top-level grains that the verdict rests on, or `None` if it may be any. A name such as `80` also stands
+    /// for the key that YAML makes of it.
+    pub fn grain_names(&self) -> Option<Vec<&str>> {
+        self.0.grain_names()
+    }
+
     /// The ids that a list target names, so that one which no minion has can be reported.
     pub fn listed_ids(&self) -> Vec<String> {
         self.0.listed_ids().into_iter().cloned().collect()
@@ -216,6 +222,18 @@ impl Test {
             Test::Not(test) => test.has(is_wanted),
             Test::All(tests) | Test::Any(tests) => tests.iter().any(|test| test.has(is_wanted)),
             test => is_wanted(test),
+        }
+    }
+
+    fn grain_names(&self) -> Option<Vec<&str>> {
+        match self {
+            Test::Grain(pattern) => Some(vec![pattern.first_step()?]),
+            Test::Network(_) => Some(vec!["ipv4", "ipv6"]),
+            Test::Not(test) => test.grain_names(),
+            Test::All(tests) | Test::Any(tests) => {
+                Some(tests.iter().map(Test::grain_names).collect::<Option<Vec<_>>>()?.concat())
+            }
+            Test::Glob(_) | Test::List(_) | Test::Pcre(_) | Test::Pillar(_) => Some(Vec::new()),
         }
     }
 
