@@ -21,7 +21,7 @@ mod session;
 mod uplink;
 
 pub use call::{CallOptions, call};
-pub use daemon::run;
+pub use daemon::{DESCRIPTORS_PER_MINION, run, run_pack};
 pub use functions::documented_signatures;
 pub use job_process::{JOB_FLAG, run_job};
 pub use natron_states::signatures as state_signatures;

@@ -29,7 +29,10 @@ pub struct Profile {
 
 impl Profile {
     pub fn collect(config: &MinionConfig) -> Result<Arc<Profile>, Diagnostic> {
-        let detected = natron_host::grains::detect();
+        Profile::with_detected(config, natron_host::grains::detect())
+    }
+
+    pub fn with_detected(config: &MinionConfig, detected: Map) -> Result<Arc<Profile>, Diagnostic> {
         let id = match &config.id {
             Some(id) => id.clone(),
             None => detected.get_str("fqdn").unwrap_or_default().parse().map_err(|reason| {

@@ -1,5 +1,6 @@
 //! `natron-lab`.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use nix::sys::signal::Signal;
@@ -32,4 +33,40 @@ fn a_kept_lab_serves_clients_until_it_is_stopped_however_deep_its_folder() {
     lab.signal(Signal::SIGTERM);
     lab.finish().ok();
     natron(&["*", "test.ping"]).exits(1).has("no master is running");
+}
+
+#[test]
+fn packed_minions_share_processes_and_take_turns_at_jobs() {
+    let fleet = Fleet::plan(&[]);
+    let (dir, folders) = (fleet.path("lab"), fleet.path("elsewhere"));
+    let (dir, run) = (dir.to_str().unwrap(), |name, args: &[&str]| Program::new(name, &fleet.path(""), args));
+    let ask = |args: &[&str]| {
+        let answers =
+            run("natron", &[&["-c", dir, "--out=json", "-s", "-t", "60"], args].concat()).output().ok().json();
+        answers.as_object().unwrap().values().map(ToString::to_string).collect::<BTreeSet<_>>()
+    };
+    let shape = ["--minions", "36", "--minions-per-process", "18", "--minions-dir", folders.to_str().unwrap()];
+    let lab = run("natron-lab", &[&["--dir", dir, "--keep"], &shape[..]].concat()).spawn();
+    lab.wait_for_output("ready");
+    assert_eq!(ask(&["*", "grains.get", "pid"]).len(), 2);
+    let keys: BTreeSet<_> = (fs::read_dir(&folders).unwrap())
+        .map(|folder| fs::read(folder.unwrap().path().join("var/lib/natron/minion/minion.pem")).unwrap())
+        .collect();
+    assert_eq!(keys.len(), 36);
+    // More jobs than a process runs at a time, and each in a process of its own.
+    assert_eq!(ask(&["*", "cmd.run", "echo $PPID"]).len(), 36);
+}
+
+#[test]
+fn minions_are_spread_over_masters_that_exist() {
+    let fleets = [Fleet::with(&[]), Fleet::with(&[])];
+    let [first, second] = fleets.each_ref().map(|fleet| format!("127.0.0.1:{}", fleet.port));
+    let dir = fleets[0].path("lab");
+    let args = ["--dir", dir.to_str().unwrap(), "--minions", "4", "--minions-per-process", "4"];
+    let args = [&args[..], &["--master", &first, "--master", &second]].concat();
+    let lab = Program::new("natron-lab", &fleets[0].path(""), &args).spawn();
+    lab.wait_for_output("ready");
+    fleets[0].wait_up(&["web1", "web2"]);
+    fleets[1].wait_up(&["db1", "web3"]);
+    assert_eq!(fleets[1].natron_json(&["db1", "grains.get", "master"]), json!({"db1": [second, first]}));
 }

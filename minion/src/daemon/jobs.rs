@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use natron_bus::local;
 use natron_bus::minion::{Errand, FromMinion, Reply, Request};
 use natron_model::{Call, Jid, Outcome};
 use parking_lot::Mutex;
-use tokio::process::Command;
 use tokio::sync::Notify;
-use tracing::level_filters::LevelFilter;
 
+use super::launcher::Launcher;
 use super::{Daemon, DaemonClient};
 use crate::functions;
 use crate::job::{Assignment, Job};
-use crate::job_process::{JOB_FLAG, sendable};
+use crate::job_process::sendable;
 use crate::journal::Journal;
 use crate::master::{Line, RemoteMaster};
 use crate::session::Session;
@@ -32,10 +29,11 @@ const REPEAT: Duration = Duration::from_secs(5);
 
 pub struct Jobs {
     journal: Journal,
+    launcher: Launcher,
     held: Mutex<BTreeMap<Jid, Stage>>,
     /// Those of the held jobs that the minion started itself. Locked after `held`.
     errands: Mutex<BTreeMap<Jid, Errand>>,
-    /// Wakes `tend_jobs`, which sleeps while there are no jobs.
+    /// Wakes `tend_jobs`, which sleeps while no job needs it.
     added: Notify,
 }
 
@@ -55,11 +53,11 @@ enum Stage {
 }
 
 impl Jobs {
-    pub fn recover(data_dir: &Path) -> Jobs {
+    pub fn recover(data_dir: &Path, launcher: Launcher) -> Jobs {
         let journal = Journal::new(data_dir);
         let held = journal.jids().into_iter().map(|jid| (jid, Stage::Adopted)).collect();
         let errands = journal.jids().into_iter().filter_map(|jid| journal.errand(&jid).map(|it| (jid, it))).collect();
-        Jobs { journal, held: Mutex::new(held), errands: Mutex::new(errands), added: Notify::new() }
+        Jobs { journal, launcher, held: Mutex::new(held), errands: Mutex::new(errands), added: Notify::new() }
     }
 
     pub fn jids(&self) -> Vec<Jid> {
@@ -169,23 +167,12 @@ impl Daemon {
     }
 
     async fn supervise(self: Arc<Self>, assignment: Assignment) {
-        let jid = &assignment.jid;
+        let jid = &assignment.jid.clone();
         tracing::info!("job {jid}: {}", assignment.call.function);
-        // This very program, even if an upgrade has replaced its file.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("natron-minion").args([JOB_FLAG, &LevelFilter::current().to_string(), jid.as_str()]);
-        let mut process = match command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn() {
-            Ok(process) => process,
+        let end = match self.jobs.launcher.run(assignment).await {
+            Ok(Ok(status)) => format!("The job's process ended with {status}"),
+            Ok(Err(error)) => format!("The job's process was lost ({error})"),
             Err(error) => return self.finish(jid, Outcome::failed(format!("ERROR: cannot start a process: {error}"))),
-        };
-        if let Some(mut input) = process.stdin.take()
-            && let Err(error) = local::send(&mut input, &assignment).await
-        {
-            tracing::error!("job {jid}: cannot pass it to its process: {error}");
-        }
-        let end = match process.wait().await {
-            Ok(status) => format!("The job's process ended with {status}"),
-            Err(error) => format!("The job's process was lost ({error})"),
         };
         if matches!(self.jobs.held.lock().get(jid), Some(Stage::Running)) {
             self.finish(jid, self.jobs.journal.outcome(jid, &end));
@@ -220,7 +207,7 @@ impl Daemon {
 
     pub(super) async fn tend_jobs(&self) {
         loop {
-            if self.jobs.held.lock().is_empty() {
+            if self.jobs.held.lock().values().all(|stage| matches!(stage, Stage::Running)) {
                 self.jobs.added.notified().await;
             }
             let has_ended = |(jid, stage): (&Jid, &Stage)| {

@@ -2,9 +2,12 @@
 
 mod client;
 mod jobs;
+mod launcher;
+mod pack;
 pub mod schedule;
 mod socket;
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,10 +19,13 @@ use natron_fileserver::DiskCache;
 use natron_model::Diagnostic;
 use natron_value::Map;
 use parking_lot::Mutex;
+use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::client::DaemonClient;
 use self::jobs::Jobs;
+use self::launcher::Launcher;
+pub use self::pack::{DESCRIPTORS_PER_MINION, run_pack};
 use crate::master::RemoteMaster;
 use crate::profile::Profile;
 use crate::uplink::{Connection, Credentials, Uplink};
@@ -39,15 +45,18 @@ struct Daemon {
 
 /// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next daemon hands in their results.
 pub fn run(config: MinionConfig) -> anyhow::Result<()> {
-    config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    if config.is_masterless {
-        bail!("with `file_client: local` there is no master to serve; use natron-call");
-    }
+    until_signalled(async {
+        Started::new(&config, natron_host::grains::detect(), Launcher::Direct)?.serve().await;
+        Ok(())
+    })
+}
+
+fn until_signalled(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         tokio::select! {
-            served = serve(&config) => return served,
+            served = work => return served,
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
@@ -59,26 +68,45 @@ pub fn run(config: MinionConfig) -> anyhow::Result<()> {
     served
 }
 
-/// Returns only if it cannot start.
-async fn serve(config: &MinionConfig) -> anyhow::Result<()> {
-    let data_dir = &config.common.data_dir;
-    let scheduler = schedule::Scheduler::new(config)?;
-    let _lock = lock_data_dir(data_dir)?;
-    let profile = Profile::collect(config)?;
-    let credentials = Credentials::load(config, profile.id.clone())?;
-    let socket = socket::path(data_dir);
-    let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
-    DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
-    let (settings, uplink) = Default::default();
-    let daemon =
-        Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs: Jobs::recover(data_dir), scheduler });
-    tokio::join!(
-        daemon.stay_connected(&credentials, &config.masters),
-        socket::serve(listener, &daemon),
-        daemon.keep_schedule(),
-        daemon.tend_jobs()
-    );
-    Ok(())
+/// A minion that holds its folder and its key, and has yet to connect.
+struct Started {
+    daemon: Arc<Daemon>,
+    credentials: Credentials,
+    masters: Vec<MasterAddress>,
+    listener: UnixListener,
+    lock: File,
+}
+
+impl Started {
+    /// `detected` is the grains that were found on the host.
+    fn new(config: &MinionConfig, detected: Map, launcher: Launcher) -> anyhow::Result<Started> {
+        config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        if config.is_masterless {
+            bail!("with `file_client: local` there is no master to serve; use natron-call");
+        }
+        let data_dir = &config.common.data_dir;
+        let scheduler = schedule::Scheduler::new(config)?;
+        let lock = lock_data_dir(data_dir)?;
+        let profile = Profile::with_detected(config, detected)?;
+        let credentials = Credentials::load(config, profile.id.clone())?;
+        let socket = socket::path(data_dir);
+        let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+        DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
+        let ((settings, uplink), jobs) = (Default::default(), Jobs::recover(data_dir, launcher));
+        let daemon = Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs, scheduler });
+        Ok(Started { daemon, credentials, masters: config.masters.clone(), listener, lock })
+    }
+
+    /// Never returns.
+    async fn serve(self) {
+        let Started { daemon, credentials, masters, listener, lock: _lock } = self;
+        tokio::join!(
+            daemon.stay_connected(&credentials, &masters),
+            socket::serve(listener, &daemon),
+            daemon.keep_schedule(),
+            daemon.tend_jobs()
+        );
+    }
 }
 
 impl Daemon {

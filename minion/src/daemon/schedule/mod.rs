@@ -147,6 +147,7 @@ impl Daemon {
         if !schedule.jobs.is_empty() {
             let keys = no_secrets_yet(&profile, &self.settings.lock());
             collect_secrets(&keys, &pillar.clone().into(), false, &mut plan.secrets);
+            plan.secrets.extend(pillar.secrets().iter().map(Value::to_string));
         }
         schedule.jobs.retain(|_| schedule.enabled != Some(false));
         let has_mine =

@@ -1,6 +1,7 @@
 //! `natron-lab`: a real master and real minions on loopback, in one folder.
 
 mod layout;
+mod packs;
 mod processes;
 
 use std::io::Write;
@@ -16,13 +17,15 @@ use natron_bus::client::ClientReply;
 use natron_config::MasterConfig;
 use natron_model::Call;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tempfile::TempDir;
 
-use self::layout::Layout;
+pub use self::packs::{PACK_FLAG, run_pack};
 use self::processes::{Processes, own_program};
 use crate::exit::Exit;
 use crate::master_socket;
 
 const START_TIME: Duration = Duration::from_secs(120);
+const START_TIME_PER_MINION: Duration = Duration::from_millis(50);
 
 /// Starts a master and minions on loopback, applies the sample tree twice, and cleans up. It needs no root.
 #[derive(Parser)]
@@ -36,6 +39,19 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "3")]
     minions: NonZeroUsize,
 
+    /// The most minions in one process. By default 1 up to 32 minions, and above that what the limit on open files allows
+    #[arg(long, value_name = "N")]
+    minions_per_process: Option<NonZeroUsize>,
+
+    /// Where the minions' folders go instead of DIR/minions, such as on a tmpfs
+    #[arg(long, value_name = "FOLDER", requires = "dir")]
+    minions_dir: Option<PathBuf>,
+
+    /// Start only minions, for this master, and stay up. If it is repeated, each minion gets the whole list, and an
+    /// equal share of them starts at each master
+    #[arg(long = "master", value_name = "HOST:PORT")]
+    masters: Vec<String>,
+
     /// Skip the tour, and stay up for `natron -c DIR ...` until Ctrl-C
     #[arg(long)]
     keep: bool,
@@ -46,47 +62,88 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, stop.clone())?;
     }
+    let (count, file_limit) = (arguments.minions.get(), packs::file_limit()?);
+    let pack_size = packs::size(count, arguments.minions_per_process.map(NonZeroUsize::get), file_limit)?;
     let temporary;
-    let dir = match arguments.dir {
+    let dir = match &arguments.dir {
         Some(dir) => std::path::absolute(dir)?,
         None => {
             temporary = tempfile::Builder::new().prefix("natron-lab-").tempdir()?;
             temporary.path().to_owned()
         }
     };
-    let layout =
-        Layout::write(&dir, arguments.minions.get()).with_context(|| format!("cannot set up {}", dir.display()))?;
-    let config = MasterConfig::load(&dir)?;
+    let in_memory = (arguments.dir.is_none() && pack_size > 1).then(|| layout::folder_in_memory(count)).flatten();
+    let minions_dir = match arguments.minions_dir.as_deref().or(in_memory.as_ref().map(TempDir::path)) {
+        Some(folder) => std::path::absolute(folder)?,
+        None => dir.join("minions"),
+    };
 
-    let mut processes = Processes::default();
-    processes.start("master", &dir)?;
-    let started = Instant::now();
-    let wait_for = |processes: &mut Processes, count: usize| {
-        while connected(&config).is_none_or(|connected| connected < count) {
-            processes.check()?;
-            if stop.load(Ordering::Relaxed) || started.elapsed() > START_TIME {
-                bail!("the lab did not come up; the logs are in {}", dir.display());
+    // Declared after the folders, so that the daemons have stopped when those are removed.
+    let mut lab = Lab { dir, minions_dir, count, pack_size, processes: Processes::default(), stop };
+    if arguments.masters.is_empty() {
+        packs::check_master_has_room(count, file_limit)?;
+        lab.start_with_master()?;
+        say(&format!("ready: a master and {count} minions. Try: natron -c {} '*' test.ping", lab.dir.display()));
+        if !arguments.keep {
+            return tour(&lab.dir);
+        }
+    } else {
+        lab.start_for(&arguments.masters)?;
+        say(&format!("ready: {count} minions are connected"));
+    }
+    while !lab.stop.load(Ordering::Relaxed) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(Exit::Succeeded)
+}
+
+struct Lab {
+    dir: PathBuf,
+    minions_dir: PathBuf,
+    count: usize,
+    pack_size: usize,
+    processes: Processes,
+    stop: Arc<AtomicBool>,
+}
+
+impl Lab {
+    fn start_with_master(&mut self) -> anyhow::Result<()> {
+        let way = layout::write_master(&self.dir).with_context(|| format!("cannot set up {}", self.dir.display()))?;
+        let minions = layout::write_minions(&self.minions_dir, self.count, &[way])?;
+        let (config, count) = (MasterConfig::load(&self.dir)?, self.count);
+        let patience = START_TIME + START_TIME_PER_MINION.mul_f64(count as f64);
+        self.processes.start("master", &self.dir)?;
+        self.wait_until(patience, |_| connected(&config).is_some())?;
+        match self.pack_size {
+            1 => minions.iter().try_for_each(|minion| self.processes.start("minion", minion))?,
+            _ => self.start_packs(&minions)?,
+        }
+        self.wait_until(patience, |processes| processes.are_packs_connected() && connected(&config) >= Some(count))
+    }
+
+    /// Waits as long as it takes, since somebody may have to accept the keys.
+    fn start_for(&mut self, masters: &[String]) -> anyhow::Result<()> {
+        std::fs::create_dir_all(&self.dir).with_context(|| format!("cannot set up {}", self.dir.display()))?;
+        self.start_packs(&layout::write_minions(&self.minions_dir, self.count, &layout::ways_to(masters))?)?;
+        say(&format!("waiting until the minions are accepted; their logs are in {}", self.dir.display()));
+        self.wait_until(Duration::MAX, Processes::are_packs_connected)
+    }
+
+    fn start_packs(&mut self, minions: &[PathBuf]) -> anyhow::Result<()> {
+        minions.chunks(self.pack_size).try_for_each(|pack| self.processes.start_pack(pack, &self.dir))
+    }
+
+    fn wait_until(&mut self, patience: Duration, is_ready: impl Fn(&Processes) -> bool) -> anyhow::Result<()> {
+        let started = Instant::now();
+        while !is_ready(&self.processes) {
+            self.processes.check()?;
+            if self.stop.load(Ordering::Relaxed) || started.elapsed() > patience {
+                bail!("the lab did not come up; the logs are in {}", self.dir.display());
             }
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(())
-    };
-    wait_for(&mut processes, 0)?;
-    layout.minions.iter().try_for_each(|minion| processes.start("minion", minion))?;
-    wait_for(&mut processes, layout.minions.len())?;
-
-    say(&format!(
-        "ready: a master and {} minions. Try: natron -c {} '*' test.ping",
-        layout.minions.len(),
-        dir.display()
-    ));
-    if !arguments.keep {
-        return tour(&dir);
     }
-    while !stop.load(Ordering::Relaxed) {
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(Exit::Succeeded)
 }
 
 /// How many minions are connected, or `None` while the master does not answer.
