@@ -11,7 +11,7 @@ use natron_model::MinionId;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::ledger::{Batch, Enrolment, Ledger, Link};
+use crate::ledger::{Batch, Enrolment, HeldReport, Ledger, Link};
 use crate::listener::Place;
 use crate::requests::Requests;
 use crate::{Master, render};
@@ -157,11 +157,11 @@ async fn as_daemon(master: &Master, link: &Link, change: impl FnOnce(&mut Ledger
 }
 
 /// Puts the authenticated id in place of whatever the minion claims, since pillar trees pick secrets by it.
-fn vouch_for(mut report: Report, minion: &MinionId) -> anyhow::Result<Report> {
+fn vouch_for(mut report: Report, minion: &MinionId) -> anyhow::Result<HeldReport> {
     if natron_bus::encode(&report)?.len() > LARGEST_REPORT {
         bail!("its grains and config are larger than the limit of {} MiB", LARGEST_REPORT >> 20);
     }
     report.grains.insert("id", minion);
     report.opts.insert("id", minion);
-    Ok(report)
+    Ok(HeldReport::new(&report))
 }

@@ -54,15 +54,7 @@ impl Mine {
         ensure!(query.names.len() <= MAX_NAMES, "mine.get takes at most {MAX_NAMES} functions");
         let matched = match matched {
             Some(matched) => matched,
-            None => {
-                let accepted = self.ledger.read(ledger::Ledger::accepted).await?.into_iter();
-                let minions = accepted.map(|(id, report)| KnownMinion {
-                    id,
-                    grains: report.unwrap_or_default().grains,
-                    pillar: Map::new(),
-                });
-                minions.filter(|minion| matcher.matches(minion)).map(|minion| minion.id).collect()
-            }
+            None => crate::targeting::matching(matcher, self.ledger.read(ledger::Ledger::accepted).await?),
         };
         let (store, names) = (self.store.clone(), query.names.clone());
         let matched: HashSet<_> = matched.into_iter().collect();

@@ -9,7 +9,7 @@ use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, 
 use natron_value::{Map, Value};
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::ledger::{Batch, Ledger, Link};
+use crate::ledger::{Batch, HeldReport, Ledger, Link};
 use crate::trees::{Pinned, off_thread};
 use crate::{Master, mine, render, review};
 
@@ -24,7 +24,7 @@ const PILLAR_FAILED: &str = "Pillar failed to render. The master's log has the r
 pub struct Requests {
     master: Arc<Master>,
     link: Link,
-    pub report: Report,
+    pub report: HeldReport,
     runs: VecDeque<(Jid, Arc<Run>)>,
     in_flight: Arc<Semaphore>,
 }
@@ -40,7 +40,7 @@ struct Run {
 }
 
 impl Requests {
-    pub fn new(master: Arc<Master>, link: Link, report: Report) -> Requests {
+    pub fn new(master: Arc<Master>, link: Link, report: HeldReport) -> Requests {
         Requests { master, link, report, runs: VecDeque::new(), in_flight: Arc::new(Semaphore::new(MAX_AT_ONCE)) }
     }
 
@@ -53,7 +53,7 @@ impl Requests {
         };
         let run = if matches!(request, Request::PillarOutsideJob(_)) { Arc::default() } else { self.run(&jid) };
         let asker =
-            Asker { master: self.master.clone(), link: self.link.clone(), report: self.report.clone(), run, jid };
+            Asker { master: self.master.clone(), link: self.link.clone(), report: self.report.unpack(), run, jid };
         tokio::spawn(async move {
             if let Err(error) = send(asker.answer(request).await.unwrap_or_else(Reply::Failed)) {
                 let _ = send(Reply::failed(format!("the master cannot send its answer: {error}")));

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use natron_bus::minion::Report;
 use natron_model::target::{KnownMinion, Matcher};
 use natron_model::{Ending, MinionId, Outcome};
 use natron_value::Map;
 use tokio::task::JoinSet;
 
-use crate::ledger::{Ledger, Selection};
+use crate::ledger::{GrainChoice, HeldReport, Ledger, Selection};
 use crate::requests::without_source;
 use crate::trees::Pinned;
 use crate::{Master, render};
+
+/// Keeps the workers busy, without the grains and pillar of the whole fleet in memory.
+const PILLARS_AT_ONCE: usize = 256;
 
 /// The accepted minions that match, by id.
 pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<Selection> {
@@ -28,43 +30,54 @@ pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<
         // Otherwise `not G@role:db` would match a database server that has never reported.
         accepted.retain(|(_, report)| report.is_some());
     }
-    let minions = accepted.into_iter().map(|(id, report)| (id, report.unwrap_or_default()));
-    let candidates = if matcher.reads_pillar() {
-        with_pillar(master, minions, &mut selection).await?
+    if matcher.reads_pillar() {
+        match_with_pillar(master, matcher, accepted, &mut selection).await?;
     } else {
-        let pillar = Map::new();
-        minions.map(|(id, report)| KnownMinion { id, grains: report.grains, pillar: pillar.clone() }).collect()
-    };
-    selection.matched =
-        candidates.into_iter().filter(|minion| matcher.matches(minion)).map(|minion| minion.id).collect();
-    selection.matched.sort();
+        selection.matched = matching(matcher, accepted);
+    }
     Ok(selection)
 }
 
+/// Those that match by id and grains, in the order given. One that has never reported has no grains.
+pub fn matching(matcher: &Matcher, minions: Vec<(MinionId, Option<HeldReport>)>) -> Vec<MinionId> {
+    let (choice, nothing) = (GrainChoice::new(matcher.grain_names()), Map::new());
+    let candidate = |(id, report): (MinionId, Option<HeldReport>)| {
+        let grains = report.filter(|_| !choice.is_empty()).map(|report| report.grains(&choice));
+        KnownMinion { id, grains: grains.unwrap_or_else(|| nothing.clone()), pillar: nothing.clone() }
+    };
+    minions.into_iter().map(candidate).filter(|minion| matcher.matches(minion)).map(|minion| minion.id).collect()
+}
+
 /// Compiles each minion's pillar afresh. Where that fails nobody knows whether it matches, so it is reported.
-async fn with_pillar(
+async fn match_with_pillar(
     master: &Arc<Master>,
-    minions: impl Iterator<Item = (MinionId, Report)>,
+    matcher: &Matcher,
+    minions: Vec<(MinionId, Option<HeldReport>)>,
     selection: &mut Selection,
-) -> anyhow::Result<Vec<KnownMinion>> {
+) -> anyhow::Result<()> {
     let (pinned, mut compiles) = (Arc::<Pinned>::default(), JoinSet::new());
-    for (id, report) in minions {
-        let (master, pinned) = (master.clone(), pinned.clone());
-        compiles.spawn(async move {
-            let request = report.usual_pillar();
-            (id, render::pillar(&master, &pinned, &report, request).await, report.grains)
-        });
-    }
-    let mut candidates = Vec::new();
-    while let Some(compiled) = compiles.join_next().await {
-        match compiled? {
-            (id, Ok(pillar), grains) => candidates.push(KnownMinion { id, grains, pillar }),
-            (id, Err(errors), _) => {
+    let mut waiting = minions.into_iter().filter_map(|(id, report)| Some((id, report?.unpack())));
+    loop {
+        for (id, report) in waiting.by_ref().take(PILLARS_AT_ONCE - compiles.len()) {
+            let (master, pinned) = (master.clone(), pinned.clone());
+            compiles.spawn(async move {
+                let request = report.usual_pillar();
+                (id, render::pillar(&master, &pinned, &report, request).await, report.grains)
+            });
+        }
+        match compiles.join_next().await.transpose()? {
+            Some((id, Ok(pillar), grains)) => {
+                let minion = KnownMinion { id, grains, pillar };
+                selection.matched.extend(matcher.matches(&minion).then_some(minion.id));
+            }
+            Some((id, Err(errors), _)) => {
                 let errors: Vec<_> = errors.0.iter().map(without_source).collect();
                 let reason = format!("The target could not be tried on it. {}", errors.join("\n"));
                 selection.excluded.push((id, Outcome::missing(Ending::Skipped, &reason)));
             }
+            None => break,
         }
     }
-    Ok(candidates)
+    selection.matched.sort();
+    Ok(())
 }

@@ -11,7 +11,7 @@ use natron_model::{MinionId, Secrets};
 use natron_store::{MinionRecord, Store, StoreError, Write};
 use natron_value::Map;
 
-use super::Batch;
+use super::{Batch, HeldReport};
 
 /// How many `natron-call` processes of one minion may be connected at a time.
 const MAX_CALLERS: usize = 32;
@@ -33,7 +33,7 @@ pub struct Fleet {
 
 #[derive(Default)]
 struct Member {
-    report: Option<Report>,
+    report: Option<HeldReport>,
     last_seen: Option<Timestamp>,
     daemon: Option<Sender<FromMaster>>,
     callers: Vec<Sender<FromMaster>>,
@@ -43,7 +43,8 @@ struct Member {
 impl Fleet {
     pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Fleet, StoreError> {
         let member = |MinionRecord { minion, grains, opts, last_seen }| {
-            (minion, Member { report: Some(Report { grains, opts }), last_seen: Some(last_seen), ..Member::default() })
+            let report = Some(HeldReport::new(&Report { grains, opts }));
+            (minion, Member { report, last_seen: Some(last_seen), ..Member::default() })
         };
         let members = store.minions()?.into_iter().map(member).collect();
         Ok(Fleet { members, secret_keys: config.common.secret_keys.clone() })
@@ -63,7 +64,7 @@ impl Fleet {
         self.daemon(&link.minion).is_some_and(|daemon| daemon.is_same_connection(&link.sender))
     }
 
-    pub fn report(&self, minion: &MinionId) -> Option<&Report> {
+    pub fn report(&self, minion: &MinionId) -> Option<&HeldReport> {
         self.members.get(minion)?.report.as_ref()
     }
 
@@ -117,7 +118,8 @@ impl Fleet {
         was_daemon
     }
 
-    pub fn update(&mut self, batch: &mut Batch, minion: &MinionId, report: Report) {
+    pub fn update(&mut self, batch: &mut Batch, minion: &MinionId, held: HeldReport) {
+        let report = held.unpack();
         let (mut secrets, mut opts) = (Secrets::new(&report.secret_keys(&self.secret_keys)), report.opts.clone());
         // That setting matches `*secret*` itself, and as asterisks it would match every key.
         let patterns: Map = opts.remove("secret_keys").map(|keys| ("secret_keys", keys)).into_iter().collect();
@@ -126,7 +128,7 @@ impl Fleet {
         opts.update(&patterns);
         batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
         let member = self.members.entry(minion.clone()).or_default();
-        (member.report, member.last_seen) = (Some(report), Some(batch.now));
+        (member.report, member.last_seen) = (Some(held), Some(batch.now));
     }
 
     /// Cuts the minion off without waiting for the commit, and drops what is known of it.

@@ -7,6 +7,7 @@
 mod batch;
 mod fleet;
 mod handle;
+mod held_report;
 mod inbox;
 mod jobs;
 mod keys;
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use natron_bus::client::{KeyAction, KeyEntry};
-use natron_bus::minion::{Admission, Report, Resumption};
+use natron_bus::minion::{Admission, Resumption};
 use natron_config::MasterConfig;
 use natron_model::{KeyState, MinionId};
 use natron_store::{Store, StoreError, Write};
@@ -24,6 +25,7 @@ use natron_store::{Store, StoreError, Write};
 pub use batch::Batch;
 pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
+pub use held_report::{GrainChoice, HeldReport};
 pub use jobs::{Follower, Jobs, Selection, end_own_jobs};
 pub use keys::{Enrolment, Keys};
 
@@ -76,7 +78,7 @@ impl Ledger {
     }
 
     /// Takes in a connection whose key was accepted. It is closed if the key has been withdrawn since.
-    pub fn attach(&mut self, batch: &mut Batch, link: &Link, report: Report, daemon: Option<Resumption>) {
+    pub fn attach(&mut self, batch: &mut Batch, link: &Link, report: HeldReport, daemon: Option<Resumption>) {
         if !self.keys.is_accepted(&link.minion, link.key) || !self.fleet.attach(link, daemon.is_some()) {
             return link.sender.close();
         }
@@ -112,7 +114,7 @@ impl Ledger {
     }
 
     /// Every minion with an accepted key, and what it last said about itself.
-    pub fn accepted(&self) -> Vec<(MinionId, Option<Report>)> {
+    pub fn accepted(&self) -> Vec<(MinionId, Option<HeldReport>)> {
         self.keys.ids(KeyState::Accepted).map(|id| (id.clone(), self.fleet.report(id).cloned())).collect()
     }
 

@@ -118,7 +118,7 @@ impl Survey {
             let subject = Subject {
                 master: master.clone(),
                 selection: selection.clone(),
-                report,
+                report: report.unpack(),
                 answers,
                 moment: Moment::now(),
             };

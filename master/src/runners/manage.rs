@@ -6,6 +6,7 @@ use natron_value::{Map, Value, map};
 
 use super::Context;
 use crate::clients::select;
+use crate::ledger::{GrainChoice, HeldReport};
 
 /// Declares runners that take nothing but a target.
 macro_rules! targeted {
@@ -50,14 +51,15 @@ pub fn register(registry: &mut Registry<Context>) {
         .add(|context, args: Versions| members(context, &args.tgt, &args.tgt_type).map(versions))
         .add(|context, args: Grains| {
             let members = members(context, &args.tgt, &args.tgt_type)?;
-            Ok(members.iter().map(|member| (&member.id, member.grains.clone())).collect::<Map>())
+            let grains = |member: &Member| member.report.as_ref().map(HeldReport::unpack).unwrap_or_default().grains;
+            Ok(members.iter().map(|member| (&member.id, grains(member))).collect::<Map>())
         });
 }
 
 struct Member {
     id: MinionId,
     is_connected: bool,
-    grains: Map,
+    report: Option<HeldReport>,
 }
 
 fn members(context: &Context, expression: &str, kind: &str) -> CallResult<Vec<Member>> {
@@ -65,8 +67,8 @@ fn members(context: &Context, expression: &str, kind: &str) -> CallResult<Vec<Me
         context.wait(select(&context.master, &Target::new(TargetKind::from_name(kind)?, expression)))?.matched;
     context.read(|ledger| {
         let member = |id| {
-            let grains = ledger.fleet.report(&id).map(|report| report.grains.clone()).unwrap_or_default();
-            Member { is_connected: ledger.fleet.is_connected(&id), grains, id }
+            let report = ledger.fleet.report(&id).cloned();
+            Member { is_connected: ledger.fleet.is_connected(&id), report, id }
         };
         matched.into_iter().map(member).collect()
     })
@@ -79,8 +81,10 @@ fn ids(members: &[Member], connected: bool) -> Value {
 fn versions(members: Vec<Member>) -> Map {
     let own = env!("CARGO_PKG_VERSION");
     let mut groups = map! { "Master" => own };
+    let choice = GrainChoice::new(Some(vec!["natronversion"]));
     for member in members {
-        let version = member.grains.get_str("natronversion");
+        let grains = member.report.map(|report| report.grains(&choice)).unwrap_or_default();
+        let version = grains.get_str("natronversion");
         let group = match version.filter(|_| member.is_connected).map(|theirs| natron_model::version::rpm(theirs, own))
         {
             None => "Minion offline",

@@ -7,6 +7,7 @@ use natron_model::{CallError, CallResult, Files, Keywords, Manifest, MinionId, R
 use natron_value::{Map, Value};
 
 use super::Context;
+use crate::ledger::HeldReport;
 use crate::trees::Pinned;
 
 arguments! {
@@ -51,7 +52,7 @@ fn manifest(context: &Context, environment: &str) -> CallResult<Arc<Manifest>> {
 
 fn show_pillar(context: &Context, ShowPillar { minion, grains: Keywords(mut grains) }: ShowPillar) -> CallResult<Map> {
     let id: MinionId = minion.parse().map_err(CallError::Arguments)?;
-    let mut report = context.read(move |ledger| ledger.fleet.report(&id).cloned())?.unwrap_or_default();
+    let mut report = context.read(move |ledger| ledger.fleet.report(&id).map(HeldReport::unpack))?.unwrap_or_default();
     report
         .opts
         .update(&["pillarenv", "saltenv"].into_iter().filter_map(|key| Some((key, grains.remove(key)?))).collect());
