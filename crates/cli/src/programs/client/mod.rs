@@ -14,7 +14,7 @@ use natron_value::Value;
 use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
 
-use self::arguments::Arguments;
+pub use self::arguments::Arguments;
 use self::report::Report;
 use crate::exit::{Exit, complain};
 use crate::master_socket::{self, NotRunning, Replies};
