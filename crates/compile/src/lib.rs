@@ -4,8 +4,10 @@
 //! result into chunks, resolves requisites and orders them. Every step adds to one `Report` and carries on.
 //! `explain` tells an operator where a value came from, and why states run in their order.
 
+mod decryption;
 pub mod explain;
 mod ext_pillar;
+mod git_pillar;
 mod high;
 mod low;
 mod name_index;
@@ -33,8 +35,11 @@ use crate::tree::Tree;
 pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diagnostics> {
     let tree = Tree::new(inputs)?;
     let mut report = Report::new(&tree);
-    let pillar = pillar::compile(&tree, request, &mut report, None);
-    report.finish(|_| Vec::new()).map(|()| pillar)
+    let compile = || {
+        let pillar = pillar::compile(&tree, request, &mut report, None);
+        report.finish(|_| Vec::new()).map(|()| pillar)
+    };
+    Ok(decryption::watched(request, compile)?.0)
 }
 
 /// Compiles states as far as the request's layer. `inputs` serves `file_roots` and holds the pillar.

@@ -9,7 +9,7 @@ use crate::explain::DataLayer;
 use crate::report::{Report, problem};
 use crate::top::{self, Assignment, Assignments, Listing, Repeated, Top};
 use crate::tree::{Tree, TreeFile};
-use crate::{ext_pillar, remarks};
+use crate::{decryption, ext_pillar, git_pillar, remarks};
 
 const DEEPEST_INCLUDE: usize = 100;
 
@@ -22,21 +22,60 @@ pub struct Trace {
     pub unmatched: Vec<(String, Assignment)>,
 }
 
+/// The environments that a run asks for, itself or by its config.
+pub struct Environments {
+    pub pillarenv: Option<String>,
+    pub saltenv: Option<String>,
+}
+
+impl Environments {
+    fn of(tree: &Tree, request: &PillarRequest) -> Environments {
+        let follows_saltenv = tree.flag_setting("pillarenv_from_saltenv", false);
+        let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
+        let pillarenv = (request.pillarenv.clone())
+            .or_else(|| request.saltenv.clone().filter(|_| follows_saltenv))
+            .or_else(|| tree.text_setting("pillarenv"))
+            .or_else(|| saltenv.clone().filter(|_| follows_saltenv));
+        Environments { pillarenv, saltenv }
+    }
+}
+
 pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut trace: Option<&mut Trace>) -> Map {
-    let merging = Merging::configured(tree, report);
+    let (merging, run) = (Merging::configured(tree, report), Environments::of(tree, request));
     // Salt starts from the overrides as well as ending with them, which shows in the order of merged lists.
     let mut layers = vec![request.overrides.clone()];
     let mut external = ext_pillar::sources(tree);
     if !external.is_empty() && tree.flag_setting("ext_pillar_first", false) {
-        let first = add_external(tree, &std::mem::take(&mut external), layers, &merging, report, trace.as_deref_mut());
+        let sources = std::mem::take(&mut external);
+        let first = add_external(tree, &sources, &run, layers, &merging, report, trace.as_deref_mut());
         ext_pillar::share(tree, &first).unwrap_or_else(|reason| report.error(None, reason));
         tree.inputs().set_pillar(first.clone());
         layers = vec![first];
     }
-    let (assignments, optional) = assign(tree, request, &merging, report, trace.as_deref_mut());
+    layers.extend(load_assigned(tree, &run, &merging, report, trace.as_deref_mut()));
+    if !external.is_empty() {
+        layers.push(request.overrides.clone());
+        layers = vec![add_external(tree, &external, &run, layers, &merging, report, trace)];
+    }
+    layers.push(request.overrides.clone());
+    let mut pillar = merging.fold(layers);
+    decryption::decrypt_listed(tree, &mut pillar, report);
+    pillar
+}
+
+/// The SLS that a tree's top files assign, weakest first.
+pub fn load_assigned(
+    tree: &Tree,
+    run: &Environments,
+    merging: &Merging,
+    report: &mut Report,
+    mut trace: Option<&mut Trace>,
+) -> Vec<Map> {
+    let mut layers = Vec::new();
+    let (assignments, optional) = assign(tree, run, merging, report, trace.as_deref_mut());
     for (environment, assigned) in &assignments.0 {
         let (rendered, chain) = Default::default();
-        let (merging, optional, traced) = (&merging, &optional, trace.as_mut().map(|trace| &mut trace.layers));
+        let (optional, traced) = (&optional, trace.as_mut().map(|trace| &mut trace.layers));
         let mut loader = Loader { tree, environment, merging, optional, rendered, chain, traced, report };
         for assignment in assigned {
             for name in tree.expand(environment, &assignment.pattern) {
@@ -46,30 +85,39 @@ pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut tr
             }
         }
     }
-    if !external.is_empty() {
-        layers.push(request.overrides.clone());
-        layers = vec![add_external(tree, &external, layers, &merging, report, trace)];
-    }
-    layers.push(request.overrides.clone());
-    merging.fold(layers)
+    layers
 }
 
 /// Merges `layers`, and then each source's data. A source sees all that came before it.
 fn add_external(
     tree: &Tree,
     sources: &[ext_pillar::Source],
+    run: &Environments,
     layers: Vec<Map>,
     merging: &Merging,
     report: &mut Report,
     mut trace: Option<&mut Trace>,
 ) -> Map {
-    let mut pillar = merging.fold(layers);
+    let (mut pillar, mut git_items) = (merging.fold(layers), 0);
     for source in sources {
-        let data = source.load(tree, &pillar).map_err(|error| report.add(error)).unwrap_or_default();
-        if let Some(trace) = &mut trace {
-            let layer = DataLayer::new(&format!("ext_pillar {}", source.kind), data.clone());
-            trace.layers.push(DataLayer { start: source.origin.clone(), ..layer });
-        }
+        let data = match source.kind.as_str() {
+            "gpg" => {
+                pillar = decryption::decrypt_all(tree, pillar, source.origin.clone(), report);
+                continue;
+            }
+            "git" => {
+                git_items += 1;
+                git_pillar::load(tree, git_items - 1, run, merging, report, trace.as_deref_mut())
+            }
+            kind => {
+                let data = source.load(tree, &pillar).map_err(|error| report.add(error)).unwrap_or_default();
+                if let Some(trace) = &mut trace {
+                    let layer = DataLayer::new(&format!("ext_pillar {kind}"), data.clone());
+                    trace.layers.push(DataLayer { start: source.origin.clone(), ..layer });
+                }
+                data
+            }
+        };
         pillar = merging.fold(vec![pillar, data]);
     }
     pillar
@@ -88,7 +136,7 @@ pub fn layers_of(tree: &Tree, environment: &str, name: &str) -> Vec<DataLayer> {
     layers
 }
 
-struct Merging {
+pub struct Merging {
     strategy: MergeStrategy,
     lists: Lists,
     includes_win: bool,
@@ -110,7 +158,7 @@ impl Merging {
     }
 
     /// Later layers win.
-    fn fold(&self, layers: Vec<Map>) -> Map {
+    pub fn fold(&self, layers: Vec<Map>) -> Map {
         let merge = |mut merged: Map, layer: Map| {
             merged.merge_with(&layer, self.strategy, self.lists);
             merged
@@ -124,17 +172,12 @@ type Optional = HashSet<(String, String)>;
 
 fn assign(
     tree: &Tree,
-    request: &PillarRequest,
+    run: &Environments,
     merging: &Merging,
     report: &mut Report,
     mut trace: Option<&mut Trace>,
 ) -> (Assignments, Optional) {
-    let follows_saltenv = tree.flag_setting("pillarenv_from_saltenv", false);
-    let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
-    let pillarenv = (request.pillarenv.clone())
-        .or_else(|| request.saltenv.clone().filter(|_| follows_saltenv))
-        .or_else(|| tree.text_setting("pillarenv"))
-        .or_else(|| saltenv.clone().filter(|_| follows_saltenv));
+    let (pillarenv, saltenv) = (run.pillarenv.clone(), run.saltenv.clone());
     let only = pillarenv.clone().or_else(|| merging.one_environment.then(|| saltenv.unwrap_or("base".to_owned())));
 
     let mut top = Top::default();

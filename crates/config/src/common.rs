@@ -22,6 +22,7 @@ pub struct Common {
     pub data_dir: PathBuf,
     pub file_roots: Roots,
     pub pillar_roots: Roots,
+    pub git: crate::GitConfig,
     pub file_ignore_globs: Vec<String>,
     pub file_ignore_regexes: Vec<String>,
     pub nodegroups: Map,
@@ -54,8 +55,10 @@ pub(crate) fn load<T>(
     let mut common = read_common(&mut reader, dir, role);
     declare_compiler_settings(&mut reader);
     crate::ext_pillar::read(&mut reader, &common.file_roots);
+    crate::ext_pillar::read_decryption(&mut reader, &common.dir);
+    (common.git, common.warnings) = crate::git::read(&mut reader);
     let own = read_own(&mut reader);
-    common.warnings = keys::review(&layers.merged, &mut reader);
+    common.warnings.extend(keys::review(&layers.merged, &mut reader));
     common.layers = layers.files;
     common.opts = reader.finish()?;
     Ok((common, own))
@@ -77,7 +80,6 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
         reader.opts.get_or_insert_with(key, || path.into());
     }
     reader.opts.insert("__role", role.name());
-    keys::only(reader, "fileserver_backend", &["roots"]);
     keys::only(reader, "fileserver_followsymlinks", &["True"]);
     reader.provide("secret_keys", SECRET_KEYS.to_vec());
     let mut texts = |key| reader.optional::<OneOrMany<String>>(key).map(|list| list.0);

@@ -1,9 +1,9 @@
-//! Checking `ext_pillar`, which the compiler reads from `opts`.
+//! Checking `ext_pillar` and `decrypt_pillar`, which the compiler reads from `opts`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use natron_model::{FromArgument, OneOrMany};
-use natron_value::Map;
+use natron_value::{Map, Value};
 
 use crate::common::Roots;
 use crate::reader::Reader;
@@ -11,7 +11,7 @@ use crate::reader::Reader;
 /// The kinds that come with Salt, or once did, and that Natron lacks. Any other name is one of the tree's `_pillar`.
 const LACKING: &str = "
     cmd_yamlex cobbler confidant consul csvpillar django_orm ec2_pillar etcd extra_minion_data_in_pillar file_tree
-    foreman git gpg hg hiera http_json http_yaml libvirt makostack mongo mysql nacl netbox neutron nodegroups pepa
+    foreman hg hiera http_json http_yaml libvirt makostack mongo mysql nacl netbox neutron nodegroups pepa
     pillar_ldap postgres puppet reclass redis s3 saltclass sqlcipher sqlite3 stack svn varstack vault virtkey
 ";
 
@@ -32,6 +32,24 @@ pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
         let items = Vec::<Map>::from_value(value)?;
         match items.iter().flat_map(Map::keys).map(ToString::to_string).find(is_lacking) {
             Some(kind) => Err(format!("has the kind '{kind}', which Natron does not support")),
+            None => Ok(()),
+        }
+    });
+}
+
+pub(crate) fn read_decryption(reader: &mut Reader, dir: &Path) {
+    let keydir = reader.optional::<PathBuf>("gpg_keydir").filter(|path| !path.as_os_str().is_empty());
+    let keydir = Value::from(dir.join(keydir.unwrap_or("gpgkeys".into())));
+    *reader.opts.get_or_insert_with("gpg_keydir", Value::default) = keydir;
+    crate::keys::only(reader, "decrypt_pillar_default", &["gpg"]);
+    reader.used.push("decrypt_pillar_renderers");
+    if reader.optional::<String>("decrypt_pillar_delimiter").is_some_and(|delimiter| delimiter.is_empty()) {
+        reader.refuse("decrypt_pillar_delimiter", "cannot be empty");
+    }
+    reader.parsed("decrypt_pillar", |value| {
+        let mut renderers = value.one_or_many().iter().filter_map(Value::as_map).flat_map(Map::values);
+        match renderers.find(|renderer| renderer.is_truthy() && renderer.as_str() != Some("gpg")) {
+            Some(other) => Err(format!("has the renderer {}, and Natron decrypts only with gpg", other.repr())),
             None => Ok(()),
         }
     });

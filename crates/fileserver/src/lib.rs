@@ -16,6 +16,7 @@ pub use protocol::{FileReply, FileRequest, Outline};
 pub use remote::RemoteFiles;
 pub use snapshot::Snapshot;
 pub use tree::{Ignore, Tree};
+pub use verify::Hashing;
 
 /// Files up to this size are held in memory by a snapshot, fetched in batches and cached by readers.
 const SMALL_FILE: u64 = 256 << 10;

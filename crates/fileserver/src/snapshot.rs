@@ -22,6 +22,8 @@ pub(crate) enum Content {
 pub struct Snapshot {
     manifests: Vec<(String, Arc<Manifest>)>,
     contents: HashMap<ContentHash, Content>,
+    /// For an overlay, the snapshots that have its content.
+    parts: Vec<Arc<Snapshot>>,
     /// The manifests as they are sent, made when another process first asks.
     encoded: OnceLock<Vec<(ContentHash, Vec<u8>)>>,
 }
@@ -29,7 +31,30 @@ pub struct Snapshot {
 impl Snapshot {
     pub(crate) fn new(manifests: Vec<(String, Manifest)>, contents: HashMap<ContentHash, Content>) -> Snapshot {
         let manifests = manifests.into_iter().map(|(name, manifest)| (name, Arc::new(manifest))).collect();
-        Snapshot { manifests, contents, encoded: OnceLock::new() }
+        Snapshot { manifests, contents, parts: Vec::new(), encoded: OnceLock::new() }
+    }
+
+    /// Of files whose hashes are known already.
+    pub fn of_stored(manifests: Vec<(String, Manifest)>, paths: HashMap<ContentHash, PathBuf>) -> Snapshot {
+        Snapshot::new(manifests, paths.into_iter().map(|(hash, path)| (hash, Content::OnDisk(path))).collect())
+    }
+
+    /// A file of an earlier part hides that of a later one.
+    pub fn overlay(parts: Vec<Arc<Snapshot>>) -> Snapshot {
+        let (mut manifests, mut positions) = (Vec::<(String, Arc<Manifest>)>::new(), HashMap::new());
+        for (name, manifest) in parts.iter().flat_map(|part| &part.manifests) {
+            let position = *positions.entry(name).or_insert(manifests.len());
+            match manifests.get_mut(position) {
+                Some((_, upper)) => lay_under(Arc::make_mut(upper), manifest),
+                None => manifests.push((name.clone(), manifest.clone())),
+            }
+        }
+        Snapshot { manifests, contents: HashMap::new(), parts, encoded: OnceLock::new() }
+    }
+
+    /// Whether an overlay of `parts` would hold the same.
+    pub fn is_overlay_of(&self, parts: &[Arc<Snapshot>]) -> bool {
+        self.parts.iter().map(|part| &part.manifests).eq(parts.iter().map(|part| &part.manifests))
     }
 
     fn encoded(&self) -> &[(ContentHash, Vec<u8>)] {
@@ -68,7 +93,8 @@ impl Snapshot {
 
     fn content(&self, hash: &ContentHash) -> Result<&Content, FileError> {
         let gone = || FileError(format!("the tree no longer has the file with hash {hash}; run the job again"));
-        self.contents.get(hash).ok_or_else(gone)
+        let in_parts = || self.parts.iter().find_map(|part| part.contents.get(hash));
+        self.contents.get(hash).or_else(in_parts).ok_or_else(gone)
     }
 
     fn part(&self, hash: &ContentHash, offset: u64) -> Result<ByteBuf, FileError> {
@@ -84,6 +110,17 @@ impl Snapshot {
             Content::Unreadable(error) => Err(error.clone()),
         }
     }
+}
+
+fn lay_under(upper: &mut Manifest, lower: &Manifest) {
+    for (path, target) in lower.symlinks.iter().filter(|(path, _)| !upper.files.contains_key(*path)) {
+        upper.symlinks.entry(path.clone()).or_insert_with(|| target.clone());
+    }
+    for (path, entry) in &lower.files {
+        upper.files.entry(path.clone()).or_insert(FileEntry { root: entry.root + upper.roots.len(), ..entry.clone() });
+    }
+    upper.directories.extend(lower.directories.iter().cloned());
+    upper.roots.extend_from_slice(&lower.roots);
 }
 
 fn open(path: &Path) -> Result<File, FileError> {

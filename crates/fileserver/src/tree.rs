@@ -25,7 +25,7 @@ impl Ignore {
         Ok(Ignore { globs: globs.to_vec(), regexes: regexes.iter().map(compile).collect::<Result<_, _>>()? })
     }
 
-    pub(crate) fn hides(&self, path: &str) -> bool {
+    pub fn hides(&self, path: &str) -> bool {
         self.globs.iter().any(|pattern| glob::matches(pattern, path))
             || self.regexes.iter().any(|regex| regex.is_found(path).unwrap_or(true))
     }

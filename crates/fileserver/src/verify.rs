@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use natron_model::ContentHash;
 use ring::digest::{Context, SHA256};
 
-pub(crate) struct Hashing<R> {
+pub struct Hashing<R> {
     inner: R,
     context: Context,
 }

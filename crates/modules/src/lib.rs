@@ -13,6 +13,7 @@ mod environ;
 pub mod file;
 mod flags;
 pub mod git;
+pub mod gpg;
 mod grains;
 mod http;
 mod network;

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Weak};
 
 use natron_host::Host;
-use natron_model::{Call, CallError, CallResult, Facts, Files, Functions, Minion, TextTemplate};
+use natron_model::{Arguments, Call, CallError, CallResult, Facts, Files, Functions, Minion, TextTemplate};
 use natron_value::{Map, Value};
+use parking_lot::Mutex;
 
-use crate::{Context, registry};
+use crate::{Context, gpg, registry};
 
 /// Answers a call of `mine.get`.
 type GetMine = dyn Fn(&Call) -> CallResult<Value> + Send + Sync;
@@ -17,17 +18,44 @@ pub struct PillarHost {
     files: Arc<dyn Files>,
     host: Host,
     mine: Option<Box<GetMine>>,
+    /// What the mine has answered. Like grains, it comes from minions.
+    mined: Mutex<Vec<Value>>,
     this: Weak<PillarHost>,
 }
 
 impl PillarHost {
     pub fn new(facts: Facts, files: Arc<dyn Files>) -> Arc<PillarHost> {
-        Arc::new_cyclic(|this| PillarHost { facts, files, host: Host::new(), mine: None, this: this.clone() })
+        Arc::new_cyclic(|this| PillarHost {
+            facts,
+            files,
+            host: Host::new(),
+            mine: None,
+            mined: Mutex::default(),
+            this: this.clone(),
+        })
     }
 
     /// With `mine.get`, which trees also reach through `saltutil.runner`.
     pub fn with_mine(facts: Facts, files: Arc<dyn Files>, mine: Box<GetMine>) -> Arc<PillarHost> {
-        Arc::new_cyclic(|this| PillarHost { facts, files, host: Host::new(), mine: Some(mine), this: this.clone() })
+        Arc::new_cyclic(|this| PillarHost {
+            facts,
+            files,
+            host: Host::new(),
+            mine: Some(mine),
+            mined: Mutex::default(),
+            this: this.clone(),
+        })
+    }
+
+    fn note_mined(&self, answer: Value) -> Value {
+        self.mined.lock().push(answer.clone());
+        answer
+    }
+
+    fn decrypt(&self, call: &Call) -> CallResult<Value> {
+        let args = gpg::Render::from_bound(gpg::Render::SIGNATURE.bind(&call.args, &call.kwargs)?)?;
+        let claims = [self.facts.grains.clone().into(), self.mined.lock().clone().into()];
+        Ok(gpg::render(&self.host, &self.facts.opts, args, claims.into())?.into())
     }
 }
 
@@ -35,6 +63,7 @@ impl Functions for PillarHost {
     fn has(&self, function: &str) -> bool {
         // Setting grains here would change the master's, not those of the minion that the pillar is for.
         !function.starts_with("grains.") && registry().signature(function).is_some()
+            || function == "gpg.render"
             || self.mine.is_some() && ["mine.get", "saltutil.runner"].contains(&function)
     }
 
@@ -46,8 +75,9 @@ impl Functions for PillarHost {
             return Ok(asked.iter().filter(is_known).collect::<Value>().into());
         }
         match (call.function.as_str(), &self.mine) {
-            ("mine.get", Some(mine)) => return Ok(mine(call)?.into()),
-            ("saltutil.runner", Some(mine)) => return Ok(mine(&mine_runner_call(call)?)?.into()),
+            ("mine.get", Some(mine)) => return Ok(self.note_mined(mine(call)?).into()),
+            ("saltutil.runner", Some(mine)) => return Ok(self.note_mined(mine(&mine_runner_call(call)?)?).into()),
+            ("gpg.render", _) => return Ok(self.decrypt(call)?.into()),
             _ => {}
         }
         match self.this.upgrade().filter(|_| self.has(&call.function)) {

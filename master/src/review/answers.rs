@@ -15,6 +15,8 @@ pub async fn remember(master: &Master, link: &Link, report: &Report, pillar: &Ma
     }
     let mut secrets = Secrets::new(&report.secret_keys(&master.config.common.secret_keys));
     [pillar, &report.opts, &report.grains].into_iter().for_each(|data| secrets.learn(data));
+    let decrypted = answers.iter().filter(|answer| answer.call.function == "gpg.render");
+    decrypted.flat_map(|answer| &answer.result).flat_map(|all| all.one_or_many()).for_each(|it| secrets.add_value(it));
     let sort = move |answer| match natron_review::is_storable(&answer, &secrets) {
         true => Answered::Openly(answer),
         false => Answered::Secretly(answer.call),

@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use natron_model::target::{Target, TargetKind};
 use natron_model::{CallError, CallResult, OneOrMany, Registry, Returned, Selection, arguments, to_data};
 
 use super::Context;
-use crate::clients::select;
 use crate::review::{Proposal, Survey};
 
 arguments! {
@@ -21,17 +19,20 @@ arguments! {
         mods: OneOrMany<String>,
     }
 
-    /// Shows how states and files would change if the `salt/` and `pillar/` of a folder replaced the live trees.
+    /// Shows how states and files would change if the `salt/` and `pillar/` of a folder, or a git ref,
+    /// replaced the live trees.
     /// Nothing runs on any minion. Commands in that pillar's templates run on the master, as the live pillar's do.
     struct Diff for "fleet.diff" {
         /// The folder.
-        dir: PathBuf,
+        dir: Option<PathBuf>,
         /// The minions to compare for.
         tgt: String = "*",
         /// The kind of target, such as `grain` or `compound`.
         tgt_type: String = "glob",
         /// SLS to compare in place of the highstate, separated by commas.
         mods: OneOrMany<String>,
+        /// In place of a folder: a branch, tag or commit. It becomes `base` in each git remote that has it.
+        r#ref: Option<String>,
     }
 }
 
@@ -45,17 +46,20 @@ fn check(context: &Context, Check { tgt, tgt_type, mods }: Check) -> CallResult 
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
 }
 
-fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods }: Diff) -> CallResult {
-    if dir.is_relative() {
-        return Err(CallError::arguments("fleet.diff: the argument 'dir' must be an absolute path"));
-    }
+fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> CallResult {
+    let proposal = match (dir, r#ref) {
+        (Some(dir), None) if dir.is_absolute() => Proposal::Folder(dir),
+        (Some(_), None) => return Err(CallError::arguments("fleet.diff: the argument 'dir' must be an absolute path")),
+        (None, Some(reference)) => Proposal::Ref(reference),
+        _ => return Err(CallError::arguments("fleet.diff needs either a folder ('dir') or ref=")),
+    };
     let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
-    let report = context.wait(survey.diff(Proposal { folder: dir, config: context.master.config.common.clone() }))?;
+    let report = context.wait(survey.diff(proposal))?;
     Ok(Returned { value: to_data(&report)?, retcode: (!report.check.ok).into() })
 }
 
 fn survey(context: &Context, target: &str, kind: &str, mods: OneOrMany<String>) -> CallResult<Option<Survey>> {
-    let minions = context.wait(select(&context.master, &Target::new(TargetKind::from_name(kind)?, target)))?;
+    let minions = context.select(target, kind, Some(if mods.0.is_empty() { "state.show_highstate" } else { "state.show_sls" }))?;
     let names: Vec<_> = mods.0.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
     let selection = if names.is_empty() { Selection::Top(None) } else { Selection::Sls(names) };
     let has_minions = !minions.matched.is_empty() || !minions.excluded.is_empty();

@@ -2,6 +2,7 @@
 
 mod event;
 mod explain;
+mod gpg;
 mod jobs;
 mod mine;
 mod saltutil;
@@ -35,6 +36,7 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     state::register(&mut registry);
     sync::register(&mut registry);
     sys::register(&mut registry);
+    registry.add(gpg::render);
     registry.add(crate::python::render);
     registry
 });

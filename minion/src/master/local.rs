@@ -3,8 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use natron_bus::mine::MineQuery;
-use natron_config::{MinionConfig, Roots};
-use natron_fileserver::{Ignore, Tree};
+use natron_config::{Common, MinionConfig};
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Call, CallError, CompileRequest, Compiled, Diagnostics, Facts, FileError, Files, Functions, HostAccess, Inputs,
@@ -12,6 +11,7 @@ use natron_model::{
 };
 use natron_modules::PillarHost;
 use natron_python::PillarPython;
+use natron_sources::Source;
 use natron_value::Map;
 
 use super::{LocalMine, Master};
@@ -31,7 +31,7 @@ impl LocalMaster {
     }
 
     fn pillar_inputs(&self, facts: Facts) -> Result<Arc<Inputs>, FileError> {
-        let files = self.snapshot(&self.pillar, &self.config.common.pillar_roots, "pillar-hashes")?;
+        let files = self.snapshot(&self.pillar, Source::pillar)?;
         let (mine, known) = (LocalMine::new(&self.config.common.data_dir), facts.clone());
         let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));
         let mine =
@@ -43,19 +43,18 @@ impl LocalMaster {
         Ok(Inputs::new(files, facts, host, Moment::now()))
     }
 
-    fn snapshot(&self, pinned: &Pinned, roots: &Roots, name: &str) -> Result<Arc<dyn Files>, FileError> {
-        let common = &self.config.common;
-        let take = || -> Result<Arc<dyn Files>, FileError> {
-            let ignore = Ignore::new(&common.file_ignore_globs, &common.file_ignore_regexes)?;
-            Ok(Tree::new(roots.clone(), ignore, Some(common.data_dir.join(name))).snapshot()?)
-        };
-        pinned.get_or_init(take).clone()
+    fn snapshot(
+        &self,
+        pinned: &Pinned,
+        open: fn(&Common) -> Result<Source, FileError>,
+    ) -> Result<Arc<dyn Files>, FileError> {
+        pinned.get_or_init(|| Ok(open(&self.config.common)?.updated_edition()?.snapshot)).clone()
     }
 }
 
 impl Master for LocalMaster {
     fn files(&self) -> Result<Arc<dyn Files>, FileError> {
-        self.snapshot(&self.states, &self.config.common.file_roots, "file-hashes")
+        self.snapshot(&self.states, Source::states)
     }
 
     fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {

@@ -20,11 +20,16 @@ pub fn pillar(
 ) -> Result<(Provenance, Map), Diagnostics> {
     let tree = Tree::new(inputs)?;
     let (mut report, mut trace) = (Report::new(&tree), Trace::default());
-    let merged = crate::pillar::compile(&tree, request, &mut report, Some(&mut trace));
-    report.finish(|_| Vec::new())?;
+    let (merged, plaintexts) = crate::decryption::watched(request, || {
+        let merged = crate::pillar::compile(&tree, request, &mut report, Some(&mut trace));
+        report.finish(|_| Vec::new()).map(|()| merged)
+    })?;
+    // The answer shows overridden values too.
+    let mut shown = merged.clone();
+    shown.set_secrets(plaintexts);
 
     trace.layers.push(DataLayer::new("pillar= on the command line", request.overrides.clone()));
-    let mut answer = values::value(question, &merged, &trace.layers);
+    let mut answer = values::value(question, &shown, &trace.layers);
     if !answer.found {
         let mut seen = HashSet::default();
         let files = trace.layers.iter().filter_map(|layer| Some((&layer.start.as_ref()?.file, &layer.route)));

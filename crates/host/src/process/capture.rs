@@ -41,9 +41,10 @@ pub(super) fn run(mut process: process::Command, command: &Command) -> HostResul
         read_ready(&mut streams).map_err(failed)?;
     }
     let truncated = streams.iter().any(|stream| stream.truncated);
+    let binary = str::from_utf8(&streams[0].bytes).is_err().then(|| streams[0].bytes.clone());
     let [stdout, stderr] = streams.map(Stream::finish);
     let code = status.code().or(status.signal().map(|signal| -signal)).unwrap_or(1);
-    Ok(Output { program: command.program_name(), pid: child.id(), code, stdout, stderr, timed_out, truncated })
+    Ok(Output { program: command.program_name(), pid: child.id(), code, stdout, binary, stderr, timed_out, truncated })
 }
 
 fn connect(process: &mut process::Command, merge_stderr: bool) -> io::Result<[Stream; 2]> {

@@ -31,6 +31,8 @@ pub struct Output {
     /// The exit code, or minus the number of the signal that ended it.
     pub code: i32,
     pub stdout: String,
+    /// Standard output as it was, if that is not UTF-8.
+    pub binary: Option<Vec<u8>>,
     pub stderr: String,
     pub timed_out: bool,
     /// Whether a stream passed 64 MB, after which it was read but not kept.
