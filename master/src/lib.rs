@@ -1,39 +1,51 @@
 //! The master: it knows the fleet, hands out jobs, and compiles for the minions that run them.
 //!
 //! - `ledger` owns keys, connections and jobs on one thread, and commits each change before anyone hears of it.
+//!   With a shared database it also deals with the other masters. `records` opens the store.
 //! - `listener` and `link` serve minions' connections; `requests` answers what their jobs ask for.
 //! - `events` tells subscribers what has happened; `mine` reads what minions share.
 //! - `reactor` starts jobs and runners for events.
+//! - `trees` takes the snapshots that jobs are pinned to; `remotes` keeps those from git up to date.
 //! - `render` runs the compiler in worker processes.
 //! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `runners` are `natron-run`'s functions.
+//! - `api` serves HTTP, with `metrics`; `access` decides what its users and those of `users_socket` may do.
 
+mod access;
+mod api;
 mod clients;
 mod daemon;
 mod events;
 mod ledger;
 mod link;
 mod listener;
+mod metrics;
 mod mine;
 mod reactor;
+mod records;
+mod remotes;
 mod render;
 mod requests;
 mod review;
 mod runners;
+mod scans;
 mod targeting;
 mod trees;
+mod users_socket;
 
 use std::sync::Arc;
 
 use natron_config::MasterConfig;
 use natron_store::Store;
 
+pub use api::api_routes;
 pub use daemon::{answer_offline, public_key, run};
 pub use render::{WORKER_FLAG, run_worker};
 pub use runners::runner_signatures;
 
 /// What all of the master's tasks share.
 struct Master {
+    access: access::Access,
     config: MasterConfig,
     events: events::Hub,
     identity: std::sync::OnceLock<Result<runners::Identity, natron_model::Diagnostic>>,

@@ -117,8 +117,8 @@ impl Entry {
         let kind = self.kind();
         // In Salt a bad expression of these kinds just does not match, and working trees rely on that.
         let is_forgiving = matches!(kind, Ok(TargetKind::Compound | TargetKind::Nodegroup | TargetKind::Ipcidr));
-        match self.matcher(tree) {
-            Ok(matcher) => return matcher.matches(tree.inputs()),
+        match kind.and_then(|kind| tree.inputs().matches(&Target::new(kind, &self.target))) {
+            Ok(verdict) => return verdict.unwrap_or(false),
             Err(error) if is_forgiving => warn(self.origin.as_ref(), format!("this entry is skipped: {error}")),
             Err(error) => report.error(self.origin.as_ref(), error.to_string()),
         }

@@ -6,18 +6,22 @@ use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, CallError, CallResult, FileError, Files, Functions, Manifest};
+use crate::git_pillar::GitPillarTree;
+use crate::sharing::{self, Inquiry, Reading, Reads, Renders, Respondent};
+use crate::target::{Target, TargetError};
+use crate::{Call, CallError, CallResult, ContentHash, FileError, Files, Functions, Manifest, pyregex};
 
 /// What is known about the minion that a render is for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     pub grains: Map,
+    #[serde(with = "crate::with_secrets")]
     pub pillar: Map,
     /// The configuration that templates see as `opts`. It holds the minion's `id`.
     pub opts: Map,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scope {
     Grains,
     Pillar,
@@ -68,6 +72,9 @@ pub enum HostAccess {
 }
 
 /// Everything that a compile, or a template on the minion, can read.
+///
+/// Each way to read is of one of three kinds: it reads the tree, which is the same for all who share; it is an
+/// inquiry, which is recorded; or it calls [`Inputs::keep_private`].
 pub struct Inputs {
     files: Arc<dyn Files>,
     host: HostAccess,
@@ -76,29 +83,122 @@ pub struct Inputs {
 }
 
 struct State {
-    facts: Facts,
+    facts: Respondent,
     calls: usize,
     draws: u64,
     waiting_for: Option<Call>,
+    renders: Option<Renders>,
+    /// The one environment that is visible for now, and its name in the snapshot.
+    view: Option<(String, String)>,
+    /// That of the whole work, then that of the file being rendered. None unless results are shared.
+    readings: Vec<Reading>,
+}
+
+impl State {
+    fn note(&mut self, inquiry: &Inquiry) {
+        self.readings.iter_mut().for_each(|reading| reading.note(inquiry));
+    }
 }
 
 impl Inputs {
     pub fn new(files: Arc<dyn Files>, facts: Facts, host: HostAccess, moment: Moment) -> Arc<Inputs> {
-        let state = Mutex::new(State { facts, calls: 0, draws: 0, waiting_for: None });
-        Arc::new(Inputs { files, host, moment, state })
+        let facts = Respondent::new(facts);
+        let state =
+            State { facts, calls: 0, draws: 0, waiting_for: None, renders: None, view: None, readings: Vec::new() };
+        Arc::new(Inputs { files, host, moment, state: Mutex::new(state) })
+    }
+
+    /// Runs `work`, which shares its renders. Also gives what it read, unless its result is for this minion alone.
+    pub fn recording<T>(&self, renders: Renders, work: impl FnOnce() -> T) -> (T, Option<Reads>) {
+        self.state.lock().renders = Some(renders);
+        self.reading(work)
+    }
+
+    fn reading<T>(&self, work: impl FnOnce() -> T) -> (T, Option<Reads>) {
+        self.state.lock().readings.push(Reading::default());
+        let result = work();
+        (result, self.state.lock().readings.pop().and_then(Reading::finish))
+    }
+
+    /// What `render` gives, or gave a minion with the same answers. `what` says all else that it depends on, besides
+    /// the tree. `left_no_trace` tells afterwards whether skipping the render would have changed nothing else.
+    pub fn shared_render<E>(
+        &self,
+        what: impl FnOnce() -> Value,
+        render: impl FnOnce() -> Result<Value, E>,
+        left_no_trace: impl FnOnce() -> bool,
+    ) -> Result<Value, E> {
+        let Some(Renders { shelf, tree }) = self.state.lock().renders.clone() else { return render() };
+        let work = ContentHash::of(&[tree.0, sharing::digest(Some(&what())).0].concat());
+        let found = shelf.find(work, &mut self.state.lock().facts);
+        if let Some(entry) = found {
+            entry.reads.iter().for_each(|inquiry| self.state.lock().note(inquiry));
+            return Ok(entry.result.clone());
+        }
+        let (rendered, reads) = self.reading(render);
+        if let (Ok(data), Some(reads)) = (&rendered, reads.filter(|_| left_no_trace())) {
+            shelf.offer(work, &mut self.state.lock().facts, reads, || Some((data.clone(), sharing::weight(data))));
+        }
+        rendered
+    }
+
+    /// Keeps the work under way from being shared. Whatever reaches past these inputs, if only to log, must call it.
+    pub fn keep_private(&self) {
+        self.state.lock().readings.iter_mut().for_each(|reading| reading.is_private = true);
     }
 
     /// The same files and facts, for a render that must not reach any host: its first host-bound call suspends it.
     pub fn without_host(&self) -> Arc<Inputs> {
-        Inputs::new(self.files.clone(), self.state.lock().facts.clone(), HostAccess::Recorded(Vec::new()), self.moment)
+        self.keep_private();
+        let [grains, pillar, opts] = [Scope::Grains, Scope::Pillar, Scope::Opts].map(|scope| self.all(scope));
+        Inputs::new(self.files.clone(), Facts { grains, pillar, opts }, HostAccess::Recorded(Vec::new()), self.moment)
     }
 
     pub fn environments(&self) -> Result<Vec<String>, FileError> {
-        self.files.environments()
+        if let Some((environment, _)) = &self.state.lock().view {
+            return Ok(vec![environment.clone()]);
+        }
+        let mut names = self.read_tree(|files| files.environments())?;
+        names.retain(|name| GitPillarTree::from_name(name).is_none());
+        Ok(names)
+    }
+
+    pub fn git_pillar_trees(&self) -> Vec<GitPillarTree> {
+        let names = self.read_tree(|files| files.environments()).unwrap_or_default();
+        names.iter().filter_map(|name| GitPillarTree::from_name(name)).collect()
+    }
+
+    /// Runs `work` with no files but those of `tree`, which it sees as `environment`.
+    pub fn within<T>(&self, tree: &GitPillarTree, environment: &str, work: impl FnOnce() -> T) -> T {
+        let outer = {
+            let mut state = self.state.lock();
+            let outer = (state.view.replace((environment.to_owned(), tree.to_string())), state.renders.clone());
+            // The same path is another file here.
+            if let Some(renders) = &mut state.renders {
+                renders.tree = ContentHash::of(format!("{}{tree}:{environment}", renders.tree).as_bytes());
+            }
+            outer
+        };
+        let result = work();
+        let state = &mut *self.state.lock();
+        (state.view, state.renders) = outer;
+        result
     }
 
     pub fn manifest(&self, environment: &str) -> Result<Arc<Manifest>, FileError> {
-        self.files.manifest(environment)
+        let view = self.state.lock().view.clone();
+        match view {
+            Some((visible, stored)) if visible == environment => self.read_tree(|files| files.manifest(&stored)),
+            None if GitPillarTree::from_name(environment).is_none() => {
+                self.read_tree(|files| files.manifest(environment))
+            }
+            _ => Ok(Arc::default()),
+        }
+    }
+
+    /// What fails now may work for the next minion.
+    fn read_tree<T>(&self, read: impl FnOnce(&dyn Files) -> Result<T, FileError>) -> Result<T, FileError> {
+        read(self.files.as_ref()).inspect_err(|_| self.keep_private())
     }
 
     /// A text file of the tree, without its byte-order mark, or `None` if there is no such file.
@@ -110,40 +210,56 @@ impl Inputs {
             let name = manifest.full_path(path);
             return Err(FileError(format!("{name} is larger than the limit of {LARGEST_MIB} MiB for a rendered file")));
         }
-        let text = natron_value::decode_text(self.files.read(entry)?);
+        let text = natron_value::decode_text(self.read_tree(|files| files.read(entry))?);
         text.map(Some).map_err(|error| FileError(format!("{}:{error}", manifest.full_path(path))))
+    }
+
+    fn ask(&self, inquiry: &Inquiry) -> Option<Value> {
+        let mut state = self.state.lock();
+        state.note(inquiry);
+        state.facts.answer(inquiry)
     }
 
     /// One top-level key. Prefer this to [`Inputs::all`], so that the render depends on less.
     pub fn get(&self, scope: Scope, key: &str) -> Option<Value> {
-        self.all(scope).step(key).cloned()
+        self.ask(&Inquiry::Key(scope, key.to_owned()))
     }
 
     /// Follows an `a:b:c` path.
     pub fn lookup(&self, scope: Scope, path: &str, delimiter: &str) -> Option<Value> {
-        self.all(scope).lookup(path, delimiter).cloned()
+        self.ask(&Inquiry::Path { scope, path: path.to_owned(), delimiter: delimiter.to_owned() })
     }
 
     pub fn all(&self, scope: Scope) -> Map {
-        let facts = &self.state.lock().facts;
-        match scope {
-            Scope::Grains => facts.grains.clone(),
-            Scope::Pillar => facts.pillar.clone(),
-            Scope::Opts => facts.opts.clone(),
-        }
+        self.ask(&Inquiry::All(scope)).and_then(|all| all.as_map().cloned()).unwrap_or_default()
+    }
+
+    /// Whether a target means this minion. The inner error is that of a regular expression which gave up.
+    pub fn matches(&self, target: &Target) -> Result<Result<bool, pyregex::Error>, TargetError> {
+        let mut state = self.state.lock();
+        state.note(&Inquiry::Matches(target.clone()));
+        state.facts.verdict(target)
+    }
+
+    pub(crate) fn secrets(&self, key_patterns: &[String]) -> Vec<String> {
+        let texts = self.ask(&Inquiry::Secrets(key_patterns.to_vec()));
+        texts.iter().flat_map(Value::one_or_many).map(Value::to_string).collect()
     }
 
     /// Replaces the pillar, which grows while pillar itself is compiled.
     pub fn set_pillar(&self, pillar: Map) {
-        self.state.lock().facts.pillar = pillar;
+        self.keep_private();
+        self.state.lock().facts.change(|facts| facts.pillar = pillar);
     }
 
     pub fn now(&self) -> jiff::Timestamp {
+        self.keep_private();
         self.moment.now
     }
 
     /// 64 unpredictable bits.
     pub fn random(&self) -> u64 {
+        self.keep_private();
         let mut state = self.state.lock();
         state.draws += 1;
         let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, &self.moment.seed);
@@ -153,17 +269,19 @@ impl Inputs {
 
     /// Calls a function that is bound to the host. After `Err(Suspended)` every later call gives the same.
     pub fn call_host(&self, call: Call) -> CallResult<Value> {
+        self.keep_private();
         let answer = match &self.host {
             HostAccess::Live(host) => Answer::ask(host.as_ref(), call),
             HostAccess::Recorded(answers) => self.replay(answers, call)?,
         };
         if let Some(mut grains) = answer.grains {
-            let facts = &mut self.state.lock().facts;
-            // The id is the authenticated one, whatever the minion says.
-            if let Some(id) = facts.grains.get("id") {
-                grains.insert("id", id);
-            }
-            facts.grains = grains;
+            self.state.lock().facts.change(|facts| {
+                // The id is the authenticated one, whatever the minion says.
+                if let Some(id) = facts.grains.get("id") {
+                    grains.insert("id", id);
+                }
+                facts.grains = grains;
+            });
         }
         answer.result
     }

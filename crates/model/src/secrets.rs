@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aho_corasick::AhoCorasick;
 use natron_value::{Map, Value, json, str_repr};
 
-use crate::{Call, glob};
+use crate::{Call, Inputs, glob};
 
 /// What stands in a secret's place.
 pub const REDACTED: &str = "**********";
@@ -16,7 +16,7 @@ const SHORTEST_WITHIN_TEXT: usize = 4;
 /// YAML makes a number of a password that is all digits. Smaller ones are more likely ports, lengths and lifetimes.
 const SMALLEST_NUMBER: i64 = 100_000;
 
-/// The text found under keys that match `secret_keys`.
+/// The text found under keys that match `secret_keys`, and the text that was decrypted.
 #[derive(Clone, Default)]
 pub struct Secrets {
     key_patterns: Vec<String>,
@@ -34,11 +34,21 @@ impl Secrets {
         key.is_some_and(|key| self.key_patterns.iter().any(|pattern| glob::matches(pattern, &key)))
     }
 
-    /// Learns all text that lies under a secret key of `data`, at any depth.
+    /// Learns all text that lies under a secret key of `data`, at any depth, and the secrets that it is marked with.
     pub fn learn(&mut self, data: &Map) {
+        data.secrets().iter().for_each(|secret| self.add_value(secret));
         for (key, value) in data {
             self.learn_value(value, self.is_secret_key(key));
         }
+    }
+
+    /// Learns the secrets in a minion's pillar, config and grains, without coming to depend on the rest of them.
+    pub fn learn_facts(&mut self, inputs: &Inputs) {
+        self.texts.extend(inputs.secrets(&self.key_patterns));
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
+        self.texts.iter()
     }
 
     /// Learns the secrets among a call's arguments, such as those of `pillar=`.
@@ -68,6 +78,14 @@ impl Secrets {
         self.texts.extend(lines.chain(escaped).chain([text.to_owned()]).filter(|text| !text.is_empty()));
     }
 
+    /// Learns a secret that need not be text.
+    pub fn add_value(&mut self, secret: &Value) {
+        if let Value::Bytes(bytes) = secret {
+            self.add(&String::from_utf8_lossy(bytes));
+        }
+        self.add(&secret.to_string());
+    }
+
     /// Prepares to redact any number of values.
     pub fn redactor(&self) -> Redactor<'_> {
         let long = self.texts.iter().filter(|text| text.len() >= SHORTEST_WITHIN_TEXT);
@@ -84,6 +102,10 @@ pub struct Redactor<'a> {
 impl Redactor<'_> {
     pub fn text(&self, text: &str) -> String {
         if self.whole.contains(text) { REDACTED.to_owned() } else { self.within_text(text) }
+    }
+
+    fn is_in(&self, text: &str) -> bool {
+        self.whole.contains(text) || self.within.as_ref().is_none_or(|within| within.is_match(text))
     }
 
     fn within_text(&self, text: &str) -> String {
@@ -110,7 +132,7 @@ impl Redactor<'_> {
             _ if self.whole.is_empty() => value.clone(),
             Value::Str(text) => self.text(text).into(),
             Value::Int(number @ SMALLEST_NUMBER..) if self.whole.contains(&number.to_string()) => REDACTED.into(),
-            Value::Bytes(bytes) if self.within.as_ref().is_none_or(|within| within.is_match(bytes)) => REDACTED.into(),
+            Value::Bytes(bytes) if self.is_in(&String::from_utf8_lossy(bytes)) => REDACTED.into(),
             Value::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Value::Map(map) => self.map(map).into(),
             _ => value.clone(),

@@ -1,6 +1,7 @@
 //! Turns a tree's files into data and text: Salt's Jinja dialect, the shebang pipeline and the pure functions.
 
 mod functions;
+pub mod gpg;
 mod jinja;
 mod pipeline;
 mod rendered;
@@ -8,4 +9,11 @@ mod renderer;
 mod salt_filters;
 pub use functions::registry as pure_functions;
 
+pub use jinja::resident_mib;
 pub use renderer::{DataFile, Renderer};
+
+/// Logs a warning. The render is then not shared, so that it is logged for every minion that it concerns.
+fn warn(inputs: &natron_model::Inputs, message: &str) {
+    inputs.keep_private();
+    tracing::warn!("{message}");
+}

@@ -51,8 +51,17 @@ impl Renderer {
 
     /// Sends a file through the renderers that its first line names. Every key of the result has its origin.
     pub fn data(&self, file: &DataFile) -> Result<Value, Diagnostic> {
-        let configured = self.inputs.get(Scope::Opts, "renderer");
-        self.data_by_default(file, configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE))
+        let render = || {
+            let configured = self.inputs.get(Scope::Opts, "renderer");
+            self.data_by_default(file, configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE))
+        };
+        // A file that sees or makes changes to `grains`, `pillar` or `opts` cannot stand in for another minion's.
+        if !self.scopes.forget_if_untouched() {
+            return render();
+        }
+        let DataFile { environment, path, sls, context } = file;
+        let what = || vec![environment.into(), path.into(), sls.clone().into(), Value::from(context.clone())].into();
+        self.inputs.shared_render(what, render, || self.scopes.forget_if_untouched())
     }
 
     fn data_by_default(&self, file: &DataFile, default_pipeline: &str) -> Result<Value, Diagnostic> {
@@ -84,11 +93,12 @@ impl Renderer {
     pub fn text(&self, template: &TextTemplate) -> Result<String, Diagnostic> {
         let TextTemplate { source, environment, place, context } = template;
         let (file, own_directory) = self.file_and_directory(environment, place)?;
-        let mut variables = map! { "saltenv" => environment.as_str() };
+        let mut variables = Map::with_capacity(1 + context.len());
+        variables.insert("saltenv", environment);
         variables.update(context);
         let directory = variables.get_str("tpldir").unwrap_or(own_directory);
         let job = Job { file: &file, environment, directory, variables: &variables };
-        Ok(jinja::render(self, source.strip_prefix('\u{feff}').unwrap_or(source), &job)?.text)
+        Ok(jinja::render(self, source.strip_prefix('\u{feff}').unwrap_or(source), &job, jinja::Purpose::Text)?.text)
     }
 
     /// Parses a Jinja template and those that it names, and runs none of them.

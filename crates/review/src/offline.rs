@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use natron_model::sharing::{Reads, Renders};
 use natron_model::{Answer, CompileRequest, Facts, Files, HostAccess, Inputs, Moment, Secrets};
 use natron_python::{Folder, Library};
 use serde::{Deserialize, Serialize};
@@ -29,15 +30,20 @@ pub struct Reviewed {
 }
 
 impl Offline {
-    pub fn review(self, files: Arc<dyn Files>, facts: Facts) -> Reviewed {
+    /// Also gives what the verdict rests on, if it can be shared.
+    pub fn review(mut self, files: Arc<dyn Files>, facts: Facts, renders: Renders) -> (Reviewed, Option<Reads>) {
         let tree = Inputs::new(files.clone(), Facts::default(), HostAccess::Recorded(Vec::new()), self.moment);
         let python = Library::for_review(&tree, &[Folder::Modules]);
-        let host = Arc::new(RecordedHost::new(self.answers, facts.grains.clone(), python));
+        let host = Arc::new(RecordedHost::new(std::mem::take(&mut self.answers), facts.grains.clone(), python));
         let inputs = Inputs::new(files, facts, HostAccess::Live(host.clone()), self.moment);
+        inputs.recording(renders, || self.judge(&inputs, &host))
+    }
+
+    fn judge(&self, inputs: &Arc<Inputs>, host: &RecordedHost) -> Reviewed {
         let mut review = Review::new(Secrets::new(&self.secret_keys));
         // Whatever was made of a call's failure would be a guess.
         let low =
-            review.states(&inputs, || match (natron_compile::states(&inputs, &self.request), host.take_unanswered()) {
+            review.states(inputs, || match (natron_compile::states(inputs, &self.request), host.take_unanswered()) {
                 (Err(errors), Some(unanswered))
                     if !errors.0.iter().any(|error| error.message.contains(&unanswered.message)) =>
                 {
@@ -46,7 +52,7 @@ impl Offline {
                 (Ok(_), Some(unanswered)) => Err(unanswered.into()),
                 (compiled, _) => compiled,
             });
-        let desired = low.as_ref().filter(|_| self.describe).map(|low| Desired::of(low, &inputs, &mut review));
+        let desired = low.as_ref().filter(|_| self.describe).map(|low| Desired::of(low, inputs, &mut review));
         if let Some(unanswered) = host.take_unanswered().filter(|_| !review.has(Kind::Unanswered)) {
             review.add(Severity::Incomplete, Kind::Unanswered, unanswered);
         }

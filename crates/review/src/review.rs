@@ -29,7 +29,8 @@ impl Review {
     pub fn pillar(&mut self, compile: impl FnOnce() -> Result<Map, Diagnostics>) -> Option<Map> {
         let (compiled, remarks) = with_remarks(compile);
         self.add_all(Severity::Warning, Kind::Pillar, remarks.warnings);
-        remarks.grain_matches.iter().for_each(|matched| self.look_for_secrets(matched));
+        let decrypted = compiled.as_ref().map_or(&[][..], Map::secrets);
+        remarks.grain_matches.iter().for_each(|matched| self.look_for_secrets(matched, decrypted));
         compiled.map_err(|errors| self.pillar_failed(errors)).ok()
     }
 
@@ -39,10 +40,10 @@ impl Review {
         self.add_all(Severity::Error, Kind::Pillar, bare);
     }
 
-    fn look_for_secrets(&mut self, GrainMatch { target, origin, layers, .. }: &GrainMatch) {
+    fn look_for_secrets(&mut self, GrainMatch { target, origin, layers, .. }: &GrainMatch, decrypted: &[Value]) {
         const MOST_NAMED: usize = 3;
         let mut keys = Vec::new();
-        layers.iter().for_each(|layer| secret_paths(&self.secrets, layer, "", &mut keys));
+        layers.iter().for_each(|layer| secret_paths(&self.secrets, decrypted, layer, "", &mut keys));
         keys.sort();
         keys.dedup();
         let more = keys.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
@@ -79,9 +80,7 @@ impl Review {
     }
 
     pub(crate) fn learn_secrets(&mut self, inputs: &Inputs, low: Option<&LowState>) {
-        [Scope::Pillar, Scope::Opts, Scope::Grains]
-            .into_iter()
-            .for_each(|scope| self.secrets.learn(&inputs.all(scope)));
+        self.secrets.learn_facts(inputs);
         low.iter().flat_map(|low| &low.chunks).for_each(|chunk| self.secrets.learn(&chunk.args));
     }
 
@@ -207,13 +206,14 @@ pub(crate) fn placed(error: Diagnostic, chunk: &Chunk) -> Diagnostic {
 }
 
 /// The `a:b:c` paths of the secret keys that hold a secret. A switch such as `PasswordAuthentication` holds none.
-fn secret_paths(secrets: &Secrets, data: &Map, prefix: &str, paths: &mut Vec<String>) {
+fn secret_paths(secrets: &Secrets, decrypted: &[Value], data: &Map, prefix: &str, paths: &mut Vec<String>) {
     for (key, value) in data {
-        if secrets.is_secret_key(key) && holds_text(value) {
+        let is_decrypted = value.one_or_many().iter().any(|item| decrypted.contains(item));
+        if is_decrypted || secrets.is_secret_key(key) && holds_text(value) {
             paths.push(format!("{prefix}{key}"));
         } else {
             for inner in value.one_or_many().iter().filter_map(Value::as_map) {
-                secret_paths(secrets, inner, &format!("{prefix}{key}:"), paths);
+                secret_paths(secrets, decrypted, inner, &format!("{prefix}{key}:"), paths);
             }
         }
     }

@@ -1,14 +1,20 @@
 //! Compiling for minions, in worker processes: a template can abort the process that renders it.
+//!
+//! Each worker shares rendered files among its tasks, and `results` spares the workers whole tasks.
 
 mod own;
 mod pool;
+mod results;
 mod review;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use natron_bus::minion::{Reply, Report};
 use natron_config::MasterConfig;
 use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_model::provenance::{Provenance, Question};
+use natron_model::sharing::Reads;
 use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Moment, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
@@ -62,14 +68,15 @@ enum FromWorker {
     Mine(natron_bus::mine::MineQuery),
     /// For pillar. Answered by a `Result<Library, FileError>` from the state tree.
     Python,
-    Done(Box<Product>),
+    /// With what it read, if other minions may have it too.
+    Done(Box<Product>, Option<Reads>),
 }
 
 #[derive(Serialize, Deserialize)]
 enum Product {
     Reply(Reply),
     Review(ReviewResult),
-    Explained(Box<Provenance>, Map),
+    Explained(Box<Provenance>, #[serde(with = "natron_model::with_secrets")] Map),
 }
 
 type FileAnswer = Result<FileReply, FileError>;

@@ -9,6 +9,7 @@ use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
 use natron_config::MasterConfig;
 use natron_fileserver::Snapshot;
+use natron_model::sharing::Reads;
 use natron_model::{Diagnostic, Diagnostics, Facts};
 use natron_python::PillarPython;
 use nix::sys::signal::{Signal, killpg};
@@ -19,13 +20,19 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 use tracing::level_filters::LevelFilter;
 
+use super::results::{Results, Wish};
 use super::{FileAnswer, FromWorker, Product, ReviewResult, ReviewWork, Task, WORKER_FLAG, Work};
+use crate::metrics;
 use crate::mine::Mine;
 use crate::trees::{Pinned, Trees, off_thread};
+
+/// A worker of up to this size is used again, however low `render_memory_mb` is.
+const LEAST_KEPT_MB: u64 = 32;
 
 pub struct Pool {
     idle: Mutex<Vec<Worker>>,
     places: Semaphore,
+    results: Results,
     size: usize,
     time_limit: Duration,
     memory_mb: u64,
@@ -48,6 +55,7 @@ impl Pool {
         Pool {
             idle: Mutex::default(),
             places: Semaphore::new(size),
+            results: Results::default(),
             size,
             time_limit: config.render_timeout,
             memory_mb: config.render_memory_mb,
@@ -80,21 +88,40 @@ impl Pool {
         }
     }
 
-    /// A worker that dies or overruns fails this compile, and no other.
     pub(super) async fn produce(
         &self,
         snapshot: Arc<Snapshot>,
         facts: Facts,
         work: Work,
     ) -> Result<Product, Diagnostics> {
+        // Waiting first lets the minions of a job find what those ahead of them have left.
+        let waiting = metrics::WAITING_COMPILES.hold();
         let _place = self.places.acquire().await;
+        drop(waiting);
+        let task = Task { tree: snapshot.outline(), facts, work };
+        let mut wish = Wish::of(&task);
+        let product = if let Some(product) = wish.as_mut().and_then(|wish| self.results.find(wish)) {
+            product
+        } else {
+            let (product, reads) = self.delegate(&task, snapshot).await?;
+            wish.zip(reads).into_iter().for_each(|(wish, reads)| self.results.offer(wish, reads, &product));
+            product
+        };
+        if let Product::Reply(Reply::Failed(errors)) = product { Err(errors) } else { Ok(product) }
+    }
+
+    /// A worker that dies or overruns fails this compile, and no other.
+    async fn delegate(&self, task: &Task, snapshot: Arc<Snapshot>) -> Result<(Product, Option<Reads>), Diagnostics> {
+        let _running = metrics::Compile::begin();
         let mut worker =
             self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
-        let task = Task { tree: snapshot.outline(), facts, work };
-        let failure = match tokio::time::timeout(self.time_limit, worker.perform(&task, self, snapshot)).await {
-            Ok(Ok(reply)) => {
-                self.idle.lock().push(worker);
-                return if let Product::Reply(Reply::Failed(errors)) = reply { Err(errors) } else { Ok(reply) };
+        let failure = match tokio::time::timeout(self.time_limit, worker.perform(task, self, snapshot)).await {
+            Ok(Ok(done)) => {
+                // A worker gives no memory back, and the next compile is promised most of the limit.
+                if worker.resident_mb().is_none_or(|used| used <= (self.memory_mb / 4).max(LEAST_KEPT_MB)) {
+                    self.idle.lock().push(worker);
+                }
+                return Ok(done);
             }
             Ok(Err(BusError::Closed | BusError::Io(_))) => self.explain_death(worker).await,
             Ok(Err(error)) => format!("the compile is too large: {error}"),
@@ -144,11 +171,16 @@ pub fn other_work() -> Diagnostics {
 }
 
 impl Worker {
-    async fn perform(&mut self, task: &Task, pool: &Pool, snapshot: Arc<Snapshot>) -> Result<Product, BusError> {
+    async fn perform(
+        &mut self,
+        task: &Task,
+        pool: &Pool,
+        snapshot: Arc<Snapshot>,
+    ) -> Result<(Product, Option<Reads>), BusError> {
         local::send(&mut self.input, task).await?;
         loop {
             match local::receive(&mut self.output).await? {
-                FromWorker::Done(reply) => return Ok(*reply),
+                FromWorker::Done(product, reads) => return Ok((*product, reads)),
                 FromWorker::Mine(query) => {
                     let answer = pool.mine.get_for_pillar(&query, &task.facts.grains).await;
                     local::send(&mut self.input, &answer.map_err(|error| format!("{error:#}"))).await?;
@@ -165,6 +197,10 @@ impl Worker {
                 }
             }
         }
+    }
+
+    fn resident_mb(&self) -> Option<u64> {
+        natron_render::resident_mib(&self.process.id()?.to_string()).map(|mib| mib as u64)
     }
 
     /// Pillar's commands run in the worker's process group.

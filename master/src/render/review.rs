@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use natron_model::sharing::{Reads, Renders};
 use natron_model::{Facts, Files, HostAccess, Inputs, Moment, PillarRequest, Secrets};
 use natron_review::{Offline, Problem, Review, Reviewed};
 use natron_value::Map;
@@ -15,7 +16,7 @@ pub enum ReviewWork {
 
 #[derive(Serialize, Deserialize)]
 pub enum ReviewResult {
-    Pillar(Option<Map>, Vec<Problem>),
+    Pillar(#[serde(with = "natron_model::with_secrets::optional")] Option<Map>, Vec<Problem>),
     States(Reviewed),
 }
 
@@ -25,15 +26,21 @@ impl ReviewWork {
         files: Arc<dyn Files>,
         facts: Facts,
         pillar_host: impl FnOnce() -> HostAccess,
-    ) -> ReviewResult {
+        renders: Renders,
+    ) -> (ReviewResult, Option<Reads>) {
         match self {
             ReviewWork::Pillar { request, moment, secret_keys } => {
-                let mut review = Review::new(Secrets::new(&secret_keys));
-                let pillar = review
-                    .pillar(|| natron_compile::pillar(&Inputs::new(files, facts, pillar_host(), moment), &request));
-                ReviewResult::Pillar(pillar, review.finish())
+                let inputs = Inputs::new(files, facts, pillar_host(), moment);
+                inputs.recording(renders, || {
+                    let mut review = Review::new(Secrets::new(&secret_keys));
+                    let pillar = review.pillar(|| natron_compile::pillar(&inputs, &request));
+                    ReviewResult::Pillar(pillar, review.finish())
+                })
             }
-            ReviewWork::States(offline) => ReviewResult::States(offline.review(files, facts)),
+            ReviewWork::States(offline) => {
+                let (reviewed, reads) = offline.review(files, facts, renders);
+                (ReviewResult::States(reviewed), reads)
+            }
         }
     }
 }

@@ -9,7 +9,8 @@ use natron_bus::mine::MineQuery;
 use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
 use natron_fileserver::{MemoryCache, RemoteFiles};
-use natron_model::{Call, CallError, CallResult, FileError, HostAccess, Inputs, Moment};
+use natron_model::sharing::{Reads, Renders, Shelf};
+use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, HostAccess, Inputs, Moment};
 use natron_modules::PillarHost;
 use natron_python::{Library, PillarPython};
 use natron_value::Value;
@@ -20,6 +21,9 @@ use super::{FileAnswer, FromWorker, Product, Task, Work};
 
 /// The first argument that makes any of Natron's programs a render worker. The log level and the memory limit follow.
 pub const WORKER_FLAG: &str = "--render-worker";
+
+/// The most bytes of rendered files that a worker keeps for other minions.
+const SHARED_BYTES: u64 = 32 << 20;
 
 struct Pipes {
     input: BufReader<File>,
@@ -35,6 +39,8 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
     let input = BufReader::new(std::io::stdin().as_fd().try_clone_to_owned()?.into());
     let pipes = Arc::new(Mutex::new(Pipes { input, output: std::io::stdout().as_fd().try_clone_to_owned()?.into() }));
     let cache = Arc::new(MemoryCache::default());
+    // They must not use up the memory that templates are promised.
+    let shelf = Arc::new(Shelf::new(SHARED_BYTES.min(bytes / 16) as usize));
     // Consecutive tasks mostly read the same tree, whose manifests are then decoded once.
     let mut trees: Vec<Arc<RemoteFiles>> = Vec::new();
     loop {
@@ -55,54 +61,74 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
             trees.insert(0, files.clone());
             files
         });
-        let done = FromWorker::Done(Box::new(perform(task, &pipes, files)));
+        let renders = Renders { shelf: shelf.clone(), tree: ContentHash::of(&natron_bus::encode(&task.tree)?) };
+        let facts = task.facts.clone();
+        let (product, reads) = perform(task, files.clone(), || pillar_host(&pipes, facts, files), renders);
         let output = &mut pipes.lock().output;
-        local::write(output, &done).or_else(|error| {
-            local::write(
-                output,
-                &FromWorker::Done(Box::new(Product::Reply(Reply::failed(format!(
-                    "the compile's result is too large: {error}"
-                ))))),
-            )
+        local::write(output, &FromWorker::Done(Box::new(product), reads)).or_else(|error| {
+            let failure = Reply::failed(format!("the compile's result is too large: {error}"));
+            local::write(output, &FromWorker::Done(Box::new(Product::Reply(failure)), None))
         })?;
     }
 }
 
-fn perform(Task { facts, work, .. }: Task, pipes: &Arc<Mutex<Pipes>>, files: Arc<RemoteFiles>) -> Product {
-    let pillar_host = {
-        let (pipes, facts, files) = (pipes.clone(), facts.clone(), files.clone());
-        let load = Box::new({
-            let pipes = pipes.clone();
-            move || ask_python(&mut pipes.lock()).map_err(|error| FileError(error.to_string()))?
-        });
-        let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
-        let host = PillarHost::with_mine(facts.clone(), files.clone(), mine);
-        move || HostAccess::Live(PillarPython::new(host, facts, files, load))
-    };
-    let reply = match work {
-        Work::Review(work) => return Product::Review(work.perform(files, facts, pillar_host)),
+fn pillar_host(pipes: &Arc<Mutex<Pipes>>, facts: Facts, files: Arc<RemoteFiles>) -> HostAccess {
+    let load = Box::new({
+        let pipes = pipes.clone();
+        move || ask_python(&mut pipes.lock()).map_err(|error| FileError(error.to_string()))?
+    });
+    let pipes = pipes.clone();
+    let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
+    HostAccess::Live(PillarPython::new(PillarHost::with_mine(facts.clone(), files.clone(), mine), facts, files, load))
+}
+
+/// Also gives what the product rests on, if it can be shared.
+pub(super) fn perform(
+    Task { facts, work, .. }: Task,
+    files: Arc<dyn Files>,
+    pillar_host: impl FnOnce() -> HostAccess,
+    renders: Renders,
+) -> (Product, Option<Reads>) {
+    match work {
+        Work::Review(work) => {
+            let (result, reads) = work.perform(files, facts, pillar_host, renders);
+            (Product::Review(result), reads)
+        }
         Work::Pillar(request) => {
-            let pillar = natron_compile::pillar(&Inputs::new(files, facts, pillar_host(), Moment::now()), &request);
-            pillar.map_or_else(Reply::Failed, Reply::Pillar)
+            let inputs = Inputs::new(files, facts, pillar_host(), Moment::now());
+            recorded(&inputs, renders, || {
+                natron_compile::pillar(&inputs, &request).map_or_else(Reply::Failed, Reply::Pillar)
+            })
         }
         Work::ExplainPillar(request, question) => {
             let inputs = Inputs::new(files, facts, pillar_host(), Moment::now());
             match natron_compile::explain::pillar(&inputs, &request, &question) {
-                Ok((answer, pillar)) => return Product::Explained(answer.into(), pillar),
-                Err(errors) => Reply::Failed(errors),
+                Ok((answer, pillar)) => (Product::Explained(answer.into(), pillar), None),
+                Err(errors) => (Product::Reply(Reply::Failed(errors)), None),
             }
         }
         Work::Own { work, moment, answers } => {
-            super::own::perform(&Inputs::new(files, facts, HostAccess::Recorded(answers), moment), work)
+            let inputs = Inputs::new(files, facts, HostAccess::Recorded(answers), moment);
+            (Product::Reply(super::own::perform(&inputs, work)), None)
         }
         Work::States { request, moment, answers } => {
             // Nothing here can reach this host: an unanswered call goes back to the minion.
             let inputs = Inputs::new(files, facts, HostAccess::Recorded(answers), moment);
-            let compiled = natron_compile::states(&inputs, &request);
-            inputs.waiting_for().map_or_else(|| compiled.map_or_else(Reply::Failed, Reply::Compiled), Reply::Suspended)
+            recorded(&inputs, renders, || {
+                let compiled = natron_compile::states(&inputs, &request);
+                inputs
+                    .waiting_for()
+                    .map_or_else(|| compiled.map_or_else(Reply::Failed, Reply::Compiled), Reply::Suspended)
+            })
         }
-    };
-    Product::Reply(reply)
+    }
+}
+
+/// Runs a compile, and gives what it read. One that warns is not shared, so that each minion's warnings are logged.
+fn recorded(inputs: &Inputs, renders: Renders, compile: impl FnOnce() -> Reply) -> (Product, Option<Reads>) {
+    let ((reply, remarks), reads) = inputs.recording(renders, || natron_compile::with_remarks(compile));
+    remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    (Product::Reply(reply), reads.filter(|_| remarks.warnings.is_empty()))
 }
 
 fn ask_python(Pipes { input, output }: &mut Pipes) -> Result<Result<Library, FileError>, BusError> {

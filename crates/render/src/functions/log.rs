@@ -7,6 +7,7 @@ use super::Context;
 
 /// The message without pillar's secrets. It is worked out only if the level is on.
 fn redacted(inputs: &Context, message: &Value) -> String {
+    inputs.keep_private();
     let keys = inputs.get(Scope::Opts, "secret_keys").unwrap_or_default();
     let mut secrets = Secrets::new(&keys.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>());
     secrets.learn(&inputs.all(Scope::Pillar));

@@ -138,11 +138,17 @@ impl Candidate for Asker<'_> {
 impl Asker<'_> {
     /// A malformed target matches nothing, as trees written for Salt expect, and is logged.
     fn matches(&self, target: &Target) -> CallResult<bool> {
-        let nodegroups = self.inputs.get(Scope::Opts, "nodegroups");
-        match target.parse(nodegroups.as_ref().and_then(Value::as_map).unwrap_or(&Map::new())) {
-            Ok(matcher) => Ok(matcher.try_matches(self)?),
+        let verdict = if self.id.is_none() {
+            self.inputs.matches(target)
+        } else {
+            let nodegroups = self.inputs.get(Scope::Opts, "nodegroups");
+            let matcher = target.parse(nodegroups.as_ref().and_then(Value::as_map).unwrap_or(&Map::new()));
+            matcher.map(|matcher| matcher.try_matches(self))
+        };
+        match verdict {
+            Ok(verdict) => Ok(verdict?),
             Err(error) => {
-                tracing::warn!("match.{} matches nothing: {error}", target.kind.name());
+                crate::warn(self.inputs, &format!("match.{} matches nothing: {error}", target.kind.name()));
                 Ok(false)
             }
         }

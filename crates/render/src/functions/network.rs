@@ -102,10 +102,13 @@ impl FromArgument for Network {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry
-        .add(|_, InSubnet { ip_addr, cidr }| {
+        .add(|inputs, InSubnet { ip_addr, cidr }| {
             let network = ip::network(&cidr);
             if network.is_none() {
-                tracing::warn!("network.ip_in_subnet: '{cidr}' is not a network, so it contains nothing");
+                crate::warn(
+                    inputs,
+                    &format!("network.ip_in_subnet: '{cidr}' is not a network, so it contains nothing"),
+                );
             }
             Ok(network.is_some_and(|network| ip_addr.0.iter().any(|address| network.contains(&address.0))))
         })

@@ -87,15 +87,18 @@ pub fn metered<T>(state: &mut State, operation: impl FnOnce(&mut State) -> Resul
     let steps = state.fuel_levels().map_or(0, |(consumed, _)| consumed);
     if steps.abs_diff(MEASURED.get()) >= STEPS_PER_MEASUREMENT {
         MEASURED.set(steps);
-        if resident_mib().is_some_and(|used| used > MEMORY_MIB) {
+        if resident_mib("self").is_some_and(|used| used > MEMORY_MIB) {
+            // It depends on what else the process holds.
+            super::session::Session::of(state)?.renderer.inputs().keep_private();
             fail!("the template needs more memory than the limit of {MEMORY_MIB} MiB");
         }
     }
     Ok(value)
 }
 
-fn resident_mib() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+/// The memory of its own that a process holds. `process` is its name under `/proc`.
+pub fn resident_mib(process: &str) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.split_whitespace().next()?;
     Some(kib.parse::<usize>().ok()? >> 10)
 }

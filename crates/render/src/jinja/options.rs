@@ -1,20 +1,22 @@
 //! The settings of `jinja_env`, `jinja_sls_env` and a file's own `#jinja2:` line.
 
+use std::borrow::Cow;
+
 use minijinja::syntax::SyntaxConfig;
 use natron_model::{Diagnostic, Inputs, Scope};
 use natron_value::{Map, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
-    block: [String; 2],
-    variable: [String; 2],
-    comment: [String; 2],
-    line_statement_prefix: String,
-    line_comment_prefix: String,
+    block: [Cow<'static, str>; 2],
+    variable: [Cow<'static, str>; 2],
+    comment: [Cow<'static, str>; 2],
+    line_statement_prefix: Cow<'static, str>,
+    line_comment_prefix: Cow<'static, str>,
     trim_blocks: bool,
     lstrip_blocks: bool,
     keep_trailing_newline: bool,
-    pub newline_sequence: String,
+    pub newline_sequence: Cow<'static, str>,
 }
 
 impl Default for Options {
@@ -23,8 +25,8 @@ impl Default for Options {
             block: ["{%".into(), "%}".into()],
             variable: ["{{".into(), "}}".into()],
             comment: ["{#".into(), "#}".into()],
-            line_statement_prefix: String::new(),
-            line_comment_prefix: String::new(),
+            line_statement_prefix: "".into(),
+            line_comment_prefix: "".into(),
             trim_blocks: false,
             lstrip_blocks: false,
             keep_trailing_newline: false,
@@ -38,7 +40,7 @@ impl Options {
         let mut options = Options::default();
         if let Some(Value::Map(settings)) = inputs.get(Scope::Opts, if is_sls { "jinja_sls_env" } else { "jinja_env" })
         {
-            options.set(&settings)?;
+            options.set(inputs, &settings)?;
         }
         let is_on = |key| inputs.get(Scope::Opts, key).is_some_and(|value| value.is_truthy());
         options.trim_blocks |= is_on("jinja_trim_blocks");
@@ -46,9 +48,9 @@ impl Options {
         Ok(options)
     }
 
-    fn set(&mut self, settings: &Map) -> Result<(), Diagnostic> {
+    fn set(&mut self, inputs: &Inputs, settings: &Map) -> Result<(), Diagnostic> {
         for (key, value) in settings {
-            let text = value.as_str().unwrap_or_default().to_owned();
+            let text = Cow::Owned(value.as_str().unwrap_or_default().to_owned());
             match key.to_string().to_lowercase().as_str() {
                 "block_start_string" => self.block[0] = text,
                 "block_end_string" => self.block[1] = text,
@@ -68,18 +70,20 @@ impl Options {
                         value.repr()
                     )));
                 }
-                unknown => tracing::warn!("the Jinja setting '{unknown}' is not known, and has no effect"),
+                unknown => {
+                    crate::warn(inputs, &format!("the Jinja setting '{unknown}' is not known, and has no effect"))
+                }
             }
         }
         Ok(())
     }
 
     /// Applies a `#jinja2: {...}` line that comes first or after a renderer's shebang. Returns its number.
-    pub fn apply_header(&mut self, source: &str) -> Result<Option<u32>, Diagnostic> {
+    pub fn apply_header(&mut self, inputs: &Inputs, source: &str) -> Result<Option<u32>, Diagnostic> {
         let skipped = usize::from(crate::pipeline::shebang(source).is_some());
         let header = source.lines().nth(skipped).and_then(|line| line.strip_prefix("#jinja2:"));
         match header.map(natron_value::json::load) {
-            Some(Ok(Value::Map(settings))) => self.set(&settings).map(|()| Some(skipped as u32 + 1)),
+            Some(Ok(Value::Map(settings))) => self.set(inputs, &settings).map(|()| Some(skipped as u32 + 1)),
             _ => Ok(None),
         }
     }

@@ -31,6 +31,16 @@ impl Scopes {
         }))
     }
 
+    /// Forgets all copies unless a template has written to one, and tells whether it did. The next template then
+    /// reads everything through [`Inputs`] again, so that its own reads are known.
+    pub fn forget_if_untouched(&self) -> bool {
+        let mut held = self.0.lock();
+        if held.iter().all(|(_, _, dict)| dict.is_untouched()) {
+            held.clear();
+        }
+        held.is_empty()
+    }
+
     /// Forgets the copies whose original has changed, as pillar does while it is compiled.
     pub fn refresh(&self) {
         self.0.lock().retain(|(_, _, dict)| !dict.is_stale());

@@ -24,7 +24,8 @@ pub fn check_syntax(
     directory: &str,
 ) -> Result<(), Diagnostic> {
     let mut options = Options::configured(inputs, false)?;
-    let header_line = options.apply_header(source).map_err(|error| error.at(Origin { file: file.clone(), line: 1 }))?;
+    let header_line =
+        options.apply_header(inputs, source).map_err(|error| error.at(Origin { file: file.clone(), line: 1 }))?;
     if header_line.is_none() && options.leaves_alone(source) {
         return Ok(());
     }

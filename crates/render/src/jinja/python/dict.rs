@@ -15,6 +15,8 @@ use super::convert::{from_data, from_key};
 use crate::jinja::error::Result;
 use crate::jinja::limits;
 
+type Entries = IndexMap<Data, Value, foldhash::fast::RandomState>;
+
 /// A mapping that every name for it shares.
 pub struct Dict {
     /// Whether Salt would hold it as an `OrderedDict`.
@@ -27,9 +29,10 @@ pub struct Dict {
 struct Content {
     unread: Unread,
     /// Every entry, or while some are unread, the collections that were handed out and may have changed.
-    entries: IndexMap<Data, Value>,
+    entries: Entries,
     /// What was taken from the scope, by top-level key, or `None` for all of it.
     taken: Vec<(Option<String>, Data)>,
+    was_changed: bool,
 }
 
 #[derive(Default)]
@@ -46,8 +49,8 @@ impl Dict {
     }
 
     pub fn of_data(map: Map) -> Dict {
-        let dict = Dict::new(map.keeps_order());
-        dict.content.lock().unread = Unread::Data(map);
+        let mut dict = Dict::new(map.keeps_order());
+        dict.content.get_mut().unread = Unread::Data(map);
         dict
     }
 
@@ -163,9 +166,23 @@ impl Dict {
     }
 
     /// `change` must not look inside any value.
-    pub fn change<T>(&self, change: impl FnOnce(&mut IndexMap<Data, Value>) -> T) -> T {
-        change(&mut self.read_all().entries)
+    pub fn change<T>(&self, change: impl FnOnce(&mut Entries) -> T) -> T {
+        let mut content = self.read_all();
+        content.was_changed = true;
+        change(&mut content.entries)
     }
+
+    /// For a mapping made from data: whether no template has written to it, or to anything inside it.
+    pub fn is_untouched(&self) -> bool {
+        // What nobody wrote to is a tree, so no lock is taken twice.
+        let content = self.content.lock();
+        !content.was_changed && content.entries.values().all(is_untouched)
+    }
+}
+
+pub(super) fn is_untouched(value: &Value) -> bool {
+    value.downcast_object_ref().is_none_or(Dict::is_untouched)
+        && value.downcast_object_ref().is_none_or(super::Seq::is_untouched)
 }
 
 impl Drop for Dict {

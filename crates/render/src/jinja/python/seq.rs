@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
@@ -30,7 +31,7 @@ impl SeqKind {
     }
 
     pub fn of(self, items: Vec<Value>) -> Value {
-        Value::from_object(Seq { kind: self, items: Mutex::new(items) })
+        Value::from_object(Seq { kind: self, items: Mutex::new(items), was_changed: AtomicBool::new(false) })
     }
 }
 
@@ -38,6 +39,7 @@ impl SeqKind {
 pub struct Seq {
     pub kind: SeqKind,
     items: Mutex<Vec<Value>>,
+    was_changed: AtomicBool,
 }
 
 impl Seq {
@@ -64,7 +66,12 @@ impl Seq {
 
     /// `change` must not look inside any value.
     pub fn change<T>(&self, change: impl FnOnce(&mut Vec<Value>) -> T) -> T {
+        self.was_changed.store(true, Relaxed);
         change(&mut self.items.lock())
+    }
+
+    pub(super) fn is_untouched(&self) -> bool {
+        !self.was_changed.load(Relaxed) && self.items.lock().iter().all(super::dict::is_untouched)
     }
 }
 

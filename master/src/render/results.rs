@@ -1,0 +1,60 @@
+//! Whole results that the master gives to further minions without troubling a worker.
+
+use natron_bus::{decode, encode};
+use natron_model::ContentHash;
+use natron_model::sharing::{Reads, Respondent, Shelf};
+use natron_model::target::Candidate;
+use natron_review::Offline;
+
+use super::{Product, ReviewWork, Task, Work};
+
+const CAPACITY: usize = 32 << 20;
+
+/// They are held encoded, which is compact and tells their size.
+pub struct Results(Shelf<Box<[u8]>>);
+
+/// A task, as far as it decides which results are its own.
+pub struct Wish {
+    kind: &'static str,
+    id: String,
+    work: ContentHash,
+    minion: Respondent,
+}
+
+impl Default for Results {
+    fn default() -> Results {
+        Results(Shelf::new(CAPACITY))
+    }
+}
+
+impl Results {
+    pub(super) fn find(&self, wish: &mut Wish) -> Option<Product> {
+        let product = decode(&self.0.find(wish.work, &mut wish.minion)?.result).ok()?;
+        tracing::debug!("reused {} for {}", wish.kind, wish.id);
+        Some(product)
+    }
+
+    pub(super) fn offer(&self, mut wish: Wish, reads: Reads, product: &Product) {
+        let pack = || encode(product).ok().map(|bytes| (Box::from(&*bytes), bytes.len()));
+        self.0.offer(wish.work, &mut wish.minion, reads, pack);
+    }
+}
+
+impl Wish {
+    /// `None` for work that is never shared. Moments and answers play no part, as work that uses them is private.
+    pub(super) fn of(Task { tree, facts, work }: &Task) -> Option<Wish> {
+        let (kind, request) = match work {
+            Work::Pillar(request) => ("pillar", encode(request)),
+            Work::States { request, moment: _, answers: _ } => ("states", encode(request)),
+            Work::Review(ReviewWork::Pillar { request, secret_keys, moment: _ }) => {
+                ("a review of pillar", encode(&(request, secret_keys)))
+            }
+            Work::Review(ReviewWork::States(Offline { request, secret_keys, describe, moment: _, answers: _ })) => {
+                ("a review of states", encode(&(request, secret_keys, describe)))
+            }
+            Work::ExplainPillar(..) | Work::Own { .. } => return None,
+        };
+        let work = ContentHash::of(&[encode(&(kind, tree)).ok()?, request.ok()?].concat());
+        Some(Wish { kind, id: facts.id(), work, minion: Respondent::new(facts.clone()) })
+    }
+}
