@@ -16,16 +16,16 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Runs in a mount namespace of its own, so the overlay and all that was written to it end with the container.
 const BOOT: &str = r#"
-image=$1 programs=$2; shift 2
+image=$1 name=$2 binding=$3; shift 3
 for group; do mkdir "$group"; echo $$ >"$group/cgroup.procs"; done
 mount -t tmpfs host disk; cd disk; mkdir upper work root
 mount -t overlay host -o "lowerdir=$image,upperdir=upper,workdir=work" root
-echo db1 >root/etc/hostname; echo 127.0.0.1 localhost db1 >root/etc/hosts
-exec systemd-nspawn --quiet -D root -M "db1-$$" --boot --register=no --keep-unit --link-journal=no \
-    --console=read-only --private-network --bind-ro="$programs:/usr/local/bin"
+echo "$name" >root/etc/hostname; echo 127.0.0.1 localhost "$name" >root/etc/hosts
+exec systemd-nspawn --quiet -D root -M "$name-$$" --boot --register=no --keep-unit --link-journal=no \
+    --console=read-only --private-network --bind-ro="$binding"
 "#;
 
-/// A host named db1, with Natron's programs on its `PATH` and no network beyond a loopback of its own.
+/// A host with no network beyond a loopback of its own.
 pub struct TestHost {
     nspawn: Child,
     folder: TempDir,
@@ -33,7 +33,20 @@ pub struct TestHost {
 }
 
 impl TestHost {
+    /// A host named db1, with Natron's programs on its `PATH` and a config for both daemons.
     pub fn boot() -> TestHost {
+        let programs = Path::new(env!("CARGO_BIN_EXE_natron")).parent().unwrap();
+        let host = TestHost::boot_bare("db1", programs, "/usr/local/bin");
+        host.write("/etc/salt/minion", "id: db1\nmaster: 127.0.0.1\n");
+        host.write("/etc/salt/master", "interface: 127.0.0.1\n");
+        host.write("/usr/local/sbin/make-deb", include_str!("scripts/make-deb"));
+        host.write("/usr/local/sbin/make-rpm", include_str!("scripts/make-rpm"));
+        host.sh("chmod +x /usr/local/sbin/make-*; mkdir -p /srv/salt /srv/pillar");
+        host
+    }
+
+    /// A host without Natron, which sees the folder `shared` at `seen_at`.
+    pub fn boot_bare(name: &str, shared: &Path, seen_at: &str) -> TestHost {
         let image = std::env::var_os("NATRON_TEST_HOST").map_or(DEFAULT_IMAGE.into(), PathBuf::from);
         assert!(image.is_dir(), "there is no image at {}; run .ci/build-test-host", image.display());
         let folder = TempDir::with_prefix("natron-test-").unwrap();
@@ -45,7 +58,8 @@ impl TestHost {
         let console = File::create(folder.path().join("console")).unwrap();
         let nspawn = Command::new("unshare")
             .args(["--mount", "sh", "-ec", BOOT, "boot"])
-            .args([&image, Path::new(env!("CARGO_BIN_EXE_natron")).parent().unwrap()])
+            .arg(&image)
+            .args([name, &format!("{}:{seen_at}", shared.display())])
             .args(&groups)
             .current_dir(folder.path())
             .stdin(Stdio::null())
@@ -55,12 +69,18 @@ impl TestHost {
             .unwrap();
         let mut host = TestHost { nspawn, folder, groups };
         host.wait_for_systemd();
-        host.write("/etc/salt/minion", "id: db1\nmaster: 127.0.0.1\n");
-        host.write("/etc/salt/master", "interface: 127.0.0.1\n");
-        host.write("/usr/local/sbin/make-deb", include_str!("scripts/make-deb"));
-        host.write("/usr/local/sbin/make-rpm", include_str!("scripts/make-rpm"));
-        host.sh("chmod +x /usr/local/sbin/make-*; mkdir -p /srv/salt /srv/pillar");
         host
+    }
+
+    /// Joins two hosts with a cable of their own, and gives them these addresses.
+    pub fn connect(ends: [(&TestHost, &str); 2]) {
+        let [near, far] = ends.map(|(host, _)| host.init().expect("the host has stopped").to_string());
+        let mut add = Command::new("nsenter");
+        add.args(["-t", &near, "-n", "ip", "link", "add", "cable", "type", "veth"]);
+        assert!(add.args(["peer", "name", "cable", "netns", &far]).status().unwrap().success());
+        for (host, address) in ends {
+            host.sh(&format!("ip address add {address}/30 dev cable; ip link set cable up"));
+        }
     }
 
     fn wait_for_systemd(&mut self) {

@@ -6,5 +6,6 @@ mod apt;
 mod dnf;
 mod fleet;
 mod host;
+mod packages;
 mod services;
 mod states;
