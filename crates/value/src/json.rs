@@ -72,12 +72,14 @@ impl Writer<'_> {
         match value {
             Value::Str(_) | Value::Bytes(_) => self.string(&scalar_text(value)),
             Value::List(items) => self.collection(['[', ']'], items.iter().map(|item| (None, item)), depth),
-            Value::Map(map) => {
-                let entries = if self.style.sort_keys { map.sorted() } else { map.iter().collect() };
-                self.collection(['{', '}'], entries.into_iter().map(|(key, value)| (Some(key), value)), depth);
-            }
+            Value::Map(map) if self.style.sort_keys => self.mapping(map.sorted().into_iter(), depth),
+            Value::Map(map) => self.mapping(map.iter(), depth),
             _ => self.out.push_str(&scalar_text(value)),
         }
+    }
+
+    fn mapping<'v>(&mut self, entries: impl ExactSizeIterator<Item = (&'v Value, &'v Value)>, depth: usize) {
+        self.collection(['{', '}'], entries.map(|(key, value)| (Some(key), value)), depth);
     }
 
     fn collection<'v>(
@@ -108,15 +110,22 @@ impl Writer<'_> {
     fn new_line(&mut self, depth: usize) {
         /// Keeps a mistyped indent from filling the memory.
         const WIDEST_INDENT: usize = 256;
+        const SPACES: &str = "                                ";
         if let Some(indent) = self.style.indent {
             self.out.push('\n');
-            self.out.extend(std::iter::repeat_n(' ', indent.min(WIDEST_INDENT) * depth));
+            let width = indent.min(WIDEST_INDENT) * depth;
+            self.out.extend(std::iter::repeat_n(SPACES, width / SPACES.len()));
+            self.out.push_str(&SPACES[..width % SPACES.len()]);
         }
     }
 
     fn string(&mut self, text: &str) {
+        let plain =
+            text.bytes().take_while(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')).count();
+        let (plain, rest) = text.split_at(plain);
         self.out.push('"');
-        for c in text.chars() {
+        self.out.push_str(plain);
+        for c in rest.chars() {
             match c {
                 '"' | '\\' => self.out.extend(['\\', c]),
                 '\n' => self.out.push_str("\\n"),
@@ -141,6 +150,8 @@ fn scalar_text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "null".into(),
         Value::Bool(flag) => if *flag { "true" } else { "false" }.into(),
+        Value::Int(number) => number.to_string().into(),
+        Value::Float(number) if number.is_finite() => float_repr(*number).into(),
         Value::Float(number) => float_repr(*number).replace("inf", "Infinity").replace("nan", "NaN").into(),
         Value::Str(text) => text.into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(bytes),

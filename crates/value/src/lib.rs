@@ -6,6 +6,7 @@
 #[cfg(test)]
 mod arbitrary;
 mod convert;
+mod entries;
 pub mod json;
 mod lookup;
 mod map;

@@ -3,15 +3,14 @@
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
-use indexmap::{Equivalent, IndexMap};
+use indexmap::Equivalent;
 
+use crate::entries::Entries;
 use crate::{Origin, Value};
 
-type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
-
-/// A mapping in insertion order. Clones share their storage until one of them changes.
+/// A mapping in insertion order. Clones share their storage until one of them changes, and a new one has none.
 #[derive(Clone, Default)]
-pub struct Map(Arc<Inner>);
+pub struct Map(Option<Arc<Inner>>);
 
 #[derive(Clone, Default)]
 struct Inner {
@@ -19,6 +18,7 @@ struct Inner {
     /// Runs beside `entries` and may be shorter, so that data without origins pays nothing.
     places: Vec<Option<Place>>,
     keeps_order: bool,
+    secrets: Option<Arc<[Value]>>,
 }
 
 #[derive(Clone)]
@@ -32,12 +32,14 @@ pub trait Key: Hash + Equivalent<Value> {}
 impl<K: ?Sized + Hash + Equivalent<Value>> Key for K {}
 
 impl Equivalent<Value> for str {
+    #[inline]
     fn equivalent(&self, key: &Value) -> bool {
         key.as_str() == Some(self)
     }
 }
 
 impl Equivalent<Value> for String {
+    #[inline]
     fn equivalent(&self, key: &Value) -> bool {
         key.as_str() == Some(self)
     }
@@ -58,16 +60,38 @@ impl Map {
         Map::default()
     }
 
+    /// An empty mapping with room for this many keys.
+    pub fn with_capacity(keys: usize) -> Map {
+        Map((keys > 0).then(|| Arc::new(Inner { entries: Entries::with_capacity(keys), ..Inner::default() })))
+    }
+
+    fn inner(&self) -> &Inner {
+        static EMPTY: Inner = Inner { entries: Entries::EMPTY, places: Vec::new(), keeps_order: false, secrets: None };
+        self.0.as_deref().unwrap_or(&EMPTY)
+    }
+
+    fn inner_mut(&mut self) -> &mut Inner {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    fn pairs(&self) -> &[(Value, Value)] {
+        self.inner().entries.pairs()
+    }
+
+    fn position<K: Key + ?Sized>(&self, key: &K) -> Option<usize> {
+        self.inner().entries.position(key)
+    }
+
     pub fn len(&self) -> usize {
-        self.0.entries.len()
+        self.pairs().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.entries.is_empty()
+        self.pairs().is_empty()
     }
 
     pub fn get<K: Key + ?Sized>(&self, key: &K) -> Option<&Value> {
-        self.0.entries.get(key)
+        Some(&self.pairs()[self.position(key)?].1)
     }
 
     pub fn get_str(&self, key: &str) -> Option<&str> {
@@ -75,12 +99,12 @@ impl Map {
     }
 
     pub fn get_mut<K: Key + ?Sized>(&mut self, key: &K) -> Option<&mut Value> {
-        let index = self.0.entries.get_index_of(key)?;
-        Some(&mut Arc::make_mut(&mut self.0).entries[index])
+        let position = self.position(key)?;
+        Some(self.inner_mut().entries.value_mut(position))
     }
 
     pub fn contains_key<K: Key + ?Sized>(&self, key: &K) -> bool {
-        self.0.entries.contains_key(key)
+        self.position(key).is_some()
     }
 
     /// Sets a key, which keeps its position if it had one, and forgets its origin.
@@ -99,34 +123,28 @@ impl Map {
     }
 
     fn insert_placed(&mut self, key: Value, value: Value, place: Option<Place>) -> Option<Value> {
-        let inner = Arc::make_mut(&mut self.0);
-        let (index, previous) = inner.entries.insert_full(key, value);
-        if place.is_some() && inner.places.len() <= index {
-            inner.places.resize(index + 1, None);
-        }
-        if let Some(slot) = inner.places.get_mut(index) {
-            *slot = place;
-        }
-        previous
+        self.inner_mut().insert(key, value, place)
     }
 
     /// The value under `key`, set to `default()` first if there is none.
     pub fn get_or_insert_with(&mut self, key: impl Into<Value>, default: impl FnOnce() -> Value) -> &mut Value {
-        Arc::make_mut(&mut self.0).entries.entry(key.into()).or_insert_with(default)
+        let (key, entries) = (key.into(), &mut self.inner_mut().entries);
+        let position = entries.position(&key).unwrap_or_else(|| entries.push(key, default()));
+        entries.value_mut(position)
     }
 
     /// Removes a key and keeps the order of the others, so it takes linear time.
     pub fn remove<K: Key + ?Sized>(&mut self, key: &K) -> Option<Value> {
-        let index = self.0.entries.get_index_of(key)?;
-        let inner = Arc::make_mut(&mut self.0);
-        if index < inner.places.len() {
-            inner.places.remove(index);
+        let position = self.position(key)?;
+        let inner = self.inner_mut();
+        if position < inner.places.len() {
+            inner.places.remove(position);
         }
-        inner.entries.shift_remove_index(index).map(|(_, value)| value)
+        Some(inner.entries.remove(position))
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Value, &Value) -> bool) {
-        let inner = Arc::make_mut(&mut self.0);
+        let inner = self.inner_mut();
         let mut places = std::mem::take(&mut inner.places).into_iter();
         inner.entries.retain(|key, value| {
             let (kept, place) = (keep(key, value), places.next());
@@ -137,25 +155,29 @@ impl Map {
 
     /// Python's `dict.update`: top-level keys of `other` replace these.
     pub fn update(&mut self, other: &Map) {
-        for (key, value) in other {
-            self.insert_from(other, key, value.clone());
+        if other.is_empty() {
+            return;
+        }
+        let (inner, places) = (self.inner_mut(), &other.inner().places);
+        for (position, (key, value)) in other.iter().enumerate() {
+            inner.insert(key.clone(), value.clone(), places.get(position).cloned().flatten());
         }
     }
 
-    pub fn iter(&self) -> indexmap::map::Iter<'_, Value, Value> {
-        self.0.entries.iter()
+    pub fn iter(&self) -> Iter<'_> {
+        Iter(self.pairs().iter())
     }
 
-    pub fn iter_mut(&mut self) -> indexmap::map::IterMut<'_, Value, Value> {
-        Arc::make_mut(&mut self.0).entries.iter_mut()
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&Value, &mut Value)> {
+        self.inner_mut().entries.iter_mut()
     }
 
-    pub fn keys(&self) -> indexmap::map::Keys<'_, Value, Value> {
-        self.0.entries.keys()
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone {
+        self.pairs().iter().map(|(key, _)| key)
     }
 
-    pub fn values(&self) -> indexmap::map::Values<'_, Value, Value> {
-        self.0.entries.values()
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone {
+        self.pairs().iter().map(|(_, value)| value)
     }
 
     /// The entries by key. As in Python, keys of kinds that do not compare are left in their order.
@@ -174,7 +196,7 @@ impl Map {
     }
 
     pub fn first(&self) -> Option<(&Value, &Value)> {
-        self.0.entries.first()
+        self.iter().next()
     }
 
     /// Where `key` was written. Origins are not serialised.
@@ -188,22 +210,76 @@ impl Map {
     }
 
     fn place<K: Key + ?Sized>(&self, key: &K) -> Option<&Place> {
-        self.0.places.get(self.0.entries.get_index_of(key)?)?.as_ref()
+        self.inner().places.get(self.position(key)?)?.as_ref()
     }
 
     /// Whether Salt would hold this as an `OrderedDict`. Its YAML dumper sorts every other mapping.
     pub fn keeps_order(&self) -> bool {
-        self.0.keeps_order
+        self.inner().keeps_order
     }
 
     pub fn set_keeps_order(&mut self, keeps_order: bool) {
-        Arc::make_mut(&mut self.0).keeps_order = keeps_order;
+        if self.keeps_order() != keeps_order {
+            self.inner_mut().keeps_order = keeps_order;
+        }
+    }
+
+    /// What is secret in this mapping whatever its key is called, such as a pillar's decrypted text.
+    /// Like origins, these are neither compared, merged nor serialised.
+    pub fn secrets(&self) -> &[Value] {
+        self.inner().secrets.as_deref().unwrap_or_default()
+    }
+
+    pub fn set_secrets(&mut self, secrets: Vec<Value>) {
+        if secrets != self.secrets() {
+            self.inner_mut().secrets = Some(secrets.into());
+        }
     }
 }
 
+impl Inner {
+    fn insert(&mut self, key: Value, value: Value, place: Option<Place>) -> Option<Value> {
+        let (position, previous) = self.entries.insert(key, value);
+        if place.is_some() && self.places.len() <= position {
+            self.places.reserve_exact(usize::from(position == 0));
+            self.places.resize(position + 1, None);
+        }
+        if let Some(slot) = self.places.get_mut(position) {
+            *slot = place;
+        }
+        previous
+    }
+}
+
+/// A mapping's entries, in order.
+#[derive(Clone)]
+pub struct Iter<'a>(std::slice::Iter<'a, (Value, Value)>);
+
+impl<'a> Iterator for Iter<'a> {
+    type Item = (&'a Value, &'a Value);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next().map(|(key, value)| (key, value))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for Iter<'_> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.0.next_back().map(|(key, value)| (key, value))
+    }
+}
+
+impl ExactSizeIterator for Iter<'_> {}
+
 impl PartialEq for Map {
     fn eq(&self, other: &Map) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0.entries == other.0.entries
+        std::ptr::eq(self.inner(), other.inner())
+            || (self.len() == other.len() && self.iter().all(|(key, value)| other.get(key) == Some(value)))
     }
 }
 
@@ -219,23 +295,25 @@ impl Hash for Map {
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Map {
-        let entries = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        Map(Arc::new(Inner { entries, ..Inner::default() }))
+        let pairs = pairs.into_iter();
+        let mut entries = Entries::with_capacity(pairs.size_hint().0);
+        pairs.for_each(|(key, value)| drop(entries.insert(key.into(), value.into())));
+        Map((!entries.pairs().is_empty()).then(|| Arc::new(Inner { entries, ..Inner::default() })))
     }
 }
 
 impl IntoIterator for Map {
     type Item = (Value, Value);
-    type IntoIter = indexmap::map::IntoIter<Value, Value>;
+    type IntoIter = std::vec::IntoIter<(Value, Value)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        Arc::unwrap_or_clone(self.0).entries.into_iter()
+        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().entries.into_pairs().into_iter()
     }
 }
 
 impl<'a> IntoIterator for &'a Map {
     type Item = (&'a Value, &'a Value);
-    type IntoIter = indexmap::map::Iter<'a, Value, Value>;
+    type IntoIter = Iter<'a>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()

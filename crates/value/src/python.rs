@@ -63,6 +63,8 @@ pub fn float_repr(number: f64) -> String {
             Some(size) => format!("{digits}e-{size:0>2}"),
             None => format!("{digits}e+{exponent:0>2}"),
         },
+        // Two spellings of at most 15 digits never stand for the same float.
+        None if text.len() <= 15 => text,
         None => {
             // Midway between two equally short spellings, `Debug` rounds up and Python to the even digit.
             let places = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());

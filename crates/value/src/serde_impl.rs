@@ -65,6 +65,11 @@ impl<'de> DeserializeSeed<'de> for Nested {
     }
 }
 
+/// The room to make for a collection, whose announced size is a peer's claim.
+fn believable(announced: Option<usize>) -> usize {
+    announced.unwrap_or(0).min(256)
+}
+
 macro_rules! visit_scalars {
     ($($method:ident($source:ty);)*) => {$(
         fn $method<E>(self, scalar: $source) -> Result<Value, E> {
@@ -99,7 +104,7 @@ impl<'de> Visitor<'de> for Nested {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let inner = self.deeper()?;
-        let mut items = Vec::new();
+        let mut items = Vec::with_capacity(believable(access.size_hint()));
         while let Some(item) = access.next_element_seed(inner)? {
             items.push(item);
         }
@@ -108,7 +113,10 @@ impl<'de> Visitor<'de> for Nested {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let inner = self.deeper()?;
-        let pairs = std::iter::from_fn(|| access.next_entry_seed(inner, inner).transpose());
-        pairs.collect::<Result<Map, _>>().map(Value::Map)
+        let mut map = Map::with_capacity(believable(access.size_hint()));
+        while let Some((key, value)) = access.next_entry_seed(inner, inner)? {
+            map.insert(key, value);
+        }
+        Ok(Value::Map(map))
     }
 }

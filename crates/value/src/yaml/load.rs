@@ -14,17 +14,27 @@ const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
 /// Loads one document. An empty one is `Null`. Its mappings [keep their order](Map::keeps_order).
 pub fn load(text: &str) -> Result<Value, Error> {
-    Loader::new(text, None, true).document()
+    read(text, None, true)
 }
 
 /// Like [`load`], and records origins. `locate` turns a line of `text` into its origin.
 pub fn load_located(text: &str, locate: &dyn Fn(u32) -> Origin) -> Result<Value, Error> {
-    Loader::new(text, Some(locate), true).document()
+    read(text, Some(locate), true)
 }
 
 /// Like [`load`], where Salt makes plain dicts (outside its renderer), which [`dump`](super::dump) sorts.
 pub fn load_unordered(text: &str) -> Result<Value, Error> {
-    Loader::new(text, None, false).document()
+    read(text, None, false)
+}
+
+pub(super) type Locate<'a> = Option<&'a dyn Fn(u32) -> Origin>;
+
+fn read(text: &str, locate: Locate, keeps_order: bool) -> Result<Value, Error> {
+    super::simple::read(text, locate, keeps_order).map_or_else(|| read_any(text, locate, keeps_order), Ok)
+}
+
+pub(super) fn read_any(text: &str, locate: Locate, keeps_order: bool) -> Result<Value, Error> {
+    Loader::new(text, locate, keeps_order).document()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,7 +63,7 @@ impl Node {
 struct Loader<'a> {
     text: &'a str,
     parser: Parser<'a>,
-    locate: Option<&'a dyn Fn(u32) -> Origin>,
+    locate: Locate<'a>,
     keeps_order: bool,
     anchors: HashMap<String, (Node, Size)>,
     /// The size of everything read so far, with aliases expanded.
@@ -62,7 +72,7 @@ struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    fn new(text: &'a str, locate: Option<&'a dyn Fn(u32) -> Origin>, keeps_order: bool) -> Loader<'a> {
+    fn new(text: &'a str, locate: Locate<'a>, keeps_order: bool) -> Loader<'a> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let (read, copied) = Default::default();
         Loader { text, parser: Parser::new(text), locate, keeps_order, anchors: HashMap::new(), read, copied }

@@ -1,6 +1,7 @@
 //! YAML 1.1 with Salt's changes: `0644` is decimal, dates are text and a duplicate key is an error.
 //!
-//! libyaml does the syntax, as it does for Salt. What the text means is decided here.
+//! libyaml does the syntax, as it does for Salt. `simple` is a shortcut past it for the plainest documents.
+//! What the text means is decided here.
 
 mod argument;
 mod dump;
@@ -8,6 +9,7 @@ mod error;
 mod libyaml;
 mod load;
 mod scalar;
+mod simple;
 #[cfg(test)]
 mod tests;
 

@@ -19,6 +19,11 @@ pub(super) fn resolve_typed(text: &str) -> Option<Value> {
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Value::Bool(true)),
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(Value::Bool(false)),
         _ if !may_be_number(text) => None,
+        _ if matches!(text.as_bytes(), [b'1'..=b'9', ..] | b"0")
+            && let Ok(number) = text.parse() =>
+        {
+            Some(Value::Int(number))
+        }
         _ if is_integer(text) => integer(text).map(Value::Int),
         _ if is_float(text) => float(text).map(Value::Float),
         _ => None,
