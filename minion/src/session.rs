@@ -27,6 +27,8 @@ pub struct Session {
     pub is_in_state_run: bool,
     /// Options that differ from the config's.
     overrides: Map,
+    /// The config with those over it.
+    opts: Map,
     pillar_request: PillarRequest,
     pillar: OnceLock<Result<Map, Diagnostics>>,
     /// For templates that render on this host. Dropped when the grains change.
@@ -52,8 +54,9 @@ impl Session {
     }
 
     fn build(job: Arc<Job>, host: Host, overrides: Map, pillar: Map, is_in_state_run: bool) -> Arc<Session> {
-        let profile = job.profile.lock().clone();
-        let option = |key| overrides.get(key).or(profile.opts.get(key)).filter(|v| !v.is_null()).map(Value::to_string);
+        let mut opts = job.profile.lock().opts.clone();
+        opts.update(&overrides);
+        let option = |key| opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
         job.secrets.lock().learn(&pillar);
         let pillar_request =
             PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides: pillar };
@@ -62,6 +65,7 @@ impl Session {
             host,
             is_in_state_run,
             overrides,
+            opts,
             pillar_request,
             pillar: OnceLock::new(),
             renderer: Mutex::new(None),
@@ -173,9 +177,7 @@ impl Minion for Session {
     }
 
     fn opts(&self) -> Map {
-        let mut opts = self.job.profile.lock().opts.clone();
-        opts.update(&self.overrides);
-        opts
+        self.opts.clone()
     }
 
     fn pillar(&self) -> CallResult<Map> {

@@ -16,7 +16,9 @@ pub mod packages;
 mod process;
 pub mod python;
 pub mod systemd;
+mod zone;
 
 pub use context::{Host, View};
 pub use error::{AtPath, HostError, HostResult};
 pub use process::{Command, Output};
+pub use zone::local_zone;

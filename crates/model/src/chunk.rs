@@ -122,7 +122,7 @@ impl Chunk {
 
     /// Such as `file.managed`.
     pub fn full_function(&self) -> String {
-        format!("{}.{}", self.module, self.function)
+        [&self.module, ".", &self.function].concat()
     }
 
     /// Where an argument was written, or failing that, the state.

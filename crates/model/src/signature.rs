@@ -42,8 +42,13 @@ pub enum ParameterKind {
 
 impl Parameter {
     /// The name that users write.
+    #[inline]
     pub fn name(&self) -> &'static str {
-        self.field.trim_start_matches("r#").trim_start_matches('_')
+        match self.field.as_bytes() {
+            [b'r', b'#', ..] => &self.field[2..],
+            [b'_', ..] => self.field.trim_start_matches('_'),
+            _ => self.field,
+        }
     }
 
     fn is_named(&self) -> bool {

@@ -3,9 +3,9 @@
 use natron_model::{Call, Diagnostic};
 use natron_value::{Map, Origin, Value};
 
-use crate::Renderer;
 use crate::jinja::{self, Job};
 use crate::rendered::Rendered;
+use crate::{Renderer, gpg};
 
 /// What one renderer hands to the next.
 enum Stage {
@@ -20,14 +20,21 @@ enum Step {
     Json,
     Py,
     Text,
+    Gpg,
 }
 
-const STEPS: [(&str, Step); 5] =
-    [("jinja", Step::Jinja), ("yaml", Step::Yaml), ("json", Step::Json), ("py", Step::Py), ("text", Step::Text)];
+const STEPS: [(&str, Step); 6] = [
+    ("jinja", Step::Jinja),
+    ("yaml", Step::Yaml),
+    ("json", Step::Json),
+    ("py", Step::Py),
+    ("text", Step::Text),
+    ("gpg", Step::Gpg),
+];
 
 /// The pipeline that the first line names. `#!/bin/sh` names none.
 pub fn shebang(source: &str) -> Option<&str> {
-    source.split(['\n', '\r']).next()?.strip_prefix("#!").filter(|pipeline| !pipeline.starts_with('/'))
+    source.strip_prefix("#!")?.split(['\n', '\r']).next().filter(|pipeline| !pipeline.starts_with('/'))
 }
 
 fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
@@ -44,7 +51,7 @@ fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
             }
             Some(step) => Ok(step),
             None => Err(Diagnostic::new(format!("Natron does not support the renderer '{name}'"))
-                .with_hint("the renderers are jinja, yaml, json, py and text".to_owned())),
+                .with_hint("the renderers are jinja, yaml, json, py, text and gpg".to_owned())),
         }
     };
     pipeline.split('|').map(step).collect()
@@ -57,25 +64,44 @@ pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Resul
         return Ok(Map::new().into());
     }
     let mut stage = Stage::Text(Rendered::literal(source.to_owned(), job.file.clone()));
+    let mut encrypted_text = None;
     for (name, step) in steps(shebang(source).unwrap_or(default)).map_err(at_top)? {
+        if let (Step::Gpg, Stage::Data(data)) = (step, &mut stage) {
+            gpg::decrypt(renderer.inputs(), data, "", Some(Origin { file: job.file.clone(), line: 1 }))?;
+            continue;
+        }
         let Stage::Text(rendered) = stage else {
             return Err(at_top(Diagnostic::new(format!(
                 "the renderer '{name}' needs text, but the one before it gives data"
             ))));
         };
         stage = match step {
-            Step::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job)?),
+            Step::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job, jinja::Purpose::Data)?),
             Step::Yaml => {
                 Stage::Data(Some(rendered.yaml()?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
             }
             Step::Json => Stage::Data(json(rendered, job)?),
             Step::Py => python(renderer, rendered.text, source, job)?,
             Step::Text => Stage::Text(rendered),
+            Step::Gpg => decrypted(renderer, encrypted_text.insert(rendered.text), job)?,
         };
+    }
+    if let (Some(text), Stage::Data(data)) = (encrypted_text, &stage) {
+        renderer.inputs().keep_private();
+        gpg::note_parsed(&text, data);
     }
     Ok(match stage {
         Stage::Text(rendered) => rendered.text.into(),
         Stage::Data(data) => data,
+    })
+}
+
+fn decrypted(renderer: &Renderer, text: &str, job: &Job) -> Result<Stage, Diagnostic> {
+    let mut value = text.into();
+    gpg::decrypt(renderer.inputs(), &mut value, "", Some(Origin { file: job.file.clone(), line: 1 }))?;
+    Ok(match value {
+        Value::Str(text) => Stage::Text(Rendered::literal(text, job.file.clone())),
+        bytes => Stage::Data(bytes),
     })
 }
 

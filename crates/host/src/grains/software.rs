@@ -5,7 +5,6 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use natron_value::{Map, Value, map};
 
 use super::Root;
@@ -80,13 +79,7 @@ fn locale(root: Root, view: &View) -> Map {
         Some((language, "utf8")) => (language, "UTF-8"),
         Some(pair) => pair,
     };
-    // Asking for the system's zone by name would list the whole zone database.
-    let local_zone = || TimeZone::tzif("local", &std::fs::read(root.path("/etc/localtime")).ok()?).ok();
-    let zone = match view.env("TZ").as_deref() {
-        Some("UTC") => TimeZone::UTC,
-        Some(_) => TimeZone::system(),
-        None => local_zone().unwrap_or(TimeZone::UTC),
-    };
+    let zone = crate::zone::zone_by(view.env("TZ").as_deref(), &root.path("/etc/localtime"));
     map! {
         "defaultlanguage" => language,
         "defaultencoding" => encoding,

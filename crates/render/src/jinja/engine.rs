@@ -1,8 +1,8 @@
 //! The process's one minijinja environment, and the templates that it has compiled.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use foldhash::HashMap;
 use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
 use natron_model::{ContentHash, Diagnostic};

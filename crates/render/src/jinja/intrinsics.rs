@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use minijinja::value::{Object, ObjectRepr, Rest, ValueOrKwargs};
+use minijinja::value::{ArgType, Object, ObjectRepr};
 use minijinja::{Environment, State, Value};
 
 use super::error::{Result, error, fail};
@@ -53,9 +53,8 @@ const INTRINSICS: &[(&str, Intrinsic)] = &[
 
 pub fn install(environment: &mut Environment<'static>) {
     for (name, intrinsic) in INTRINSICS {
-        environment.add_filter(*name, move |state: &mut State, args: Rest<ValueOrKwargs>| {
-            let args = args.into_values();
-            limits::metered(state, |state| intrinsic(state, nth(&args, 0)?, &args[1..]))
+        environment.add_filter(*name, move |state: &mut State, AsGiven(args): AsGiven| {
+            limits::metered(state, |state| intrinsic(state, nth(args, 0)?, &args[1..]))
         });
     }
     environment.set_formatter(|out, state, value| {
@@ -63,6 +62,22 @@ pub fn install(environment: &mut Environment<'static>) {
         wrote(state, text.len())?;
         Ok(out.write_str(&text)?)
     });
+}
+
+/// All of a filter's arguments, keywords included. minijinja's own type for that copies them.
+struct AsGiven<'a>(&'a [Value]);
+
+impl<'a> ArgType<'a> for AsGiven<'_> {
+    type Output = AsGiven<'a>;
+
+    fn from_value(value: Option<&'a Value>) -> Result<AsGiven<'a>> {
+        Ok(AsGiven(value.map_or(&[], std::slice::from_ref)))
+    }
+
+    fn from_state_and_values_mut(_: Option<&State>, values: &'a [Value], used: usize) -> Result<(AsGiven<'a>, usize)> {
+        let rest = values.get(used..).unwrap_or_default();
+        Ok((AsGiven(rest), rest.len()))
+    }
 }
 
 fn nth(args: &[Value], index: usize) -> Result<&Value> {

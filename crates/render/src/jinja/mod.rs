@@ -17,6 +17,7 @@ mod session;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::sync::Arc;
 
@@ -26,12 +27,13 @@ use natron_value::{Map, Origin, Value as Data};
 
 pub use self::engine::Template;
 use self::engine::{Engine, TemplateKey};
+pub use self::limits::resident_mib;
 use self::options::Options;
-use self::python::{Dict, Missing};
-use self::scopes::Holder;
+use self::python::Missing;
 pub use self::scopes::Scopes;
 use self::session::{Loads, Session};
 pub use self::syntax::check_syntax;
+use self::variables::Variables;
 use crate::Renderer;
 use crate::rendered::{Line, Rendered};
 
@@ -45,11 +47,19 @@ pub struct Job<'a> {
     pub variables: &'a Map,
 }
 
-pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, Diagnostic> {
+/// What becomes of a template's output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It is parsed, so each of its lines must know where it came from.
+    Data,
+    Text,
+}
+
+pub fn render(renderer: &Renderer, source: &str, job: &Job, purpose: Purpose) -> Result<Rendered, Diagnostic> {
     let (inputs, first_line) = (renderer.inputs(), || Origin { file: job.file.clone(), line: 1 });
     let is_sls = job.variables.get("sls").is_some_and(Data::is_truthy);
     let mut options = Options::configured(inputs, is_sls)?;
-    let header_line = options.apply_header(source).map_err(|problem| problem.at(first_line()))?;
+    let header_line = options.apply_header(inputs, source).map_err(|problem| problem.at(first_line()))?;
     if header_line.is_none() && options.leaves_alone(source) {
         return Ok(Rendered::literal(source.to_owned(), job.file.clone()));
     }
@@ -58,7 +68,7 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, 
         engine: Engine::current(),
         options: Arc::new(options),
         environment: job.environment.to_owned(),
-        variables: globals(renderer, job.variables),
+        variables: Variables::new(renderer, job.variables),
         loads: Loads::starting_in(job.directory),
     });
 
@@ -66,11 +76,12 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, 
     let key = TemplateKey { file: job.file.clone(), content, options: session.options.clone(), header_line };
     let template = session.engine.template(key, || Ok(source.to_owned()))?;
     let run = || {
-        session
-            .engine
-            .environment
-            .get_template(&template.id)?
-            .render_with_spans(Value::from_dyn_object(session.clone()))
+        let compiled = session.engine.environment.get_template(&template.id)?;
+        let context = Value::from_dyn_object(session.clone());
+        match purpose {
+            Purpose::Data => compiled.render_with_spans(context),
+            Purpose::Text => Ok((compiled.render(context)?, Vec::new())),
+        }
     };
     let allow_undefined = inputs.get(Scope::Opts, "allow_undefined").is_some_and(|value| value.is_truthy());
     let (mut text, spans) = Missing::allowed_while(allow_undefined, || limits::rendering(run)).map_err(|error| {
@@ -85,20 +96,6 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job) -> Result<Rendered, 
     Ok(Rendered::mapped(text, lines))
 }
 
-/// The variables that a template and all its imports see. The caller's come before Salt's own.
-fn globals(renderer: &Renderer, given: &Map) -> Dict {
-    renderer.scopes().refresh();
-    let scopes = [("grains", Scope::Grains), ("pillar", Scope::Pillar), ("opts", Scope::Opts)]
-        .map(|(name, scope)| (name, renderer.scopes().get(renderer.inputs(), Holder::Variable, scope)));
-    let variables = Dict::of_data(given.clone());
-    for (name, value) in scopes.into_iter().chain([("salt", library::salt(renderer))]) {
-        if !given.contains_key(name) {
-            variables.insert(name, value);
-        }
-    }
-    variables
-}
-
 /// For each line of the output, the template line that wrote its first visible character.
 fn map_lines(engine: &Engine, mut template: Arc<Template>, text: &str, spans: &[OutputSpan]) -> Vec<Line> {
     let (mut lines, mut is_settled) = (vec![Line { template: template.clone(), number: 1 }], false);
@@ -107,18 +104,20 @@ fn map_lines(engine: &Engine, mut template: Arc<Template>, text: &str, spans: &[
             template = engine.by_id(span.name()).unwrap_or(template);
         }
         let is_literal = span.kind() == OutputSpanKind::Raw;
-        for (index, piece) in (0..).zip(text.get(span.output_range()).unwrap_or_default().split('\n')) {
+        let written = text.get(span.output_range()).unwrap_or_default();
+        if is_settled && !written.contains('\n') {
+            continue;
+        }
+        let first = span.line() as u32;
+        for (index, piece) in (0..).zip(written.split('\n')) {
             if index == 0 {
                 if is_settled {
                     continue;
                 }
                 lines.pop();
             }
-            lines.push(Line {
-                template: template.clone(),
-                number: span.line() as u32 + if is_literal { index } else { 0 },
-            });
-            is_settled = !piece.trim().is_empty();
+            lines.push(Line { template: template.clone(), number: first + if is_literal { index } else { 0 } });
+            is_settled = !piece.chars().rev().all(char::is_whitespace);
         }
     }
     lines

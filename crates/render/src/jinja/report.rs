@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 
-use minijinja::{Error, ErrorKind, Value};
+use minijinja::{Error, ErrorKind};
 use natron_model::Diagnostic;
 use natron_value::Origin;
 
@@ -59,7 +59,6 @@ fn message(error: &Error) -> String {
 }
 
 fn suggest_variable(diagnostic: Diagnostic, name: &str, session: &Session, template: &Template) -> Diagnostic {
-    let globals = session.variables.keys().unwrap_or_default();
-    let globals = globals.iter().filter_map(Value::as_str).chain(library::global_names().map(|name| -> &str { name }));
+    let globals = session.variables.names().chain(library::global_names().map(|name| -> &str { name }));
     diagnostic.suggesting(name, template.assigned.iter().map(String::as_str).chain(globals))
 }

@@ -1,9 +1,9 @@
 //! One render: its global variables, and the templates that it loads.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use minijinja::value::Object;
 use minijinja::{State, Value};
 use natron_model::{Diagnostic, SaltUrl};
@@ -14,7 +14,8 @@ use super::error::{Result, error, fail, problem};
 use super::library;
 use super::options::Options;
 use super::python::convert::from_data;
-use super::python::{Dict, Missing, Py, Seq, none, view};
+use super::python::{Missing, Py, Seq, none, view};
+use super::variables::Variables;
 use crate::Renderer;
 use crate::rendered::Rendered;
 use crate::renderer::unreadable;
@@ -28,7 +29,7 @@ pub struct Session {
     pub options: Arc<Options>,
     /// The tree's environment that templates are loaded from.
     pub environment: String,
-    pub variables: Dict,
+    pub variables: Variables,
     pub loads: Mutex<Loads>,
 }
 
@@ -178,7 +179,7 @@ impl Object for Session {
         if name == SELF {
             return Some(Value::from_dyn_object(self.clone()));
         }
-        let defined = self.variables.get_str(name).or_else(|| library::global(name));
+        let defined = self.variables.get(name).or_else(|| library::global(name));
         Some(defined.unwrap_or_else(|| Missing::Variable(name.to_owned()).into()))
     }
 }

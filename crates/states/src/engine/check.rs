@@ -1,5 +1,7 @@
 //! Finding the mistakes in a chunk without touching the host.
 
+use std::borrow::Cow;
+
 use natron_model::{Chunk, Diagnostic, ParameterKind, did_you_mean};
 use natron_value::{Map, Value};
 
@@ -130,7 +132,7 @@ pub(super) fn check_names(chunk: &Chunk, function: &StateFunction) -> Vec<Proble
         }
     }
     if !function.takes_any_keyword {
-        let keys = chunk.args.keys().map(Value::to_string);
+        let keys = chunk.args.keys().map(|key| key.as_str().map_or_else(|| key.to_string().into(), Cow::Borrowed));
         let unknown = keys.filter(|key| !function.declares(key) && !is_for_engine(chunk, key));
         problems.extend(unknown.map(|key| unknown_argument(chunk, function, &key)));
     }

@@ -47,7 +47,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static str> {
 }
 
 pub(super) fn is_global(keyword: &str) -> bool {
-    keyword.starts_with("__") || all().any(|global| global == keyword)
+    keyword.starts_with("__") || GLOBAL.contains(&keyword) || RequisiteKind::from_keyword(keyword).is_some()
 }
 
 /// A keyword's value, if it has one of the right type.

@@ -1,5 +1,6 @@
 //! The results of a run.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use natron_model::{Chunk, StateResult, Verdict};
@@ -40,7 +41,9 @@ pub(super) struct Clock {
 
 impl Clock {
     pub fn start() -> Clock {
-        Clock { time_of_day: format!("{:.6}", jiff::ZonedDateTime::now().time()), started: Instant::now() }
+        static ZONE: LazyLock<jiff::tz::TimeZone> = LazyLock::new(natron_host::local_zone);
+        let time = ZONE.to_datetime(jiff::Timestamp::now()).time();
+        Clock { time_of_day: format!("{time:.6}"), started: Instant::now() }
     }
 }
 

@@ -94,7 +94,7 @@ fn first_match(args: &Args) -> Result<Value> {
 
 fn full_context(state: &State) -> Result<Value> {
     let (context, session) = (Dict::new(false), Session::of(state)?);
-    let globals = session.variables.keys()?.into_iter().map(|name| name.to_string());
+    let globals = session.variables.names().map(str::to_owned);
     for name in
         globals.chain(state.known_variables().into_iter().map(String::from)).filter(|name| !name.starts_with("__"))
     {

@@ -9,9 +9,9 @@ mod lists;
 mod predicates;
 mod text;
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use minijinja::{State, Value};
 
 pub use bridge::{salt, salt_has};

@@ -46,6 +46,7 @@ impl Style {
         Ok(match view(value)? {
             Py::Str(text) => text.into(),
             Py::Blank => "".into(),
+            Py::Int(number) if let Ok(small) = i64::try_from(number) => small.to_string().into(),
             _ => self.repr(value)?.into(),
         })
     }
