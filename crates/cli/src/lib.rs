@@ -1,8 +1,10 @@
 //! The programs: their arguments, their output and their exit codes.
 
+mod allocator;
 mod arguments;
 mod exit;
 mod logging;
+mod login;
 mod master_socket;
 mod output;
 mod printer;

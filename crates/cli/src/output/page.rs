@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 /// The text with a `?` for each control character, other than line ends and tabs.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(is_unprintable) {
-        text.replace("\r\n", "\n").replace(is_unprintable, "?").into()
-    } else {
-        text.into()
-    }
+    if has_unprintable(text) { text.replace("\r\n", "\n").replace(is_unprintable, "?").into() } else { text.into() }
+}
+
+pub(super) fn has_unprintable(text: &str) -> bool {
+    // A test of bytes without an early end takes many at once. 0xc2 starts the controls from U+0080 on.
+    let is_suspect = |byte: u8| ((byte < b' ') & (byte != b'\n') & (byte != b'\t')) | (byte == 0x7f) | (byte == 0xc2);
+    text.bytes().fold(false, |any, byte| any | is_suspect(byte)) && text.contains(is_unprintable)
 }
 
 pub(super) fn is_unprintable(c: char) -> bool {

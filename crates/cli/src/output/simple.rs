@@ -3,11 +3,14 @@
 use natron_value::yaml::{self, Flow, Sort};
 use natron_value::{Value, json};
 
-use super::page::{is_unprintable, printable, split_lines};
+use super::page::{has_unprintable, is_unprintable, printable, split_lines};
 
 pub fn json(data: &Value, indent: Option<i32>) -> String {
     let indent = usize::try_from(indent.unwrap_or(4)).ok();
     let text = json::dump(data, &json::Style { indent, ensure_ascii: false, ..json::Style::default() });
+    if !has_unprintable(&text) {
+        return text;
+    }
     // JSON lets DEL and the C1 controls stand in strings, and terminals obey them.
     text.chars().fold(String::with_capacity(text.len()), |mut out, c| {
         if is_unprintable(c) {
@@ -25,7 +28,7 @@ pub fn yaml(data: &Value, indent: Option<i32>) -> String {
     let style = yaml::Style { flow, indent, sort: Sort::All, allow_unicode: true, ..yaml::Style::default() };
     let text = yaml::dump(data, &style);
     // YAML counts U+0085 as a line break, and escapes it only along with the rest of Unicode.
-    if text.contains(is_unprintable) { yaml::dump(data, &yaml::Style { allow_unicode: false, ..style }) } else { text }
+    if has_unprintable(&text) { yaml::dump(data, &yaml::Style { allow_unicode: false, ..style }) } else { text }
 }
 
 /// Each line of a return, after the id of its minion.

@@ -1,5 +1,6 @@
 //! `natron-call`.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Parser;
@@ -82,7 +83,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let local = arguments.local || arguments.doc || arguments.grains || config.is_masterless;
     let outcome = natron_minion::call(config, &call, &CallOptions { local })?;
     let (retcode, is_state_run) = (outcome.retcode, outcome.is_state_run);
-    printer.print(&map! { "local" => outcome.into_value() }.into(), is_state_run, retcode != 0)?;
+    // The process is about to end, which frees it faster.
+    let returns = ManuallyDrop::new(map! { "local" => outcome.into_value() }.into());
+    printer.print(&returns, is_state_run, retcode != 0)?;
     Ok(match u8::try_from(retcode) {
         Ok(code) if arguments.retcode_passthrough => Exit::Code(code),
         _ => Exit::succeeded_if(retcode == 0),

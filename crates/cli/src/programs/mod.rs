@@ -5,6 +5,8 @@ mod client;
 mod daemons;
 mod key;
 mod lab;
+mod manuals;
+mod names;
 mod run;
 
 use std::ffi::OsString;
@@ -12,6 +14,7 @@ use std::ffi::OsString;
 use anyhow::Context;
 
 use crate::Program;
+use crate::allocator::pool_small_blocks;
 use crate::arguments::parse;
 use crate::exit::Exit;
 
@@ -22,18 +25,33 @@ const ACT_AS: [(&str, Program); 3] =
 pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     let word = |index: usize| arguments.get(index).and_then(|word| word.to_str()).unwrap_or_default();
+    if program == Program::Client {
+        program = arguments.first().and_then(|path| names::program_at(path)).unwrap_or(program);
+    }
     match word(1) {
+        manuals::FLAG => {
+            let folder = arguments.get(2).context("a folder must follow")?;
+            return manuals::write(folder.as_ref()).map(|()| Exit::Succeeded);
+        }
         natron_master::WORKER_FLAG => {
             let memory_mb = word(3).parse().context("the memory limit")?;
+            pool_small_blocks();
             return helper("natron-render", word(2), || natron_master::run_worker(memory_mb));
         }
-        natron_minion::JOB_FLAG => return helper("natron-job", word(2), natron_minion::run_job),
+        natron_minion::JOB_FLAG => {
+            pool_small_blocks();
+            return helper("natron-job", word(2), natron_minion::run_job);
+        }
+        lab::PACK_FLAG => return helper("natron-minions", word(2), lab::run_pack),
         first => {
             if let Some((_, other)) = ACT_AS.into_iter().find(|(flag, _)| *flag == first) {
                 program = other;
                 arguments.remove(1);
             }
         }
+    }
+    if matches!(program, Program::Call | Program::Client) {
+        pool_small_blocks();
     }
     match program {
         Program::Client => client::run(parse(arguments)),
