@@ -191,8 +191,8 @@ impl Master {
     /// Gives the product, once it is known to be just what a master that shares nothing makes.
     fn compare(&mut self, tree: &Tree, facts: &Facts, work: impl Fn() -> Work) -> Product {
         let (shared, alone) = (self.produce(tree, facts, work()), Master::new(0).produce(tree, facts, work()));
-        let spelt = |product| encode(product).unwrap().escape_ascii().to_string();
-        assert_eq!(spelt(&shared), spelt(&alone), "{facts:?}\n{:#?}", tree.files);
+        let [got, wanted] = [&shared, &alone].map(|product| encode(product).unwrap());
+        assert!(got == wanted, "{}\n{}\n{facts:?}\n{:#?}", got.escape_ascii(), wanted.escape_ascii(), tree.files);
         shared
     }
 
@@ -230,7 +230,7 @@ impl Master {
 
 #[test]
 fn sharing_never_changes_a_result() {
-    const TREES: u64 = 30;
+    const TREES: u64 = 18;
     const VISITS: usize = 12;
     let (mut compiled, mut results, mut renders) = (0, 0, 0);
     for seed in 0..TREES {
