@@ -48,7 +48,7 @@ fn a_broken_config_is_refused_with_its_place() {
     for (yaml, reason) in [
         ("timeout: 5\nret_port: many", "01.conf:2"),
         ("a: [1\nb: 2", "01.conf:"),
-        ("publisher_acl: {joe: [test.ping]}", "not safe to ignore"),
+        ("master_tops: {ext_nodes: classify}", "not safe to ignore"),
     ] {
         let fleet = Fleet::plan(&[]).master_config(yaml);
         fleet.master.program("natron-master", &[]).output().exits(1).has(reason);

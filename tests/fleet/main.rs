@@ -1,6 +1,9 @@
 //! End-to-end tests: real daemons and programs on loopback, in temporary folders. See [`harness`].
 
+mod access;
+mod api;
 mod checking;
+mod cluster;
 mod compiling;
 mod crashes;
 mod daemons;
@@ -24,5 +27,6 @@ mod safety;
 mod schedule;
 mod sharing;
 mod smoke;
+mod store;
 mod strangers;
 mod targeting;

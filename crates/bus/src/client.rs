@@ -20,6 +20,22 @@ pub enum ClientRequest {
     ChangeKeys { action: KeyAction, keys: Vec<KeyEntry> },
     /// Answered by `Returned`, perhaps after any number of `Printed` and `Remark`.
     Runner { call: Call, user: String },
+    /// Comes before a request, which is then made as this user of `external_auth`. It has no answer of its own.
+    Login(Credentials),
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credentials {
+    /// The back end.
+    pub eauth: String,
+    pub username: String,
+    pub password: String,
+}
+
+impl std::fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Credentials").field("username", &self.username).finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -63,17 +63,25 @@ impl KeyPair {
         Some(KeyPair { public: PublicKey(pair.public_key().as_ref().try_into().ok()?), pkcs8 })
     }
 
+    pub fn from_pem(text: &[u8]) -> Option<KeyPair> {
+        KeyPair::from_pkcs8(PrivatePkcs8KeyDer::from_pem_slice(text).ok()?)
+    }
+
     /// Reads the key at `path`, after making one if there is none.
     pub fn load_or_create(path: &Path) -> io::Result<KeyPair> {
-        let parse = |text: &[u8]| KeyPair::from_pkcs8(PrivatePkcs8KeyDer::from_pem_slice(text).ok()?);
         if !path.exists() {
-            write_new(path, &pem("PRIVATE KEY", KeyPair::generate().pkcs8.secret_pkcs8_der()))?;
+            write_new(path, &KeyPair::generate().to_pem())?;
         }
-        read(path, parse)?.ok_or_else(|| at(path, ErrorKind::NotFound.into()))
+        read(path, KeyPair::from_pem)?.ok_or_else(|| at(path, ErrorKind::NotFound.into()))
     }
 
     pub fn public(&self) -> PublicKey {
         self.public
+    }
+
+    /// The private key, as its file holds it.
+    pub fn to_pem(&self) -> String {
+        pem("PRIVATE KEY", self.pkcs8.secret_pkcs8_der())
     }
 
     pub(crate) fn private(&self) -> PrivatePkcs8KeyDer<'static> {

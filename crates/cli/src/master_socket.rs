@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use natron_bus::client::{ClientReply, ClientRequest};
+use natron_bus::client::{ClientReply, ClientRequest, Credentials};
 use natron_bus::{BusError, local};
 use natron_config::MasterConfig;
 
@@ -27,14 +27,37 @@ pub struct Replies(BufReader<UnixStream>);
 
 /// Fails with [`NotRunning`] if no master listens.
 pub fn send(config: &MasterConfig, request: &ClientRequest) -> anyhow::Result<Replies> {
-    let path = config.socket_path();
-    let mut stream = local::connect(&path).map_err(|error| match error.kind() {
+    send_as(config, None, request)
+}
+
+/// Like [`send`], and with credentials, as that user of `external_auth`.
+pub fn send_as(config: &MasterConfig, login: Option<&Credentials>, request: &ClientRequest) -> anyhow::Result<Replies> {
+    let mut replies = Replies(BufReader::new(connect(config)?));
+    for message in login.cloned().map(ClientRequest::Login).iter().chain([request]) {
+        if let Err(error) = local::write(replies.0.get_mut(), message) {
+            if matches!(error, BusError::Io(_)) {
+                // The master may have said why it stopped reading.
+                replies.next()?;
+            }
+            return Err(error).context("cannot send the request to the master");
+        }
+    }
+    Ok(replies)
+}
+
+fn connect(config: &MasterConfig) -> anyhow::Result<UnixStream> {
+    let mut path = config.socket_path();
+    let mut connected = local::connect(&path);
+    if connected.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+        && let Some(for_other_users) = config.users_socket_path()
+    {
+        (connected, path) = (local::connect(&for_other_users), for_other_users);
+    }
+    connected.map_err(|error| match error.kind() {
         ErrorKind::NotFound | ErrorKind::ConnectionRefused => NotRunning(path).into(),
         ErrorKind::PermissionDenied => anyhow!("only the master's user may open {}; try sudo", path.display()),
         _ => anyhow!("cannot reach the master at {}: {error}", path.display()),
-    })?;
-    local::write(&mut stream, request).context("cannot send the request to the master")?;
-    Ok(Replies(BufReader::new(stream)))
+    })
 }
 
 impl Replies {
@@ -62,7 +85,7 @@ pub fn runner(call: natron_model::Call) -> ClientRequest {
     ClientRequest::Runner { call, user: operator() }
 }
 
-/// Who is asking, for the history. Salt names a sudo user the same way.
+/// Who is asking, as Salt names a sudo user. The master believes only such a name, and only from its own user.
 pub fn operator() -> String {
     let uid = nix::unistd::getuid();
     let own = || nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);

@@ -10,12 +10,15 @@ const SALT_KEYS: &str = include_str!("salt_keys.txt");
 
 /// Settings that restrict access, supply data or change what a run does. Going on without them would do harm.
 const INDISPENSABLE: &str = "
-    publisher_acl publisher_acl_blacklist client_acl client_acl_blacklist external_auth
+    publisher_acl publisher_acl_blacklist client_acl client_acl_blacklist external_auth eauth_acl_module sudo_acl
     disable_modules whitelist_modules whitelist_state_modules global_state_conditions disabled_requisites
     grains_blacklist mine_get verify_master_pubkey_sign
-    decrypt_pillar master_tops external_nodes gitfs_remotes renderer_blacklist renderer_whitelist
+    gitfs_env_whitelist gitfs_env_blacklist master_tops external_nodes renderer_blacklist renderer_whitelist
     cmd_blacklist_glob cmd_whitelist_glob fileserver_ignoresymlinks backup_mode sudo_user syndic_master
 ";
+
+const UNSAFE_TO_IGNORE: &str = "is not supported by Natron, and is not safe to ignore. To go without it, set it to \
+    null in natron-master or natron-minion in the config folder; Salt reads neither";
 
 /// Refuses the indispensable keys, and returns warnings about the other unread ones.
 pub(crate) fn review(written: &Map, reader: &mut Reader) -> Vec<String> {
@@ -24,7 +27,7 @@ pub(crate) fn review(written: &Map, reader: &mut Reader) -> Vec<String> {
         let Some(key) = key.as_str().filter(|key| !reader.used.contains(key)) else { continue };
         let is_among = |names: &str| names.split_whitespace().any(|name| name == key);
         if is_among(INDISPENSABLE) && value.is_truthy() {
-            reader.refuse(key, "is not supported by Natron, and is not safe to ignore");
+            reader.refuse(key, UNSAFE_TO_IGNORE);
         } else if is_among(SALT_KEYS) {
             ignored.push(key);
         } else if let Some(near) = nearest(key, reader.used.iter().copied()).filter(|_| key.len() > 4) {

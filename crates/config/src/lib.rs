@@ -1,8 +1,12 @@
 //! The master's and the minion's settings, read from Salt's config files.
 
+mod access;
+mod acl;
+mod api;
 mod common;
 mod data_dir;
 mod ext_pillar;
+mod git;
 mod keys;
 mod layers;
 mod master;
@@ -11,10 +15,14 @@ mod reactor;
 mod reader;
 mod schedule;
 
+pub use access::{AccessConfig, Blacklist, FileAuth, is_name_match};
+pub use acl::{Grant, Rule, Subject};
+pub use api::{API_CLIENTS, ApiConfig, TlsFiles};
 pub use common::{Common, Roots};
 pub use data_dir::{create_data_dir, lock_data_dir};
+pub use git::{Backend, EnvironmentOverride, GitConfig, GitRemote, PillarRemote, StateRemote};
 pub use layers::{Layer, expand, load_file};
-pub use master::MasterConfig;
+pub use master::{DatabaseUrl, MasterConfig};
 pub use minion::{MasterAddress, MinionConfig};
 pub use reactor::{ReactorConfig, ReactorRule};
 pub use schedule::{Rhythm, Schedule, ScheduledJob};

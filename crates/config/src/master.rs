@@ -14,6 +14,8 @@ pub struct MasterConfig {
     pub common: Common,
     /// `interface` and `ret_port`.
     pub listen: SocketAddr,
+    /// `None` is a SQLite store of this master's own.
+    pub database: Option<DatabaseUrl>,
     pub auto_accept: bool,
     pub max_pending_keys: usize,
     /// How long a job waits for a minion that gives no sign of life: the default of `-t`.
@@ -27,6 +29,19 @@ pub struct MasterConfig {
     pub render_timeout: Duration,
     pub render_memory_mb: u64,
     pub reactor: crate::ReactorConfig,
+    pub access: crate::AccessConfig,
+    /// `None` unless `rest_cherrypy` is set.
+    pub api: Option<crate::ApiConfig>,
+}
+
+/// It may hold a password, so it does not print.
+#[derive(Clone)]
+pub struct DatabaseUrl(pub String);
+
+impl std::fmt::Debug for DatabaseUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("DatabaseUrl")
+    }
 }
 
 impl MasterConfig {
@@ -38,6 +53,11 @@ impl MasterConfig {
     /// Where local clients reach the master.
     pub fn socket_path(&self) -> PathBuf {
         self.common.data_dir.join("master.sock")
+    }
+
+    /// Where other users reach it, if they may. It is beside the data folder, which they cannot enter.
+    pub fn users_socket_path(&self) -> Option<PathBuf> {
+        self.access.admits_other_users().then(|| self.common.data_dir.with_file_name("users.sock"))
     }
 }
 
@@ -51,18 +71,35 @@ fn read(reader: &mut Reader) -> MasterConfig {
     reader.optional::<String>("id");
     reader.optional::<natron_value::Map>("grains");
     let port = reader.or("ret_port", DEFAULT_PORT);
+    let database = read_database(reader);
     let mut seconds = |key, default| reader.optional(key).unwrap_or(Duration::from_secs(default));
     MasterConfig {
         common: Common::default(),
         listen: SocketAddr::new(interface.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), port),
         timeout: seconds("timeout", 15),
-        heartbeat_interval: seconds("heartbeat_interval", 10),
+        // A minion that has other masters to go to should notice a dead one within ten seconds.
+        heartbeat_interval: seconds("heartbeat_interval", if database.is_some() { 2 } else { 10 }),
         keep_jobs: Some(seconds("keep_jobs_seconds", 86_400)).filter(|time| !time.is_zero()),
         render_timeout: seconds("render_timeout", 120),
         render_memory_mb: reader.or("render_memory_mb", 2048),
         worker_threads: reader.optional("worker_threads").filter(|count| *count > 0),
         reactor: crate::reactor::read(reader),
+        access: crate::access::read(reader),
+        api: crate::api::read(reader),
+        database,
         auto_accept: reader.switch("auto_accept", false),
         max_pending_keys: reader.or("max_pending_keys", 1000),
     }
+}
+
+fn read_database(reader: &mut Reader) -> Option<DatabaseUrl> {
+    // Trees that came from Salt may keep data of their own under this key.
+    let url = reader.parsed("database", |value| match value.as_str() {
+        Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => Ok(Some(url.to_owned())),
+        Some(_) => Err("must be a URL that starts with postgres://".to_owned()),
+        None => Ok(None),
+    })??;
+    // Pillar's templates can read the master's config.
+    reader.opts.remove("database");
+    Some(DatabaseUrl(url))
 }

@@ -16,6 +16,8 @@ pub struct Hub(Arc<Mutex<Vec<Subscriber>>>);
 
 struct Subscriber {
     wants: Box<dyn Fn(&str) -> bool + Send>,
+    /// Whether it wants all tags while somebody is behind it, and none otherwise.
+    is_relay: bool,
     queue: mpsc::UnboundedSender<(Arc<Event>, usize)>,
     load: Arc<Load>,
 }
@@ -36,8 +38,22 @@ pub struct Subscription {
 impl Hub {
     /// `name` is for the log. `wants` is given each tag on the ledger's thread, so it must be quick.
     pub fn subscribe(&self, name: &'static str, wants: impl Fn(&str) -> bool + Send + 'static) -> Subscription {
+        self.add(name, Box::new(wants), false)
+    }
+
+    /// Subscribes to all events, for the times when `has_audience` holds.
+    pub fn relay(&self, name: &'static str, has_audience: impl Fn() -> bool + Send + 'static) -> Subscription {
+        self.add(name, Box::new(move |_| has_audience()), true)
+    }
+
+    /// Whether anybody may want an event, whatever its tag.
+    pub fn has_listeners(&self) -> bool {
+        self.0.lock().iter().any(|it| !it.queue.is_closed() && (!it.is_relay || (it.wants)("")))
+    }
+
+    fn add(&self, name: &'static str, wants: Box<dyn Fn(&str) -> bool + Send>, is_relay: bool) -> Subscription {
         let ((sender, queue), load) = (mpsc::unbounded_channel(), Arc::<Load>::default());
-        self.0.lock().push(Subscriber { wants: Box::new(wants), queue: sender, load: load.clone() });
+        self.0.lock().push(Subscriber { wants, is_relay, queue: sender, load: load.clone() });
         Subscription { name, queue, load }
     }
 
@@ -48,7 +64,14 @@ impl Hub {
         subscribers.iter().any(|subscriber| (subscriber.wants)(tag))
     }
 
-    /// Publishes at once. What tells of a change in the ledger goes through `Batch::publish` instead.
+    /// How many bytes wait for the subscriber who is furthest behind.
+    pub fn backlog(&self) -> usize {
+        let subscribers = self.0.lock();
+        let present = subscribers.iter().filter(|subscriber| !subscriber.queue.is_closed());
+        present.map(|subscriber| subscriber.load.bytes.load(Relaxed)).max().unwrap_or(0)
+    }
+
+    /// For this master's subscribers alone. A new event goes through `Batch::publish`.
     pub fn publish(&self, event: Event) {
         let (size, event) = (event.size(), Arc::new(event));
         for Subscriber { queue, load, .. } in self.0.lock().iter().filter(|subscriber| (subscriber.wants)(&event.tag)) {

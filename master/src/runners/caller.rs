@@ -11,11 +11,13 @@ use tokio::sync::mpsc;
 use super::Context;
 use super::orchestrate::{Identity, Orchestrate};
 use crate::Master;
+use crate::access::MasterFunction::Runner;
+use crate::access::User;
 
 /// Shared by a runner and all that it calls.
 #[derive(Clone)]
 pub struct Caller {
-    pub(super) user: String,
+    pub(super) user: User,
     /// Every secret that has been met so far.
     pub(super) secrets: Arc<Mutex<Secrets>>,
     /// How many runners stand above this one.
@@ -27,7 +29,7 @@ pub struct Caller {
 
 impl Caller {
     /// `remarks` gets lines about progress. They are dropped when nobody reads them.
-    pub fn new(master: &Master, user: String, remarks: Option<mpsc::Sender<String>>) -> Caller {
+    pub fn new(master: &Master, user: User, remarks: Option<mpsc::Sender<String>>) -> Caller {
         let secrets = Arc::new(Mutex::new(Secrets::new(&master.config.common.secret_keys)));
         Caller { user, secrets, depth: 0, is_dry: false, remarks }
     }
@@ -73,8 +75,8 @@ impl Context {
     /// Runs a runner that nobody watches, so that the history has it. An error says why it failed.
     pub fn run_recorded(&self, call: &Call) -> CallResult<()> {
         let outcome = match Orchestrate::SIGNATURE.names.contains(&call.function.as_str()) {
-            true => self.run(call),
-            false => self.record(Identity::of(&self.master)?.id.clone(), call, |_| self.run(call))?,
+            true => self.run(Runner, call),
+            false => self.record(Identity::of(&self.master)?.id.clone(), call, |_| self.run(Runner, call))?,
         };
         match outcome.value {
             _ if outcome.retcode == 0 => Ok(()),
@@ -92,7 +94,7 @@ impl Context {
         };
         let mut arguments = call.args.clone();
         arguments.extend((!call.kwargs.is_empty()).then(|| call.kwargs.clone().into()));
-        let (user, own_id) = (self.caller.user.clone(), id.clone());
+        let (user, own_id) = (self.caller.user.name().to_owned(), id.clone());
         let mut event = map! { "fun" => format!("runner.{}", call.function), "fun_args" => arguments, "user" => &user };
         let (jid, mut event) = self.wait(self.master.ledger.ask(move |ledger, batch| {
             let jid = ledger.jobs.begin_own(batch, own_id, call, user);

@@ -1,13 +1,12 @@
 //! Watching and sending events, and reading the mine.
 
-use jiff::Timestamp;
 use natron_bus::mine::GetMine;
 use natron_model::pyregex::{Flags, Regex};
 use natron_model::{CallError, CallResult, Registry, Unsupported, arguments, glob};
 use natron_value::{Map, json, map};
 
 use super::Context;
-use crate::events::Event;
+use crate::access::EventFilter;
 use crate::mine;
 
 arguments! {
@@ -47,6 +46,7 @@ fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: 
         return Err(CallError::arguments("state.event: the argument 'node' can only be 'master'"));
     }
     let terminal = context.terminal.as_ref().ok_or_else(|| CallError::failed("state.event is only for natron-run"))?;
+    let mut filter = context.wait(EventFilter::new(&context.master, &context.caller.user))?;
     let regex = Regex::new(&format!(r"(?:{tagmatch})\Z"), Flags::NONE).ok();
     let is_match = |tag: &str| {
         tag == tagmatch
@@ -69,7 +69,7 @@ fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: 
         while left > 0
             && let Some(event) = events.next().await
         {
-            if is_match(&event.tag) {
+            if is_match(&event.tag) && filter.passes(&context.master, &event).await? {
                 print(&event.tag, &event.data).await;
                 left -= 1;
             }
@@ -77,14 +77,14 @@ fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: 
                 print("natron/events/missed", &map! { "count" => missed }).await;
             }
         }
+        Ok(())
     };
-    context.runtime.block_on(async {
+    context.wait(async {
         tokio::select! {
-            () = follow => {}
-            () = terminal.closed() => {}
+            followed = follow => followed,
+            () = terminal.closed() => Ok(()),
         }
-    });
-    Ok(())
+    })
 }
 
 fn publish(context: &Context, Publish { tag, data }: Publish) -> CallResult<bool> {
@@ -97,10 +97,12 @@ impl Context {
         if tag.is_empty() || tag.contains(char::is_control) {
             return Err(CallError::arguments("event.send: a tag cannot be empty or hold control characters"));
         }
+        self.caller.user.authorise_event(tag).map_err(|refusal| self.error(refusal))?;
         let mut secrets = self.caller.secrets.lock();
         secrets.learn(&data);
         let redactor = secrets.redactor();
-        self.master.events.publish(Event::new(redactor.text(tag), redactor.map(&data), Timestamp::now()));
-        Ok(())
+        let (tag, data) = (redactor.text(tag), redactor.map(&data));
+        drop(secrets);
+        self.wait(self.master.ledger.ask(move |_, batch| batch.publish(tag, || data)))
     }
 }

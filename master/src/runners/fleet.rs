@@ -59,7 +59,11 @@ fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> Ca
 }
 
 fn survey(context: &Context, target: &str, kind: &str, mods: OneOrMany<String>) -> CallResult<Option<Survey>> {
-    let minions = context.select(target, kind, Some(if mods.0.is_empty() { "state.show_highstate" } else { "state.show_sls" }))?;
+    let minions = context.select(
+        target,
+        kind,
+        Some(if mods.0.is_empty() { "state.show_highstate" } else { "state.show_sls" }),
+    )?;
     let names: Vec<_> = mods.0.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
     let selection = if names.is_empty() { Selection::Top(None) } else { Selection::Sls(names) };
     let has_minions = !minions.matched.is_empty() || !minions.excluded.is_empty();

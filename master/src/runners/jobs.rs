@@ -1,7 +1,7 @@
 //! `jobs.*`: the history of jobs.
 
 use natron_model::{CallError, CallResult, Ending, Jid, OneOrMany, Registry, Returned, arguments, glob};
-use natron_store::{JobRecord, Standing};
+use natron_store::{JobRecord, Revision, Standing, Store, StoreError};
 use natron_value::{Map, Value, map};
 
 use super::Context;
@@ -45,10 +45,18 @@ pub fn register(registry: &mut Registry<Context>) {
 
 fn list_jobs(context: &Context, args: ListJobs) -> CallResult<Map> {
     let passes = |globs: &[String], text: &str| globs.is_empty() || globs.iter().any(|glob| glob::matches(glob, text));
-    let mut jobs = context.master.store.jobs()?;
+    let mut jobs = readable(context, Store::jobs)?;
     jobs.retain(|job| passes(&args.search_function.0, &job.order.call.function));
     jobs.retain(|job| passes(&args.search_target.0, &job.order.target.expression));
     Ok(jobs.iter().map(|job| (&job.jid, describe(job))).collect())
+}
+
+/// Those of the `listed` jobs that the user may read.
+fn readable(context: &Context, listed: fn(&Store) -> Result<Vec<JobRecord>, StoreError>) -> CallResult<Vec<JobRecord>> {
+    let (rights, master) = (context.rights()?, &context.master);
+    let check = |job| rights.may_read_job(master, &job).map(|may_read| may_read.then_some(job)).transpose();
+    let jobs = listed(&master.store).and_then(|jobs| jobs.into_iter().filter_map(check).collect());
+    jobs.map_err(|error| context.error(error))
 }
 
 fn describe(JobRecord { created, order, .. }: &JobRecord) -> Map {
@@ -70,11 +78,14 @@ fn find(context: &Context, jid: &str) -> CallResult<JobRecord> {
     let jid: Jid = jid.parse().map_err(CallError::Arguments)?;
     let unknown =
         || CallError::Failed(format!("there is no job {jid}; finished jobs are kept for `keep_jobs_seconds`"));
-    context.master.store.job(&jid)?.ok_or_else(unknown)
+    context.rights()?.find_job(&context.master, &jid).map_err(|error| context.error(error))?.ok_or_else(unknown)
 }
 
 fn lookup_jid(context: &Context, args: LookupJid) -> CallResult {
     let (jid, store) = (find(context, &args.jid)?.jid, &context.master.store);
+    for Revision { remote, reference, commit } in store.revisions(&jid)? {
+        context.caller.remark(&format!("Revision: {remote}@{reference} {commit}"));
+    }
     let (mut returns, mut succeeded) = (Map::new(), true);
     for (minion, standing) in store.standings(&jid)? {
         succeeded &= standing == Standing::Ended(Ending::Succeeded);
@@ -104,12 +115,17 @@ fn list_job(context: &Context, args: ListJob) -> CallResult<Map> {
     }
     let mut described = describe(&job);
     described.update(&map! { "jid" => &job.jid, "Minions" => results.keys().collect::<Value>(), "Result" => results });
+    let revisions = store.revisions(&job.jid)?;
+    if !revisions.is_empty() {
+        let describe = |it: Revision| map! { "remote" => it.remote, "ref" => it.reference, "commit" => it.commit };
+        described.insert("Revisions", revisions.into_iter().map(describe).collect::<Value>());
+    }
     Ok(described)
 }
 
 fn active(context: &Context, _: Active) -> CallResult<Map> {
     let mut jobs = Map::new();
-    for job in context.master.store.unfinished_jobs()? {
+    for job in readable(context, Store::unfinished_jobs)? {
         let standings = context.master.store.standings(&job.jid)?;
         let those = |is_wanted: fn(Standing) -> bool| -> Value {
             standings.iter().filter(|(_, standing)| is_wanted(*standing)).map(|(minion, _)| minion).collect()

@@ -1,11 +1,9 @@
 //! `manage.*` and `cache.*`: what the master knows of the fleet, without asking any minion.
 
-use natron_model::target::{Target, TargetKind};
 use natron_model::{CallResult, MinionId, Registry, arguments};
 use natron_value::{Map, Value, map};
 
 use super::Context;
-use crate::clients::select;
 use crate::ledger::{GrainChoice, HeldReport};
 
 /// Declares runners that take nothing but a target.
@@ -50,7 +48,7 @@ pub fn register(registry: &mut Registry<Context>) {
         })
         .add(|context, args: Versions| members(context, &args.tgt, &args.tgt_type).map(versions))
         .add(|context, args: Grains| {
-            let members = members(context, &args.tgt, &args.tgt_type)?;
+            let members = look_up(context, context.select(&args.tgt, &args.tgt_type, Some("grains.items"))?.matched)?;
             let grains = |member: &Member| member.report.as_ref().map(HeldReport::unpack).unwrap_or_default().grains;
             Ok(members.iter().map(|member| (&member.id, grains(member))).collect::<Map>())
         });
@@ -63,8 +61,10 @@ struct Member {
 }
 
 fn members(context: &Context, expression: &str, kind: &str) -> CallResult<Vec<Member>> {
-    let matched =
-        context.wait(select(&context.master, &Target::new(TargetKind::from_name(kind)?, expression)))?.matched;
+    look_up(context, context.select(expression, kind, None)?.matched)
+}
+
+fn look_up(context: &Context, matched: Vec<MinionId>) -> CallResult<Vec<Member>> {
     context.read(|ledger| {
         let member = |id| {
             let report = ledger.fleet.report(&id).cloned();

@@ -7,12 +7,19 @@ mod jobs;
 mod manage;
 mod orchestrate;
 mod orders;
+mod remotes;
+mod saltutil;
+mod store;
 mod test;
 mod trees;
+mod wheel;
 
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
+use natron_model::target::{Target, TargetKind};
 use natron_model::{Call, CallError, CallResult, Outcome, Registry, Rest, arguments, glob};
+use natron_store::StoreError;
 use natron_value::Map;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -21,7 +28,12 @@ pub use self::caller::Caller;
 pub use self::orchestrate::{Identity, MasterHost};
 pub use self::orders::Job;
 use crate::Master;
-use crate::ledger::Ledger;
+use crate::access::{MasterFunction, Refusal, Rights};
+use crate::ledger::{Ledger, Selection};
+
+/// The `retcode` of a runner that its user may not run, and of one that could not use the store, as in sysexits.h.
+pub const REFUSED: i32 = 77;
+pub const UNAVAILABLE: i32 = 69;
 
 /// What a runner is called with. Runners block, each on a thread of its own.
 pub struct Context {
@@ -32,11 +44,20 @@ pub struct Context {
     terminal: Option<mpsc::Sender<String>>,
     /// Set by a runner whose return holds state results.
     is_state_run: std::sync::atomic::AtomicBool,
+    /// The `retcode` if the runner ends with an error.
+    failure: AtomicI32,
 }
 
 impl Context {
     pub fn new(master: &Arc<Master>, runtime: tokio::runtime::Handle, caller: Caller) -> Context {
-        Context { master: master.clone(), runtime, caller, terminal: None, is_state_run: false.into() }
+        Context {
+            master: master.clone(),
+            runtime,
+            caller,
+            terminal: None,
+            is_state_run: false.into(),
+            failure: 1.into(),
+        }
     }
 
     /// For another runner of the same caller.
@@ -44,18 +65,48 @@ impl Context {
         Context::new(&self.master, self.runtime.clone(), self.caller.clone())
     }
 
-    fn run(&self, call: &Call) -> Outcome {
-        match RUNNERS.call(self, call) {
+    /// The only way to a runner, since it checks the user's rights.
+    fn call(&self, kind: MasterFunction, call: &Call) -> CallResult {
+        self.caller.user.authorise_call(kind, call).map_err(|refusal| self.error(refusal))?;
+        match kind {
+            MasterFunction::Runner => RUNNERS.call(self, call),
+            MasterFunction::Wheel => wheel::FUNCTIONS.call(self, call),
+        }
+    }
+
+    fn run(&self, kind: MasterFunction, call: &Call) -> Outcome {
+        match self.call(kind, call) {
             Ok(returned) => Outcome {
-                is_state_run: self.is_state_run.load(std::sync::atomic::Ordering::Relaxed),
+                is_state_run: self.is_state_run.load(Relaxed),
                 ..Outcome::returned(returned.value, returned.retcode)
             },
-            Err(error) => Outcome::failed(error.to_string()),
+            Err(error) => Outcome::returned(error.to_string().into(), self.failure.load(Relaxed)),
         }
     }
 
     fn wait<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> CallResult<T> {
-        self.runtime.block_on(work).map_err(|error| CallError::Failed(format!("{error:#}")))
+        self.runtime.block_on(work).map_err(|error| self.error(error))
+    }
+
+    /// Notes what kind of error it is, which a `CallError` cannot say.
+    fn error(&self, error: impl Into<anyhow::Error>) -> CallError {
+        let error = error.into();
+        if error.is::<Refusal>() {
+            self.failure.store(REFUSED, Relaxed);
+        } else if error.is::<StoreError>() {
+            self.failure.store(UNAVAILABLE, Relaxed);
+        }
+        CallError::Failed(format!("{error:#}"))
+    }
+
+    fn rights(&self) -> CallResult<Rights> {
+        self.wait(self.caller.user.rights(&self.master))
+    }
+
+    /// Resolves a target, if the user may run `function` on all of it, or without one, may run anything on each.
+    fn select(&self, expression: &str, kind: &str, function: Option<&str>) -> CallResult<Selection> {
+        let target = Target::new(TargetKind::from_name(kind)?, expression);
+        self.wait(self.caller.user.select(&self.master, &target, function.map(Call::new).as_ref()))
     }
 
     fn read<T: Send + 'static>(&self, look: impl FnOnce(&Ledger) -> T + Send + 'static) -> CallResult<T> {
@@ -63,7 +114,7 @@ impl Context {
     }
 
     fn show_as_states(&self) {
-        self.is_state_run.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.is_state_run.store(true, Relaxed);
     }
 }
 
@@ -83,6 +134,9 @@ static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
     events::register(&mut registry);
     orchestrate::register(&mut registry);
     orders::register(&mut registry);
+    remotes::register(&mut registry);
+    saltutil::register(&mut registry);
+    store::register(&mut registry);
     test::register(&mut registry);
     trees::register(&mut registry);
     registry.add(document);
@@ -90,10 +144,22 @@ static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
 });
 
 /// The runner goes on whether or not anybody waits for it.
-pub fn start(master: &Arc<Master>, call: Call, caller: Caller, terminal: mpsc::Sender<String>) -> JoinHandle<Outcome> {
-    let context =
-        Context { terminal: Some(terminal), ..Context::new(master, tokio::runtime::Handle::current(), caller) };
-    tokio::task::spawn_blocking(move || context.run(&call))
+pub fn start(
+    master: &Arc<Master>,
+    kind: MasterFunction,
+    call: Call,
+    caller: Caller,
+    terminal: Option<mpsc::Sender<String>>,
+) -> Result<JoinHandle<Outcome>, Refusal> {
+    let place = master.access.place_for_runner(&caller.user)?;
+    if place.is_some() {
+        tracing::info!("{} calls {:?} on the master", caller.user.name(), call.function);
+    }
+    let context = Context { terminal, ..Context::new(master, tokio::runtime::Handle::current(), caller) };
+    Ok(tokio::task::spawn_blocking(move || {
+        let _place = place;
+        context.run(kind, &call)
+    }))
 }
 
 fn document(_: &Context, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {

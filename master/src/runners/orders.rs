@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use natron_bus::client::{ClientReply, Update};
 use natron_model::target::{Target, TargetKind};
 use natron_model::{
     BatchSize, Call, CallError, CallResult, Jid, MinionId, OneOrMany, Order, Outcome, Registry, Returned, Rollout,
@@ -11,7 +10,7 @@ use natron_model::{
 use natron_value::{Map, Value, yaml};
 
 use super::Context;
-use crate::clients::submit;
+use crate::clients::{gather, submit};
 use crate::ledger::Follower;
 
 arguments! {
@@ -44,7 +43,7 @@ arguments! {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(|context, job: Job| {
-        let outcomes = context.gather(job.into_order(&context.caller.user)?)?;
+        let outcomes = context.gather(job.into_order(context.caller.user.name())?)?;
         if outcomes.is_empty() {
             return Err(CallError::failed("No minions matched the target."));
         }
@@ -90,40 +89,17 @@ impl Context {
     /// Starts a job whose record hides the caller's secrets. `None` if its target matches nothing.
     pub fn send(&self, order: Order) -> CallResult<Option<(Jid, Vec<MinionId>, Follower)>> {
         let secrets = self.caller.secrets.lock().clone();
-        self.wait(submit(&self.master, order, Some(secrets)))
+        self.wait(submit(&self.master, &self.caller.user, order, Some(secrets)))
     }
 
     /// Runs a job to its end, and gives each minion's outcome, by id.
     pub(super) fn gather(&self, order: Order) -> CallResult<Vec<(MinionId, Outcome)>> {
         let function = order.call.function.clone();
-        let Some((jid, minions, mut follower)) = self.send(order)? else { return Ok(Vec::new()) };
+        let Some((jid, minions, follower)) = self.send(order)? else { return Ok(Vec::new()) };
         self.caller.remark(&format!("  job {jid}: {function}"));
-        let mut outcomes = std::collections::BTreeMap::new();
-        loop {
-            match follower.blocking_recv().as_deref() {
-                Some(ClientReply::Update(Update::Ended { minion, outcome })) => {
-                    outcomes.insert(minion.clone(), (**outcome).clone());
-                    let (ending, done, all) = (outcome.ending.name(), outcomes.len(), minions.len());
-                    self.caller.remark(&format!("  {minion}: {ending} ({done}/{all})"));
-                }
-                Some(ClientReply::Done) => break,
-                Some(_) => {}
-                // A failed commit has made the ledger start over.
-                None => {
-                    let own = jid.clone();
-                    match self.wait(self.master.ledger.ask(move |ledger, _| ledger.jobs.follow(&own)))? {
-                        Some(again) => follower = again,
-                        None => break,
-                    }
-                }
-            }
-        }
-        for minion in minions {
-            if let std::collections::btree_map::Entry::Vacant(entry) = outcomes.entry(minion) {
-                let stored = self.master.store.outcome(&jid, entry.key())?;
-                entry.insert(stored.unwrap_or_else(|| Outcome::failed("The master lost this minion's result.")));
-            }
-        }
-        Ok(outcomes.into_iter().collect())
+        let all = minions.len();
+        self.wait(gather(&self.master, &jid, minions, follower, |minion, ending, done| {
+            self.caller.remark(&format!("  {minion}: {} ({done}/{all})", ending.name()));
+        }))
     }
 }

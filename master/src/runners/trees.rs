@@ -11,7 +11,7 @@ use crate::ledger::HeldReport;
 use crate::trees::Pinned;
 
 arguments! {
-    /// Lists the environments of `file_roots`.
+    /// Lists the environments of `file_roots` and `gitfs_remotes`.
     #[unsupported(backend, sources)]
     struct Envs for "fileserver.envs" {}
 
@@ -52,6 +52,13 @@ fn manifest(context: &Context, environment: &str) -> CallResult<Arc<Manifest>> {
 
 fn show_pillar(context: &Context, ShowPillar { minion, grains: Keywords(mut grains) }: ShowPillar) -> CallResult<Map> {
     let id: MinionId = minion.parse().map_err(CallError::Arguments)?;
+    let user = &context.caller.user;
+    // An id or grains that are made up could be any minion's.
+    if !user.may_read_all_pillar()
+        && (!grains.is_empty() || context.select(&minion, "list", Some("pillar.items"))?.matched != [id.clone()])
+    {
+        return Err(context.error(user.refusal("compile pillar for an id or grains that no minion of theirs has")));
+    }
     let mut report = context.read(move |ledger| ledger.fleet.report(&id).map(HeldReport::unpack))?.unwrap_or_default();
     report
         .opts

@@ -12,7 +12,9 @@
 
 mod daemon;
 mod gate;
+pub mod http;
 pub mod peer;
+pub mod postgres;
 mod program;
 pub mod relay;
 

@@ -25,6 +25,9 @@ pub struct Arguments {
     doc: bool,
 
     #[command(flatten)]
+    login: crate::login::LoginArguments,
+
+    #[command(flatten)]
     output: OutputArguments,
 }
 
@@ -36,9 +39,19 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     printer.expect(Form::of_runner(&call.function));
-    let mut replies = master_socket::send(&config, &master_socket::runner(call))?;
+    let login = arguments.login.credentials()?;
+    let works_offline = call.function == "store.migrate" && login.is_none();
+    let request = master_socket::runner(call);
+    let mut replies = master_socket::send_as(&config, login.as_ref(), &request);
     loop {
-        match replies.expect()? {
+        let reply = match &mut replies {
+            Ok(replies) => replies.expect()?,
+            Err(error) if works_offline && error.is::<master_socket::NotRunning>() => {
+                natron_master::answer_offline(config.clone(), request.clone())?
+            }
+            Err(_) => return replies.map(|_| Exit::succeeded_if(false)),
+        };
+        match reply {
             ClientReply::Printed(line) => printer.write(&format!("{}\n", crate::output::printable(&line)))?,
             ClientReply::Remark(line) => crate::exit::complain(&line),
             ClientReply::Returned(outcome) if has_target && outcome.retcode == 2 => {

@@ -9,6 +9,7 @@ use natron_model::{
 use natron_value::{Map, Value, map};
 
 use super::MasterHost;
+use crate::access::MasterFunction;
 use crate::runners::{Job, RUNNERS};
 
 /// Runners that call each other deeper than this are taken to be in a loop.
@@ -80,7 +81,7 @@ fn cmd(host: &MasterHost, Cmd { arguments, keywords }: Cmd) -> CallResult<Map> {
     bound.refuse_unknown(|_| true)?;
     let (mut job, caller) = (Job::from_bound(bound)?, &host.context.caller);
     job.failhard = job.failhard.or(host.opts().get("failhard").map(Value::is_truthy));
-    let outcomes = host.context.gather(job.into_order(&caller.user)?)?;
+    let outcomes = host.context.gather(job.into_order(caller.user.name())?)?;
     let entries = outcomes.into_iter().map(|(minion, outcome)| {
         let mut entry = map! { "retcode" => outcome.retcode, "ending" => outcome.ending.name() };
         if !matches!(outcome.ending, Ending::Succeeded | Ending::Failed) {
@@ -105,7 +106,7 @@ fn runner(host: &MasterHost, args: Runner) -> CallResult<Value> {
     if position.is_some_and(|position| position >= call.args.len()) {
         call.kwargs.get_or_insert_with("saltenv", || args.saltenv.into());
     }
-    Ok(match RUNNERS.call(&context, &call) {
+    Ok(match context.call(MasterFunction::Runner, &call) {
         Ok(returned) if args.full_return => {
             map! { "return" => returned.value, "success" => returned.retcode == 0 }.into()
         }

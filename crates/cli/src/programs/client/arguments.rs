@@ -69,6 +69,9 @@ pub struct Arguments {
     rollout: RolloutArguments,
 
     #[command(flatten)]
+    pub login: crate::login::LoginArguments,
+
+    #[command(flatten)]
     pub output: OutputArguments,
 }
 

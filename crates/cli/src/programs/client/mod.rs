@@ -24,14 +24,18 @@ use crate::printer::Printer;
 /// How long a waiting client rides out the master's absence.
 const MASTER_PATIENCE: Duration = Duration::from_secs(300);
 
+/// Sends a request as the user who is logged in.
+type Sender<'a> = &'a dyn Fn(&ClientRequest) -> anyhow::Result<Replies>;
+
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let target = arguments.target();
     let call = if arguments.preview_target { None } else { Some(arguments.call()?) };
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
+    let login = arguments.login.credentials()?;
+    let send = |request: &ClientRequest| master_socket::send_as(&config, login.as_ref(), request);
     let Some(call) = call else {
-        let ClientReply::Matched(minions) = master_socket::send(&config, &ClientRequest::Preview(target))?.expect()?
-        else {
+        let ClientReply::Matched(minions) = send(&ClientRequest::Preview(target))?.expect()? else {
             return Err(master_socket::unexpected());
         };
         printer.print(&minions.iter().collect::<Value>(), false, false)?;
@@ -41,7 +45,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     printer.expect(Form::of_function(&call.function));
     let order = Box::new(Order { target, call, user: master_socket::operator(), rollout: arguments.rollout() });
     let interrupts = Signals::new([SIGINT])?;
-    let mut replies = master_socket::send(&config, &ClientRequest::Submit { order, follow: !arguments.r#async })?;
+    let mut replies = send(&ClientRequest::Submit { order, follow: !arguments.r#async })?;
     let detacher = Detacher::start(interrupts);
     let unsure =
         "the master stopped before it confirmed the job. To see whether it started, run: natron-run jobs.list_jobs";
@@ -63,34 +67,35 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
     let collects = arguments.r#static || printer.chosen().is_some_and(Outputter::needs_all_returns);
     let mut report = Report::new(printer, minions, collects);
-    follow(&config, &jid, replies, &mut report)?;
+    follow(&send, &jid, replies, &mut report)?;
     report.finish(arguments.summary)
 }
 
 /// Passes on the job's updates until it is done, through any restarts of the master.
-fn follow(config: &MasterConfig, jid: &Jid, mut replies: Replies, report: &mut Report) -> anyhow::Result<()> {
+fn follow(send: Sender<'_>, jid: &Jid, mut replies: Replies, report: &mut Report) -> anyhow::Result<()> {
     // A master that cannot write drops its clients each time that it tries.
     let mut remarked: Option<Instant> = None;
     loop {
         match replies.next()? {
             Some(ClientReply::Update(update)) => report.take(update)?,
             Some(ClientReply::Done) => return Ok(()),
+            Some(ClientReply::Remark(line)) => report.remark(&line),
             Some(_) => {}
             None => {
                 if remarked.replace(Instant::now()).is_none_or(|last| last.elapsed() > Duration::from_secs(30)) {
                     report.remark("Lost the master. The job goes on; waiting for the master to come back.");
                 }
-                replies = follow_again(config, jid)?;
+                replies = follow_again(send, jid)?;
             }
         }
     }
 }
 
-fn follow_again(config: &MasterConfig, jid: &Jid) -> anyhow::Result<Replies> {
+fn follow_again(send: Sender<'_>, jid: &Jid) -> anyhow::Result<Replies> {
     let since = Instant::now();
     while since.elapsed() < MASTER_PATIENCE {
         std::thread::sleep(Duration::from_millis(100));
-        match master_socket::send(config, &ClientRequest::Follow(jid.clone())) {
+        match send(&ClientRequest::Follow(jid.clone())) {
             Ok(mut replies) => match replies.next()? {
                 Some(_started) => return Ok(replies),
                 None => continue,

@@ -1,0 +1,200 @@
+//! A user, and what they may start.
+
+use std::sync::Arc;
+
+use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_match};
+use natron_model::target::Target;
+use natron_model::{Call, Order, glob};
+use natron_value::Value;
+
+use super::{Refusal, Rights};
+use crate::ledger::Selection;
+use crate::{Master, clients, mine};
+
+/// The runners that tell nothing of minions, or that check their user's rights to each minion.
+/// Any other needs `.*` on all minions, so that a new runner is safe before anybody has thought about it.
+const RUNNERS_WITHIN_RIGHTS: &str = "
+    cache.grains doc.runner event.send fileserver.* fleet.check jobs.active jobs.list_job jobs.list_jobs
+    jobs.lookup_jid jobs.print_job manage.alived manage.down manage.not_present manage.present manage.status manage.up
+    manage.versions pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch state.orchestrate state.sls
+    test.*
+";
+
+/// Somebody whose name has been proved.
+#[derive(Clone)]
+pub struct User {
+    name: Arc<str>,
+    /// `None` for the master's own user, who needs none.
+    rules: Option<Arc<[Arc<Rule>]>>,
+    is_blacklisted: bool,
+}
+
+/// The two kinds of function that run on the master.
+#[derive(Clone, Copy)]
+pub enum MasterFunction {
+    Runner,
+    Wheel,
+}
+
+impl User {
+    /// A part of the master, such as the reactor.
+    pub fn internal(name: &str) -> User {
+        User { name: name.into(), rules: None, is_blacklisted: false }
+    }
+
+    /// Root or the master's user. The blacklist only keeps them from starting jobs.
+    pub(super) fn operator(config: &AccessConfig, name: &str) -> User {
+        let is_blacklisted = config.blacklist.users.iter().any(|pattern| is_name_match(pattern, name));
+        User { is_blacklisted, ..User::internal(name) }
+    }
+
+    pub(super) fn with_grants<'a>(
+        config: &AccessConfig,
+        name: &str,
+        grants: impl IntoIterator<Item = &'a Grant>,
+    ) -> Result<User, Refusal> {
+        let rules = grants.into_iter().flat_map(|grant| grant.rules.iter().cloned()).collect();
+        let user = User { rules: Some(rules), ..User::operator(config, name) };
+        user.check_blacklist().map(|()| user)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_masters_own(&self) -> bool {
+        self.rules.is_none()
+    }
+
+    pub(super) fn rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.rules.iter().flat_map(|rules| rules.iter())
+    }
+
+    /// The rules as the config has them.
+    pub fn written_rules(&self) -> Vec<Value> {
+        self.rules().map(|rule| rule.written.clone()).collect()
+    }
+
+    fn has_on_all_minions(&self, is_enough: impl Fn(&Rule) -> bool) -> bool {
+        self.is_masters_own() || self.rules().any(|rule| matches!(rule.subject, Subject::AllMinions) && is_enough(rule))
+    }
+
+    /// Whether they may run anything on any minion.
+    pub fn is_unlimited(&self) -> bool {
+        self.has_on_all_minions(Rule::allows_anything)
+    }
+
+    pub fn may_read_all_pillar(&self) -> bool {
+        let call = Call::new("pillar.items");
+        self.has_on_all_minions(|rule| rule.allows(&call.function, &call))
+    }
+
+    /// `what` continues the sentence "NAME may not …".
+    pub fn refusal(&self, what: impl std::fmt::Display) -> Refusal {
+        let reason = format!("{} may not {what}", self.name);
+        tracing::warn!("refused: {}", reason.chars().take(300).flat_map(char::escape_debug).collect::<String>());
+        Refusal::Denied(reason)
+    }
+
+    fn check_blacklist(&self) -> Result<(), Refusal> {
+        if self.is_blacklisted { Err(self.refusal("run anything (`publisher_acl_blacklist`)")) } else { Ok(()) }
+    }
+
+    /// The minions of a job, if it may start. These, and no others, must get it.
+    pub async fn authorise_job(&self, master: &Arc<Master>, order: &Order) -> anyhow::Result<Selection> {
+        self.check_blacklist()?;
+        let function = &order.call.function;
+        if master.config.access.blacklist.modules.iter().any(|pattern| is_name_match(pattern, function)) {
+            return Err(self.refusal(format_args!("run {function} (`publisher_acl_blacklist`)")).into());
+        }
+        self.select(master, &order.target, Some(&order.call)).await
+    }
+
+    /// Resolves a target, if one rule allows `call` on all of its minions. Without a call, any rule for each will do.
+    ///
+    /// A refusal names no minion, and an id without a key is treated like any other, so it tells nothing of the fleet.
+    pub async fn select(
+        &self,
+        master: &Arc<Master>,
+        target: &Target,
+        call: Option<&Call>,
+    ) -> anyhow::Result<Selection> {
+        if self.is_masters_own() {
+            return clients::select(master, target).await;
+        }
+        let refuse = || match call {
+            Some(call) => self.refusal(format_args!("make this call of {} on '{}'", call.function, target.expression)),
+            None => self.refusal(format_args!("see '{}': no rule covers all of it", target.expression)),
+        };
+        let rights = Rights::resolve(master, self, |rule| call.is_none_or(|it| rule.allows(&it.function, it))).await?;
+        if rights.is_empty() {
+            return Err(refuse().into());
+        }
+        if !self.may_read_all_pillar() && mine::without_pillar_patterns(target.clone()).is_err() {
+            return Err(self.refusal("target pillar by a pattern, which could spell out a secret").into());
+        }
+        let selection = clients::select(master, target).await?;
+        let mut minions = selection.matched.iter().chain(selection.excluded.iter().map(|(minion, _)| minion));
+        let is_allowed = match call {
+            Some(call) => rights.may_run(call, minions),
+            None => minions.all(|minion| rights.reaches(minion)),
+        };
+        if is_allowed { Ok(selection) } else { Err(refuse().into()) }
+    }
+
+    pub(super) fn may_call(&self, kind: MasterFunction, call: &Call) -> bool {
+        let (module, function) = call.function.split_once('.').unwrap_or_default();
+        self.is_masters_own()
+            || self.rules().any(|rule| match &rule.subject {
+                Subject::Master(name) if name.trim_end_matches('s') == kind.name() => rule.allows(&call.function, call),
+                Subject::Master(name) if name == module => rule.allows(function, call),
+                _ => false,
+            })
+    }
+
+    /// Whether the function may start. It has yet to check the minions that it concerns.
+    pub fn authorise_call(&self, kind: MasterFunction, call: &Call) -> Result<(), Refusal> {
+        let function = &call.function;
+        if !self.may_call(kind, call) {
+            return Err(self.refusal(format_args!("make this call of the {} function {function}", kind.name())));
+        }
+        let is_within_rights = matches!(kind, MasterFunction::Wheel)
+            || RUNNERS_WITHIN_RIGHTS.split_whitespace().any(|pattern| glob::matches(pattern, function));
+        if !is_within_rights && !self.is_unlimited() {
+            return Err(self.refusal(format_args!("run {function}, which needs the rule '.*' on all minions")));
+        }
+        Ok(())
+    }
+
+    /// Reactions trust Salt's own tags to come from the master, or from the minion that they name.
+    pub fn authorise_event(&self, tag: &str) -> Result<(), Refusal> {
+        if matches!(tag.split('/').next(), Some("salt" | "natron")) && !self.is_unlimited() {
+            return Err(self.refusal("send events under salt/ or natron/"));
+        }
+        Ok(())
+    }
+
+    /// The figures name no minion, job or user, so this needs no right to any minion.
+    pub fn authorise_metrics(&self) -> Result<(), Refusal> {
+        let may_read = self.may_call(MasterFunction::Runner, &Call::new("metrics.read"));
+        if may_read { Ok(()) } else { Err(self.refusal("read metrics, which needs the rule '@metrics'")) }
+    }
+
+    /// For reading. It fails for one without a rule for any minion, to whom the fleet would only seem empty.
+    pub async fn rights(&self, master: &Arc<Master>) -> anyhow::Result<Rights> {
+        let rights = Rights::resolve(master, self, |_| true).await?;
+        if rights.is_empty() {
+            return Err(self.refusal("see any minion: that needs a rule for it, such as 'test.ping'").into());
+        }
+        Ok(rights)
+    }
+}
+
+impl MasterFunction {
+    fn name(self) -> &'static str {
+        match self {
+            MasterFunction::Runner => "runner",
+            MasterFunction::Wheel => "wheel",
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Carrying out commands, and giving their returns the shapes that Salt's clients give them.
+
+use std::time::Duration;
+
+use hyper::StatusCode;
+use jiff::Timestamp;
+use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome};
+use natron_value::{Map, Value, map};
+
+use super::Api;
+use super::commands::{Command, Work};
+use super::reply::{Answer, Reply};
+use crate::access::{MasterFunction, User};
+use crate::clients::{gather, submit};
+use crate::runners::{self, Caller, REFUSED};
+
+/// What a request's commands have given.
+#[derive(Default)]
+pub struct Returns {
+    pub values: Vec<Value>,
+    /// The minions that failed or are missing, and the functions that failed on the master.
+    pub failed: Vec<Value>,
+}
+
+impl Returns {
+    /// Nothing starts unless all commands are well formed. A refusal of a later one has the returns before it.
+    pub async fn of(api: &Api, signed: impl IntoIterator<Item = (User, Map)>) -> Answer<Returns> {
+        let read = signed.into_iter().map(|(user, fields)| Command::read(&api.config, user, fields));
+        let mut returns = Returns::default();
+        for command in tokio::task::block_in_place(|| read.collect::<Answer<Vec<_>>>())? {
+            if let Err(refusal) = returns.add(api, command).await {
+                let mut done = map! { "completed" => returns.values, "failed" => returns.failed };
+                done.retain(|_, list| list.is_truthy());
+                return Err(refusal.with(&done));
+            }
+        }
+        Ok(returns)
+    }
+
+    /// Salt's shapes cannot always tell a failure from a success, so `failed` stands beside them.
+    pub fn into_reply(self) -> Reply {
+        let mut data = map! { "return" => self.values, "failed" => self.failed };
+        data.retain(|key, list| key.as_str() == Some("return") || list.is_truthy());
+        Reply::data(data)
+    }
+
+    async fn add(&mut self, api: &Api, Command { user, work, full_return }: Command) -> Answer<()> {
+        match work {
+            Work::LocalAsync(order) => {
+                let started = submit(&api.master, &user, order, None).await?;
+                let job = started.map(|(jid, ids, _)| map! { "jid" => &jid, "minions" => Value::from_iter(&ids) });
+                self.values.push(job.unwrap_or_default().into());
+            }
+            Work::Local(order) => {
+                let results = self.run_job(api, &user, order, full_return).await?;
+                self.values
+                    .push(results.into_iter().map(|(id, value)| (Value::from(&id), value)).collect::<Map>().into());
+            }
+            Work::LocalBatch(order) => {
+                let results = self.run_job(api, &user, order, false).await?;
+                self.values.extend(results.into_iter().map(|(id, value)| map! { &id => value }.into()));
+            }
+            Work::Runner { call, timeout } => {
+                let (function, call) = (call.function.clone(), with_salts_defaults(call));
+                let mut outcome = self.call(api, &user, MasterFunction::Runner, call, timeout).await?;
+                if matches!(function.as_str(), "jobs.list_job" | "jobs.print_job") {
+                    drop_unfinished(&mut outcome.value);
+                }
+                let full = |outcome| envelope("run", format!("runner.{function}"), &user, outcome);
+                self.values.push(if full_return { full(outcome) } else { outcome.into_value() });
+            }
+            Work::Wheel(call) => {
+                let function = format!("wheel.{}", call.function);
+                let outcome = self.call(api, &user, MasterFunction::Wheel, call, api.config.runner_timeout).await?;
+                self.values.push(envelope("wheel", function, &user, outcome));
+            }
+        }
+        Ok(())
+    }
+
+    async fn run_job(&mut self, api: &Api, user: &User, order: Order, is_full: bool) -> Answer<Vec<(MinionId, Value)>> {
+        let Some((jid, minions, follower)) = submit(&api.master, user, order, None).await? else {
+            return Ok(Vec::new());
+        };
+        let outcomes = gather(&api.master, &jid, minions, follower, |_, _, _| {}).await;
+        let outcomes = outcomes.map_err(|error| Reply::from(error).with(&map! { "jid" => &jid }))?;
+        let failed = outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Succeeded);
+        self.failed.extend(failed.map(|(minion, _)| Value::from(minion)));
+        let shape = |outcome| if is_full { in_full(&jid, outcome) } else { outcome.into_value() };
+        Ok(outcomes.into_iter().map(|(minion, outcome)| (minion, shape(outcome))).collect())
+    }
+
+    async fn call(
+        &mut self,
+        api: &Api,
+        user: &User,
+        kind: MasterFunction,
+        call: Call,
+        timeout: Duration,
+    ) -> Answer<Outcome> {
+        let function = call.function.clone();
+        let running = runners::start(&api.master, kind, call, Caller::new(&api.master, user.clone(), None), None)?;
+        let Ok(outcome) = tokio::time::timeout(timeout, running).await else {
+            let reason = format!("{function} has not returned within {timeout:?}. It goes on");
+            return Err(Reply::error(StatusCode::GATEWAY_TIMEOUT, reason));
+        };
+        let outcome = outcome.map_err(anyhow::Error::from)?;
+        match outcome.retcode {
+            0 => {}
+            REFUSED => return Err(Reply::denied(outcome.value.to_string())),
+            runners::UNAVAILABLE => {
+                return Err(Reply::error(StatusCode::SERVICE_UNAVAILABLE, outcome.value.to_string()));
+            }
+            _ => self.failed.push(function.into()),
+        }
+        Ok(outcome)
+    }
+}
+
+fn in_full(jid: &Jid, outcome: Outcome) -> Value {
+    let mut full = map! { "retcode" => outcome.retcode, "jid" => jid };
+    if !matches!(outcome.ending, Ending::Succeeded | Ending::Failed) {
+        full.insert("out", "no_return");
+    } else if outcome.is_state_run {
+        full.insert("out", "highstate");
+    }
+    full.insert("ret", outcome.into_value());
+    full.into()
+}
+
+/// The event by which Salt's client would have had the return. Its id only labels this answer.
+fn envelope(kind: &str, function: String, user: &User, outcome: Outcome) -> Value {
+    let jid = Jid::at(Timestamp::now());
+    let tag = format!("salt/{kind}/{jid}{}", if kind == "run" { "/ret" } else { "" });
+    let data = map! {
+        "fun" => function,
+        "jid" => &jid,
+        "tag" => &tag,
+        "user" => user.name(),
+        "success" => outcome.retcode == 0,
+        "return" => outcome.into_value(),
+    };
+    map! { "tag" => tag, "data" => data }.into()
+}
+
+/// Clients poll a job until each minion is in the answer, so one that is still at work must not be.
+fn with_salts_defaults(mut call: Call) -> Call {
+    if call.function == "jobs.lookup_jid" && call.args.len() < 3 {
+        call.kwargs.get_or_insert_with("missing", || false.into());
+    }
+    call
+}
+
+/// For the same reason.
+fn drop_unfinished(job: &mut Value) {
+    if let Some(Value::Map(results)) = job.as_map_mut().and_then(|job| job.get_mut("Result")) {
+        results.retain(|_, result| result.get("return").is_some());
+    }
+}

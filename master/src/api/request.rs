@@ -1,0 +1,163 @@
+//! Reading a request's credentials and its body.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::StatusCode;
+use hyper::body::{Body as _, Bytes, Incoming};
+use hyper::header::{self, AsHeaderName};
+use natron_bus::client::Credentials;
+use natron_value::{Map, Value, json, yaml};
+
+use super::Api;
+use super::reply::{Answer, Reply};
+use super::server::PATIENCE;
+use crate::access::{Source, Token};
+
+pub const COOKIE: &str = "session_id";
+
+pub struct Request<'a> {
+    pub api: &'a Api,
+    pub source: Source,
+    /// What stood in the place of the route's `{…}`.
+    pub parameter: Option<String>,
+    pub http: hyper::Request<Incoming>,
+}
+
+impl Request<'_> {
+    fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        self.http.headers().get(name)?.to_str().ok()
+    }
+
+    pub fn token_in_header(&self) -> Option<Token> {
+        self.header("x-auth-token").map(|token| Token(token.to_owned()))
+    }
+
+    /// From the header, or else from the cookie.
+    pub fn token(&self) -> Option<Token> {
+        let cookies = || self.header(header::COOKIE).unwrap_or_default().split(';');
+        let cookie = || cookies().find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        self.token_in_header().or_else(|| cookie().map(|token| Token(token.to_owned())))
+    }
+
+    pub fn token_in_query(&self) -> Option<Token> {
+        let mut pairs = form_urlencoded::parse(self.http.uri().query()?.as_bytes());
+        pairs.find(|(name, _)| name == "token" || name == "salt_token").map(|(_, token)| Token(token.into_owned()))
+    }
+
+    pub fn basic_credentials(&self) -> Option<Credentials> {
+        let (scheme, encoded) = self.header(header::AUTHORIZATION)?.split_once(' ')?;
+        let decoded = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+        let (username, password) = str::from_utf8(&decoded).ok()?.split_once(':')?;
+        Some(Credentials { eauth: "file".to_owned(), username: username.to_owned(), password: password.to_owned() })
+    }
+
+    pub async fn read_body(&mut self) -> Answer<Body> {
+        let limit = self.api.config.max_request_body_size;
+        let too_large = || {
+            let reason = format!("the body is larger than the limit of {limit} bytes (`max_request_body_size`)");
+            Reply::error(StatusCode::PAYLOAD_TOO_LARGE, reason)
+        };
+        if self.http.body().size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let bytes = match tokio::time::timeout(PATIENCE, Limited::new(self.http.body_mut(), limit).collect()).await {
+            Ok(Ok(collected)) => collected.to_bytes(),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
+            Ok(Err(error)) => return Err(Reply::bad_request(format!("cannot read the body: {error}"))),
+            Err(_) => {
+                return Err(Reply::error(StatusCode::REQUEST_TIMEOUT, format!("the body took over {PATIENCE:?}")));
+            }
+        };
+        let content_type = self.header(header::CONTENT_TYPE).and_then(|text| text.split(';').next());
+        Ok(Body { content_type: content_type.unwrap_or_default().trim().to_ascii_lowercase(), bytes })
+    }
+}
+
+pub struct Body {
+    content_type: String,
+    bytes: Bytes,
+}
+
+impl Body {
+    /// A body holds one mapping, or a list of them.
+    pub fn parse(&self) -> Answer<Vec<Map>> {
+        let items = match tokio::task::block_in_place(|| self.data())? {
+            Value::List(items) => items,
+            one => vec![one],
+        };
+        let maps = items.into_iter().map(|item| if let Value::Map(map) = item { Some(map) } else { None });
+        let maps = maps.collect::<Option<Vec<_>>>().filter(|maps| !maps.is_empty());
+        maps.ok_or_else(|| Reply::bad_request("the body must be a mapping, or a list of mappings"))
+    }
+
+    fn data(&self) -> Answer<Value> {
+        let text = str::from_utf8(&self.bytes).map_err(|_| Reply::bad_request("the body is not UTF-8"))?;
+        match self.content_type.as_str() {
+            _ if text.is_empty() => Ok(Map::new().into()),
+            "application/json" | "text/plain" => {
+                json::load(text).map_err(|error| Reply::bad_request(format!("Invalid JSON document: {error}")))
+            }
+            "application/x-yaml" | "application/yaml" | "text/yaml" => yaml::load(text)
+                .map_err(|it| Reply::bad_request(format!("Invalid YAML document: {} at line {}", it.message, it.line))),
+            "application/x-www-form-urlencoded" => form(text).map(Value::from),
+            other => Err(Reply::error(StatusCode::NOT_ACCEPTABLE, format!("Content type not supported: '{other}'"))),
+        }
+    }
+}
+
+/// A name that is repeated gives a list. As in Salt, `arg` and `kwarg` are YAML, and all else is text.
+fn form(text: &str) -> Answer<Map> {
+    let mut fields = Map::new();
+    for (name, text) in form_urlencoded::parse(text.as_bytes()).filter(|(_, text)| !text.is_empty()) {
+        let value = if name == "arg" || name == "kwarg" { argument(&text)? } else { Value::from(&*text) };
+        if let Value::List(values) = fields.get_or_insert_with(&*name, || Value::List(Vec::new())) {
+            values.push(value);
+        }
+    }
+    for (name, values) in fields.iter_mut() {
+        if let (Some([one]), false) = (values.as_list(), name.as_str() == Some("arg")) {
+            *values = one.clone();
+        }
+    }
+    Ok(fields)
+}
+
+/// The YAML of one argument. Aliases are bounded for each document, and a body can hold thousands of documents.
+pub fn argument(text: &str) -> Answer<Value> {
+    let value = yaml::load_argument(text);
+    if weight(&value) > 16 * (text.len() + 1) {
+        return Err(Reply::bad_request("the YAML aliases of an argument make it over 16 times as large"));
+    }
+    Ok(value)
+}
+
+fn weight(value: &Value) -> usize {
+    match value {
+        Value::Str(text) => 1 + text.len(),
+        Value::Bytes(bytes) => 1 + bytes.len(),
+        Value::List(items) => 1 + items.iter().map(weight).sum::<usize>(),
+        Value::Map(map) => 1 + map.keys().chain(map.values()).map(weight).sum::<usize>(),
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use natron_value::map;
+
+    use super::*;
+
+    #[test]
+    fn a_form_types_only_its_arguments() {
+        let fields = form("password=0123&tgt=a&tgt=b&arg=[1]&kwarg={test:+true}&ret=").ok().unwrap();
+        let (arg, kwarg) = (vec![Value::from(vec![1])], map! { "test" => true });
+        assert_eq!(fields, map! { "password" => "0123", "tgt" => vec!["a", "b"], "arg" => arg, "kwarg" => kwarg });
+    }
+
+    #[test]
+    fn aliases_cannot_blow_an_argument_up() {
+        assert!(argument("[&a [x, y], *a]").is_ok());
+        let levels: String = (1..5).map(|n| format!(", &a{n} [{}]", format!("*a{},", n - 1).repeat(9))).collect();
+        assert!(argument(&format!("[&a0 [x]{levels}]")).is_err());
+    }
+}

@@ -1,0 +1,81 @@
+//! The routes that run commands. As in Salt, most are short forms of one command, and need the same rights.
+
+use hyper::StatusCode;
+use natron_value::{Map, Value, map};
+
+use super::Api;
+use super::clients::Returns;
+use super::reply::{Answer, Reply};
+use crate::access::User;
+
+pub async fn run(api: &Api, signed: Vec<(User, Map)>) -> Answer {
+    Ok(Returns::of(api, signed).await?.into_reply())
+}
+
+pub async fn minions(api: &Api, user: &User, id: Option<String>) -> Answer {
+    let command = map! { "client" => "local", "tgt" => id.as_deref().unwrap_or("*"), "fun" => "grains.items" };
+    run(api, vec![(user.clone(), command)]).await
+}
+
+pub async fn start_jobs(api: &Api, user: &User, mut commands: Vec<Map>) -> Answer {
+    commands.iter_mut().for_each(|command| drop(command.insert("client", "local_async")));
+    let returns = Returns::of(api, commands.into_iter().map(|command| (user.clone(), command))).await?;
+    let jids = returns.values.iter().filter_map(|job| job.get("jid"));
+    let links: Value = jids.map(|jid| map! { "href" => format!("{}/jobs/{jid}", api.config.root_prefix) }).collect();
+    Ok(returns.into_reply().with(&map! { "_links" => map! { "jobs" => links } }).status(StatusCode::ACCEPTED))
+}
+
+pub async fn jobs(api: &Api, user: &User, jid: Option<String>) -> Answer {
+    let Some(jid) = jid else {
+        return run(api, vec![(user.clone(), map! { "client" => "runner", "fun" => "jobs.list_jobs" })]).await;
+    };
+    let command = map! { "client" => "runner", "fun" => "jobs.list_job", "jid" => jid };
+    let job = only_return(api, user, command, StatusCode::NOT_FOUND).await?;
+    let results = job.get("Result").and_then(Value::as_map).cloned().unwrap_or_default();
+    let returned: Map = results.iter().map(|(minion, result)| (minion.clone(), result.get("return"))).collect();
+    let failed = results.iter().filter(|(_, result)| !result.get("success").is_some_and(Value::is_truthy));
+    let returns = Returns { values: vec![returned.into()], failed: failed.map(|(minion, _)| minion.clone()).collect() };
+    Ok(returns.into_reply().with(&map! { "info" => vec![job] }))
+}
+
+pub async fn keys(api: &Api, user: &User, id: Option<String>) -> Answer {
+    let command = match id {
+        Some(id) => map! { "client" => "wheel", "fun" => "key.finger", "match" => id },
+        None => map! { "client" => "wheel", "fun" => "key.list_all" },
+    };
+    Ok(Reply::data(map! { "return" => only_return(api, user, command, StatusCode::BAD_REQUEST).await? }))
+}
+
+pub async fn new_key(api: &Api, user: &User, fields: &Map) -> Answer {
+    let mut command = fields.clone();
+    command.update(&map! { "client" => "wheel", "fun" => "key.gen_accept" });
+    if let Some(id) = command.remove("mid") {
+        command.insert("id_", id);
+    }
+    let id = command.get("id_").map(Value::to_string).unwrap_or_default();
+    let pair = only_return(api, user, command, StatusCode::BAD_REQUEST).await?;
+    let name = id.replace(|letter: char| !letter.is_ascii_graphic() || letter == '"', "_");
+    let archive = Reply::bytes("application/x-tar", archive(&pair).map_err(anyhow::Error::from)?);
+    Ok(archive.header("content-disposition", format!("attachment; filename=\"saltkeys-{name}.tar\"")))
+}
+
+fn archive(pair: &Value) -> std::io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, key, mode) in [("minion.pub", "pub", 0o644), ("minion.pem", "priv", 0o600)] {
+        let (text, mut header) = (pair.get(key).and_then(Value::as_str).unwrap_or_default(), tar::Header::new_ustar());
+        header.set_size(text.len() as u64);
+        header.set_mode(mode);
+        header.set_uid(0);
+        header.set_gid(0);
+        archive.append_data(&mut header, name, text.as_bytes())?;
+    }
+    archive.into_inner()
+}
+
+/// The bare return of one function on the master. If that fails, the answer has the status `on_failure`.
+async fn only_return(api: &Api, user: &User, mut command: Map, on_failure: StatusCode) -> Answer<Value> {
+    command.insert("full_return", true);
+    let Returns { values, failed } = Returns::of(api, [(user.clone(), command)]).await?;
+    let value = values.first().and_then(|full| full.get("data")?.get("return")).cloned().unwrap_or(Value::Null);
+    if failed.is_empty() { Ok(value) } else { Err(Reply::error(on_failure, value.to_string())) }
+}

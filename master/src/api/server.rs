@@ -1,0 +1,112 @@
+//! Listening, TLS, and the bounds on a connection.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use natron_config::TlsFiles;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_io_timeout::TimeoutStream;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::{TlsAcceptor, rustls};
+
+use super::{Api, routes};
+use crate::Master;
+use crate::access::{Seats, Source};
+
+/// For the handshake, for a request's headers and for its body, and for a client that takes nothing of an answer.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+const LARGEST_HEADERS: usize = 32 << 10;
+const MOST_STRANGERS: usize = 4;
+const LINGER: Duration = Duration::from_secs(5);
+
+/// Serves in the background, if the config asks for it.
+pub async fn start(master: &Arc<Master>) -> anyhow::Result<()> {
+    let Some(config) = master.config.api.clone() else { return Ok(()) };
+    let tls = config.tls.as_ref().map(acceptor).transpose().context("cannot set up TLS for `rest_cherrypy`")?;
+    let (host, port) = (config.host.trim_matches(['[', ']']), config.port);
+    let listener = TcpListener::bind((host, port)).await;
+    let listener = listener.with_context(|| format!("cannot listen on {host}:{port} for `rest_cherrypy`"))?;
+    tracing::info!("the HTTP API is on {}", listener.local_addr()?);
+    if master.config.access.file_auth.is_none() {
+        tracing::warn!("nobody can log in to the HTTP API, since `external_auth` is not set");
+    }
+    let api = Api { master: master.clone(), config, strangers: Semaphore::new(MOST_STRANGERS) };
+    tokio::spawn(accept(listener, tls, api.into()));
+    Ok(())
+}
+
+fn acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
+    let read = |path: &Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    let mut chain = Vec::new();
+    for path in [&files.certificate].into_iter().chain(&files.chain) {
+        let found: Vec<_> = CertificateDer::pem_slice_iter(&read(path)?).collect::<Result<_, _>>().unwrap_or_default();
+        ensure!(!found.is_empty(), "{} holds no certificate in PEM form", path.display());
+        chain.extend(found);
+    }
+    let key = PrivateKeyDer::from_pem_slice(&read(&files.key)?).ok();
+    let key = key.with_context(|| format!("{} holds no unencrypted private key in PEM form", files.key.display()))?;
+    // Deprecated only for lacking post-quantum key exchange.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = rustls::ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .with_context(|| format!("cannot use {} with {}", files.certificate.display(), files.key.display()))?;
+    Ok(Arc::new(config).into())
+}
+
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, api: Arc<Api>) {
+    let seats = Seats::default();
+    loop {
+        let Ok((stream, address)) =
+            listener.accept().await.inspect_err(|error| tracing::warn!("the HTTP API: {error}"))
+        else {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            continue;
+        };
+        let (source, tls, api) = (Source::from(address.ip()), tls.clone(), api.clone());
+        let Some(seat) = seats.take(source) else { continue };
+        tokio::spawn(async move {
+            if let Err(error) = serve(stream, tls, &api, source).await {
+                tracing::debug!("the HTTP client {address}: {error:#}");
+            }
+            drop(seat);
+        });
+    }
+}
+
+async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, api: &Api, source: Source) -> anyhow::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut stream = TimeoutStream::new(stream);
+    stream.set_write_timeout(Some(PATIENCE));
+    let stream = Box::pin(stream);
+    match tls {
+        Some(tls) => converse(timeout(PATIENCE, tls.accept(stream)).await??, api, source).await,
+        None => converse(stream, api, source).await,
+    }
+}
+
+async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, api: &Api, source: Source) -> anyhow::Result<()> {
+    let service = service_fn(|request| async move { Ok::<_, Infallible>(routes::answer(api, source, request).await) });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEADERS);
+    let served = builder.title_case_headers(true).serve_connection(TokioIo::new(&mut stream), service).await;
+    // Closing on unread data resets the connection, and a client that is still sending would lose its refusal.
+    let drain = async {
+        let _ = stream.shutdown().await;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    };
+    let _ = timeout(LINGER, drain).await;
+    Ok(served?)
+}

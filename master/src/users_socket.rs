@@ -1,0 +1,37 @@
+//! The socket for other users of the master's machine. Anybody can open it; `access` decides what they get.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use natron_bus::local;
+
+use crate::{Master, clients};
+
+/// Served in the background, and removed on drop.
+pub struct UsersSocket(PathBuf);
+
+impl UsersSocket {
+    /// `None` unless the config gives other users any rights.
+    pub fn open(master: &Arc<Master>) -> anyhow::Result<Option<UsersSocket>> {
+        let Some(path) = master.config.users_socket_path() else { return Ok(None) };
+        let open_to_all = |listener| std::fs::set_permissions(&path, Permissions::from_mode(0o666)).map(|()| listener);
+        let listener = local::listen(&path).and_then(open_to_all);
+        let listener = listener.with_context(|| format!("cannot listen on {}", path.display()))?;
+        let is_closed =
+            |folder: &&std::path::Path| folder.metadata().is_ok_and(|it| it.permissions().mode() & 0o011 == 0);
+        if let Some(folder) = path.ancestors().skip(1).find(is_closed) {
+            tracing::warn!("other users cannot reach {}, since they cannot enter {}", path.display(), folder.display());
+        }
+        tokio::spawn(clients::serve(listener, master.clone()));
+        Ok(Some(UsersSocket(path)))
+    }
+}
+
+impl Drop for UsersSocket {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
