@@ -66,6 +66,12 @@ pub fn usual_environments(session: &Session) -> CallResult<Vec<String>> {
     Ok(["base".to_owned()].into_iter().chain(others).collect())
 }
 
+/// `sys.reload_modules` and `saltutil.refresh_modules`.
+pub fn reload(session: &Session) -> CallResult<bool> {
+    session.job.python().reload();
+    Ok(true)
+}
+
 /// The built-in functions that `_modules` seems to replace.
 pub fn overridden(library: &Library) -> Vec<&'static str> {
     let all = library.has_any(Folder::Modules).then(functions::signatures).unwrap_or_default();
@@ -181,6 +187,10 @@ pub struct States(pub Arc<Session>);
 impl TreeStates for States {
     fn defines(&self, function: &str, is_optional: bool) -> CallResult<bool> {
         self.0.job.python().defines(&InJob::of(&self.0), Folder::States, function, is_optional)
+    }
+
+    fn reload(&self) {
+        self.0.job.python().reload();
     }
 
     fn run(&self, call: TreeCall) -> CallResult<Value> {

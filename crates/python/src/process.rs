@@ -27,6 +27,8 @@ pub struct Process {
     logged: u64,
     /// What it was last told.
     facts: Facts,
+    /// How many reloads it has heard of.
+    reloads: usize,
     /// Why it is of no more use.
     pub failure: Option<String>,
 }
@@ -40,7 +42,7 @@ impl Process {
             let mut command = Command::new(program);
             command.args(["-B", "-u", "-c", embedded::BOOT]).stdin(OwnedFd::from(other_end));
             let child = command.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
-            Ok(Process { child, socket, output, logged: 0, facts: Facts::default(), failure: None })
+            Ok(Process { child, socket, output, logged: 0, facts: Facts::default(), reloads: 0, failure: None })
         };
         let mut process = spawn().map_err(|error| {
             CallError::Failed(format!("the tree's Python needs {program}, which could not be started: {error}"))
@@ -70,6 +72,11 @@ impl Process {
             .iter()
             .filter(|(_, old, new)| old != new)
             .try_for_each(|(name, _, new)| self.send(&ToHelper::Fact(name, new)))
+    }
+
+    /// Has it reload, if that has been asked for since the last time.
+    pub fn catch_up(&mut self, reloads: usize) -> CallResult<()> {
+        if std::mem::replace(&mut self.reloads, reloads) == reloads { Ok(()) } else { self.send(&ToHelper::Reload {}) }
     }
 
     pub fn send(&mut self, message: &ToHelper) -> CallResult<()> {

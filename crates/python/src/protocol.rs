@@ -21,6 +21,8 @@ pub enum ToHelper<'a> {
     },
     /// New content for `__grains__`, `__pillar__` or `__opts__`.
     Fact(&'a str, &'a Map),
+    /// Forget what has been imported from the tree. It has no answer.
+    Reload {},
     Task(&'a Task<'a>),
     Answer(CallResult<Value>),
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::ThreadId;
 use std::time::Duration;
 
@@ -65,6 +66,8 @@ pub struct Python {
     reads_pillar: bool,
     pub(crate) program: &'static str,
     patience: Option<Duration>,
+    /// How often a reload has been asked for.
+    reloads: AtomicUsize,
     idle: Mutex<Vec<Shared>>,
     /// A call from within a call goes to the same process, and one from another thread to another. With the depth.
     busy: Mutex<HashMap<ThreadId, (Shared, usize)>>,
@@ -72,8 +75,8 @@ pub struct Python {
 
 impl Python {
     pub fn new(library: Library) -> Python {
-        let (reads_pillar, (idle, busy)) = (library.mentions("__pillar__"), Default::default());
-        Python { library, reads_pillar, program: "python3", patience: None, idle, busy }
+        let (reads_pillar, (reloads, idle, busy)) = (library.mentions("__pillar__"), Default::default());
+        Python { library, reads_pillar, program: "python3", patience: None, reloads, idle, busy }
     }
 
     /// Fails a call that is silent for longer than this.
@@ -84,6 +87,11 @@ impl Python {
 
     pub fn library(&self) -> &Library {
         &self.library
+    }
+
+    /// Has each process import the tree's files anew before it goes on. `__context__` stays.
+    pub fn reload(&self) {
+        self.reloads.fetch_add(1, Ordering::SeqCst);
     }
 
     /// Whether the tree defines a function. It fails with the reason if a file that should does not load.
@@ -144,7 +152,9 @@ impl Python {
         let first_facts = facts()?;
         let lease = self.lease().map_err(blame)?;
         let process = &lease.process;
+        let catch_up = || process.lock().catch_up(self.reloads.load(Ordering::SeqCst));
         let converse = || {
+            catch_up()?;
             process.lock().tell(first_facts)?;
             process.lock().send(&ToHelper::Task(task))?;
             loop {
@@ -154,6 +164,7 @@ impl Python {
                     FromHelper::Log { level, text } => log(level, &text),
                     FromHelper::Ask(question) => {
                         let answer = answer(caller, question);
+                        catch_up()?;
                         // The call may have set a grain, or run Python with other options.
                         if let Ok(facts) = facts() {
                             process.lock().tell(facts)?;

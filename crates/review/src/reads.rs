@@ -117,6 +117,10 @@ impl Read {
         inputs: &Inputs,
     ) -> Result<Option<TextTemplate>, Diagnostic> {
         let Some(IntendedTemplate { engine, variables }) = &self.template else { return Ok(None) };
+        if engine == "py" {
+            // A review runs no Python, so the file counts as its source.
+            return Ok(None);
+        }
         if engine != "jinja" {
             let error = Diagnostic::new(format!("Natron does not support the template engine '{engine}'"));
             return Err(error.at(chunk.origin_of("template").cloned()));

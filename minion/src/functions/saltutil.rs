@@ -25,7 +25,7 @@ arguments! {
         _clean_cache: bool = true,
     }
 
-    /// Does nothing, since every job loads the synced Python anew.
+    /// Loads the tree's Python anew for the rest of this job. Every job starts by doing so.
     struct RefreshModules for "saltutil.refresh_modules" {}
 }
 
@@ -33,7 +33,7 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
     registry
         .add(|session, _: RefreshGrains| session.reload_grains(true).map(|()| true))
         .add(refresh_pillar)
-        .add(|_, _: RefreshModules| Ok(true));
+        .add(|session, _: RefreshModules| crate::python::reload(session));
 }
 
 fn refresh_pillar(session: &Arc<Session>, _: RefreshPillar) -> CallResult<bool> {

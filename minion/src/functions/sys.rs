@@ -47,7 +47,7 @@ arguments! {
         names: Rest<String>,
     }
 
-    /// Does nothing, since every job loads the synced Python anew.
+    /// Loads the tree's Python anew for the rest of this job. Every job starts by doing so.
     struct ReloadModules for "sys.reload_modules" {}
 }
 
@@ -67,7 +67,7 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
         .add(|session, args: ListStateFunctions| Ok(states(session, &args.names)?.into_keys().collect::<Value>()))
         .add(|session, args: ListModules| modules(functions(session, &args.names)?))
         .add(|session, args: ListStateModules| modules(states(session, &args.names)?))
-        .add(|_, _: ReloadModules| Ok(true));
+        .add(|session, _: ReloadModules| crate::python::reload(session));
 }
 
 fn functions(session: &Arc<Session>, patterns: &Rest<String>) -> CallResult<Selected> {

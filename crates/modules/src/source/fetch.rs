@@ -181,7 +181,7 @@ impl<'a> Fetcher<'a> {
     pub fn render(&self, source: &Source, engine: &str, context: Map) -> SourceResult<Content> {
         let content = self.fetch(source)?;
         let start = content.head(self.view, LARGEST_TEMPLATE + 1)?.into_owned();
-        let is_binary = text::is_binary(&start);
+        let is_binary = str::from_utf8(&start).is_err() && text::is_binary(&start);
         let is_too_large = start.len() as u64 > LARGEST_TEMPLATE;
         let (environment, place) = match &source.place {
             Place::Tree { environment, path, .. } => (environment.as_str(), TemplatePlace::Tree(path.clone())),
@@ -211,8 +211,24 @@ impl<'a> Fetcher<'a> {
     fn run_engine(&self, engine: &str, template: TextTemplate) -> SourceResult<String> {
         match engine {
             "jinja" => Ok(self.minion.render(template)?),
+            "py" => Ok(self.run_python(template)?),
             _ => Err(SourceError::Other(format!("Specified template format {engine} is not supported"))),
         }
+    }
+
+    /// What the template's `run()` returns.
+    fn run_python(&self, TextTemplate { source, environment, place, context }: TextTemplate) -> CallResult<String> {
+        let place = match place {
+            TemplatePlace::Tree(path) => format!("salt://{path}"),
+            TemplatePlace::Elsewhere(place) => place,
+            TemplatePlace::Inline => "<inline template>".to_owned(),
+        };
+        let mut variables = context;
+        variables.get_or_insert_with("saltenv", || environment.into());
+        let call = natron_model::Call::new("python.render").arg(source).arg(place.as_str()).arg(variables);
+        let text = self.minion.call(&call)?.value;
+        let wrong = || natron_model::CallError::Failed(format!("{place}: run() must return text, not {}", text.kind()));
+        text.as_str().map(str::to_owned).ok_or_else(wrong)
     }
 
     /// A path at which programs can read the source: a local file's own, or an up-to-date copy in the cache.

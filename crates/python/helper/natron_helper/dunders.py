@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from typing import Any
 
 grains: dict[str, Any] = {}
@@ -16,3 +18,7 @@ DATA = {"__grains__": grains, "__pillar__": pillar, "__opts__": opts, "__context
 def replace(name: str, data: dict[str, Any]) -> None:
     DATA[name].clear()
     DATA[name].update(data)
+    if name == "__opts__" and isinstance(data.get("cachedir"), str):
+        # Modules keep files there, and count on it being there.
+        with contextlib.suppress(OSError):
+            os.mkdir(data["cachedir"], 0o700)

@@ -35,7 +35,10 @@ class Folder:
     def __init__(self, tree: Tree, name: str, candidates: dict[str, list[str]]) -> None:
         """`candidates` has each file's stem, and the names that it may go by."""
         self.tree, self.name, self.candidates = tree, name, candidates
-        self.pending = sorted(candidates)
+        self.forget()
+
+    def forget(self) -> None:
+        self.pending = sorted(self.candidates)
         self.functions: dict[str, Function] = {}
         # By stem: what went wrong in the import, or why `__virtual__` declined.
         self.broken: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""What Natron asks the helper to do. Each public method of `Tasks` is a variant of `Task` in `protocol.rs`."""
+"""What Natron asks the helper to do. Each public method of `Tasks` answers to a variant in `protocol.rs`."""
 
 from __future__ import annotations
 
@@ -48,6 +48,12 @@ class Tasks:
         for reason in source.reasons(function, source.broken) + declined:
             raise UnavailableError(reason)
         return False
+
+    def reload(self) -> None:
+        if not self.tree.loading:
+            self.tree.forget()
+            for folder in self.folders.values():
+                folder.forget()
 
     def document(self, folder: str) -> dict[str, str]:
         return {name: function.__doc__ or "" for name, function in self.folders[folder].load_all().items()}
@@ -161,6 +167,9 @@ def serve(reader: BinaryIO, writer: BinaryIO) -> None:
     def handle(kind: str, body: Any) -> None:
         if kind == "Fact":
             dunders.replace(*body)
+            return
+        if kind == "Reload":
+            tasks.reload()
             return
         ((name, details),) = body.items()
         try:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import linecache
+import os
+import site
 import sys
 import traceback
 from importlib.machinery import ModuleSpec
@@ -36,6 +38,15 @@ class Tree:
         finally:
             self.loading.pop()
 
+    def forget(self) -> None:
+        """Lets the next import run the tree's files again, and see libraries that have been installed meanwhile."""
+        for module in self.modules:
+            sys.modules.pop(module.__name__, None)
+        self.modules.clear()
+        for folder in filter(os.path.isdir, site.getsitepackages()):
+            site.addsitedir(folder)
+        importlib.invalidate_caches()
+
     def set_global(self, name: str, value: object) -> None:
         self.globals[name] = value
         for module in self.modules:
@@ -63,8 +74,8 @@ class Tree:
 
     def exec_module(self, module: ModuleType) -> None:
         file = self.files.get(str(module.__spec__ and module.__spec__.origin))
+        self.modules.append(module)
         if file:
-            self.modules.append(module)
             self.execute(module, file["place"], importlib.util.decode_source(file["content"]))
 
     def execute(self, module: ModuleType, place: str, source: str) -> None:

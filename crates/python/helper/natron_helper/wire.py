@@ -12,6 +12,8 @@ from typing import Any
 
 DEEPEST = 128
 
+# Modules whose objects are known by their text.
+_AS_TEXT = ("decimal", "ipaddress", "uuid")
 _CONSTANTS = {0xC0: None, 0xC2: False, 0xC3: True}
 _NUMBERS = dict(zip(range(0xCA, 0xD4), "fdBHIQbhiq"))
 # The kind of each tag that is followed by a length, and the format of that length.
@@ -63,7 +65,7 @@ def _write(value: object, out: bytearray, room: int) -> None:
         out += struct.pack(">BI", 0xDD, len(items))
         for item in items:
             _write(item, out, room - 1)
-    elif isinstance(value, (int, datetime.date, os.PathLike, BaseException)):
+    elif isinstance(value, (int, datetime.date, os.PathLike, BaseException)) or type(value).__module__ in _AS_TEXT:
         _write(str(value), out, room)
     else:
         raise NotDataError(f"a value of the type '{type(value).__name__}' is not plain data")

@@ -82,3 +82,27 @@ class TimedProcTimeoutError(SaltException):
 
 class TimeoutError(SaltException):
     pass
+
+
+class AuthenticationError(SaltException):
+    pass
+
+
+class AuthorizationError(SaltException):
+    pass
+
+
+class InvalidConfigError(CommandExecutionError):
+    pass
+
+
+class InvalidEntityError(CommandExecutionError):
+    pass
+
+
+class SaltClientTimeout(SaltException):
+    pass
+
+
+class TemplateError(SaltException):
+    pass

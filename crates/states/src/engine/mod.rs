@@ -174,6 +174,11 @@ impl<'a> Engine<'a> {
         if finished.ran && flag(chunk, "reload_grains") == Some(true) {
             self.minion.call(&Call::new("saltutil.refresh_grains"))?;
         }
+        if let Some(states) = &self.options.tree_states
+            && tree::calls_for_reload(chunk, !finished.result.changes.is_empty())
+        {
+            states.reload();
+        }
         let has_master = !self.settings.get("local").is_some_and(Value::is_truthy)
             && self.settings.get_str("file_client") != Some("local");
         if let Some(event) = chunk.args.get("fire_event").filter(|event| has_master && event.is_truthy()) {

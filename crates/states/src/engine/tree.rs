@@ -17,6 +17,9 @@ pub trait TreeStates: Send + Sync {
 
     /// Whatever the function returns.
     fn run(&self, call: TreeCall) -> CallResult<Value>;
+
+    /// Has the tree's files loaded anew when they are next needed, since what they look for may now be there.
+    fn reload(&self);
 }
 
 pub struct TreeCall<'a> {
@@ -90,6 +93,19 @@ impl Engine<'_> {
             Err(other) => Err(other),
         }
     }
+}
+
+/// Whether a chunk asks for a reload, or may have installed a library or a program.
+pub(super) fn calls_for_reload(chunk: &Chunk, has_changes: bool) -> bool {
+    let asks = |keyword| keywords::flag(chunk, keyword) == Some(true);
+    let name = chunk.name.as_str().unwrap_or_default();
+    let installs = match (chunk.module.as_str(), chunk.function.as_str()) {
+        ("pkg" | "pip", _) | ("file", "recurse") => true,
+        ("file", "managed") => [".py", ".pyc", ".so"].iter().any(|end| name.ends_with(end)),
+        ("file", "symlink") => name.contains("bin"),
+        _ => false,
+    };
+    asks("force_reload_modules") || (has_changes && (installs || asks("reload_modules") || asks("reload_grains")))
 }
 
 /// The chunk for a call that the state `outer` makes through `__states__`.

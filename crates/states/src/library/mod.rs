@@ -14,6 +14,7 @@ mod pip;
 mod pkg;
 mod pkgrepo;
 mod salt;
+mod saltutil;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
@@ -42,6 +43,7 @@ pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     pkg::register(&mut library);
     pkgrepo::register(&mut library);
     salt::register(&mut library);
+    saltutil::register(&mut library);
     service::register(&mut library);
     ssh_auth::register(&mut library);
     ssh_known_hosts::register(&mut library);

@@ -12,7 +12,7 @@ use crate::session::Session;
 
 arguments! {
     /// The options of every function that compiles or runs states. They are given by name.
-    #[unsupported(mock, localconfig, pillar_enc, state_events, cache, cache_name, whitelist, sync_mods, force)]
+    #[unsupported(mock, localconfig, pillar_enc, state_events, cache, cache_name, whitelist, force)]
     pub struct RunArguments for "state.*" {
         /// Shows what would change, and changes nothing.
         test: Option<bool>,
@@ -30,6 +30,8 @@ arguments! {
         concurrent: bool = false,
         /// Stops at the first state that fails.
         failhard: Option<bool>,
+        /// Has no effect: every run syncs the tree's Python.
+        _sync_mods: Option<Value>,
     }
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import subprocess
 from typing import Any
@@ -16,6 +17,8 @@ def _run(
     stdin: str | None = None,
     python_shell: bool = False,
     timeout: float | None = None,
+    env: dict[str, Any] | None = None,
+    shell: str | None = None,
     output_loglevel: object = None,
     ignore_retcode: bool = False,
 ) -> dict[str, Any]:
@@ -24,6 +27,8 @@ def _run(
         done = subprocess.run(
             words,
             shell=python_shell,
+            executable=shell if python_shell else None,
+            env={**os.environ, "LC_ALL": "C", **{name: str(value) for name, value in (env or {}).items()}},
             cwd=cwd,
             input=stdin,
             timeout=timeout,
@@ -44,6 +49,10 @@ def run_all(cmd: str | list[str], **options: Any) -> dict[str, Any]:
 
 def run(cmd: str | list[str], **options: Any) -> Any:
     return _run(cmd, subprocess.STDOUT, **options)["stdout"]
+
+
+def shell(cmd: str, **options: Any) -> Any:
+    return run(cmd, **{"python_shell": True, **options})
 
 
 def run_stdout(cmd: str | list[str], **options: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from salt.exceptions import SaltInvocationError
@@ -46,12 +46,41 @@ def merge(obj_a: Any, obj_b: Any, strategy: str = "smart", renderer: str = "yaml
     return merge_recurse(obj_a, obj_b, merge_lists and strategy != "none")
 
 
-def set_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":") -> Any:
+def _slot(in_dict: Any, keys: str, delimiter: str) -> tuple[Any, str]:
+    """The mapping that holds the last of the keys, made if need be, and that key."""
     *path, last = keys.split(delimiter)
-    level = in_dict
     for key in path:
-        if not isinstance(level.get(key), dict):
-            level[key] = {}
-        level = level[key]
+        if not isinstance(in_dict.get(key), dict):
+            in_dict[key] = {}
+        in_dict = in_dict[key]
+    return in_dict, last
+
+
+def set_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":", ordered_dict: bool = False) -> Any:
+    level, last = _slot(in_dict, keys, delimiter)
     level[last] = value
     return in_dict
+
+
+def ensure_dict_key(in_dict: Any, keys: str, delimiter: str = ":", ordered_dict: bool = False) -> Any:
+    _slot(in_dict, keys + delimiter, delimiter)
+    return in_dict
+
+
+def _grower(kind: type, method: str) -> Callable[..., Any]:
+    def grow(in_dict: Any, keys: str, value: Any, delimiter: str = ":", ordered_dict: bool = False) -> Any:
+        level, last = _slot(in_dict, keys, delimiter)
+        if level.get(last) is None:
+            level[last] = kind()
+        try:
+            getattr(level[last], method)(value)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SaltInvocationError(f"Cannot {method} '{keys}': {error}") from None
+        return in_dict
+
+    return grow
+
+
+update_dict_key_value = _grower(dict, "update")
+append_dict_key_value = _grower(list, "append")
+extend_dict_key_value = _grower(list, "extend")

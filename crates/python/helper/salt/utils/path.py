@@ -6,6 +6,8 @@ import os
 import shutil
 from collections.abc import Iterable
 
+from salt.exceptions import CommandNotFoundError
+
 _USUAL_FOLDERS = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin"]
 
 islink, readlink, os_walk = os.path.islink, os.readlink, os.walk
@@ -22,3 +24,8 @@ def which_bin(exes: Iterable[str]) -> str | None:
 def join(*parts: str) -> str:
     """Unlike in `os.path.join`, a later part that starts with a slash does not discard the earlier ones."""
     return os.path.normpath(os.path.join(parts[0], *(part.lstrip("/") for part in parts[1:]))) if parts else ""
+
+
+def check_or_die(command: str) -> None:
+    if not which(command):
+        raise CommandNotFoundError(f"'{command}' is not in the path")

@@ -16,4 +16,4 @@ def _never() -> bool:
 
 
 is_windows = is_darwin = is_sunos = is_smartos = is_aix = is_junos = is_proxy = _never
-is_freebsd = is_netbsd = is_openbsd = _never
+is_freebsd = is_netbsd = is_openbsd = is_smartos_globalzone = is_smartos_zone = spawning_platform = _never

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import fnmatch
 import re
+import unicodedata
 from typing import Any
 
 
-def to_str(s: object, encoding: str | None = None, errors: str = "strict") -> str:
+def to_str(s: object, encoding: str | None = None, errors: str = "strict", normalize: bool = False) -> str:
     if isinstance(s, (bytes, bytearray)):
-        return s.decode(encoding or "utf-8", errors)
+        s = s.decode(encoding or "utf-8", errors)
     if isinstance(s, str):
-        return s
+        return unicodedata.normalize("NFC", s) if normalize else s
     raise TypeError(f"expected str, bytes, or bytearray not {type(s)}")
 
 
@@ -54,3 +56,27 @@ def contains_whitespace(text: str) -> bool:
 def get_diff(a: Any, b: Any, *args: Any, **options: Any) -> str:
     old, new = (to_str(side).splitlines(True) if isinstance(side, (str, bytes)) else side for side in (a, b))
     return "".join(difflib.unified_diff(old, new, *args, **options))
+
+
+def is_binary(data: object) -> bool:
+    """Whether it holds a zero byte, or is largely made of control characters."""
+    if not data or not isinstance(data, (str, bytes)):
+        return False
+    raw = to_bytes(data)
+    return b"\0" in raw or sum(byte < 32 and byte not in b"\b\t\n\r" for byte in raw) > 0.3 * len(raw)
+
+
+def expr_match(line: str, expr: str) -> bool:
+    """Whether `expr` matches all of the line, as a glob or as a regular expression."""
+    with contextlib.suppress(re.error):
+        return fnmatch.fnmatch(line, expr) or re.fullmatch(expr, line) is not None
+    return False
+
+
+def camel_to_snake_case(camel_input: str) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", camel_input).lower()
+
+
+def snake_to_camel_case(snake_input: str, uppercamel: bool = False) -> str:
+    first, *rest = snake_input.split("_")
+    return (first.capitalize() if uppercamel else first) + "".join(word.capitalize() for word in rest)

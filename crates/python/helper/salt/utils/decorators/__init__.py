@@ -45,3 +45,14 @@ def depends(*dependencies: object, fallback_function: Function | None = None) ->
         return fallback_function and functools.partial(fallback_function)
 
     return decorate
+
+
+def ignores_kwargs(*kwarg_names: str) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def ignoring(*args: object, **kwargs: object) -> Any:
+            return function(*args, **{key: value for key, value in kwargs.items() if key not in kwarg_names})
+
+        return ignoring
+
+    return decorate

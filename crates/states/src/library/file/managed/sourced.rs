@@ -112,6 +112,9 @@ fn variables(disk: &Disk<'_>, name: &str, source: &Source, writer: &Writer, how:
     let mut variables = map! { "name" => name, "source" => &source.url };
     variables.update(&access_variables(user, group, writer.access.mode));
     variables.update(&how.variables);
+    if how.engine == Some("py") {
+        variables.insert("context", how.variables.clone());
+    }
     if let Some(accumulators) = accumulated::for_template(disk.state, name) {
         variables.insert("accumulator", accumulators);
     }
