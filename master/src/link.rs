@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::bail;
 use natron_bus::minion::{Admission, FromMaster, FromMinion, Report};
 use natron_bus::{Acceptor, BusError, HANDSHAKE_TIME};
-use natron_model::MinionId;
+use natron_model::{Jid, MinionId};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::ledger::{Batch, Enrolment, HeldReport, Ledger, Link};
+use crate::ledger::{Batch, Enrolment, HeldReport, JobNews, Ledger, Link};
 use crate::listener::Place;
 use crate::requests::Requests;
 use crate::{Master, render};
@@ -111,23 +111,14 @@ async fn converse(
                 requests.report = report.clone();
                 as_daemon(master, link, |ledger, batch, link| ledger.fleet.update(batch, &link.minion, report)).await;
             }
-            FromMinion::Claim(jid) => {
-                as_daemon(master, link, |ledger, batch, link| ledger.jobs.claim(batch, link, jid)).await;
-            }
+            FromMinion::Claim(jid) => hear(master, link, jid, JobNews::Claim).await,
+            FromMinion::Unknown(jid) => hear(master, link, jid, JobNews::Unknown).await,
             FromMinion::Progress { jid, activity } => {
-                let activity = activity.chars().take(LONGEST_ACTIVITY).collect();
-                as_daemon(master, link, move |ledger, batch, link| {
-                    ledger.jobs.progress(batch, &link.minion, &jid, activity);
-                })
-                .await;
+                hear(master, link, jid, JobNews::Progress(activity.chars().take(LONGEST_ACTIVITY).collect())).await;
             }
             FromMinion::Finished { jid, outcome } => {
                 let outcome = requests.finish(&jid, outcome);
-                as_daemon(master, link, |ledger, batch, link| {
-                    ledger.announce_late_result(batch, &link.minion, &jid, &outcome);
-                    ledger.jobs.finish(batch, &ledger.fleet, link, jid, outcome);
-                })
-                .await;
+                hear(master, link, jid, JobNews::Finished(outcome.into())).await;
             }
             FromMinion::RanErrand { jid, errand, outcome } => {
                 let outcome = requests.finish(&jid, outcome);
@@ -141,6 +132,10 @@ async fn converse(
             FromMinion::Enrol { .. } | FromMinion::Introduce { .. } => bail!("it introduced itself twice"),
         }
     }
+}
+
+async fn hear(master: &Master, link: &Link, jid: Jid, news: JobNews) {
+    as_daemon(master, link, |ledger, batch, link| ledger.hear(batch, &link.minion, jid, news)).await;
 }
 
 /// Makes a change that only the minion's current daemon connection may ask for. Waiting for the commit keeps one

@@ -88,7 +88,7 @@ async fn introduce(
 ) -> anyhow::Result<(Connection, Map)> {
     let on_pending =
         || bail!("this minion's key is not accepted yet; run `natron-key -a {}` on the master", profile.id);
-    let mut connection = credentials.enrol(master, on_pending).await?;
+    let mut connection = credentials.enrol(master, natron_bus::HANDSHAKE_TIME, on_pending).await?;
     connection.sender().send(&FromMinion::Introduce { report: profile.report(), daemon: None })?;
     match connection.receive().await? {
         FromMaster::Welcome { settings, heartbeat } => {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use natron_bus::minion::{Admission, FromMaster, FromMinion, Reply, Request};
-use natron_bus::{BusError, Connector, HANDSHAKE_TIME, KeyPair, PublicKey, Sender};
+use natron_bus::{BusError, Connector, KeyPair, PublicKey, Sender};
 use natron_config::{MasterAddress, MinionConfig, create_data_dir};
 use natron_model::{Jid, MinionId};
 use parking_lot::Mutex;
@@ -46,12 +46,16 @@ impl Credentials {
     pub async fn enrol(
         &self,
         master: &MasterAddress,
+        patience: Duration,
         on_pending: impl Fn() -> anyhow::Result<()>,
     ) -> anyhow::Result<Connection> {
-        let mut connection = self.connect(master).await?;
-        connection.sender().send(&FromMinion::Enrol { id: self.id.clone() })?;
-        let mut message =
-            timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
+        let handshake = async {
+            let mut connection = self.connect(master).await?;
+            connection.sender().send(&FromMinion::Enrol { id: self.id.clone() })?;
+            anyhow::Ok((connection.receive().await?, connection))
+        };
+        let slow = |_| anyhow!("the handshake was not over within {patience:?}");
+        let (mut message, mut connection) = timeout(patience, handshake).await.map_err(slow)??;
         loop {
             match message {
                 FromMaster::Admission(Admission::Accepted) => return Ok(connection),
@@ -79,8 +83,9 @@ impl Credentials {
         };
         let connection = match Connection::connect(stream, &self.connector, is_trusted).await {
             Err(error @ BusError::WrongMasterKey(_)) if self.master_finger.is_some() => {
-                bail!("{error}: it differs from `master_finger`")
+                bail!("{error}: it differs from `master_finger`. If that is Salt's, set Natron's in natron-minion")
             }
+            Err(error @ BusError::Closed) => bail!("{error}. If Salt's master has this port, set `master_port`"),
             Err(error @ BusError::WrongMasterKey(_)) => bail!(
                 "{error}. Someone may be posing as the master. If its key was changed on purpose, remove {}",
                 self.pin_file.display()

@@ -53,10 +53,13 @@ fn a_master_without_room_starts_nothing_and_loses_nothing() {
     fleet.natron(&["web1", "cmd.run", &gate("refused")]).exits(1).has("the job was not started").has("full");
     fleet.key(&["-y", "-d", "web2"]).exits(1).has("no key was changed");
     let failures = || fleet.master.log().matches("disk is full").count();
-    let before = failures();
+    let result = web1.data_dir().join(format!("jobs/{jid}.result"));
     [web1, web2].iter().for_each(|minion| minion.open_gate("job"));
+    wait_until("web1 has its result", || result.exists());
+    // The minion repeats a result that is not acknowledged, so failures keep coming.
+    let before = failures();
     wait_until("the result was refused", || failures() > before);
-    assert!(web1.data_dir().join(format!("jobs/{jid}.result")).exists());
+    assert!(result.exists());
     assert_eq!((fleet.standing(&jid, "web1").as_str(), web2.runs("job")), ("running", 0));
 
     disk.free();

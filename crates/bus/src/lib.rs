@@ -23,7 +23,7 @@ pub use connection::{Connection, HANDSHAKE_TIME, Timing};
 pub use error::BusError;
 pub use keys::{KeyPair, PublicKey};
 pub use outbox::Sender;
-pub use tls::{Acceptor, Connector};
+pub use tls::{Acceptor, Connector, crypto_provider};
 #[doc(hidden)]
 pub use zmtp::decode_all as decode_zmtp;
 

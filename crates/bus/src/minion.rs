@@ -37,6 +37,8 @@ pub enum FromMinion {
         jid: Jid,
         outcome: Outcome,
     },
+    /// Answers [`FromMaster::Enquire`] about a job that the minion does not hold.
+    Unknown(Jid),
     /// The result of a job that the minion started itself. Repeated like `Finished`.
     RanErrand {
         jid: Jid,
@@ -73,6 +75,8 @@ pub enum FromMaster {
     },
     /// The minion may forget the job.
     Stored(Jid),
+    /// Asks whether the minion still holds a job that it was allowed to start. It says nothing if it does.
+    Enquire(Jid),
     Reply {
         serial: u64,
         reply: Box<Reply>,
@@ -173,7 +177,7 @@ pub struct Compile {
 pub enum Reply {
     Outline(Outline),
     Files(FileReply),
-    Pillar(Map),
+    Pillar(#[serde(with = "natron_model::with_secrets")] Map),
     Compiled(Compiled),
     Data(Value),
     /// A template's text, from a render worker to the master.

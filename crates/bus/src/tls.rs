@@ -26,7 +26,7 @@ pub struct Connector(Arc<ClientConfig>);
 
 impl Acceptor {
     pub fn new(key: &KeyPair) -> Result<Acceptor, BusError> {
-        let provider = provider();
+        let provider = crypto_provider();
         let key = certified(&provider, key, key.public())?;
         let mut config = ServerConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])?
@@ -49,7 +49,7 @@ impl Connector {
 
     /// Tests claim a key that is not theirs.
     pub(crate) fn claiming(key: &KeyPair, claimed: PublicKey) -> Result<Connector, BusError> {
-        let provider = provider();
+        let provider = crypto_provider();
         let key = certified(&provider, key, claimed)?;
         let mut config = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])?
@@ -68,7 +68,7 @@ impl Connector {
     }
 }
 
-fn provider() -> Arc<CryptoProvider> {
+pub fn crypto_provider() -> Arc<CryptoProvider> {
     // Deprecated only for lacking post-quantum key exchange. The other provider needs more than a C compiler.
     #[allow(deprecated)]
     Arc::new(rustls::crypto::ring::default_provider())

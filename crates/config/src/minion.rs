@@ -87,7 +87,10 @@ fn read(reader: &mut Reader) -> MinionConfig {
         let names = OneOrMany::<String>::from_value(value)?.0;
         names.iter().map(|name| MasterAddress::parse(name, port)).collect::<Result<Vec<_>, _>>()
     });
-    let masters = masters.unwrap_or_default();
+    let mut masters = masters.unwrap_or_default();
+    if reader.switch("random_master", false) {
+        fastrand::shuffle(&mut masters);
+    }
     if masters.is_empty() {
         reader.refuse("master", "must name at least one host");
     }

@@ -1,63 +1,98 @@
-//! What the master keeps on disk: keys, cached grains and jobs, in SQLite.
+//! What masters keep: keys, cached grains and jobs, in one master's SQLite file or in a PostgreSQL database that
+//! several share.
 //!
-//! All changes are [`Write`]s, and [`Store::commit`] makes any number of them durable at once.
+//! All changes are [`Write`]s, and [`Store::commit`] makes any number of them durable at once. `read` and `write`
+//! hold the SQL, which is the same for both databases. `cluster` is what only a shared store has. The tests
+//! are in `tests/fleet/store.rs`, which can start a PostgreSQL server.
 
 mod answers;
+mod cluster;
+mod migrate;
+mod postgres;
 mod read;
 mod records;
-mod schema;
+mod sql;
+mod sqlite;
 mod write;
 
-use std::path::{Path, PathBuf};
-
-use parking_lot::Mutex;
-use rusqlite::Connection;
+use std::path::Path;
 
 pub use answers::Answered;
-pub use records::{JobRecord, KeyRecord, MineRecord, MinionRecord, Standing};
+pub use cluster::{Cluster, Inheritance, Mail, MasterId, Member, News, Notice, Session};
+pub use migrate::Moved;
+pub use postgres::Address;
+pub use records::{JobRecord, KeyRecord, MineRecord, MinionRecord, Revision, Standing, TokenRecord};
 pub use write::Write;
 
+use self::sqlite::Sqlite;
+
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the store {}: {reason}", path.display())]
+#[error("{place}: {reason}")]
 pub struct StoreError {
-    path: PathBuf,
+    place: String,
     reason: String,
+    /// Whether a commit may have gone through all the same, since the database was lost before it had answered.
+    pub is_uncertain: bool,
+}
+
+impl StoreError {
+    fn new(place: &str, failure: Failure) -> StoreError {
+        let causes = std::iter::successors(Some(&*failure as &dyn std::error::Error), |error| error.source());
+        let mut reasons: Vec<_> = causes.map(ToString::to_string).collect();
+        // SQLite's cause only repeats the message with a number.
+        reasons.truncate(if failure.is::<rusqlite::Error>() { 1 } else { usize::MAX });
+        let is_uncertain = failure.is::<postgres::Uncertain>();
+        StoreError { place: place.to_owned(), reason: reasons.join(": "), is_uncertain }
+    }
 }
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-pub struct Store {
-    path: PathBuf,
-    writer: Mutex<Connection>,
-    /// Its own connection, so that reading history never holds up a commit.
-    reader: Mutex<Connection>,
+pub struct Store(Database);
+
+enum Database {
+    Own(Sqlite),
+    Shared(Cluster),
 }
 
 impl Store {
-    /// Opens or creates the store, and brings an older one up to date.
+    /// Opens or creates a SQLite store, and brings an older one up to date.
     pub fn open(path: &Path) -> Result<Store, StoreError> {
-        let open = || -> Result<Store, Failure> {
-            let writer = Mutex::new(schema::open(path)?);
-            Ok(Store { path: path.to_owned(), writer, reader: Mutex::new(Connection::open(path)?) })
-        };
-        open().map_err(|reason| StoreError { path: path.to_owned(), reason: reason.to_string() })
+        Sqlite::open(path).map(|sqlite| Store(Database::Own(sqlite)))
     }
 
-    /// Makes all of `writes` durable, or none of them.
+    /// Connects to PostgreSQL, and creates the tables or brings them up to date.
+    pub fn connect(address: &Address) -> Result<Store, StoreError> {
+        Cluster::connect(address).map(|cluster| Store(Database::Shared(cluster)))
+    }
+
+    /// `None` if no other master can use this store.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match &self.0 {
+            Database::Own(_) => None,
+            Database::Shared(cluster) => Some(cluster),
+        }
+    }
+
+    /// Makes all of `writes` durable, or none of them. In a cluster the other masters are told what concerns them.
     pub fn commit(&self, writes: &[Write]) -> Result<(), StoreError> {
-        let commit = || -> Result<(), Failure> {
-            let mut connection = self.writer.lock();
-            let transaction = connection.transaction()?;
-            writes.iter().try_for_each(|write| write.apply(&transaction))?;
-            Ok(transaction.commit()?)
-        };
-        commit().map_err(|reason| self.error(&reason))
+        let statements = write::statements(writes, self.master()).map_err(|failure| self.error(failure))?;
+        match &self.0 {
+            Database::Own(sqlite) => sqlite.commit(&statements),
+            Database::Shared(cluster) => cluster.commit(statements, writes),
+        }
+        .map_err(|failure| self.error(failure))
     }
 
-    fn error(&self, reason: &Failure) -> StoreError {
-        StoreError { path: self.path.clone(), reason: reason.to_string() }
+    /// This master, once it has joined a cluster.
+    fn master(&self) -> Option<MasterId> {
+        self.cluster()?.id()
+    }
+
+    fn error(&self, failure: Failure) -> StoreError {
+        match &self.0 {
+            Database::Own(sqlite) => sqlite.error(failure),
+            Database::Shared(cluster) => cluster.database.error(failure),
+        }
     }
 }
-
-#[cfg(test)]
-mod tests;

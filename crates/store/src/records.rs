@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use natron_model::target::Target;
 use natron_model::{Ending, Jid, KeyState, MinionId, Order};
 use natron_value::{Map, Value};
+use serde::{Deserialize, Serialize};
 
 /// An id has at most one denied key, and one other.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +39,26 @@ pub struct JobRecord {
     pub order: Order,
     /// Whether secrets were taken out of the order's arguments, so that it can't be sent out from here.
     pub is_redacted: bool,
+}
+
+/// A commit of a git tree.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Revision {
+    /// Without credentials.
+    pub remote: String,
+    pub reference: String,
+    pub commit: String,
+}
+
+/// A login to the API.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TokenRecord {
+    /// The token itself is never stored.
+    pub hash: [u8; 32],
+    pub eauth: String,
+    pub user: String,
+    pub start: Timestamp,
+    pub expires: Timestamp,
 }
 
 /// How far a job has come on one minion.

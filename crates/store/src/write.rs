@@ -1,16 +1,21 @@
 //! The changes that can be made to the store.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
-use natron_model::{Ending, Jid, KeyState, MinionId, Outcome};
-use rmp_serde::to_vec_named;
-use rusqlite::{Connection, Params};
+use natron_model::{ContentHash, Jid, KeyState, MinionId, Outcome};
 
 use crate::records::key_state_name;
-use crate::{Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Standing};
+use crate::sql::{Cell, Statement, cells, data, sql};
+use crate::{
+    Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, Notice, Revision, Session, TokenRecord,
+};
 
 #[derive(Clone, Debug)]
 pub enum Write {
     PutKey(KeyRecord),
+    /// Does nothing if another master has just given the id a key.
+    AddKey(KeyRecord),
     DeleteKey(KeyRecord),
     PutMinion(MinionRecord),
     Seen(MinionId, Timestamp),
@@ -26,18 +31,109 @@ pub enum Write {
         token: String,
         expires: Timestamp,
     },
-    /// Removes the receipts that have expired by this time.
-    PruneReceipts(Timestamp),
-    /// A new job, with all its minions waiting.
+    PutToken(TokenRecord),
+    DeleteToken([u8; 32]),
+    /// Removes the receipts and tokens that have expired by this time.
+    PruneExpired(Timestamp),
+    /// A new job, with all its minions waiting. This master delivers it.
     AddJob(Box<JobRecord>, Vec<MinionId>),
+    /// Adds to the commits that a job has used. It does nothing if there is no such job.
+    Revisions(Jid, Vec<Revision>),
     Running(Jid, MinionId),
     /// Ends a job on a minion. Of the endings, only "interrupted" can be replaced. Secrets are left out.
     Ended(Jid, MinionId, Outcome),
     /// A result for a job that is no longer being delivered. It replaces "interrupted", and nothing else.
     EndedLate(Jid, MinionId, Outcome),
     JobFinished(Jid, Timestamp),
-    /// Removes the jobs that finished before this time.
+    /// Removes the jobs that finished before this time: the oldest ten minutes of them, so that the commit stays short.
     Prune(Timestamp),
+
+    // The rest are for a cluster only.
+    /// Any commit renews this master's lease. This one also says whether it wants the others' events.
+    Alive {
+        is_listening: bool,
+        /// Whether that has changed.
+        is_news: bool,
+    },
+    /// Does nothing if the minion has a later session.
+    Session(MinionId, Session),
+    Letter(MasterId, Vec<u8>),
+    MailRead(Vec<i64>),
+    QueueEvent(Timestamp, Vec<u8>),
+}
+
+/// The statements that a fleet repeats by the thousand, each with the form that takes all its rows at once.
+/// They come after a commit's other statements, in this order.
+#[derive(Clone, Copy)]
+enum Bulk {
+    Seen,
+    Running,
+    Ended,
+}
+
+const BULK: [(&str, &str); 3] = [
+    (
+        "UPDATE minions SET last_seen = ?2 WHERE minion = ?1",
+        "UPDATE minions m SET last_seen = new.time FROM unnest(?1::text[], ?2::bigint[]) new (minion, time)
+         WHERE m.minion = new.minion",
+    ),
+    (
+        "UPDATE targets SET standing = 'running' WHERE jid = ?1 AND minion = ?2 AND outcome IS NULL",
+        "UPDATE targets t SET standing = 'running' FROM unnest(?1::text[], ?2::text[]) new (jid, minion)
+         WHERE t.jid = new.jid AND t.minion = new.minion AND outcome IS NULL",
+    ),
+    (
+        "UPDATE targets SET standing = ?3, outcome = ?4
+         WHERE jid = ?1 AND minion = ?2 AND (outcome IS NULL OR standing = 'interrupted')",
+        "UPDATE targets t SET standing = new.standing, outcome = new.outcome
+         FROM unnest(?1::text[], ?2::text[], ?3::text[], ?4::bytea[]) new (jid, minion, standing, outcome)
+         WHERE t.jid = new.jid AND t.minion = new.minion AND (t.outcome IS NULL OR t.standing = 'interrupted')",
+    ),
+];
+
+/// PostgreSQL takes no parameter above 1 GB.
+const LARGEST_BULK: usize = 32 << 20;
+
+#[derive(Default)]
+struct Plan<'a> {
+    statements: Vec<Statement>,
+    bulk: [Vec<Vec<Cell>>; 3],
+    ended: HashSet<(&'a Jid, &'a MinionId)>,
+    ended_bytes: usize,
+}
+
+impl<'a> Plan<'a> {
+    fn add(&mut self, bulk: Bulk, row: Vec<Cell>) -> Result<(), Failure> {
+        self.bulk[bulk as usize].push(row);
+        Ok(())
+    }
+
+    /// One statement changes a row only once, so a second ending of the same minion needs another.
+    fn end(&mut self, jid: &'a Jid, minion: &'a MinionId, outcome: &Outcome) -> Result<(), Failure> {
+        if self.ended.contains(&(jid, minion)) || self.ended_bytes > LARGEST_BULK {
+            self.flush();
+        }
+        let stored = rmp_serde::to_vec_named(&outcome.without_secrets())?;
+        self.ended.insert((jid, minion));
+        self.ended_bytes += stored.len();
+        self.add(Bulk::Ended, cells![jid, minion, outcome.ending.name(), Cell::Blob(stored)])
+    }
+
+    fn flush(&mut self) {
+        for ((text, for_all), rows) in BULK.into_iter().zip(std::mem::take(&mut self.bulk)) {
+            self.statements.extend((!rows.is_empty()).then_some(Statement { text, for_all: Some(for_all), rows }));
+        }
+        (self.ended, self.ended_bytes) = Default::default();
+    }
+}
+
+pub(crate) fn statements(writes: &[Write], master: Option<MasterId>) -> Result<Vec<Statement>, Failure> {
+    let mut plan = Plan::default();
+    for write in writes {
+        write.plan(&mut plan, master)?;
+    }
+    plan.flush();
+    Ok(plan.statements)
 }
 
 impl Write {
@@ -45,82 +141,127 @@ impl Write {
     pub fn is_expendable(&self) -> bool {
         matches!(
             self,
-            Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::Prune(_) | Write::PruneReceipts(_)
+            Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::Prune(_) | Write::PruneExpired(_)
         )
     }
 
-    pub(crate) fn apply(&self, db: &Connection) -> Result<(), Failure> {
-        match self {
-            Write::PutKey(KeyRecord { minion, state, public_key }) => run(
-                db,
-                "INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?)",
-                (minion.as_str(), *state == KeyState::Denied, key_state_name(*state), public_key),
-            ),
-            Write::DeleteKey(KeyRecord { minion, state, .. }) => {
-                run(db, "DELETE FROM keys WHERE minion = ? AND state = ?", (minion.as_str(), key_state_name(*state)))
+    /// What the other masters must hear of it.
+    pub(crate) fn notice(&self) -> Option<Notice> {
+        Some(match self {
+            Write::PutKey(key) | Write::AddKey(key) | Write::DeleteKey(key) => Notice::Keys(key.minion.clone()),
+            Write::PutMinion(record) => Notice::Report(record.minion.clone()),
+            Write::ForgetMinion(minion) => Notice::Forgotten(minion.clone()),
+            Write::Session(minion, session) => Notice::Session(minion.clone(), *session),
+            _ => return None,
+        })
+    }
+
+    fn plan<'a>(&'a self, plan: &mut Plan<'a>, master: Option<MasterId>) -> Result<(), Failure> {
+        let key_row = |text, KeyRecord { minion, state, public_key }: &KeyRecord| {
+            sql!(text, minion, *state == KeyState::Denied, key_state_name(*state), &public_key[..])
+        };
+        let last = match self {
+            Write::Seen(minion, time) => return plan.add(Bulk::Seen, cells![minion, *time]),
+            Write::Running(jid, minion) => return plan.add(Bulk::Running, cells![jid, minion]),
+            Write::Ended(jid, minion, outcome) => return plan.end(jid, minion, outcome),
+            Write::EndedLate(jid, minion, outcome) => {
+                // It may replace an ending of this very commit.
+                if plan.ended.contains(&(jid, minion)) {
+                    plan.flush();
+                }
+                let text = "UPDATE targets SET standing = ?3, outcome = ?4
+                            WHERE jid = ?1 AND minion = ?2 AND standing = 'interrupted'";
+                sql!(text, jid, minion, outcome.ending.name(), data(&outcome.without_secrets())?)
             }
-            Write::PutMinion(MinionRecord { minion, grains, opts, last_seen }) => run(
-                db,
-                "INSERT OR REPLACE INTO minions VALUES (?, ?, ?, ?)",
-                (minion.as_str(), to_vec_named(grains)?, to_vec_named(opts)?, last_seen.as_microsecond()),
-            ),
-            Write::Seen(minion, time) => {
-                run(db, "UPDATE minions SET last_seen = ? WHERE minion = ?", (time.as_microsecond(), minion.as_str()))
+            Write::PutKey(key) => key_row(PUT_KEY, key),
+            Write::AddKey(key) => key_row("INSERT INTO keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING", key),
+            Write::DeleteKey(key) => {
+                key_row("DELETE FROM keys WHERE minion = ?1 AND is_denied = ?2 AND state = ?3 AND public_key = ?4", key)
             }
-            Write::Answers(minion, calls) => crate::answers::record(db, minion, calls),
+            Write::PutMinion(MinionRecord { minion, grains, opts, last_seen }) => {
+                let text = "INSERT INTO minions VALUES (?1, ?2, ?3, ?4)
+                            ON CONFLICT (minion) DO UPDATE SET last_seen = ?2, grains = ?3, opts = ?4";
+                sql!(text, minion, *last_seen, data(grains)?, data(opts)?)
+            }
+            Write::Answers(minion, calls) => return crate::answers::record(&mut plan.statements, minion, calls),
             Write::ForgetMinion(minion) => {
-                run(db, "DELETE FROM answers WHERE minion = ?", [minion.as_str()])?;
-                run(db, "DELETE FROM mine WHERE minion = ?", [minion.as_str()])?;
-                run(db, "DELETE FROM minions WHERE minion = ?", [minion.as_str()])
+                plan.statements.push(sql!("DELETE FROM answers WHERE minion = ?1", minion));
+                plan.statements.push(sql!("DELETE FROM mine WHERE minion = ?1", minion));
+                sql!("DELETE FROM minions WHERE minion = ?1", minion)
             }
-            Write::PutMine(entry) => run(
-                db,
-                "INSERT OR REPLACE INTO mine VALUES (?, ?, ?, ?)",
-                (entry.minion.as_str(), &entry.name, to_vec_named(&entry.readers)?, to_vec_named(&entry.value)?),
-            ),
-            Write::DeleteMine(minion, name) => {
-                run(db, "DELETE FROM mine WHERE minion = ?1 AND (?2 IS NULL OR name = ?2)", (minion.as_str(), name))
+            Write::PutMine(entry) => {
+                let text = "INSERT INTO mine VALUES (?1, ?2, ?3, ?4)
+                            ON CONFLICT (minion, name) DO UPDATE SET readers = ?3, value = ?4";
+                sql!(text, &entry.minion, entry.name.as_bytes(), data(&entry.readers)?, data(&entry.value)?)
             }
-            Write::Receipt { minion, token, expires } => run(
-                db,
-                "INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)",
-                (minion.as_str(), token, expires.as_microsecond()),
-            ),
-            Write::PruneReceipts(now) => run(db, "DELETE FROM receipts WHERE expires < ?", [now.as_microsecond()]),
+            Write::DeleteMine(minion, None) => sql!("DELETE FROM mine WHERE minion = ?1", minion),
+            Write::DeleteMine(minion, Some(name)) => {
+                sql!("DELETE FROM mine WHERE minion = ?1 AND name = ?2", minion, name.as_bytes())
+            }
+            Write::Receipt { minion, token, expires } => {
+                sql!(
+                    "INSERT INTO receipts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+                    minion,
+                    token.as_str(),
+                    *expires
+                )
+            }
+            Write::PutToken(token) => {
+                let who = data(&(&token.eauth, &token.user, token.start.as_microsecond()))?;
+                sql!("INSERT INTO tokens VALUES (?1, ?2, ?3)", &token.hash[..], token.expires, who)
+            }
+            Write::DeleteToken(hash) => sql!("DELETE FROM tokens WHERE hash = ?1", &hash[..]),
+            Write::PruneExpired(now) => {
+                plan.statements.push(sql!("DELETE FROM tokens WHERE expires < ?1", *now));
+                sql!("DELETE FROM receipts WHERE expires < ?1", *now)
+            }
             Write::AddJob(job, minions) => {
-                let (jid, waiting) = (job.jid.as_str(), Standing::Waiting.name());
-                let row = (jid, job.created.as_microsecond(), to_vec_named(&job.order)?, job.is_redacted);
-                run(db, "INSERT INTO jobs VALUES (?, ?, NULL, ?, ?)", row)?;
-                let mut insert = db.prepare_cached("INSERT INTO targets VALUES (?, ?, ?, NULL)")?;
-                Ok(minions.iter().try_for_each(|minion| insert.execute((jid, minion.as_str(), waiting)).map(drop))?)
+                let text = "INSERT INTO jobs VALUES (?1, ?2, NULL, ?3, ?4, ?5)";
+                plan.statements.push(sql!(text, &job.jid, job.created, data(&job.order)?, job.is_redacted, master));
+                Statement {
+                    text: "INSERT INTO targets VALUES (?1, ?2, 'waiting', NULL)",
+                    for_all: Some("INSERT INTO targets SELECT *, 'waiting', NULL FROM unnest(?1::text[], ?2::text[])"),
+                    rows: minions.iter().map(|minion| cells![&job.jid, minion]).collect(),
+                }
             }
-            Write::Running(jid, minion) => run(
-                db,
-                "UPDATE targets SET standing = ? WHERE jid = ? AND minion = ?",
-                (Standing::Running.name(), jid.as_str(), minion.as_str()),
-            ),
-            Write::Ended(jid, minion, outcome) | Write::EndedLate(jid, minion, outcome) => run(
-                db,
-                "UPDATE targets SET standing = ?, outcome = ?
-                 WHERE jid = ? AND minion = ? AND ((outcome IS NULL AND ?) OR standing = ?)",
-                (
-                    outcome.ending.name(),
-                    to_vec_named(&outcome.without_secrets())?,
-                    jid.as_str(),
-                    minion.as_str(),
-                    matches!(self, Write::Ended(..)),
-                    Ending::Interrupted.name(),
-                ),
-            ),
-            Write::JobFinished(jid, time) => {
-                run(db, "UPDATE jobs SET finished = ? WHERE jid = ?", (time.as_microsecond(), jid.as_str()))
+            Write::Revisions(jid, revisions) => {
+                let row = |revision| {
+                    let bytes = rmp_serde::to_vec_named(revision)?;
+                    Ok(cells![jid, &ContentHash::of(&bytes).0[..], Cell::Blob(bytes)])
+                };
+                let text = "INSERT INTO revisions SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING";
+                Statement { text, for_all: None, rows: revisions.iter().map(row).collect::<Result<_, Failure>>()? }
             }
-            Write::Prune(before) => run(db, "DELETE FROM jobs WHERE finished < ?", [before.as_microsecond()]),
-        }
+            Write::JobFinished(jid, time) => sql!("UPDATE jobs SET finished = ?2 WHERE jid = ?1", jid, *time),
+            Write::Prune(before) => {
+                let text =
+                    "DELETE FROM jobs WHERE finished < ?1 AND finished - 600000000 < (SELECT min(finished) FROM jobs)";
+                sql!(text, *before)
+            }
+            Write::Alive { is_listening, .. } => {
+                sql!("UPDATE masters SET is_listening = ?2 WHERE id = ?1", master, *is_listening)
+            }
+            Write::Session(minion, Session { number, master }) => {
+                let text = "INSERT INTO sessions VALUES (?1, ?2, ?3)
+                            ON CONFLICT (minion) DO UPDATE SET number = ?2, master = ?3 WHERE sessions.number <= ?2";
+                sql!(text, minion, *number, *master)
+            }
+            Write::Letter(recipient, body) => {
+                let text = "INSERT INTO mail (recipient, is_notice, body) SELECT id, 0, ?2 FROM masters WHERE id = ?1";
+                sql!(text, *recipient, &body[..])
+            }
+            Write::MailRead(ids) => Statement {
+                text: "DELETE FROM mail WHERE recipient = ?1 AND id = ?2",
+                for_all: None,
+                rows: ids.iter().map(|id| cells![master, *id]).collect(),
+            },
+            Write::QueueEvent(time, event) => {
+                sql!("INSERT INTO events (master, created, event) VALUES (?1, ?2, ?3)", master, *time, &event[..])
+            }
+        };
+        plan.statements.push(last);
+        Ok(())
     }
 }
 
-fn run(db: &Connection, statement: &str, parameters: impl Params) -> Result<(), Failure> {
-    db.prepare_cached(statement)?.execute(parameters)?;
-    Ok(())
-}
+pub(crate) const PUT_KEY: &str = "INSERT INTO keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT (minion, is_denied) DO UPDATE SET state = ?3, public_key = ?4";

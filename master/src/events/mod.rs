@@ -7,10 +7,10 @@ pub mod tags;
 use jiff::Timestamp;
 use natron_value::{Map, Value};
 
-pub use self::hub::Hub;
+pub use self::hub::{Hub, Subscription};
 pub use self::socket::EventSocket;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Event {
     pub tag: String,
     /// Holds no secrets.

@@ -68,7 +68,7 @@ impl EventSocket {
         let listener = local::listen(&self.inner_path).with_context(|| self.inner_path.display().to_string())?;
         let mut socket = PubSocket::new();
         socket.bind_listener(listener.into_std()?).await?;
-        let mut events = hub.subscribe("the event socket", move |_| places.available_permits() < MAX_SUBSCRIBERS);
+        let mut events = hub.relay("the event socket", move || places.available_permits() < MAX_SUBSCRIBERS);
         tokio::spawn(async move {
             while let Some(event) = events.next().await {
                 let mut message = ZmqMessage::from(event.tag.clone());

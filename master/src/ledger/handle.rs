@@ -1,9 +1,11 @@
 //! The ledger's thread, and the way to it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use jiff::Timestamp;
+use parking_lot::{Condvar, Mutex};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Batch, Ledger};
@@ -18,30 +20,53 @@ const TICK: Duration = Duration::from_millis(200);
 type Change = Box<dyn FnOnce(&mut Ledger, &mut Batch) + Send>;
 
 #[derive(Clone)]
-pub struct Handle(mpsc::Sender<Change>);
+pub struct Handle {
+    changes: mpsc::Sender<Change>,
+    /// Whether an event has been stored for the reactor since it last looked.
+    has_queued_event: Arc<(Mutex<bool>, Condvar)>,
+}
 
 pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
     let (sender, mut changes) = mpsc::channel::<Change>(LARGEST_BATCH);
+    let handle = Handle { changes: sender, has_queued_event: Arc::default() };
+    let (weak, has_queued_event) = (handle.changes.downgrade(), handle.has_queued_event.clone());
+    // Any batch catches up with the cluster, so it does no harm if the queue is full.
+    let wake = move || drop(weak.upgrade().map(|changes| changes.try_send(Box::new(|_, _| ()))));
+    if let Some(cluster) = ledger.store.cluster().filter(|_| ledger.membership.is_some()) {
+        cluster.on_mail(wake.clone());
+    }
     std::thread::Builder::new().name("ledger".to_owned()).stack_size(STACK_SIZE).spawn(move || {
         let mut round = Vec::new();
         while changes.blocking_recv_many(&mut round, LARGEST_BATCH) > 0 {
-            let mut batch = Batch::new(Timestamp::now()).publishing_to(events.clone());
+            let mut batch = Batch::new(Timestamp::now(), events.clone());
+            ledger.prepare_in_cluster(&mut batch);
             round.drain(..).for_each(|change| change(&mut ledger, &mut batch));
-            if batch.commit(&ledger.store).is_err()
-                && let Err(error) = ledger.roll_back(Timestamp::now())
-            {
+            let sequel = batch.sequel();
+            if let Err(error) = ledger.commit(batch) {
                 return tracing::error!("{error}");
+            }
+            if sequel.ledger {
+                wake();
+            }
+            if sequel.reactor {
+                *has_queued_event.0.lock() = true;
+                has_queued_event.1.notify_one();
             }
         }
     })?;
-    Ok(Handle(sender))
+    Ok(handle)
 }
 
 impl Handle {
     /// Queues a change, and does not wait for its commit.
     pub async fn tell(&self, change: impl FnOnce(&mut Ledger, &mut Batch) + Send + 'static) {
         // If the thread has stopped, `keep_time` ends the master.
-        let _ = self.0.send(Box::new(change)).await;
+        let _ = self.changes.send(Box::new(change)).await;
+    }
+
+    /// How many changes wait for the thread.
+    pub fn backlog(&self) -> usize {
+        self.changes.max_capacity() - self.changes.capacity()
     }
 
     /// Makes a change, and gives the answer once everything that it rests on is committed.
@@ -61,13 +86,20 @@ impl Handle {
     /// Looks at the state without waiting for a commit, so what it sees may yet be rolled back.
     pub async fn read<T: Send + 'static>(&self, look: impl FnOnce(&Ledger) -> T + Send + 'static) -> anyhow::Result<T> {
         let (reply, answer) = oneshot::channel();
-        self.tell(|ledger, _| drop(reply.send(look(ledger)))).await;
-        answer.await.map_err(|_| stopped())
+        self.tell(|ledger, _| drop(reply.send(ledger.outage().cloned().map_or_else(|| Ok(look(ledger)), Err)))).await;
+        answer.await.map_err(|_| stopped())?.context("nothing was done, since this master has lost its database")
+    }
+
+    /// For the reactor's thread.
+    pub fn wait_for_queued_event(&self, longest: Duration) {
+        let mut is_queued = self.has_queued_event.0.lock();
+        self.has_queued_event.1.wait_while_for(&mut is_queued, |is_queued| !*is_queued, longest);
+        *is_queued = false;
     }
 
     /// Drives the ledger's time-outs. Returns only if the ledger has stopped.
     pub async fn keep_time(&self) -> anyhow::Result<()> {
-        while !self.0.is_closed() {
+        while !self.changes.is_closed() {
             self.tell(Ledger::tick).await;
             tokio::time::sleep(TICK).await;
         }

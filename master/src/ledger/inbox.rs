@@ -21,6 +21,7 @@ const LARGEST_EVENT: usize = 1 << 20;
 const LONGEST_TAG: usize = 16 << 10;
 const LARGEST_MINE: usize = 8 << 20;
 const MAX_MINE_ENTRIES: usize = 1000;
+const LONGEST_MINE_NAME: usize = 1000;
 
 /// A minion may send a hundred messages a second, after a burst of two thousand. Each 16 KiB counts as one more.
 const PACE: Duration = Duration::from_millis(10);
@@ -55,7 +56,7 @@ impl Inbox {
 
     pub(super) fn tidy(&mut self, batch: &mut Batch) {
         self.paid_up.retain(|_, paid_up| *paid_up > batch.now);
-        batch.write(Write::PruneReceipts(batch.now));
+        batch.write(Write::PruneExpired(batch.now));
     }
 }
 
@@ -65,7 +66,7 @@ impl Ledger {
         if self.inbox.uncommitted.0 != batch.now {
             self.inbox.uncommitted = (batch.now, HashSet::new());
         }
-        let is_new = !self.store.has_receipt(minion, &token)?
+        let is_new = !batch.read(&self.store, |store| store.has_receipt(minion, &token))?
             && self.inbox.uncommitted.1.insert((minion.clone(), token.clone()));
         if is_new {
             batch.write(Write::Receipt { minion: minion.clone(), token, expires: later(batch.now, keep) });
@@ -124,8 +125,13 @@ impl Ledger {
                 return Ok(());
             }
         };
-        let mut kept = if clear { HashMap::new() } else { self.store.mine_sizes(minion)? };
+        let mut kept =
+            if clear { HashMap::new() } else { batch.read(&self.store, |store| store.mine_sizes(minion))? };
         for entry in &entries {
+            ensure!(
+                entry.name.len() <= LONGEST_MINE_NAME,
+                "a mine entry's name is limited to {LONGEST_MINE_NAME} bytes"
+            );
             kept.remove(&entry.name);
         }
         if kept.len() + entries.len() > MAX_MINE_ENTRIES || kept.values().sum::<usize>() + size > LARGEST_MINE {
@@ -197,12 +203,13 @@ impl Ledger {
     }
 
     /// Publishes a result that replaces "interrupted" in a job that is over.
-    pub fn announce_late_result(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, outcome: &Outcome) {
+    pub(super) fn announce_late_result(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, outcome: &Outcome) {
         let tag = tags::ending_tag(jid, minion, outcome.ending);
-        if self.jobs.pinned(jid).is_none()
+        if !self.jobs.is_open(jid)
             && matches!(outcome.ending, Ending::Succeeded | Ending::Failed)
             && batch.is_heard(&tag)
-            && let Ok(Some(Outcome { ending: Ending::Interrupted, .. })) = self.store.outcome(jid, minion)
+            && let Ok(Some(Outcome { ending: Ending::Interrupted, .. })) =
+                batch.read(&self.store, |store| store.outcome(jid, minion))
             && let Ok(Some(job)) = self.store.job(jid)
             && let Ok(true) = self.is_new(batch, minion, format!("late {jid}"), EVENT_RECEIPT)
         {

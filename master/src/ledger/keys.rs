@@ -41,6 +41,29 @@ impl Keys {
         Ok(keys)
     }
 
+    /// Takes what the store has for these ids, after another master has changed it.
+    pub(super) fn replace(&mut self, batch: &mut Batch, ids: &[MinionId], stored: Vec<KeyRecord>) {
+        let mut waiters = Vec::new();
+        for id in ids {
+            self.denied.remove(id);
+            if let Some((key, KeyState::Pending)) = self.holders.remove(id) {
+                self.pending -= 1;
+                waiters.extend(self.waiting.remove_entry(id).map(|waiter| (waiter, key)));
+            }
+        }
+        for KeyRecord { minion, state, public_key } in stored {
+            self.remember(KeyEntry { id: minion, key: PublicKey(public_key), state });
+        }
+        for ((id, waiter), key) in waiters {
+            match self.holders.get(&id).filter(|(holder, _)| *holder == key).map(|(_, state)| state) {
+                Some(KeyState::Accepted) => batch.then(move || drop(waiter.send(Admission::Accepted))),
+                Some(KeyState::Rejected) => batch.then(move || drop(waiter.send(Admission::Rejected))),
+                Some(_) => drop(self.waiting.insert(id, waiter)),
+                None => {}
+            }
+        }
+    }
+
     pub fn entries(&self) -> Vec<KeyEntry> {
         let holders = self.holders.iter().map(|(id, &(key, state))| KeyEntry { id: id.clone(), key, state });
         let denied = self.denied.iter().map(|(id, &key)| KeyEntry { id: id.clone(), key, state: KeyState::Denied });
@@ -67,13 +90,13 @@ impl Keys {
             Some((holder, _)) if holder != key => {
                 if self.denied.get(&id) != Some(&key) {
                     tracing::warn!("denied a second key for {id}: {}", key.fingerprint());
-                    self.put(batch, entry(KeyState::Denied));
+                    self.put(batch, entry(KeyState::Denied), Write::PutKey);
                 }
                 Admission::Denied
             }
             Some((_, KeyState::Accepted)) => Admission::Accepted,
-            _ if self.auto_accept => {
-                self.put(batch, entry(KeyState::Accepted));
+            known if self.auto_accept => {
+                self.put(batch, entry(KeyState::Accepted), if known.is_some() { Write::PutKey } else { Write::AddKey });
                 Admission::Accepted
             }
             None if self.pending >= self.max_pending => {
@@ -81,7 +104,7 @@ impl Keys {
             }
             known => {
                 if known.is_none() {
-                    self.put(batch, entry(KeyState::Pending));
+                    self.put(batch, entry(KeyState::Pending), Write::AddKey);
                 }
                 let (decide, decision) = oneshot::channel();
                 self.waiting.insert(id, decide);
@@ -111,14 +134,14 @@ impl Keys {
             KeyAction::Reject => (KeyState::Rejected, Admission::Rejected),
             KeyAction::Delete => return true,
         };
-        self.put(batch, KeyEntry { id, key, state });
+        self.put(batch, KeyEntry { id, key, state }, Write::PutKey);
         batch.then(move || drop(waiter.map(|waiter| waiter.send(admission))));
         true
     }
 
-    fn put(&mut self, batch: &mut Batch, entry: KeyEntry) {
+    fn put(&mut self, batch: &mut Batch, entry: KeyEntry, write: fn(KeyRecord) -> Write) {
         tracing::info!("the key of {} is now {:?}", entry.id, entry.state);
-        batch.write(Write::PutKey(record(&entry)));
+        batch.write(write(record(&entry)));
         self.remember(entry);
     }
 

@@ -3,10 +3,13 @@
 //! One thread owns it and takes changes in batches. A change notes what to write and what to do afterwards.
 //! The whole batch is committed at once, and only then does anything reach a minion or a client. If the
 //! commit fails, nothing does, and the state is read back from the store as after a restart.
+//! `cluster` adds what it takes to be one of several masters.
 
 mod batch;
+mod cluster;
 mod fleet;
 mod handle;
+mod hearing;
 mod held_report;
 mod inbox;
 mod jobs;
@@ -25,6 +28,7 @@ use natron_store::{Store, StoreError, Write};
 pub use batch::Batch;
 pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
+pub use hearing::JobNews;
 pub use held_report::{GrainChoice, HeldReport};
 pub use jobs::{Follower, Jobs, Selection, end_own_jobs};
 pub use keys::{Enrolment, Keys};
@@ -38,21 +42,25 @@ pub struct Ledger {
     pub fleet: Fleet,
     pub jobs: Jobs,
     inbox: inbox::Inbox,
+    /// `None` without a cluster, and while no master runs.
+    membership: Option<cluster::Membership>,
     config: MasterConfig,
     store: Arc<Store>,
     next_housekeeping: Timestamp,
 }
 
 impl Ledger {
-    pub fn load(config: &MasterConfig, store: Arc<Store>) -> Result<Ledger, StoreError> {
+    /// Only a ledger that `serves` minions joins a cluster.
+    pub fn load(config: &MasterConfig, store: Arc<Store>, serves: bool) -> anyhow::Result<Ledger> {
         let now = Timestamp::now();
         let (keys, fleet) = (Keys::load(config, &store)?, Fleet::load(config, &store)?);
-        let jobs = Jobs::load(config, &store, &fleet, now)?;
+        let jobs = Jobs::load(config, &store, &fleet, now, store.last_seen()?)?;
         Ok(Ledger {
             keys,
             fleet,
             jobs,
             inbox: Default::default(),
+            membership: store.cluster().filter(|_| serves).map(|_| cluster::Membership::new(config)).transpose()?,
             config: config.clone(),
             store,
             next_housekeeping: now,
@@ -60,9 +68,13 @@ impl Ledger {
     }
 
     /// Forgets what a failed commit left undone. Minions repeat their claims and results, and clients follow again.
-    fn roll_back(&mut self, now: Timestamp) -> Result<(), StoreError> {
-        self.keys = Keys::load(&self.config, &self.store)?;
-        self.jobs = Jobs::load(&self.config, &self.store, &self.fleet, now)?;
+    fn commit(&mut self, batch: Batch) -> Result<(), StoreError> {
+        if self.membership.is_some() {
+            self.commit_in_cluster(batch);
+        } else if batch.commit(&self.store).is_err() {
+            self.keys = Keys::load(&self.config, &self.store)?;
+            self.jobs = Jobs::load(&self.config, &self.store, &self.fleet, Timestamp::now(), self.store.last_seen()?)?;
+        }
         Ok(())
     }
 
@@ -84,6 +96,7 @@ impl Ledger {
         }
         tags::auth(batch, &link.minion, link.key, &Admission::Accepted);
         if let Some(resumption) = daemon {
+            self.open_session(batch, &link.minion);
             self.fleet.update(batch, &link.minion, report);
             self.jobs.connected(batch, &self.fleet, &link.minion, &resumption.jobs);
         }

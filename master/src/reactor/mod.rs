@@ -4,6 +4,7 @@
 
 mod loops;
 mod reaction;
+mod source;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,6 +19,7 @@ use self::loops::{Allowances, Causes, Chain, PER_SECOND};
 use self::reaction::Reaction;
 pub use self::reaction::chunks;
 use crate::Master;
+use crate::access::User;
 use crate::events::Event;
 use crate::render::{OwnWork, ReactorFile};
 use crate::runners::{Caller, Context, MasterHost};
@@ -43,9 +45,7 @@ pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
     if config.rules.is_empty() {
         return Ok(());
     }
-    let patterns: Vec<_> = config.rules.iter().map(|rule| rule.tags.clone()).collect();
-    let wants = move |tag: &str| patterns.iter().any(|pattern| glob::matches(pattern, tag));
-    let mut events = master.events.subscribe("the reactor", wants);
+    let mut events = source::Source::new(master);
     let mut reactor = Reactor {
         master: master.clone(),
         runtime: Handle::current(),
@@ -56,7 +56,7 @@ pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
     };
     let thread = std::thread::Builder::new().name("reactor".to_owned()).stack_size(crate::ledger::STACK_SIZE);
     thread.spawn(move || {
-        while let Some(event) = reactor.runtime.block_on(events.next()) {
+        while let Some(event) = events.next(&reactor.master, &reactor.runtime) {
             reactor.react(&event);
         }
     })?;
@@ -70,7 +70,7 @@ impl Reactor {
             return;
         }
         let master = self.master.clone();
-        let context = Context::new(&master, self.runtime.clone(), Caller::new(&master, USER.to_owned(), None));
+        let context = Context::new(&master, self.runtime.clone(), Caller::new(&master, User::internal(USER), None));
         let complain = |problem: String| {
             let problem = context.caller.redact(&problem.into());
             tracing::error!("reacting to {:?}: {}", event.tag, one_line(&problem.to_string()));

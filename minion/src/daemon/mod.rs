@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use natron_bus::local;
+use natron_bus::{HANDSHAKE_TIME, local};
 use natron_bus::minion::{FromMaster, FromMinion, Resumption};
 use natron_config::{MasterAddress, MinionConfig, lock_data_dir};
 use natron_fileserver::DiskCache;
@@ -32,6 +32,7 @@ use crate::uplink::{Connection, Credentials, Uplink};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
+const QUICK_HANDSHAKE: Duration = Duration::from_secs(5);
 const CACHE_AGE: Duration = Duration::from_secs(14 * 86_400);
 
 struct Daemon {
@@ -116,7 +117,7 @@ impl Daemon {
 
     /// Tries the masters in turn, for ever.
     async fn stay_connected(self: &Arc<Self>, credentials: &Credentials, masters: &[MasterAddress]) {
-        let (mut retry, mut complaints) = (FIRST_RETRY, vec![String::new(); masters.len()]);
+        let (mut retry, mut failures, mut complaints) = (FIRST_RETRY, 0, vec![String::new(); masters.len()]);
         for (index, master) in masters.iter().enumerate().cycle() {
             let on_pending = || {
                 tracing::warn!(
@@ -125,14 +126,16 @@ impl Daemon {
                 );
                 Ok(())
             };
-            let error = match credentials.enrol(master, on_pending).await {
+            // A hung master must not hold the minion up while others are untried, but a crowded one gets its time.
+            let patience = if masters.len() > 1 && retry == FIRST_RETRY { QUICK_HANDSHAKE } else { HANDSHAKE_TIME };
+            let error = match credentials.enrol(master, patience, on_pending).await {
                 Ok(connection) => {
                     tracing::info!("connected to {master}");
                     let since = Instant::now();
                     let Err(error) = self.converse(connection).await;
                     self.uplink.set(None);
                     if since.elapsed() > Duration::from_secs(1) {
-                        (retry, complaints[index]) = (FIRST_RETRY, String::new());
+                        (retry, failures, complaints[index]) = (FIRST_RETRY, 0, String::new());
                     }
                     error
                 }
@@ -144,8 +147,11 @@ impl Daemon {
                 tracing::error!("{complaint}");
                 complaints[index] = complaint;
             }
-            tokio::time::sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            retry = (retry * 2).min(LONGEST_RETRY);
+            failures += 1;
+            if failures % masters.len() == 0 {
+                tokio::time::sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+                retry = (retry * 2).min(LONGEST_RETRY);
+            }
         }
     }
 
@@ -164,6 +170,8 @@ impl Daemon {
                 FromMaster::Offer { jid, call } => self.take_offer(jid, call),
                 FromMaster::Permit { jid, granted } => self.take_permit(jid, granted),
                 FromMaster::Stored(jid) => self.jobs.forget(&jid),
+                FromMaster::Enquire(jid) if self.jobs.jids().contains(&jid) => {}
+                FromMaster::Enquire(jid) => self.send(&FromMinion::Unknown(jid)),
                 FromMaster::Reply { serial, reply } => self.uplink.deliver(serial, *reply),
                 FromMaster::Admission(_) => bail!("the master admitted this minion twice"),
             }

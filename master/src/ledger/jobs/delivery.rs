@@ -163,6 +163,10 @@ impl Delivery {
         matches!(self.active.get(minion), Some(Active::Running { .. }))
     }
 
+    pub fn running(&self) -> impl Iterator<Item = &MinionId> {
+        self.active.keys().filter(|minion| self.is_running(minion))
+    }
+
     pub fn is_offered(&self, minion: &MinionId) -> bool {
         matches!(self.active.get(minion), Some(Active::Offered { .. }))
     }

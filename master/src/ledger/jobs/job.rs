@@ -1,5 +1,6 @@
 //! One job under way: turns its delivery's steps into writes and messages.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use natron_bus::client::{ClientReply, Update};
@@ -10,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::delivery::{Absence, Delivery, Step};
 use crate::events::tags;
+use crate::ledger::cluster::Letter;
 use crate::ledger::{Batch, Fleet};
 use crate::trees::Pinned;
 
@@ -57,11 +59,14 @@ impl Job {
     /// Takes `steps` and those that follow from them. Returns whether the job is still under way.
     pub fn advance(&mut self, batch: &mut Batch, fleet: &Fleet, steps: impl IntoIterator<Item = Step>) -> bool {
         let further = self.delivery.advance(batch.now, |minion| fleet.is_connected(minion));
+        let mut elsewhere = BTreeMap::<_, Vec<_>>::new();
         for step in steps.into_iter().chain(further) {
             match step {
                 Step::Offer(minion) => {
                     if let Some(daemon) = fleet.daemon(&minion) {
                         batch.send(daemon, FromMaster::Offer { jid: self.jid.clone(), call: self.call.clone() });
+                    } else if let Some(master) = fleet.other_master(&minion) {
+                        elsewhere.entry(master).or_default().push(minion);
                     }
                 }
                 Step::GiveUp(minion, absence) => {
@@ -69,6 +74,9 @@ impl Job {
                     self.record(batch, minion, Outcome::missing(absence.ending(), &reason));
                 }
             }
+        }
+        for (master, minions) in elsewhere {
+            batch.post(master, Letter::Offer { jid: self.jid.clone(), call: self.call.clone(), minions });
         }
         if self.delivery.is_done() {
             batch.write(Write::JobFinished(self.jid.clone(), batch.now));
@@ -83,6 +91,7 @@ impl Job {
             outcome.revealed.get_or_insert(std::mem::replace(&mut outcome.value, redacted));
         }
         batch.write(Write::Ended(self.jid.clone(), minion.clone(), outcome.without_secrets()));
+        crate::metrics::note_result(outcome.ending);
         let tag = tags::ending_tag(&self.jid, &minion, outcome.ending);
         batch.publish(tag, || tags::ending_data(&self.jid, &minion, &self.redacted_call, &outcome));
         self.announce(batch, ClientReply::Update(Update::Ended { minion, outcome: Box::new(outcome) }), 0);
@@ -118,7 +127,8 @@ impl Job {
             Absence::TooManyFailures => "The rollout stopped after too many failures.".to_owned(),
             Absence::Overdue => "The master was out of action for too long, and no job is delivered late.".to_owned(),
             Absence::SecretsLost => {
-                "The master restarted, and the job's arguments held secrets, which are never stored.".to_owned()
+                "The master restarted or lost its store, and the job's arguments held secrets, which are never stored."
+                    .to_owned()
             }
         }
     }

@@ -2,11 +2,12 @@
 
 mod delivery;
 mod job;
+mod others;
 mod own;
 #[cfg(test)]
 mod simulation;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,13 +15,13 @@ use jiff::Timestamp;
 use natron_bus::minion::FromMaster;
 use natron_config::MasterConfig;
 use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome, Secrets};
-use natron_store::{JobRecord, Standing, Store, StoreError, Write};
+use natron_store::{Cluster, JobRecord, Standing, Store, StoreError, Write};
 
 use self::delivery::Delivery;
 pub use self::job::Follower;
 use self::job::Job;
 pub use self::own::end_own_jobs;
-use super::{Batch, Fleet, Link, later};
+use super::{Batch, Fleet, later};
 use crate::trees::Pinned;
 
 /// Who a job is for.
@@ -32,38 +33,76 @@ pub struct Selection {
 }
 
 pub struct Jobs {
+    /// Those that this master delivers.
     open: BTreeMap<Jid, Job>,
+    others: HashMap<Jid, others::OthersJob>,
     /// The time in the latest job id. Ids keep growing even if the clock is set back.
     latest: Timestamp,
+    /// In a cluster, the last digits of this master's job ids, so that two masters never make the same.
+    slot: Option<i64>,
     timeout: Duration,
     secret_keys: Vec<String>,
+    store: Arc<Store>,
 }
 
 impl Jobs {
+    /// `last_alive` is when the master is last known to have been at work.
     pub(super) fn load(
         config: &MasterConfig,
-        store: &Store,
+        store: &Arc<Store>,
         fleet: &Fleet,
         now: Timestamp,
+        last_alive: Option<Timestamp>,
     ) -> Result<Jobs, StoreError> {
-        let (mut open, last_seen) = (BTreeMap::new(), store.last_seen()?);
-        for JobRecord { jid, created, order, is_redacted } in
-            store.unfinished_jobs()?.into_iter().filter(|job| !own::is_own(job))
-        {
-            let standings = store.standings(&jid)?;
-            let size = standings.len();
-            let mut delivery = Delivery::new(&order.rollout, config.timeout, created, standings);
-            let last_alive = last_seen.unwrap_or(created).max(created);
-            delivery.resume(now, last_alive, is_redacted, |minion| fleet.is_connected(minion));
-            open.insert(jid.clone(), Job::new(jid, order.call, size, delivery));
+        let mut jobs = Jobs {
+            open: BTreeMap::new(),
+            others: HashMap::new(),
+            latest: store.latest_job()?.and_then(|job| job.jid.time()).unwrap_or_default(),
+            slot: None,
+            timeout: config.timeout,
+            secret_keys: config.common.secret_keys.clone(),
+            store: store.clone(),
+        };
+        for job in store.jobs_to_deliver()?.into_iter().filter(|job| !own::is_own(job)) {
+            jobs.resume(job, fleet, now, last_alive.unwrap_or(Timestamp::MIN))?;
         }
-        let latest = store.latest_job()?.and_then(|job| job.jid.time()).unwrap_or_default();
-        Ok(Jobs { open, latest, timeout: config.timeout, secret_keys: config.common.secret_keys.clone() })
+        Ok(jobs)
+    }
+
+    fn resume(
+        &mut self,
+        job: JobRecord,
+        fleet: &Fleet,
+        now: Timestamp,
+        last_alive: Timestamp,
+    ) -> Result<(), StoreError> {
+        let JobRecord { jid, created, order, is_redacted } = job;
+        let standings = self.store.standings(&jid)?;
+        let size = standings.len();
+        let mut delivery = Delivery::new(&order.rollout, self.timeout, created, standings);
+        delivery.resume(now, last_alive.max(created), is_redacted, |minion| fleet.is_connected(minion));
+        self.open.insert(jid.clone(), Job::new(jid, order.call, size, delivery));
+        Ok(())
+    }
+
+    /// Closes all followers.
+    pub(super) fn forget_all(&mut self) {
+        self.open.clear();
+    }
+
+    pub(super) fn take_slot(&mut self, slot: i64) {
+        self.slot = Some(slot);
     }
 
     pub(super) fn next_jid(&mut self, now: Timestamp) -> Jid {
-        self.latest = now.max(later(self.latest, Duration::from_micros(1)));
+        let earliest = now.max(later(self.latest, Duration::from_micros(1)));
+        let to_slot = self.slot.map_or(0, |slot| (slot - earliest.as_microsecond()).rem_euclid(Cluster::SLOTS));
+        self.latest = later(earliest, Duration::from_micros(to_slot.unsigned_abs()));
         Jid::at(self.latest)
+    }
+
+    pub(super) fn is_open(&self, jid: &Jid) -> bool {
+        self.open.contains_key(jid)
     }
 
     /// Records a job and starts to deliver it. Returns its id, its minions and its updates.
@@ -108,52 +147,59 @@ impl Jobs {
 
     /// The updates from now on, or `None` if the job is not under way.
     pub fn follow(&mut self, jid: &Jid) -> Option<Follower> {
-        self.open.get_mut(jid).map(Job::follow)
+        let own = self.open.get_mut(jid).map(Job::follow);
+        own.or_else(|| self.others.contains_key(jid).then(|| others::watch(self.store.clone(), jid.clone())))
     }
 
-    /// The snapshots that all of a job's minions share.
+    /// The snapshots that all of a job's minions on this master share.
     pub fn pinned(&self, jid: &Jid) -> Option<Arc<Pinned>> {
-        self.open.get(jid).map(|job| job.pinned.clone())
+        self.open.get(jid).map(|job| &job.pinned).or(self.others.get(jid).map(|job| &job.pinned)).cloned()
     }
 
-    pub fn claim(&mut self, batch: &mut Batch, link: &Link, jid: Jid) {
+    pub(super) fn claim(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, jid: Jid) {
         let mut job = self.open.get_mut(&jid);
-        let granted = job.as_mut().is_some_and(|job| job.delivery.claim(&link.minion));
+        let granted = job.as_mut().is_some_and(|job| job.delivery.claim(minion));
         if let Some(job) = job.filter(|_| granted) {
-            batch.write(Write::Running(jid.clone(), link.minion.clone()));
-            job.announce_running(batch, &link.minion, None);
+            batch.write(Write::Running(jid.clone(), minion.clone()));
+            job.announce_running(batch, minion, None);
         }
-        batch.send(&link.sender, FromMaster::Permit { jid, granted });
+        fleet.tell(batch, minion, FromMaster::Permit { jid, granted });
     }
 
-    pub fn progress(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, activity: String) {
+    pub(super) fn progress(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, activity: String) {
         if let Some(job) = self.open.get_mut(jid).filter(|job| job.delivery.is_running(minion)) {
             job.announce_running(batch, minion, Some(activity));
         }
     }
 
     /// Takes a minion's result. One for a job that was never this minion's changes nothing.
-    pub fn finish(&mut self, batch: &mut Batch, fleet: &Fleet, link: &Link, jid: Jid, mut outcome: Outcome) {
+    pub(super) fn finish(
+        &mut self,
+        batch: &mut Batch,
+        fleet: &Fleet,
+        minion: &MinionId,
+        jid: Jid,
+        mut outcome: Outcome,
+    ) {
         // The other endings say that the job never ran, which only the master can know.
         if !matches!(outcome.ending, Ending::Succeeded | Ending::Interrupted | Ending::Killed) {
             outcome.ending = Ending::Failed;
         }
-        let minion = link.minion.clone();
         // A job that needed no claim was not journalled, so the minion waits for no word about it.
         let mut is_held = true;
         if let Some(job) = self.open.get_mut(&jid) {
-            is_held = !job.delivery.is_offered(&minion);
-            if job.delivery.finish(batch.now, &minion, outcome.ending) {
-                job.record(batch, minion, outcome);
+            is_held = !job.delivery.is_offered(minion);
+            if job.delivery.finish(batch.now, minion, outcome.ending) {
+                job.record(batch, minion.clone(), outcome);
             }
             if !job.advance(batch, fleet, []) {
                 self.open.remove(&jid);
             }
         } else {
-            batch.write(Write::EndedLate(jid.clone(), minion, outcome));
+            batch.write(Write::EndedLate(jid.clone(), minion.clone(), outcome));
         }
         if is_held {
-            batch.send(&link.sender, FromMaster::Stored(jid));
+            fleet.tell(batch, minion, FromMaster::Stored(jid));
         }
     }
 

@@ -32,12 +32,16 @@ impl Jobs {
 
 /// Ends those that an earlier master left unfinished.
 pub fn end_own_jobs(store: &Store) -> Result<(), StoreError> {
-    let reason = "The master stopped while it ran this job. The jobs that it had sent go on; no further step is taken.";
-    let outcome = Outcome { ending: Ending::Interrupted, ..Outcome::failed(reason) };
     let mut writes = Vec::new();
-    for JobRecord { jid, .. } in store.unfinished_jobs()?.into_iter().filter(is_own) {
-        writes.extend(store.standings(&jid)?.into_iter().map(|(id, _)| Write::Ended(jid.clone(), id, outcome.clone())));
-        writes.push(Write::JobFinished(jid, Timestamp::now()));
+    for job in store.jobs_to_deliver()?.into_iter().filter(is_own) {
+        writes.extend(endings(store, job.jid)?);
     }
     if writes.is_empty() { Ok(()) } else { store.commit(&writes) }
+}
+
+pub(super) fn endings(store: &Store, jid: Jid) -> Result<Vec<Write>, StoreError> {
+    let reason = "The master stopped while it ran this job. The jobs that it had sent go on; no further step is taken.";
+    let outcome = Outcome { ending: Ending::Interrupted, ..Outcome::failed(reason) };
+    let ended = store.standings(&jid)?.into_iter().map(|(id, _)| Write::Ended(jid.clone(), id, outcome.clone()));
+    Ok(ended.chain([Write::JobFinished(jid.clone(), Timestamp::now())]).collect())
 }

@@ -1,5 +1,7 @@
 //! Which minions are connected, and what each last said about itself.
 
+mod sessions;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -8,7 +10,7 @@ use natron_bus::minion::{FromMaster, Report};
 use natron_bus::{PublicKey, Sender};
 use natron_config::MasterConfig;
 use natron_model::{MinionId, Secrets};
-use natron_store::{MinionRecord, Store, StoreError, Write};
+use natron_store::{MinionRecord, Session, Store, StoreError, Write};
 use natron_value::Map;
 
 use super::{Batch, HeldReport};
@@ -35,28 +37,52 @@ pub struct Fleet {
 struct Member {
     report: Option<HeldReport>,
     last_seen: Option<Timestamp>,
-    daemon: Option<Sender<FromMaster>>,
-    callers: Vec<Sender<FromMaster>>,
+    daemon: Option<Link>,
+    callers: Vec<Link>,
+    /// This master's own while there is a `daemon`.
+    session: Session,
     seats: Arc<()>,
+}
+
+impl Member {
+    fn links(&self) -> impl Iterator<Item = &Link> {
+        self.daemon.iter().chain(&self.callers)
+    }
+
+    /// Ends the daemon's session here, if it has one.
+    fn let_go(&mut self, batch: &mut Batch) {
+        if let Some(Link { minion, .. }) = self.daemon.take()
+            && self.session.master.take().is_some()
+        {
+            batch.write(Write::Session(minion, self.session));
+        }
+    }
 }
 
 impl Fleet {
     pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Fleet, StoreError> {
-        let member = |MinionRecord { minion, grains, opts, last_seen }| {
-            let report = Some(HeldReport::new(&Report { grains, opts }));
-            (minion, Member { report, last_seen: Some(last_seen), ..Member::default() })
-        };
-        let members = store.minions()?.into_iter().map(member).collect();
-        Ok(Fleet { members, secret_keys: config.common.secret_keys.clone() })
+        let mut fleet = Fleet { members: HashMap::new(), secret_keys: config.common.secret_keys.clone() };
+        fleet.read_reports(store, None).map(|()| fleet)
     }
 
-    /// The connection that takes the minion's jobs.
+    /// A minion that is connected here keeps its report, whose config is not redacted. `None` is all minions.
+    pub(super) fn read_reports(&mut self, store: &Store, ids: Option<&[MinionId]>) -> Result<(), StoreError> {
+        store.minions(ids, |MinionRecord { minion, grains, opts, last_seen }| {
+            let member = self.members.entry(minion).or_default();
+            if member.daemon.is_none() {
+                (member.report, member.last_seen) = (Some(HeldReport::new(&Report { grains, opts })), Some(last_seen));
+            }
+        })
+    }
+
+    /// The connection that takes the minion's jobs, if this master holds it.
     pub fn daemon(&self, minion: &MinionId) -> Option<&Sender<FromMaster>> {
-        self.members.get(minion)?.daemon.as_ref()
+        self.members.get(minion)?.daemon.as_ref().map(|daemon| &daemon.sender)
     }
 
+    /// To any master.
     pub fn is_connected(&self, minion: &MinionId) -> bool {
-        self.daemon(minion).is_some()
+        self.members.get(minion).is_some_and(|member| member.daemon.is_some() || member.session.master.is_some())
     }
 
     /// Whether `link` is that connection, and not one that has been replaced or cut off.
@@ -93,12 +119,12 @@ impl Fleet {
     pub(super) fn attach(&mut self, link: &Link, is_daemon: bool) -> bool {
         let member = self.members.entry(link.minion.clone()).or_default();
         if is_daemon {
-            if let Some(earlier) = member.daemon.replace(link.sender.clone()) {
+            if let Some(earlier) = member.daemon.replace(link.clone()) {
                 tracing::warn!("{} connected again; if this repeats, two hosts share its key", link.minion);
-                earlier.close();
+                earlier.sender.close();
             }
         } else if member.callers.len() < MAX_CALLERS {
-            member.callers.push(link.sender.clone());
+            member.callers.push(link.clone());
         } else {
             tracing::warn!("{} has its limit of {MAX_CALLERS} natron-call connections", link.minion);
             return false;
@@ -110,9 +136,10 @@ impl Fleet {
     pub(super) fn detach(&mut self, batch: &mut Batch, link: &Link) -> bool {
         let was_daemon = self.is_daemon(link);
         let Some(member) = self.members.get_mut(&link.minion) else { return false };
-        member.callers.retain(|caller| !caller.is_same_connection(&link.sender));
+        member.callers.retain(|caller| !caller.sender.is_same_connection(&link.sender));
         if was_daemon {
-            (member.daemon, member.last_seen) = (None, Some(batch.now));
+            member.let_go(batch);
+            member.last_seen = Some(batch.now);
             batch.write(Write::Seen(link.minion.clone(), batch.now));
         }
         was_daemon
@@ -129,19 +156,39 @@ impl Fleet {
         batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
         let member = self.members.entry(minion.clone()).or_default();
         (member.report, member.last_seen) = (Some(held), Some(batch.now));
+        // Other masters target by the stored grains, so a minion whose report was not stored has to bring it again.
+        if let Some(daemon) = member.daemon.clone().filter(|_| member.session.master.is_some()) {
+            batch.finally(move |committed| {
+                if committed.is_err() {
+                    daemon.sender.close();
+                }
+            });
+        }
     }
 
     /// Cuts the minion off without waiting for the commit, and drops what is known of it.
     pub(super) fn forget(&mut self, batch: &mut Batch, minion: &MinionId) {
-        let member = self.members.remove(minion).unwrap_or_default();
-        member.daemon.iter().chain(&member.callers).for_each(Sender::close);
+        self.cut_off(batch, minion);
         batch.write(Write::ForgetMinion(minion.clone()));
+    }
+
+    pub(super) fn cut_off(&mut self, batch: &mut Batch, minion: &MinionId) {
+        let mut member = self.members.remove(minion).unwrap_or_default();
+        member.links().for_each(|link| link.sender.close());
+        member.let_go(batch);
+    }
+
+    pub(super) fn has_link(&self, minion: &MinionId, is_meant: impl Fn(PublicKey) -> bool) -> bool {
+        self.members.get(minion).is_some_and(|member| member.links().any(|link| is_meant(link.key)))
+    }
+
+    pub(super) fn close_connections(&self, is_meant: impl Fn(&MinionId, PublicKey) -> bool) {
+        let links = self.members.values().flat_map(Member::links);
+        links.filter(|link| is_meant(&link.minion, link.key)).for_each(|link| link.sender.close());
     }
 
     /// So that "last seen" is nearly right after the master itself was away.
     pub(super) fn note_seen(&self, batch: &mut Batch) {
-        for minion in self.members.keys().filter(|minion| self.is_connected(minion)) {
-            batch.write(Write::Seen(minion.clone(), batch.now));
-        }
+        self.held_here().into_iter().for_each(|minion| batch.write(Write::Seen(minion, batch.now)));
     }
 }

@@ -1,0 +1,74 @@
+//! Moving a SQLite store's data into PostgreSQL.
+
+use crate::cluster::{broadcast, wake_up};
+use crate::postgres::Transaction;
+use crate::sql::{Cell, Statement, sql};
+use crate::sqlite::Sqlite;
+use crate::write::PUT_KEY;
+use crate::{Database, Failure, Notice, Store, StoreError};
+
+/// How many rows of each kind there were.
+pub type Moved = Vec<(&'static str, usize)>;
+
+/// Each table with what users call its rows, and how to read and write them. Where a master has already written to
+/// the database, its row is the newer one. Keys are the exception: the operator's decisions must survive.
+const TABLES: &[(&str, &str, &str)] = &[
+    ("keys", "SELECT * FROM keys", PUT_KEY),
+    ("grains", "SELECT * FROM minions", "INSERT INTO minions VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"),
+    ("answers", "SELECT minion, call, answer FROM answers ORDER BY serial", crate::answers::ADD),
+    ("mine", "SELECT * FROM mine", "INSERT INTO mine VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"),
+    ("receipts", "SELECT * FROM receipts", "INSERT INTO receipts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+    ("tokens", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+    ("jobs", "SELECT * FROM jobs", "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
+    ("results", "SELECT * FROM targets", "INSERT INTO targets VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"),
+    ("revisions", "SELECT * FROM revisions", "INSERT INTO revisions VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+];
+
+const ROWS_AT_ONCE: usize = 2000;
+const BYTES_AT_ONCE: usize = 16 << 20;
+
+impl Store {
+    /// Copies everything in one transaction, with the master's private key. This store then takes no more commits.
+    pub fn move_to(&self, target: &Store, identity: &[u8]) -> Result<Moved, StoreError> {
+        let (Database::Own(source), Database::Shared(cluster)) = (&self.0, &target.0) else {
+            return Err(self.error("data can only move from SQLite to PostgreSQL".into()));
+        };
+        if cluster.identity(identity)? != identity {
+            let reason = "its masters have another key than this one, so this master's minions would refuse them. \
+                          Migrate into a new database, before any other master uses it";
+            return Err(target.error(reason.into()));
+        }
+        source.hand_over(&cluster.database.place(), || {
+            let copy = |transaction: &mut Transaction<'_>| {
+                let copy = |&(name, read, write)| Ok((name, copy_table(source, read, transaction, write)?));
+                let moved = TABLES.iter().map(copy).collect::<Result<_, Failure>>()?;
+                let tell = [broadcast(&[Notice::Everything], None)?, wake_up(None)];
+                // As for any commit, a master that is just joining either sees the data or gets the notice.
+                transaction.run(&[sql!("LOCK TABLE masters IN ROW EXCLUSIVE MODE")])?;
+                transaction.run(&tell).map(|_| moved)
+            };
+            cluster.database.transact(copy).map_err(|failure| target.error(failure))
+        })
+    }
+}
+
+fn copy_table(
+    source: &Sqlite,
+    read: &'static str,
+    target: &mut Transaction<'_>,
+    write: &'static str,
+) -> Result<usize, Failure> {
+    let mut send = |rows| target.run(&[Statement { text: write, for_all: None, rows }]).map(drop);
+    let (mut rows, mut bytes, mut count) = (Vec::new(), 0, 0);
+    source.query(&sql!(read), &mut |row| {
+        bytes += row.0.iter().map(|cell| if let Cell::Blob(blob) = cell { blob.len() } else { 0 }).sum::<usize>();
+        count += 1;
+        rows.push(row.0);
+        if rows.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE {
+            return Ok(());
+        }
+        bytes = 0;
+        send(std::mem::take(&mut rows))
+    })?;
+    send(rows).map(|()| count)
+}

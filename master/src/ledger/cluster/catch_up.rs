@@ -1,0 +1,165 @@
+//! Taking in what the other masters have done since the last batch.
+
+use std::collections::{BTreeSet, HashMap};
+
+use natron_bus::minion::FromMaster;
+use natron_model::MinionId;
+use natron_store::{Cluster, Inheritance, Mail, Member, News, Notice, Session, StoreError, Write};
+
+use super::{Contact, Letter, Membership};
+use crate::ledger::{Batch, Ledger};
+
+/// The mail, sorted by what is to be done about it.
+#[derive(Default)]
+struct Sorted {
+    forgotten: BTreeSet<MinionId>,
+    keys: BTreeSet<MinionId>,
+    reports: BTreeSet<MinionId>,
+    /// Each minion's latest.
+    sessions: HashMap<MinionId, Session>,
+    letters: Vec<Letter>,
+}
+
+impl Ledger {
+    pub(super) fn catch_up(
+        &mut self,
+        batch: &mut Batch,
+        membership: &mut Membership,
+        cluster: &Cluster,
+    ) -> Result<(), StoreError> {
+        let News { mail, has_more_mail, members, jobs } = cluster.news()?;
+        let (inheritances, has_lost_peers) = membership.review_peers(members, cluster)?;
+        let listeners = membership.peers.values().filter(|peer| peer.is_listening).map(|peer| peer.id);
+        batch.publish_also_to(listeners.collect(), membership.reactor_tags.clone());
+        if !mail.is_empty() {
+            batch.write(Write::MailRead(mail.iter().map(|(id, _)| *id).collect()));
+        }
+        if has_more_mail {
+            batch.ask_for_another();
+        }
+        let Sorted { forgotten, keys, reports, sessions, letters } = membership.sort(mail);
+
+        for minion in &forgotten {
+            self.fleet.cut_off(batch, minion);
+        }
+        self.read_keys(batch, keys.into_iter().collect())?;
+        self.jobs.note_others(jobs.into_iter().filter(|(_, master)| Some(*master) != cluster.id()));
+
+        // A minion's arrival must count before what it said, and its departure after.
+        let is_held = |session: &Session| session.master.is_some_and(|master| membership.peers.contains_key(&master));
+        let (arrivals, departures): (Vec<_>, Vec<_>) = sessions.into_iter().partition(|(_, session)| is_held(session));
+        for (minion, session) in arrivals {
+            if self.fleet.note_session(batch.now, &minion, session) {
+                self.jobs.connected_elsewhere(batch, &self.fleet, &minion);
+            }
+        }
+        if !reports.is_empty() {
+            self.fleet.read_reports(&self.store, Some(&Vec::from_iter(reports)))?;
+        }
+        for letter in letters {
+            self.take_letter(batch, letter);
+        }
+        let mut gone = Vec::from_iter(forgotten);
+        for (minion, session) in departures {
+            if self.fleet.note_session(batch.now, &minion, Session { master: None, ..session }) {
+                gone.push(minion);
+            }
+        }
+        if has_lost_peers {
+            gone.extend(self.fleet.end_sessions(batch.now, |master| !membership.peers.contains_key(&master)));
+        }
+        for minion in gone.iter().filter(|minion| !self.fleet.is_connected(minion)) {
+            self.jobs.disconnected(batch, &self.fleet, minion);
+        }
+        inheritances.into_iter().try_for_each(|inheritance| self.jobs.inherit(batch, &self.fleet, inheritance))
+    }
+
+    fn read_keys(&mut self, batch: &mut Batch, minions: Vec<MinionId>) -> Result<(), StoreError> {
+        if !minions.is_empty() {
+            self.keys.replace(batch, &minions, self.store.keys_of(&minions)?);
+        }
+        for minion in &minions {
+            if self.fleet.has_link(minion, |key| !self.keys.is_accepted(minion, key)) {
+                self.fleet.forget(batch, minion);
+                self.jobs.disconnected(batch, &self.fleet, minion);
+            }
+        }
+        Ok(())
+    }
+
+    fn take_letter(&mut self, batch: &mut Batch, letter: Letter) {
+        // For a minion that has moved on, the job's master will hear of the new session and write again.
+        let mut pass_on = |minion: &MinionId, message| self.fleet.daemon(minion).map(|it| batch.send(it, message));
+        match letter {
+            Letter::Offer { jid, call, minions } => {
+                for minion in &minions {
+                    pass_on(minion, FromMaster::Offer { jid: jid.clone(), call: call.clone() });
+                }
+            }
+            Letter::ToMinion(minion, message) => drop(pass_on(&minion, message)),
+            Letter::FromMinion { minion, session, jid, news } => {
+                if session >= self.fleet.session_number(&minion) && self.keys.accepted_key(&minion).is_some() {
+                    self.hear_by_letter(batch, &minion, jid, news);
+                }
+            }
+            Letter::Event(event) => batch.publish_locally(event),
+        }
+    }
+}
+
+impl Membership {
+    /// Takes the place of those whose leases have run out. Returns what they left, and whether any master has gone.
+    fn review_peers(
+        &mut self,
+        members: Vec<Member>,
+        cluster: &Cluster,
+    ) -> Result<(Vec<Inheritance>, bool), StoreError> {
+        let (mut peers, mut inheritances) = (HashMap::new(), Vec::new());
+        for peer in members.into_iter().filter(|member| Some(member.id) != cluster.id()) {
+            // After the database itself was away, everybody gets a whole lease to come back.
+            let has_watched = matches!(self.contact, Contact::Kept { since } if since.elapsed() > peer.lease);
+            if has_watched
+                && peer.silent_for > peer.lease
+                && let Some(inheritance) = cluster.replace(peer.id)?
+            {
+                tracing::warn!("the master {} is gone; taking over its {} jobs", peer.name, inheritance.jobs.len());
+                inheritances.push(inheritance);
+            } else {
+                peers.insert(peer.id, peer);
+            }
+        }
+        let before = std::mem::replace(&mut self.peers, peers);
+        let gone: Vec<_> = before.values().filter(|peer| !self.peers.contains_key(&peer.id)).collect();
+        gone.iter().for_each(|peer| self.postbox.forget(&peer.mail_key));
+        Ok((inheritances, !gone.is_empty()))
+    }
+
+    fn sort(&mut self, mail: Vec<(i64, Mail)>) -> Sorted {
+        let mut sorted = Sorted::default();
+        for (_, mail) in mail {
+            match mail {
+                Mail::Notices(notices) => notices.into_iter().for_each(|notice| self.sort_notice(notice, &mut sorted)),
+                Mail::Letter(parcel) => match self.postbox.open(parcel) {
+                    Ok(letters) => sorted.letters.extend(letters),
+                    Err(error) => tracing::error!("dropping mail from another master: {error}"),
+                },
+            }
+        }
+        sorted
+    }
+
+    fn sort_notice(&mut self, notice: Notice, sorted: &mut Sorted) {
+        match notice {
+            Notice::Keys(minion) => drop(sorted.keys.insert(minion)),
+            Notice::Report(minion) => drop(sorted.reports.insert(minion)),
+            Notice::Forgotten(minion) => drop(sorted.forgotten.insert(minion)),
+            Notice::Session(minion, session) => {
+                let latest = sorted.sessions.entry(minion).or_default();
+                if session.number >= latest.number {
+                    *latest = session;
+                }
+            }
+            Notice::Everything => self.contact = Contact::Due,
+        }
+    }
+}

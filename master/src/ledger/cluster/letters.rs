@@ -1,0 +1,124 @@
+//! What one master writes to another, and how it is kept from the database in between.
+//!
+//! A letter may hold a job's secret arguments or a result with its secrets, and nothing stored holds those in clear.
+//! So it is encrypted between keys that exist only in the two masters' memory.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, anyhow};
+use natron_bus::minion::FromMaster;
+use natron_model::{Call, Jid, MinionId};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::rand::{SystemRandom, generate};
+use serde::{Deserialize, Serialize};
+use x25519_dalek::{PublicKey, StaticSecret};
+
+use crate::events::Event;
+use crate::ledger::JobNews;
+
+/// Letters go into one row until it is this large.
+const PARCEL: usize = 4 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub enum Letter {
+    /// From a job's master to the one that holds these minions.
+    Offer {
+        jid: Jid,
+        call: Call,
+        minions: Vec<MinionId>,
+    },
+    ToMinion(MinionId, FromMaster),
+    /// From the master that holds the minion to the job's.
+    FromMinion {
+        minion: MinionId,
+        session: i64,
+        jid: Jid,
+        news: JobNews,
+    },
+    /// For the subscribers of another master.
+    Event(Event),
+}
+
+pub struct Postbox {
+    secret: StaticSecret,
+    pub public: [u8; 32],
+    /// By the other master's public key.
+    shared: HashMap<[u8; 32], LessSafeKey>,
+}
+
+impl Postbox {
+    pub fn new() -> anyhow::Result<Postbox> {
+        let secret = StaticSecret::from(random::<32>()?);
+        Ok(Postbox { public: PublicKey::from(&secret).to_bytes(), secret, shared: HashMap::new() })
+    }
+
+    /// Each parcel is the sender's public key, a nonce, and the encrypted letters.
+    pub fn seal(&mut self, recipient: [u8; 32], letters: &[Letter]) -> anyhow::Result<Vec<Vec<u8>>> {
+        let (sender, mut letters, mut parcels) = (self.public, letters.iter().peekable(), Vec::new());
+        while letters.peek().is_some() {
+            let mut text = Vec::new();
+            while let Some(letter) = letters.next_if(|_| text.len() < PARCEL) {
+                rmp_serde::encode::write_named(&mut text, letter)?;
+            }
+            let nonce = random::<NONCE_LEN>()?;
+            let key = self.key_with(recipient)?;
+            key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(sender), &mut text)
+                .map_err(|_| anyhow!("a letter is too long"))?;
+            parcels.push([&sender[..], &nonce, &text].concat());
+        }
+        Ok(parcels)
+    }
+
+    pub fn open(&mut self, mut parcel: Vec<u8>) -> anyhow::Result<Vec<Letter>> {
+        let (sender, rest) = parcel.split_first_chunk_mut::<32>().context("it is cut short")?;
+        let (nonce, sealed) = rest.split_first_chunk_mut::<NONCE_LEN>().context("it is cut short")?;
+        let opened =
+            self.key_with(*sender)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(*sender), sealed);
+        let (mut text, mut letters) = (&*opened.map_err(|_| anyhow!("it cannot be decrypted"))?, Vec::new());
+        while !text.is_empty() {
+            letters.push(rmp_serde::from_read(&mut text)?);
+        }
+        Ok(letters)
+    }
+
+    pub fn forget(&mut self, other: &[u8; 32]) {
+        self.shared.remove(other);
+    }
+
+    fn key_with(&mut self, other: [u8; 32]) -> anyhow::Result<&LessSafeKey> {
+        if !self.shared.contains_key(&other) {
+            let point = self.secret.diffie_hellman(&other.into());
+            let key = ring::hkdf::Salt::new(ring::hkdf::HKDF_SHA256, b"natron letters").extract(point.as_bytes());
+            let key = key.expand(&[], &CHACHA20_POLY1305).map_err(|_| anyhow!("no key can be derived"))?;
+            self.shared.insert(other, LessSafeKey::new(UnboundKey::from(key)));
+        }
+        Ok(&self.shared[&other])
+    }
+}
+
+fn random<const LENGTH: usize>() -> anyhow::Result<[u8; LENGTH]> {
+    Ok(generate(&SystemRandom::new()).map_err(|_| anyhow!("the kernel gives no random bytes"))?.expose())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_recipient_reads_letters_and_they_come_in_order() {
+        let [mut sender, mut recipient, mut other] = [(); 3].map(|()| Postbox::new().unwrap());
+        let offer = |text: String| Letter::Offer {
+            jid: Jid::at(jiff::Timestamp::UNIX_EPOCH),
+            call: Call::new("cmd.run").arg(text),
+            minions: Vec::new(),
+        };
+        let letters = ["hunter2".to_owned(), "x".repeat(PARCEL), "last".to_owned()].map(offer);
+        let parcels = sender.seal(recipient.public, &letters).unwrap();
+        assert_eq!(parcels.len(), 2);
+        assert!(!parcels[0][..200].windows(7).any(|window| window == b"hunter2"));
+        assert!(other.open(parcels[1].clone()).is_err() && recipient.open(parcels[1][..40].to_vec()).is_err());
+        let length = |letter| if let Letter::Offer { call, .. } = letter { call.args[0].to_string().len() } else { 0 };
+        let opened = parcels.into_iter().flat_map(|parcel| recipient.open(parcel).unwrap());
+        assert_eq!(opened.map(length).collect::<Vec<_>>(), [7, PARCEL, 4]);
+    }
+}

@@ -1,0 +1,61 @@
+//! The runners that concern the database: `store.migrate` and `manage.masters`.
+
+use anyhow::{Context as _, ensure};
+use natron_config::MasterConfig;
+use natron_model::{CallError, CallResult, Registry, arguments};
+use natron_store::Store;
+use natron_value::{Map, Value, map};
+
+use super::Context;
+use crate::records;
+
+arguments! {
+    /// Moves this master's SQLite store, and its key, into PostgreSQL. It works whether or not the master runs.
+    /// From then on the SQLite store takes no changes.
+    struct Migrate for "store.migrate" {
+        /// The database's URL. The default is `database` of the master's config.
+        database: Option<String>,
+    }
+
+    /// Lists the masters of the database, with the minions that are connected to each.
+    struct Masters for "manage.masters" {}
+}
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(masters).add(|context, args: Migrate| {
+        migrate(context, args.database).map_err(|error| CallError::Failed(format!("nothing was moved: {error:#}")))
+    });
+}
+
+fn migrate(context: &Context, url: Option<String>) -> anyhow::Result<Map> {
+    let (config, live) = (&context.master.config, &context.master.store);
+    // The line may have been added since the master started.
+    let url = match url {
+        Some(url) => url,
+        None => MasterConfig::load(&config.common.dir)?.database.context("set `database`, or give a URL")?.0,
+    };
+    let path = records::sqlite_path(config);
+    ensure!(path.exists(), "there is no store at {}", path.display());
+    let unused = live.cluster().map(|_| Store::open(&path)).transpose()?;
+    let identity = records::own_key(config)?.to_pem();
+    let moved = unused.as_ref().unwrap_or(live).move_to(&records::connect(&url)?, identity.as_bytes())?;
+    if unused.is_none() {
+        context.caller.remark("Set `database` in the master's config if you haven't, and restart a running master.");
+    }
+    Ok(moved.into_iter().map(|(kind, count)| (kind, count as i64)).collect())
+}
+
+fn masters(context: &Context, _: Masters) -> CallResult<Map> {
+    let alone = || CallError::failed("this master has a store of its own; see `database`");
+    let cluster = context.master.store.cluster().ok_or_else(alone)?;
+    let (mut members, mut sessions) = (cluster.members()?, cluster.sessions()?);
+    // A master that has restarted is there twice for a while. The later one wins.
+    members.sort_by_key(|member| (member.name.clone(), member.id));
+    sessions.sort_by(|one, other| one.0.cmp(&other.0));
+    let describe = |member: natron_store::Member| {
+        let held = sessions.iter().filter(|(_, session)| session.master == Some(member.id));
+        let minions: Value = held.map(|(minion, _)| minion).collect();
+        (member.name, map! { "silent_seconds" => member.silent_for.as_secs() as i64, "minions" => minions })
+    };
+    Ok(members.into_iter().map(describe).collect())
+}

@@ -1,0 +1,134 @@
+//! Reaching the database, losing it, and moving into it.
+
+use std::path::Path;
+
+use super::Cluster;
+use crate::harness::postgres::{Postgres, succeed};
+use crate::harness::{Fleet, gate, json, wait_until, write};
+use crate::store::connect;
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn without_the_database_jobs_are_refused_and_results_are_held() {
+    let cluster = Cluster::with([&["a"], &["b"]], "{}");
+    let [one, two] = &cluster.fleets;
+    let minions = [one.minion("a"), two.minion("b")];
+    let (client, jid) = one.follow(&["*", "cmd.run", &gate("job")]);
+    minions.iter().for_each(|minion| minion.wait_at_gate("job"));
+    cluster.database.stop();
+    let refusal = two.natron(&["*", "cmd.run", &gate("refused")]).exits(1);
+    refusal.has("nothing was done").has("lost its database").lacks(Postgres::PASSWORD);
+    for minion in minions {
+        minion.open_gate("job");
+        wait_until("it holds its result", || minion.data_dir().join(format!("jobs/{jid}.result")).exists());
+    }
+
+    cluster.database.start();
+    assert_eq!(client.finish().ok().stdout.matches("passed").count(), 2);
+    wait_until("all answer", || two.natron(&["*", "test.ping"]).stdout.matches("True").count() == 2);
+    assert_eq!(minions.map(|minion| (minion.runs("job"), minion.runs("refused"))), [(1, 0); 2]);
+    assert_eq!(one.master.files_holding(Postgres::PASSWORD), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_running_master_moves_its_keys_history_and_unfinished_jobs() {
+    let (server, fleet) = (Postgres::started(), Fleet::with(&["a", "b"]));
+    let (a, b) = (fleet.minion("a"), fleet.minion("b"));
+    fleet.natron(&["*", "mine.send", "test.ping"]).ok();
+    let jid = fleet.submit(&["-b", "1", "*", "cmd.run", &gate("job")]);
+    a.wait_at_gate("job");
+    let (history, keys) = (fleet.run_json(&["jobs.list_jobs"]), fleet.key(&["-F"]).ok().stdout);
+    fleet.run(&["store.migrate"]).exits(1).has("set `database`");
+    assert_eq!(fleet.run_json(&["store.migrate", &server.url()])["keys"], 2);
+    fleet.natron(&["*", "test.ping"]).exits(1).has("has moved");
+
+    // Nothing of the first master is needed.
+    fleet.master.kill();
+    std::fs::remove_dir_all(fleet.master.data_dir()).unwrap();
+    fleet.master.configure(&format!("database: {}\nauto_accept: false", server.url()));
+    fleet.master.start();
+    assert_eq!((fleet.run_json(&["jobs.list_jobs"]), fleet.key(&["-F"]).ok().stdout), (history, keys));
+    [a, b].iter().for_each(|minion| minion.open_gate("job"));
+    ["a", "b"].iter().for_each(|minion| fleet.wait_for_standing(&jid, minion, "succeeded"));
+    assert_eq!([a.runs("job"), b.runs("job")], [1, 1]);
+    assert_eq!(fleet.natron_json(&["a", "mine.get", "b", "test.ping"]), json!({"a": {"b": true}}));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_move_works_before_or_after_the_switch_but_not_onto_other_masters() {
+    for is_running in [false, true] {
+        let (server, fleet) = (Postgres::started(), Fleet::with(&["a"]));
+        fleet.master.stop();
+        fleet.master.configure(&format!("database: {}\nauto_accept: false", server.url()));
+        if is_running {
+            fleet.master.start();
+            fleet.master.wait_for_log("store.migrate");
+            wait_until("a is pending", || fleet.key(&["-l", "un"]).stdout.lines().any(|line| line == "a"));
+        }
+        fleet.run(&["store.migrate"]).ok();
+        if !is_running {
+            fleet.master.start();
+        }
+        fleet.wait_up(&["a"]);
+        fleet.run(&["store.migrate"]).exits(1).has("has moved");
+
+        let stranger = Fleet::with(&[]);
+        stranger.run(&["store.migrate", &server.url()]).exits(1).has("another key");
+        stranger.run(&["test.arg"]).ok();
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn tls_is_checked_as_the_mode_says() {
+    let server = Postgres::plan();
+    let openssl = |name: &str, rest: &str| {
+        let common =
+            format!("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key -out {name}.crt");
+        succeed(server.as_owner(Path::new("openssl")).args(format!("{common} {rest}").split_whitespace()));
+    };
+    ["ca", "other"].iter().for_each(|name| openssl(name, &format!("-subj /CN={name}")));
+    let leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
+    openssl("data/server", &format!("{leaf} -subj /CN=db -addext subjectAltName=IP:127.0.0.1"));
+    openssl("client", &format!("{leaf} -subj /CN=natron"));
+    server.configure("ssl = on\nssl_ca_file = '../ca.crt'");
+    let rules = "local all all trust\nhostssl postgres all all scram-sha-256\nhostssl template1 all all cert\n";
+    write(&server.path("data/pg_hba.conf"), rules);
+    server.start();
+
+    let (by_address, dir) = (server.url(), server.path("").display().to_string());
+    let by_name = by_address.replace("127.0.0.1", "db.test");
+    let by_certificate = by_address.replace("/postgres", "/template1");
+    for (url, query, refusal) in [
+        (&by_address, "", None),
+        (&by_address, "sslmode=verify-full&sslrootcert=DIR/ca.crt", None),
+        (&by_name, "hostaddr=127.0.0.1&sslmode=verify-ca&sslrootcert=DIR/ca.crt", None),
+        (&by_certificate, "sslcert=DIR/client.crt&sslkey=DIR/client.key", None),
+        (&by_certificate, "sslmode=require", Some("certificate")),
+        (&by_address, "sslmode=disable", Some("pg_hba.conf")),
+        (&by_address, "sslmode=require&sslrootcert=DIR/other.crt", Some("UnknownIssuer")),
+        (&by_address, "sslmode=verify-full", Some("invalid peer certificate")),
+        (&by_name, "hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=DIR/ca.crt", Some("not valid for name")),
+        (&by_address, "sslrootcert=DIR/absent.crt", Some("absent.crt")),
+        (&by_address, "sslmode=maybe", Some("sslmode must be")),
+        (&by_address, "sslcrl=DIR/x", Some("sslcrl")),
+    ] {
+        match (connect(&format!("{url}?{}", query.replace("DIR", &dir))).err().map(|it| it.to_string()), refusal) {
+            (Some(error), Some(reason)) => {
+                assert!(error.contains(reason) && !error.contains(Postgres::PASSWORD), "{error}")
+            }
+            (error, _) => assert_eq!(error.as_deref(), refusal, "{query}"),
+        }
+    }
+}
+
+#[test]
+fn a_wrong_database_stops_the_master_with_its_place() {
+    let fleet = Fleet::plan(&[]).master_config("database: mysql://me:hunter2@127.0.0.1/x");
+    let start = || fleet.master.program("natron-master", &[]).output().exits(1).lacks("hunter2");
+    start().has("01.conf:1").has("postgres://");
+    fleet.master.configure(&format!("database: postgres://me:hunter2@127.0.0.1:{}/x", fleet.port));
+    start().has("the database 'x' on 127.0.0.1").has("refused");
+}

@@ -1,0 +1,90 @@
+//! Losing a master.
+
+use std::time::Duration;
+
+use natron_store::{Session, Write};
+
+use super::{Cluster, wait_until_held};
+use crate::harness::postgres::Postgres;
+use crate::harness::{gate, json, wait_until};
+use crate::store::{add_job, connect};
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn another_master_carries_a_rollout_on_and_takes_the_held_results() {
+    let cluster = Cluster::with([&["a", "c"], &["b"]], "{}");
+    let [one, two] = &cluster.fleets;
+    let minions = [one.minion("a"), two.minion("b"), one.minion("c")];
+    let (client, jid) = one.follow(&["-b", "1", "*", "cmd.run", &gate("job")]);
+    minions[0].wait_at_gate("job");
+    one.master.kill();
+    minions[0].open_gate("job");
+    minions[1].wait_at_gate("job");
+    assert_eq!([two.standing(&jid, "a"), two.standing(&jid, "c")], ["succeeded", "waiting"]);
+
+    // Its client follows the job again, though that is now the other master's.
+    one.master.start();
+    minions.iter().for_each(|minion| minion.open_gate("job"));
+    assert_eq!(client.finish().ok().stdout.matches("passed").count(), 3);
+    assert_eq!(minions.map(|minion| minion.runs("job")), [1, 1, 1]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_frozen_master_is_left_and_replaced_and_comes_back_without_its_jobs() {
+    let cluster = Cluster::with([&["a", "b"], &[]], "{}");
+    let [one, two] = &cluster.fleets;
+    let (a, b) = (one.minion("a"), one.minion("b"));
+    let jid = one.submit(&["-b", "1", "*", "cmd.run", &gate("job")]);
+    a.wait_at_gate("job");
+    one.master.freeze();
+    a.open_gate("job");
+    b.wait_at_gate("job");
+    ["a", "b"].iter().for_each(|minion| wait_until_held(two, minion));
+
+    one.master.thaw();
+    one.master.wait_for_log("the database is back");
+    b.open_gate("job");
+    one.wait_for_standing(&jid, "b", "succeeded");
+    assert_eq!(one.natron_json(&["--deliver-within", "1m", "*", "test.ping"]), json!({"a": true, "b": true}));
+    assert_eq!([a.runs("job"), b.runs("job")], [1, 1]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_job_that_a_minion_lost_while_its_master_was_dead_ends_as_interrupted() {
+    let cluster = Cluster::with([&[], &["a"]], "{}");
+    let [one, two] = &cluster.fleets;
+    let (minion, jid) = (two.minion("a"), one.submit(&["a", "cmd.run", &gate("job")]));
+    minion.wait_at_gate("job");
+    one.master.kill();
+    minion.kill();
+    std::fs::remove_dir_all(minion.data_dir().join("jobs")).unwrap();
+    minion.start();
+    two.wait_for_standing(&jid, "a", "interrupted");
+    two.run(&["jobs.lookup_jid", &jid]).exits(1).has("will not be run again");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_store_fences_a_replaced_master_and_an_old_session() {
+    let server = Postgres::started();
+    let [old, new] = [Duration::from_millis(1), Duration::from_secs(600)].map(|lease| {
+        let store = connect(&server.url()).unwrap();
+        store.cluster().unwrap().join("master", &[0; 32], lease).unwrap();
+        store
+    });
+    let ([olds, news], minion) =
+        ([&old, &new].map(|it| it.cluster().unwrap()), "web".parse::<natron_model::MinionId>().unwrap());
+    let (jid, add) = add_job(1, std::slice::from_ref(&minion));
+    let [first, second] = [olds, news].map(|it| Session { number: it.next_session_number().unwrap(), master: it.id() });
+    new.commit(&[Write::Session(minion.clone(), second)]).unwrap();
+    old.commit(&[add, Write::Session(minion.clone(), first), Write::QueueEvent(jid.time().unwrap(), vec![1])]).unwrap();
+    assert_eq!(news.sessions().unwrap(), [(minion.clone(), second)]);
+    assert!(news.take_event().unwrap().is_none() && olds.replace(news.id().unwrap()).unwrap().is_none());
+
+    wait_until("the lease has run out", || news.replace(olds.id().unwrap()).unwrap().is_some());
+    assert_eq!(new.jobs_to_deliver().unwrap().len(), 1);
+    assert_eq!([(); 2].map(|()| news.take_event().unwrap().map(|(_, event)| event)), [Some(vec![1]), None]);
+    assert!(old.commit(&[Write::Running(jid, minion)]).unwrap_err().to_string().contains("taken over"));
+}
