@@ -7,7 +7,7 @@ use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
 use natron_model::provenance::Provenance;
 use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
 use natron_value::{Map, Value};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::ledger::{Batch, HeldReport, Ledger, Link};
 use crate::trees::{Pinned, off_thread};
@@ -52,10 +52,13 @@ impl Requests {
             return drop(send(Reply::failed(format!("the minion has its limit of {MAX_AT_ONCE} requests under way"))));
         };
         let run = if matches!(request, Request::PillarOutsideJob(_)) { Arc::default() } else { self.run(&jid) };
-        let asker =
-            Asker { master: self.master.clone(), link: self.link.clone(), report: self.report.unpack(), run, jid };
+        let (master, link, report) = (self.master.clone(), self.link.clone(), self.report.clone());
         tokio::spawn(async move {
-            if let Err(error) = send(asker.answer(request).await.unwrap_or_else(Reply::Failed)) {
+            let _turn = take_turn(&request).await;
+            let asker = Asker { master, link, report: report.unpack(), run, jid };
+            let reply = Box::pin(asker.answer(request)).await.unwrap_or_else(Reply::Failed);
+            asker.record_revisions().await;
+            if let Err(error) = send(reply) {
                 let _ = send(Reply::failed(format!("the master cannot send its answer: {error}")));
             }
             drop(permit);
@@ -89,6 +92,18 @@ impl Requests {
             (Some(value), revealed) => Outcome { value, revealed, ..outcome },
             _ => outcome,
         }
+    }
+}
+
+/// When a whole fleet asks at once, most of it waits here with its reports packed, and not at the render workers.
+/// Jobs have a queue of their own, so that they do not wait behind all who have just connected.
+async fn take_turn(request: &Request) -> Option<SemaphorePermit<'static>> {
+    static OF_DAEMONS: Semaphore = Semaphore::const_new(64);
+    static OF_JOBS: Semaphore = Semaphore::const_new(512);
+    match request {
+        Request::PillarOutsideJob(_) => OF_DAEMONS.acquire().await.ok(),
+        Request::Pillar(_) | Request::Compile(_) => OF_JOBS.acquire().await.ok(),
+        _ => None,
     }
 }
 
@@ -178,6 +193,19 @@ impl Asker {
         let (link, size) = (self.link.clone(), natron_bus::encode(&message).map_or(usize::MAX, |bytes| bytes.len()));
         let taken = self.master.ledger.ask(move |ledger, batch| take(ledger, batch, &link, message, size)).await;
         taken.flatten().map_or_else(Reply::failed, |()| Reply::Data(true.into()))
+    }
+
+    async fn record_revisions(&self) {
+        let revisions = self.run.pinned.get().map(|pinned| pinned.new_revisions()).unwrap_or_default();
+        if !revisions.is_empty() {
+            let jid = self.jid.clone();
+            let record = move |ledger: &mut Ledger, batch: &mut Batch| {
+                if ledger.jobs.pinned(&jid).is_some() {
+                    batch.write(natron_store::Write::Revisions(jid, revisions));
+                }
+            };
+            self.master.ledger.tell(record).await;
+        }
     }
 
     /// `natron-call` has no job on the master, and gets snapshots of its own.

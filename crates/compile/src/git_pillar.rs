@@ -1,7 +1,7 @@
 //! The kind `git` of `ext_pillar`: pillar trees with top files of their own, which come with the snapshot.
 
-use natron_model::Diagnostics;
 use natron_model::git_pillar::{Applies, GitPillarTree};
+use natron_model::{Diagnostic, Diagnostics};
 use natron_value::Map;
 
 use crate::pillar::{Environments, Merging, Trace, load_assigned};
@@ -18,6 +18,12 @@ pub fn load(
     mut trace: Option<&mut Trace>,
 ) -> Map {
     let mut load_one = |environment: &str| -> Result<Map, Diagnostics> {
+        // With a fallback this is any text that the minion likes, and templates paste `saltenv` into YAML.
+        if !environment.chars().all(|c| c.is_alphanumeric() || "._-/+@".contains(c)) {
+            let message =
+                format!("ext_pillar 'git': the environment {environment:?} has more than letters, digits and ._-/+@");
+            return Err(Diagnostic::new(message).into());
+        }
         let own = Tree::new(tree.inputs())?;
         let (mut report, mut traced) = (Report::new(&own), Trace::default());
         let only = Environments { pillarenv: Some(environment.to_owned()), saltenv: None };

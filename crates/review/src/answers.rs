@@ -12,7 +12,7 @@ use crate::review::holds_text;
 
 const NO_ANSWER: &str = "there is no recorded answer to this call of ";
 /// Functions whose answers are secrets, whatever their keys are called.
-const TELL_SECRETS: [&str; 5] = ["pillar.", "sdb.", "shadow.", "vault.", "grains.get_or_set_hash"];
+const TELL_SECRETS: [&str; 6] = ["gpg.", "pillar.", "sdb.", "shadow.", "vault.", "grains.get_or_set_hash"];
 
 /// Whether an answer is free of secrets. `known` has those of the minion's pillar and config.
 pub fn is_storable(answer: &Answer, known: &Secrets) -> bool {

@@ -5,8 +5,8 @@ use natron_python::{Folder, Library};
 use natron_value::Value;
 
 /// The modules in which the minion has functions that only it knows of.
-const MINIONS_OWN: [&str; 11] =
-    ["config", "event", "grains", "key", "mine", "pillar", "python", "saltutil", "schedule", "state", "sys"];
+const MINIONS_OWN: [&str; 12] =
+    ["config", "event", "gpg", "grains", "key", "mine", "pillar", "python", "saltutil", "schedule", "state", "sys"];
 
 /// Whether a minion may have this function. If not, it surely has none of that name.
 pub fn may_exist(function: &str) -> bool {

@@ -148,3 +148,31 @@ fn unpack_next(output: &mut impl BufRead, folder: &Path) -> Result<(String, (Con
     output.read_exact(&mut [0])?;
     Ok((object.to_owned(), (hash, size)))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn a_file_goes_only_after_a_day_out_of_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = folder.path().join("files");
+        fs::create_dir(&files).unwrap();
+        for object in ["used", "unused"] {
+            fs::write(files.join(format!("{object}-{}", ContentHash::of(b""))), "").unwrap();
+        }
+        let listing = |object: &str| Arc::new(Listing { objects: vec![object.to_owned()], ..Listing::default() });
+        let listings = [("new".to_owned(), listing("used")), ("old".to_owned(), listing("unused"))].into();
+        let mut blobs = Blobs { folder: files.clone(), known: Some(read_index(&files)), listings };
+        let mut left_after_sweep = || {
+            blobs.keep_only(&["new"].into());
+            read_index(&files).into_keys().collect::<Vec<_>>()
+        };
+        assert_eq!([left_after_sweep().len(), left_after_sweep().len()], [2, 2]);
+        let note = fs::File::open(files.with_extension("unused")).unwrap();
+        note.set_modified(SystemTime::now() - 2 * SWEEP_INTERVAL).unwrap();
+        assert_eq!(left_after_sweep(), ["used"]);
+    }
+}

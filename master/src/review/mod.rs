@@ -63,7 +63,9 @@ impl Survey {
 
     pub async fn diff(self, proposal: Proposal) -> anyhow::Result<DiffReport> {
         let (live, mut groups) = (self.live().await?, Groups::default());
-        let (proposed, compared) = spawn_blocking(move || proposal.snapshot()).await??;
+        let master = self.master.clone();
+        let (proposed, compared) =
+            spawn_blocking(move || proposal.snapshot(&master.config.common, &master.trees)).await??;
         let compare = move |subject: Subject| {
             let (live, proposed) = (live.clone(), proposed.clone());
             async move {

@@ -70,6 +70,11 @@ impl MasterHost {
         let pillar = pillar.map(|overrides| context.compile_pillar(&pinned, &report, overrides)).transpose()?;
         let facts = Facts { grains: report.grains, pillar: pillar.unwrap_or_default(), opts: report.opts };
         let snapshot = context.runtime.block_on(master.trees.states(&pinned))?;
+        let (jid, revisions) = (settings.get_str("jid").and_then(|jid| jid.parse().ok()), pinned.new_revisions());
+        if let Some(jid) = jid.filter(|_| !revisions.is_empty()) {
+            let write = natron_store::Write::Revisions(jid, revisions);
+            context.runtime.block_on(master.ledger.tell(|_, batch| batch.write(write)));
+        }
         Ok(Arc::new_cyclic(|this| MasterHost { context, machine: Host::new(), facts, snapshot, this: this.clone() }))
     }
 
