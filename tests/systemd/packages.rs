@@ -65,11 +65,11 @@ fn a_packaged_master_manages_another_host_and_upgrades_its_minion() {
     master.write(
         "/srv/salt/upgrade.sls",
         "natron: {pkg.installed: [sources: [natron-common: salt://common.deb, natron-minion: salt://minion.deb]]}
-/etc/issue: {file.managed: [source: salt://motd]}",
+site/upgraded: {event.send: [show_changed: false]}",
     );
     let daemon = |host: &TestHost, name: &str| host.sh(&format!("systemctl show -P MainPID {name}"));
     let before = daemon(&minion, "natron-minion");
-    apply("upgrade").expect("changed:\nchanged: File /etc/issue updated");
+    apply("upgrade").expect("changed:\nkept: Event fired");
     assert_eq!(minion.sh("dpkg-query -Wf '${Version}' natron-minion"), concat!(env!("CARGO_PKG_VERSION"), "-2"));
     assert_ne!(daemon(&minion, "natron-minion"), before);
     assert_eq!(service(&minion, "natron-minion"), "enabled active");
