@@ -35,11 +35,23 @@ class Lab:
         self.ids = [f"db{n + 1}" for n in range(databases)] + [f"web{n + 1}" for n in range(size - databases)]
         self.tree = folder / "tree"
         shutil.copytree(REPOSITORY / "srv", self.tree)
-        self.port = _free_port()
-        settings = {"interface": "127.0.0.1", "ret_port": self.port, "auto_accept": True}
-        trees = roots(Tree(self.tree / "salt", self.tree / "pillar", []))
-        self.config = write_config(folder / "master", "master", {**settings, **trees})
+        self.ports: list[int] = []
+        self.config = self._configure("master", {})
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
+
+    def _configure(self, name: str, extra: dict[str, object]) -> Path:
+        self.ports.append(_free_port())
+        settings = {"interface": "127.0.0.1", "ret_port": self.ports[-1], "auto_accept": True}
+        trees = roots(Tree(self.tree / "salt", self.tree / "pillar", []))
+        return write_config(self.folder / name, "master", {**settings, **trees, **extra})
+
+    def share_database(self, url: str, masters: int) -> None:
+        """Before `start`. The further masters are the daemons `master2`, `master3` and so on."""
+        self.ports.clear()
+        self._configure("master", {"database": url})
+        for name in (f"master{number + 1}" for number in range(1, masters)):
+            config = self._configure(name, {"database": url})
+            self.daemons[name] = self.stack.enter_context(background(self.natron.command("master", config), config))
 
     def start(self) -> None:
         """From empty folders, so that each minion makes its key and the master records it."""
@@ -48,7 +60,7 @@ class Lab:
         folder = self.folder / "minions"
         folder.mkdir()
         command = [str(self.natron.folder / "natron-lab"), f"--minions={len(self.ids)}", f"--dir={folder}"]
-        command += [f"--minions-dir={self.in_memory}", f"--master=127.0.0.1:{self.port}"]
+        command += [f"--minions-dir={self.in_memory}", *(f"--master=127.0.0.1:{port}" for port in self.ports)]
         self.daemons["minions"] = self.stack.enter_context(background(command, folder))
         self._wait_until(lambda: "ready:" in (folder / "log").read_text(errors="replace"))
         self._wait_until(lambda: self._connected() == sorted(self.ids))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use natron_bus::minion::{Admission, FromMaster, FromMinion, Reply, Request};
-use natron_bus::{BusError, Connector, KeyPair, PublicKey, Sender};
+use natron_bus::{BusError, Connector, HANDSHAKE_TIME, KeyPair, PublicKey, Sender};
 use natron_config::{MasterAddress, MinionConfig, create_data_dir};
 use natron_model::{Jid, MinionId};
 use parking_lot::Mutex;
@@ -43,19 +43,17 @@ impl Credentials {
     }
 
     /// Connects and enrols. While the key is pending, `on_pending` decides whether to go on waiting.
+    /// `patience` is how long the master may take to give a first sign of life.
     pub async fn enrol(
         &self,
         master: &MasterAddress,
         patience: Duration,
         on_pending: impl Fn() -> anyhow::Result<()>,
     ) -> anyhow::Result<Connection> {
-        let handshake = async {
-            let mut connection = self.connect(master).await?;
-            connection.sender().send(&FromMinion::Enrol { id: self.id.clone() })?;
-            anyhow::Ok((connection.receive().await?, connection))
-        };
-        let slow = |_| anyhow!("the handshake was not over within {patience:?}");
-        let (mut message, mut connection) = timeout(patience, handshake).await.map_err(slow)??;
+        let mut connection = self.connect(master, patience).await?;
+        connection.sender().send(&FromMinion::Enrol { id: self.id.clone() })?;
+        let mut message =
+            timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
         loop {
             match message {
                 FromMaster::Admission(Admission::Accepted) => return Ok(connection),
@@ -73,9 +71,11 @@ impl Credentials {
         }
     }
 
-    async fn connect(&self, master: &MasterAddress) -> anyhow::Result<Connection> {
+    async fn connect(&self, master: &MasterAddress, patience: Duration) -> anyhow::Result<Connection> {
         let stream = timeout(CONNECT_TIME, TcpStream::connect((master.host.as_str(), master.port))).await;
         let stream = stream.map_err(|_| anyhow!("no answer within {CONNECT_TIME:?}"))??;
+        // The kernel takes connections even for a master that hangs.
+        timeout(patience, stream.readable()).await.map_err(|_| anyhow!("no greeting within {patience:?}"))??;
         let pinned = PublicKey::load(&self.pin_file)?;
         let is_trusted = |key: PublicKey| match &self.master_finger {
             Some(finger) => key.fingerprint() == *finger,

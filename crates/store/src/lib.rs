@@ -51,19 +51,19 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub struct Store(Database);
 
 enum Database {
-    Own(Sqlite),
-    Shared(Cluster),
+    Own(Box<Sqlite>),
+    Shared(Box<Cluster>),
 }
 
 impl Store {
     /// Opens or creates a SQLite store, and brings an older one up to date.
     pub fn open(path: &Path) -> Result<Store, StoreError> {
-        Sqlite::open(path).map(|sqlite| Store(Database::Own(sqlite)))
+        Sqlite::open(path).map(|sqlite| Store(Database::Own(sqlite.into())))
     }
 
     /// Connects to PostgreSQL, and creates the tables or brings them up to date.
     pub fn connect(address: &Address) -> Result<Store, StoreError> {
-        Cluster::connect(address).map(|cluster| Store(Database::Shared(cluster)))
+        Cluster::connect(address).map(|cluster| Store(Database::Shared(cluster.into())))
     }
 
     /// `None` if no other master can use this store.

@@ -32,7 +32,7 @@ use crate::uplink::{Connection, Credentials, Uplink};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
-const QUICK_HANDSHAKE: Duration = Duration::from_secs(5);
+const QUICK_GREETING: Duration = Duration::from_secs(2);
 const CACHE_AGE: Duration = Duration::from_secs(14 * 86_400);
 
 struct Daemon {
@@ -127,7 +127,7 @@ impl Daemon {
                 Ok(())
             };
             // A hung master must not hold the minion up while others are untried, but a crowded one gets its time.
-            let patience = if masters.len() > 1 && retry == FIRST_RETRY { QUICK_HANDSHAKE } else { HANDSHAKE_TIME };
+            let patience = if masters.len() > 1 && retry == FIRST_RETRY { QUICK_GREETING } else { HANDSHAKE_TIME };
             let error = match credentials.enrol(master, patience, on_pending).await {
                 Ok(connection) => {
                     tracing::info!("connected to {master}");

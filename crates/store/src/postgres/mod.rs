@@ -144,7 +144,9 @@ impl Postgres {
 /// A runtime that is simply dropped panics inside another.
 impl Drop for Postgres {
     fn drop(&mut self) {
-        self.runtime.take().map(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
