@@ -138,7 +138,9 @@ fn a_result_is_read_only_by_those_who_could_have_got_it() {
     let last = format!("salt/job/{shown}/ret/web1");
     let [webs, admins] = [webs, admins].map(|events| {
         let tags = events.map(|event| event["tag"].as_str().unwrap().to_owned());
-        tags.take_while(|tag| *tag != last).filter(|tag| tag != "salt/minion/web1/start").collect::<Vec<_>>()
+        tags.take_while(|tag| *tag != last)
+            .filter(|tag| tag != "salt/auth" && tag != "salt/minion/web1/start")
+            .collect::<Vec<_>>()
     });
     assert_eq!(webs, [format!("salt/job/{partly}/ret/web1"), format!("salt/job/{shown}/new")]);
     assert!(admins.contains(&"private".to_owned()) && admins.contains(&format!("salt/job/{partly}/ret/db1")));

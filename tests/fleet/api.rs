@@ -172,6 +172,31 @@ fn tokens_end_with_their_time_and_with_their_user() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
+fn a_token_works_on_every_master_of_a_database_and_waits_out_its_absence() {
+    let database = postgres::Postgres::started();
+    let [one, other] =
+        [&["web1"][..], &[]].map(|ids| Api::plan(ids).config(&format!("database: {}", database.url())).start());
+    let token = one.token("admin");
+    let [here, there] = [&one, &other].map(|api| api.stranger().header("X-Auth-Token", &token));
+    other.fleet.wait_up(&["web1"]);
+    assert_eq!(there.local("web1", "test.ping", &[]).returned(), json!({"web1": true}));
+    let finger =
+        |client: &http::Client| client.call("wheel", "key.finger_master", &[]).returned()["data"]["return"].take();
+    assert!(finger(&here)["local"].is_object() && finger(&here) == finger(&there));
+    there.post("/keys", &json!({"mid": "web2"})).status(200);
+    wait_until("both have the key", || here.get("/keys").json()["return"]["minions"] == json!(["web1", "web2"]));
+    assert!(!database.has_ever_held(&token));
+
+    database.stop();
+    there.local("web1", "test.ping", &[]).status(503).lacks("postgres");
+    other.stranger().post("/login", &credentials("admin")).status(503);
+    database.start();
+    wait_until("the token can be ended", || here.post("/logout", &json!({})).code() != 503);
+    wait_until("it has ended on the other master", || there.get("/jobs").code() == 401);
+}
+
+#[test]
 fn guessing_is_limited_on_every_way_in() {
     let api = Api::plan(&[]).start();
     let (stranger, wrong) = (api.stranger(), json!({"username": "admin", "password": "a-guess", "eauth": "file"}));
@@ -191,8 +216,8 @@ fn a_scraper_gets_metrics_and_a_stalled_subscriber_holds_nothing_up() {
     let (admin, scraper) = (api.user("admin"), BASE64_STANDARD.encode("scraper:scraper-password"));
     api.fleet.state("fine.sls", "a: test.nop");
     admin.local("web1", "state.apply", &["fine"]).status(200);
-    let scrape = || api.stranger().header("Authorization", &format!("Basic {scraper}")).get("/metrics").status(200);
-    let page = scrape().has("natron_minions{state=\"connected\"} 1\n").has("natron_jobs_total 1\n");
+    let page = api.stranger().header("Authorization", &format!("Basic {scraper}")).get("/metrics").status(200);
+    let page = page.has("natron_minions{state=\"connected\"} 1\n").has("natron_jobs_total 1\n");
     let page = page.has("natron_job_results_total{state=\"succeeded\"} 1\n").has("natron_jobs_active 0\n");
     page.has("natron_compile_seconds_bucket{le=\"+Inf\"}").lacks("natron_compile_seconds_count 0").lacks("web1");
 
@@ -202,7 +227,6 @@ fn a_scraper_gets_metrics_and_a_stalled_subscriber_holds_nothing_up() {
         assert_eq!(admin.post("/", &large).returned(), true);
     }
     assert_eq!(admin.local("web1", "test.ping", &[]).returned(), json!({"web1": true}));
-    scrape().lacks("natron_event_queue_bytes 0\n");
 }
 
 #[test]

@@ -81,6 +81,10 @@ fn the_sample_configs_are_valid_with_every_setting_switched_on() {
     fs::write(fleet.master.dir.join("master.d/0.conf"), master.replace("root_dir: /", "")).unwrap();
     let minion = minion.replace("root_dir: /", "").replace("master_finger", "#");
     fs::write(fleet.minion("web1").dir.join("minion.d/0.conf"), minion).unwrap();
+    fleet.natron(&["*", "test.ping"]).exits(1).has("no master is running");
+    // These have now been read without a problem, but they name other machines, ports and files.
+    fs::write(fleet.master.dir.join("natron-master"), "database:\nexternal_auth:\npublisher_acl:\nrest_cherrypy:")
+        .unwrap();
     let fleet = fleet.start();
     assert_eq!(fleet.natron_json(&["-N", "web", "grains.get", "role"]), json!({"web1": "web"}));
     assert!(!(fleet.master.log() + &fleet.minion("web1").log()).contains("WARN"));

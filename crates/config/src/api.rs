@@ -42,8 +42,7 @@ pub struct TlsFiles {
 
 pub(crate) fn read(reader: &mut Reader) -> Option<ApiConfig> {
     let dir = PathBuf::from(reader.opts.get_str("config_dir").unwrap_or_default());
-    // Without the API these settings are left to the warning about those that have no effect.
-    reader.used.push("rest_cherrypy");
+    reader.used.extend(["rest_cherrypy", "netapi_enable_clients", "rest_timeout"]);
     reader.opts.get("rest_cherrypy").filter(|value| !value.is_null())?;
     keys::only(reader, "netapi_enable_clients", API_CLIENTS);
     let clients = reader.optional::<OneOrMany<String>>("netapi_enable_clients").map(|list| list.0).unwrap_or_default();

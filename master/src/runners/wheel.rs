@@ -94,7 +94,7 @@ pub(super) static FUNCTIONS: LazyLock<Registry<Context>> = LazyLock::new(|| {
         .add(|context, args: Print| Ok(described(&visible(context, &args.r#match)?, PublicKey::to_pem)))
         .add(|context, args: Finger| Ok(described(&visible(context, &args.r#match)?, |key| key.fingerprint())))
         .add(|context: &Context, _: FingerMaster| {
-            let key = context.wait(async { crate::public_key(&context.master.config) })?;
+            let key = crate::public_key(&context.master.config).map_err(|error| context.error(error))?;
             Ok(map! { "local" => map! { "master.pub" => key.fingerprint() } })
         })
         .add(|context, Accept { r#match, include_rejected, include_denied }| {
