@@ -147,7 +147,7 @@ impl PillarTargets {
 }
 
 /// With patterns, a minion could spell out another's secrets letter by letter.
-fn without_pillar_patterns(target: Target) -> anyhow::Result<Target> {
+pub fn without_pillar_patterns(target: Target) -> anyhow::Result<Target> {
     let is_pattern = |word: &str| {
         let mut letters = word.trim_start_matches('(').chars();
         let (kind, has_at) = (letters.next(), letters.take(2).any(|letter| letter == '@'));
