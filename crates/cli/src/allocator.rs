@@ -103,11 +103,13 @@ impl Pool {
     }
 }
 
+/// Its methods are never inlined: LLVM 22 crashes when they end up in the accessor of another thread-local.
 struct Allocator;
 
 // SAFETY: a small block always has its class's layout, which covers the one asked for. Pooling never ends, and a
 // thread that holds a pool's block has seen it begin, so the C library is given back only its own blocks.
 unsafe impl GlobalAlloc for Allocator {
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match Class::of(layout.size(), layout.align()) {
             Some(class) if IS_POOLING.load(Ordering::Relaxed) => POOL.with(|pool| pool.take(class)),
@@ -116,6 +118,7 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
+    #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the same layout gave the same class when the block was made.
         unsafe {
@@ -126,6 +129,7 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
+    #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the size is not zero, and a new block is that large.
         unsafe {
@@ -140,6 +144,7 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller promises that `block` has `layout`, and that `size` is valid with its alignment.
         unsafe {
