@@ -1,7 +1,7 @@
 //! What is the same for the whole of a job.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use natron_bus::minion::Errand;
 use natron_model::{Call, Jid, Secrets};
@@ -37,21 +37,26 @@ pub struct Job {
     pub master: Arc<dyn Master>,
     pub daemon: Arc<DaemonClient>,
     pub profile: Mutex<Arc<Profile>>,
-    /// All that the job has met in its arguments, the config and pillar so far.
-    pub secrets: Mutex<Secrets>,
+    /// All that the job has met in its arguments, the config and pillar so far. Finding them costs more than a ping.
+    pub secrets: LazyLock<Mutex<Secrets>, Box<dyn FnOnce() -> Mutex<Secrets> + Send>>,
     python: Mutex<Option<Arc<Python>>>,
 }
 
 impl Job {
     pub fn new(assignment: &Assignment, master: Arc<dyn Master>, daemon: Arc<DaemonClient>) -> Job {
         let Assignment { jid, call, profile, settings, .. } = assignment;
-        let mut secrets = no_secrets_yet(profile, settings);
-        secrets.learn_call(call);
-        // Grains are no secrets, and neither are the patterns.
-        let mut config = profile.opts.clone();
-        config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));
-        secrets.learn(&config);
-        assignment.secrets.iter().for_each(|text| secrets.add(text));
+        let sources = (call.clone(), profile.clone(), settings.clone(), assignment.secrets.clone());
+        let first_secrets = move || {
+            let (call, profile, settings, given) = sources;
+            let mut secrets = no_secrets_yet(&profile, &settings);
+            secrets.learn_call(&call);
+            // Grains are no secrets, and neither are the patterns.
+            let mut config = profile.opts.clone();
+            config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));
+            secrets.learn(&config);
+            given.iter().for_each(|text| secrets.add(text));
+            Mutex::new(secrets)
+        };
         Job {
             jid: jid.clone(),
             function: call.function.clone(),
@@ -60,7 +65,7 @@ impl Job {
             master,
             daemon,
             profile: Mutex::new(profile.clone()),
-            secrets: Mutex::new(secrets),
+            secrets: LazyLock::new(Box::new(first_secrets)),
             python: Mutex::new(None),
         }
     }

@@ -50,6 +50,7 @@ impl Session {
         let mut all_overrides = self.overrides.clone();
         all_overrides.update(overrides);
         let pillar = pillar.unwrap_or_else(|| self.pillar_request.overrides.clone());
+        self.job.secrets.lock().learn(&pillar);
         Session::build(self.job.clone(), self.host.clone(), all_overrides, pillar, is_state_run || self.is_in_state_run)
     }
 
@@ -57,7 +58,6 @@ impl Session {
         let mut opts = job.profile.lock().opts.clone();
         opts.update(&overrides);
         let option = |key| opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
-        job.secrets.lock().learn(&pillar);
         let pillar_request =
             PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides: pillar };
         Arc::new_cyclic(|this| Session {
@@ -96,7 +96,10 @@ impl Session {
             Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
             Err(_) => Outcome::failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
         };
-        let redacted = self.job.secrets.lock().redactor().value(&outcome.value);
+        let redacted = match &outcome.value {
+            Value::Null | Value::Bool(_) => outcome.value.clone(),
+            value => self.job.secrets.lock().redactor().value(value),
+        };
         // Data is shown to the caller who asked for it. State results and errors never hold a secret.
         let withholds_secrets = !is_state_run && outcome.retcode == 0 && redacted != outcome.value;
         let is_state_run = is_state_run || (outcome.retcode != 0 && call.function.starts_with("state."));
