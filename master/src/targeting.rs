@@ -7,7 +7,7 @@ use natron_model::{Ending, MinionId, Outcome};
 use natron_value::Map;
 use tokio::task::JoinSet;
 
-use crate::ledger::{GrainChoice, HeldReport, Ledger, Selection};
+use crate::ledger::{GrainReader, HeldReport, Ledger, Selection};
 use crate::requests::without_source;
 use crate::trees::Pinned;
 use crate::{Master, render};
@@ -40,10 +40,11 @@ pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<
 
 /// Those that match by id and grains, in the order given. One that has never reported has no grains.
 pub fn matching(matcher: &Matcher, minions: Vec<(MinionId, Option<HeldReport>)>) -> Vec<MinionId> {
-    let (choice, nothing) = (GrainChoice::new(matcher.grain_names()), Map::new());
-    let candidate = |(id, report): (MinionId, Option<HeldReport>)| {
-        let grains = report.filter(|_| !choice.is_empty()).map(|report| report.grains(&choice));
-        KnownMinion { id, grains: grains.unwrap_or_else(|| nothing.clone()), pillar: nothing.clone() }
+    let (mut reader, pillar) = (GrainReader::new(matcher.grain_names()), Map::new());
+    let candidate = |(id, report): (MinionId, Option<HeldReport>)| KnownMinion {
+        id,
+        grains: reader.read(report.as_ref()),
+        pillar: pillar.clone(),
     };
     minions.into_iter().map(candidate).filter(|minion| matcher.matches(minion)).map(|minion| minion.id).collect()
 }

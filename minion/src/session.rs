@@ -28,7 +28,7 @@ pub struct Session {
     /// Options that differ from the config's.
     overrides: Map,
     /// The config with those over it.
-    opts: Map,
+    opts: OnceLock<Map>,
     pillar_request: PillarRequest,
     pillar: OnceLock<Result<Map, Diagnostics>>,
     /// For templates that render on this host. Dropped when the grains change.
@@ -55,9 +55,8 @@ impl Session {
     }
 
     fn build(job: Arc<Job>, host: Host, overrides: Map, pillar: Map, is_in_state_run: bool) -> Arc<Session> {
-        let mut opts = job.profile.lock().opts.clone();
-        opts.update(&overrides);
-        let option = |key| opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
+        let profile = job.profile.lock().clone();
+        let option = |key| overrides.get(key).or(profile.opts.get(key)).filter(|v| !v.is_null()).map(Value::to_string);
         let pillar_request =
             PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides: pillar };
         Arc::new_cyclic(|this| Session {
@@ -65,7 +64,7 @@ impl Session {
             host,
             is_in_state_run,
             overrides,
-            opts,
+            opts: OnceLock::new(),
             pillar_request,
             pillar: OnceLock::new(),
             renderer: Mutex::new(None),
@@ -180,7 +179,12 @@ impl Minion for Session {
     }
 
     fn opts(&self) -> Map {
-        self.opts.clone()
+        let combine = || {
+            let mut opts = self.job.profile.lock().opts.clone();
+            opts.update(&self.overrides);
+            opts
+        };
+        self.opts.get_or_init(combine).clone()
     }
 
     fn pillar(&self) -> CallResult<Map> {

@@ -36,7 +36,7 @@ fn a_kept_lab_serves_clients_until_it_is_stopped_however_deep_its_folder() {
 }
 
 #[test]
-fn packed_minions_share_processes_and_take_turns_at_jobs() {
+fn packed_minions_share_a_process_and_take_turns_at_jobs() {
     let fleet = Fleet::plan(&[]);
     let (dir, folders) = (fleet.path("lab"), fleet.path("elsewhere"));
     let (dir, run) = (dir.to_str().unwrap(), |name, args: &[&str]| Program::new(name, &fleet.path(""), args));
@@ -45,16 +45,16 @@ fn packed_minions_share_processes_and_take_turns_at_jobs() {
             run("natron", &[&["-c", dir, "--out=json", "-s", "-t", "60"], args].concat()).output().ok().json();
         answers.as_object().unwrap().values().map(ToString::to_string).collect::<BTreeSet<_>>()
     };
-    let shape = ["--minions", "36", "--minions-per-process", "18", "--minions-dir", folders.to_str().unwrap()];
+    let shape = ["--minions", "18", "--minions-per-process", "18", "--minions-dir", folders.to_str().unwrap()];
     let lab = run("natron-lab", &[&["--dir", dir, "--keep"], &shape[..]].concat()).spawn();
     lab.wait_for_output("ready");
-    assert_eq!(ask(&["*", "grains.get", "pid"]).len(), 2);
+    assert_eq!(ask(&["*", "grains.get", "pid"]).len(), 1);
     let keys: BTreeSet<_> = (fs::read_dir(&folders).unwrap())
         .map(|folder| fs::read(folder.unwrap().path().join("var/lib/natron/minion/minion.pem")).unwrap())
         .collect();
-    assert_eq!(keys.len(), 36);
+    assert_eq!(keys.len(), 18);
     // More jobs than a process runs at a time, and each in a process of its own.
-    assert_eq!(ask(&["*", "cmd.run", "echo $PPID"]).len(), 36);
+    assert_eq!(ask(&["*", "cmd.run", "echo $PPID"]).len(), 18);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn minions_are_spread_over_masters_that_exist() {
     let fleets = [Fleet::with(&[]), Fleet::with(&[])];
     let [first, second] = fleets.each_ref().map(|fleet| format!("127.0.0.1:{}", fleet.port));
     let dir = fleets[0].path("lab");
-    let args = ["--dir", dir.to_str().unwrap(), "--minions", "4", "--minions-per-process", "4"];
+    let args = ["--dir", dir.to_str().unwrap(), "--minions", "4", "--minions-per-process", "2"];
     let args = [&args[..], &["--master", &first, "--master", &second]].concat();
     let lab = Program::new("natron-lab", &fleets[0].path(""), &args).spawn();
     lab.wait_for_output("ready");

@@ -71,7 +71,10 @@ impl Connector {
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     // Deprecated only for lacking post-quantum key exchange. The other provider needs more than a C compiler.
     #[allow(deprecated)]
-    Arc::new(rustls::crypto::ring::default_provider())
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The P-384 that would otherwise come first costs more than all the rest of taking in a minion.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    Arc::new(provider)
 }
 
 fn certified(provider: &CryptoProvider, key: &KeyPair, public: PublicKey) -> Result<Arc<CertifiedKey>, Error> {

@@ -1,12 +1,17 @@
 //! How the master holds a minion's report: as MessagePack, which takes a tenth of the memory of a tree of values.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use natron_bus::minion::Report;
 use natron_value::{Map, Value};
 
-/// The tag of every grain whose name is not text. Those are always among the chosen.
+/// The tag of every grain whose name is not text. Those are always read.
 const NOT_TEXT: u16 = 0;
+
+/// Bounds on the mappings that a reader keeps for sharing: their number, and the bytes of each.
+const MOST_KNOWN: usize = 1024;
+const LARGEST_KNOWN: usize = 1024;
 
 /// Cheap to clone. Each grain can be read without the others.
 #[derive(Clone)]
@@ -20,21 +25,45 @@ struct Packed {
     bytes: Box<[u8]>,
 }
 
-/// Some top-level grains, to be read from any number of reports.
-pub struct GrainChoice(Option<Vec<u16>>);
+/// Reads some top-level grains from any number of reports. Most minions agree on them, and share one mapping.
+pub struct GrainReader {
+    /// `None` is all.
+    tags: Option<Vec<u16>>,
+    /// The last six bits of those tags, to pass over the others quickly.
+    sieve: u64,
+    known: HashMap<Vec<u8>, Map>,
+    key: Vec<u8>,
+}
 
-impl GrainChoice {
-    /// `None` chooses all.
-    pub fn new(names: Option<Vec<&str>>) -> GrainChoice {
-        let tags = |names: Vec<&str>| {
+impl GrainReader {
+    /// `None` reads all.
+    pub fn new(names: Option<Vec<&str>>) -> GrainReader {
+        let tags = names.map(|names| {
             let untold = (!names.is_empty()).then_some(NOT_TEXT);
-            names.into_iter().map(tag).chain(untold).collect()
-        };
-        GrainChoice(names.map(tags))
+            names.into_iter().map(tag).chain(untold).collect::<Vec<_>>()
+        });
+        let sieve = tags.iter().flatten().fold(0, |sieve, tag| sieve | 1 << (tag % 64));
+        GrainReader { tags, sieve, known: HashMap::new(), key: Vec::new() }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.as_ref().is_some_and(Vec::is_empty)
+    /// Those of the grains that the minion has, and now and then another.
+    pub fn read(&mut self, report: Option<&HeldReport>) -> Map {
+        let GrainReader { tags, sieve, known, key } = self;
+        let Some(tags) = tags else { return report.map(HeldReport::grains).unwrap_or_default() };
+        let report = report.filter(|_| !tags.is_empty());
+        let is_wanted = |tag: u16| *sieve >> (tag % 64) & 1 == 1 && tags.contains(&tag);
+        key.clear();
+        if let Some(report) = report {
+            report.entries(is_wanted).for_each(|entry| key.extend_from_slice(entry));
+        }
+        if let Some(grains) = known.get(key) {
+            return grains.clone();
+        }
+        let grains: Map = report.iter().flat_map(|it| it.entries(is_wanted)).map(decode::<(Value, Value)>).collect();
+        if known.len() < MOST_KNOWN && key.len() <= LARGEST_KNOWN {
+            known.insert(key.clone(), grains.clone());
+        }
+        grains
     }
 }
 
@@ -54,15 +83,18 @@ impl HeldReport {
     /// Takes some tens of microseconds, so for many minions it is done one at a time and off the ledger's thread.
     pub fn unpack(&self) -> Report {
         let Packed { tags, starts, bytes } = &*self.0;
-        Report { grains: self.grains(&GrainChoice(None)), opts: decode(&bytes[starts[tags.len()] as usize..]) }
+        Report { grains: self.grains(), opts: decode(&bytes[starts[tags.len()] as usize..]) }
     }
 
-    /// The chosen grains that the minion has, and now and then another.
-    pub fn grains(&self, GrainChoice(chosen): &GrainChoice) -> Map {
+    fn grains(&self) -> Map {
+        self.entries(|_| true).map(decode::<(Value, Value)>).collect()
+    }
+
+    /// The encoded name and value of each grain whose tag is wanted.
+    fn entries(&self, is_wanted: impl Fn(u16) -> bool) -> impl Iterator<Item = &[u8]> {
         let Packed { tags, starts, bytes } = &*self.0;
-        let is_chosen = |index: &usize| chosen.as_ref().is_none_or(|chosen| chosen.contains(&tags[*index]));
-        let grain = |index: usize| decode::<(Value, Value)>(&bytes[starts[index] as usize..starts[index + 1] as usize]);
-        (0..tags.len()).filter(is_chosen).map(grain).collect()
+        let wanted = tags.iter().enumerate().filter(move |(_, tag)| is_wanted(**tag));
+        wanted.map(|(index, _)| &bytes[starts[index] as usize..starts[index + 1] as usize])
     }
 }
 
@@ -106,11 +138,20 @@ mod tests {
         let cases = matching.into_iter().chain(combined).map(|text| (text, true));
         for (text, expected) in cases.chain([("not G@os:Debian", false), ("G@site:rack:8", false)]) {
             let matcher = Target::new(TargetKind::Compound, text).parse(&Map::new()).unwrap();
-            for grains in [report().grains, held.grains(&GrainChoice::new(matcher.grain_names()))] {
+            for grains in [report().grains, GrainReader::new(matcher.grain_names()).read(Some(&held))] {
                 let minion = KnownMinion { id: "web1".parse().unwrap(), grains, pillar: Map::new() };
                 assert_eq!(matcher.matches(&minion), expected, "{text}");
             }
         }
-        assert!(!held.grains(&GrainChoice::new(Some(vec!["os"]))).contains_key("site"));
+    }
+
+    #[test]
+    fn a_reader_gives_each_minion_its_own_values() {
+        let mut reader = GrainReader::new(Some(vec!["os"]));
+        for os in ["Debian", "Arch", "Debian"] {
+            let held = HeldReport::new(&Report { grains: map! { "role" => "db", "os" => os }, opts: Map::new() });
+            assert_eq!(reader.read(Some(&held)), map! { "os" => os });
+            assert_eq!(reader.read(None), Map::new());
+        }
     }
 }

@@ -29,7 +29,7 @@ pub use batch::Batch;
 pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
 pub use hearing::JobNews;
-pub use held_report::{GrainChoice, HeldReport};
+pub use held_report::{GrainReader, HeldReport};
 pub use jobs::{Follower, Jobs, Selection, end_own_jobs};
 pub use keys::{Enrolment, Keys};
 

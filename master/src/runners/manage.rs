@@ -4,7 +4,7 @@ use natron_model::{CallResult, MinionId, Registry, arguments};
 use natron_value::{Map, Value, map};
 
 use super::Context;
-use crate::ledger::{GrainChoice, HeldReport};
+use crate::ledger::{GrainReader, HeldReport};
 
 /// Declares runners that take nothing but a target.
 macro_rules! targeted {
@@ -81,9 +81,9 @@ fn ids(members: &[Member], connected: bool) -> Value {
 fn versions(members: Vec<Member>) -> Map {
     let own = env!("CARGO_PKG_VERSION");
     let mut groups = map! { "Master" => own };
-    let choice = GrainChoice::new(Some(vec!["natronversion"]));
+    let mut reader = GrainReader::new(Some(vec!["natronversion"]));
     for member in members {
-        let grains = member.report.map(|report| report.grains(&choice)).unwrap_or_default();
+        let grains = reader.read(member.report.as_ref());
         let version = grains.get_str("natronversion");
         let group = match version.filter(|_| member.is_connected).map(|theirs| natron_model::version::rpm(theirs, own))
         {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use natron_bus::minion::{Errand, FromMinion, Reply, Request};
 use natron_model::{Call, Jid, Outcome};
+use natron_python::{Library, Python};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -91,8 +92,9 @@ impl Daemon {
         if self.jobs.held.lock().contains_key(&jid) {
             return;
         }
-        let outcome = if functions::is_instant(&call.function, &crate::python::synced(&self.profile().data_dir)) {
-            self.run_instantly(&self.assignment(jid.clone(), call))
+        let synced = crate::python::synced(&self.profile().data_dir);
+        let outcome = if functions::is_instant(&call.function, &synced) {
+            self.run_instantly(&self.assignment(jid.clone(), call), synced)
         } else if active >= MAX_JOBS && !call.function.starts_with("saltutil.") {
             Outcome::failed(format!(
                 "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
@@ -159,10 +161,11 @@ impl Daemon {
         }
     }
 
-    fn run_instantly(&self, assignment: &Assignment) -> Outcome {
+    fn run_instantly(&self, assignment: &Assignment, synced: Library) -> Outcome {
         let data_dir = &assignment.profile.data_dir;
         let master = Arc::new(RemoteMaster::new(Arc::new(NoLine), data_dir));
         let job = Job::new(assignment, master, DaemonClient::for_outsider(data_dir));
+        job.set_python(Python::new(synced));
         Session::new(job, "salt-minion").run(&assignment.call)
     }
 

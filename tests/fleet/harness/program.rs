@@ -23,7 +23,7 @@ pub struct Program {
 impl Program {
     pub fn new(name: &str, fleet_dir: &Path, args: &[&str]) -> Program {
         let mut command = Command::new(Path::new(env!("CARGO_BIN_EXE_natron")).with_file_name(name));
-        command.args(args).env(MARKER, fleet_dir).env_remove("SUDO_USER").stdin(Stdio::null());
+        command.args(args).env(MARKER, fleet_dir.components().as_path()).env_remove("SUDO_USER").stdin(Stdio::null());
         Program { command, line: format!("{name} {}", args.join(" ")) }
     }
 
