@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use natron_model::target::{Target, TargetKind};
 use natron_model::{Answer, Call, Ending, Jid, KeyState, MinionId, Order, Outcome, Rollout};
 use natron_store::{
-    Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Revision, Standing, Store, TokenRecord, Write,
+    Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Revision, Standing, Store, TokenRecord,
+    Write,
 };
 use natron_value::map;
 
@@ -138,7 +139,7 @@ fn grains_mine_tokens_and_revisions_come_back_whole(open: &dyn Fn() -> Store) {
             Write::Seen(web.clone(), at(5)),
             Write::PutMine(entry.clone().into()),
             Write::PutToken(token.clone()),
-            Write::Receipt { minion: web.clone(), token: "once".into(), expires: at(9) },
+            Write::Receipt(Receipt { minion: web.clone(), token: "once".into(), expires: at(9) }),
             add,
             Write::Revisions(jid.clone(), vec![revision.clone(), revision.clone()]),
             Write::Revisions(Jid::at(at(2)), vec![revision.clone()]),

@@ -80,7 +80,9 @@ pub struct Inheritance {
     pub last_alive: Timestamp,
 }
 
+/// A backlog that could not be read within the time limit would never get shorter.
 const MAIL_AT_ONCE: i64 = 64;
+const MAIL_BYTES_AT_ONCE: i64 = 16 << 20;
 
 pub struct Cluster {
     pub(crate) database: Postgres,
@@ -116,17 +118,24 @@ impl Cluster {
             INSERT INTO masters (slot, name, mail_key, lease, seen)
             SELECT slot, ?1, ?2, ?3, microseconds_now() FROM generate_series(0, ?4::bigint - 1) slot
             WHERE slot NOT IN (SELECT slot FROM masters) ORDER BY slot LIMIT 1 RETURNING id";
+        const ADOPT_JOBS: &str = "
+            UPDATE jobs SET master = ?1 WHERE finished IS NULL AND NOT EXISTS (SELECT FROM masters WHERE id = master)";
+        const ADOPT_EVENTS: &str =
+            "UPDATE events SET master = ?1 WHERE NOT EXISTS (SELECT FROM masters m WHERE m.id = master)";
+        // Without this, a master that keeps stopping before it has replaced its earlier runs would use up the slots.
+        const MAKE_ROOM: &str = "
+            DELETE FROM masters WHERE (SELECT count(*) FROM masters) >= ?1 AND id IN (
+                SELECT id FROM masters WHERE seen + lease < microseconds_now() ORDER BY seen LIMIT 1
+            )";
         let join = |transaction: &mut Transaction<'_>| {
             // Waits for the commits under way, whose notices would miss a newcomer.
             let mut own = transaction.run(&[sql!("LOCK TABLE masters IN EXCLUSIVE MODE"), self.renewal()])?;
             if own.is_empty() {
-                own = transaction.run(&[sql!(ENTER, name, &mail_key[..], micros(lease), Cluster::SLOTS)])?;
+                let enter = sql!(ENTER, name, &mail_key[..], micros(lease), Cluster::SLOTS);
+                own = transaction.run(&[sql!(MAKE_ROOM, Cluster::SLOTS), enter])?;
             }
             let id = own.first().ok_or(format!("it has its limit of {} masters", Cluster::SLOTS))?.int(0)?;
-            transaction.run(&[
-                sql!("UPDATE jobs SET master = ?1 WHERE master IS NULL AND finished IS NULL", id),
-                sql!("UPDATE events SET master = ?1 WHERE master IS NULL", id),
-            ])?;
+            transaction.run(&[sql!(ADOPT_JOBS, id), sql!(ADOPT_EVENTS, id)])?;
             Ok(id)
         };
         self.id.store(self.checked(self.database.transact(join))?, SeqCst);
@@ -173,8 +182,14 @@ impl Cluster {
 
     /// The mail is read first, so that the rest is at least as new as anything that it mentions.
     pub fn news(&self) -> Result<News, StoreError> {
-        let inbox = "SELECT id, is_notice, body FROM mail WHERE recipient = ?1 ORDER BY id LIMIT ?2";
-        let mail = self.rows(sql!(inbox, self.id(), MAIL_AT_ONCE), |row| {
+        const INBOX: &str = "
+            SELECT id, is_notice, body, bytes FROM (
+                SELECT *, sum(length(body)) OVER (ORDER BY id) AS bytes
+                FROM (SELECT * FROM mail WHERE recipient = ?1 ORDER BY id LIMIT ?2) AS oldest
+            ) AS counted WHERE bytes - length(body) < ?3::bigint ORDER BY id";
+        let mut bytes = 0;
+        let mail = self.rows(sql!(INBOX, self.id(), MAIL_AT_ONCE, MAIL_BYTES_AT_ONCE), |row| {
+            bytes = row.int(3)?;
             // What this version cannot read must not block the mail behind it.
             let notices = || Mail::Notices(row.data(2).unwrap_or_else(|_| vec![Notice::Everything]));
             Ok((row.int(0)?, if row.int(1)? == 0 { Mail::Letter(row.blob(2)?.to_vec()) } else { notices() }))
@@ -182,7 +197,8 @@ impl Cluster {
         let members = self.members()?;
         let open = sql!("SELECT jid, master FROM jobs WHERE finished IS NULL AND master IS NOT NULL");
         let jobs = self.rows(open, |row| Ok((row.text(0)?.parse()?, MasterId(row.int(1)?))))?;
-        Ok(News { has_more_mail: mail.len() as i64 == MAIL_AT_ONCE, mail, members, jobs })
+        let has_more_mail = mail.len() as i64 == MAIL_AT_ONCE || bytes >= MAIL_BYTES_AT_ONCE;
+        Ok(News { mail, has_more_mail, members, jobs })
     }
 
     pub fn members(&self) -> Result<Vec<Member>, StoreError> {
@@ -231,6 +247,9 @@ impl Cluster {
     }
 
     pub(crate) fn commit(&self, mut statements: Vec<Statement>, writes: &[Write]) -> Result<(), Failure> {
+        if writes.iter().any(|write| matches!(write, Write::PruneExpired(_))) {
+            statements.push(sql!("DELETE FROM sessions s WHERE NOT EXISTS (SELECT FROM keys WHERE minion = s.minion)"));
+        }
         let notices: Vec<_> = writes.iter().filter_map(Write::notice).collect();
         if !notices.is_empty() {
             statements.push(broadcast(&notices, self.id())?);
@@ -258,7 +277,7 @@ impl Cluster {
         sql!("UPDATE masters SET seen = microseconds_now() WHERE id = ?1 RETURNING id", self.id())
     }
 
-    fn rows<T>(&self, query: Statement, read: impl Fn(&Row) -> Result<T, Failure>) -> Result<Vec<T>, StoreError> {
+    fn rows<T>(&self, query: Statement, read: impl FnMut(&Row) -> Result<T, Failure>) -> Result<Vec<T>, StoreError> {
         self.checked(self.database.query_promptly(&[query]).and_then(|rows| rows.iter().map(read).collect()))
     }
 

@@ -21,7 +21,7 @@ pub use answers::Answered;
 pub use cluster::{Cluster, Inheritance, Mail, MasterId, Member, News, Notice, Session};
 pub use migrate::Moved;
 pub use postgres::Address;
-pub use records::{JobRecord, KeyRecord, MineRecord, MinionRecord, Revision, Standing, TokenRecord};
+pub use records::{JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Revision, Standing, TokenRecord};
 pub use write::Write;
 
 use self::sqlite::Sqlite;

@@ -20,9 +20,13 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("receipts", "SELECT * FROM receipts", "INSERT INTO receipts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("tokens", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("jobs", "SELECT * FROM jobs", "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
-    ("results", "SELECT * FROM targets", "INSERT INTO targets VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"),
+    ("results", "SELECT * FROM targets", PUT_TARGET),
     ("revisions", "SELECT * FROM revisions", "INSERT INTO revisions VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
 ];
+
+/// An earlier move may have been committed without the SQLite store hearing of it. What has run since must not run again.
+const PUT_TARGET: &str = "INSERT INTO targets VALUES (?1, ?2, ?3, ?4) ON CONFLICT (jid, minion)
+                          DO UPDATE SET standing = ?3, outcome = ?4 WHERE targets.outcome IS NULL AND ?3 <> 'waiting'";
 
 const ROWS_AT_ONCE: usize = 2000;
 const BYTES_AT_ONCE: usize = 16 << 20;

@@ -41,6 +41,14 @@ pub struct JobRecord {
     pub is_redacted: bool,
 }
 
+/// Notes that a minion's message has been acted on, so that a repeat of it is not.
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    pub minion: MinionId,
+    pub token: String,
+    pub expires: Timestamp,
+}
+
 /// A commit of a git tree.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Revision {

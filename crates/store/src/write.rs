@@ -8,7 +8,7 @@ use natron_model::{ContentHash, Jid, KeyState, MinionId, Outcome};
 use crate::records::key_state_name;
 use crate::sql::{Cell, Statement, cells, data, sql};
 use crate::{
-    Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, Notice, Revision, Session, TokenRecord,
+    Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, Notice, Receipt, Revision, Session, TokenRecord,
 };
 
 #[derive(Clone, Debug)]
@@ -25,15 +25,10 @@ pub enum Write {
     PutMine(Box<MineRecord>),
     /// Removes one of a minion's entries, or all of them.
     DeleteMine(MinionId, Option<String>),
-    /// Notes that a minion's message has been acted on, so that a repeat of it is not.
-    Receipt {
-        minion: MinionId,
-        token: String,
-        expires: Timestamp,
-    },
+    Receipt(Receipt),
     PutToken(TokenRecord),
     DeleteToken([u8; 32]),
-    /// Removes the receipts and tokens that have expired by this time.
+    /// Removes the receipts and tokens that have expired by this time, and the sessions of ids without a key.
     PruneExpired(Timestamp),
     /// A new job, with all its minions waiting. This master delivers it.
     AddJob(Box<JobRecord>, Vec<MinionId>),
@@ -59,7 +54,8 @@ pub enum Write {
     Session(MinionId, Session),
     Letter(MasterId, Vec<u8>),
     MailRead(Vec<i64>),
-    QueueEvent(Timestamp, Vec<u8>),
+    /// With a receipt, which must have been written before, it does nothing if another master's came first.
+    QueueEvent(Timestamp, Vec<u8>, Option<Receipt>),
 }
 
 /// The statements that a fleet repeats by the thousand, each with the form that takes all its rows at once.
@@ -198,7 +194,7 @@ impl Write {
             Write::DeleteMine(minion, Some(name)) => {
                 sql!("DELETE FROM mine WHERE minion = ?1 AND name = ?2", minion, name.as_bytes())
             }
-            Write::Receipt { minion, token, expires } => {
+            Write::Receipt(Receipt { minion, token, expires }) => {
                 sql!(
                     "INSERT INTO receipts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
                     minion,
@@ -255,7 +251,13 @@ impl Write {
                 for_all: None,
                 rows: ids.iter().map(|id| cells![master, *id]).collect(),
             },
-            Write::QueueEvent(time, event) => {
+            Write::QueueEvent(time, event, Some(Receipt { minion, token, expires })) => {
+                // The microsecond of its expiry tells one master's receipt from another's.
+                let text = "INSERT INTO events (master, created, event)
+                            SELECT ?1, ?2, ?3 FROM receipts WHERE minion = ?4 AND token = ?5 AND expires = ?6";
+                sql!(text, master, *time, &event[..], minion, token.as_str(), *expires)
+            }
+            Write::QueueEvent(time, event, None) => {
                 sql!("INSERT INTO events (master, created, event) VALUES (?1, ?2, ?3)", master, *time, &event[..])
             }
         };

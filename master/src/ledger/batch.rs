@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use natron_bus::Sender;
 use natron_bus::minion::FromMaster;
 use natron_model::glob;
-use natron_store::{MasterId, Store, StoreError, Write};
+use natron_store::{MasterId, Receipt, Store, StoreError, Write};
 use natron_value::Map;
 
 use super::cluster::Letter;
@@ -34,6 +34,8 @@ struct Shared {
     /// Why the batch will not be committed.
     doom: Option<StoreError>,
     sequel: Sequel,
+    /// What is to be written once the database is back, if this batch fails.
+    arrears: Vec<Write>,
 }
 
 /// Who has more to do once the batch is committed.
@@ -58,6 +60,11 @@ impl Batch {
 
     /// Publishes an event once the batch is on disk. Its data is built only if somebody listens for the tag.
     pub fn publish(&mut self, tag: String, data: impl FnOnce() -> Map) {
+        self.publish_once(None, tag, data);
+    }
+
+    /// Two masters can each take a minion's message for new, if it moves between them. The receipt settles who reacts.
+    pub(super) fn publish_once(&mut self, receipt: Option<Receipt>, tag: String, data: impl FnOnce() -> Map) {
         if !self.is_heard(&tag) {
             return;
         }
@@ -67,7 +74,7 @@ impl Batch {
         }
         if self.is_queued(&event.tag) {
             match rmp_serde::to_vec_named(&event) {
-                Ok(stored) => self.write(Write::QueueEvent(self.now, stored)),
+                Ok(stored) => self.write(Write::QueueEvent(self.now, stored, receipt)),
                 Err(error) => tracing::error!("cannot keep {:?} for the reactor: {error}", event.tag),
             }
             self.shared.sequel.reactor = true;
@@ -90,6 +97,23 @@ impl Batch {
 
     pub fn write(&mut self, write: Write) {
         self.writes.push(write);
+    }
+
+    /// For a write that nobody would repeat, and that does no harm twice. In a cluster it outlasts a lost database.
+    pub(super) fn insist_on(&mut self, write: Write) {
+        self.shared.arrears.push(write.clone());
+        self.write(write);
+    }
+
+    /// Takes back a write of this batch, in case its commit fails and yet goes through.
+    pub(super) fn if_in_doubt(&mut self, undo: impl IntoIterator<Item = Write>) {
+        if self.shared.doom.is_none() {
+            self.shared.arrears.extend(undo);
+        }
+    }
+
+    pub(super) fn take_arrears(&mut self) -> Vec<Write> {
+        std::mem::take(&mut self.shared.arrears)
     }
 
     /// Does something once the batch is on disk, and not at all if the commit fails.

@@ -12,7 +12,7 @@ use natron_bus::mine::MineChange;
 use natron_bus::minion::{Errand, FromMaster, MinionEvent};
 use natron_model::target::{Target, TargetKind};
 use natron_model::{Ending, Jid, MinionId, Order, Outcome, Rollout};
-use natron_store::{JobRecord, MineRecord, Write};
+use natron_store::{JobRecord, MineRecord, Receipt, Write};
 
 use super::{Batch, Ledger, Link, later};
 use crate::events::tags;
@@ -61,17 +61,21 @@ impl Inbox {
 }
 
 impl Ledger {
-    /// Leaves a receipt, unless there is one. Returns whether there was none.
-    fn is_new(&mut self, batch: &mut Batch, minion: &MinionId, token: String, keep: Duration) -> anyhow::Result<bool> {
+    /// Leaves a receipt and gives it, unless there is one.
+    fn new_receipt(
+        &mut self,
+        batch: &mut Batch,
+        minion: &MinionId,
+        token: String,
+        keep: Duration,
+    ) -> anyhow::Result<Option<Receipt>> {
         if self.inbox.uncommitted.0 != batch.now {
             self.inbox.uncommitted = (batch.now, HashSet::new());
         }
         let is_new = !batch.read(&self.store, |store| store.has_receipt(minion, &token))?
             && self.inbox.uncommitted.1.insert((minion.clone(), token.clone()));
-        if is_new {
-            batch.write(Write::Receipt { minion: minion.clone(), token, expires: later(batch.now, keep) });
-        }
-        Ok(is_new)
+        let receipt = is_new.then(|| Receipt { minion: minion.clone(), token, expires: later(batch.now, keep) });
+        Ok(receipt.inspect(|receipt| batch.write(Write::Receipt(receipt.clone()))))
     }
 
     fn admit(&mut self, batch: &Batch, link: &Link, size: usize) -> anyhow::Result<()> {
@@ -100,8 +104,11 @@ impl Ledger {
         let tag = event.tag.replace(char::is_control, " ");
         ensure!(tags::is_open_to(&link.minion, &tag), "the tag '{tag}' belongs to the master or to another minion");
         self.admit(batch, link, size)?;
-        if batch.is_heard(&tag) && self.is_new(batch, &link.minion, format!("event {}", event.token), EVENT_RECEIPT)? {
-            batch.publish(tag.clone(), || tags::from_minion(&link.minion, &tag, event.data));
+        if batch.is_heard(&tag)
+            && let Some(receipt) =
+                self.new_receipt(batch, &link.minion, format!("event {}", event.token), EVENT_RECEIPT)?
+        {
+            batch.publish_once(Some(receipt), tag.clone(), || tags::from_minion(&link.minion, &tag, event.data));
         }
         Ok(())
     }
@@ -162,10 +169,10 @@ impl Ledger {
         if errand.is_recorded {
             match self
                 .admit(batch, link, size)
-                .and_then(|()| self.is_new(batch, &link.minion, own_jid.to_string(), keep))
+                .and_then(|()| self.new_receipt(batch, &link.minion, own_jid.to_string(), keep))
             {
-                Ok(true) => self.record_errand(batch, &link.minion, &own_jid, errand, outcome),
-                Ok(false) => {}
+                Ok(Some(receipt)) => self.record_errand(batch, receipt, &own_jid, errand, outcome),
+                Ok(None) => {}
                 Err(error) => return tracing::debug!("{}: a result has to wait: {error}", link.minion),
             }
         }
@@ -176,7 +183,7 @@ impl Ledger {
     fn record_errand(
         &mut self,
         batch: &mut Batch,
-        minion: &MinionId,
+        receipt: Receipt,
         own_jid: &Jid,
         errand: Errand,
         mut outcome: Outcome,
@@ -185,7 +192,8 @@ impl Ledger {
             outcome.ending = Ending::Failed;
         }
         let (jid, Errand { schedule, call, .. }) = (self.jobs.next_jid(batch.now), errand);
-        batch.publish(tags::ending_tag(&jid, minion, outcome.ending), || {
+        let minion = &receipt.minion.clone();
+        batch.publish_once(Some(receipt), tags::ending_tag(&jid, minion, outcome.ending), || {
             let mut data = tags::ending_data(&jid, minion, &call, &outcome);
             if let Some(name) = &schedule {
                 data.insert("schedule", name);
@@ -211,9 +219,9 @@ impl Ledger {
             && let Ok(Some(Outcome { ending: Ending::Interrupted, .. })) =
                 batch.read(&self.store, |store| store.outcome(jid, minion))
             && let Ok(Some(job)) = self.store.job(jid)
-            && let Ok(true) = self.is_new(batch, minion, format!("late {jid}"), EVENT_RECEIPT)
+            && let Ok(Some(receipt)) = self.new_receipt(batch, minion, format!("late {jid}"), EVENT_RECEIPT)
         {
-            batch.publish(tag, || tags::ending_data(jid, minion, &job.order.call, outcome));
+            batch.publish_once(Some(receipt), tag, || tags::ending_data(jid, minion, &job.order.call, outcome));
         }
     }
 }

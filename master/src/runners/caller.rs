@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use natron_model::{Arguments, Call, CallError, CallResult, Jid, MinionId, Outcome, REDACTED, Secrets};
-use natron_store::Write;
 use natron_value::{Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -90,6 +89,7 @@ impl Context {
         let call = {
             let mut secrets = self.caller.secrets.lock();
             secrets.learn_call(call);
+            super::store::learn_url(&mut secrets, call);
             secrets.redactor().call(call)
         };
         let mut arguments = call.args.clone();
@@ -106,11 +106,10 @@ impl Context {
         let outcome = work(&jid);
         let outcome = Outcome { value: self.caller.redact(&outcome.value), ..outcome.without_secrets() };
         let stored = outcome.clone();
-        let ended = self.wait(self.master.ledger.ask(move |_, batch| {
+        let ended = self.wait(self.master.ledger.ask(move |ledger, batch| {
             event.update(&map! { "return" => &stored.value, "success" => stored.retcode == 0 });
             batch.publish(format!("salt/run/{jid}/ret"), || event);
-            batch.write(Write::Ended(jid.clone(), id, stored));
-            batch.write(Write::JobFinished(jid, batch.now));
+            ledger.jobs.end_own(batch, jid, id, stored);
         }));
         if let Err(error) = ended {
             self.caller.remark(&format!("The result could not be recorded: {error}"));

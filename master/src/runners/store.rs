@@ -2,8 +2,8 @@
 
 use anyhow::{Context as _, ensure};
 use natron_config::MasterConfig;
-use natron_model::{CallError, CallResult, Registry, arguments};
-use natron_store::Store;
+use natron_model::{Arguments, Call, CallError, CallResult, Registry, Secrets, arguments};
+use natron_store::{Store, StoreError};
 use natron_value::{Map, Value, map};
 
 use super::Context;
@@ -23,8 +23,24 @@ arguments! {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(masters).add(|context, args: Migrate| {
-        migrate(context, args.database).map_err(|error| CallError::Failed(format!("nothing was moved: {error:#}")))
+        let user = &context.caller.user;
+        if !user.is_masters_own() {
+            return Err(context.error(user.refusal("run store.migrate, which hands out the master's private key")));
+        }
+        migrate(context, args.database).map_err(|error| {
+            CallError::Failed(match error.downcast_ref() {
+                Some(StoreError { is_uncertain: true, .. }) => format!("run the move again to complete it: {error:#}"),
+                _ => format!("nothing was moved: {error:#}"),
+            })
+        })
     });
+}
+
+/// Keeps the database's password out of the history, which a reaction's call enters.
+pub(super) fn learn_url(secrets: &mut Secrets, call: &Call) {
+    if Migrate::SIGNATURE.names.contains(&call.function.as_str()) {
+        call.args.iter().chain(call.kwargs.values()).for_each(|url| secrets.add_value(url));
+    }
 }
 
 fn migrate(context: &Context, url: Option<String>) -> anyhow::Result<Map> {

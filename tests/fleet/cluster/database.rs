@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Cluster;
+use crate::harness::http::Api;
 use crate::harness::postgres::{Postgres, succeed};
 use crate::harness::{Fleet, gate, json, wait_until, write};
 use crate::store::connect;
@@ -28,6 +29,50 @@ fn without_the_database_jobs_are_refused_and_results_are_held() {
     wait_until("all answer", || two.natron(&["*", "test.ping"]).stdout.matches("True").count() == 2);
     assert_eq!(minions.map(|minion| (minion.runs("job"), minion.runs("refused"))), [(1, 0); 2]);
     assert_eq!(one.master.files_holding(Postgres::PASSWORD), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_orchestration_that_ends_without_the_database_is_recorded_later() {
+    let cluster = Cluster::steady([&[]], "");
+    let [fleet] = &cluster.fleets;
+    let step = format!("HOST_DIR={}; {}", fleet.master.host_path("").display(), gate("step"));
+    write(&fleet.master.host_path("step.runs"), "");
+    fleet.state("orch.sls", &format!("step: {{cmd.run: [name: {}]}}", json!(step)));
+    let client = fleet.run_in_background(&["state.orchestrate", "orch"]);
+    fleet.master.wait_at_gate("step");
+    cluster.database.stop();
+    fleet.master.open_gate("step");
+    client.finish().has("could not be recorded");
+    cluster.database.start();
+    wait_until("it is recorded", || cluster.database.query("SELECT standing FROM targets") == "succeeded");
+    assert_eq!(fleet.run_json(&["jobs.active"]), json!({}));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_that_stalls_for_a_whole_lease_costs_no_master_its_place() {
+    let cluster = Cluster::with([&[], &[], &[]], "{}");
+    let masters = || cluster.database.query("SELECT id FROM masters ORDER BY id");
+    let before = masters();
+    cluster.database.query("LOCK TABLE masters; SELECT pg_sleep(11)");
+    cluster.fleets.iter().for_each(|fleet| _ = fleet.run(&["event.send", "caught/up"]).ok());
+    assert_eq!(masters(), before);
+}
+
+#[test]
+fn only_the_masters_own_user_moves_the_store_and_no_record_has_the_url() {
+    let api = Api::plan(&[]).config("reactor: ['move': ['salt://move.sls']]").start();
+    // Nothing listens there.
+    let closed = Fleet::plan(&[]);
+    let url = format!("postgres://me:hunter2@127.0.0.1:{}/x", closed.port);
+    api.user("admin").call("runner", "store.migrate", &[&url]).status(401).has("private key").lacks("hunter2");
+
+    api.fleet.state("move.sls", &format!("move: {{runner.store.migrate: [database: '{url}']}}"));
+    api.fleet.run(&["event.send", "move"]).ok();
+    api.fleet.master.wait_for_log("nothing was moved");
+    api.fleet.run(&["jobs.list_jobs"]).has("runner.store.migrate");
+    assert_eq!(api.fleet.master.files_holding("hunter2"), [""; 0]);
 }
 
 #[test]
@@ -131,4 +176,8 @@ fn a_wrong_database_stops_the_master_with_its_place() {
     start().has("01.conf:1").has("postgres://");
     fleet.master.configure(&format!("database: postgres://me:hunter2@127.0.0.1:{}/x", fleet.port));
     start().has("the database 'x' on 127.0.0.1").has("refused");
+    for (password, query, reason) in [("a@hunter2", "", "%40"), ("a?hunter2", "?sslmode=maybe", "sslmode must be")] {
+        fleet.master.configure(&format!("database: postgres://me:{password}@127.0.0.1:{}/x{query}", fleet.port));
+        start().has(reason);
+    }
 }

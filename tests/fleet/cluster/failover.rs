@@ -1,13 +1,7 @@
 //! Losing a master.
 
-use std::time::Duration;
-
-use natron_store::{Session, Write};
-
 use super::{Cluster, wait_until_held};
-use crate::harness::postgres::Postgres;
-use crate::harness::{gate, json, wait_until};
-use crate::store::{add_job, connect};
+use crate::harness::{gate, json};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -63,28 +57,4 @@ fn a_job_that_a_minion_lost_while_its_master_was_dead_ends_as_interrupted() {
     minion.start();
     two.wait_for_standing(&jid, "a", "interrupted");
     two.run(&["jobs.lookup_jid", &jid]).exits(1).has("will not be run again");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn the_store_fences_a_replaced_master_and_an_old_session() {
-    let server = Postgres::started();
-    let [old, new] = [Duration::from_millis(1), Duration::from_secs(600)].map(|lease| {
-        let store = connect(&server.url()).unwrap();
-        store.cluster().unwrap().join("master", &[0; 32], lease).unwrap();
-        store
-    });
-    let ([olds, news], minion) =
-        ([&old, &new].map(|it| it.cluster().unwrap()), "web".parse::<natron_model::MinionId>().unwrap());
-    let (jid, add) = add_job(1, std::slice::from_ref(&minion));
-    let [first, second] = [olds, news].map(|it| Session { number: it.next_session_number().unwrap(), master: it.id() });
-    new.commit(&[Write::Session(minion.clone(), second)]).unwrap();
-    old.commit(&[add, Write::Session(minion.clone(), first), Write::QueueEvent(jid.time().unwrap(), vec![1])]).unwrap();
-    assert_eq!(news.sessions().unwrap(), [(minion.clone(), second)]);
-    assert!(news.take_event().unwrap().is_none() && olds.replace(news.id().unwrap()).unwrap().is_none());
-
-    wait_until("the lease has run out", || news.replace(olds.id().unwrap()).unwrap().is_some());
-    assert_eq!(new.jobs_to_deliver().unwrap().len(), 1);
-    assert_eq!([(); 2].map(|()| news.take_event().unwrap().map(|(_, event)| event)), [Some(vec![1]), None]);
-    assert!(old.commit(&[Write::Running(jid, minion)]).unwrap_err().to_string().contains("taken over"));
 }

@@ -3,6 +3,7 @@
 mod database;
 mod failover;
 mod one_record;
+mod shared_store;
 mod storm;
 
 use crate::harness::postgres::Postgres;
@@ -29,8 +30,23 @@ impl<const MASTERS: usize> Cluster<MASTERS> {
     }
 
     fn with(minions: [&[&str]; MASTERS], master_config: &str) -> Self {
-        let Cluster { fleets, database } = Cluster::plan(minions, master_config);
-        Cluster { fleets: fleets.map(Fleet::start), database }
+        Cluster::plan(minions, master_config).start(minions)
+    }
+
+    /// However slow the machine is, no minion moves to another master, and no master is taken for dead.
+    fn steady(minions: [&[&str]; MASTERS], master_config: &str) -> Self {
+        let cluster = Cluster::plan(minions, &format!("heartbeat_interval: 20\n{master_config}"));
+        for (fleet, ids) in cluster.fleets.iter().zip(minions) {
+            ids.iter().for_each(|id| fleet.minion(id).configure(&format!("master: {}", address(fleet))));
+        }
+        cluster.start(minions)
+    }
+
+    fn start(self, minions: [&[&str]; MASTERS]) -> Self {
+        let fleets = self.fleets.map(Fleet::start);
+        // A master lists its own minion before the commit that tells the others.
+        fleets.iter().for_each(|fleet| fleet.wait_up(&minions.concat()));
+        Cluster { fleets, database: self.database }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::harness::{gate, json, wait_until};
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_command_reaches_every_masters_minions_and_the_holder_compiles() {
-    let cluster = Cluster::with([&["web1"], &["db1"]], "{}");
+    let cluster = Cluster::steady([&["web1"], &["db1"]], "");
     let [one, two] = &cluster.fleets;
     assert_eq!(one.natron_json(&["*", "test.ping"]), json!({"db1": true, "web1": true}));
     for (fleet, name) in [(one, "one"), (two, "two")] {
@@ -31,7 +31,7 @@ fn a_command_reaches_every_masters_minions_and_the_holder_compiles() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn secrets_pass_between_masters_but_never_into_the_database() {
-    let cluster = Cluster::with([&[], &["db1"]], "{}");
+    let cluster = Cluster::steady([&[], &["db1"]], "");
     let [one, two] = &cluster.fleets;
     two.pillar("top.sls", "base: {'*': [app]}");
     two.pillar("app.sls", "password: from-the-pillar\nurl: \"{{ opts.get('database', 'hidden') }}\"");
@@ -44,7 +44,7 @@ fn secrets_pass_between_masters_but_never_into_the_database() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_key_accepted_or_deleted_on_one_master_counts_on_all() {
-    let cluster = Cluster::plan([&[], &["db1"], &[]], "auto_accept: false");
+    let cluster = Cluster::plan([&[], &["db1"], &[]], "auto_accept: false\nheartbeat_interval: 20");
     let [one, two, stopped] = &cluster.fleets;
     [one, two].iter().for_each(|fleet| fleet.master.start());
     two.minion("db1").configure(&format!("master: {}", super::address(two)));
@@ -65,7 +65,7 @@ fn a_key_accepted_or_deleted_on_one_master_counts_on_all() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn an_event_is_seen_everywhere_and_reacted_to_once() {
-    let cluster = Cluster::with([&["web1"], &["db1"]], "reactor: ['app/go': ['salt://react.sls']]");
+    let cluster = Cluster::steady([&["web1"], &["db1"]], "reactor: ['app/go': ['salt://react.sls']]");
     let [one, two] = &cluster.fleets;
     let reaction = format!("go: {{local.cmd.run: [tgt: '*', arg: [{}]]}}", json!(gate("job")));
     [one, two].iter().for_each(|fleet| fleet.state("react.sls", &reaction));

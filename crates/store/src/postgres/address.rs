@@ -29,7 +29,11 @@ fn parse(url: &str, provider: Arc<CryptoProvider>) -> Result<Address, Failure> {
         return Err("it must start with postgres://".into());
     }
     // The driver knows nothing of certificates, so those parameters are taken out here.
-    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    let (base, query) = split_query(url);
+    // Otherwise the rest of the password would pass for the host, which errors name.
+    if base.matches('@').count() > 1 {
+        return Err("an @ in the user or the password must be written %40".into());
+    }
     let mut tls = TlsSettings { provider, check: Check::Nothing, authorities: None, certificate: None, key: None };
     let (mut mode, mut others) = ("prefer", Vec::new());
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
@@ -69,6 +73,13 @@ fn parse(url: &str, provider: Arc<CryptoProvider>) -> Result<Address, Failure> {
     }
     config.keepalives_idle(Duration::from_secs(10));
     Ok(Address { config, tls })
+}
+
+/// A `?` in the password starts no query.
+fn split_query(url: &str) -> (&str, &str) {
+    let authority = url.split('/').nth(2).unwrap_or_default();
+    let in_credentials = authority.split_once('@').map_or(0, |(credentials, _)| credentials.matches('?').count());
+    url.match_indices('?').nth(in_credentials).map_or((url, ""), |(at, _)| (&url[..at], &url[at + 1..]))
 }
 
 /// Without the user and the password.

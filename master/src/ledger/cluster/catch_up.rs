@@ -1,6 +1,7 @@
 //! Taking in what the other masters have done since the last batch.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
 
 use natron_bus::minion::FromMaster;
 use natron_model::MinionId;
@@ -96,7 +97,12 @@ impl Ledger {
                     pass_on(minion, FromMaster::Offer { jid: jid.clone(), call: call.clone() });
                 }
             }
-            Letter::ToMinion(minion, message) => drop(pass_on(&minion, message)),
+            // Leave to start that has waited here while the minion ran the job elsewhere must not reach it.
+            Letter::ToMinion { minion, session, message } => {
+                if session == self.fleet.session_number(&minion) {
+                    pass_on(&minion, message);
+                }
+            }
             Letter::FromMinion { minion, session, jid, news } => {
                 if session >= self.fleet.session_number(&minion) && self.keys.accepted_key(&minion).is_some() {
                     self.hear_by_letter(batch, &minion, jid, news);
@@ -115,10 +121,10 @@ impl Membership {
         cluster: &Cluster,
     ) -> Result<(Vec<Inheritance>, bool), StoreError> {
         let (mut peers, mut inheritances) = (HashMap::new(), Vec::new());
+        let watched = self.watch();
         for peer in members.into_iter().filter(|member| Some(member.id) != cluster.id()) {
             // After the database itself was away, everybody gets a whole lease to come back.
-            let has_watched = matches!(self.contact, Contact::Kept { since } if since.elapsed() > peer.lease);
-            if has_watched
+            if watched > peer.lease
                 && peer.silent_for > peer.lease
                 && let Some(inheritance) = cluster.replace(peer.id)?
             {
@@ -132,6 +138,16 @@ impl Membership {
         let gone: Vec<_> = before.values().filter(|peer| !self.peers.contains_key(&peer.id)).collect();
         gone.iter().for_each(|peer| self.postbox.forget(&peer.mail_key));
         Ok((inheritances, !gone.is_empty()))
+    }
+
+    /// For how long it has had news without a gap. A database that only stalls makes everybody look silent, too.
+    fn watch(&mut self) -> Duration {
+        let Contact::Kept { since, until } = &mut self.contact else { return Duration::ZERO };
+        let now = Instant::now();
+        if now - std::mem::replace(until, now) > self.lease / 2 {
+            *since = now;
+        }
+        now - *since
     }
 
     fn sort(&mut self, mail: Vec<(i64, Mail)>) -> Sorted {

@@ -27,7 +27,11 @@ pub enum Letter {
         call: Call,
         minions: Vec<MinionId>,
     },
-    ToMinion(MinionId, FromMaster),
+    ToMinion {
+        minion: MinionId,
+        session: i64,
+        message: FromMaster,
+    },
     /// From the master that holds the minion to the job's.
     FromMinion {
         minion: MinionId,
@@ -52,13 +56,15 @@ impl Postbox {
         Ok(Postbox { public: PublicKey::from(&secret).to_bytes(), secret, shared: HashMap::new() })
     }
 
-    /// Each parcel is the sender's public key, a nonce, and the encrypted letters.
+    /// Each parcel is the sender's public key, a nonce, and the encrypted letters, each after its length.
     pub fn seal(&mut self, recipient: [u8; 32], letters: &[Letter]) -> anyhow::Result<Vec<Vec<u8>>> {
         let (sender, mut letters, mut parcels) = (self.public, letters.iter().peekable(), Vec::new());
         while letters.peek().is_some() {
             let mut text = Vec::new();
             while let Some(letter) = letters.next_if(|_| text.len() < PARCEL) {
-                rmp_serde::encode::write_named(&mut text, letter)?;
+                let letter = rmp_serde::to_vec_named(letter)?;
+                text.extend(u32::try_from(letter.len())?.to_be_bytes());
+                text.extend(letter);
             }
             let nonce = random::<NONCE_LEN>()?;
             let key = self.key_with(recipient)?;
@@ -69,14 +75,20 @@ impl Postbox {
         Ok(parcels)
     }
 
+    /// A letter that cannot be read, such as one with a minion's data nested too deeply, takes no other with it.
     pub fn open(&mut self, mut parcel: Vec<u8>) -> anyhow::Result<Vec<Letter>> {
         let (sender, rest) = parcel.split_first_chunk_mut::<32>().context("it is cut short")?;
         let (nonce, sealed) = rest.split_first_chunk_mut::<NONCE_LEN>().context("it is cut short")?;
         let opened =
             self.key_with(*sender)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(*sender), sealed);
         let (mut text, mut letters) = (&*opened.map_err(|_| anyhow!("it cannot be decrypted"))?, Vec::new());
-        while !text.is_empty() {
-            letters.push(rmp_serde::from_read(&mut text)?);
+        while let Some((length, rest)) = text.split_first_chunk() {
+            let letter;
+            (letter, text) = rest.split_at_checked(u32::from_be_bytes(*length) as usize).context("it is cut short")?;
+            match rmp_serde::from_slice(letter) {
+                Ok(letter) => letters.push(letter),
+                Err(error) => tracing::error!("dropping a letter from another master: {error}"),
+            }
         }
         Ok(letters)
     }
@@ -102,6 +114,8 @@ fn random<const LENGTH: usize>() -> anyhow::Result<[u8; LENGTH]> {
 
 #[cfg(test)]
 mod tests {
+    use natron_value::{MAX_DEPTH, Value, map};
+
     use super::*;
 
     #[test]
@@ -120,5 +134,16 @@ mod tests {
         let length = |letter| if let Letter::Offer { call, .. } = letter { call.args[0].to_string().len() } else { 0 };
         let opened = parcels.into_iter().flat_map(|parcel| recipient.open(parcel).unwrap());
         assert_eq!(opened.map(length).collect::<Vec<_>>(), [7, PARCEL, 4]);
+    }
+
+    #[test]
+    fn a_letter_that_cannot_be_read_is_lost_alone() {
+        let [mut sender, mut recipient] = [(); 2].map(|()| Postbox::new().unwrap());
+        let event = |depth| {
+            let nested = (0..depth).fold(Value::from(0), |inner, _| vec![inner].into());
+            Letter::Event(Event { tag: String::new(), data: map! { "data" => nested } })
+        };
+        let parcel = sender.seal(recipient.public, &[1, MAX_DEPTH + 16, 1].map(event)).unwrap().remove(0);
+        assert_eq!(recipient.open(parcel).unwrap().len(), 2);
     }
 }

@@ -38,13 +38,17 @@ pub struct Membership {
     contact: Contact,
     /// When it last renewed its lease, and whether it then said that it listens for events.
     renewed: Option<(Instant, bool)>,
+    /// What failed commits have left to be written.
+    arrears: Vec<Write>,
 }
 
 enum Contact {
     /// It has to join, and read its state from the store.
     Due,
     Kept {
+        /// From when until when it has watched the other masters without a gap.
         since: Instant,
+        until: Instant,
     },
     Lost {
         since: Instant,
@@ -67,6 +71,7 @@ impl Membership {
             reactor_tags: config.reactor.rules.iter().map(|rule| rule.tags.clone()).collect(),
             contact: Contact::Due,
             renewed: None,
+            arrears: Vec::new(),
         })
     }
 
@@ -124,7 +129,9 @@ impl Ledger {
     pub(super) fn commit_in_cluster(&mut self, mut batch: Batch) {
         let Some(membership) = &mut self.membership else { return };
         membership.post(&mut batch);
+        let arrears = batch.take_arrears();
         let Err(error) = batch.commit(&self.store) else { return };
+        membership.arrears.extend(arrears);
         if !matches!(membership.contact, Contact::Lost { .. }) {
             membership.lose_contact(error);
         }
@@ -171,7 +178,9 @@ impl Ledger {
         self.jobs = Jobs::load(&self.config, store, &self.fleet, batch.now, last_alive)?;
         self.jobs.take_slot(own.first().map_or(0, |own| own.slot));
         self.jobs.enquire(batch, &self.fleet, |_| true);
-        (membership.contact, membership.renewed) = (Contact::Kept { since: Instant::now() }, None);
+        membership.arrears.drain(..).for_each(|write| batch.insist_on(write));
+        let now = Instant::now();
+        (membership.contact, membership.renewed) = (Contact::Kept { since: now, until: now }, None);
         Ok(())
     }
 

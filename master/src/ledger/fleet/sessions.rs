@@ -22,7 +22,8 @@ impl Fleet {
         if let Some(daemon) = self.daemon(minion) {
             batch.send(daemon, message);
         } else if let Some(master) = self.other_master(minion) {
-            batch.post(master, Letter::ToMinion(minion.clone(), message));
+            let session = self.session_number(minion);
+            batch.post(master, Letter::ToMinion { minion: minion.clone(), session, message });
         }
     }
 

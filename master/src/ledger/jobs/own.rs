@@ -25,8 +25,16 @@ impl Jobs {
             Order { target: Target::new(TargetKind::List, id.as_str()), call, user, rollout: Rollout::default() };
         let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted: true };
         batch.write(Write::AddJob(Box::new(record), vec![id.clone()]));
-        batch.write(Write::Running(jid.clone(), id));
+        batch.write(Write::Running(jid.clone(), id.clone()));
+        let never_ran = Outcome::failed("The master lost its database, and did not start this job.");
+        batch.if_in_doubt([Write::Ended(jid.clone(), id, never_ran), Write::JobFinished(jid.clone(), batch.now)]);
         jid
+    }
+
+    /// Nothing else would end the job while this master lives.
+    pub fn end_own(&mut self, batch: &mut Batch, jid: Jid, id: MinionId, outcome: Outcome) {
+        batch.insist_on(Write::Ended(jid.clone(), id, outcome));
+        batch.insist_on(Write::JobFinished(jid, batch.now));
     }
 }
 
