@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use natron_config::Common;
 use natron_fileserver::Snapshot;
 use natron_model::FileError;
+use natron_python::PillarPython;
 use natron_sources::{Edition, Source};
 use natron_store::Revision;
 use tokio::sync::OnceCell;
@@ -26,6 +27,7 @@ pub struct Pinned {
     pillar: OnceCell<Edition>,
     /// For each of the two.
     is_recorded: [AtomicBool; 2],
+    overridden: OnceCell<Arc<[&'static str]>>,
     pub mine_targets: crate::mine::PillarTargets,
 }
 
@@ -57,6 +59,21 @@ impl Trees {
 
     pub async fn states(&self, pinned: &Pinned) -> Result<Arc<Snapshot>, FileError> {
         snapshot(&self.states, &self.state_scans, &pinned.states).await
+    }
+
+    /// The built-in functions that the state tree's Python seems to replace for pillar. None if that tree cannot be
+    /// read, which must not take pillar down with it.
+    pub async fn overridden(&self, config: &Common, pinned: &Pinned) -> Arc<[&'static str]> {
+        let find = || async {
+            let states =
+                if Source::states_may_hold(config, "_modules") { self.states(pinned).await.ok() } else { None };
+            let (opts, on_host) = (config.opts.clone(), natron_modules::registry().signatures().map(|(name, _)| name));
+            let on_host: Vec<_> = on_host.collect();
+            let found =
+                off_thread(move || PillarPython::overridden(states.as_deref().map(|it| it as _), &opts, on_host));
+            found.await.unwrap_or_default().into()
+        };
+        pinned.overridden.get_or_init(find).await.clone()
     }
 
     /// For render workers only. No minion may read from it.

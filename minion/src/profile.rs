@@ -76,7 +76,7 @@ impl Profile {
     }
 
     pub fn report(&self) -> Report {
-        Report { grains: self.grains.clone(), opts: self.opts.clone() }
+        Report { grains: self.grains.clone(), opts: for_master(self.opts.clone()) }
     }
 
     /// The grains that no file sets.
@@ -99,4 +99,11 @@ impl Profile {
             "natronversion" => env!("CARGO_PKG_VERSION"),
         }
     }
+}
+
+/// Leaves out where `--local` gets its trees. That is of no use to a master, and may hold credentials in any form.
+pub fn for_master(mut opts: Map) -> Map {
+    let is_source = |key: &str| ["gitfs_", "git_pillar_"].iter().any(|it| key.starts_with(it)) || key == "ext_pillar";
+    opts.retain(|key, _| !key.as_str().is_some_and(is_source));
+    opts
 }

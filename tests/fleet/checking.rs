@@ -171,7 +171,7 @@ fn fleet_diff_groups_minions_and_hides_secrets() {
     let report = run_there(&fleet, &["--out=json", "fleet.diff", "dir=./next"]).ok().lacks("s3cret").json();
     assert_eq!((&report["groups"][0]["minions"], &report["unchanged"]), (&json!(["web1", "web2"]), &json!(["mail1"])));
     run_there(&fleet, &["fleet.diff", "."]).ok().has("4 minions: 4 unchanged");
-    run_there(&fleet, &["fleet.diff", "nxet"]).exits(1).has("nxet: No such file");
+    run_there(&fleet, &["fleet.diff", "./nxet"]).exits(1).has("nxet: No such file");
     run_there(&fleet, &["fleet.diff", "next/salt"]).exits(1).has("neither a salt/ nor a pillar/");
     write(&fleet.path("next/salt/app.conf"), "{{ pillar.db_password }} {{ pillar.prot }}\n");
     run_there(&fleet, &["fleet.diff", "next", "web1"]).exits(1).has("next/salt/app.conf:1").lacks("s3cret");

@@ -213,6 +213,41 @@ fn jobs_record_their_commit_and_a_ref_is_compared_with_it() {
     fleet.run(&["fleet.diff", fleet.path("proposed").to_str().unwrap()]).ok().has("by_folder").lacks("serve 80");
 }
 
+#[test]
+fn a_ref_of_folders_that_are_a_checkout_is_compared_with_them() {
+    let fleet = Fleet::plan(&["web1"]);
+    let (site, formula) = (Repo::new(&fleet, "site"), Repo::new(&fleet, "formula"));
+    formula.commit("master", &[("init.sls", "of_submodule: test.nop")]);
+    site.git(&["-c", "protocol.file.allow=always", "submodule", "add", &formula.url(), "salt/formula"]);
+    let app = "include: [formula]\nserve {{ pillar.port }} {{ pillar.site }}: test.nop";
+    let (top, pillar_top) = ("base: {'*': [app]}", "base: {'*': [app, own]}");
+    site.commit("master", &[("salt/top.sls", top), ("salt/app.sls", app), ("pillar/top.sls", pillar_top)]);
+    site.commit("master", &[("pillar/app.sls", "port: 80")]);
+    let next = site.commit("1.10", &[("pillar/app.sls", "port: 81")]);
+    site.git(&["checkout", "master"]);
+    write(&site.0.join("pillar/own.sls"), "site: untracked");
+    let roots = format!("file_roots: {{base: [{0}/salt]}}\npillar_roots: {{base: [{0}/pillar]}}", site.0.display());
+    let fleet = fleet.master_config(&roots).start();
+    for reference in ["1.10", "ref=1.10", &next] {
+        let diff = fleet.run(&["fleet.diff", reference, "tgt=web1"]);
+        diff.ok().has("serve 81 untracked").has(&next[..12]).lacks("of_submodule");
+    }
+    fleet.run(&["fleet.diff", "HEAD", "web1"]).ok().has("1 unchanged");
+    fleet.run(&["fleet.diff", "nxet"]).exits(1).has("no git remote or checkout");
+    assert_eq!(site.git(&["status", "--short"]), "?? pillar/own.sls");
+    assert_eq!(fleet.master.files_holding("port: 81"), [""; 0]);
+}
+
+#[test]
+fn a_minions_own_remotes_stay_with_it() {
+    let url = "https://me:sesame@127.0.0.1/site.git";
+    let config = format!("gitfs_remotes: ['{url}']\ngitfs_passphrase: sesame\next_pillar: [git: ['master {url}']]");
+    let fleet = Fleet::plan(&["web1"]).minion_config("web1", &config).start();
+    fleet.state("app.sls", "'seen {{ opts.get('gitfs_remotes') }}': test.nop");
+    fleet.natron(&["web1", "state.apply", "app"]).ok().has("seen None");
+    assert_eq!(fleet.master.files_holding("sesame"), [""; 0]);
+}
+
 /// Serves a repository by git's plain HTTP to whoever has the password, for as long as the tests run.
 fn serve_with_password(repo: &Repo) -> u16 {
     repo.git(&["update-server-info"]);

@@ -47,3 +47,31 @@ fn fleet_check_knows_the_trees_functions_and_runs_none_of_them() {
     fleet.run(&["fleet.check", "mods=script"]).has("no recorded answer").lacks("not available");
     assert!(!witness.exists());
 }
+
+#[test]
+fn the_trees_modules_replace_built_in_functions_in_pillar() {
+    if lacks_python() {
+        return;
+    }
+    let fleet = Fleet::with(&["web1"]);
+    fleet.pillar("top.sls", "base: {'*': [pure, host]}");
+    fleet.pillar("pure.sls", "pure: {{ salt['hashutil.base64_b64encode']('x') }}");
+    fleet.pillar("host.sls", "host: {{ salt['file.file_exists']('/none') }}");
+    let built_in = json!({"pure": "eA==", "host": false});
+    assert_eq!(fleet.call_json("web1", &["pillar.items"]), built_in);
+
+    let modules = |start: &str| {
+        fleet.state("_modules/hashutil.py", &format!("{start}def base64_b64encode(text):\n    return 'own'\n"));
+        fleet.state("_modules/file.py", &format!("{start}def file_exists(path):\n    return 'own'\n"));
+    };
+    modules("def __virtual__():\n    return False\n");
+    assert_eq!(fleet.call_json("web1", &["pillar.items"]), built_in);
+    modules("");
+    let own = json!({"pure": "own", "host": "own"});
+    assert_eq!(fleet.call_json("web1", &["pillar.items"]), own);
+    let (states, pillar) = (fleet.path("salt"), fleet.path("pillar"));
+    fleet
+        .minion("web1")
+        .configure(&format!("file_roots: {{base: [{states:?}]}}\npillar_roots: {{base: [{pillar:?}]}}"));
+    assert_eq!(fleet.call_json("web1", &["--local", "pillar.items"]), own);
+}

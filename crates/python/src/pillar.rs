@@ -23,6 +23,9 @@ arguments! {
     }
 }
 
+/// The key of `opts` at which templates look before they call a pure function.
+const OVERRIDDEN: &str = "__overridden";
+
 type Load = Box<dyn Fn() -> Result<Library, FileError> + Send + Sync>;
 
 /// The host of one pillar compile, with the tree's Python added. The state tree is not read until that is needed.
@@ -55,21 +58,29 @@ impl PillarPython {
         Library::of_tree(states, &["base".to_owned()], &[Folder::Pillar, Folder::Modules, Folder::Utils])
     }
 
+    /// The built-in functions, pure or `on_host`, that `_modules` seems to replace.
+    pub fn overridden(
+        states: Option<&dyn Files>,
+        opts: &Map,
+        on_host: impl IntoIterator<Item = &'static str>,
+    ) -> Result<Vec<&'static str>, FileError> {
+        let of_tree = states.map(|states| Library::of_tree(states, &["base".to_owned()], &[Folder::Modules]));
+        let library = with_directories(of_tree.transpose()?.unwrap_or_default(), opts)?;
+        let all = pure_functions().signatures().map(|(name, _)| name).chain(on_host);
+        Ok(all.filter(|function| library.may_define(Folder::Modules, function)).collect())
+    }
+
+    /// Tells a compile of them. They are among its facts, so that no render is shared across a change to them.
+    pub fn announce(opts: &mut Map, overridden: &[&str]) {
+        if overridden.is_empty() {
+            opts.remove(OVERRIDDEN);
+        } else {
+            opts.insert(OVERRIDDEN, overridden.to_vec());
+        }
+    }
+
     fn python(&self) -> Result<&Python, FileError> {
-        let load = || {
-            let (mut library, opts) = ((self.load)()?, self.facts.lock().opts.clone());
-            let paths =
-                |key| opts.get(key).map(Value::one_or_many).unwrap_or_default().iter().filter_map(Value::as_str);
-            for (folder, key) in
-                [(Folder::Pillar, "pillar_dirs"), (Folder::Modules, "module_dirs"), (Folder::Utils, "utils_dirs")]
-            {
-                let extensions = paths("extension_modules").map(|root| Path::new(root).join(folder.name()));
-                for directory in paths(key).map(Into::into).chain(extensions) {
-                    library.add_directory(folder, &directory)?;
-                }
-            }
-            Ok(Python::new(library))
-        };
+        let load = || Ok(Python::new(with_directories((self.load)()?, &self.facts.lock().opts)?));
         self.python.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
@@ -84,8 +95,27 @@ impl PillarPython {
     }
 
     fn is_from_tree(&self, function: &str) -> CallResult<bool> {
-        Ok(!self.host.has(function) && self.python()?.defines(self, Folder::Modules, function, false)?)
+        let is_built_in = self.host.has(function) || pure_functions().signature(function).is_some();
+        let is_listed = |names: &Value| names.one_or_many().iter().any(|name| name.as_str() == Some(function));
+        if is_built_in && !self.facts.lock().opts.get(OVERRIDDEN).is_some_and(is_listed) {
+            return Ok(false);
+        }
+        self.python()?.defines(self, Folder::Modules, function, is_built_in)
     }
+}
+
+/// Adds the folders outside the tree that the config names.
+fn with_directories(mut library: Library, opts: &Map) -> Result<Library, FileError> {
+    let paths = |key| opts.get(key).map(Value::one_or_many).unwrap_or_default().iter().filter_map(Value::as_str);
+    for (folder, key) in
+        [(Folder::Pillar, "pillar_dirs"), (Folder::Modules, "module_dirs"), (Folder::Utils, "utils_dirs")]
+    {
+        let extensions = paths("extension_modules").map(|root| Path::new(root).join(folder.name()));
+        for directory in paths(key).map(Into::into).chain(extensions) {
+            library.add_directory(folder, &directory)?;
+        }
+    }
+    Ok(library)
 }
 
 impl Functions for PillarPython {
@@ -102,7 +132,7 @@ impl Functions for PillarPython {
         } else if self.is_from_tree(&call.function)? {
             self.python()?.call(self, call)
         } else {
-            self.host.call(call)
+            Caller::call(self, call)
         }
     }
 }
@@ -120,9 +150,9 @@ impl Caller for PillarPython {
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        let this = self.this.upgrade().ok_or_else(|| CallError::failed("the compile has ended"))?;
-        let inputs = Inputs::new(self.files.clone(), self.facts(true)?, HostAccess::Live(this), Moment::now());
         if pure_functions().signature(&call.function).is_some() {
+            let this = self.this.upgrade().ok_or_else(|| CallError::failed("the compile has ended"))?;
+            let inputs = Inputs::new(self.files.clone(), self.facts(true)?, HostAccess::Live(this), Moment::now());
             pure_functions().call(&inputs, call)
         } else {
             self.host.call(call)

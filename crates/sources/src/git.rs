@@ -8,7 +8,7 @@ use natron_config::GitRemote;
 use natron_host::{Command, Host};
 
 /// For commands that read only the local repository.
-const TIME_LIMIT: Duration = Duration::from_secs(300);
+pub const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// These two are fixed text for git's shell. The values reach them in the environment, which other users cannot read.
 const CREDENTIAL_HELPER: &str =

@@ -2,15 +2,18 @@
 //!
 //! A [`Source`] gives snapshots of the state tree or of pillar. `repository` fetches a remote with the `git` program,
 //! `layout` decides which commits make up each environment, `blobs` unpacks their files, and `listing` turns a commit
-//! into a manifest. Nothing is checked out, so the file system never follows a repository's links.
+//! into a manifest. No remote is checked out, so the file system never follows its links. `checkout` previews another
+//! ref of a folder that is a working tree itself.
 
 mod blobs;
+mod checkout;
 mod git;
 mod layout;
 mod listing;
 mod repository;
 mod source;
 
+pub use checkout::Checkout;
 pub use layout::Revision;
 pub use repository::Repository;
 pub use source::{Edition, Proposed, Source};

@@ -55,6 +55,12 @@ impl Source {
         Ok(Source { is_git_first: backends.first() == Some(&Backend::Git), ..source })
     }
 
+    /// False if the state tree has no such folder at its top. It tells without a scan or a fetch.
+    pub fn states_may_hold(config: &Common, folder: &str) -> bool {
+        let mut roots = config.file_roots.iter().flat_map(|(_, roots)| roots);
+        !config.git.states.is_empty() || roots.any(|root| root.join(folder).is_dir())
+    }
+
     pub fn pillar(config: &Common) -> Result<Source, FileError> {
         let remotes = Remotes::Pillar { remotes: config.git.pillars.clone(), includes: config.git.pillar_includes };
         Source::new(config, config.pillar_roots.clone(), "pillar-hashes", "git_pillar", remotes)
@@ -132,7 +138,8 @@ impl Source {
     }
 
     /// Fetches, but leaves the tree in service as it is. A remote that lacks `reference` stays as it is too.
-    pub fn propose(&self, reference: &str) -> Result<Proposed> {
+    /// `folders` stands in for its own.
+    pub fn propose(&self, reference: &str, folders: Arc<Snapshot>) -> Result<Proposed> {
         let mut layout = self.layout(&self.refs_in_service()?)?;
         let mut ahead = HashMap::new();
         for repository in self.repositories() {
@@ -150,7 +157,7 @@ impl Source {
                 replaced.insert((std::mem::replace(&mut mount.revision, proposed.clone()), proposed));
             }
         }
-        let snapshot = Snapshot::overlay(self.in_order(self.folders.snapshot()?, self.unpack(&layout)?));
+        let snapshot = Snapshot::overlay(self.in_order(folders, self.unpack(&layout)?));
         Ok(Proposed { snapshot: Arc::new(snapshot), replaced: replaced.into_iter().collect() })
     }
 

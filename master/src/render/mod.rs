@@ -16,6 +16,7 @@ use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_model::provenance::{Provenance, Question};
 use natron_model::sharing::Reads;
 use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Moment, PillarRequest};
+use natron_python::PillarPython;
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
@@ -109,7 +110,8 @@ pub async fn pillar(
     report: &Report,
     request: PillarRequest,
 ) -> Result<Map, Diagnostics> {
-    let (facts, request) = pillar_task(master, report, request);
+    let overridden = master.trees.overridden(&master.config.common, pinned).await;
+    let (facts, request) = pillar_task(master, report, request, &overridden);
     match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::Pillar(request)).await? {
         Reply::Pillar(pillar) => Ok(pillar),
         _ => Err(Diagnostic::new("the render worker gave something other than a pillar").into()),
@@ -125,7 +127,8 @@ pub async fn explain_pillar(
     mut question: Question,
 ) -> Result<(Provenance, Map), Diagnostics> {
     question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
-    let (facts, request) = pillar_task(master, report, request);
+    let overridden = master.trees.overridden(&master.config.common, pinned).await;
+    let (facts, request) = pillar_task(master, report, request, &overridden);
     let work = Work::ExplainPillar(request, question);
     match master.workers.produce(master.trees.pillar(pinned).await?, facts, work).await? {
         Product::Explained(answer, pillar) => Ok((*answer, pillar)),
@@ -133,10 +136,16 @@ pub async fn explain_pillar(
     }
 }
 
-pub fn pillar_task(master: &Master, report: &Report, mut request: PillarRequest) -> (Facts, PillarRequest) {
+pub fn pillar_task(
+    master: &Master,
+    report: &Report,
+    mut request: PillarRequest,
+    overridden: &[&str],
+) -> (Facts, PillarRequest) {
     let mut opts = master.config.common.opts.clone();
     opts.insert("id", report.opts.get("id"));
     opts.insert("__cli", "salt-master");
+    PillarPython::announce(&mut opts, overridden);
     if report.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy) {
         request.pillarenv = request.pillarenv.or(request.saltenv.clone());
     }

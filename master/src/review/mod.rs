@@ -34,6 +34,8 @@ pub struct Survey {
 struct Snapshots {
     states: Arc<Snapshot>,
     pillar: Arc<Snapshot>,
+    /// Pillar always runs the live tree's Python.
+    overridden: Arc<[&'static str]>,
 }
 
 /// One minion, as the master last heard from it.
@@ -64,8 +66,8 @@ impl Survey {
     pub async fn diff(self, proposal: Proposal) -> anyhow::Result<DiffReport> {
         let (live, mut groups) = (self.live().await?, Groups::default());
         let master = self.master.clone();
-        let (proposed, compared) =
-            spawn_blocking(move || proposal.snapshot(&master.config.common, &master.trees)).await??;
+        let next = spawn_blocking(move || proposal.snapshot(&master.config.common, &master.trees)).await??;
+        let proposed = Snapshots { states: next.states.clone(), pillar: next.pillar.clone(), ..live.clone() };
         let compare = move |subject: Subject| {
             let (live, proposed) = (live.clone(), proposed.clone());
             async move {
@@ -86,12 +88,13 @@ impl Survey {
             Err(unknown) => groups.add(id, 0, vec![*unknown], None),
         })
         .await?;
-        Ok(groups.finish(compared))
+        Ok(groups.finish(next.replacements))
     }
 
     async fn live(&self) -> anyhow::Result<Snapshots> {
         let (trees, pinned) = (&self.master.trees, Pinned::default());
-        Ok(Snapshots { states: trees.states(&pinned).await?, pillar: trees.pillar(&pinned).await? })
+        let (states, pillar) = (trees.states(&pinned).await?, trees.pillar(&pinned).await?);
+        Ok(Snapshots { states, pillar, overridden: trees.overridden(&self.master.config.common, &pinned).await })
     }
 
     /// Gives `take` each minion's result in order of id. Only a few are under way at a time, which bounds memory and
@@ -155,7 +158,8 @@ impl Subject {
     }
 
     async fn pillar(&self, trees: &Snapshots) -> (Option<Map>, Vec<Problem>) {
-        let (facts, request) = render::pillar_task(&self.master, &self.report, self.report.usual_pillar());
+        let (facts, request) =
+            render::pillar_task(&self.master, &self.report, self.report.usual_pillar(), &trees.overridden);
         let work = ReviewWork::Pillar { request, moment: self.moment, secret_keys: self.secret_keys() };
         match self.master.workers.review(trees.pillar.clone(), facts, work).await {
             Ok(ReviewResult::Pillar(pillar, problems)) => (pillar, problems),

@@ -1,5 +1,6 @@
 //! The trees as they would be with a folder's `salt/` and `pillar/` in place, or with another git ref.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,39 +8,84 @@ use anyhow::{Context, bail};
 use natron_config::{Backend, Common, Roots};
 use natron_fileserver::{Ignore, Snapshot, Tree};
 use natron_review::diff::Replacement;
-use natron_sources::{Revision, Source};
+use natron_sources::{Checkout, Revision, Source};
 
-use super::Snapshots;
 use crate::trees::Trees;
 
 pub enum Proposal {
     Folder(PathBuf),
-    /// A branch, tag or commit of the git remotes.
+    /// A branch, tag or commit of the git remotes, and of the folders that are checkouts.
     Ref(String),
 }
 
-type Proposed = (Snapshots, Vec<Replacement>);
+pub(super) struct Proposed {
+    pub states: Arc<Snapshot>,
+    pub pillar: Arc<Snapshot>,
+    pub replacements: Vec<Replacement>,
+    /// The snapshots read from these.
+    _checkouts: Checkouts,
+}
+
+/// By the top of each working tree that has been looked at.
+type Checkouts = HashMap<PathBuf, Option<Checkout>>;
 
 impl Proposal {
     /// Blocks.
     pub(super) fn snapshot(&self, config: &Common, live: &Trees) -> anyhow::Result<Proposed> {
         match self {
             Proposal::Folder(folder) => of_folder(folder, config, live),
-            Proposal::Ref(reference) => of_ref(reference, live),
+            Proposal::Ref(reference) => of_ref(reference, config, live),
         }
     }
 }
 
-fn of_ref(reference: &str, live: &Trees) -> anyhow::Result<Proposed> {
-    let (states, pillar) = (live.states.propose(reference)?, live.pillar.propose(reference)?);
-    let name = |it: &Revision| format!("{}@{} ({:.12})", it.remote, it.reference, it.commit);
-    let replaced = states.replaced.iter().chain(&pillar.replaced);
-    let replacements: Vec<_> =
-        replaced.map(|(old, new)| Replacement { live: name(old), proposed: name(new) }).collect();
+fn of_ref(reference: &str, config: &Common, live: &Trees) -> anyhow::Result<Proposed> {
+    let (mut checkouts, mut replacements) = (Checkouts::new(), Vec::new());
+    let mut take = |source: &Source, mut roots: Roots| -> anyhow::Result<Arc<Snapshot>> {
+        replacements.extend(check_out(&mut roots, reference, &config.data_dir, &mut checkouts)?);
+        let proposed = source.propose(reference, scan(roots, config)?)?;
+        let name = |it: &Revision| format!("{}@{} ({:.12})", it.remote, it.reference, it.commit);
+        let replaced = proposed.replaced.iter();
+        replacements.extend(replaced.map(|(old, new)| Replacement { live: name(old), proposed: name(new) }));
+        Ok(proposed.snapshot)
+    };
+    let has_folders = config.git.backends.contains(&Backend::Roots);
+    let states = take(&live.states, if has_folders { config.file_roots.clone() } else { Roots::new() })?;
+    let pillar = take(&live.pillar, config.pillar_roots.clone())?;
     if replacements.is_empty() {
-        bail!("no git remote of the environment 'base' has a branch, tag or commit '{reference}'");
+        bail!(
+            "no git remote or checkout of the environment 'base' has a branch, tag or commit '{reference}'; \
+             for a folder, give its path"
+        );
     }
-    Ok((Snapshots { states: states.snapshot, pillar: pillar.snapshot }, replacements))
+    Ok(Proposed { states, pillar, replacements, _checkouts: checkouts })
+}
+
+/// Replaces each folder of `base` that lies in a git working tree which has `reference`.
+fn check_out(
+    roots: &mut Roots,
+    reference: &str,
+    data_dir: &Path,
+    checkouts: &mut Checkouts,
+) -> anyhow::Result<Vec<Replacement>> {
+    let mut replacements = Vec::new();
+    for folder in roots.iter_mut().filter(|(environment, _)| environment == "base").flat_map(|(_, folders)| folders) {
+        let Some(top) = Checkout::top_of(folder) else { continue };
+        if !checkouts.contains_key(&top) {
+            let checkout = Checkout::of(&top, reference, data_dir);
+            checkouts.insert(top.clone(), checkout.with_context(|| format!("cannot read {}", top.display()))?);
+        }
+        let Some(checkout) = &checkouts[&top] else { continue };
+        let live = folder.display().to_string();
+        *folder = checkout.in_place_of(folder).with_context(|| format!("cannot read {live}"))?;
+        replacements.push(Replacement { proposed: format!("{live}@{reference} ({:.12})", checkout.commit), live });
+    }
+    Ok(replacements)
+}
+
+fn scan(roots: Roots, config: &Common) -> anyhow::Result<Arc<Snapshot>> {
+    let ignore = Ignore::new(&config.file_ignore_globs, &config.file_ignore_regexes)?;
+    Ok(Tree::new(roots, ignore, None).snapshot()?)
 }
 
 /// A tree that the folder lacks stays as it is, and so does what comes from git.
@@ -59,12 +105,11 @@ fn of_folder(folder: &Path, config: &Common, live: &Trees) -> anyhow::Result<Pro
         }
         let live = replace(&mut roots, name, &proposed)?;
         replacements.push(Replacement { live: live.display().to_string(), proposed: proposed.display().to_string() });
-        let ignore = Ignore::new(&config.file_ignore_globs, &config.file_ignore_regexes)?;
-        source.with_folders(Tree::new(roots, ignore, None).snapshot()?)
+        source.with_folders(scan(roots, config)?)
     };
     let states = take(&live.states, &config.file_roots, "salt")?;
     let pillar = take(&live.pillar, &config.pillar_roots, "pillar")?;
-    Ok((Snapshots { states, pillar }, replacements))
+    Ok(Proposed { states, pillar, replacements, _checkouts: Checkouts::new() })
 }
 
 /// Puts `proposed` in the place of the `base` folder that has its name, or else of the first, and gives that one.

@@ -23,7 +23,7 @@ arguments! {
     /// replaced the live trees.
     /// Nothing runs on any minion. Commands in that pillar's templates run on the master, as the live pillar's do.
     struct Diff for "fleet.diff" {
-        /// The folder.
+        /// The folder. What is not the path of one counts as `ref`.
         dir: Option<PathBuf>,
         /// The minions to compare for.
         tgt: String = "*",
@@ -31,7 +31,7 @@ arguments! {
         tgt_type: String = "glob",
         /// SLS to compare in place of the highstate, separated by commas.
         mods: OneOrMany<String>,
-        /// In place of a folder: a branch, tag or commit. It becomes `base` in each git remote that has it.
+        /// In place of a folder: a branch, tag or commit. It becomes `base` in each git remote and checkout that has it.
         r#ref: Option<String>,
     }
 }
@@ -49,7 +49,7 @@ fn check(context: &Context, Check { tgt, tgt_type, mods }: Check) -> CallResult 
 fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> CallResult {
     let proposal = match (dir, r#ref) {
         (Some(dir), None) if dir.is_absolute() => Proposal::Folder(dir),
-        (Some(_), None) => return Err(CallError::arguments("fleet.diff: the argument 'dir' must be an absolute path")),
+        (Some(name), None) => Proposal::Ref(name.display().to_string()),
         (None, Some(reference)) => Proposal::Ref(reference),
         _ => return Err(CallError::arguments("fleet.diff needs either a folder ('dir') or ref=")),
     };

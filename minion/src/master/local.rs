@@ -30,7 +30,12 @@ impl LocalMaster {
         LocalMaster { config: Arc::new(config), states: Pinned::default(), pillar: Pinned::default() }
     }
 
-    fn pillar_inputs(&self, facts: Facts) -> Result<Arc<Inputs>, FileError> {
+    fn pillar_inputs(&self, mut facts: Facts) -> Result<Arc<Inputs>, FileError> {
+        let on_host = natron_modules::registry().signatures().map(|(name, _)| name);
+        // A state tree that cannot be read must not take pillar down with it.
+        let states = Source::states_may_hold(&self.config.common, "_modules").then(|| self.files().ok()).flatten();
+        let overridden = PillarPython::overridden(states.as_deref(), &facts.opts, on_host);
+        PillarPython::announce(&mut facts.opts, &overridden.unwrap_or_default());
         let files = self.snapshot(&self.pillar, Source::pillar)?;
         let (mine, known) = (LocalMine::new(&self.config.common.data_dir), facts.clone());
         let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));

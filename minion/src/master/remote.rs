@@ -112,7 +112,7 @@ impl Master for RemoteMaster {
         request: &CompileRequest,
         host: Arc<dyn Functions>,
     ) -> Result<Compiled, Diagnostics> {
-        let (request, pillar) = (request.clone(), pillar.clone());
+        let (request, pillar, opts) = (request.clone(), pillar.clone(), crate::profile::for_master(opts));
         let mut compile =
             Box::new(Compile { request, pillar, opts, grains, moment: Moment::now(), answers: Vec::new() });
         loop {

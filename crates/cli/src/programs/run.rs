@@ -1,8 +1,12 @@
 //! `natron-run`.
 
+use std::path::{Path, PathBuf};
+
 use clap::Parser;
 use natron_bus::client::ClientReply;
 use natron_config::MasterConfig;
+use natron_model::Call;
+use natron_value::yaml;
 
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::Exit;
@@ -33,7 +37,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut call = if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_call()? };
-    make_folder_absolute(&mut call)?;
+    if call.function == "fleet.diff" {
+        settle_proposal(&mut call, &arguments.call.arguments)?;
+    }
     let has_target = call.function.starts_with("fleet.");
     let is_stream = call.function == "state.event";
     let config = MasterConfig::load(&arguments.config.config_dir)?;
@@ -70,11 +76,21 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
 }
 
-/// The master has a working directory of its own.
-fn make_folder_absolute(call: &mut natron_model::Call) -> anyhow::Result<()> {
-    let folder = call.args.first_mut().or(call.kwargs.get_mut("dir"));
-    if let Some(folder) = folder.filter(|_| call.function == "fleet.diff") {
-        *folder = std::path::absolute(folder.to_string())?.components().collect::<std::path::PathBuf>().into();
+/// The master has a working directory of its own, so a folder is made absolute. A ref stays as it was typed, since
+/// YAML would make 1.1 of the tag 1.10.
+fn settle_proposal(call: &mut Call, typed: &[String]) -> anyhow::Result<()> {
+    let named = |name| typed.iter().filter_map(|it| yaml::split_keyword(it)).find(|it| it.0 == name).map(|it| it.1);
+    let first = typed.iter().map(String::as_str).find(|it| yaml::split_keyword(it).is_none());
+    if let Some(reference) = named("ref").filter(|_| !call.kwargs.get("ref").is_some_and(|it| it.as_str().is_some())) {
+        call.kwargs.insert("ref", reference);
+    }
+    if let Some((given, text)) = call.args.first_mut().zip(first).or(call.kwargs.get_mut("dir").zip(named("dir"))) {
+        let text = given.as_str().unwrap_or(text);
+        let is_folder = first.is_none() || text.starts_with('.') || text.ends_with('/') || Path::new(text).is_dir();
+        *given = match is_folder {
+            true => std::path::absolute(text)?.components().collect::<PathBuf>().into(),
+            false => text.into(),
+        };
     }
     Ok(())
 }
