@@ -36,8 +36,9 @@ fn every_route_needs_a_user_with_the_right() {
         }
         let before = api.fleet.run_json(&["jobs.list_jobs"]);
         send(&api.user("guest")).status(401).has("guest may not");
-        // One with rights to other minions gets a refusal, or a list without this one. So does one with no minions.
-        for user in ["web", "pinger", "masterly"] {
+        // One with rights to other minions gets a refusal, or a list without this one. So does one with no minions,
+        // who has only their keys.
+        for user in ["web", "pinger"].into_iter().chain((!route.starts_with("/keys")).then_some("masterly")) {
             let answer = send(&api.user(user));
             let is_list = matches!(route, "/jobs" | "/keys" | "/keys/{id}" | "/events" | "/metrics") && method == "GET";
             if !is_list || answer.code() != 200 {
@@ -115,11 +116,28 @@ fn runners_and_keys_stay_within_a_users_minions() {
 }
 
 #[test]
+fn an_account_without_minions_has_the_keys_and_the_roster_but_no_data() {
+    let api = Api::plan(&["db1"]).start();
+    let (masterly, jid) = (api.user("masterly"), api.fleet.submit(&["db1", "test.ping"]));
+    masterly.post("/keys", &json!({"mid": "db2"})).status(200);
+    assert_eq!(masterly.get("/keys").json()["return"]["minions"], json!(["db1", "db2"]));
+    assert_eq!(masterly.call("runner", "manage.status", &[]).returned(), json!({"up": ["db1"], "down": ["db2"]}));
+    for (function, argument) in [("cache.grains", "db1"), ("pillar.show_pillar", "db1"), ("jobs.lookup_jid", &jid)] {
+        masterly.call("runner", function, &[argument]).status(401);
+    }
+    masterly.call("runner", "manage.up", &["password:a*", "pillar"]).status(401).has("spell out");
+    masterly.call("runner", "git_pillar.update", &[]).status(200).has("no git remote");
+    let login = ["-a", "file", "--username", "scraper", "--password", "scraper-password"];
+    api.fleet.natron(&[&login[..], &["*", "--preview-target"]].concat()).exits(1).has("scraper may not");
+}
+
+#[test]
 fn a_result_is_read_only_by_those_who_could_have_got_it() {
     let api = Api::plan(&["db1", "web1"]).start();
     let (token, admin) = (api.token("web"), api.user("admin"));
-    let [webs, admins] = [api.stranger().events(&format!("/events?token={token}")), admin.events("/events")];
+    api.stranger().get(&format!("/events?token={token}")).status(400).has("X-Auth-Token");
     let web = api.stranger().header("X-Auth-Token", &token);
+    let [webs, admins] = [&web, &admin].map(|client| client.events("/events"));
     let run = |args: &[&str]| {
         let (client, jid) = api.fleet.follow(args);
         client.finish().ok();

@@ -64,6 +64,7 @@ fn jobs_have_salts_shapes_and_failures_show() {
     let (jid, link) = (started["return"][0]["jid"].as_str().unwrap(), started["_links"]["jobs"][0]["href"].as_str());
     assert_eq!(admin.call("runner", "jobs.lookup_jid", &[jid]).returned(), json!({}));
     assert_eq!(admin.get(link.unwrap()).returned(), json!({}));
+    assert_eq!(admin.call("runner", "jobs.print_job", &[jid]).returned()[jid]["Result"], json!({}));
     write(&api.fleet.minion("web1").host_path("go"), "");
     api.fleet.wait_for_standing(jid, "web1", "succeeded");
     let job = admin.get(link.unwrap()).json();
@@ -140,7 +141,6 @@ fn settings_that_natron_lacks_stop_start_up_and_no_client_is_on_by_default() {
         ("rest_cherrypy: {host: 127.0.0.1}", "needs 'ssl_crt' and 'ssl_key'"),
         ("rest_cherrypy: {host: 127.0.0.1, ssl_crt: master, ssl_key: master}", "master holds no certificate"),
         ("rest_cherrypy: {host: 127.0.0.1, disable_ssl: true, authorized_ips: [127.0.0.1]}", "has 'authorized_ips'"),
-        ("netapi_enable_clients: [local, ssh]", "'ssh'"),
         ("external_auth: {pam: {ann: [.*]}}", "natron-master:1: 'external_auth' has the back end 'pam'"),
         ("external_auth: {file: {^filename: users}}", "`^filetype` 'text'"),
         ("external_auth: {file: {^filename: users, ^filetype: htpasswd}}", "users, the password file"),
@@ -151,6 +151,16 @@ fn settings_that_natron_lacks_stop_start_up_and_no_client_is_on_by_default() {
     }
     write(&overlay, "netapi_enable_clients:");
     api.start().user("admin").local("*", "test.ping", &[]).status(400).has("Client disabled: 'local'");
+}
+
+#[test]
+fn clients_and_extras_that_natron_lacks_are_only_warned_of() {
+    let extras = "netapi_enable_clients: [local, runner_async]\nrest_cherrypy: {webhook_url: /hook}";
+    let api = Api::plan(&[]).config(extras).start();
+    let (admin, log) = (api.user("admin"), read(&api.fleet.master.dir.join("log")));
+    assert!(log.contains("has 'runner_async'") && log.contains("has 'webhook_url'"), "{log}");
+    admin.call("runner_async", "test.arg", &[]).status(400).has("'runner_async'");
+    admin.local("*", "test.ping", &[]).status(200);
 }
 
 #[test]

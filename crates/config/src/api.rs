@@ -6,7 +6,6 @@ use std::time::Duration;
 use natron_model::{FromArgument, OneOrMany, did_you_mean};
 use natron_value::{Map, Value};
 
-use crate::keys;
 use crate::reader::Reader;
 
 /// What `netapi_enable_clients` can allow.
@@ -16,6 +15,11 @@ const KEYS: &[&str] =
     &["host", "port", "disable_ssl", "ssl_crt", "ssl_key", "ssl_chain", "max_request_body_size", "root_prefix"];
 /// These tune CherryPy, and change no answer.
 const WITHOUT_EFFECT: &[&str] = &["debug", "expire_responses", "queue_size", "socket_queue_size", "thread_pool"];
+/// What Natron lacks and can safely go without. Any other key may restrict access, so it stops start-up.
+const LEFT_OUT: &str = "
+    app app_path collect_stats log_access_file log_error_file static static_path stats_disable_auth
+    webhook_disable_auth webhook_url websockets
+";
 
 /// `rest_cherrypy`.
 #[derive(Clone, Debug)]
@@ -31,6 +35,8 @@ pub struct ApiConfig {
     pub clients: Vec<String>,
     /// `rest_timeout`: how long a request waits for a runner.
     pub runner_timeout: Duration,
+    /// What the config asks for, and the API goes without.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,12 +50,17 @@ pub(crate) fn read(reader: &mut Reader) -> Option<ApiConfig> {
     let dir = PathBuf::from(reader.opts.get_str("config_dir").unwrap_or_default());
     reader.used.extend(["rest_cherrypy", "netapi_enable_clients", "rest_timeout"]);
     reader.opts.get("rest_cherrypy").filter(|value| !value.is_null())?;
-    keys::only(reader, "netapi_enable_clients", API_CLIENTS);
     let clients = reader.optional::<OneOrMany<String>>("netapi_enable_clients").map(|list| list.0).unwrap_or_default();
+    let lacking = clients.iter().filter(|client| !API_CLIENTS.contains(&client.as_str()));
+    let mut warnings: Vec<_> = lacking
+        .map(|client| format!("'netapi_enable_clients' has '{client}', which Natron lacks; its requests are refused"))
+        .collect();
     let runner_timeout = reader.optional("rest_timeout").unwrap_or(Duration::from_secs(300));
     reader.parsed("rest_cherrypy", |value| {
         let section = Map::from_value(value)?;
-        section.iter().try_for_each(|(key, value)| check_key(&key.to_string(), value))?;
+        for (key, value) in &section {
+            warnings.extend(check_key(&key.to_string(), value)?);
+        }
         let prefix: String = setting(&section, "root_prefix")?.unwrap_or_default();
         Ok(ApiConfig {
             host: setting(&section, "host")?.unwrap_or_else(|| "0.0.0.0".to_owned()),
@@ -59,17 +70,22 @@ pub(crate) fn read(reader: &mut Reader) -> Option<ApiConfig> {
             root_prefix: prefix.split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect(),
             clients,
             runner_timeout,
+            warnings,
         })
     })
 }
 
-fn check_key(key: &str, value: &Value) -> Result<(), String> {
+/// Gives a warning, if the key needs one.
+fn check_key(key: &str, value: &Value) -> Result<Option<String>, String> {
     let asks_for_nothing = match key {
         "enable_sessions" => value.is_truthy(),
         _ => !value.is_truthy(),
     };
     if KEYS.contains(&key) || WITHOUT_EFFECT.contains(&key) || asks_for_nothing {
-        return Ok(());
+        return Ok(None);
+    }
+    if LEFT_OUT.split_whitespace().any(|name| name == key) {
+        return Ok(Some(format!("'rest_cherrypy' has '{key}', which Natron lacks and ignores")));
     }
     Err(format!("has '{key}', which Natron does not support.{}", did_you_mean(key, KEYS.iter().copied())))
 }

@@ -66,12 +66,16 @@ impl Rights {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.rules.is_empty() && !self.user.is_unlimited()
+        self.rules.is_empty() && !self.reaches_all()
     }
 
-    /// Whether any function may run on it.
+    fn reaches_all(&self) -> bool {
+        self.user.is_unlimited() || self.user.knows_all_minions
+    }
+
+    /// Whether the user may know of it, and have its key.
     pub fn reaches(&self, minion: &MinionId) -> bool {
-        self.user.is_unlimited() || self.rules.iter().any(|(_, reach)| reach.has(minion))
+        self.reaches_all() || self.rules.iter().any(|(_, reach)| reach.has(minion))
     }
 
     /// As in Salt, one rule must cover all of the minions.

@@ -14,10 +14,10 @@ use crate::{Master, clients, mine};
 /// The runners that tell nothing of minions, or that check their user's rights to each minion.
 /// Any other needs `.*` on all minions, so that a new runner is safe before anybody has thought about it.
 const RUNNERS_WITHIN_RIGHTS: &str = "
-    cache.grains doc.runner event.send fileserver.* fleet.check jobs.active jobs.list_job jobs.list_jobs
-    jobs.lookup_jid jobs.print_job manage.alived manage.down manage.not_present manage.present manage.status manage.up
-    manage.versions pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch state.orchestrate state.sls
-    test.*
+    cache.grains doc.runner event.send fileserver.* fleet.check git_pillar.update jobs.active jobs.list_job
+    jobs.list_jobs jobs.lookup_jid jobs.print_job manage.alived manage.down manage.not_present manage.present
+    manage.status manage.up manage.versions pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch
+    state.orchestrate state.sls test.*
 ";
 
 /// Somebody whose name has been proved.
@@ -27,6 +27,8 @@ pub struct User {
     /// `None` for the master's own user, who needs none.
     rules: Option<Arc<[Arc<Rule>]>>,
     is_blacklisted: bool,
+    /// See [`User::for_roster`].
+    pub(super) knows_all_minions: bool,
 }
 
 /// The two kinds of function that run on the master.
@@ -39,7 +41,7 @@ pub enum MasterFunction {
 impl User {
     /// A part of the master, such as the reactor.
     pub fn internal(name: &str) -> User {
-        User { name: name.into(), rules: None, is_blacklisted: false }
+        User { name: name.into(), rules: None, is_blacklisted: false, knows_all_minions: false }
     }
 
     /// Root or the master's user. The blacklist only keeps them from starting jobs.
@@ -82,6 +84,13 @@ impl User {
     /// Whether they may run anything on any minion.
     pub fn is_unlimited(&self) -> bool {
         self.has_on_all_minions(Rule::allows_anything)
+    }
+
+    /// The same user for `key.*` and `manage.*`, once the function is allowed. As in Salt, an account whose rules
+    /// name no minions has these for the whole fleet.
+    pub fn for_roster(&self) -> User {
+        let knows_all_minions = self.rules().all(|rule| matches!(rule.subject, Subject::Master(_)));
+        User { knows_all_minions, ..self.clone() }
     }
 
     pub fn may_read_all_pillar(&self) -> bool {

@@ -63,8 +63,10 @@ impl Returns {
             Work::Runner { call, timeout } => {
                 let (function, call) = (call.function.clone(), with_salts_defaults(call));
                 let mut outcome = self.call(api, &user, MasterFunction::Runner, call, timeout).await?;
-                if matches!(function.as_str(), "jobs.list_job" | "jobs.print_job") {
-                    drop_unfinished(&mut outcome.value);
+                match (function.as_str(), &mut outcome.value) {
+                    ("jobs.list_job", job) => drop_unfinished(job),
+                    ("jobs.print_job", Value::Map(jobs)) => jobs.iter_mut().for_each(|(_, job)| drop_unfinished(job)),
+                    _ => {}
                 }
                 let full = |outcome| envelope("run", format!("runner.{function}"), &user, outcome);
                 self.values.push(if full_return { full(outcome) } else { outcome.into_value() });

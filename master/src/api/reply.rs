@@ -7,6 +7,7 @@ use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use natron_model::CallError;
 use natron_model::target::TargetError;
+use natron_store::StoreError;
 use natron_value::{Map, Value, json, map, yaml};
 
 use crate::access::Refusal;
@@ -133,7 +134,11 @@ impl From<anyhow::Error> for Reply {
             // The cause can name the database, and a stranger can get this answer.
             Err(error) => {
                 tracing::error!("the HTTP API: {error:#}");
-                Reply::error(StatusCode::SERVICE_UNAVAILABLE, "the master cannot use its records now; its log says why")
+                let mut reason = "the master cannot use its records now; its log says why".to_owned();
+                if matches!(error.downcast_ref(), Some(StoreError { is_uncertain: true, .. })) {
+                    reason += ". The request may have taken effect, so look at /jobs before you repeat it";
+                }
+                Reply::error(StatusCode::SERVICE_UNAVAILABLE, reason)
             }
         }
     }

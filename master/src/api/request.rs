@@ -39,9 +39,9 @@ impl Request<'_> {
         self.token_in_header().or_else(|| cookie().map(|token| Token(token.to_owned())))
     }
 
-    pub fn token_in_query(&self) -> Option<Token> {
-        let mut pairs = form_urlencoded::parse(self.http.uri().query()?.as_bytes());
-        pairs.find(|(name, _)| name == "token" || name == "salt_token").map(|(_, token)| Token(token.into_owned()))
+    pub fn has_token_in_query(&self) -> bool {
+        let mut pairs = form_urlencoded::parse(self.http.uri().query().unwrap_or_default().as_bytes());
+        pairs.any(|(name, _)| name == "token" || name == "salt_token")
     }
 
     pub fn basic_credentials(&self) -> Option<Credentials> {

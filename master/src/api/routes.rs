@@ -41,7 +41,7 @@ enum Route {
     Metrics,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Session {
     Commands,
     Logout,
@@ -105,10 +105,12 @@ async fn follow(route: Route, mut request: Request<'_>) -> Answer {
         Route::AskToLogIn => {
             Ok(Reply::data(map! { "status" => (), "return" => "Please log in" }).header("www-authenticate", "Session"))
         }
+        // Old releases of Salt took it there, where proxies log it.
+        Route::Session(Session::Events) if request.has_token_in_query() => {
+            Err(Reply::bad_request("a token cannot be in the URL; send it as X-Auth-Token or in the cookie"))
+        }
         Route::Session(route) => {
-            // A browser's `EventSource` cannot send headers.
-            let in_query = request.token_in_query().filter(|_| route == Session::Events);
-            let token = in_query.or_else(|| request.token()).ok_or_else(no_credentials)?;
+            let token = request.token().ok_or_else(no_credentials)?;
             let user = token.user(&api.master).await?;
             in_session(route, request, user, token).await
         }

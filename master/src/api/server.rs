@@ -32,6 +32,7 @@ const LINGER: Duration = Duration::from_secs(5);
 /// Serves in the background, if the config asks for it.
 pub async fn start(master: &Arc<Master>) -> anyhow::Result<()> {
     let Some(config) = master.config.api.clone() else { return Ok(()) };
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let tls = config.tls.as_ref().map(acceptor).transpose().context("cannot set up TLS for `rest_cherrypy`")?;
     let (host, port) = (config.host.trim_matches(['[', ']']), config.port);
     let listener = TcpListener::bind((host, port)).await;

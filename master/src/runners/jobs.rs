@@ -29,7 +29,14 @@ arguments! {
 
     /// Shows a job with its standing and return on each minion.
     #[unsupported(ext_source, display_progress)]
-    struct ListJob for "jobs.list_job" | "jobs.print_job" {
+    struct ListJob for "jobs.list_job" {
+        /// The job's id.
+        jid: String,
+    }
+
+    /// Shows what `jobs.list_job` does, under the job's id.
+    #[unsupported(ext_source)]
+    struct PrintJob for "jobs.print_job" {
         /// The job's id.
         jid: String,
     }
@@ -41,6 +48,7 @@ arguments! {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(list_jobs).add(lookup_jid).add(list_job).add(active);
+    registry.add(|context, PrintJob { jid }| Ok(map! { jid.clone() => list_job(context, ListJob { jid })? }));
 }
 
 fn list_jobs(context: &Context, args: ListJobs) -> CallResult<Map> {

@@ -103,10 +103,11 @@ impl Context {
         self.wait(self.caller.user.rights(&self.master))
     }
 
-    /// Resolves a target, if the user may run `function` on all of it, or without one, may run anything on each.
+    /// Resolves a target, if the user may run `function` on all of it, or without one, may know of each.
     fn select(&self, expression: &str, kind: &str, function: Option<&str>) -> CallResult<Selection> {
         let target = Target::new(TargetKind::from_name(kind)?, expression);
-        self.wait(self.caller.user.select(&self.master, &target, function.map(Call::new).as_ref()))
+        let user = if function.is_some() { self.caller.user.clone() } else { self.caller.user.for_roster() };
+        self.wait(user.select(&self.master, &target, function.map(Call::new).as_ref()))
     }
 
     fn read<T: Send + 'static>(&self, look: impl FnOnce(&Ledger) -> T + Send + 'static) -> CallResult<T> {

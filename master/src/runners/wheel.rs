@@ -1,4 +1,4 @@
-//! `key.*`: the functions of the HTTP API's `wheel` client. A user has only the keys that their rules reach.
+//! `key.*`: the functions of the HTTP API's `wheel` client. Rules for minions bound which keys a user has.
 
 use std::sync::LazyLock;
 
@@ -11,6 +11,7 @@ use natron_model::{
 use natron_value::{Map, Value, map};
 
 use super::{Context, Identity};
+use crate::access::Rights;
 
 const SECTIONS: [(KeyState, &str); 4] =
     [(Accepted, "minions"), (Pending, "minions_pre"), (Rejected, "minions_rejected"), (Denied, "minions_denied")];
@@ -142,8 +143,12 @@ impl Choice {
     }
 }
 
+fn rights(context: &Context) -> CallResult<Rights> {
+    context.wait(context.caller.user.for_roster().rights(&context.master))
+}
+
 fn visible(context: &Context, choice: &Choice) -> CallResult<Vec<KeyEntry>> {
-    let (rights, mut keys) = (context.rights()?, context.read(|ledger| ledger.keys.entries())?);
+    let (rights, mut keys) = (rights(context)?, context.read(|ledger| ledger.keys.entries())?);
     keys.retain(|key| choice.has(key) && rights.reaches(&key.id));
     Ok(keys)
 }
@@ -236,7 +241,7 @@ fn recorded(
     minions: &[MinionId],
     work: impl FnOnce() -> CallResult<()>,
 ) -> CallResult<()> {
-    let rights = context.rights()?;
+    let rights = rights(context)?;
     if !minions.iter().all(|minion| rights.reaches(minion)) {
         return Err(context.error(context.caller.user.refusal("change the key of a minion that no rule covers")));
     }
