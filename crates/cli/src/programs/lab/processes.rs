@@ -68,7 +68,7 @@ impl Processes {
     pub fn check(&mut self) -> anyhow::Result<()> {
         for (daemon, log) in &mut self.daemons {
             if let Some(status) = daemon.try_wait()? {
-                let text = std::fs::read_to_string(&log).unwrap_or_default();
+                let text = std::fs::read_to_string(log).unwrap_or_default();
                 let last: Vec<_> = text.lines().skip(text.lines().count().saturating_sub(LINES_SHOWN)).collect();
                 bail!("a daemon ended with {status}:\n{}", last.join("\n"));
             }
