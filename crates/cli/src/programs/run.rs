@@ -81,7 +81,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 fn settle_proposal(call: &mut Call, typed: &[String]) -> anyhow::Result<()> {
     let named = |name| typed.iter().filter_map(|it| yaml::split_keyword(it)).find(|it| it.0 == name).map(|it| it.1);
     let first = typed.iter().map(String::as_str).find(|it| yaml::split_keyword(it).is_none());
-    if let Some(reference) = named("ref").filter(|_| !call.kwargs.get("ref").is_some_and(|it| it.as_str().is_some())) {
+    if let Some(reference) = named("ref").filter(|_| call.kwargs.get_str("ref").is_none()) {
         call.kwargs.insert("ref", reference);
     }
     if let Some((given, text)) = call.args.first_mut().zip(first).or(call.kwargs.get_mut("dir").zip(named("dir"))) {
