@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use natron_value::{Map, Value};
 
-use crate::{CallError, CallResult, FromArgument, Given, did_you_mean, nearest};
+use crate::{CallError, CallResult, FromArgument, Given, did_you_mean};
 
 /// Written by [`arguments!`](crate::arguments), and read for parsing, suggestions and documentation.
 #[derive(Debug)]
@@ -60,7 +60,6 @@ impl Parameter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnknownArgument {
     pub name: String,
-    pub suggestion: Option<&'static str>,
     /// Whether the function takes any keyword, and so receives this one.
     pub collected: bool,
 }
@@ -109,8 +108,7 @@ impl Signature {
             } else if self.unsupported.contains(&name) {
                 self.check_unsupported(name, value)?;
             } else {
-                let suggestion = nearest(name, self.keywords());
-                unknown.push(UnknownArgument { name: key.to_string(), suggestion, collected: collector.is_some() });
+                unknown.push(UnknownArgument { name: key.to_string(), collected: collector.is_some() });
                 extra.insert_from(kwargs, key, value.clone());
             }
         }

@@ -107,9 +107,8 @@ pub fn is_instant(function: &str, synced: &Library) -> bool {
 pub fn check_typed_call(call: &Call) -> CallResult<()> {
     let Some(signature) = signature(&call.function) else { return Ok(()) };
     // `state.single` checks its keywords against those of the state function.
-    signature
-        .bind(&call.args, &call.kwargs)?
-        .refuse_unknown(|key| key.suggestion.is_some() && !runs_states(&call.function))
+    let is_slip = |name: &str| natron_model::nearest(name, signature.keywords()).is_some();
+    signature.bind(&call.args, &call.kwargs)?.refuse_unknown(|key| is_slip(&key.name) && !runs_states(&call.function))
 }
 
 /// Every function, and under the name `state.*` the options that the state functions share.
