@@ -101,5 +101,15 @@ fn open(config: MasterConfig, serves: bool) -> anyhow::Result<Arc<Master>> {
     };
     let trees = Arc::new(trees::Trees::new(&config.common)?);
     let workers = render::Pool::new(&config, mine.clone(), trees.clone());
-    Ok(Arc::new(Master { access: Default::default(), config, events, identity: Default::default(), ledger, mine, store, trees, workers }))
+    Ok(Arc::new(Master {
+        access: Default::default(),
+        config,
+        events,
+        identity: Default::default(),
+        ledger,
+        mine,
+        store,
+        trees,
+        workers,
+    }))
 }

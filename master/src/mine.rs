@@ -54,7 +54,7 @@ impl Mine {
         ensure!(query.names.len() <= MAX_NAMES, "mine.get takes at most {MAX_NAMES} functions");
         let matched = match matched {
             Some(matched) => matched,
-            None => crate::targeting::matching(matcher, self.ledger.read(ledger::Ledger::accepted).await?),
+            None => self.ledger.read(ledger::Ledger::roster).await?.matching(matcher),
         };
         let (store, names) = (self.store.clone(), query.names.clone());
         let matched: HashSet<_> = matched.into_iter().collect();

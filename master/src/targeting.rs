@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use natron_model::target::{KnownMinion, Matcher};
 use natron_model::{Ending, MinionId, Outcome};
-use natron_value::Map;
 use tokio::task::JoinSet;
 
-use crate::ledger::{GrainReader, HeldReport, Ledger, Selection};
+use crate::ledger::{Ledger, Roster, Selection};
 use crate::requests::without_source;
 use crate::trees::Pinned;
 use crate::{Master, render};
@@ -17,47 +16,32 @@ const PILLARS_AT_ONCE: usize = 256;
 
 /// The accepted minions that match, by id.
 pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<Selection> {
-    let mut accepted = master.ledger.read(Ledger::accepted).await?;
+    let roster = master.ledger.read(Ledger::roster).await?;
     let mut selection = Selection::default();
     let mut unknown: Vec<MinionId> = matcher.listed_ids().iter().filter_map(|id| id.parse().ok()).collect();
-    unknown.retain(|id| accepted.binary_search_by(|(known, _)| known.cmp(id)).is_err());
+    unknown.retain(|id| !roster.has(id));
     unknown.sort();
     unknown.dedup();
     let no_key = Outcome::missing(Ending::NotConnected, "No minion with this id has an accepted key.");
     selection.excluded.extend(unknown.into_iter().map(|id| (id, no_key.clone())));
 
-    if matcher.reads_grains() || matcher.reads_pillar() {
-        // Otherwise `not G@role:db` would match a database server that has never reported.
-        accepted.retain(|(_, report)| report.is_some());
-    }
     if matcher.reads_pillar() {
-        match_with_pillar(master, matcher, accepted, &mut selection).await?;
+        match_with_pillar(master, matcher, &roster, &mut selection).await?;
     } else {
-        selection.matched = matching(matcher, accepted);
+        selection.matched = roster.matching(matcher);
     }
     Ok(selection)
-}
-
-/// Those that match by id and grains, in the order given. One that has never reported has no grains.
-pub fn matching(matcher: &Matcher, minions: Vec<(MinionId, Option<HeldReport>)>) -> Vec<MinionId> {
-    let (mut reader, pillar) = (GrainReader::new(matcher.grain_names()), Map::new());
-    let candidate = |(id, report): (MinionId, Option<HeldReport>)| KnownMinion {
-        id,
-        grains: reader.read(report.as_ref()),
-        pillar: pillar.clone(),
-    };
-    minions.into_iter().map(candidate).filter(|minion| matcher.matches(minion)).map(|minion| minion.id).collect()
 }
 
 /// Compiles each minion's pillar afresh. Where that fails nobody knows whether it matches, so it is reported.
 async fn match_with_pillar(
     master: &Arc<Master>,
     matcher: &Matcher,
-    minions: Vec<(MinionId, Option<HeldReport>)>,
+    roster: &Roster,
     selection: &mut Selection,
 ) -> anyhow::Result<()> {
     let (pinned, mut compiles) = (Arc::<Pinned>::default(), JoinSet::new());
-    let mut waiting = minions.into_iter().filter_map(|(id, report)| Some((id, report?.unpack())));
+    let mut waiting = roster.minions.clone().into_iter().filter_map(|(id, report)| Some((id, report?.unpack())));
     loop {
         for (id, report) in waiting.by_ref().take(PILLARS_AT_ONCE - compiles.len()) {
             let (master, pinned) = (master.clone(), pinned.clone());

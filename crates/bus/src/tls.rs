@@ -26,7 +26,7 @@ pub struct Connector(Arc<ClientConfig>);
 
 impl Acceptor {
     pub fn new(key: &KeyPair) -> Result<Acceptor, BusError> {
-        let provider = crypto_provider();
+        let provider = channel_provider();
         let key = certified(&provider, key, key.public())?;
         let mut config = ServerConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])?
@@ -49,7 +49,7 @@ impl Connector {
 
     /// Tests claim a key that is not theirs.
     pub(crate) fn claiming(key: &KeyPair, claimed: PublicKey) -> Result<Connector, BusError> {
-        let provider = crypto_provider();
+        let provider = channel_provider();
         let key = certified(&provider, key, claimed)?;
         let mut config = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])?
@@ -71,9 +71,13 @@ impl Connector {
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     // Deprecated only for lacking post-quantum key exchange. The other provider needs more than a C compiler.
     #[allow(deprecated)]
-    let mut provider = rustls::crypto::ring::default_provider();
-    // The P-384 that would otherwise come first costs more than all the rest of taking in a minion.
-    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Given the choice, the two ends settle on P-384, which costs more than all the rest of taking in a minion.
+fn channel_provider() -> Arc<CryptoProvider> {
+    let mut provider = Arc::unwrap_or_clone(crypto_provider());
+    provider.kx_groups.retain(|group| group.name() == rustls::NamedGroup::X25519);
     Arc::new(provider)
 }
 

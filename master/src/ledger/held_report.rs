@@ -33,6 +33,8 @@ pub struct GrainReader {
     sieve: u64,
     known: HashMap<Vec<u8>, Map>,
     key: Vec<u8>,
+    /// Whether every mapping that it has given is among the known ones.
+    pub shares_all: bool,
 }
 
 impl GrainReader {
@@ -43,12 +45,12 @@ impl GrainReader {
             names.into_iter().map(tag).chain(untold).collect::<Vec<_>>()
         });
         let sieve = tags.iter().flatten().fold(0, |sieve, tag| sieve | 1 << (tag % 64));
-        GrainReader { tags, sieve, known: HashMap::new(), key: Vec::new() }
+        GrainReader { tags, sieve, known: HashMap::new(), key: Vec::new(), shares_all: true }
     }
 
     /// Those of the grains that the minion has, and now and then another.
     pub fn read(&mut self, report: Option<&HeldReport>) -> Map {
-        let GrainReader { tags, sieve, known, key } = self;
+        let GrainReader { tags, sieve, known, key, shares_all } = self;
         let Some(tags) = tags else { return report.map(HeldReport::grains).unwrap_or_default() };
         let report = report.filter(|_| !tags.is_empty());
         let is_wanted = |tag: u16| *sieve >> (tag % 64) & 1 == 1 && tags.contains(&tag);
@@ -62,6 +64,8 @@ impl GrainReader {
         let grains: Map = report.iter().flat_map(|it| it.entries(is_wanted)).map(decode::<(Value, Value)>).collect();
         if known.len() < MOST_KNOWN && key.len() <= LARGEST_KNOWN {
             known.insert(key.clone(), grains.clone());
+        } else {
+            *shares_all = false;
         }
         grains
     }

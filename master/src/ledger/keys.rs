@@ -1,5 +1,6 @@
 //! Minions' keys, from enrolment to deletion.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 use natron_bus::PublicKey;
@@ -22,6 +23,8 @@ pub struct Keys {
     pending: usize,
     max_pending: usize,
     auto_accept: bool,
+    /// Since the roster was last made.
+    pub(super) has_changed: Cell<bool>,
 }
 
 pub enum Enrolment {
@@ -34,7 +37,8 @@ impl Keys {
     pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Keys, StoreError> {
         let (holders, denied, waiting) = Default::default();
         let (max_pending, auto_accept) = (config.max_pending_keys, config.auto_accept);
-        let mut keys = Keys { holders, denied, waiting, pending: 0, max_pending, auto_accept };
+        let mut keys =
+            Keys { holders, denied, waiting, pending: 0, max_pending, auto_accept, has_changed: true.into() };
         for KeyRecord { minion, state, public_key } in store.keys()? {
             keys.remember(KeyEntry { id: minion, key: PublicKey(public_key), state });
         }
@@ -43,6 +47,7 @@ impl Keys {
 
     /// Takes what the store has for these ids, after another master has changed it.
     pub(super) fn replace(&mut self, batch: &mut Batch, ids: &[MinionId], stored: Vec<KeyRecord>) {
+        self.has_changed.set(true);
         let mut waiters = Vec::new();
         for id in ids {
             self.denied.remove(id);
@@ -125,6 +130,7 @@ impl Keys {
         } else {
             return false;
         }
+        self.has_changed.set(true);
         batch.write(Write::DeleteKey(record(entry)));
 
         // A waiter holds the pending key. If a denied key has replaced that one, it must not hear "accepted".
@@ -146,6 +152,7 @@ impl Keys {
     }
 
     fn remember(&mut self, KeyEntry { id, key, state }: KeyEntry) {
+        self.has_changed.set(true);
         if state == KeyState::Denied {
             self.denied.insert(id, key);
         } else {

@@ -14,7 +14,9 @@ mod held_report;
 mod inbox;
 mod jobs;
 mod keys;
+mod roster;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +34,7 @@ pub use hearing::JobNews;
 pub use held_report::{GrainReader, HeldReport};
 pub use jobs::{Follower, Jobs, Selection, end_own_jobs};
 pub use keys::{Enrolment, Keys};
+pub use roster::Roster;
 
 use crate::events::tags;
 
@@ -42,6 +45,7 @@ pub struct Ledger {
     pub fleet: Fleet,
     pub jobs: Jobs,
     inbox: inbox::Inbox,
+    roster: RefCell<Option<Arc<Roster>>>,
     /// `None` without a cluster, and while no master runs.
     membership: Option<cluster::Membership>,
     config: MasterConfig,
@@ -60,6 +64,7 @@ impl Ledger {
             fleet,
             jobs,
             inbox: Default::default(),
+            roster: RefCell::default(),
             membership: store.cluster().filter(|_| serves).map(|_| cluster::Membership::new(config)).transpose()?,
             config: config.clone(),
             store,
@@ -126,9 +131,12 @@ impl Ledger {
         changed
     }
 
-    /// Every minion with an accepted key, and what it last said about itself.
-    pub fn accepted(&self) -> Vec<(MinionId, Option<HeldReport>)> {
-        self.keys.ids(KeyState::Accepted).map(|id| (id.clone(), self.fleet.report(id).cloned())).collect()
+    pub fn roster(&self) -> Arc<Roster> {
+        if self.keys.has_changed.take() | self.fleet.has_new_reports.take() {
+            self.roster.take();
+        }
+        let accepted = self.keys.ids(KeyState::Accepted).map(|id| (id.clone(), self.fleet.report(id).cloned()));
+        self.roster.borrow_mut().get_or_insert_with(|| Arc::new(Roster::new(accepted.collect()))).clone()
     }
 
     pub fn note_who_is_connected(&mut self, batch: &mut Batch) {

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use natron_bus::{HANDSHAKE_TIME, local};
 use natron_bus::minion::{FromMaster, FromMinion, Resumption};
+use natron_bus::{HANDSHAKE_TIME, local};
 use natron_config::{MasterAddress, MinionConfig, lock_data_dir};
 use natron_fileserver::DiskCache;
 use natron_model::Diagnostic;

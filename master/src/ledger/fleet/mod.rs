@@ -2,6 +2,7 @@
 
 mod sessions;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ pub struct Link {
 pub struct Fleet {
     members: HashMap<MinionId, Member>,
     secret_keys: Vec<String>,
+    /// Since the roster was last made.
+    pub(super) has_new_reports: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -61,12 +64,17 @@ impl Member {
 
 impl Fleet {
     pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Fleet, StoreError> {
-        let mut fleet = Fleet { members: HashMap::new(), secret_keys: config.common.secret_keys.clone() };
+        let mut fleet = Fleet {
+            members: HashMap::new(),
+            secret_keys: config.common.secret_keys.clone(),
+            has_new_reports: true.into(),
+        };
         fleet.read_reports(store, None).map(|()| fleet)
     }
 
     /// A minion that is connected here keeps its report, whose config is not redacted. `None` is all minions.
     pub(super) fn read_reports(&mut self, store: &Store, ids: Option<&[MinionId]>) -> Result<(), StoreError> {
+        self.has_new_reports.set(true);
         store.minions(ids, |MinionRecord { minion, grains, opts, last_seen }| {
             let member = self.members.entry(minion).or_default();
             if member.daemon.is_none() {
@@ -146,6 +154,7 @@ impl Fleet {
     }
 
     pub fn update(&mut self, batch: &mut Batch, minion: &MinionId, held: HeldReport) {
+        self.has_new_reports.set(true);
         let report = held.unpack();
         let (mut secrets, mut opts) = (Secrets::new(&report.secret_keys(&self.secret_keys)), report.opts.clone());
         // That setting matches `*secret*` itself, and as asterisks it would match every key.
@@ -173,6 +182,7 @@ impl Fleet {
     }
 
     pub(super) fn cut_off(&mut self, batch: &mut Batch, minion: &MinionId) {
+        self.has_new_reports.set(true);
         let mut member = self.members.remove(minion).unwrap_or_default();
         member.links().for_each(|link| link.sender.close());
         member.let_go(batch);
