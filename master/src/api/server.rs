@@ -56,10 +56,7 @@ fn acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
     }
     let key = PrivateKeyDer::from_pem_slice(&read(&files.key)?).ok();
     let key = key.with_context(|| format!("{} holds no unencrypted private key in PEM form", files.key.display()))?;
-    // Deprecated only for lacking post-quantum key exchange.
-    #[allow(deprecated)]
-    let provider = rustls::crypto::ring::default_provider();
-    let config = rustls::ServerConfig::builder_with_provider(provider.into())
+    let config = rustls::ServerConfig::builder_with_provider(natron_bus::crypto_provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
