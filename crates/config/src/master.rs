@@ -16,7 +16,9 @@ pub struct MasterConfig {
     pub listen: SocketAddr,
     /// `None` is a SQLite store of this master's own.
     pub database: Option<DatabaseUrl>,
-    pub auto_accept: bool,
+    pub enrolment: crate::EnrolmentConfig,
+    /// Whether `pillar_grain_matching: true` is written out, so that changed grains need no approval.
+    pub trusts_grains: bool,
     pub max_pending_keys: usize,
     /// How long a job waits for a minion that gives no sign of life: the default of `-t`.
     pub timeout: Duration,
@@ -47,7 +49,9 @@ impl std::fmt::Debug for DatabaseUrl {
 impl MasterConfig {
     pub fn load(dir: &Path) -> Result<MasterConfig, Diagnostics> {
         let (common, config) = common::load(dir, Role::Master, read)?;
-        Ok(MasterConfig { common, ..config })
+        let written = common.layers.iter().rev().find_map(|layer| layer.data.get("pillar_grain_matching"));
+        let trusts_grains = written.is_some_and(natron_value::Value::is_truthy);
+        Ok(MasterConfig { common, trusts_grains, ..config })
     }
 
     /// Where local clients reach the master.
@@ -87,7 +91,8 @@ fn read(reader: &mut Reader) -> MasterConfig {
         access: crate::access::read(reader),
         api: crate::api::read(reader),
         database,
-        auto_accept: reader.switch("auto_accept", false),
+        enrolment: crate::enrolment::read(reader),
+        trusts_grains: false,
         max_pending_keys: reader.or("max_pending_keys", 1000),
     }
 }

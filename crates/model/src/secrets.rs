@@ -47,6 +47,11 @@ impl Secrets {
         self.texts.extend(inputs.secrets(&self.key_patterns));
     }
 
+    /// Whether `other` has no secret that is not also one of these.
+    pub fn holds_all_of(&self, other: &Secrets) -> bool {
+        other.texts.is_subset(&self.texts)
+    }
+
     pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
         self.texts.iter()
     }

@@ -36,7 +36,7 @@ pub enum Enrolment {
 impl Keys {
     pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Keys, StoreError> {
         let (holders, denied, waiting) = Default::default();
-        let (max_pending, auto_accept) = (config.max_pending_keys, config.auto_accept);
+        let (max_pending, auto_accept) = (config.max_pending_keys, config.enrolment.auto_accept);
         let mut keys =
             Keys { holders, denied, waiting, pending: 0, max_pending, auto_accept, has_changed: true.into() };
         for KeyRecord { minion, state, public_key } in store.keys()? {

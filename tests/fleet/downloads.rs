@@ -1,0 +1,1 @@
+//! Fetching over HTTP and TLS: proxies, redirects and certificates.

@@ -1,0 +1,1 @@
+//! Runs that applied nothing, or lost an error, must not end in success.

@@ -1,0 +1,1 @@
+//! Salt's safety switches: frozen states, blackouts and the master's user.
