@@ -2,7 +2,17 @@
 
 use serde_json::json;
 
-use crate::host::TestHost;
+use crate::host::{Image, TestHost, test_on};
+
+test_on!(debian12: Debian12, debian13: Debian13 => [
+    a_signed_repository_is_added_used_and_removed,
+    virtual_packages_holds_recommendations_and_upgrades,
+    a_package_whose_script_fails_never_counts_as_installed,
+    a_held_lock_is_waited_for,
+    a_run_asks_dpkg_once_and_refreshes_once,
+    debconf_answers_are_set_and_passwords_not_shown,
+    a_key_comes_from_a_key_server_and_goes_with_its_repository,
+]);
 
 const USE_REPOSITORY: &str = "echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list.d/demo.list";
 
@@ -10,10 +20,8 @@ fn installed(host: &TestHost) -> String {
     host.sh(r"dpkg-query -W -f '${db:Status-Abbrev}${Package} ${Version}\n' | grep demo- || true")
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_signed_repository_is_added_used_and_removed() {
-    let host = TestHost::boot();
+fn a_signed_repository_is_added_used_and_removed(image: Image) {
+    let host = TestHost::boot_image(image);
     host.sh("make-deb demo-app 1.0; cd /srv/debs
         gpg --batch --passphrase '' --quick-generate-key nobody@example.com ed25519
         gpg --armor --export >/srv/salt/key.asc
@@ -45,10 +53,8 @@ fn a_signed_repository_is_added_used_and_removed() {
     host.apply(&trusted).expect_no_change();
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn virtual_packages_holds_recommendations_and_upgrades() {
-    let host = TestHost::boot();
+fn virtual_packages_holds_recommendations_and_upgrades(image: Image) {
+    let host = TestHost::boot_image(image);
     host.sh(&format!(
         "make-deb demo-mta 1.0 'Provides: demo-mail, demo-real'; make-deb demo-real 1.0 'Recommends: demo-extra'
         make-deb demo-extra 1.0; make-deb demo-held 1.0; make-deb demo-held 2.0; make-deb demo-old 1.0
@@ -73,10 +79,8 @@ fn virtual_packages_holds_recommendations_and_upgrades() {
     assert_eq!(host.call("pkg.owner /etc/demo-old.conf"), "demo-old");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_package_whose_script_fails_never_counts_as_installed() {
-    let host = TestHost::boot();
+fn a_package_whose_script_fails_never_counts_as_installed(image: Image) {
+    let host = TestHost::boot_image(image);
     host.write("/srv/extra/demo-bad/DEBIAN/postinst", "#!/bin/sh\nexit 1\n");
     host.sh(&format!("chmod +x /srv/extra/*/DEBIAN/postinst; make-deb demo-bad 1.0; {USE_REPOSITORY}"));
     for _ in 0..2 {
@@ -87,10 +91,8 @@ fn a_package_whose_script_fails_never_counts_as_installed() {
     host.preview("demo-typo: {pkg.installed: []}").expect("pending with a warning:");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_held_lock_is_waited_for() {
-    let host = TestHost::boot();
+fn a_held_lock_is_waited_for(image: Image) {
+    let host = TestHost::boot_image(image);
     host.sh(&format!("make-deb demo-app 1.0; {USE_REPOSITORY}"));
     // Holds dpkg's lock until some apt-get has come and gone without getting it.
     host.write("/etc/apt/apt.conf.d/90count", r#"APT::Update::Post-Invoke { "touch /run/refreshed"; };"#);
@@ -110,10 +112,8 @@ open('/run/released', 'w')",
     host.sh("test -e /run/released");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_run_asks_dpkg_once_and_refreshes_once() {
-    let host = TestHost::boot();
+fn a_run_asks_dpkg_once_and_refreshes_once(image: Image) {
+    let host = TestHost::boot_image(image);
     host.sh(&format!("for name in a b c; do make-deb demo-$name 1.0; done; {USE_REPOSITORY}"));
     for tool in ["apt-get", "dpkg-query"] {
         let spy = format!("#!/bin/sh\necho {tool} \"$2\" >>/run/calls\nexec /usr/bin/{tool} \"$@\"\n");
@@ -127,10 +127,8 @@ fn a_run_asks_dpkg_once_and_refreshes_once() {
     assert_eq!(host.sh("cat /run/calls"), "dpkg-query --show");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn debconf_answers_are_set_and_passwords_not_shown() {
-    let host = TestHost::boot();
+fn debconf_answers_are_set_and_passwords_not_shown(image: Image) {
+    let host = TestHost::boot_image(image);
     let sls = "
         debconf-utils: {pkg.installed: []}
         demo: {debconf.set: [data: {demo/on: {type: boolean, value: true}, demo/word: {type: password, value: a b}}]}";
@@ -144,10 +142,8 @@ fn debconf_answers_are_set_and_passwords_not_shown() {
     host.apply(sls).expect_no_change();
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_key_comes_from_a_key_server_and_goes_with_its_repository() {
-    let host = TestHost::boot();
+fn a_key_comes_from_a_key_server_and_goes_with_its_repository(image: Image) {
+    let host = TestHost::boot_image(image);
     // A key server answers every look-up at this path.
     host.sh("make-deb demo-app 1.0; mkdir -p /srv/keys/pks; cd /srv/debs
         gpg --batch --passphrase '' --quick-generate-key nobody@example.com ed25519

@@ -2,12 +2,18 @@
 
 use serde_json::json;
 
-use crate::host::TestHost;
+use crate::host::{Image, TestHost, test_on};
+
+test_on!(debian12: Debian12, debian13: Debian13, dnf5: Dnf5 => [
+    packages_are_installed_in_the_right_version_and_removed,
+    a_held_package_changes_only_when_that_is_asked_for,
+    another_family_fails_by_name,
+]);
 
 const REPOSITORY: &str = "demo: {pkgrepo.managed: [humanname: Demo, baseurl: 'file:///srv/rpms', gpgcheck: false]}";
 
-fn red_hat(packages: &str) -> TestHost {
-    let host = TestHost::boot();
+fn red_hat(image: Image, packages: &str) -> TestHost {
+    let host = TestHost::boot_image(image);
     host.write("/etc/salt/minion.d/grains.conf", "grains: {os_family: RedHat, osarch: x86_64}");
     host.sh(&format!("{packages}; createrepo_c /srv/rpms"));
     host
@@ -17,10 +23,9 @@ fn installed(host: &TestHost) -> String {
     host.sh(r"rpm -qa --queryformat '%{name}-%{version}\n' | sort | xargs")
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn packages_are_installed_in_the_right_version_and_removed() {
+fn packages_are_installed_in_the_right_version_and_removed(image: Image) {
     let host = red_hat(
+        image,
         "for name in down wild behind; do make-rpm $name 1.9; make-rpm $name 1.10; make-rpm $name 2.0; done
         make-rpm mta 1.0 'Provides: mail'; make-rpm era 1.0 'Epoch: 2'; make-rpm loose 1.0
         cd /srv/rpms/noarch; mv loose-* /srv/salt/loose.rpm; rpm -i down-2.0* behind-1.9*",
@@ -51,11 +56,11 @@ fn packages_are_installed_in_the_right_version_and_removed() {
     assert_eq!(host.sh("ls /etc/yum.repos.d"), "");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_held_package_changes_only_when_that_is_asked_for() {
-    let host =
-        red_hat("for name in held free; do make-rpm $name 1.0; make-rpm $name 2.0; done; rpm -i /srv/rpms/*/*-1.0*");
+fn a_held_package_changes_only_when_that_is_asked_for(image: Image) {
+    let host = red_hat(
+        image,
+        "for name in held free; do make-rpm $name 1.0; make-rpm $name 2.0; done; rpm -i /srv/rpms/*/*-1.0*",
+    );
     host.apply(&format!("{REPOSITORY}\nheld: {{pkg.installed: [hold: true]}}\nall: {{pkg.uptodate: []}}")).expect(
         "changed:\nchanged: All specified packages are already installed. Package held is now being held.\nchanged:",
     );
@@ -66,10 +71,8 @@ fn a_held_package_changes_only_when_that_is_asked_for() {
     assert_eq!(host.call("pkg.list_holds"), json!(["held"]));
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn another_family_fails_by_name() {
-    let host = TestHost::boot();
+fn another_family_fails_by_name(image: Image) {
+    let host = TestHost::boot_image(image);
     host.write("/etc/salt/minion.d/grains.conf", "grains: {os_family: Arch}");
     host.apply("vim: {pkg.installed: []}").expect("failed: Natron does not support packages on the os_family 'Arch'");
 }

@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-const DEFAULT_IMAGE: &str = "/var/cache/natron-test/base";
+const DEFAULT_IMAGES: &str = "/var/cache/natron-test";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -25,6 +25,38 @@ exec systemd-nspawn --quiet -D root -M "$name-$$" --boot --register=no --keep-un
     --console=read-only --private-network --bind-ro="$binding"
 "#;
 
+/// What a host boots from. `.ci/build-test-host` says what each holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Image {
+    Debian12,
+    Debian13,
+    Dnf5,
+}
+
+impl Image {
+    fn path(self) -> PathBuf {
+        let images = std::env::var_os("NATRON_TEST_HOSTS").map_or(DEFAULT_IMAGES.into(), PathBuf::from);
+        images.join(format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Makes a test of each function for each image, such as `apt::debian13::a_held_lock_is_waited_for`.
+macro_rules! test_on {
+    ($($module:ident: $image:ident),+ => $tests:tt) => {
+        $(mod $module {
+            crate::host::test_on!($image $tests);
+        })+
+    };
+    ($image:ident [$($test:ident),+ $(,)?]) => {$(
+        #[test]
+        #[ignore = "needs root and the test host images; see .ci/build-test-host"]
+        fn $test() {
+            super::$test(crate::host::Image::$image);
+        }
+    )+};
+}
+pub(crate) use test_on;
+
 /// A host with no network beyond a loopback of its own.
 pub struct TestHost {
     nspawn: Child,
@@ -33,10 +65,15 @@ pub struct TestHost {
 }
 
 impl TestHost {
-    /// A host named db1, with Natron's programs on its `PATH` and a config for both daemons.
+    /// A Debian 12 host, as [`TestHost::boot_image`] makes it.
     pub fn boot() -> TestHost {
+        TestHost::boot_image(Image::Debian12)
+    }
+
+    /// A host named db1, with Natron's programs on its `PATH` and a config for both daemons.
+    pub fn boot_image(image: Image) -> TestHost {
         let programs = Path::new(env!("CARGO_BIN_EXE_natron")).parent().unwrap();
-        let host = TestHost::boot_bare("db1", programs, "/usr/local/bin");
+        let host = TestHost::boot_bare(image, "db1", programs, "/usr/local/bin");
         host.write("/etc/salt/minion", "id: db1\nmaster: 127.0.0.1\n");
         host.write("/etc/salt/master", "interface: 127.0.0.1\n");
         host.write("/usr/local/sbin/make-deb", include_str!("scripts/make-deb"));
@@ -46,8 +83,8 @@ impl TestHost {
     }
 
     /// A host without Natron, which sees the folder `shared` at `seen_at`.
-    pub fn boot_bare(name: &str, shared: &Path, seen_at: &str) -> TestHost {
-        let image = std::env::var_os("NATRON_TEST_HOST").map_or(DEFAULT_IMAGE.into(), PathBuf::from);
+    pub fn boot_bare(image: Image, name: &str, shared: &Path, seen_at: &str) -> TestHost {
+        let image = image.path();
         assert!(image.is_dir(), "there is no image at {}; run .ci/build-test-host", image.display());
         let folder = TempDir::with_prefix("natron-test-").unwrap();
         fs::create_dir(folder.path().join("disk")).unwrap();

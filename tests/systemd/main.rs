@@ -1,4 +1,4 @@
-//! Tests on a real Debian host with systemd, apt and dnf, booted from the image that `.ci/build-test-host` makes.
+//! Tests on real Debian hosts with systemd, apt and dnf, booted from the images that `.ci/build-test-host` makes.
 //!
 //! They need root: `cargo test --test systemd -- --ignored`.
 

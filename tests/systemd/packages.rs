@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Once;
 
-use crate::host::TestHost;
+use crate::host::{Image, TestHost};
 use crate::states::Run;
 
 const MASTER: &str = "10.45.6.1";
@@ -26,7 +26,7 @@ fn fresh_host(name: &str) -> TestHost {
             assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
         }
     });
-    TestHost::boot_bare(name, &debs, "/debs")
+    TestHost::boot_bare(Image::Debian12, name, &debs, "/debs")
 }
 
 /// Gives what apt printed.

@@ -2,7 +2,14 @@
 
 use serde_json::json;
 
-use crate::host::TestHost;
+use crate::host::{Image, TestHost, test_on};
+
+test_on!(debian12: Debian12, debian13: Debian13 => [
+    services_are_started_enabled_stopped_and_masked,
+    a_service_that_dies_after_its_start_has_failed,
+    a_watched_change_restarts_or_reloads_with_the_new_unit_files,
+    a_preview_knows_which_services_earlier_states_bring,
+]);
 
 const STAYS_UP: &str = "ExecStart=/bin/sleep infinity\nExecReload=/bin/touch /run/%N.reloaded";
 
@@ -11,10 +18,8 @@ fn add_unit(host: &TestHost, name: &str, service: &str) {
     host.write(&format!("/etc/systemd/system/{name}.service"), &unit);
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn services_are_started_enabled_stopped_and_masked() {
-    let host = TestHost::boot();
+fn services_are_started_enabled_stopped_and_masked(image: Image) {
+    let host = TestHost::boot_image(image);
     add_unit(&host, "app", STAYS_UP);
     add_unit(&host, "worker@", STAYS_UP);
     let up = "
@@ -58,10 +63,8 @@ fn services_are_started_enabled_stopped_and_masked() {
     host.apply(down).expect_no_change();
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_service_that_dies_after_its_start_has_failed() {
-    let host = TestHost::boot();
+fn a_service_that_dies_after_its_start_has_failed(image: Image) {
+    let host = TestHost::boot_image(image);
     add_unit(&host, "quits", "ExecStart=/bin/sh -c 'sleep 0.1; exit 3'");
     add_unit(
         &host,
@@ -91,10 +94,8 @@ fn a_service_that_dies_after_its_start_has_failed() {
     host.apply("loops: {service.dead: []}").expect("changed: Service loops was killed");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_watched_change_restarts_or_reloads_with_the_new_unit_files() {
-    let host = TestHost::boot();
+fn a_watched_change_restarts_or_reloads_with_the_new_unit_files(image: Image) {
+    let host = TestHost::boot_image(image);
     add_unit(&host, "app", STAYS_UP);
     add_unit(&host, "web", STAYS_UP);
     let web = host.sh("systemctl start app web; systemctl show -P MainPID web");
@@ -117,10 +118,8 @@ fn a_watched_change_restarts_or_reloads_with_the_new_unit_files() {
     assert_eq!(host.sh("systemctl show -P NeedDaemonReload web"), "no");
 }
 
-#[test]
-#[ignore = "needs root and the test host image; see .ci/build-test-host"]
-fn a_preview_knows_which_services_earlier_states_bring() {
-    let host = TestHost::boot();
+fn a_preview_knows_which_services_earlier_states_bring(image: Image) {
+    let host = TestHost::boot_image(image);
     let sls = r#"
         /etc/systemd/system/app.service: {file.managed: [contents: "[Service]\nExecStart=/bin/sleep 1d"]}
         app: {service.running: []}
