@@ -30,6 +30,7 @@ pub enum Program {
 
 /// The whole of each program's `main`.
 pub fn main(program: Program) -> ExitCode {
+    natron_host::login::supply_variables();
     let thread = std::thread::Builder::new().name("main".to_owned()).stack_size(STACK_SIZE);
     let finished = thread.spawn(move || programs::run(program)).map(std::thread::JoinHandle::join);
     exit::report(match finished {

@@ -11,6 +11,7 @@ pub mod fs;
 pub mod git;
 pub mod grains;
 pub mod http;
+pub mod login;
 pub mod network;
 pub mod packages;
 mod process;

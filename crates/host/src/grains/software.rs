@@ -42,7 +42,7 @@ fn process(view: &View) -> Map {
         "groupname" => view.group_by_id(gid).map_or_else(|| gid.to_string(), |group| group.name.clone()),
         "pid" => std::process::id(),
         "cwd" => std::env::current_dir().unwrap_or_else(|_| "/".into()),
-        "shell" => view.env("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()),
+        "shell" => view.default_shell(),
         "systempath" => path.split(':').collect::<Value>(),
         "path" => &path,
     }
