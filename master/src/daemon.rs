@@ -1,5 +1,8 @@
 //! Starting and stopping.
 
+mod account;
+mod hand_over;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +13,11 @@ use natron_config::{MasterConfig, lock_data_dir};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::account::Account;
 use crate::access::{MasterFunction, User};
 use crate::ledger::{self, Ledger};
 use crate::runners::{self, Caller};
+use crate::users_socket::UsersSocket;
 use crate::{Master, clients, listener, records, render, trees};
 
 /// How long the other masters wait after this one has stopped, so that its minions can move to them.
@@ -21,7 +26,15 @@ const HANDOVER: Duration = Duration::from_secs(2);
 /// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next master takes them up.
 pub fn run(config: MasterConfig) -> anyhow::Result<()> {
     config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let _lock = lock_data_dir(&config.common.data_dir)?;
+    let account = Account::for_daemon(&config.common)?;
+    let _lock = {
+        let _acting = account.as_ref().map(|account| account.enter(&config.common.data_dir)).transpose()?;
+        if account.is_some() && !nix::unistd::Uid::effective().is_root() {
+            // This has git, ssh and pillar's commands look in the user's home. It must come before any thread.
+            natron_host::login::replace_variables();
+        }
+        lock_data_dir(&config.common.data_dir)?
+    };
     // Each minion takes a descriptor.
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
@@ -29,6 +42,15 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
     let runtime = runtime()?;
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // Only these may need root. Nothing is read from them, or from the data folder, until root is given up.
+        let address = config.listen;
+        let minions = listener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        let api = crate::api::bind(&config).await?;
+        let mut users = bind_users_socket(&config, account.as_ref())?;
+        if let Some(account) = &account {
+            account.assume_for_good()?;
+        }
+
         records::warn_of_data_left_behind(&config);
         let master = open(config, true)?;
         let acceptor = Acceptor::new(&records::identity(&master.config, &master.store)?)?;
@@ -37,12 +59,15 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
         ledger::end_own_jobs(&master.store)?;
         crate::remotes::keep_updated(&master.trees);
         crate::reactor::start(&master).context("cannot start the reactor")?;
-        let (address, socket) = (master.config.listen, master.config.socket_path());
-        let minions = listener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        let socket = master.config.socket_path();
         let events = crate::events::EventSocket::bind(&master.config.common.data_dir)?;
         crate::access::review(&master.config.access)?;
-        crate::api::start(&master).await?;
-        let _users = crate::users_socket::UsersSocket::open(&master)?;
+        if let Some(api) = api {
+            api.serve(&master)?;
+        }
+        if let Some(users) = &mut users {
+            users.serve(&master);
+        }
         let clients = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         tracing::info!("listening on {}", minions.local_addr()?);
         tokio::select! {
@@ -65,8 +90,17 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
     served
 }
 
+/// The socket is beside the data folder. Where the master's user can write, it could lead root astray with a link.
+fn bind_users_socket(config: &MasterConfig, account: Option<&Account>) -> anyhow::Result<Option<UsersSocket>> {
+    let folder = config.common.data_dir.parent();
+    let owner = account.filter(|account| folder.is_some_and(|folder| account.owns(folder)));
+    let _acting = owner.map(Account::act).transpose()?;
+    UsersSocket::bind(config)
+}
+
 /// Answers a request about keys, or `store.migrate`, while no master runs.
 pub fn answer_offline(config: MasterConfig, request: ClientRequest) -> anyhow::Result<ClientReply> {
+    let _acting = account::enter_for_tool(&config.common)?;
     let _lock = lock_data_dir(&config.common.data_dir)?;
     runtime()?.block_on(async {
         let master = open(config, false)?;
@@ -78,8 +112,14 @@ pub fn answer_offline(config: MasterConfig, request: ClientRequest) -> anyhow::R
     })
 }
 
-/// The key that minions know this master by. It is made if there is none yet.
+/// Like [`read_public_key`], for a tool that root may have started.
 pub fn public_key(config: &MasterConfig) -> anyhow::Result<PublicKey> {
+    let _acting = account::enter_for_tool(&config.common)?;
+    read_public_key(config)
+}
+
+/// The key that minions know this master by. It is made if there is none yet.
+pub(crate) fn read_public_key(config: &MasterConfig) -> anyhow::Result<PublicKey> {
     Ok(match config.database {
         Some(_) => records::identity(config, &records::open(config)?)?.public(),
         None => records::own_key(config)?.public(),

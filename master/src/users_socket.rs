@@ -7,16 +7,21 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use natron_bus::local;
+use natron_config::MasterConfig;
+use tokio::net::UnixListener;
 
 use crate::{Master, clients};
 
-/// Served in the background, and removed on drop.
-pub struct UsersSocket(PathBuf);
+/// Removed on drop, if the master's user may. Otherwise the next start replaces it.
+pub struct UsersSocket {
+    path: PathBuf,
+    listener: Option<UnixListener>,
+}
 
 impl UsersSocket {
     /// `None` unless the config gives other users any rights.
-    pub fn open(master: &Arc<Master>) -> anyhow::Result<Option<UsersSocket>> {
-        let Some(path) = master.config.users_socket_path() else { return Ok(None) };
+    pub fn bind(config: &MasterConfig) -> anyhow::Result<Option<UsersSocket>> {
+        let Some(path) = config.users_socket_path() else { return Ok(None) };
         let open_to_all = |listener| std::fs::set_permissions(&path, Permissions::from_mode(0o666)).map(|()| listener);
         let listener = local::listen(&path).and_then(open_to_all);
         let listener = listener.with_context(|| format!("cannot listen on {}", path.display()))?;
@@ -25,13 +30,19 @@ impl UsersSocket {
         if let Some(folder) = path.ancestors().skip(1).find(is_closed) {
             tracing::warn!("other users cannot reach {}, since they cannot enter {}", path.display(), folder.display());
         }
-        tokio::spawn(clients::serve(listener, master.clone()));
-        Ok(Some(UsersSocket(path)))
+        Ok(Some(UsersSocket { path, listener: Some(listener) }))
+    }
+
+    /// Serves in the background.
+    pub fn serve(&mut self, master: &Arc<Master>) {
+        if let Some(listener) = self.listener.take() {
+            tokio::spawn(clients::serve(listener, master.clone()));
+        }
     }
 }
 
 impl Drop for UsersSocket {
     fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.0);
+        let _ = std::fs::remove_file(&self.path);
     }
 }

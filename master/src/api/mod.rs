@@ -23,7 +23,7 @@ use natron_config::ApiConfig;
 use tokio::sync::Semaphore;
 
 pub use self::routes::api_routes;
-pub use self::server::start;
+pub use self::server::bind;
 use crate::Master;
 
 /// What all connections share.

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use natron_config::TlsFiles;
+use natron_config::{ApiConfig, MasterConfig, TlsFiles};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -29,21 +29,36 @@ const LARGEST_HEADERS: usize = 32 << 10;
 const MOST_STRANGERS: usize = 4;
 const LINGER: Duration = Duration::from_secs(5);
 
-/// Serves in the background, if the config asks for it.
-pub async fn start(master: &Arc<Master>) -> anyhow::Result<()> {
-    let Some(config) = master.config.api.clone() else { return Ok(()) };
+/// The API's port and its TLS key, which may both need root.
+pub struct Port {
+    config: ApiConfig,
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+}
+
+/// `None` unless the config asks for the API.
+pub async fn bind(config: &MasterConfig) -> anyhow::Result<Option<Port>> {
+    let Some(config) = config.api.clone() else { return Ok(None) };
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let tls = config.tls.as_ref().map(acceptor).transpose().context("cannot set up TLS for `rest_cherrypy`")?;
     let (host, port) = (config.host.trim_matches(['[', ']']), config.port);
     let listener = TcpListener::bind((host, port)).await;
     let listener = listener.with_context(|| format!("cannot listen on {host}:{port} for `rest_cherrypy`"))?;
-    tracing::info!("the HTTP API is on {}", listener.local_addr()?);
-    if master.config.access.file_auth.is_none() {
-        tracing::warn!("nobody can log in to the HTTP API, since `external_auth` is not set");
+    Ok(Some(Port { config, listener, tls }))
+}
+
+impl Port {
+    /// Serves in the background.
+    pub fn serve(self, master: &Arc<Master>) -> anyhow::Result<()> {
+        let Port { config, listener, tls } = self;
+        tracing::info!("the HTTP API is on {}", listener.local_addr()?);
+        if master.config.access.file_auth.is_none() {
+            tracing::warn!("nobody can log in to the HTTP API, since `external_auth` is not set");
+        }
+        let api = Api { master: master.clone(), config, strangers: Semaphore::new(MOST_STRANGERS) };
+        tokio::spawn(accept(listener, tls, api.into()));
+        Ok(())
     }
-    let api = Api { master: master.clone(), config, strangers: Semaphore::new(MOST_STRANGERS) };
-    tokio::spawn(accept(listener, tls, api.into()));
-    Ok(())
 }
 
 fn acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
