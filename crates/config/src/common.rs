@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use natron_model::{Diagnostic, Diagnostics, FromArgument, OneOrMany, glob};
-use natron_value::{Map, MergeStrategy, Value, map};
+use natron_value::{Map, Value, map};
 
 use crate::layers::{self, Layer, Layers};
 use crate::reader::Reader;
-use crate::{Role, keys};
-
-const SECRET_KEYS: [&str; 4] = ["*password*", "*secret*", "*token*", "*private_key*"];
+use crate::{Role, declared, keys};
 
 /// Folders by environment, in the configured order.
 pub type Roots = Vec<(String, Vec<PathBuf>)>;
@@ -20,6 +18,8 @@ pub struct Common {
     pub dir: PathBuf,
     /// This daemon's own folder, under `root_dir`.
     pub data_dir: PathBuf,
+    /// The account that the daemon is to run as.
+    pub user: Option<String>,
     pub file_roots: Roots,
     pub pillar_roots: Roots,
     pub git: crate::GitConfig,
@@ -38,6 +38,8 @@ pub struct Common {
     pub layers: Vec<Layer>,
     /// To be logged once, when a daemon starts.
     pub warnings: Vec<String>,
+    /// What keeps a minion with this config from reading the trees itself, as `natron-call --local` does.
+    pub local_problems: Vec<Diagnostic>,
 }
 
 /// Loads a role's files. `read_own` reads the settings that only this role has.
@@ -53,12 +55,14 @@ pub(crate) fn load<T>(
     let layers = Layers::load(&dir, role)?;
     let mut reader = Reader::new(layers.merged.clone());
     let mut common = read_common(&mut reader, dir, role);
-    declare_compiler_settings(&mut reader);
+    declared::for_both(&mut reader, role);
     crate::ext_pillar::read(&mut reader, &common.file_roots);
     crate::ext_pillar::read_decryption(&mut reader, &common.dir);
     (common.git, common.warnings) = crate::git::read(&mut reader);
     let own = read_own(&mut reader);
-    common.warnings.extend(keys::review(&layers.merged, &mut reader));
+    let review = keys::review(&layers.merged, role, &mut reader);
+    common.warnings.extend(review.warnings);
+    common.local_problems = review.local_problems;
     common.layers = layers.files;
     common.opts = reader.finish()?;
     Ok((common, own))
@@ -70,7 +74,7 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
     reader.used.extend(["include", "default_include"]);
     reader.provide("config_dir", dir.as_path());
     reader.provide("conf_file", dir.join(role.name()));
-    reader.opts.get_or_insert_with("cachedir", || data_dir.join("cache").into());
+    reader.provide("cachedir", data_dir.join("cache"));
     // Only for templates that build paths from them.
     for (key, path) in [
         ("pki_dir", dir.join("pki").join(role.name())),
@@ -80,15 +84,21 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
         reader.opts.get_or_insert_with(key, || path.into());
     }
     reader.opts.insert("__role", role.name());
+    // This is Salt's older name for `saltenv`, which wins over it.
+    let environment = reader.optional::<Value>("environment");
+    if let Some(name) = environment.filter(|_| reader.opts.get("saltenv").is_none_or(Value::is_null)) {
+        reader.opts.insert("saltenv", name);
+    }
     keys::only(reader, "fileserver_followsymlinks", &["True"]);
-    reader.provide("secret_keys", SECRET_KEYS.to_vec());
+    reader.provide("secret_keys", Vec::<String>::new());
     let mut texts = |key| reader.optional::<OneOrMany<String>>(key).map(|list| list.0);
     Common {
         file_ignore_globs: texts("file_ignore_glob").unwrap_or_default(),
         file_ignore_regexes: texts("file_ignore_regex").unwrap_or_default(),
-        secret_keys: texts("secret_keys").unwrap_or_else(|| SECRET_KEYS.map(String::from).into()),
+        secret_keys: texts("secret_keys").unwrap_or_default(),
         file_roots: read_roots(reader, "file_roots", "/srv/salt", &dir),
         pillar_roots: read_roots(reader, "pillar_roots", "/srv/pillar", &dir),
+        user: reader.optional::<String>("user").filter(|name| !name.is_empty()),
         nodegroups: reader.or("nodegroups", Map::new()),
         log_level: reader.or("log_level", "warning".to_owned()),
         output: reader.optional("output"),
@@ -98,42 +108,6 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
         data_dir,
         ..Common::default()
     }
-}
-
-/// The compiler and the engine read these from `opts`. They are checked here, where the error can have a place.
-fn declare_compiler_settings(reader: &mut Reader) {
-    for (key, default) in [
-        ("state_auto_order", true),
-        ("failhard", false),
-        ("pillar_grain_matching", true),
-        ("pillar_merge_lists", false),
-        ("pillar_includes_override_sls", false),
-        ("pillarenv_from_saltenv", false),
-        ("jinja_trim_blocks", false),
-        ("jinja_lstrip_blocks", false),
-    ] {
-        reader.switch(key, default);
-    }
-    for (key, default) in [
-        ("renderer", "jinja|yaml"),
-        ("state_top", "top.sls"),
-        ("default_top", "base"),
-        ("top_file_merging_strategy", "merge"),
-        ("pillar_source_merging_strategy", "smart"),
-        ("hash_type", "sha256"),
-    ] {
-        reader.or(key, default.to_owned());
-    }
-    reader.parsed("pillar_source_merging_strategy", |name| {
-        MergeStrategy::from_name(&name.to_string()).map_err(|reason| format!("is wrong: {reason}"))
-    });
-    for key in ["saltenv", "pillarenv", "state_top_saltenv"] {
-        reader.provide(key, Value::Null);
-        reader.optional::<String>(key);
-    }
-    reader.or("env_order", Vec::<String>::new());
-    reader.or("jinja_env", Map::new());
-    reader.or("jinja_sls_env", Map::new());
 }
 
 fn read_roots(reader: &mut Reader, key: &'static str, default: &str, dir: &Path) -> Roots {

@@ -42,7 +42,11 @@ pub(crate) fn read_decryption(reader: &mut Reader, dir: &Path) {
     let keydir = Value::from(dir.join(keydir.unwrap_or("gpgkeys".into())));
     *reader.opts.get_or_insert_with("gpg_keydir", Value::default) = keydir;
     crate::keys::only(reader, "decrypt_pillar_default", &["gpg"]);
-    reader.used.push("decrypt_pillar_renderers");
+    let renderers = reader.optional::<OneOrMany<String>>("decrypt_pillar_renderers");
+    let bars_gpg = renderers.is_some_and(|OneOrMany(names)| !names.is_empty() && !names.iter().any(|it| it == "gpg"));
+    if bars_gpg && reader.opts.get("decrypt_pillar").is_some_and(Value::is_truthy) {
+        reader.refuse("decrypt_pillar_renderers", "must list gpg, which is all that Natron decrypts with");
+    }
     if reader.optional::<String>("decrypt_pillar_delimiter").is_some_and(|delimiter| delimiter.is_empty()) {
         reader.refuse("decrypt_pillar_delimiter", "cannot be empty");
     }

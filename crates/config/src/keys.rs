@@ -1,44 +1,70 @@
 //! What becomes of the keys that Natron does not read.
 
-use natron_model::nearest;
+use natron_model::{Diagnostic, nearest};
 use natron_value::{Map, Value};
 
+use crate::Role;
+use crate::classes::{self, Class, Place, SaltKey};
 use crate::reader::Reader;
 
-/// The names of all the settings of Salt's master and minion. Any other key is the user's own data.
-const SALT_KEYS: &str = include_str!("salt_keys.txt");
+#[derive(Default)]
+pub(crate) struct Review {
+    pub warnings: Vec<String>,
+    /// The refusals that only count if a minion reads the trees itself.
+    pub local_problems: Vec<Diagnostic>,
+}
 
-/// Settings that restrict access, supply data or change what a run does. Going on without them would do harm.
-const INDISPENSABLE: &str = "
-    publisher_acl publisher_acl_blacklist client_acl client_acl_blacklist external_auth eauth_acl_module sudo_acl
-    disable_modules whitelist_modules whitelist_state_modules global_state_conditions disabled_requisites
-    grains_blacklist mine_get verify_master_pubkey_sign
-    gitfs_env_whitelist gitfs_env_blacklist master_tops external_nodes renderer_blacklist renderer_whitelist
-    cmd_blacklist_glob cmd_whitelist_glob fileserver_ignoresymlinks backup_mode sudo_user syndic_master
-";
-
-const UNSAFE_TO_IGNORE: &str = "is not supported by Natron, and is not safe to ignore. To go without it, set it to \
-    null in natron-master or natron-minion in the config folder; Salt reads neither";
-
-/// Refuses the indispensable keys, and returns warnings about the other unread ones.
-pub(crate) fn review(written: &Map, reader: &mut Reader) -> Vec<String> {
-    let (mut ignored, mut warnings) = (Vec::new(), Vec::new());
+/// Refuses the unread keys that are not safe to ignore, and warns of the other ones.
+pub(crate) fn review(written: &Map, role: Role, reader: &mut Reader) -> Review {
+    let mut review = Review::default();
+    let mut ignored = Vec::new();
     for (key, value) in written {
         let Some(key) = key.as_str().filter(|key| !reader.used.contains(key)) else { continue };
-        let is_among = |names: &str| names.split_whitespace().any(|name| name == key);
-        if is_among(INDISPENSABLE) && value.is_truthy() {
-            reader.refuse(key, UNSAFE_TO_IGNORE);
-        } else if is_among(SALT_KEYS) {
+        let Some(entry) = classes::find(key, role) else {
+            review.warnings.extend(suspect_typo(key, written, reader));
+            continue;
+        };
+        if entry.is_harmless(value) {
+            continue;
+        }
+        if entry.class != Class::Refused || !entry.place.is_read_by(role) {
             ignored.push(key);
-        } else if let Some(near) = nearest(key, reader.used.iter().copied()).filter(|_| key.len() > 4) {
-            let place = written.origin(key).map(|origin| format!("{origin}: ")).unwrap_or_default();
-            warnings.push(format!("{place}'{key}' is not a setting. Did you mean '{near}'?"));
+        } else if entry.place == Place::Trees && role == Role::Minion {
+            review.local_problems.push(reader.problem(key, &refusal(entry.reason, role)));
+            ignored.push(key);
+        } else {
+            reader.refuse(key, &refusal(entry.reason, role));
         }
     }
     if !ignored.is_empty() {
-        warnings.push(format!("Natron ignores these settings of Salt's: {}", ignored.join(", ")));
+        review.warnings.push(format!("Natron ignores these settings of Salt's: {}", ignored.join(", ")));
     }
-    warnings
+    review
+}
+
+/// The rest of the sentence "'key' …", for a key that stops start-up.
+pub(crate) fn refusal(reason: &str, role: Role) -> String {
+    format!(
+        "is not supported by Natron, and is not safe to ignore. {reason} To go without it, set it to null in \
+         natron-{} in the config folder, which Salt does not read",
+        role.name()
+    )
+}
+
+fn suspect_typo(key: &str, written: &Map, reader: &Reader) -> Option<String> {
+    let near = nearest(key, reader.used.iter().copied()).filter(|_| key.len() > 4)?;
+    let place = written.origin(key).map(|origin| format!("{origin}: ")).unwrap_or_default();
+    Some(format!("{place}'{key}' is not a setting. Did you mean '{near}'?"))
+}
+
+/// The keys of a pillar or of grains that Salt would act on, and Natron does not.
+pub fn ignored_in_data(data: &Map) -> Vec<&'static str> {
+    if data.is_empty() {
+        return Vec::new();
+    }
+    let is_ignored = |entry: &&SaltKey| entry.place == Place::PillarAndGrains && entry.class == Class::Ignored;
+    let names = classes::KEYS.iter().filter(is_ignored).map(|entry| entry.name);
+    names.filter(|name| data.get(*name).is_some_and(|value| !value.is_null())).collect()
 }
 
 /// Refuses any value but the listed ones, for a setting whose other values Natron lacks.

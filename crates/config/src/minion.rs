@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 
 use natron_model::{Call, Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany};
 use natron_value::{Map, Value, decode_text};
+use nix::unistd::{Uid, User};
 
 use crate::reader::Reader;
 use crate::schedule::{self, Schedule, ScheduledJob};
-use crate::{Common, DEFAULT_PORT, Role, common, keys};
+use crate::{Common, DEFAULT_PORT, Naming, Role, common, declared, keys};
 
 #[derive(Clone, Debug)]
 pub struct MinionConfig {
     pub common: Common,
     /// From `id` or the `minion_id` file. Without either, the minion uses its host's name.
     pub id: Option<MinionId>,
+    pub naming: Naming,
+    /// The grains that go with the minion's key, for the master's `autosign_grains_dir`.
+    pub autosign_grains: Vec<String>,
     /// Tried in turn. Never empty.
     pub masters: Vec<MasterAddress>,
     /// In lower case.
@@ -29,6 +33,8 @@ pub struct MinionConfig {
     pub startup_states: Option<Call>,
     /// For a minion that has `mine_functions`.
     pub mine_job: Option<ScheduledJob>,
+    /// For `grains_refresh_every`.
+    pub grains_job: Option<ScheduledJob>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +69,12 @@ impl MinionConfig {
             Some(id) => Some(id),
             None => read_id_file(&common.dir.join("minion_id"))?,
         };
+        if id.is_none() && common.opts.get("id_function").is_some_and(Value::is_truthy) {
+            let problem = Diagnostic::new("'id_function' is not supported by Natron; set `id` instead");
+            return Err(problem.at(common.opts.origin("id_function").cloned()).into());
+        }
+        let id = id.map(|id| config.naming.with_domain(id.as_str()).parse()).transpose();
+        let id = id.map_err(|reason| Diagnostic::new(format!("'append_domain' makes a wrong id: {reason}")))?;
         Ok(MinionConfig { common, id, ..config })
     }
 
@@ -72,15 +84,12 @@ impl MinionConfig {
 }
 
 fn read(reader: &mut Reader) -> MinionConfig {
-    reader.switch("test", false);
-    reader.switch("strict_arguments", false);
-    reader.switch("state_queue", false);
-    // Natron never looks names up for grains, so either value is honoured as far as it asks for a quick start.
-    reader.used.push("enable_fqdns_grains");
+    declared::for_minion(reader);
     reader.used.push("schedule");
     keys::only(reader, "file_client", &["remote", "local"]);
     keys::only(reader, "master_type", &["str", "failover"]);
-    keys::only(reader, "user", &["root"]);
+    check_user(reader);
+    reader.used.push("id_function");
     let port = reader.or("master_port", DEFAULT_PORT);
     reader.provide("master", "salt");
     let masters = reader.parsed("master", |value| {
@@ -97,6 +106,8 @@ fn read(reader: &mut Reader) -> MinionConfig {
     MinionConfig {
         common: Common::default(),
         id: reader.parsed("id", |id| String::from_value(id)?.parse().map_err(|reason| format!("is wrong: {reason}"))),
+        naming: Naming::read(reader),
+        autosign_grains: reader.optional("autosign_grains").map_or_else(Vec::new, |OneOrMany(names)| names),
         masters,
         master_finger: reader.parsed("master_finger", parse_fingerprint).flatten(),
         is_masterless: reader.or("file_client", "remote".to_owned()) == "local",
@@ -104,6 +115,20 @@ fn read(reader: &mut Reader) -> MinionConfig {
         schedule: Schedule::within(&reader.opts),
         startup_states: schedule::read_startup_states(reader),
         mine_job: schedule::read_mine_job(reader),
+        grains_job: schedule::read_grains_job(reader),
+    }
+}
+
+/// A minion never changes its user, so `user` must not ask for fewer rights than it has.
+fn check_user(reader: &mut Reader) {
+    let Some(name) = reader.opts.get("user").filter(|name| name.is_truthy()).map(Value::to_string) else { return };
+    let is_current = || User::from_name(&name).ok().flatten().is_some_and(|user| user.uid == Uid::effective());
+    if name != "root" && !is_current() {
+        let reason = format!(
+            "is '{name}', and a minion does not change its user. Start natron-minion and natron-call as {name}, with \
+             `User={name}` in the unit, and give that user the minion's folder in /var/lib/natron"
+        );
+        reader.refuse("user", &reason);
     }
 }
 

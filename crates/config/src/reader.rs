@@ -30,11 +30,16 @@ impl Reader {
     /// Unlike a function's argument, a switch here must be a real boolean: `auto_accept: nope` is not true.
     pub fn switch(&mut self, key: &'static str, default: bool) -> bool {
         self.provide(key, default);
+        self.optional_switch(key).unwrap_or(default)
+    }
+
+    /// A switch whose default stays out of `opts`, where it would hide the same key in grains or pillar.
+    pub fn optional_switch(&mut self, key: &'static str) -> Option<bool> {
         let parse = |value: Value| match value {
             Value::Bool(_) | Value::Int(0 | 1) => Ok(value.is_truthy()),
             other => Err(format!("must be True or False, not {}", other.repr())),
         };
-        self.parsed(key, parse).unwrap_or(default)
+        self.parsed(key, parse)
     }
 
     /// An error of `parse` continues the sentence "'key' …".
@@ -51,7 +56,11 @@ impl Reader {
     }
 
     pub fn refuse(&mut self, key: &str, reason: &str) {
-        self.problems.push(Diagnostic::new(format!("'{key}' {reason}")).at(self.opts.origin(key).cloned()));
+        self.problems.push(self.problem(key, reason));
+    }
+
+    pub fn problem(&self, key: &str, reason: &str) -> Diagnostic {
+        Diagnostic::new(format!("'{key}' {reason}")).at(self.opts.origin(key).cloned())
     }
 
     pub fn finish(self) -> Result<Map, Diagnostics> {

@@ -189,6 +189,22 @@ pub(crate) fn read_mine_job(reader: &mut Reader) -> Option<ScheduledJob> {
     reader.switch("mine_enabled", true).then_some(job)
 }
 
+/// The job that collects the grains again, if `grains_refresh_every` asks for one.
+pub(crate) fn read_grains_job(reader: &mut Reader) -> Option<ScheduledJob> {
+    let minutes = reader.optional::<Duration>("grains_refresh_every").filter(|minutes| !minutes.is_zero())?;
+    Some(ScheduledJob {
+        name: "__update_grains".to_owned(),
+        call: Call::new("saltutil.refresh_grains"),
+        rhythm: Rhythm::Every((minutes * 60).max(SHORTEST_INTERVAL)),
+        splay: 0..=0,
+        max_running: 1,
+        run_on_start: false,
+        enabled: true,
+        is_recorded: false,
+        written: Map::new(),
+    })
+}
+
 pub(crate) fn read_startup_states(reader: &mut Reader) -> Option<Call> {
     let names = reader.optional("sls_list").map_or_else(Vec::new, |OneOrMany::<String>(names)| names);
     let top_file = reader.optional::<String>("top_file").unwrap_or_default();

@@ -1,7 +1,11 @@
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
 use natron_value::{Value, map};
 use tempfile::TempDir;
 
-use crate::{MasterConfig, MinionConfig};
+use crate::classes::{Class, KEYS, Place, SaltKey};
+use crate::{Common, MasterConfig, MinionConfig, Role};
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let dir = tempfile::tempdir().unwrap();
@@ -49,4 +53,117 @@ fn unread_keys_are_named_or_kept_as_data() {
     assert!(common.warnings[0].ends_with("master:3: 'auto_acept' is not a setting. Did you mean 'auto_accept'?"));
     assert_eq!(common.warnings[1..], ["Natron ignores these settings of Salt's: publish_port, zmq_backlog"]);
     assert_eq!(common.opts.get("site"), Some(&Value::from("oslo")));
+}
+
+/// Loads a config that has only this text.
+fn load(role: Role, text: &str) -> Result<Common, String> {
+    let dir = folder(&[(role.name(), text)]);
+    let loaded = match role {
+        Role::Master => MasterConfig::load(dir.path()).map(|config| config.common),
+        Role::Minion => MinionConfig::load(dir.path()).map(|config| config.common),
+    };
+    loaded.map_err(|error| error.to_string())
+}
+
+const ROLES: [Role; 2] = [Role::Master, Role::Minion];
+
+fn keys_of(role: Role, class: Class) -> impl Iterator<Item = &'static SaltKey> {
+    KEYS.iter().filter(move |key| key.class == class && key.place.is_read_by(role))
+}
+
+#[test]
+fn every_key_has_one_class_in_each_place() {
+    let places: [&dyn Fn(Place) -> bool; 3] =
+        [&|place| place.is_read_by(Role::Master), &|place| place.is_read_by(Role::Minion), &|place| {
+            place == Place::PillarAndGrains
+        }];
+    for is_here in places {
+        let mut seen = HashSet::new();
+        let repeated: Vec<_> = KEYS.iter().filter(|key| is_here(key.place) && !seen.insert(key.name)).collect();
+        assert!(repeated.is_empty(), "{repeated:?}");
+    }
+}
+
+#[test]
+fn ignored_keys_are_named_and_refused_ones_stop_start_up() {
+    for role in ROLES {
+        for key in keys_of(role, Class::Ignored) {
+            let name = key.name.replace('*', "anything");
+            let warnings = load(role, &format!("{name}: odd")).unwrap().warnings;
+            assert_eq!(warnings, [format!("Natron ignores these settings of Salt's: {name}")]);
+        }
+        for key in keys_of(role, Class::Refused) {
+            let error = match load(role, &format!("{}: odd", key.name)) {
+                Ok(common) if key.place == Place::Trees && role == Role::Minion => common.local_problems[0].to_string(),
+                loaded => loaded.expect_err(key.name),
+            };
+            assert!(error.contains(&format!(":1: '{}' is not supported", key.name)), "{error}");
+            for harmless in ["null", key.harmless_values.map_or("False", |values| values.split(',').next().unwrap())] {
+                let common = load(role, &format!("{}: {harmless}", key.name)).unwrap();
+                assert!(common.warnings.is_empty() && common.local_problems.is_empty(), "{}", key.name);
+            }
+        }
+    }
+}
+
+/// The text of the workspace's code, without tests and without the file that only checks types.
+fn program_text() -> String {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let patterns = ["crates/*/src/**/*.rs", "crates/*/helper/natron_helper/*.py", "m*/src/**/*.rs"];
+    let paths = patterns.iter().flat_map(|pattern| crate::expand(&root.join(pattern).to_string_lossy()).unwrap());
+    let counts = |path: &PathBuf| !path.ends_with("tests.rs") && !path.ends_with("config/src/declared.rs");
+    paths.filter(counts).map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
+
+#[test]
+fn honoured_keys_are_read() {
+    for role in ROLES {
+        for key in keys_of(role, Class::Honoured) {
+            // A key that nothing asks for would be accepted with a warning.
+            let warnings = load(role, &format!("{}: odd", key.name)).map(|common| common.warnings).unwrap_or_default();
+            assert!(!warnings.concat().contains("ignores"), "{role:?} does not read {}", key.name);
+        }
+    }
+    let program = program_text();
+    // The names of git's settings are put together from two parts, and `providers` only needs its check.
+    let is_read = |name: &str| {
+        let own_part = name.strip_prefix("gitfs_").or(name.strip_prefix("git_pillar_")).unwrap_or(name);
+        name == "providers" || [name, own_part].iter().any(|text| program.contains(&format!("\"{text}\"")))
+    };
+    let honoured = KEYS.iter().filter(|key| key.class == Class::Honoured).map(|key| key.name);
+    assert_eq!(honoured.filter(|name| !is_read(name)).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_value_that_asks_for_what_natron_does_is_accepted() {
+    let usual = "providers: {pkg: aptpkg, service: systemd}\nmodule_executors: [direct_call]\ncmd_safe: True\n\
+                 user: root\nsudo_user: ''\nhash_type: sha256\nid_function: {}\nproxy_port: 0";
+    assert_eq!(load(Role::Minion, usual).unwrap().warnings, [""; 0]);
+    for (setting, word) in [
+        ("providers: {pkg: pacmanpkg}", "pacmanpkg"),
+        ("module_executors: [splay, direct_call]", "module_executors"),
+        ("cmd_safe: False", "cmd_safe"),
+        ("user: no-such-user", "does not change its user"),
+        ("id_function: {cloud.name: }", "id_function"),
+        ("proxy_port: 70000", "out of range"),
+        ("extmod_blacklist: {pillar: [vault]}", "_pillar"),
+    ] {
+        assert!(load(Role::Minion, setting).unwrap_err().contains(word), "{setting}");
+    }
+}
+
+#[test]
+fn the_id_follows_the_settings_for_names() {
+    let config = |text| MinionConfig::load(folder(&[("minion", text)]).path()).unwrap();
+    for (settings, id) in [
+        ("", "Web1.Oslo.Example.com"),
+        ("minion_id_lowercase: True", "web1.oslo.example.com"),
+        ("minion_id_remove_domain: True", "Web1"),
+        ("minion_id_remove_domain: example.com", "Web1.Oslo"),
+        ("minion_id_remove_domain: True\nappend_domain: lan", "Web1.lan"),
+    ] {
+        assert_eq!(config(settings).naming.id_of_host("Web1.Oslo.Example.com"), id);
+    }
+    assert_eq!(config("id: web1\nappend_domain: lan").id.unwrap().as_str(), "web1.lan");
+    assert_eq!(config("id: web1.lan\nappend_domain: lan").id.unwrap().as_str(), "web1.lan");
 }

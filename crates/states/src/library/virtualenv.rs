@@ -108,7 +108,9 @@ impl Managed {
     fn creation(self, state: Observer<'_>) -> Create {
         let Managed { name: path, system_site_packages, _distribute, clear, python, .. } = self;
         let Managed { venv_bin, extra_search_dir, never_download, prompt, user, .. } = self;
-        let venv_bin = venv_bin.or_else(|| state.minion.opts().get_str("venv_bin").map(str::to_owned));
+        let named_in = |data: natron_value::Map| data.get_str("venv_bin").map(str::to_owned);
+        let configured = || named_in(state.minion.pillar().ok()?).or_else(|| named_in(state.minion.opts()));
+        let venv_bin = venv_bin.or_else(configured);
         Create {
             path,
             venv_bin,

@@ -84,6 +84,7 @@ fn show(caller: &Session, options: Keywords, selection: Selection, layer: Layer)
             natron_compile::show_chunks(&low, &|module| natron_states::has_mod_watch(module) || in_tree(module)).into()
         }
         Ok(Compiled::Plan(plan)) => natron_model::to_data(&plan)?.into(),
+        Ok(_) => return Err(natron_model::CallError::failed("the master compiled another layer than was asked for")),
         Err(errors) => errors,
     })
 }
