@@ -6,8 +6,8 @@ use natron_host::fs::{Attributes, Links};
 use natron_model::{CallError, CallResult, ContentHash, Keywords, OneOrMany, Registry, SaltUrl, arguments};
 use natron_value::{Map, Value, map};
 
+use crate::Context;
 use crate::source::{Content, Fetcher, Source, SourceError, Verify};
-use crate::{Context, text};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(get_file).add(get_template).add(get_url).add(get_dir);
@@ -186,7 +186,8 @@ fn get_url(context: &Context, args: GetUrl) -> CallResult<Value> {
     let content = client.fetcher().fetch(&source)?;
     Ok(match args.dest {
         Some(dest) => client.save(&source, &content, &dest, args.makedirs)?.into(),
-        None => text::decode(&content.read(&context.host)?).into_owned().into(),
+        None => String::from_utf8(content.read(&context.host)?.into_owned())
+            .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str),
     })
 }
 

@@ -4,14 +4,19 @@
 //! unprivileged user can have aimed it at something that is not theirs; `place` has the rule.
 
 mod change;
+mod draft;
+mod edit;
 mod hash;
+pub mod lines;
 mod place;
 mod read;
 mod replace;
 mod stat;
+pub mod stray;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod xattr;
 
 use std::io;
 use std::path::Path;

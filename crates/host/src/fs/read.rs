@@ -63,7 +63,7 @@ impl View {
     /// A whole file of at most [`LARGEST_READ`] bytes, or `None` if it does not exist.
     pub fn read(&self, path: impl AsRef<Path>) -> HostResult<Option<Vec<u8>>> {
         let path = path.as_ref();
-        attempt(path, || if_present(open(path))?.map(read_whole).transpose())
+        attempt(path, || if_present(open(path))?.as_ref().map(read_whole).transpose())
     }
 
     /// Like [`View::read`], but follows only the symbolic links that a change would. Use it where the content
@@ -71,7 +71,7 @@ impl View {
     pub fn read_guarded(&self, path: impl AsRef<Path>) -> HostResult<Option<Vec<u8>>> {
         let path = path.as_ref();
         let open = || super::place::Place::of(path, super::Links::Follow)?.open(OFlag::O_RDONLY | OFlag::O_NOCTTY);
-        attempt(path, || if_present(open())?.map(read_whole).transpose())
+        attempt(path, || if_present(open())?.as_ref().map(read_whole).transpose())
     }
 
     /// A whole UTF-8 file without its byte-order mark, or `None` if it does not exist.
@@ -90,6 +90,12 @@ impl View {
     pub fn read_link(&self, path: impl AsRef<Path>) -> HostResult<PathBuf> {
         let path = path.as_ref();
         attempt(path, || fs::read_link(path))
+    }
+
+    /// Like [`View::read_link`], but `None` if there is no link at `path`.
+    pub fn link_target(&self, path: impl AsRef<Path>) -> HostResult<Option<PathBuf>> {
+        let is_link = self.lstat(&path)?.is_some_and(|stat| stat.is_symlink());
+        is_link.then(|| self.read_link(path)).transpose()
     }
 
     /// An existing path with every symbolic link resolved.
@@ -138,7 +144,7 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(path)
 }
 
-fn read_whole(file: File) -> io::Result<Vec<u8>> {
+pub(super) fn read_whole(file: &File) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", LARGEST_READ >> 20));
     let size = file.metadata()?.len();
     if size > LARGEST_READ {

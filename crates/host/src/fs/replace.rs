@@ -6,13 +6,11 @@ use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::Path;
 
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, AtFlags, FallocateFlags, OFlag, fallocate, openat, renameat};
-use nix::sys::stat::Mode;
-use nix::unistd::{UnlinkatFlags, linkat, unlinkat};
-use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+use nix::fcntl::{FallocateFlags, OFlag, fallocate};
 
-use super::place::{Place, descriptor_path};
-use super::{Attributes, Links, Stat, attempt};
+use super::draft::Draft;
+use super::place::Place;
+use super::{Attributes, LARGEST_READ, Links, Stat, attempt, edit, xattr};
 use crate::{Host, HostResult, View};
 
 /// The path of a file that is removed when this is dropped.
@@ -27,7 +25,7 @@ impl Host {
     /// Replaces or creates a file, which appears complete and with its final owner and mode, or not at all.
     ///
     /// What `attributes` leaves open is kept from the old file, as are its ACL and SELinux label. A file that no rename
-    /// can replace (a bind mount, a setting under `/sys`) is overwritten once all of `content` has been read.
+    /// can replace (a bind mount, a setting under `/sys`) is edited in place once all of `content` has been read.
     pub fn write_stream(
         &self,
         path: impl AsRef<Path>,
@@ -83,8 +81,8 @@ fn replace(target: &Place, content: impl Read, asked: Attributes, umask: u32) ->
         draft => draft?,
     };
     fill(&mut draft.file, content)?;
-    if let Some(Ok(old)) = old.map(|_| target.open(OFlag::O_RDONLY)) {
-        copy_extended_attributes(&old, &draft.file);
+    if old.is_some() {
+        xattr::carry_over(&target.open(OFlag::O_RDONLY)?, &draft.file)?;
     }
     set_attributes(&draft.file, attributes)?;
     draft.file.sync_all()?;
@@ -103,7 +101,7 @@ fn fill(file: &mut File, content: impl Read) -> io::Result<()> {
 }
 
 /// Sets only what differs, since some file systems refuse even a change to the same owner.
-fn set_attributes(file: &File, wanted: Attributes) -> io::Result<()> {
+pub(super) fn set_attributes(file: &File, wanted: Attributes) -> io::Result<()> {
     let now = Stat::from(file.metadata()?);
     let (uid, gid) = (wanted.uid.filter(|uid| *uid != now.uid), wanted.gid.filter(|gid| *gid != now.gid));
     let changes_owner = uid.or(gid).is_some();
@@ -114,73 +112,25 @@ fn set_attributes(file: &File, wanted: Attributes) -> io::Result<()> {
     mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
 }
 
-/// Capabilities and integrity signatures vouch for the old content, so they stay behind.
-/// A failure is no error: many file systems have no such attributes.
-fn copy_extended_attributes(old: &File, new: &File) {
-    const LARGEST: usize = 64 << 10;
-    let mut names = vec![0_u8; LARGEST];
-    let Ok(length @ 1..) = flistxattr(old, &mut names[..]) else { return };
-    let mut value = vec![0_u8; LARGEST];
-    for name in names[..length].split(|byte| *byte == 0) {
-        let is_kept = name == b"security.selinux" || name == b"system.posix_acl_access" || name.starts_with(b"user.");
-        if is_kept && let Ok(length) = fgetxattr(old, name, &mut value[..]) {
-            let _ = fsetxattr(new, name, &value[..length], XattrFlags::empty());
-        }
-    }
-}
-
-/// Space is reserved first, so that a full disk still leaves the old content.
-fn overwrite(target: &Place, content: &mut File, attributes: Attributes) -> io::Result<()> {
+/// Gives a file that no rename can replace the content of `spool`.
+fn overwrite(target: &Place, spool: &mut File, attributes: Attributes) -> io::Result<()> {
     let mut file = target.open(OFlag::O_WRONLY)?;
-    let size = content.metadata()?.len();
+    let size = spool.metadata()?.len();
+    spool.rewind()?;
+    if size.max(file.metadata()?.len()) <= LARGEST_READ {
+        set_attributes(&file, attributes)?;
+        drop(file);
+        let mut content = Vec::new();
+        spool.read_to_end(&mut content)?;
+        return edit::apply(target, None, &content);
+    }
+    // It is too large for a journal. Space is reserved first, so that a full disk still leaves the old content.
     let reserved = fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, size.try_into().map_err(|_| Errno::EFBIG)?);
     if let Err(error @ (Errno::ENOSPC | Errno::EDQUOT)) = reserved {
         return Err(error.into());
     }
     set_attributes(&file, attributes)?;
-    content.rewind()?;
-    fill(&mut file, content)?;
-    // The kernel's own files can be neither cut nor synced.
-    match file.set_len(size).and_then(|()| file.sync_all()) {
-        Err(error) if is_any(&error, &[Errno::EINVAL]) => Ok(()),
-        finished => finished,
-    }
-}
-
-/// The next content of a file. Where the file system allows, it has no name until it is complete,
-/// so that a killed run leaves nothing behind.
-struct Draft {
-    file: File,
-    place: Place,
-    is_named: bool,
-}
-
-impl Draft {
-    fn beside(target: &Place) -> io::Result<Draft> {
-        let place = target.temporary_sibling()?;
-        let flags = OFlag::O_TMPFILE | OFlag::O_RDWR | OFlag::O_CLOEXEC;
-        match openat(&place.folder, ".", flags, Mode::S_IRUSR | Mode::S_IWUSR).map(File::from) {
-            Ok(file) if descriptor_path(&file).exists() => Ok(Draft { file, place, is_named: false }),
-            _ => Ok(Draft { file: place.open(OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL)?, place, is_named: true }),
-        }
-    }
-
-    fn move_to(&mut self, target: &Place) -> io::Result<()> {
-        let (folder, name) = (&self.place.folder, self.place.name.as_os_str());
-        if !self.is_named {
-            linkat(AT_FDCWD, &descriptor_path(&self.file), folder, name, AtFlags::AT_SYMLINK_FOLLOW)?;
-            self.is_named = true;
-        }
-        renameat(folder, name, &target.folder, target.name.as_os_str())?;
-        self.is_named = false;
-        Ok(())
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        if self.is_named {
-            let _ = unlinkat(&self.place.folder, self.place.name.as_os_str(), UnlinkatFlags::NoRemoveDir);
-        }
-    }
+    fill(&mut file, spool)?;
+    file.set_len(size)?;
+    file.sync_all()
 }

@@ -11,7 +11,7 @@ use nix::fcntl::{OFlag, renameat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::place::Place;
-use super::{Attributes, FileKind, Links, Stat, attempt, if_present};
+use super::{Attributes, FileKind, Links, Stat, attempt, if_present, xattr};
 use crate::{Host, HostResult};
 
 impl Host {
@@ -41,6 +41,7 @@ impl Host {
         match renameat(&old.folder, old.name.as_os_str(), &new.folder, new.name.as_os_str()) {
             Err(Errno::EXDEV) => {
                 self.copy_tree(from, stat, to, &Stat::attributes)?;
+                self.carry_attributes_over(from, stat, to)?;
                 self.remove(from).map(drop)
             }
             renamed => self.change(to, || Ok(renamed?)),
@@ -58,6 +59,18 @@ impl Host {
         let from = from.as_ref();
         let stat = attempt(from, || Place::of(from, Links::Follow)?.existing())?.stat;
         self.copy_tree(&self.real_path(from)?, stat, to.as_ref(), &attributes)
+    }
+
+    /// Gives the copy of a tree the ACLs and labels that a rename would have kept.
+    fn carry_attributes_over(&self, from: &Path, stat: Stat, to: &Path) -> HostResult<()> {
+        let open = |path: &Path| Place::of(path, Links::NoFollow)?.open(OFlag::O_RDONLY);
+        let carry = |original: &Path, copy: &Path| attempt(copy, || xattr::carry_over(&open(original)?, &open(copy)?));
+        let below = if stat.is_dir() { self.walk(from, usize::MAX)? } else { Vec::new() };
+        for entry in below.iter().filter(|entry| !entry.stat.is_symlink()) {
+            let Ok(relative) = entry.path.strip_prefix(from) else { continue };
+            carry(&entry.path, &to.join(relative))?;
+        }
+        if stat.is_symlink() { Ok(()) } else { carry(from, to) }
     }
 
     fn copy_tree(

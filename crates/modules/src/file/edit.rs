@@ -1,13 +1,13 @@
 //! The `file` functions that change a file's text.
 
-use natron_host::fs::{Attributes, Links};
+use natron_host::fs::{Attributes, Links, stray};
 use natron_model::pyregex::Flags;
 use natron_model::{CallResult, OneOrMany, Registry, Rest, arguments};
 use natron_value::Value;
 
 use super::{not_found, path_of};
 use crate::Context;
-use crate::text::{self, Backup, Block, Edge, LineEdit, Placement, Replacement, TextFile};
+use crate::text::{self, Backup, Block, Edge, Encoding, LineEdit, Placement, Replacement, TextFile};
 
 /// Declares the functions that put lines in a file: at an edge, or in place of all that it holds.
 macro_rules! line_writers {
@@ -53,7 +53,6 @@ pub fn register(registry: &mut Registry<Context>) {
 
 arguments! {
     /// Replaces the matches of a regular expression, and gives the diff. The `file.replace` state explains the rest.
-    #[unsupported(encoding)]
     struct Replace for "file.replace" {
         /// The path.
         path: String,
@@ -83,10 +82,12 @@ arguments! {
         show_changes: bool = true,
         /// Gives `False` for a missing file.
         ignore_if_missing: bool = false,
-        /// Has no effect: the file is always replaced in one step.
-        _preserve_inode: bool = true,
+        /// Whether to edit in place. Otherwise a new file takes its place, and its hard links keep the old text.
+        preserve_inode: bool = true,
         /// Takes backslashes in `repl` as they are.
         backslash_literal: bool = false,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// Edits one line, and gives the diff or `False`. The `file.line` state explains the rest.
@@ -171,31 +172,57 @@ arguments! {
 fn write_lines(context: &Context, written: &str, lines: &[String], edge: Option<Edge>) -> CallResult<()> {
     let (host, path) = (&context.host, path_of(context, written));
     let addition: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
-    let Some(edge) = edge else { return Ok(host.write_file(path, addition.as_bytes(), Attributes::KEEP)?) };
-    let file = TextFile::read(host, path)?;
+    let Some(edge) = edge else { return Ok(host.overwrite_file(path, addition.as_bytes())?) };
+    let file = TextFile::decode(&path, host.read_for_edit(&path)?, None)?;
     if edge == Edge::End && !file.exists {
         return Err(not_found(written));
     }
-    Ok(file.write(host, &edge.add(&file.text, &addition, "\n"), Attributes::KEEP)?)
+    file.write(host, &edge.add(&file.text, &addition, "\n"), Attributes::KEEP)
 }
 
-fn open(context: &Context, written: &str) -> CallResult<TextFile> {
-    let path = path_of(context, written);
-    TextFile::editable(&path, context.host.read(&path)?.ok_or_else(|| not_found(written))?)
+fn content_of(context: &Context, written: &str) -> CallResult<Vec<u8>> {
+    context.host.read_for_edit(path_of(context, written))?.ok_or_else(|| not_found(written))
 }
 
-/// Writes `new` unless it is the same or this is a dry run, and gives the diff.
-fn save(context: &Context, file: &TextFile, new: &str, backup: &Backup, dry_run: bool) -> CallResult<String> {
+fn open_lines(context: &Context, written: &str) -> CallResult<TextFile> {
+    TextFile::editable(&path_of(context, written), content_of(context, written)?, None)?.of_lines()
+}
+
+/// How an edit is saved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Saving {
+    InPlace,
+    AsNewFile,
+    DryRun,
+}
+
+impl Saving {
+    fn unless(self, dry_run: bool) -> Saving {
+        if dry_run { Saving::DryRun } else { self }
+    }
+}
+
+/// Writes `new` unless it is the same, and gives the diff.
+fn save(context: &Context, file: &TextFile, new: &str, backup: &Backup, saving: Saving) -> CallResult<String> {
     let host = &context.host;
-    if new != file.text && !dry_run {
-        if let Some(refusal) = host.refusal(&file.path, Links::Follow) {
-            return Err(natron_model::CallError::Failed(refusal));
-        }
-        let real = host.real_path(&file.path)?;
-        if let Some((copy, attributes)) = host.stat(&real)?.and_then(|stat| backup.of(&real, &stat)) {
-            host.write_stream(copy, &file.encode(&file.text)[..], attributes, Links::NoFollow)?;
-        }
-        file.write(host, new, Attributes::KEEP)?;
+    if new == file.text {
+        return Ok(String::new());
+    }
+    let content = file.encode(new)?;
+    if saving == Saving::DryRun {
+        return Ok(file.diff(new));
+    }
+    if let Some(refusal) = host.refusal(&file.path, Links::Follow) {
+        return Err(natron_model::CallError::Failed(refusal));
+    }
+    let original = file.original().map(|bytes| &bytes[..]);
+    let real = host.real_path(&file.path)?;
+    if let Some((copy, attributes)) = host.stat(&real)?.and_then(|stat| backup.of(&real, &stat)) {
+        host.write_stream(copy, original.unwrap_or_default(), attributes, Links::NoFollow)?;
+    }
+    match saving {
+        Saving::AsNewFile => host.write_file(&file.path, &content, Attributes::KEEP)?,
+        _ => host.edit_file(&file.path, original, &content, Attributes::KEEP)?,
     }
     Ok(file.diff(new))
 }
@@ -208,10 +235,7 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
     if args.ignore_if_missing && !context.host.exists(path_of(context, &args.path)) {
         return Ok(false.into());
     }
-    let file = open(context, &args.path)?;
-    if args.search_only {
-        return Ok(text::file_regex(&args.pattern, args.flags, &file.text)?.is_found(&file.text)?.into());
-    }
+    let file = TextFile::editable(&path_of(context, &args.path), content_of(context, &args.path)?, args.encoding)?;
     let replacement = Replacement {
         pattern: &args.pattern,
         flags: args.flags,
@@ -220,8 +244,13 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
         count: args.count,
         if_not_found: Edge::from_flags(args.append_if_not_found, args.prepend_if_not_found)?,
         addition: args.not_found_content.as_deref(),
+        is_unicode: args.encoding.is_some(),
     };
-    let diff = save(context, &file, &replacement.apply(&file.text)?, &args.backup.without_owner(), args.dry_run)?;
+    if args.search_only {
+        return Ok(replacement.regex(&file.text)?.is_found(&file.text)?.into());
+    }
+    let saving = if args.preserve_inode { Saving::InPlace } else { Saving::AsNewFile }.unless(args.dry_run);
+    let diff = save(context, &file, &replacement.apply(&file.text)?, &args.backup.without_owner(), saving)?;
     Ok(shown(diff, args.show_changes))
 }
 
@@ -231,10 +260,10 @@ fn line(context: &Context, args: Line) -> CallResult<Value> {
     }
     let [mode, content, matching, location, before, after] =
         [&args.mode, &args.content, &args.r#match, &args.location, &args.before, &args.after].map(Option::as_deref);
-    let file = open(context, &args.path)?;
+    let file = open_lines(context, &args.path)?;
     let new = LineEdit { mode, content, matching, location, before, after, indent: args.indent }.apply(&file)?;
     let dry_run = context.minion.opts().get("test").is_some_and(Value::is_truthy);
-    let diff = save(context, &file, &new, &Backup::dated_if(args.backup), dry_run)?;
+    let diff = save(context, &file, &new, &Backup::dated_if(args.backup), Saving::InPlace.unless(dry_run))?;
     Ok(shown(diff, args.show_changes && new != file.text))
 }
 
@@ -242,9 +271,11 @@ fn blockreplace(context: &Context, args: Blockreplace) -> CallResult<Value> {
     let (before, after) = (args.insert_before_match.as_deref(), args.insert_after_match.as_deref());
     let if_not_found = Placement::choose(args.append_if_not_found, args.prepend_if_not_found, before, after)?;
     let (start, end, content) = (&args.marker_start, &args.marker_end, &args.content);
-    let file = open(context, &args.path)?;
+    let bytes = content_of(context, &args.path)?;
+    let encoding = Encoding::declared_by(&bytes);
+    let file = TextFile::editable(&path_of(context, &args.path), bytes, encoding)?.of_lines()?;
     let new = Block { start, end, content, append_newline: args.append_newline, if_not_found }.apply(&file)?;
-    Ok(shown(save(context, &file, &new, &args.backup, args.dry_run)?, args.show_changes))
+    Ok(shown(save(context, &file, &new, &args.backup, Saving::InPlace.unless(args.dry_run))?, args.show_changes))
 }
 
 fn toggle(
@@ -253,11 +284,12 @@ fn toggle(
     backup: &Backup,
     change: impl Fn(&str) -> CallResult<String>,
 ) -> CallResult<Value> {
-    let file = open(context, path)?;
+    let file = open_lines(context, path)?;
     let new = change(&file.text)?;
-    save(context, &file, &new, backup, false)?;
+    save(context, &file, &new, backup, Saving::InPlace)?;
     // Salt's diff here is of the changed lines alone.
     let pairs = file.text.split_inclusive('\n').zip(new.split_inclusive('\n'));
     let (old_lines, new_lines): (String, String) = pairs.filter(|(old, new)| old != new).unzip();
-    Ok(shown(text::unified_diff(&old_lines, &new_lines), new != file.text))
+    let diff = stray::shown(&text::unified_diff(&old_lines, &new_lines)).into_owned();
+    Ok(shown(diff, new != file.text))
 }

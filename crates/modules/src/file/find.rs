@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_host::View;
 use natron_host::fs::{Entry, FileKind, HashAlgorithm};
+use natron_host::{HostError, HostResult, View};
 use natron_model::pyregex::{Flags, Regex};
 use natron_model::{CallError, CallResult, Registry, arguments, glob};
 use natron_value::Value;
+use nix::errno::Errno;
 
 use super::{Account, path_of};
 use crate::Context;
-use crate::text::TextFile;
+use crate::text::searchable;
 
 pub fn register(registry: &mut Registry<Context>) {
-    registry.add(find).add(|context, args: PathExistsGlob| Ok(!expand_glob(context, &args.path).is_empty()));
+    registry.add(find).add(|context, args: PathExistsGlob| Ok(!expand_glob(context, &args.path)?.is_empty()));
     registry.add(|context, args: ListFiles| {
         let top = path_of(context, &args.directory);
         let below = context.host.walk(&top, usize::MAX)?.into_iter().map(|entry| entry.path);
@@ -47,7 +48,8 @@ arguments! {
         regex: Option<String>,
         /// The same, ignoring case.
         iregex: Option<String>,
-        /// Any of the letters `f` (file), `d` (folder), `l` (link), `b`, `c`, `p` and `s`.
+        /// Any of the letters `f` (file), `d` (folder), `b`, `c`, `p` and `s`. A link counts as what it leads to,
+        /// and as `l` only if that is missing.
         r#type: Option<String>,
         /// Owners, separated by commas.
         owner: Option<String>,
@@ -71,23 +73,34 @@ arguments! {
 }
 
 /// The existing paths that a shell would expand a pattern to.
-pub(super) fn expand_glob(context: &Context, pattern: &str) -> Vec<PathBuf> {
+pub(super) fn expand_glob(context: &Context, pattern: &str) -> CallResult<Vec<PathBuf>> {
     let mut paths = vec![PathBuf::new()];
     for part in &path_of(context, pattern) {
         let pattern = part.to_string_lossy();
         let is_match =
             |name: &str| (!name.starts_with('.') || pattern.starts_with('.')) && glob::matches(&pattern, name);
-        let expand = |folder: &PathBuf| {
+        for folder in std::mem::take(&mut paths) {
             if !glob::is_pattern(&pattern) {
-                return vec![folder.join(part)];
+                paths.push(folder.join(part));
+                continue;
             }
-            let names = context.host.list_dir(Path::new(".").join(folder)).unwrap_or_default().into_iter();
-            names.filter(|name| is_match(&name.to_string_lossy())).map(|name| folder.join(name)).collect()
-        };
-        paths = paths.iter().flat_map(expand).collect();
+            let names = unless_circular(context.host.list_dir(Path::new(".").join(&folder)))?.into_iter();
+            paths.extend(names.filter(|name| is_match(&name.to_string_lossy())).map(|name| folder.join(name)));
+        }
     }
-    paths.retain(|path| matches!(context.host.lstat(path), Ok(Some(_))));
-    paths
+    let mut existing = Vec::new();
+    for path in paths {
+        existing.extend(unless_circular(context.host.lstat(&path))?.map(|_| path));
+    }
+    Ok(existing)
+}
+
+/// Behind a link that leads to itself there is nothing, as behind any other that leads nowhere.
+fn unless_circular<T: Default>(found: HostResult<T>) -> HostResult<T> {
+    match found {
+        Err(HostError::Io { source, .. }) if source.raw_os_error() == Some(Errno::ELOOP as i32) => Ok(T::default()),
+        other => other,
+    }
 }
 
 type Criterion<'a> = Box<dyn Fn(&Entry) -> CallResult<bool> + 'a>;
@@ -96,9 +109,10 @@ fn find(context: &Context, args: Find) -> CallResult<Vec<Value>> {
     let host = &context.host;
     let criteria = args.criteria(host)?;
     let mut found = Vec::new();
-    for top in expand_glob(context, &args.path) {
+    for top in expand_glob(context, &args.path)? {
         let itself = host.lstat(&top)?.map(|stat| Entry { path: top.clone(), stat, depth: 0 });
         for entry in itself.into_iter().chain(host.walk(&top, args.maxdepth.unwrap_or(usize::MAX))?) {
+            let entry = followed(host, entry);
             let is_deep_enough = entry.depth >= args.mindepth;
             if criteria
                 .iter()
@@ -114,6 +128,12 @@ fn find(context: &Context, args: Find) -> CallResult<Vec<Value>> {
         found.iter().try_for_each(|entry| host.remove(&entry.path).map(drop))?;
     }
     Ok(described)
+}
+
+/// A link is judged and described by what it leads to, if there is anything. Deleting it removes only the link.
+fn followed(view: &View, entry: Entry) -> Entry {
+    let target = entry.stat.is_symlink().then(|| view.stat(&entry.path).ok().flatten()).flatten();
+    Entry { stat: target.unwrap_or(entry.stat), ..entry }
 }
 
 impl Find {
@@ -154,7 +174,7 @@ impl Find {
         }
         if let Some(regex) = self.grep.as_deref().map(|pattern| Regex::new(pattern, Flags::MULTILINE)).transpose()? {
             all.push(Box::new(move |entry| {
-                Ok(entry.stat.is_file() && regex.is_found(&TextFile::read(view, &entry.path)?.text)?)
+                Ok(entry.stat.is_file() && regex.is_found(&searchable(&view.read(&entry.path)?.unwrap_or_default()))?)
             }));
         }
         Ok(all)

@@ -207,7 +207,11 @@ fn stats(context: &Context, args: Stats) -> CallResult<Map> {
 
 fn read(context: &Context, args: Read) -> CallResult<Value> {
     let bytes = context.host.read(path_of(context, &args.path))?.ok_or_else(|| not_found(&args.path))?;
-    Ok(if args.binary { Value::Bytes(bytes) } else { text::decode(&bytes).into_owned().into() })
+    if args.binary {
+        return Ok(Value::Bytes(bytes));
+    }
+    let not_text = |error| CallError::failed(format!("{} is not UTF-8 text ({error}); use binary=True", args.path));
+    Ok(String::from_utf8(bytes).map_err(not_text)?.into())
 }
 
 fn readdir(context: &Context, args: Readdir) -> CallResult<Value> {

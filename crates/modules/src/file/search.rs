@@ -8,7 +8,7 @@ use natron_value::map;
 use super::find::expand_glob;
 use super::{not_found, path_of};
 use crate::Context;
-use crate::text::{TextFile, file_regex};
+use crate::text::{file_regex, searchable};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(contains_regex).add(search).add(grep);
@@ -74,7 +74,7 @@ arguments! {
 
 fn test_text(context: &Context, path: &str, test: impl FnOnce(&str) -> CallResult<bool>) -> CallResult<bool> {
     let path = path_of(context, path);
-    Ok(context.host.is_file(&path) && test(&TextFile::read(&context.host, path)?.text)?)
+    Ok(context.host.is_file(&path) && test(&searchable(&context.host.read(path)?.unwrap_or_default()))?)
 }
 
 fn contains_regex(context: &Context, args: ContainsRegex) -> CallResult<bool> {
@@ -94,7 +94,7 @@ fn search(context: &Context, args: Search) -> CallResult<bool> {
 }
 
 fn grep(context: &Context, args: Grep) -> CallResult {
-    let mut paths = expand_glob(context, &args.path);
+    let mut paths = expand_glob(context, &args.path)?;
     if paths.is_empty() {
         paths.push(path_of(context, &args.path));
     }

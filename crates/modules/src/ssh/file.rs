@@ -8,21 +8,39 @@ use natron_host::fs::Attributes;
 use natron_host::{Host, View};
 use natron_model::{CallError, CallResult};
 
+use crate::text::TextFile;
+
 pub(super) struct KeyFile {
     pub path: PathBuf,
     /// Who gets the file and its folder if they have to be made.
     owner: Option<Arc<User>>,
-    exists: bool,
+    /// What it held, if it exists.
+    original: Option<Vec<u8>>,
     /// Without their line feeds. They stay bytes, so that comments in any encoding survive.
     pub lines: Vec<Vec<u8>>,
 }
 
 impl KeyFile {
     pub fn read(view: &View, path: PathBuf, owner: Option<Arc<User>>) -> CallResult<KeyFile> {
-        let content = view.read_guarded(&path)?;
-        let lines = content.as_deref().unwrap_or_default().split_inclusive(|byte| *byte == b'\n');
+        let original = match view.read_guarded(&path)? {
+            Some(content) => Some(view.before_interrupted_edit(&path, &content)?.unwrap_or(content)),
+            None => None,
+        };
+        // This refuses a file that an added line would garble, such as one in UTF-16.
+        TextFile::decode(&path, original.clone(), None)?.of_lines()?;
+        let lines = original.as_deref().unwrap_or_default().split_inclusive(|byte| *byte == b'\n');
         let lines = lines.map(|line| line.strip_suffix(b"\n").unwrap_or(line).to_vec()).collect();
-        Ok(KeyFile { path, owner, exists: content.is_some(), lines })
+        Ok(KeyFile { path, owner, original, lines })
+    }
+
+    /// A last line that lacked its line feed stays so for as long as it is the last.
+    fn content(&self) -> Vec<u8> {
+        let after_last_feed = self.original.as_ref().and_then(|old| old.rsplit(|byte| *byte == b'\n').next());
+        let unfinished = after_last_feed.filter(|line| !line.is_empty());
+        let needs_feed = self.lines.last().is_some_and(|last| Some(last.as_slice()) != unfinished);
+        let mut content = self.lines.join(&b'\n');
+        content.extend(needs_feed.then_some(b'\n'));
+        content
     }
 
     /// The home that the file belongs in, if that does not exist.
@@ -35,10 +53,9 @@ impl KeyFile {
         if let Some(home) = self.missing_home() {
             return Err(CallError::failed(format!("The home folder {} does not exist", home.display())));
         }
-        let mut content = self.lines.join(&b'\n');
-        content.extend((!self.lines.is_empty()).then_some(b'\n'));
-        if self.exists {
-            return Ok(host.write_file(&self.path, &content, Attributes::KEEP)?);
+        let content = self.content();
+        if let Some(original) = &self.original {
+            return Ok(host.edit_file(&self.path, Some(original), &content, Attributes::KEEP)?);
         }
         let owned = |mode| match self.owner.as_ref().filter(|_| is_root()) {
             Some(user) => Attributes::mode(mode).owned_by(user.uid, user.gid),

@@ -1,13 +1,13 @@
 //! `aliases.*`: the mail aliases in `/etc/aliases`.
 
 use natron_host::Host;
-use natron_host::fs::Attributes;
+use natron_host::fs::{Attributes, lines};
 use natron_model::{CallError, CallResult, Minion, OneOrMany, Registry, arguments};
-use natron_value::Map;
+use natron_value::{Map, Value};
 
-use super::{configured_path, join_lines, one_line};
+use super::{configured_path, one_line};
 use crate::Context;
-use crate::text::TextFile;
+use crate::text::{TextFile, shown};
 
 pub(super) fn register(registry: &mut Registry<Context>) {
     registry.add(list_aliases).add(get_target).add(has_target).add(set_target).add(rm_alias);
@@ -72,13 +72,13 @@ fn meaning(record: &[String]) -> Option<(String, String)> {
 
 impl Aliases {
     pub fn parse(file: &TextFile) -> Aliases {
-        let lines: Vec<_> = file.text.lines().map(str::to_owned).collect();
+        let lines = file.lines();
         let continues = |line: &String| line.starts_with([' ', '\t']) && !split_comment(line).0.trim().is_empty();
         Aliases(lines.chunk_by(|_, next| continues(next)).map(<[String]>::to_vec).collect())
     }
 
     pub fn text(&self, file: &TextFile) -> String {
-        join_lines(&self.0.concat(), file)
+        file.join(&self.0.concat())
     }
 
     fn all(&self) -> impl Iterator<Item = (String, String)> {
@@ -97,7 +97,8 @@ impl Aliases {
         }
         let is_its = |record: &Vec<String>| meaning(record).is_some_and(|(name, _)| name == alias);
         let place = self.0.iter().position(is_its).unwrap_or(self.0.len());
-        let comment = self.0.get(place).and_then(|record| record.first()).map_or("", |line| split_comment(line).1);
+        let first_line = self.0.get(place).and_then(|record| record.first());
+        let comment = first_line.map_or("", |line| split_comment(lines::content(line)).1);
         let record = target.map(|target| record(alias, target, comment)).transpose()?;
         self.0.retain(|record| !is_its(record));
         self.0.splice(place..place, record);
@@ -135,12 +136,12 @@ fn write(context: &Context, alias: &str, target: Option<&str>) -> CallResult<boo
     Ok(true)
 }
 
-fn list_aliases(context: &Context, _: ListAliases) -> CallResult<Map> {
-    Ok(read(context)?.0.all().collect())
+fn list_aliases(context: &Context, _: ListAliases) -> CallResult<Value> {
+    Ok(shown(read(context)?.0.all().collect::<Map>()))
 }
 
-fn get_target(context: &Context, args: GetTarget) -> CallResult<String> {
-    Ok(read(context)?.0.target(&args.alias).unwrap_or_default())
+fn get_target(context: &Context, args: GetTarget) -> CallResult<Value> {
+    Ok(shown(read(context)?.0.target(&args.alias).unwrap_or_default()))
 }
 
 fn has_target(context: &Context, args: HasTarget) -> CallResult<bool> {
@@ -161,7 +162,7 @@ mod tests {
 
     #[test]
     fn continued_lines_belong_to_their_alias() {
-        let file = TextFile::from_bytes("aliases".as_ref(), Some(b"a: x, # why\n\ty\nb:\t\"|p # q\"\n".to_vec()));
+        let file = TextFile::holding(b"a: x, # why\n\ty\nb:\t\"|p # q\"\n");
         let mut aliases = Aliases::parse(&file);
         assert_eq!(aliases.set("a", Some("x, y")), Ok(false));
         assert!(aliases.set("a", Some("z\nroot: other")).is_err());

@@ -132,9 +132,9 @@ fn group_name(name: &str) -> CallResult<&str> {
 }
 
 /// Where a group points now.
-pub fn current(view: &View, name: &str) -> Option<String> {
-    let target = view.read_link(Path::new("/etc/alternatives").join(group_name(name).ok()?)).ok()?;
-    Some(target.to_string_lossy().into_owned())
+pub fn current(view: &View, name: &str) -> CallResult<Option<String>> {
+    let target = view.link_target(Path::new("/etc/alternatives").join(group_name(name)?))?;
+    Ok(target.map(|target| target.to_string_lossy().into_owned()))
 }
 
 fn change(host: &Host, args: &[&str]) -> CallResult<String> {
@@ -177,12 +177,16 @@ fn display(context: &Context, args: Display) -> CallResult<String> {
 
 fn show_link(context: &Context, args: ShowLink) -> CallResult<Value> {
     let name = group_name(&args.name)?;
-    let record = DATABASES.iter().find_map(|folder| context.host.read_text(Path::new(folder).join(name)).ok()?);
-    Ok(or_false(record.and_then(|record| Some(record.lines().nth(1)?.to_owned()))))
+    for folder in DATABASES {
+        if let Some(record) = context.host.read_text(Path::new(folder).join(name))? {
+            return Ok(or_false(record.lines().nth(1).map(str::to_owned)));
+        }
+    }
+    Ok(false.into())
 }
 
 fn show_current(context: &Context, args: ShowCurrent) -> CallResult<Value> {
-    Ok(or_false(current(&context.host, &args.name)))
+    Ok(or_false(current(&context.host, &args.name)?))
 }
 
 fn check_exists(context: &Context, args: CheckExists) -> CallResult<bool> {
@@ -190,7 +194,7 @@ fn check_exists(context: &Context, args: CheckExists) -> CallResult<bool> {
 }
 
 fn check_installed(context: &Context, args: CheckInstalled) -> CallResult<bool> {
-    Ok(current(&context.host, &args.name) == Some(args.path))
+    Ok(current(&context.host, &args.name)? == Some(args.path))
 }
 
 fn install(context: &Context, args: Install) -> CallResult<Returned> {

@@ -6,9 +6,9 @@ use natron_host::fs::Attributes;
 use natron_model::{CallError, CallResult, Minion, OneOrMany, Registry, arguments};
 use natron_value::{Map, Value, map};
 
-use super::{configured_path, join_lines, one_line};
+use super::{configured_path, one_line};
 use crate::Context;
-use crate::text::TextFile;
+use crate::text::{TextFile, shown};
 
 pub(super) fn register(registry: &mut Registry<Context>) {
     registry.add(list_hosts).add(get_ip).add(get_alias).add(has_pair);
@@ -128,11 +128,11 @@ fn new_names<'t>(address: &str, names: &'t str) -> CallResult<impl Iterator<Item
 
 impl Hosts {
     pub fn parse(file: &TextFile) -> Hosts {
-        Hosts(file.text.lines().map(str::to_owned).collect())
+        Hosts(file.lines())
     }
 
     pub fn text(&self, file: &TextFile) -> String {
-        join_lines(&self.0, file)
+        file.join(&self.0)
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Entry<'_>> {
@@ -185,17 +185,18 @@ impl Hosts {
 }
 
 /// Lets `work` at the hosts file, and saves what it changed.
-fn with_hosts<T>(context: &Context, work: impl FnOnce(&mut Hosts) -> CallResult<T>) -> CallResult<T> {
+fn with_hosts<T: Into<Value>>(context: &Context, work: impl FnOnce(&mut Hosts) -> CallResult<T>) -> CallResult<Value> {
     let file = TextFile::read(&context.host, path(&*context.minion)?)?;
     let mut hosts = Hosts::parse(&file);
     let result = work(&mut hosts)?;
-    if !file.text.lines().eq(&hosts.0) {
-        file.write(&context.host, &hosts.text(&file), Attributes::mode(0o644))?;
+    let text = hosts.text(&file);
+    if text != file.text {
+        file.write(&context.host, &text, Attributes::mode(0o644))?;
     }
-    Ok(result)
+    Ok(shown(result))
 }
 
-fn list_hosts(context: &Context, _: ListHosts) -> CallResult<Map> {
+fn list_hosts(context: &Context, _: ListHosts) -> CallResult<Value> {
     with_hosts(context, |hosts| {
         let (mut all, mut comments) = (Map::new(), 0..);
         for line in hosts.0.iter().map(|line| line.trim()).filter(|line| !line.is_empty()) {
@@ -216,32 +217,32 @@ fn list_hosts(context: &Context, _: ListHosts) -> CallResult<Map> {
     })
 }
 
-fn get_ip(context: &Context, args: GetIp) -> CallResult<String> {
+fn get_ip(context: &Context, args: GetIp) -> CallResult<Value> {
     let has_it = |line: &Entry| line.names.contains(&args.host.as_str());
     with_hosts(context, |hosts| Ok(hosts.lines().find(has_it).unwrap_or_default().address.to_owned()))
 }
 
 fn get_alias(context: &Context, args: GetAlias) -> CallResult<Value> {
-    with_hosts(context, |hosts| Ok(hosts.entry(&args.ip).names.into()))
+    with_hosts(context, |hosts| Ok(Value::from(hosts.entry(&args.ip).names)))
 }
 
-fn has_pair(context: &Context, args: HasPair) -> CallResult<bool> {
+fn has_pair(context: &Context, args: HasPair) -> CallResult<Value> {
     with_hosts(context, |hosts| Ok(hosts.entry(&args.ip).has(&args.alias.0.join(" "))))
 }
 
-fn set_host(context: &Context, args: SetHost) -> CallResult<bool> {
+fn set_host(context: &Context, args: SetHost) -> CallResult<Value> {
     with_hosts(context, |hosts| hosts.set(&args.ip, &args.alias, &args.comment.unwrap_or_default()).map(|()| true))
 }
 
-fn add_host(context: &Context, args: AddHost) -> CallResult<bool> {
+fn add_host(context: &Context, args: AddHost) -> CallResult<Value> {
     with_hosts(context, |hosts| hosts.add(&args.ip, &args.alias).map(|()| true))
 }
 
-fn rm_host(context: &Context, args: RmHost) -> CallResult<bool> {
+fn rm_host(context: &Context, args: RmHost) -> CallResult<Value> {
     with_hosts(context, |hosts| hosts.remove(&args.ip, &args.alias).map(|()| true))
 }
 
-fn set_comment(context: &Context, SetComment { ip, comment }: SetComment) -> CallResult<bool> {
+fn set_comment(context: &Context, SetComment { ip, comment }: SetComment) -> CallResult<Value> {
     with_hosts(context, |hosts| hosts.set_comment(&ip, &comment).map(|()| !hosts.entry(&ip).names.is_empty()))
 }
 
@@ -251,7 +252,7 @@ mod tests {
 
     #[test]
     fn edits_one_address_and_never_adds_a_second_line() {
-        let file = TextFile::from_bytes("hosts".as_ref(), Some(b"::1   me\r\n\r\n10.0.0.1 a # x # y".to_vec()));
+        let file = TextFile::holding(b"::1   me\r\n\r\n10.0.0.1 a # x # y");
         let mut hosts = Hosts::parse(&file);
         let two = "b\n10.0.0.2 other";
         assert!(hosts.add("10.0.0.1", two).is_err() && hosts.add(two, "b").is_err());

@@ -10,7 +10,7 @@ use natron_host::{AtPath, Command, Host, View};
 use natron_model::{CallResult, Registry, Returned, arguments};
 use natron_value::{Map, Value, map};
 
-use super::{join_lines, operand, said, split_word, value_or_message};
+use super::{operand, said, split_word, value_or_message};
 use crate::Context;
 use crate::text::TextFile;
 
@@ -101,7 +101,7 @@ pub fn loaded(view: &View) -> CallResult<Names> {
 
 fn boot_list(view: &View) -> CallResult<TextFile> {
     let has_systemd = view.which("systemctl").is_some();
-    Ok(TextFile::read(view, if has_systemd { "/etc/modules-load.d/salt_managed.conf" } else { "/etc/modules" })?)
+    TextFile::read(view, if has_systemd { "/etc/modules-load.d/salt_managed.conf" } else { "/etc/modules" })
 }
 
 pub fn persistent(view: &View) -> CallResult<Names> {
@@ -111,10 +111,10 @@ pub fn persistent(view: &View) -> CallResult<Names> {
 
 fn edit_boot_list(host: &Host, edit: impl FnOnce(&mut Vec<String>)) -> CallResult<()> {
     let file = boot_list(host)?;
-    let mut lines = file.text.lines().map(str::to_owned).collect();
+    let mut lines = file.lines();
     edit(&mut lines);
     host.make_dirs(file.path.parent().unwrap_or(&file.path), Attributes::mode(0o755))?;
-    Ok(file.write(host, &join_lines(&lines, &file), Attributes::mode(0o644))?)
+    file.write(host, &file.join(&lines), Attributes::mode(0o644))
 }
 
 /// Gives the modules that were loaded or made persistent.

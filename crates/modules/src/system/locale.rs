@@ -1,10 +1,10 @@
 //! `locale.*`: the locales that are generated, and the system's default one.
 
-use natron_host::fs::Attributes;
+use natron_host::fs::{Attributes, lines};
 use natron_host::{Host, View, systemd};
 use natron_model::{CallError, CallResult, Registry, arguments};
 
-use super::{join_lines, split_word};
+use super::split_word;
 use crate::Context;
 use crate::text::TextFile;
 
@@ -136,9 +136,16 @@ impl<'t> Locale<'t> {
 
 /// Replaces the matching lines of a file, or else adds the line.
 fn put_line(host: &Host, file: &TextFile, is_it: impl Fn(&str) -> bool, new: &str) -> CallResult<()> {
-    let mut lines: Vec<_> = file.text.lines().map(|line| if is_it(line) { new } else { line }).collect();
-    lines.extend((!lines.contains(&new)).then_some(new));
-    Ok(file.write(host, &join_lines(&lines, file), Attributes::mode(0o644))?)
+    let mut lines = file.lines();
+    let mut is_there = false;
+    for line in lines.iter_mut().filter(|line| is_it(lines::content(line))) {
+        is_there = true;
+        if lines::content(line) != new {
+            new.clone_into(line);
+        }
+    }
+    lines.extend((!is_there).then(|| new.to_owned()));
+    file.write(host, &file.join(&lines), Attributes::mode(0o644))
 }
 
 fn generated(view: &View) -> CallResult<Vec<String>> {
@@ -147,7 +154,7 @@ fn generated(view: &View) -> CallResult<Vec<String>> {
 
 fn settings(view: &View) -> CallResult<TextFile> {
     let is_debian = view.exists("/etc/debian_version");
-    Ok(TextFile::read(view, if is_debian { "/etc/default/locale" } else { "/etc/locale.conf" })?)
+    TextFile::read(view, if is_debian { "/etc/default/locale" } else { "/etc/locale.conf" })
 }
 
 fn default(view: &View) -> CallResult<String> {

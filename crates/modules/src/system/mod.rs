@@ -16,7 +16,6 @@ pub mod timezone;
 use natron_model::{Call, CallError, CallResult, Minion, Registry, Returned};
 
 use crate::Context;
-use crate::text::TextFile;
 
 pub(crate) fn register(registry: &mut Registry<Context>) {
     aliases::register(registry);
@@ -40,27 +39,9 @@ pub enum Edit {
     Removed,
 }
 
-impl Edit {
-    /// Adds an item at the end, in place of the one at `old`, unless that one is the same.
-    fn put_last<T: PartialEq>(items: &mut Vec<T>, old: Option<usize>, new: T) -> Edit {
-        if old.is_some_and(|index| items[index] == new) {
-            return Edit::None;
-        }
-        let replaced = old.map(|index| items.remove(index));
-        items.push(new);
-        if replaced.is_some() { Edit::Updated } else { Edit::Added }
-    }
-}
-
 /// The path that a setting such as `hosts.file` gives.
 fn configured_path(minion: &dyn Minion, setting: &str) -> CallResult<String> {
     Ok(minion.call(&Call::new("config.option").arg(setting))?.value.to_string())
-}
-
-/// The text of these lines, with the file's line endings.
-fn join_lines(lines: &[impl AsRef<str>], file: &TextFile) -> String {
-    let ending = file.line_ending();
-    lines.iter().flat_map(|line| [line.as_ref(), ending]).collect()
 }
 
 /// The first word, and what follows the white space after it.

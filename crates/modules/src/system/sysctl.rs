@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use natron_host::fs::Attributes;
+use natron_host::fs::{Attributes, stray};
 use natron_host::{AtPath, Command, Host, View, systemd};
 use natron_model::{CallError, CallResult, Registry, Returned, arguments};
 use natron_value::{Map, Value, map};
 
-use super::{join_lines, one_line, one_word, value_or_message};
+use super::{one_line, one_word, value_or_message};
 use crate::Context;
 use crate::text::TextFile;
 
@@ -106,9 +106,10 @@ impl Setting {
         let wanted = format!("{} = {}", self.name, self.value);
         let is_stale = |line: &str| assignment(line).is_some_and(|(name, value)| name == self.name && !self.is(value));
         let old = if file.exists { &file.text } else { NEW_FILE };
-        let mut lines: Vec<_> = old.lines().map(|line| if is_stale(line) { &wanted } else { line }).collect();
+        let mut lines: Vec<_> =
+            old.split_inclusive('\n').map(|line| if is_stale(line) { &wanted } else { line }).collect();
         lines.extend((!self.is_named_in(file)).then_some(wanted.as_str()));
-        (!old.lines().eq(lines.iter().copied())).then(|| join_lines(&lines, file))
+        Some(file.join(&lines)).filter(|new| new != old)
     }
 
     fn assign(&self, host: &Host) -> CallResult<()> {
@@ -145,7 +146,7 @@ fn show(Context { host, .. }: &Context, args: Show) -> CallResult<Map> {
         // It exits with an error whenever one parameter cannot be read.
         None => host.query(&Command::tool("sysctl").arg("-a"))?.stdout,
     };
-    Ok(text.lines().filter_map(assignment).collect())
+    Ok(stray::shown(&text).lines().filter_map(assignment).collect())
 }
 
 fn assign(context: &Context, Assign { name, value }: Assign) -> CallResult<Map> {
@@ -175,7 +176,7 @@ mod tests {
 
     #[test]
     fn a_later_line_cannot_override_the_setting() {
-        let file = TextFile::from_bytes("f".as_ref(), Some(b"a.b=1\t2\n# a.b = 0\na.b = 3".to_vec()));
+        let file = TextFile::holding(b"a.b=1\t2\n# a.b = 0\na.b = 3");
         let new = Setting::new("a.b", "1 2").unwrap().written_into(&file);
         assert_eq!(new.unwrap(), "a.b=1\t2\n# a.b = 0\na.b = 1 2\n");
     }

@@ -6,7 +6,7 @@ use natron_host::fs::Attributes;
 use natron_host::{Host, View, systemd};
 use natron_model::{CallError, CallResult, Registry, Returned, arguments};
 
-use super::{join_lines, operand, value_or_message};
+use super::{operand, value_or_message};
 use crate::Context;
 use crate::text::TextFile;
 
@@ -64,7 +64,7 @@ pub fn zone_file(view: &View, zone: &str) -> CallResult<PathBuf> {
 
 /// `None` where `/etc/localtime` is a copy that nothing names.
 pub fn current(view: &View) -> CallResult<Option<String>> {
-    let link = view.read_link(LOCALTIME).unwrap_or_default();
+    let link = view.link_target(LOCALTIME)?.unwrap_or_default();
     if let Some((_, zone)) = link.to_string_lossy().split_once("/zoneinfo/") {
         return Ok(Some(zone.to_owned()));
     }
@@ -87,7 +87,7 @@ pub fn set(host: &Host, zone: &str) -> CallResult<()> {
     }
     host.symlink(LOCALTIME, file, Attributes::KEEP)?;
     if host.exists(ZONE_NAME) {
-        host.write_file(ZONE_NAME, format!("{zone}\n").as_bytes(), Attributes::KEEP)?;
+        host.overwrite_file(ZONE_NAME, format!("{zone}\n").as_bytes())?;
     }
     Ok(())
 }
@@ -101,9 +101,10 @@ pub fn set_clock_mode(host: &Host, utc: bool) -> CallResult<()> {
         return Ok(host.run_tool("timedatectl", &["set-local-rtc", if utc { "false" } else { "true" }]).map(drop)?);
     }
     let file = TextFile::read(host, ADJTIME)?;
-    let mut old = file.text.lines();
+    let mut old = file.text.split_inclusive('\n');
     let lines = [old.next().unwrap_or("0.0 0 0"), old.next().unwrap_or("0"), if utc { "UTC" } else { "LOCAL" }];
-    Ok(file.write(host, &join_lines(&lines, &file), Attributes::mode(0o644))?)
+    let lines: Vec<_> = lines.into_iter().chain(old.skip(1)).collect();
+    file.write(host, &file.join(&lines), Attributes::mode(0o644))
 }
 
 fn get_zone(context: &Context, _: GetZone) -> CallResult<String> {

@@ -48,8 +48,12 @@ impl LineEdit<'_> {
             _ => return refuse(format!("Unknown mode: \"{mode}\"; use ensure, replace, delete or insert")),
         }
         let last = lines.pop().unwrap_or_default();
-        let ended =
-            |line: String| if line.ends_with('\n') { line } else { line.trim_end().to_owned() + file.line_ending() };
+        let unfinished = file.text.rsplit('\n').next().unwrap_or_default();
+        let ended = |line: String| match line {
+            _ if line.ends_with('\n') => line,
+            _ if line == unfinished => line + file.line_ending(),
+            _ => line.trim_end().to_owned() + file.line_ending(),
+        };
         Ok(lines.into_iter().map(ended).chain([last]).collect())
     }
 

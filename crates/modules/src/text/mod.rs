@@ -3,98 +3,41 @@
 mod backup;
 mod block;
 mod diff;
+mod encoding;
+mod file;
 mod line;
 mod replace;
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
 
 pub use backup::Backup;
 pub use block::{Block, DEFAULT_MARKERS, Placement};
 pub use diff::{unified_diff, unified_diff_lines};
+pub use encoding::{Encoding, Unencodable};
+pub use file::TextFile;
 pub use line::LineEdit;
-use natron_host::fs::Attributes;
-use natron_host::{Host, HostResult, View};
-use natron_model::{CallError, CallResult};
+use natron_host::fs::stray;
+use natron_value::Value;
 pub use replace::{Edge, Replacement, comment_lines, file_regex, uncomment_lines};
 
-const BOM: &str = "\u{feff}";
-
-/// A text file as it was read. Writing it back keeps its byte-order mark, its encoding, its owner and its mode.
-///
-/// A file that is not UTF-8 is read as Latin-1, in which any bytes survive an edit.
-#[derive(Clone, Debug)]
-pub struct TextFile {
-    pub path: PathBuf,
-    /// Empty if the file does not exist.
-    pub text: String,
-    pub exists: bool,
-    has_bom: bool,
-    is_latin1: bool,
-}
-
-impl TextFile {
-    pub fn read(view: &View, path: impl AsRef<Path>) -> HostResult<TextFile> {
-        Ok(TextFile::from_bytes(path.as_ref(), view.read(path.as_ref())?))
-    }
-
-    /// `None` stands for a file that does not exist.
-    pub fn from_bytes(path: &Path, bytes: Option<Vec<u8>>) -> TextFile {
-        let exists = bytes.is_some();
-        let (mut text, is_latin1) = match String::from_utf8(bytes.unwrap_or_default()) {
-            Ok(text) => (text, false),
-            Err(error) => (latin1(error.as_bytes()), true),
-        };
-        let has_bom = text.starts_with(BOM);
-        text.drain(..if has_bom { BOM.len() } else { 0 });
-        TextFile { path: path.to_owned(), text, exists, has_bom, is_latin1 }
-    }
-
-    /// For an edit by pattern, which refuses a binary file.
-    pub fn editable(path: &Path, bytes: Vec<u8>) -> CallResult<TextFile> {
-        let file = TextFile::from_bytes(path, Some(bytes));
-        if is_binary(file.text.as_bytes()) {
-            let path = path.display();
-            return Err(CallError::failed(format!("Cannot perform string replacements on a binary file: {path}")));
-        }
-        Ok(file)
-    }
-
-    /// What ends the file's first line: `\r\n`, or else `\n`.
-    pub fn line_ending(&self) -> &'static str {
-        if self.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
-    }
-
-    /// Empty if `new` is the same text.
-    pub fn diff(&self, new: &str) -> String {
-        unified_diff(&self.text, new)
-    }
-
-    /// The bytes that the file would hold with `new` as its text.
-    pub fn encode(&self, new: &str) -> Vec<u8> {
-        let mut bytes = Vec::from(if self.has_bom { BOM } else { "" });
-        for character in new.chars() {
-            match u8::try_from(character) {
-                Ok(byte) if self.is_latin1 => bytes.push(byte),
-                _ => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
-            }
-        }
-        bytes
-    }
-
-    /// Replaces the file in one step. `if_new` is the owner and mode of a file that did not exist.
-    pub fn write(&self, host: &Host, new: &str, if_new: Attributes) -> HostResult<()> {
-        host.write_file(&self.path, &self.encode(new), if self.exists { Attributes::KEEP } else { if_new })
-    }
-}
-
-fn latin1(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
-}
-
-/// UTF-8 if it is that, and otherwise Latin-1.
+/// UTF-8 for showing, with a replacement character for what is not.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    std::str::from_utf8(bytes).map_or_else(|_| latin1(bytes).into(), Cow::Borrowed)
+    String::from_utf8_lossy(bytes)
+}
+
+/// A UTF-8 file's text without its byte-order mark, to be searched or copied. It may carry [stray bytes](stray).
+pub fn searchable(content: &[u8]) -> String {
+    stray::decode(content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content))
+}
+
+/// Data that was taken from a file's text, with a replacement character for each [stray byte](stray).
+pub fn shown(data: impl Into<Value>) -> Value {
+    match data.into() {
+        Value::Str(text) => stray::shown(&text).into_owned().into(),
+        Value::List(items) => items.into_iter().map(shown).collect(),
+        Value::Map(map) => Value::Map(map.into_iter().map(|(key, value)| (shown(key), shown(value))).collect()),
+        other => other,
+    }
 }
 
 /// How many bytes [`is_binary`] looks at.
@@ -126,17 +69,6 @@ pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_edit_keeps_the_mark_and_the_encoding() {
-        for (before, after) in
-            [(&b"\xef\xbb\xbfa=\xc3\xa9\r\n"[..], &b"\xef\xbb\xbfb=\xc3\xa9\r\n"[..]), (b"a=\xe9", b"b=\xe9")]
-        {
-            let file = TextFile::from_bytes(Path::new("f"), Some(before.to_vec()));
-            assert!(file.text.starts_with("a=é"));
-            assert_eq!(file.encode(&file.text.replace('a', "b")), after);
-        }
-    }
 
     #[test]
     fn splits_lines_like_python() {

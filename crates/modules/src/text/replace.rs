@@ -44,11 +44,21 @@ pub struct Replacement<'a> {
     pub if_not_found: Option<Edge>,
     /// What is added then, in place of `with`.
     pub addition: Option<&'a str>,
+    /// Whether the file's encoding was named. Salt then searches characters, and `\w` and its kin know all letters.
+    pub is_unicode: bool,
 }
 
 impl Replacement<'_> {
+    pub fn regex(&self, text: &str) -> CallResult<Regex> {
+        if self.is_unicode {
+            Ok(Regex::new(self.pattern, self.flags)?)
+        } else {
+            file_regex(self.pattern, self.flags, text)
+        }
+    }
+
     pub fn apply(&self, text: &str) -> CallResult<String> {
-        let regex = file_regex(self.pattern, self.flags, text)?;
+        let regex = self.regex(text)?;
         let template = if self.is_literal { Template::literal(self.with) } else { regex.template(self.with)? };
         let (replaced, matches) = regex.replace(text, &template, self.count)?;
         let addition = self.addition.unwrap_or(self.with);

@@ -1,11 +1,12 @@
 //! `cron.*`.
 
 use natron_model::{CallError, CallResult, Registry, arguments};
-use natron_value::{Map, Value, map};
+use natron_value::{Value, map};
 
 use super::{Crontab, Job, Schedule, edit, install, read};
 use crate::Context;
 use crate::system::Edit;
+use crate::text::{TextFile, shown};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(raw_cron).add(list_tab).add(get_entry).add(write_cron_file);
@@ -143,15 +144,16 @@ fn word(edit: Edit, if_none: &'static str) -> &'static str {
     }
 }
 
-fn raw_cron(context: &Context, args: RawCron) -> CallResult<String> {
-    read(&context.host, &args.user)
+fn raw_cron(context: &Context, args: RawCron) -> CallResult<Value> {
+    read(&context.host, &args.user).map(shown)
 }
 
-fn list_tab(context: &Context, args: ListTab) -> CallResult<Map> {
-    let Crontab { unmanaged, variables, jobs, .. } = Crontab::parse(&read(&context.host, &args.user)?);
-    let jobs = |special| jobs.iter().filter(|job| job.is_special() == special).map(Job::describe).collect::<Value>();
-    let env: Value = variables.into_iter().map(|(name, value)| map! { "name" => name, "value" => value }).collect();
-    Ok(map! { "pre" => unmanaged, "crons" => jobs(false), "special" => jobs(true), "env" => env })
+fn list_tab(context: &Context, args: ListTab) -> CallResult<Value> {
+    let tab = Crontab::parse(&read(&context.host, &args.user)?);
+    let jobs = |special| tab.jobs().filter(|job| job.is_special() == special).map(Job::describe).collect::<Value>();
+    let env: Value = tab.variables().map(|(name, value)| map! { "name" => name, "value" => value }).collect();
+    let unmanaged: Value = tab.unmanaged().collect();
+    Ok(shown(map! { "pre" => unmanaged, "crons" => jobs(false), "special" => jobs(true), "env" => env }))
 }
 
 fn get_entry(context: &Context, GetEntry { user, identifier, cmd }: GetEntry) -> CallResult<Value> {
@@ -159,12 +161,15 @@ fn get_entry(context: &Context, GetEntry { user, identifier, cmd }: GetEntry) ->
         if identifier.is_some() { job.identifier == identifier } else { cmd.as_ref() == Some(&job.command) }
     };
     let tab = Crontab::parse(&read(&context.host, &user)?);
-    Ok(tab.jobs.iter().find(is_it).map_or(false.into(), |job| job.describe().into()))
+    Ok(tab.jobs().find(is_it).map_or(false.into(), |job| shown(job.describe())))
 }
 
 fn write_cron_file(Context { host, .. }: &Context, WriteCronFile { user, path }: WriteCronFile) -> CallResult<bool> {
-    let text = host.read_text(&path)?.ok_or_else(|| CallError::failed(format!("{path}: No such file")))?;
-    install(host, &user, &text).map(|()| true)
+    let file = TextFile::read(host, &path)?;
+    if !file.exists {
+        return Err(CallError::failed(format!("{path}: No such file")));
+    }
+    install(host, &user, &file.text).map(|()| true)
 }
 
 fn set(context: &Context, user: &str, job: Job) -> CallResult<&'static str> {

@@ -4,9 +4,9 @@ use natron_host::fs::Attributes;
 use natron_model::{CallResult, Registry, arguments};
 use natron_value::{Map, Value};
 
-use super::{Ini, Utf8};
+use super::Ini;
 use crate::Context;
-use crate::text::TextFile;
+use crate::text::{Encoding, TextFile, shown};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(get_ini).add(get_section).add(get_option).add(set_option).add(remove_option).add(remove_section);
@@ -19,8 +19,8 @@ arguments! {
         file_name: String,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// The options of one section.
@@ -31,8 +31,8 @@ arguments! {
         section: String,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// The value of an option, or `None`.
@@ -45,8 +45,8 @@ arguments! {
         option: String,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// Sets options. Returns the `before` and `after` of those that changed.
@@ -57,8 +57,8 @@ arguments! {
         sections: Option<Map>,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
         /// Whether to leave out the spaces around the separator.
         no_spaces: bool = false,
     }
@@ -73,8 +73,8 @@ arguments! {
         option: String,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// Removes a section. Returns its options, or `None`.
@@ -85,60 +85,61 @@ arguments! {
         section: String,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 }
 
-fn contents(context: &Context, path: &str, separator: &str) -> CallResult<Map> {
-    let ini = Ini::parse(&TextFile::read(&context.host, path)?, separator)?;
-    Ok(ini.top.options().into_iter().chain(ini.sections()).collect())
+fn contents(context: &Context, path: &str, separator: &str, encoding: Option<Encoding>) -> CallResult<Value> {
+    let file = TextFile::read_as(&context.host, path, encoding)?;
+    Ok(shown(Ini::parse(&file, separator)?.contents()))
 }
 
-/// Saves the file if `change` gives something.
-fn edit<T>(
+/// Saves the file if `change` changes it.
+fn edit<T: Into<Value>>(
     context: &Context,
     path: &str,
     separator: &str,
-    change: impl FnOnce(&mut Ini) -> CallResult<Option<T>>,
-) -> CallResult<Option<T>> {
-    let file = TextFile::read(&context.host, path)?;
+    encoding: Option<Encoding>,
+    change: impl FnOnce(&mut Ini) -> CallResult<T>,
+) -> CallResult<Value> {
+    let file = TextFile::read_as(&context.host, path, encoding)?;
     let mut ini = Ini::parse(&file, separator)?;
-    let changed = change(&mut ini)?;
-    if changed.is_some() {
-        file.write(&context.host, &ini.text(&file), Attributes::KEEP)?;
+    let answer = change(&mut ini)?;
+    let text = ini.text(&file);
+    if text != file.text {
+        file.write(&context.host, &text, Attributes::KEEP)?;
     }
-    Ok(changed)
+    Ok(shown(answer))
 }
 
-fn get_ini(context: &Context, args: GetIni) -> CallResult<Map> {
-    contents(context, &args.file_name, &args.separator)
+fn get_ini(context: &Context, args: GetIni) -> CallResult<Value> {
+    contents(context, &args.file_name, &args.separator, args.encoding)
 }
 
 fn get_section(context: &Context, args: GetSection) -> CallResult<Map> {
-    let all = contents(context, &args.file_name, &args.separator)?;
+    let all = contents(context, &args.file_name, &args.separator, args.encoding)?;
     Ok(all.get(&args.section).and_then(Value::as_map).cloned().unwrap_or_default())
 }
 
 fn get_option(context: &Context, args: GetOption) -> CallResult<Option<Value>> {
-    let all = contents(context, &args.file_name, &args.separator)?;
+    let all = contents(context, &args.file_name, &args.separator, args.encoding)?;
     Ok(match args.section.filter(|section| !section.is_empty()) {
         Some(section) => all.get(&section).and_then(|options| options.get(&args.option)).cloned(),
         None => all.get(&args.option).cloned(),
     })
 }
 
-fn set_option(context: &Context, args: SetOption) -> CallResult<Map> {
+fn set_option(context: &Context, args: SetOption) -> CallResult<Value> {
     let wanted = args.sections.unwrap_or_default();
-    let update = |ini: &mut Ini| Ok(Some(ini.update(&wanted, args.no_spaces)?).filter(|changes| !changes.is_empty()));
-    Ok(edit(context, &args.file_name, &args.separator, update)?.unwrap_or_default())
+    edit(context, &args.file_name, &args.separator, args.encoding, |ini| ini.update(&wanted, args.no_spaces))
 }
 
-fn remove_option(context: &Context, args: RemoveOption) -> CallResult<Option<String>> {
+fn remove_option(context: &Context, args: RemoveOption) -> CallResult<Value> {
     let section = args.section.as_deref().filter(|section| !section.is_empty());
-    edit(context, &args.file_name, &args.separator, |ini| Ok(ini.remove_option(section, &args.option)))
+    edit(context, &args.file_name, &args.separator, args.encoding, |ini| Ok(ini.remove_option(section, &args.option)))
 }
 
-fn remove_section(context: &Context, args: RemoveSection) -> CallResult<Option<Map>> {
-    edit(context, &args.file_name, &args.separator, |ini| Ok(ini.remove_section(&args.section)))
+fn remove_section(context: &Context, args: RemoveSection) -> CallResult<Value> {
+    edit(context, &args.file_name, &args.separator, args.encoding, |ini| Ok(ini.remove_section(&args.section)))
 }

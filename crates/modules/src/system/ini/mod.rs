@@ -1,93 +1,74 @@
 //! INI files.
 //!
-//! Setting an option lays the whole file out as Salt does: one blank line before each section, and the same spacing
-//! around every separator. Comments, repeated options and lines that are not options stay.
+//! An edit changes the lines of the options and sections that it names. All others stay as they were written.
 
 mod functions;
 mod section;
+mod syntax;
 
 pub(super) use functions::register;
-use natron_model::{CallError, CallResult, FromArgument};
+use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value, map};
-use section::Section;
+use section::{Section, Style};
 
-use super::{join_lines, one_line};
+use super::one_line;
 use crate::text::TextFile;
 
-/// An `encoding` argument. Files are written as UTF-8, or as Latin-1 if they are that already.
-pub struct Utf8;
-
-impl FromArgument for Utf8 {
-    const EXPECTS: &'static str = "utf-8";
-
-    fn from_value(value: Value) -> Result<Utf8, String> {
-        match value.to_string().to_lowercase().replace(['-', '_'], "").as_str() {
-            "utf8" | "ascii" => Ok(Utf8),
-            _ => Err(format!("must be utf-8: Natron does not support {}", value.repr())),
-        }
-    }
-}
-
 pub struct Ini {
-    /// The options before the first section.
-    top: Section,
-    sections: Vec<(String, Section)>,
+    /// In the file's order. The first is the part above all headers, and is there even if that is empty.
+    blocks: Vec<Section>,
     separator: String,
-    /// What is to stand between every option and its value, once one has been set.
-    spacing: Option<String>,
 }
 
 pub fn before_and_after(before: impl Into<Value>, after: impl Into<Value>) -> Map {
     map! { "before" => before.into(), "after" => after.into() }
 }
 
-fn header(line: &str) -> Option<&str> {
-    line.trim().strip_prefix('[')?.strip_suffix(']').filter(|name| !name.is_empty())
-}
-
 impl Ini {
     pub fn parse(file: &TextFile, separator: &str) -> CallResult<Ini> {
         let separator = Some(one_line("separator", separator)?.trim()).filter(|text| !text.is_empty()).unwrap_or(" ");
-        let lines: Vec<_> = file.text.lines().collect();
-        let mut ini = Ini { top: Section::default(), sections: Vec::new(), separator: separator.into(), spacing: None };
-        for block in lines.chunk_by(|_, next| header(next).is_none()) {
-            match block.split_first().and_then(|(first, body)| Some((header(first)?, body))) {
-                Some((name, body)) => ini.sections.push((name.to_owned(), Section::parse(body, separator))),
-                None => ini.top = Section::parse(block, separator),
-            }
+        let lines = file.lines();
+        let blocks = lines.chunk_by(|_, next| syntax::header(next, separator).is_none());
+        let mut blocks: Vec<_> = blocks.map(|block| Section::parse(block, separator)).collect();
+        if blocks.first().is_none_or(|first| first.name.is_some()) {
+            blocks.insert(0, Section::default());
         }
-        Ok(ini)
+        Ok(Ini { blocks, separator: separator.into() })
     }
 
     pub fn text(&self, file: &TextFile) -> String {
-        let mut lines = self.top.lines(self.spacing.as_deref());
-        for (name, section) in &self.sections {
-            lines.extend((!lines.is_empty()).then(String::new));
-            lines.push(format!("[{name}]"));
-            lines.extend(section.lines(self.spacing.as_deref()));
-        }
-        join_lines(&lines, file)
+        file.join(&self.blocks.iter().flat_map(Section::lines).collect::<Vec<_>>())
     }
 
     /// Each section's options, by its name. A section that is opened twice counts as one.
     pub fn sections(&self) -> Map {
+        self.by_section(Section::options)
+    }
+
+    /// The options above all sections, and then the sections.
+    fn contents(&self) -> Map {
+        let top = self.blocks[0].options_with_blocks();
+        top.into_iter().chain(self.by_section(Section::options_with_blocks)).collect()
+    }
+
+    fn by_section(&self, options_of: impl Fn(&Section) -> Map) -> Map {
         let mut all = Map::new();
-        for (name, section) in &self.sections {
+        for block in &self.blocks {
+            let Some(name) = &block.name else { continue };
             if let Value::Map(options) = all.get_or_insert_with(name, || Map::new().into()) {
-                options.update(&section.options());
+                options.update(&options_of(block));
             }
         }
         all
     }
 
-    fn blocks<'s>(&'s mut self, name: &'s str) -> impl Iterator<Item = &'s mut Section> {
-        self.sections.iter_mut().filter(move |(known, _)| known == name).map(|(_, section)| section)
+    fn blocks_of<'s>(&'s mut self, section: Option<&'s str>) -> impl Iterator<Item = &'s mut Section> {
+        self.blocks.iter_mut().filter(move |block| block.name.as_deref() == section)
     }
 
     /// The options of a section, or with `None` those above all sections.
     pub fn options(&self, section: Option<&str>) -> Map {
-        let Some(name) = section else { return self.top.options() };
-        self.sections.iter().filter(|(known, _)| known == name).flat_map(|(_, block)| block.options()).collect()
+        self.blocks.iter().filter(|block| block.name.as_deref() == section).flat_map(Section::options).collect()
     }
 
     /// Tells whether the section is new.
@@ -95,27 +76,45 @@ impl Ini {
         if one_line("section", name)?.is_empty() {
             return Err(CallError::failed("A section needs a name"));
         }
-        let is_new = self.blocks(name).next().is_none();
-        self.sections.extend(is_new.then(|| (name.to_owned(), Section::default())));
-        Ok(is_new)
+        if self.blocks_of(Some(name)).next().is_some() {
+            return Ok(false);
+        }
+        if syntax::header(&format!("[{name}]"), &self.separator) != Some(name) {
+            return Err(CallError::failed(format!("The section '{name}' cannot be written: its name would end early")));
+        }
+        if let Some(last) = self.blocks.last_mut() {
+            last.end_with_blank_line();
+        }
+        self.blocks.push(Section::new(name));
+        Ok(true)
+    }
+
+    /// Lets the values that are about to be set decide which indented lines are their own, and so no options.
+    pub fn expect(&mut self, section: Option<&str>, options: &Map) {
+        let separator = self.separator.clone();
+        for block in self.blocks_of(section) {
+            options.iter().for_each(|(key, value)| block.expect(&key.to_string(), value, &separator));
+        }
     }
 
     /// Gives the `before` and `after` of each option that changed, or of the whole section if that is new.
     pub fn set_options(&mut self, section: Option<&str>, options: &Map, no_spaces: bool) -> CallResult<Map> {
-        let separator = self.separator.clone();
-        self.spacing = Some(if no_spaces || separator == " " { separator.clone() } else { format!(" {separator} ") });
+        let separator = &self.separator.clone();
+        let spaced = if no_spaces || separator == " " { separator.clone() } else { format!(" {separator} ") };
+        let style = Style { separator, spaced };
         let is_new = section.map_or(Ok(false), |name| self.add_section(name))?;
-        let mut blocks = match section {
-            Some(name) => self.blocks(name).collect(),
-            None => vec![&mut self.top],
-        };
+        let starts_file = section.is_none() && self.blocks[0].is_empty() && self.blocks.len() > 1;
+        let mut blocks: Vec<_> = self.blocks_of(section).collect();
         let mut changes = Map::new();
         for (key, value) in options {
             let option = key.to_string();
-            let holder = blocks.iter().rposition(|block| block.get(&option).is_some()).unwrap_or_default();
-            if let Some(change) = blocks[holder].set(&option, value, &separator)? {
+            let holder = blocks.iter().rposition(|block| block.position(&option).is_some()).unwrap_or_default();
+            if let Some(change) = blocks[holder].set(&option, value, &style)? {
                 changes.insert(key, change);
             }
+        }
+        if starts_file {
+            blocks[0].end_with_blank_line();
         }
         Ok(if is_new { before_and_after((), blocks[0].options()) } else { changes })
     }
@@ -135,16 +134,24 @@ impl Ini {
 
     /// Removes an option from a section, or with `None` from the top. Gives its value.
     pub fn remove_option(&mut self, section: Option<&str>, option: &str) -> Option<String> {
-        match section {
-            Some(name) => self.blocks(name).filter_map(|block| block.remove(option)).last(),
-            None => self.top.remove(option),
-        }
+        self.blocks_of(section).filter_map(|block| block.remove(option)).last()
     }
 
     /// Gives the options that the section had.
     pub fn remove_section(&mut self, name: &str) -> Option<Map> {
-        let removed = self.sections.extract_if(.., |(known, _)| known == name);
-        removed.map(|(_, block)| block.options()).reduce(|all, more| all.into_iter().chain(more).collect())
+        self.blocks_of(Some(name)).next()?;
+        let options = self.options(Some(name));
+        while let Some(index) = self.blocks.iter().rposition(|block| block.name.as_deref() == Some(name)) {
+            let removed = self.blocks.remove(index);
+            let was_last = index == self.blocks.len();
+            let previous = &mut self.blocks[index - 1];
+            if was_last {
+                previous.drop_final_blank_lines();
+            } else {
+                previous.adopt_closing_comments(removed);
+            }
+        }
+        Some(options)
     }
 }
 
@@ -152,24 +159,67 @@ impl Ini {
 mod tests {
     use super::*;
 
-    fn set(text: &str, value: &str) -> CallResult<String> {
-        let file = TextFile::from_bytes("f".as_ref(), Some(text.into()));
+    fn edit(text: &str, change: impl FnOnce(&mut Ini) -> CallResult<()>) -> CallResult<String> {
+        let file = TextFile::holding(text.as_bytes());
         let mut ini = Ini::parse(&file, "=")?;
-        ini.update(&map! { "s" => map! { "k" => value } }, false)?;
+        change(&mut ini)?;
         Ok(ini.text(&file))
     }
 
+    /// Sets `k` in `[s]`, and checks that doing so again changes nothing.
+    fn set(text: &str, value: &str) -> CallResult<String> {
+        let wanted = map! { "s" => map! { "k" => value } };
+        let new = edit(text, |ini| ini.update(&wanted, false).map(drop))?;
+        let mut again = Ini::parse(&TextFile::holding(new.as_bytes()), "=")?;
+        assert_eq!(again.update(&wanted, false)?, Map::new(), "{new}");
+        Ok(new)
+    }
+
     #[test]
-    fn keeps_repeated_options_and_line_endings() {
-        assert_eq!(
-            set("[s]\r\n; c\r\n  e=1\r\n  e=2\r\n  k=0", "1").unwrap(),
-            "[s]\r\n; c\r\ne = 1\r\ne = 2\r\nk = 1\r\n"
-        );
+    fn other_lines_stay_as_written() {
+        let new = set("[s]\r\n; c\n  e=1\r\n  e=2\r\n  k=0\r\n\r\n\r\n[t]\r\nk=0", "1").unwrap();
+        assert_eq!(new, "[s]\r\n; c\n  e=1\r\n  e=2\r\n  k = 1\r\n\r\n\r\n[t]\r\nk=0");
+    }
+
+    #[test]
+    fn a_header_may_have_text_after_it() {
+        for header in ["[t] ; see [u]", "[t]# x = 1", " [t]\t;", "[t] // note", "[t] bare = true", "[t] ; a = [1]"] {
+            assert_eq!(set(&format!("[s]\n{header}\nk=0\n"), "1").unwrap(), format!("[s]\nk = 1\n{header}\nk=0\n"));
+        }
+        assert_eq!(set("[s]\n[x] = 1\n[y]z=2\nk=0\n", "1").unwrap(), "[s]\n[x] = 1\n[y]z=2\nk = 1\n");
+    }
+
+    #[test]
+    fn what_could_be_an_option_outlives_the_option_above_it() {
+        for below in ["\te = vi\n", "  flag\n  e=1\n", "  e = http://x/?a=b\n", "  key = YQ==\n"] {
+            let old = format!("[s]\nk = 0\n{below}");
+            assert_eq!(set(&old, "1").unwrap(), format!("[s]\nk = 1\n{below}"));
+            let removed = edit(&old, |ini| {
+                ini.remove_option(Some("s"), "k");
+                Ok(())
+            });
+            assert_eq!(removed.unwrap(), format!("[s]\n{below}"));
+        }
+    }
+
+    #[test]
+    fn a_continued_value_is_replaced_whole() {
+        assert_eq!(set("[s]\nk =\n  a>=1\n  b==2\n  http://x/?a=b\nz=1\n", "c").unwrap(), "[s]\nk = c\nz=1\n");
+        assert_eq!(set("[s]\nk =\n  A=1\n  B=2\nz=1\n", "\n  A=3").unwrap(), "[s]\nk = \n  A=3\nz=1\n");
     }
 
     #[test]
     fn a_value_can_only_continue_on_indented_lines() {
         assert_eq!(set("", "a\n  b\n").unwrap(), "[s]\nk = a\n  b\n");
         assert!(set("", "a\nother = 1").is_err() && set("", "a\n  [other]").is_err());
+    }
+
+    #[test]
+    fn removing_a_section_spares_the_comment_of_the_next() {
+        let new = edit("[a]\nk=1\n\n[s] ; old\nk=1\n\n# About b\n[b]\n", |ini| {
+            ini.remove_section("s");
+            Ok(())
+        });
+        assert_eq!(new.unwrap(), "[a]\nk=1\n\n# About b\n[b]\n");
     }
 }

@@ -1,105 +1,206 @@
-//! The lines under one heading.
+//! A header and the lines under it.
 
+use natron_host::fs::lines::content;
 use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value};
 
-use super::{before_and_after, header};
+use super::before_and_after;
+use super::syntax::{self, could_be_option, depth, indentation, is_blank, is_remark};
 
 #[derive(Default)]
-pub struct Section(Vec<Item>);
+pub struct Section {
+    /// `None` for the part above all headers.
+    pub name: Option<String>,
+    header: Option<String>,
+    items: Vec<Item>,
+}
 
 struct Item {
-    /// As written. Only an option has more than one line.
-    text: String,
+    /// As written. Those that were read have their endings. Only an option has more than one.
+    lines: Vec<String>,
     /// Its name and value, if it is an option.
     option: Option<(String, String)>,
 }
 
-fn split_option<'t>(line: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
-    let line = line.trim_start();
-    let (name, value) = if separator == " " { line.split_once([' ', '\t']) } else { line.split_once(separator) }?;
-    (!name.is_empty()).then(|| (name.trim_end(), value.trim()))
+/// How options are written.
+pub struct Style<'s> {
+    pub separator: &'s str,
+    /// The separator with the spaces around it.
+    pub spaced: String,
+}
+
+/// Whether a line is indented under that of an option.
+fn is_under(option: &str, line: &str) -> bool {
+    !is_remark(line) && depth(line) > depth(option)
 }
 
 impl Section {
-    pub fn parse(lines: &[&str], separator: &str) -> Section {
-        let start = lines.iter().position(|line| !line.is_empty()).unwrap_or_default();
-        let end = lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1);
-        let (mut items, mut option_indent) = (Vec::<Item>::new(), usize::MAX);
-        for line in &lines[start..end] {
-            let content = line.trim_start();
-            let (indent, is_remark) =
-                (line.len() - content.len(), content.is_empty() || content.starts_with(['#', ';']));
-            let continues = !is_remark && indent > option_indent;
-            if continues && let Some(Item { text, option: Some((_, value)) }) = items.last_mut() {
-                [text, value].into_iter().for_each(|so_far| so_far.extend(["\n", line]));
-                continue;
-            }
-            let option = split_option(line, separator).filter(|_| !is_remark && !continues);
-            option_indent = if option.is_some() { indent } else { option_indent };
-            items.push(Item { text: (*line).into(), option: option.map(|(name, value)| (name.into(), value.into())) });
-        }
-        Section(items)
+    pub fn new(name: &str) -> Section {
+        Section { name: Some(name.to_owned()), header: Some(format!("[{name}]")), items: Vec::new() }
     }
 
-    /// With `spacing`, options are laid out afresh.
-    pub fn lines(&self, spacing: Option<&str>) -> Vec<String> {
-        let texts = self.0.iter().map(|item| match (&item.option, spacing) {
-            (Some((name, value)), Some(spacing)) => format!("{name}{spacing}{value}"),
-            _ => item.text.clone(),
-        });
-        texts.flat_map(|text| text.split('\n').map(str::to_owned).collect::<Vec<_>>()).collect()
+    /// The lines indented under an option continue its value, unless any of them could be an option itself.
+    pub fn parse(lines: &[String], separator: &str) -> Section {
+        let name = lines.first().and_then(|first| syntax::header(first, separator));
+        let (header, mut rest) = lines.split_at(usize::from(name.is_some()));
+        let mut items = Vec::new();
+        while let Some((line, below)) = rest.split_first() {
+            let mut item = Item::parse(line, separator);
+            let under = below.iter().take_while(|next| item.option.is_some() && is_under(line, next));
+            let continued = under.map(|next| (!could_be_option(content(next), separator)).then_some(next));
+            let continued: Vec<_> = continued.collect::<Option<_>>().unwrap_or_default();
+            rest = &below[continued.len()..];
+            continued.into_iter().for_each(|next| item.continue_with(next));
+            items.push(item);
+        }
+        Section { name: name.map(str::to_owned), header: header.first().cloned(), items }
+    }
+
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &String> {
+        self.header.iter().chain(self.items.iter().flat_map(|item| &item.lines))
     }
 
     pub fn options(&self) -> Map {
-        self.0.iter().filter_map(|item| item.option.clone()).collect()
+        self.items.iter().filter_map(|item| item.option.clone()).collect()
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().rev().find_map(|item| item.value_of(name))
+    /// Like [`Section::options`], but an option with nothing after its separator has all that is indented under it.
+    pub fn options_with_blocks(&self) -> Map {
+        let with_block = |(index, item): (usize, &Item)| {
+            let (name, mut value) = item.option.clone()?;
+            if value.is_empty() {
+                let lines = self.items_under(index).iter().flat_map(|item| &item.lines);
+                value.extend(lines.flat_map(|line| ["\n", content(line)]));
+            }
+            Some((name, value))
+        };
+        self.items.iter().enumerate().filter_map(with_block).collect()
+    }
+
+    fn items_under(&self, index: usize) -> &[Item] {
+        let below = &self.items[index + 1..];
+        &below[..below.iter().take_while(|next| is_under(self.items[index].line(), next.line())).count()]
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.items.iter().rposition(|item| item.value_of(name).is_some())
+    }
+
+    /// A value that itself has lines like `  A=1` shows that such lines under this option are its value.
+    pub fn expect(&mut self, name: &str, value: &Value, separator: &str) {
+        let has_block =
+            value.as_str().is_some_and(|text| text.lines().skip(1).any(|line| could_be_option(line, separator)));
+        let Some(index) = self.position(name).filter(|_| has_block) else { return };
+        let end = index + 1 + self.items_under(index).len();
+        let block: Vec<String> = self.items.drain(index + 1..end).flat_map(|item| item.lines).collect();
+        block.iter().for_each(|line| self.items[index].continue_with(line));
     }
 
     /// Gives the change, if it is one. A new option takes the place of a comment such as `#name = old`.
-    pub fn set(&mut self, name: &str, value: &Value, separator: &str) -> CallResult<Option<Map>> {
-        let new = Item::option(name, value, separator)?;
-        let (before, after) = (self.get(name), new.value_of(name));
-        if before == after {
+    pub fn set(&mut self, name: &str, value: &Value, style: &Style<'_>) -> CallResult<Option<Map>> {
+        self.expect(name, value, style.separator);
+        let position = self.position(name);
+        let model = position.or_else(|| self.items.iter().position(|item| item.option.is_some()));
+        let model = model.map(|index| self.items[index].line()).or(self.header.as_deref());
+        let new = Item::option(model.map_or("", indentation), name, value, style)?;
+        let before = position.and_then(|index| self.items[index].value_of(name));
+        if before == new.value_of(name) {
             return Ok(None);
         }
-        let change = before_and_after(before, after);
-        let is_commented = |item: &Item| {
-            let hidden =
-                item.text.strip_prefix('#').and_then(|text| split_option(text.trim_start_matches('#'), separator));
-            hidden.is_some_and(|(hidden, _)| hidden == name)
-        };
-        let place = self.0.iter().rposition(|item| item.value_of(name).is_some());
-        match place.or_else(|| self.0.iter().position(is_commented)) {
-            Some(place) => self.0[place] = new,
-            None => self.0.push(new),
+        let change = before_and_after(before, new.value_of(name));
+        match position.or_else(|| self.commented_out(name, &new, style.separator)) {
+            Some(index) => self.items[index] = new,
+            None => self.items.insert(self.end_of_content(), new),
         }
         Ok(Some(change))
     }
 
+    /// The comment that `new` can replace without the next line becoming a part of its value.
+    fn commented_out(&self, name: &str, new: &Item, separator: &str) -> Option<usize> {
+        let is_commented = |item: &Item| {
+            let hidden = item.line().strip_prefix('#').map(|line| line.trim_start_matches('#'));
+            hidden.and_then(|line| syntax::option(content(line), separator)).is_some_and(|(hidden, _)| hidden == name)
+        };
+        let index = self.items.iter().position(is_commented)?;
+        let is_clear = self.items.get(index + 1).is_none_or(|next| !is_under(new.line(), next.line()));
+        is_clear.then_some(index)
+    }
+
+    /// Where the blank lines at the end start.
+    fn end_of_content(&self) -> usize {
+        self.items.iter().rposition(|item| !is_blank(item.line())).map_or(0, |last| last + 1)
+    }
+
     pub fn remove(&mut self, name: &str) -> Option<String> {
-        Some(self.0.extract_if(.., |item| item.value_of(name).is_some()).last()?.option?.1)
+        Some(self.items.extract_if(.., |item| item.value_of(name).is_some()).last()?.option?.1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines().next().is_none()
+    }
+
+    /// Sets it apart from a section that follows.
+    pub fn end_with_blank_line(&mut self) {
+        if self.lines().next_back().is_some_and(|last| !is_blank(last)) {
+            self.items.push(Item { lines: vec![String::new()], option: None });
+        }
+    }
+
+    pub fn drop_final_blank_lines(&mut self) {
+        self.items.truncate(self.end_of_content());
+    }
+
+    /// Takes over from a section that is being removed the comments that introduce the next one: those that stand
+    /// between a blank line and its header.
+    pub fn adopt_closing_comments(&mut self, mut removed: Section) {
+        let is_comment = |item: &Item| is_remark(item.line()) && !is_blank(item.line());
+        let last_other = removed.items.iter().rposition(|item| !is_comment(item));
+        if let Some(blank) = last_other.filter(|index| is_blank(removed.items[*index].line())) {
+            self.items.extend(removed.items.drain(blank + 1..));
+        }
     }
 }
 
 impl Item {
+    fn parse(line: &str, separator: &str) -> Item {
+        let option = syntax::option(content(line), separator);
+        Item { lines: vec![line.to_owned()], option: option.map(|(name, value)| (name.into(), value.into())) }
+    }
+
+    fn continue_with(&mut self, line: &str) {
+        self.lines.push(line.to_owned());
+        if let Some((_, value)) = &mut self.option {
+            value.extend(["\n", content(line)]);
+        }
+    }
+
     /// Refuses what would not read back as this one option.
-    fn option(name: &str, value: &Value, separator: &str) -> CallResult<Item> {
+    fn option(indentation: &str, name: &str, value: &Value, style: &Style<'_>) -> CallResult<Item> {
         if let Value::Map(_) = value {
             return Err(CallError::failed(format!("The option '{name}' is a mapping, but sections do not nest")));
         }
-        let text = format!("{name}{separator}{}", value.to_string().trim_end());
-        let lines: Vec<_> = text.lines().collect();
-        match <[Item; 1]>::try_from(Section::parse(&lines, separator).0) {
-            Ok([item]) if item.value_of(name).is_some() && lines.iter().all(|line| header(line).is_none()) => Ok(item),
-            _ => Err(CallError::failed(format!(
+        let value = value.to_string();
+        let mut lines = value.trim_end().lines();
+        let first = format!("{name}{}{}", style.spaced, lines.next().unwrap_or_default().trim());
+        // Its own indentation must leave the further lines deeper.
+        let leaves_room = lines.clone().all(|line| depth(line) > depth(indentation));
+        let first = if leaves_room { format!("{indentation}{first}") } else { first };
+        let mut item = Item::parse(&first, style.separator);
+        let is_continued = lines.clone().all(|line| is_under(&first, line));
+        lines.for_each(|line| item.continue_with(line));
+        let has_header = item.lines.iter().any(|line| syntax::header(line, style.separator).is_some());
+        if item.value_of(name).is_none() || !is_continued || has_header || first.contains(['\n', '\r']) {
+            return Err(CallError::failed(format!(
                 "The option '{name}' cannot be written: its name must not hold the separator or start a comment, \
                  and further lines of its value must be indented"
-            ))),
+            )));
         }
+        Ok(item)
+    }
+
+    /// The first line.
+    fn line(&self) -> &str {
+        &self.lines[0]
     }
 
     fn value_of(&self, name: &str) -> Option<&str> {

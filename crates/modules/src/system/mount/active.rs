@@ -8,7 +8,6 @@ use natron_value::{Map, map};
 
 use super::fstab::unescape;
 use super::{Mount, Options};
-use crate::text::TextFile;
 
 /// Options, by the part before any `=`, that the kernel does not list.
 const UNLISTED: &str = "_netdev actimeo auto backup-volfile-servers bg bind comment credentials defaults delay_connect \
@@ -30,7 +29,7 @@ pub struct Mounted {
 }
 
 pub(super) fn all(view: &View) -> CallResult<Vec<Mounted>> {
-    Ok(TextFile::read(view, "/proc/self/mountinfo")?.text.lines().filter_map(Mounted::parse).collect())
+    Ok(kernel_table(view, "/proc/self/mountinfo")?.lines().filter_map(Mounted::parse).collect())
 }
 
 /// A path without symbolic links. Anything else stays as it is.
@@ -65,7 +64,7 @@ pub(super) fn swaps(view: &View) -> CallResult<Map> {
         let [name, kind, size, used, priority] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
         Some((unescape(name), map! { "type" => kind, "size" => size, "used" => used, "priority" => priority }))
     };
-    Ok(TextFile::read(view, "/proc/swaps")?.text.lines().skip(1).filter_map(describe).collect())
+    Ok(kernel_table(view, "/proc/swaps")?.lines().skip(1).filter_map(describe).collect())
 }
 
 /// The figures of a swap area, if it is active.
@@ -142,6 +141,11 @@ fn bytes(size: &str) -> Option<u64> {
     let (digits, unit) = size.split_at(size.find(|c: char| !c.is_ascii_digit()).unwrap_or(size.len()));
     let power = ["", "k", "m", "g", "t"].iter().position(|known| unit.eq_ignore_ascii_case(known))?;
     digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))?.checked_next_multiple_of(4096)
+}
+
+/// A path in it need not be UTF-8.
+fn kernel_table(view: &View, path: &str) -> CallResult<String> {
+    Ok(String::from_utf8_lossy(&view.read(path)?.unwrap_or_default()).into_owned())
 }
 
 #[cfg(test)]

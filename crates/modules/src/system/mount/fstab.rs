@@ -6,7 +6,7 @@ use natron_model::{CallError, CallResult, FromArgument, OneOrMany};
 use natron_value::{Map, Value, map};
 
 use super::{Mount, Options};
-use crate::system::{Edit, join_lines, one_line, one_word};
+use crate::system::{Edit, one_line, one_word};
 use crate::text::TextFile;
 
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
@@ -101,15 +101,15 @@ pub struct Fstab {
 
 impl Fstab {
     pub fn parse(file: TextFile) -> Fstab {
-        Fstab { lines: file.text.lines().map(str::to_owned).collect(), file }
+        Fstab { lines: file.lines(), file }
     }
 
     pub fn text(&self) -> String {
-        join_lines(&self.lines, &self.file)
+        self.file.join(&self.lines)
     }
 
     pub fn save(&self, host: &Host) -> CallResult<()> {
-        Ok(self.file.write(host, &self.text(), Attributes::KEEP)?)
+        self.file.write(host, &self.text(), Attributes::KEEP)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
@@ -183,7 +183,7 @@ mod tests {
             )
         };
         assert!(entry("/a\nother /b xfs defaults").is_err());
-        let mut fstab = Fstab::parse(TextFile::from_bytes("f".as_ref(), Some(b"# no newline".to_vec())));
+        let mut fstab = Fstab::parse(TextFile::holding(b"# no newline"));
         let edits = [(); 2].map(|()| fstab.set(&entry("/a b").unwrap(), &MatchOn::AUTO, false).unwrap());
         assert_eq!(edits, [Edit::Added, Edit::None]);
         assert_eq!(fstab.text(), "# no newline\nd\t\t/a\\040b\txfs\tdefaults\t0 0\n");

@@ -1,12 +1,12 @@
 //! `mount.*`.
 
 use natron_model::{CallError, CallResult, Registry, Returned, Unsupported, arguments};
-use natron_value::{Map, map};
+use natron_value::{Map, Value, map};
 
 use super::{Entry, Fstab, MatchOn, Mount, Options, active, mounted_at, swap_in_use, swap_on, unmount};
 use crate::Context;
 use crate::system::{Edit, operand, value_or_message};
-use crate::text::TextFile;
+use crate::text::{TextFile, shown};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(list_active).add(is_mounted).add(mount).add(remount).add(umount);
@@ -172,8 +172,8 @@ fn read_fstab(context: &Context, path: &str) -> CallResult<Fstab> {
     Ok(Fstab::parse(TextFile::read(&context.host, path)?))
 }
 
-fn fstab(context: &Context, args: ListFstab) -> CallResult<Map> {
-    Ok(read_fstab(context, &args.config)?.describe())
+fn fstab(context: &Context, args: ListFstab) -> CallResult<Value> {
+    Ok(shown(read_fstab(context, &args.config)?.describe()))
 }
 
 fn set_fstab(context: &Context, args: SetFstab) -> CallResult<&'static str> {

@@ -1,18 +1,20 @@
 //! The files as a state sees them: the host's, or in a dry run those that earlier states would have left.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use natron_host::accounts::{current_gid, current_uid};
-use natron_host::fs::{FileKind, Links, Stat};
+use natron_host::fs::{Attributes, FileKind, Links, Stat};
 use natron_model::CallResult;
 use natron_modules::source::Content;
 
 use super::overlay::Overlay;
 use super::parent_of;
+use super::step::Step;
 use crate::{Observer, Thing, fail};
 
 const MOST_LINKS: u32 = 40;
@@ -40,6 +42,8 @@ pub struct Disk<'a> {
     used_foresight: Rc<Cell<bool>>,
     /// What the state itself is about to remove.
     cleared: Rc<BTreeSet<PathBuf>>,
+    /// The steps that restore the files which were found half written.
+    repairs: Rc<RefCell<Vec<Step>>>,
 }
 
 impl<'a> Disk<'a> {
@@ -49,7 +53,13 @@ impl<'a> Disk<'a> {
     }
 
     pub fn actual(state: Observer<'a>) -> Disk<'a> {
-        Disk { state, has_foresight: false, used_foresight: Rc::default(), cleared: Rc::default() }
+        Disk {
+            state,
+            has_foresight: false,
+            used_foresight: Rc::default(),
+            cleared: Rc::default(),
+            repairs: Rc::default(),
+        }
     }
 
     pub fn used_foresight(&self) -> bool {
@@ -84,6 +94,28 @@ impl<'a> Disk<'a> {
 
     pub fn is_dir(&self, path: &Path) -> CallResult<bool> {
         Ok(self.stat(path, Links::Follow)?.is_some_and(|stat| stat.is_dir()))
+    }
+
+    /// A file's content, or `None` if it does not exist. If an edit of it was interrupted, this is its earlier content.
+    pub fn read_for_edit(&self, path: &Path) -> CallResult<Option<Vec<u8>>> {
+        let Some(node) = self.node(path, Links::Follow)? else { return Ok(None) };
+        if !node.stat.is_file() {
+            return fail(format!("{} is not a regular file", path.display()));
+        }
+        let content = node.content.read(self.state.view)?.into_owned();
+        let Content::Local(on_host, _) = &node.content else { return Ok(Some(content)) };
+        let Some(earlier) = self.state.view.before_interrupted_edit(on_host, &content)? else {
+            return Ok(Some(content));
+        };
+        let whole = Arc::<[u8]>::from(earlier.as_slice());
+        let repair =
+            Step::Edit { path: path.to_owned(), old: Some(whole.clone()), new: whole, if_new: Attributes::KEEP };
+        self.repairs.borrow_mut().push(repair);
+        Ok(Some(earlier))
+    }
+
+    pub fn take_repairs(&self) -> Vec<Step> {
+        self.repairs.take()
     }
 
     /// The content and the mode of a local source.

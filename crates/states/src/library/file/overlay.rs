@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use natron_host::fs::{Attributes, FileKind, Links, Stat};
 use natron_model::CallResult;
+use natron_modules::source::Content;
 
 use super::disk::{Disk, Node};
 use super::step::{Step, Write, copied};
@@ -90,6 +91,10 @@ impl Rehearsal<'_> {
                 let stat = old.map_or_else(|| self.disk.fresh_stat(path, FileKind::File), Ok)?;
                 let stat = Stat { size: content.size(), atime: f64::NAN, mtime: f64::NAN, ..with(stat, *attributes) };
                 self.put(path, *links, Some(Node { content: content.clone(), ..Node::new(stat) }))?;
+            }
+            Step::Edit { path, old, new, if_new } => {
+                let attributes = if old.is_some() { Attributes::KEEP } else { *if_new };
+                self.take(&Step::write(path, Content::Bytes(new.clone()), attributes, Links::Follow))?;
             }
             Step::Symlink { path, target, owner } => {
                 let stat = with(self.disk.fresh_stat(path, FileKind::Symlink)?, *owner);

@@ -1,15 +1,16 @@
 //! `file.serialize`: a file that holds data.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use natron_host::fs::Links;
+use natron_host::fs::{Links, stray};
 use natron_model::{CallError, CallResult, FromArgument, Inputs, OneOrMany, Scope, Verdict, arguments};
 use natron_modules::file::{Account, Mode};
-use natron_value::{Lists, Map, Value, decode_text, json, map, yaml};
+use natron_modules::text::{Encoding, Unencodable};
+use natron_value::{Lists, Map, Value, json, map, yaml};
 
 use super::absolute;
 use super::access::Access;
-use super::disk::Node;
 use super::intent::{IntendedContent, IntendedFile};
 use super::managed::inline::encode;
 use super::managed::write::{Body, Writer, backup_folder, not_created};
@@ -19,7 +20,7 @@ use crate::{Observer, Planned, fail};
 
 arguments! {
     /// Writes data to a file as YAML or JSON, with sorted keys.
-    #[unsupported(deserializer_opts, encoding_errors)]
+    #[unsupported(deserializer_opts)]
     pub struct Serialize for "file.serialize" {
         /// The file's absolute path.
         name: String,
@@ -41,10 +42,12 @@ arguments! {
         show_changes: bool = true,
         /// Whether to create a file that is missing.
         create: bool = true,
-        /// Whether to merge the data into what the file holds.
+        /// Whether to merge the data into what the file holds. A file that is one list gets the items that it lacks.
         merge_if_exists: bool = false,
         /// The file's encoding. With one, YAML's characters outside ASCII are not escaped.
-        encoding: Option<String>,
+        encoding: Option<Encoding>,
+        /// What becomes of a character that the encoding lacks. With `strict` the state fails.
+        encoding_errors: Unencodable = "strict",
         /// `yaml`, which is the default, or `json`.
         serializer: Option<String>,
         /// A list of one-key mappings. Both formats take `indent` and `sort_keys`; JSON takes `ensure_ascii` and
@@ -126,8 +129,14 @@ impl Format {
         }
     }
 
-    fn load(&self, state: Observer<'_>, name: &str, file: &Node) -> CallResult<Value> {
-        let text = decode_text(file.content.read(state.view)?.into_owned()).map_err(|error| error.to_string());
+    fn load(&self, name: &str, content: &[u8], encoding: Encoding) -> CallResult<Value> {
+        let text = encoding.read(content).and_then(|(text, _)| {
+            // The data is written afresh, which would not keep bytes that are no characters.
+            match text.lines().position(|line| stray::shown(line) != line) {
+                Some(index) => Err(format!("line {} is not {} text", index + 1, encoding.name())),
+                None => Ok(text),
+            }
+        });
         let data = text.and_then(|text| match self {
             _ if text.trim().is_empty() => Ok(Value::Null),
             Format::Json(_) => json::load(&text).map_err(|error| error.to_string()),
@@ -174,14 +183,17 @@ pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
         }
         absolute(name)?;
         let current = Writer::current(disk, name)?;
-        let (data, merged) = match current.as_ref().filter(|_| args.merge_if_exists) {
-            Some(file) => merge(name, format.load(state, name, file)?, &dataset)?,
+        let existing = if args.merge_if_exists { disk.read_for_edit(Path::new(name))? } else { None };
+        let (data, merged) = match &existing {
+            Some(content) => {
+                merge(name, format.load(name, content, args.encoding.unwrap_or(Encoding::UTF8))?, &dataset)?
+            }
             None => (dataset.clone(), None),
         };
         let holds_data = merged.as_ref().is_some_and(Map::is_empty);
         let content = match &current {
             Some(file) if holds_data => file.content.clone(),
-            _ => encode(format.dump(&data), args.encoding.as_deref())?,
+            _ => encode(format.dump(&data), args.encoding, args.encoding_errors)?,
         };
         let mut proposal = writer.propose(disk, name, current.as_ref(), &Body::Inline(content))?;
         if proposal.preview.verdict == Verdict::Pending {
@@ -207,6 +219,16 @@ fn merge(name: &str, existing: Value, dataset: &Value) -> CallResult<(Value, Opt
             let differences = differences(&old, &new);
             Ok((new.into(), Some(differences)))
         }
+        (Value::List(old), Value::List(dataset)) => {
+            let known: HashSet<&Value> = old.iter().collect();
+            let missing: Vec<Value> = dataset.iter().filter(|item| !known.contains(item)).cloned().collect();
+            if missing.is_empty() {
+                return Ok((old.into(), Some(Map::new())));
+            }
+            let new = Value::from([old.clone(), missing].concat());
+            Ok((new.clone(), Some(map! { "new" => new, "old" => old })))
+        }
+        (old, _) if old == *dataset => Ok((old, Some(Map::new()))),
         (old, _) => fail(format!("Cannot merge {} into {}, which {name} holds", dataset.kind(), old.kind())),
     }
 }

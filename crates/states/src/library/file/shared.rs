@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use natron_host::fs::{Attributes, Links};
+use natron_host::fs::{Attributes, Links, stray};
 use natron_model::CallResult;
-use natron_modules::text::TextFile;
+use natron_modules::text::{self, Encoding, TextFile};
 
 use super::disk::Disk;
 use super::overlay::rehearse;
 use super::parent_of;
 use super::proposal::{Proposal, decide};
 use super::step::Step;
-use crate::{Observer, Outcome, Plan, Planned, fail};
+use crate::{Observer, Outcome, Plan, Planned};
 
 /// What a state would make of a text file.
 pub struct Revision {
@@ -28,36 +28,39 @@ impl Revision {
     }
 }
 
-fn read(disk: &Disk<'_>, path: &Path) -> CallResult<TextFile> {
-    match disk.node(path, Links::Follow)? {
-        Some(node) if !node.stat.is_file() => fail(format!("{} is not a regular file", path.display())),
-        Some(node) => Ok(TextFile::from_bytes(path, Some(node.content.read(disk.state.view)?.into_owned()))),
-        None => Ok(TextFile::from_bytes(path, None)),
-    }
+fn read(disk: &Disk<'_>, path: &Path, encoding: Option<Encoding>) -> CallResult<TextFile> {
+    TextFile::decode(path, disk.read_for_edit(path)?, encoding)?.of_lines()
 }
 
 /// The plan of a state that does nothing but edit one file. `if_new` is for a file that has to be made.
 pub fn revise<'a>(
     state: Observer<'a>,
     name: &str,
+    encoding: Option<Encoding>,
     if_new: Attributes,
     propose: impl Fn(&TextFile) -> CallResult<Revision>,
 ) -> Planned<'a> {
     decide(state, name, |disk, name| {
         let path = super::absolute(name)?;
-        let file = read(disk, path)?;
+        let file = read(disk, path, encoding)?;
         let Revision { preview, done, text } = propose(&file)?;
+        let [preview, done] = [preview, done].map(shown);
         let Some(text) = text else { return Ok(Proposal { preview, done, steps: Vec::new() }) };
-        let attributes = if file.exists { Attributes::KEEP } else { if_new };
-        let steps = vec![Step::write(path, file.encode(&text), attributes, Links::Follow)];
+        let steps = vec![Step::edit(&file, &text, if_new)?];
         let complaint = format!("Unable to write file '{name}': there is no folder {}", parent_of(path).display());
         Proposal { preview, done, steps }.in_folder_of(disk, path, None, complaint)
     })
 }
 
+/// An outcome that may quote a file, without the stand-ins for the file's stray bytes.
+pub(super) fn shown(outcome: Outcome) -> Outcome {
+    let changes = outcome.changes.into_iter().map(|(key, change)| (text::shown(key), text::shown(change)));
+    Outcome { comment: stray::shown(&outcome.comment).into_owned(), changes: changes.collect(), ..outcome }
+}
+
 /// A file as the earlier states of a dry run would have left it, and in a real run as it is.
 pub fn foreseen_text(state: Observer<'_>, path: impl AsRef<Path>) -> CallResult<TextFile> {
-    read(&Disk::foreseen(state), path.as_ref())
+    read(&Disk::foreseen(state), path.as_ref(), None)
 }
 
 /// Likewise, whether a path leads to anything.
@@ -70,7 +73,7 @@ pub struct ForeseenWrite(Option<Step>);
 
 impl ForeseenWrite {
     pub fn of(file: &TextFile, text: Option<String>) -> ForeseenWrite {
-        ForeseenWrite(text.map(|text| Step::write(&file.path, file.encode(&text), Attributes::KEEP, Links::Follow)))
+        ForeseenWrite(text.and_then(|text| Step::edit(file, &text, Attributes::KEEP).ok()))
     }
 
     pub fn by<'a>(self, state: Observer<'a>, plan: Plan<'a>) -> Plan<'a> {

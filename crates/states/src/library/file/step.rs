@@ -1,18 +1,28 @@
 //! The changes that file states make.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use natron_host::fs::{Attributes, Links, Stat};
 use natron_host::{Command, Host};
 use natron_model::CallResult;
 use natron_modules::source::{Content, Fetcher, Source};
+use natron_modules::text::TextFile;
 
 use crate::{Observer, fail};
 
 #[derive(Clone)]
 pub enum Step {
     MakeDirs(PathBuf, Attributes),
+    /// Replaces a file with a new one.
     Write(Write),
+    /// Changes a file in place, from the content `old`. The attributes are for a file that has to be made.
+    Edit {
+        path: PathBuf,
+        old: Option<Arc<[u8]>>,
+        new: Arc<[u8]>,
+        if_new: Attributes,
+    },
     SetAttributes(PathBuf, Attributes, Links),
     SetTimes {
         path: PathBuf,
@@ -62,11 +72,20 @@ impl Step {
         Step::Write(Write { path: path.into(), content: content.into(), attributes, links })
     }
 
+    pub fn edit(file: &TextFile, text: &str, if_new: Attributes) -> CallResult<Step> {
+        Ok(Step::Edit {
+            path: file.path.clone(),
+            old: file.original().cloned(),
+            new: file.encode(text)?.into(),
+            if_new,
+        })
+    }
+
     /// The path that it changes, if any.
     pub fn target(&self) -> Option<(&Path, Links)> {
         match self {
             Step::Write(Write { path, links, .. }) | Step::SetAttributes(path, _, links) => Some((path, *links)),
-            Step::SetTimes { path, .. } => Some((path, Links::Follow)),
+            Step::Edit { path, .. } | Step::SetTimes { path, .. } => Some((path, Links::Follow)),
             Step::MakeDirs(path, _) | Step::Symlink { path, .. } | Step::Remove(path) => Some((path, Links::NoFollow)),
             Step::Rename { to, .. } | Step::Copy { to, .. } => Some((to, Links::NoFollow)),
             Step::Check(..) | Step::Cache(..) => None,
@@ -79,6 +98,7 @@ impl Step {
             Step::Write(Write { path, content, attributes, links }) => {
                 host.write_stream(path, content.open(host)?, attributes, links)?;
             }
+            Step::Edit { path, old, new, if_new } => host.edit_file(path, old.as_deref(), &new, if_new)?,
             Step::SetAttributes(path, attributes, links) => host.set_attributes(path, attributes, links)?,
             Step::SetTimes { path, atime, mtime } => host.set_times(path, atime, mtime)?,
             Step::Symlink { path, target, owner } => host.symlink(path, target, owner)?,

@@ -46,7 +46,7 @@ fn install(state: Observer<'_>, args: Install) -> Planned<'_> {
     let plan = Plan::change(preview, Map::new(), move |host| {
         args.run(host).map_err(|error| CallError::failed(format!("{failure}: {error}")))?;
         let Install { name, link, path, priority } = args;
-        let comment = if current(host, &name).as_ref() == Some(&path) {
+        let comment = if current(host, &name)?.as_ref() == Some(&path) {
             format!("Alternative for {name} set to path {path} with priority {priority}")
         } else {
             format!("Alternative {path} for {name} registered with priority {priority} and not set to default")
@@ -59,7 +59,7 @@ fn install(state: Observer<'_>, args: Install) -> Planned<'_> {
 fn remove(state: Observer<'_>, args: Remove) -> Planned<'_> {
     let name = args.name.clone();
     if !is_registered(state, &Group::read(state.view, &name)?, &name, &args.path) {
-        return Ok(Plan::nothing(match current(state.view, &name) {
+        return Ok(Plan::nothing(match current(state.view, &name)? {
             Some(current) => format!("Alternative for {name} is set to it's default path {current}"),
             None => format!("Alternative for {name} doesn't exist"),
         }));
@@ -67,7 +67,7 @@ fn remove(state: Observer<'_>, args: Remove) -> Planned<'_> {
     let removed = choice(&name, &args.path);
     let plan = Plan::change(format!("Alternative for {name} will be removed"), Map::new(), move |host| {
         args.run(host)?;
-        let current = current(host, &name);
+        let current = current(host, &name)?;
         let fallback = current.as_ref().map(|path| format!(". Falling back to path {path}")).unwrap_or_default();
         Ok(Outcome::changed(format!("Alternative for {name} removed{fallback}"), map! { "path" => current }))
     });
@@ -76,7 +76,7 @@ fn remove(state: Observer<'_>, args: Remove) -> Planned<'_> {
 
 fn set(state: Observer<'_>, args: Set) -> Planned<'_> {
     let Set { name, path } = &args;
-    if current(state.view, name).as_ref() == Some(path) {
+    if current(state.view, name)?.as_ref() == Some(path) {
         return Ok(Plan::nothing(format!("Alternative for {name} already set to {path}")));
     }
     let preview = format!("Alternative for {name} will be set to path {path}");
@@ -86,7 +86,7 @@ fn set(state: Observer<'_>, args: Set) -> Planned<'_> {
     Ok(Plan::change(preview, Map::new(), move |host| {
         args.run(host)?;
         let Set { name, path } = args;
-        if current(host, &name).as_ref() != Some(&path) {
+        if current(host, &name)?.as_ref() != Some(&path) {
             return fail(format!("Alternative for {name} not updated"));
         }
         Ok(Outcome::changed(format!("Alternative for {name} set to path {path}"), map! { "path" => path }))

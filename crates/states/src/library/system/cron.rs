@@ -1,10 +1,11 @@
 //! Jobs and variables in users' crontabs.
 
+use natron_host::fs::stray;
 use natron_model::{CallError, CallResult, Keywords, arguments};
 use natron_modules::source::{Fetcher, Sources, Verify};
 use natron_modules::system::Edit;
 use natron_modules::system::cron::{self, Crontab, Job, Schedule};
-use natron_modules::text::{decode, unified_diff};
+use natron_modules::text::{TextFile, unified_diff};
 use natron_value::{Map, Value, map};
 
 use super::awaits_program;
@@ -231,11 +232,9 @@ fn wanted_text(state: Observer<'_>, args: File) -> CallResult<String> {
         Some(engine) => fetcher.render(&source, engine, variables)?,
         None => fetcher.fetch(&source)?,
     };
-    Ok(decode(&content.read(state.view)?)
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .flat_map(|line| [line, "\n"])
-        .collect())
+    let content = content.read(state.view)?.into_owned();
+    let file = TextFile::decode(source.shown().as_ref(), Some(content), None)?.of_lines()?;
+    Ok(file.text.lines().flat_map(|line| [line, "\n"]).collect())
 }
 
 fn file(state: Observer<'_>, args: File) -> Planned<'_> {
@@ -250,6 +249,7 @@ fn file(state: Observer<'_>, args: File) -> Planned<'_> {
     }
     // Salt shows a missing crontab as one blank line.
     let diff = unified_diff(if tab.text.is_empty() { "\n" } else { &tab.text }, &text);
+    let diff = stray::shown(&diff).into_owned();
     let preview = format!("The following values are set to be changed:\ndiff: {diff}\n");
     let done = Outcome::changed(format!("Crontab for user {user} was updated"), map! { "diff" => diff });
     Ok(tab.replace(text, preview, done, format!("Unable to update user {user} crontab. Error: ")))

@@ -44,7 +44,7 @@ arguments! {
 }
 
 fn edit<'a>(state: Observer<'a>, propose: impl Fn(&TextFile) -> CallResult<Revision>) -> Planned<'a> {
-    revise(state, &hosts::path(&**state.minion)?, Attributes::mode(0o644), propose)
+    revise(state, &hosts::path(&**state.minion)?, None, Attributes::mode(0o644), propose)
 }
 
 fn require_address(state: Observer<'_>, addresses: &[String]) -> CallResult<()> {

@@ -2,7 +2,8 @@
 
 use natron_host::fs::Attributes;
 use natron_model::{CallResult, Verdict, arguments};
-use natron_modules::system::ini::{Ini, Utf8, before_and_after};
+use natron_modules::system::ini::{Ini, before_and_after};
+use natron_modules::text::Encoding;
 use natron_value::{Map, Value};
 
 use crate::library::file::shared::{Revision, revise};
@@ -23,8 +24,8 @@ arguments! {
         separator: String = "=",
         /// Whether to remove every other option and section.
         strict: bool = false,
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
         /// Whether to leave out the spaces around the separator.
         no_spaces: bool = false,
     }
@@ -37,8 +38,8 @@ arguments! {
         sections: Option<Map>,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// Adds empty sections to an INI file that lacks them.
@@ -49,8 +50,8 @@ arguments! {
         sections: Value = Value::Null,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 
     /// Removes sections, with their options, from an INI file.
@@ -61,8 +62,8 @@ arguments! {
         sections: Value = Value::Null,
         /// What stands between an option and its value.
         separator: String = "=",
-        /// Only UTF-8 is supported.
-        _encoding: Option<Utf8>,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 }
 
@@ -91,9 +92,10 @@ fn edit<'a>(
     state: Observer<'a>,
     name: &str,
     separator: &str,
+    encoding: Option<Encoding>,
     change: impl Fn(&mut Ini, &mut Log) -> CallResult<()>,
 ) -> Planned<'a> {
-    revise(state, name, Attributes::KEEP, |file| {
+    revise(state, name, encoding, Attributes::KEEP, |file| {
         let (mut ini, mut log) = (Ini::parse(file, separator)?, Log::default());
         change(&mut ini, &mut log)?;
         let text = (!log.changes.is_empty()).then(|| ini.text(file));
@@ -129,7 +131,8 @@ fn options_present(state: Observer<'_>, args: OptionsPresent) -> Planned<'_> {
         args.sections.unwrap_or_default().into_iter().partition(|(_, body)| body.as_map().is_some());
     let (sections, top) = (Map::from_iter(sections), Map::from_iter(top));
     let is_strict = args.strict && !(sections.is_empty() && top.is_empty());
-    edit(state, &args.name, &args.separator, |ini, log| {
+    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
+        ini.expect(None, &top);
         set_options(ini, log, None, &top, args.no_spaces)?;
         if is_strict {
             remove_other_options(ini, log, None, &top);
@@ -140,6 +143,7 @@ fn options_present(state: Observer<'_>, args: OptionsPresent) -> Planned<'_> {
             }
         }
         for (name, options) in sections.iter().filter_map(|(name, body)| Some((name.to_string(), body.as_map()?))) {
+            ini.expect(Some(&name), options);
             if is_strict {
                 remove_other_options(ini, log, Some(&name), options);
             }
@@ -179,7 +183,7 @@ fn set_options(ini: &mut Ini, log: &mut Log, section: Option<&str>, wanted: &Map
 }
 
 fn options_absent(state: Observer<'_>, args: OptionsAbsent) -> Planned<'_> {
-    edit(state, &args.name, &args.separator, |ini, log| {
+    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
         for (key, body) in args.sections.iter().flatten() {
             let name = key.to_string();
             let (section, options) = match body.is_collection() {
@@ -201,7 +205,7 @@ fn options_absent(state: Observer<'_>, args: OptionsAbsent) -> Planned<'_> {
 }
 
 fn sections_present(state: Observer<'_>, args: SectionsPresent) -> Planned<'_> {
-    edit(state, &args.name, &args.separator, |ini, log| {
+    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
         for name in names(&args.sections) {
             if ini.add_section(&name)? {
                 log.say(format!("Created new section {name}"));
@@ -215,7 +219,7 @@ fn sections_present(state: Observer<'_>, args: SectionsPresent) -> Planned<'_> {
 }
 
 fn sections_absent(state: Observer<'_>, args: SectionsAbsent) -> Planned<'_> {
-    edit(state, &args.name, &args.separator, |ini, log| {
+    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
         for name in names(&args.sections) {
             let Some(options) = ini.remove_section(&name) else {
                 log.say(format!("Section {name} does not exist"));

@@ -1,6 +1,6 @@
 //! `file.append` and `file.prepend`.
 
-use natron_host::fs::Attributes;
+use natron_host::fs::{Attributes, stray};
 use natron_model::pyregex::Flags;
 use natron_model::{CallResult, OneOrMany, arguments};
 use natron_modules::text::{self, Backup, Edge, TextFile};
@@ -60,13 +60,18 @@ adding_state!(" Adds text at the start of a file, unless the file has it." Prepe
 pub fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
     let pieces = pieces(text_sources!(args).texts(state)?, args.text.as_ref())?;
     let has = |text: &str, piece: &str| match args.ignore_whitespace {
-        true => has_words(text, piece),
-        false => text.contains(piece) || matches(text, piece),
+        true => Ok(has_words(text, piece)),
+        false if text.contains(piece) => Ok(true),
+        false => matches(text, piece),
     };
     let addition = Addition { edge: Edge::End, makedirs: args.makedirs, show_changes: args.show_changes };
     decide(state, &args.name, |disk, name| {
-        let file = read(disk, name)?;
-        addition.propose(disk, name, &file, &lines_of(pieces.iter().filter(|piece| !has(&file.text, piece))))
+        let file = read(disk, name, None)?;
+        let mut missing = Vec::new();
+        for piece in &pieces {
+            missing.extend((!has(&file.text, piece)?).then_some(piece));
+        }
+        addition.propose(disk, name, &file, &lines_of(missing.into_iter()))
     })
 }
 
@@ -74,7 +79,7 @@ pub fn prepend(state: Observer<'_>, args: Prepend) -> Planned<'_> {
     let pieces = pieces(text_sources!(args).texts(state)?, args.text.as_ref())?;
     let addition = Addition { edge: Edge::Start, makedirs: args.makedirs, show_changes: args.show_changes };
     decide(state, &args.name, |disk, name| {
-        let file = read(disk, name)?;
+        let file = read(disk, name, None)?;
         let mut lines = lines_of(pieces.iter().filter(|piece| args.header || !has_words(&file.text, piece)));
         if args.header && text::split_lines(&file.text).take(lines.len()).eq(lines.iter().copied()) {
             lines.clear();
@@ -96,8 +101,9 @@ fn lines_of<'t>(pieces: impl Iterator<Item = &'t String>) -> Vec<&'t str> {
 }
 
 /// A piece that is no valid regular expression matches nothing.
-fn matches(text: &str, pattern: &str) -> bool {
-    text::file_regex(pattern, Flags::MULTILINE, text).is_ok_and(|regex| regex.is_found(text) == Ok(true))
+fn matches(text: &str, pattern: &str) -> CallResult<bool> {
+    let Ok(regex) = text::file_regex(pattern, Flags::MULTILINE, text) else { return Ok(false) };
+    Ok(regex.is_found(text)?)
 }
 
 /// Whether whole lines of `text` are the words of `piece`, with any spacing or none between them.
@@ -135,7 +141,7 @@ impl Addition {
             // Salt compares these without line endings, and so shows a blank line after each header.
             Edge::End => {
                 let [old, new] = [&file.text, &new].map(|text| text::split_lines(text).collect::<Vec<_>>());
-                text::unified_diff_lines(&old, &new).join("\n")
+                stray::shown(&text::unified_diff_lines(&old, &new).join("\n")).into_owned()
             }
         };
         let (verb, changes) = (if self.edge == Edge::End { "Appended" } else { "Prepended" }, map! { "diff" => diff });

@@ -1,12 +1,12 @@
 //! `file.blockreplace`.
 
 use natron_model::{OneOrMany, arguments};
-use natron_modules::text::{Backup, Block, DEFAULT_MARKERS, Placement};
+use natron_modules::text::{Backup, Block, DEFAULT_MARKERS, Encoding, Placement, TextFile};
 use natron_value::Map;
 
-use super::{Rewrite, read_existing, text_sources};
-use crate::library::file::accumulated;
+use super::{Rewrite, not_found, text_sources};
 use crate::library::file::proposal::decide;
+use crate::library::file::{absolute, accumulated};
 use crate::{Observer, Planned, fail};
 
 arguments! {
@@ -59,7 +59,11 @@ pub fn blockreplace(state: Observer<'_>, args: Blockreplace) -> Planned<'_> {
         args;
     let rewrite = Rewrite { backup, show_changes, preview_comment: "Changes would be made" };
     decide(state, &args.name, |disk, name| {
-        let file = read_existing(disk, name)?;
+        let path = absolute(name)?;
+        let Some(bytes) = disk.read_for_edit(path)? else { return fail(not_found(name)) };
+        // As in Salt, this edit alone goes by the byte-order mark of UTF-16 or UTF-32.
+        let encoding = Encoding::declared_by(&bytes);
+        let file = TextFile::editable(path, bytes, encoding)?.of_lines()?;
         let own = Some(args.content.clone()).filter(|content| !content.is_empty());
         let lines: Vec<String> = own.into_iter().chain(accumulated::for_block(state, name)).collect();
         let content = &(lines.join("\n") + &sourced);

@@ -4,8 +4,9 @@ use natron_model::{CallResult, arguments};
 use natron_modules::text::{Backup, Edge};
 use natron_value::{Map, Value};
 
-use super::{read, save};
+use super::{read_lines, save};
 use crate::library::file::proposal::{Proposal, decide};
+use crate::library::file::shared::shown;
 use crate::{Observer, Outcome, Planned, fail};
 
 arguments! {
@@ -177,7 +178,7 @@ fn python_type(value: &Value) -> Option<&'static str> {
 
 pub fn keyvalue(state: Observer<'_>, args: KeyValue) -> Planned<'_> {
     decide(state, &args.name, |disk, name| {
-        let file = read(disk, name)?;
+        let file = read_lines(disk, name)?;
         let Edit { text, diff, modified, deleted } = args.edit(&file.text, args.append_if_not_found || !file.exists)?;
         if !file.exists && !args.create_if_missing {
             let complaint = format!("unable to open {name}");
@@ -193,8 +194,8 @@ pub fn keyvalue(state: Observer<'_>, args: KeyValue) -> Planned<'_> {
             changes.insert("diff", diff.concat());
         }
         let proposal = Proposal {
-            preview: Outcome::pending(comment, changes.clone()),
-            done: Outcome::changed(format!("Changed {modified}, deleted {deleted} lines"), changes),
+            preview: shown(Outcome::pending(comment, changes.clone())),
+            done: shown(Outcome::changed(format!("Changed {modified}, deleted {deleted} lines"), changes)),
             steps: save(disk, &file, &text, &Backup::NONE)?,
         };
         proposal.in_folder_of(disk, &file.path, None, format!("{name} not writable"))

@@ -5,7 +5,7 @@ use natron_model::arguments;
 use natron_modules::file::{Account, Mode};
 use natron_modules::text::{Backup, LineEdit};
 
-use super::{Rewrite, not_found, read};
+use super::{Rewrite, not_found, read_lines};
 use crate::library::file::access::Access;
 use crate::library::file::managed::write::{Body, Writer};
 use crate::library::file::parent_of;
@@ -57,7 +57,7 @@ pub fn line(state: Observer<'_>, args: Line) -> Planned<'_> {
     let rewrite = Rewrite { backup, show_changes: args.show_changes, preview_comment: "Changes would be made" };
     let writer = Writer::new(Access::new(state, args.user.clone(), args.group.clone(), args.file_mode));
     decide(state, &args.name, |disk, name| {
-        let file = read(disk, name)?;
+        let file = read_lines(disk, name)?;
         let can_create = args.create && disk.is_dir(parent_of(&file.path))?;
         if !file.exists && !can_create {
             return fail(not_found(name));

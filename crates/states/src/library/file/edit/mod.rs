@@ -11,8 +11,8 @@ use std::path::Path;
 
 use natron_host::fs::{Attributes, Links};
 use natron_model::CallResult;
-use natron_modules::source::{Fetcher, Sources, Verify};
-use natron_modules::text::{self, Backup, TextFile};
+use natron_modules::source::{Content, Fetcher, Sources, Verify};
+use natron_modules::text::{Backup, Encoding, TextFile};
 use natron_value::{Map, Value, map};
 
 use super::absolute;
@@ -30,17 +30,20 @@ pub fn register(library: &mut Library) {
 const NO_CHANGES: &str = "No changes needed to be made";
 
 /// The file's text, which is empty if it does not exist.
-fn read(disk: &Disk<'_>, name: &str) -> CallResult<TextFile> {
+fn read(disk: &Disk<'_>, name: &str, encoding: Option<Encoding>) -> CallResult<TextFile> {
     let path = absolute(name)?;
-    match disk.node(path, Links::Follow)? {
-        Some(node) if node.stat.is_file() => TextFile::editable(path, node.content.read(disk.state.view)?.into_owned()),
-        Some(_) => fail(format!("{name} is not a regular file")),
-        None => Ok(TextFile::from_bytes(path, None)),
+    match disk.read_for_edit(path)? {
+        Some(content) => TextFile::editable(path, content, encoding),
+        None => TextFile::decode(path, None, encoding),
     }
 }
 
+fn read_lines(disk: &Disk<'_>, name: &str) -> CallResult<TextFile> {
+    read(disk, name, None)?.of_lines()
+}
+
 fn read_existing(disk: &Disk<'_>, name: &str) -> CallResult<TextFile> {
-    let file = read(disk, name)?;
+    let file = read_lines(disk, name)?;
     if file.exists { Ok(file) } else { fail(not_found(name)) }
 }
 
@@ -53,10 +56,11 @@ fn save(disk: &Disk<'_>, file: &TextFile, new: &str, backup: &Backup) -> CallRes
     let mut steps = Vec::new();
     if let (real, Some(old)) = disk.resolve(&file.path, Links::Follow)?
         && let Some((copy, attributes)) = backup.of(&real, &old.stat)
+        && let Some(original) = file.original()
     {
-        steps.push(Step::write(copy, file.encode(&file.text), attributes, Links::NoFollow));
+        steps.push(Step::write(copy, Content::Bytes(original.clone()), attributes, Links::NoFollow));
     }
-    steps.push(Step::write(&file.path, file.encode(new), Attributes::KEEP, Links::Follow));
+    steps.push(Step::edit(file, new, Attributes::KEEP)?);
     Ok(steps)
 }
 
@@ -115,7 +119,8 @@ impl TextSources<'_> {
                 }
                 None => fetcher.fetch(&source)?,
             };
-            Ok(text::decode(&content.read(state.view)?).into_owned())
+            let content = content.read(state.view)?.into_owned();
+            Ok(TextFile::decode(source.shown().as_ref(), Some(content), None)?.text)
         })
         .collect()
     }

@@ -2,7 +2,7 @@
 
 use natron_model::arguments;
 use natron_model::pyregex::Flags;
-use natron_modules::text::{Backup, Edge, Replacement};
+use natron_modules::text::{Backup, Edge, Encoding, Replacement};
 
 use super::{NO_CHANGES, Rewrite, not_found, read};
 use crate::library::file::proposal::{Proposal, decide};
@@ -10,7 +10,6 @@ use crate::{Observer, Planned, fail};
 
 arguments! {
     /// Replaces what a regular expression matches in a file.
-    #[unsupported(encoding)]
     pub struct Replace for "file.replace" {
         /// The file's absolute path.
         name: String,
@@ -38,6 +37,8 @@ arguments! {
         ignore_if_missing: bool = false,
         /// Whether backslashes in `repl` are plain characters.
         backslash_literal: bool = false,
+        /// The file's encoding, by default UTF-8.
+        encoding: Option<Encoding>,
     }
 }
 
@@ -45,10 +46,11 @@ pub fn replace(state: Observer<'_>, args: Replace) -> Planned<'_> {
     let Replace { ref pattern, flags, count, show_changes, .. } = args;
     let if_not_found = Edge::from_flags(args.append_if_not_found, args.prepend_if_not_found)?;
     let (with, is_literal, addition) = (&args.repl, args.backslash_literal, args.not_found_content.as_deref());
-    let replacement = Replacement { pattern, flags, with, is_literal, count, if_not_found, addition };
+    let is_unicode = args.encoding.is_some();
+    let replacement = Replacement { pattern, flags, with, is_literal, count, if_not_found, addition, is_unicode };
     let backup = &args.backup.without_owner();
     let rewrite = Rewrite { backup, show_changes, preview_comment: "Changes would have been made" };
-    decide(state, &args.name, |disk, name| match read(disk, name)? {
+    decide(state, &args.name, |disk, name| match read(disk, name, args.encoding)? {
         file if file.exists => rewrite.propose(disk, &file, &replacement.apply(&file.text)?),
         _ if args.ignore_if_missing => Ok(Proposal::nothing(NO_CHANGES)),
         _ => fail(not_found(name)),

@@ -2,7 +2,7 @@
 
 use natron_model::CallResult;
 use natron_modules::source::{Content, Fetcher};
-use natron_modules::text;
+use natron_modules::text::{self, Encoding, Unencodable};
 use natron_value::{Map, Value};
 
 use super::Managed;
@@ -19,7 +19,7 @@ pub fn content(state: Observer<'_>, args: &Managed, variables: &Map) -> CallResu
         let fetcher = Fetcher::new(state.view, state.minion.as_ref(), state.environment());
         text = fetcher.render_text(text, engine, variables.clone())?;
     }
-    encode(text, args.encoding.as_deref()).map(Some)
+    encode(text, args.encoding, args.encoding_errors).map(Some)
 }
 
 /// That content before it is rendered and encoded.
@@ -70,23 +70,10 @@ fn look_up(data: &Map, kind: &str, keys: &Value, args: &Managed) -> CallResult<V
     Ok(keys.iter().map(|key| Ok(find(key)?.to_string())).collect::<CallResult<Vec<_>>>()?.join("\n").into())
 }
 
-/// Text in one of the encodings that Natron writes. The default is UTF-8.
-pub fn encode(text: String, encoding: Option<&str>) -> CallResult<Content> {
-    let Some(name) = encoding else { return Ok(text.into()) };
-    let single_bytes = |highest: u8| {
-        let bytes = text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= highest));
-        bytes.collect::<Option<Vec<u8>>>().map_or_else(|| fail(format!("The text cannot be encoded as {name}")), Ok)
-    };
-    let bytes = match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
-        "utf8" => text.into_bytes(),
-        "utf8sig" => format!("\u{feff}{text}").into_bytes(),
-        "utf16" => "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect(),
-        "utf16le" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        "ascii" => single_bytes(0x7f)?,
-        "latin1" | "iso88591" => single_bytes(0xff)?,
-        _ => {
-            return fail(format!("Natron does not support the encoding '{name}'; use utf-8, utf-16, latin-1 or ascii"));
-        }
-    };
-    Ok(bytes.into())
+/// The default encoding is UTF-8.
+pub fn encode(text: String, encoding: Option<Encoding>, unencodable: Unencodable) -> CallResult<Content> {
+    match encoding {
+        Some(encoding) => Ok(encoding.encode(&text, unencodable)?.into()),
+        None => Ok(text.into()),
+    }
 }

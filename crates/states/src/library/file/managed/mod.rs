@@ -10,6 +10,7 @@ use natron_host::fs::Links;
 use natron_model::{CallResult, Inputs, Keywords, OneOrMany, Scope, arguments};
 use natron_modules::file::{Account, Mode};
 use natron_modules::source::{Sources, Verify};
+use natron_modules::text::{Encoding, Unencodable};
 use natron_value::{Map, Value};
 use sourced::{Fetching, FileMode, Sourced};
 use write::{Body, Writer};
@@ -25,7 +26,7 @@ arguments! {
     /// Keeps a file's content, owner and mode.
     #[unsupported(
         attrs, selinux, signature, source_hash_sig, signed_by_any, signed_by_all, keyring, gnupghome, sig_backend,
-        ignore_ordering, ignore_whitespace, ignore_comment_characters, encoding_errors,
+        ignore_ordering, ignore_whitespace, ignore_comment_characters,
         win_owner, win_perms, win_deny_perms, win_inheritance, win_perms_reset,
     )]
     pub struct Managed for "file.managed" {
@@ -77,8 +78,10 @@ arguments! {
         contents_newline: bool = true,
         /// What separates the levels of those keys.
         contents_delimiter: String = ":",
-        /// The encoding of such content: utf-8, utf-8-sig, utf-16, utf-16-le, latin-1 or ascii.
-        encoding: Option<String>,
+        /// The encoding of such content, by default UTF-8.
+        encoding: Option<Encoding>,
+        /// What becomes of a character that the encoding lacks. With `strict` the state fails.
+        encoding_errors: Unencodable = "strict",
         /// Whether such content may be empty.
         allow_empty: bool = true,
         /// Whether to write through a symbolic link at `name` instead of replacing it.

@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use natron_model::{CallResult, FromArgument};
+use natron_host::fs::Links;
+use natron_model::{CallResult, FromArgument, SaltUrl};
 use natron_modules::file::Mode;
 use natron_modules::source::{Content, Fetcher, Source, SourceError, SourceResult, Sources, Verify};
 use natron_value::{Map, Value, map};
@@ -96,6 +97,12 @@ impl Sourced {
             Ok(content) => content,
             Err(error) => return Ok(failure(error, name, current)),
         };
+        if let Some(old) = current.filter(|_| how.engine.is_some())
+            && is_same_file(disk, source, name, old, writer.links)?
+        {
+            let comment = "Unable to manage file: Source file cannot be the same as destination";
+            return Ok(Proposal::report(Outcome::failed(comment)));
+        }
         let kept =
             how.keeps_mode.then(|| Writer { access: writer.access.with_mode(source.mode.map(Mode)), ..writer.clone() });
         let mut proposal =
@@ -105,6 +112,30 @@ impl Sourced {
         }
         Ok(proposal)
     }
+}
+
+/// Whether a source is the very file `name`, which holds `old`. Rendering it there would destroy the template.
+fn is_same_file(disk: &Disk<'_>, source: &Source, name: &str, old: &Node, links: Links) -> CallResult<bool> {
+    let state = disk.state;
+    let path = match SaltUrl::parse(&source.url) {
+        _ if source.is_remote() => return Ok(false),
+        None => source.url.strip_prefix("file://").unwrap_or(&source.url).to_owned(),
+        Some(SaltUrl { path, environment }) => {
+            let files = state.minion.files()?;
+            let manifest = files.manifest(environment.as_deref().unwrap_or(state.environment()))?;
+            // The tree may be on another machine, so the content has to be the same as well as the path.
+            let Some(entry) = manifest.files.get(&path).filter(|entry| entry.size == old.stat.size) else {
+                return Ok(false);
+            };
+            if !old.content.equals(state.view, &Content::Tree(files, entry.clone()))? {
+                return Ok(false);
+            }
+            manifest.full_path(&path)
+        }
+    };
+    let (target, _) = disk.resolve(Path::new(name), links)?;
+    let leads_there = |links| disk.resolve(Path::new(&path), links).is_ok_and(|(template, _)| template == target);
+    Ok(leads_there(Links::Follow) || leads_there(Links::NoFollow))
 }
 
 fn variables(disk: &Disk<'_>, name: &str, source: &Source, writer: &Writer, how: &Fetching<'_>) -> Map {
@@ -150,5 +181,5 @@ pub fn layered<'m>(layers: impl IntoIterator<Item = Option<&'m Map>>) -> Map {
 
 /// The engine that a `template` argument names. YAML's `False` names none.
 pub fn engine(template: Option<&str>) -> Option<&str> {
-    template.filter(|engine| !matches!(*engine, "" | "False"))
+    template.filter(|engine| bool::from_value((*engine).into()) == Ok(true))
 }

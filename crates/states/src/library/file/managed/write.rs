@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use natron_host::View;
-use natron_host::fs::{Attributes, FileKind, Links, Stat};
-use natron_model::CallResult;
+use natron_host::fs::{Attributes, FileKind, Links, Stat, stray};
+use natron_model::{CallResult, FromArgument};
 use natron_modules::file::Mode;
 use natron_modules::source::Content;
 use natron_modules::text;
@@ -175,7 +175,7 @@ impl Writer {
             (true, false) => "Replace binary file with text file".to_owned(),
             (false, true) => "Replace text file with binary file".to_owned(),
             _ if is_large => format!("Replace text file (no diff above {} MiB)", LARGEST_DIFF >> 20),
-            _ => text::unified_diff(&text::decode(&old), &text::decode(&new)),
+            _ => stray::shown(&text::unified_diff(&stray::decode(&old), &stray::decode(&new))).into_owned(),
         })
     }
 }
@@ -188,7 +188,7 @@ pub fn pending(name: &str, changes: Map) -> Outcome {
 /// The folder for backups, if `backup` or the `backup_mode` setting asks for them.
 pub fn backup_folder(state: Observer<'_>, backup: Option<&str>) -> Option<PathBuf> {
     let opts = state.minion.opts();
-    let mode = backup.filter(|mode| !matches!(*mode, "" | "False")).or(opts.get_str("backup_mode"))?;
+    let mode = backup.filter(|mode| bool::from_value((*mode).into()) == Ok(true)).or(opts.get_str("backup_mode"))?;
     matches!(mode, "minion" | "both").then_some(Path::new(opts.get_str("cachedir")?).join("file_backup"))
 }
 

@@ -1,5 +1,7 @@
 //! Random file states, previewed and applied in a temporary folder.
 
+mod editing;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -11,12 +13,15 @@ use natron_model::{
     Call, CallError, CallResult, Chunk, Files, Functions, LowState, MemoryFiles, Minion, StateResult, TextTemplate,
     Verdict,
 };
-use natron_value::{Map, yaml};
+use natron_value::{Map, Value, yaml};
 
 use crate::RunOptions;
 
-/// A minion with a small tree and nothing else.
-struct TreeOnly;
+/// A minion with a small tree, a hosts file and nothing else.
+#[derive(Default)]
+struct TreeOnly {
+    hosts_file: PathBuf,
+}
 
 impl Functions for TreeOnly {
     fn has(&self, _: &str) -> bool {
@@ -24,7 +29,10 @@ impl Functions for TreeOnly {
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        Err(CallError::not_available(&call.function, []))
+        match call.function.as_str() {
+            "config.option" => Ok(Value::from(self.hosts_file.as_path()).into()),
+            _ => Err(CallError::not_available(&call.function, [])),
+        }
     }
 }
 
@@ -118,8 +126,11 @@ fn random_state(rng: &mut Rng, folder: &Path, id: usize) -> Chunk {
 }
 
 fn run(chunks: &[Chunk], test: bool) -> Vec<StateResult> {
-    let (low, minion) =
-        (LowState { chunks: chunks.to_vec(), ..LowState::default() }, Arc::new(TreeOnly) as Arc<dyn Minion>);
+    run_on(Arc::new(TreeOnly::default()), chunks, test)
+}
+
+fn run_on(minion: Arc<dyn Minion>, chunks: &[Chunk], test: bool) -> Vec<StateResult> {
+    let low = LowState { chunks: chunks.to_vec(), ..LowState::default() };
     let report =
         crate::run(&low, &Host::new().with_umask(0o022), &minion, &RunOptions { test, ..RunOptions::default() });
     report.results.into_iter().map(|(_, result)| result).collect()

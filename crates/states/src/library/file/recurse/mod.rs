@@ -1,14 +1,16 @@
 //! `file.recurse`: a folder of the tree, copied file by file.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod selection;
+
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use natron_host::fs::Links;
-use natron_model::{Arguments, CallResult, Chunk, Inputs, Keywords, Manifest, OneOrMany, SaltUrl, Verdict, arguments};
+use natron_model::{Arguments, CallResult, Chunk, Inputs, Keywords, OneOrMany, Verdict, arguments};
 use natron_modules::file::{Account, Mode};
 use natron_value::{Map, Value, map};
+use selection::Selection;
 
+use super::absolute;
 use super::access::Access;
 use super::clean::{Kept, Patterns, outermost};
 use super::directory::Folder;
@@ -19,7 +21,6 @@ use super::managed::write::{Body, Writer, backup_folder};
 use super::proposal::{Proposal, decide};
 use super::step::Step;
 use super::symlink::Link;
-use super::{absolute, parent_of};
 use crate::{Observer, Outcome, Planned, fail};
 
 arguments! {
@@ -78,79 +79,6 @@ arguments! {
         owner: Option<Account>,
         /// Further variables for the templates.
         variables: Keywords,
-    }
-}
-
-/// What the source holds, by path relative to the target.
-#[derive(Default)]
-struct Selection {
-    folders: BTreeSet<PathBuf>,
-    files: BTreeMap<PathBuf, Sourced>,
-    links: BTreeMap<PathBuf, String>,
-}
-
-impl Selection {
-    fn of(state: Observer<'_>, args: &Recurse) -> CallResult<Selection> {
-        Selection::in_tree(args, state.environment(), |environment| Ok(state.minion.files()?.manifest(environment)?))
-    }
-
-    fn in_tree(
-        args: &Recurse,
-        own_environment: &str,
-        manifest_of: impl Fn(&str) -> CallResult<Arc<Manifest>>,
-    ) -> CallResult<Selection> {
-        let (mut selection, mut found) = (Selection::default(), false);
-        for url in &args.source.0 {
-            let Some(SaltUrl { path, environment }) = SaltUrl::parse(url) else {
-                return fail(format!("Recurse failed: Invalid source '{url}' (must be a salt:// URI)"));
-            };
-            let environment = environment.as_deref().unwrap_or(own_environment);
-            let manifest = manifest_of(environment)?;
-            if (args.merge || !found) && (path.is_empty() || manifest.directories.contains(&path)) {
-                let prefix = if path.is_empty() { path } else { path + "/" };
-                selection.add(args, &manifest, &prefix, environment)?;
-                found = true;
-            }
-        }
-        if found { Ok(selection) } else { fail("Recurse failed: none of the specified sources were found") }
-    }
-
-    fn add(&mut self, args: &Recurse, manifest: &Manifest, prefix: &str, environment: &str) -> CallResult<()> {
-        let (included, excluded) = (Patterns::new(&args.include_pat.0)?, Patterns::new(&args.exclude_pat.0)?);
-        let chosen = |path: &str| -> CallResult<Option<PathBuf>> {
-            let Some(relative) = path.strip_prefix(prefix) else { return Ok(None) };
-            let is_chosen = args.maxdepth.is_none_or(|deepest| relative.matches('/').count() <= deepest)
-                && (included.is_empty() || included.matches(relative)?)
-                && !excluded.matches(relative)?;
-            Ok(is_chosen.then(|| relative.into()))
-        };
-        for (path, target) in manifest.symlinks.iter().filter(|_| args.keep_symlinks) {
-            if let Some(relative) = chosen(path)?.filter(|relative| self.is_free(relative)) {
-                self.links.insert(relative, target.clone());
-            }
-        }
-        for (path, _) in manifest.files_under(prefix) {
-            if let Some(relative) = chosen(path)?.filter(|relative| self.is_free(relative)) {
-                self.folders.insert(parent_of(&relative).to_owned());
-                self.files
-                    .insert(relative, Sourced::new(format!("salt://{path}?saltenv={environment}").as_str().into()));
-            }
-        }
-        for path in manifest.directories.iter().filter(|_| args.include_empty) {
-            self.folders.extend(chosen(path)?.filter(|relative| self.is_free(relative)));
-        }
-        Ok(())
-    }
-
-    /// Whether nothing that was chosen earlier is at the path, below it, or a file above it.
-    fn is_free(&self, relative: &Path) -> bool {
-        let is_taken = |path: &Path| self.files.contains_key(path) || self.links.contains_key(path);
-        let next_folder = self.folders.range(relative.to_owned()..).next();
-        !relative.ancestors().any(is_taken) && !next_folder.is_some_and(|folder| folder.starts_with(relative))
-    }
-
-    fn paths(&self, top: &Path) -> impl Iterator<Item = PathBuf> {
-        self.folders.iter().chain(self.files.keys()).chain(self.links.keys()).map(move |relative| below(top, relative))
     }
 }
 

@@ -1,0 +1,57 @@
+//! Carrying a file's ACL, security label and other extended attributes over to the file that takes its place.
+
+use std::fs::File;
+use std::io;
+
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
+use rustix::io::Errno;
+
+/// The kernel's limit, for one value and for the list of names.
+const LARGEST: usize = 64 << 10;
+const ACLS: [&[u8]; 2] = [b"system.posix_acl_access", b"system.posix_acl_default"];
+const OTHERS: [&[u8]; 3] = [b"system.nfs4_acl", b"security.selinux", b"security.SMACK64"];
+
+/// Capabilities and integrity signatures vouch for the old content, so they stay behind.
+fn is_carried(name: &[u8]) -> bool {
+    ACLS.contains(&name) || OTHERS.contains(&name) || name.starts_with(b"user.")
+}
+
+/// Any failure is an error, since it would change who can read the file, unless the file system has no such attributes.
+pub(super) fn carry_over(old: &File, new: &File) -> io::Result<()> {
+    let names = read(|buffer| flistxattr(old, buffer))?.unwrap_or_default();
+    let names: Vec<&[u8]> = names.split(|byte| *byte == 0).filter(|name| is_carried(name)).collect();
+    for name in &names {
+        copy(name, old, new).map_err(|error| failure("keep", name, error))?;
+    }
+    // The new file got its folder's default ACL, which may let in users whom the old file kept out.
+    for name in ACLS.into_iter().filter(|name| !names.contains(name)) {
+        if_there(fremovexattr(new, name)).map_err(|error| failure("drop the inherited", name, error))?;
+    }
+    Ok(())
+}
+
+fn copy(name: &[u8], old: &File, new: &File) -> Result<(), Errno> {
+    let Some(value) = read(|buffer| fgetxattr(old, name, buffer))? else { return Ok(()) };
+    // A policy may forbid setting a label even to the value that it has.
+    if read(|buffer| fgetxattr(new, name, buffer))?.as_ref() != Some(&value) {
+        if_there(fsetxattr(new, name, &value, XattrFlags::empty()))?;
+    }
+    Ok(())
+}
+
+fn read(call: impl FnOnce(&mut [u8]) -> Result<usize, Errno>) -> Result<Option<Vec<u8>>, Errno> {
+    let mut buffer = vec![0; LARGEST];
+    Ok(if_there(call(&mut buffer))?.map(|length| buffer[..length].to_vec()))
+}
+
+/// Turns "not supported" and "no such attribute" into `None`.
+fn if_there<T>(result: Result<T, Errno>) -> Result<Option<T>, Errno> {
+    match result {
+        Err(Errno::NOTSUP | Errno::NODATA) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn failure(verb: &str, name: &[u8], error: Errno) -> io::Error {
+    io::Error::other(format!("cannot {verb} attribute {}: {error}", String::from_utf8_lossy(name)))
+}
