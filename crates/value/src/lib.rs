@@ -6,6 +6,7 @@
 #[cfg(test)]
 mod arbitrary;
 mod convert;
+pub mod cut;
 mod entries;
 pub mod json;
 mod lookup;
@@ -14,6 +15,7 @@ mod merge;
 mod origin;
 mod python;
 mod serde_impl;
+mod size;
 mod text;
 mod value;
 pub mod yaml;
@@ -22,6 +24,7 @@ pub use map::{Key, Map};
 pub use merge::{Lists, MergeStrategy};
 pub use origin::Origin;
 pub use python::{float_repr, str_repr};
+pub use size::Size;
 pub use text::{NotUtf8, decode_text};
 pub use value::Value;
 

@@ -1,11 +1,42 @@
 //! Values typed on the command line.
 
-use super::load_unordered;
+use super::{load_as_written, load_unordered};
 use crate::Value;
 
 /// What a value typed on the command line means. Text that is not clearly data stays text.
 pub fn load_argument(text: &str) -> Value {
     as_data(text).unwrap_or_else(|| text.into())
+}
+
+/// How much of a typed argument is text, whatever YAML would make of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    /// None of it: `1.10` is a number.
+    Ignored,
+    /// A scalar, or the scalars in a list or a mapping.
+    Scalars,
+    /// All of it, even if it looks like a list.
+    Whole,
+}
+
+impl Spelling {
+    /// The spelling of an argument that takes a list of what has this one.
+    pub const fn of_list(self) -> Spelling {
+        match self {
+            Spelling::Ignored => Spelling::Ignored,
+            Spelling::Scalars | Spelling::Whole => Spelling::Scalars,
+        }
+    }
+}
+
+/// What a typed value means with this spelling, where [`load_argument`] would lose some of that.
+pub fn respell_argument(text: &str, spelling: Spelling) -> Option<Value> {
+    match (as_data(text)?, spelling) {
+        (_, Spelling::Ignored) | (Value::Str(_) | Value::Null, _) => None,
+        (Value::List(_) | Value::Map(_), Spelling::Scalars) => load_as_written(text, None, &|_| true).ok(),
+        (Value::List(_) | Value::Map(_), Spelling::Whole) => Some(text.into()),
+        (scalar, _) => (scalar.to_string() != text).then(|| text.into()),
+    }
 }
 
 /// Splits `name=value`. As in Salt, `a==b` and `a b=c` are plain values.

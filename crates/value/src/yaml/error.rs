@@ -1,6 +1,7 @@
 //! Errors, and the likely cause of each syntax error.
 
 use super::libyaml::{Mark, SyntaxError};
+use super::{false_space_name, misplaced_false_space};
 
 /// Why a document could not be loaded. Lines and columns count from 1, in the text that was given.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,9 +62,10 @@ fn explain(problem: String, at: Mark, context: Option<(String, Mark)>, text: &st
             .with_hint("YAML is indented with spaces only; replace the tab");
     }
     let above = (at.line as usize).checked_sub(2).and_then(|index| text.lines().nth(index));
-    let hint = match above.filter(|above| above.contains(":\u{a0}")) {
-        Some(_) => Some("the line above has a no-break space (U+00A0) after its ':'".to_owned()),
-        None => likely_cause(&problem, &reading, line, at),
+    let hint = match (line.chars().find_map(false_space_name), above.and_then(misplaced_false_space)) {
+        (Some(space), _) => Some(format!("the line holds {space}, which YAML does not count as a space")),
+        (_, Some(space)) => Some(format!("the line above holds {space}, which YAML does not count as a space")),
+        (None, None) => likely_cause(&problem, &reading, line, at),
     };
     let mut error = Error { hint, ..Error::new(problem, at) };
     if began.line != at.line {
@@ -80,8 +82,6 @@ fn likely_cause(problem: &str, reading: &str, line: &str, at: Mark) -> Option<St
         "this line is a merge conflict marker"
     } else if line.contains("{%") {
         "this looks like Jinja, but the text is read as plain YAML"
-    } else if line.contains('\u{a0}') {
-        "the line holds a no-break space (U+00A0), which YAML does not count as a space"
     } else if says("cannot start any token") {
         return found.map(|c| format!("a value that starts with {c:?} must be quoted"));
     } else if reading.contains("alias") || reading.contains("anchor") || reading.contains("a tag") {

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::Error;
 use super::libyaml::{Event, Mark, Parser, Shape};
 use super::scalar::{resolve_tagged, resolve_typed};
-use crate::{MAX_DEPTH, Map, Origin, Value};
+use super::{Error, misplaced_false_space};
+use crate::{MAX_DEPTH, Map, Origin, Size, Value};
 
 /// How much anchors and aliases may copy in one document.
-const MAX_COPIED: Size = Size { nodes: 2_000_000, bytes: 64 << 20 };
+const MAX_COPIED: Size = Size { values: 2_000_000, bytes: 64 << 20 };
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
@@ -27,7 +27,15 @@ pub fn load_unordered(text: &str) -> Result<Value, Error> {
     read(text, None, false)
 }
 
-pub(super) type Locate<'a> = Option<&'a dyn Fn(u32) -> Origin>;
+/// Like [`load_located`], for a document with names in it. Under the paths of keys that `holds_names` picks,
+/// `1.10`, `007` and `no` stay the text that was written, as keys too.
+pub fn load_as_written(text: &str, locate: Locate, holds_names: &dyn Fn(&[Value]) -> bool) -> Result<Value, Error> {
+    Loader { holds_names: Some(holds_names), ..Loader::new(text, locate, true) }.document()
+}
+
+type HoldsNames<'a> = &'a dyn Fn(&[Value]) -> bool;
+
+pub type Locate<'a> = Option<&'a dyn Fn(u32) -> Origin>;
 
 fn read(text: &str, locate: Locate, keeps_order: bool) -> Result<Value, Error> {
     super::simple::read(text, locate, keeps_order).map_or_else(|| read_any(text, locate, keeps_order), Ok)
@@ -35,12 +43,6 @@ fn read(text: &str, locate: Locate, keeps_order: bool) -> Result<Value, Error> {
 
 pub(super) fn read_any(text: &str, locate: Locate, keeps_order: bool) -> Result<Value, Error> {
     Loader::new(text, locate, keeps_order).document()
-}
-
-#[derive(Clone, Copy, Default)]
-struct Size {
-    nodes: usize,
-    bytes: usize,
 }
 
 #[derive(Clone)]
@@ -62,9 +64,14 @@ impl Node {
 
 struct Loader<'a> {
     text: &'a str,
+    /// The lines of `text`, once one was needed.
+    lines: Option<Vec<&'a str>>,
     parser: Parser<'a>,
     locate: Locate<'a>,
     keeps_order: bool,
+    holds_names: Option<HoldsNames<'a>>,
+    /// The keys above the current node, if `holds_names` needs them.
+    path: Vec<Value>,
     anchors: HashMap<String, (Node, Size)>,
     /// The size of everything read so far, with aliases expanded.
     read: Size,
@@ -75,7 +82,20 @@ impl<'a> Loader<'a> {
     fn new(text: &'a str, locate: Locate<'a>, keeps_order: bool) -> Loader<'a> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let (read, copied) = Default::default();
-        Loader { text, parser: Parser::new(text), locate, keeps_order, anchors: HashMap::new(), read, copied }
+        let parser = Parser::new(text);
+        let anchors = HashMap::new();
+        Loader {
+            text,
+            lines: None,
+            parser,
+            locate,
+            keeps_order,
+            holds_names: None,
+            path: Vec::new(),
+            anchors,
+            read,
+            copied,
+        }
     }
 
     fn event(&mut self) -> Result<(Event, Mark), Error> {
@@ -106,9 +126,9 @@ impl<'a> Loader<'a> {
             _ => return Ok(None),
         };
         let before = self.read;
-        self.read.nodes += 1;
+        self.read.values += 1;
         let mut node = match shape {
-            Shape::Scalar { text, plain } => self.scalar(text, plain, tag.is_some(), at),
+            Shape::Scalar { text, plain } => self.scalar(text, plain, tag.is_some(), at)?,
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Shape::List => self.list(at, depth + 1)?,
             Shape::Map => self.mapping(at, depth + 1)?,
@@ -117,18 +137,37 @@ impl<'a> Loader<'a> {
             node.value = apply_tag(&tag, node.value, at)?;
         }
         if let Some(name) = anchor {
-            let size = Size { nodes: self.read.nodes - before.nodes, bytes: self.read.bytes - before.bytes };
+            let size = Size { values: self.read.values - before.values, bytes: self.read.bytes - before.bytes };
             self.define_anchor(name, &node, size)?;
         }
         Ok(Some(node))
     }
 
-    fn scalar(&mut self, text: String, plain: bool, tagged: bool, at: Mark) -> Node {
+    fn scalar(&mut self, text: String, plain: bool, tagged: bool, at: Mark) -> Result<Node, Error> {
+        if plain && self.locate.is_some() {
+            self.refuse_false_space(&text, at)?;
+        }
         self.read.bytes += text.len();
         let untyped = plain && !tagged;
         let is_merge_key = untyped && text == "<<";
         let typed = if untyped { resolve_typed(&text) } else { None };
-        Node { is_merge_key, ..Node::new(typed.unwrap_or(Value::Str(text)), at, 0) }
+        let is_name = || self.holds_names.is_some_and(|holds_names| holds_names(&self.path));
+        let typed = typed.filter(|value| value.is_null() || !is_name());
+        Ok(Node { is_merge_key, ..Node::new(typed.unwrap_or(Value::Str(text)), at, 0) })
+    }
+
+    /// In a file that people edit, such a line would load as other data than it seems to hold.
+    fn refuse_false_space(&mut self, scalar: &str, at: Mark) -> Result<(), Error> {
+        if misplaced_false_space(scalar).is_none() {
+            return Ok(());
+        }
+        let lines = self.lines.get_or_insert_with(|| self.text.lines().collect());
+        let line = lines.get(at.line as usize - 1).copied().unwrap_or_default();
+        match misplaced_false_space(line) {
+            Some(space) => Err(Error::new(format!("{space} stands where YAML needs a plain space"), at)
+                .with_hint("replace it; if it is meant as text, put quotes around that")),
+            None => Ok(()),
+        }
     }
 
     fn list(&mut self, at: Mark, depth: usize) -> Result<Node, Error> {
@@ -144,7 +183,10 @@ impl<'a> Loader<'a> {
     fn mapping(&mut self, at: Mark, depth: usize) -> Result<Node, Error> {
         let (mut map, mut key_lines, mut merges, mut height) = (Map::new(), Vec::new(), Vec::new(), 0);
         while let Some(key) = self.node(depth)? {
-            let Some(value) = self.node(depth)? else { break };
+            self.path.extend(self.holds_names.map(|_| key.value.clone()));
+            let value = self.node(depth)?;
+            self.path.pop();
+            let Some(value) = value else { break };
             height = height.max(value.height);
             if key.is_merge_key {
                 merges.push(value);
@@ -183,17 +225,17 @@ impl<'a> Loader<'a> {
             return Err(too_deep(at));
         }
         self.count_copy(size, at)?;
-        self.read.nodes += size.nodes;
+        self.read.values += size.values;
         self.read.bytes += size.bytes;
         Ok(Node { at, ..node })
     }
 
     fn count_copy(&mut self, size: Size, at: Mark) -> Result<(), Error> {
-        self.copied.nodes += size.nodes;
+        self.copied.values += size.values;
         self.copied.bytes += size.bytes;
-        if self.copied.nodes > MAX_COPIED.nodes || self.copied.bytes > MAX_COPIED.bytes {
-            let (nodes, mebibytes) = (MAX_COPIED.nodes, MAX_COPIED.bytes >> 20);
-            return Err(Error::new(format!("aliases expand past the limit of {nodes} values or {mebibytes} MiB"), at));
+        if self.copied.values > MAX_COPIED.values || self.copied.bytes > MAX_COPIED.bytes {
+            let (values, mebibytes) = (MAX_COPIED.values, MAX_COPIED.bytes >> 20);
+            return Err(Error::new(format!("aliases expand past the limit of {values} values or {mebibytes} MiB"), at));
         }
         Ok(())
     }

@@ -10,11 +10,13 @@ mod libyaml;
 mod load;
 mod scalar;
 mod simple;
+mod spaces;
 #[cfg(test)]
 mod tests;
 
-pub use argument::{load_argument, split_keyword};
+pub use argument::{Spelling, load_argument, respell_argument, split_keyword};
 pub use dump::{Flow, Sort, Style, dump};
 pub use error::Error;
-pub use load::{load, load_located, load_unordered};
+pub use load::{load, load_as_written, load_located, load_unordered};
 pub use scalar::resolve_plain;
+pub use spaces::{false_space_name, misplaced_false_space};

@@ -33,6 +33,7 @@ pub(super) fn resolve_typed(text: &str) -> Option<Value> {
 /// Whether text needs quotes to be read back as text, by Salt or by any YAML 1.1 reader.
 pub(super) fn needs_quotes(text: &str) -> bool {
     matches!(text, "<<" | "=")
+        || super::misplaced_false_space(text).is_some()
         || resolve_typed(text).is_some()
         || (may_be_number(text) && (is_integer(text) || is_timestamp(text)))
 }

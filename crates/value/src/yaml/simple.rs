@@ -21,13 +21,13 @@ pub fn read(text: &str, locate: Locate, keeps_order: bool) -> Option<Value> {
     reader.column().is_none().then_some(root)
 }
 
-/// No tabs, no byte-order mark, no line breaks but `\n`, and nothing that YAML forbids.
+/// No tabs, no byte-order mark, no false spaces, no line breaks but `\n`, and nothing that YAML forbids.
 fn has_only_ordinary_characters(text: &str) -> bool {
     // Without an early end, the compiler checks many bytes at once.
     let is_ascii = text.bytes().fold(true, |all, byte| all & ((byte == b'\n') | (byte.wrapping_sub(b' ') < 95)));
     let is_ordinary = |c| match c {
         '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => false,
-        _ => matches!(c, '\n' | ' '..='~' | '\u{a0}'..),
+        _ => matches!(c, '\n' | ' '..='~' | '\u{a0}'..) && super::false_space_name(c).is_none(),
     };
     is_ascii || text.chars().all(is_ordinary)
 }

@@ -88,6 +88,36 @@ fn arguments_stay_text_unless_they_are_clearly_data() {
 }
 
 #[test]
+fn text_arguments_keep_their_spelling() {
+    for text in ["1.10", "0644", "yes", "12:30", "0x1F", "1.0e+3", "+7", "[a]", "{a: 1}"] {
+        assert_eq!(respell_argument(text, Spelling::Whole), Some(text.into()));
+        assert_eq!(respell_argument(text, Spelling::Ignored), None);
+    }
+    for text in ["word", "'1.10'", "7", "None", "1e3"] {
+        assert_eq!(respell_argument(text, Spelling::Whole), None, "{text}");
+    }
+    let packages = respell_argument("[{a: 1.10}, 007, {b: ~}]", Spelling::Scalars).unwrap();
+    assert_eq!(packages.repr(), "[{'a': '1.10'}, '007', {'b': None}]");
+}
+
+#[test]
+fn a_false_space_in_the_structure_of_a_file_is_named() {
+    let load_file = |text: &str| load_located(text, &|line| crate::Origin { file: "a.sls".into(), line });
+    for space in ['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}'] {
+        for text in ["a:\n__b: 1", "a:\n  _b: 1", "a:\n  -_b: 1", "a:\n  - _b: 1", "a:\n  b:_1", "a:\n  - b:_1"] {
+            let error = load_file(&text.replace('_', &space.to_string())).unwrap_err();
+            let said = format!("{error} {:?}", error.hint);
+            assert!(error.line == 2 && said.contains(&format!("U+{:04X}", u32::from(space))), "{text}: {said}");
+        }
+        for text in ["a: 10_km", "a: Note:_b", "a: |\n  _b", "- '_b'", "a: 1 #_b"] {
+            assert!(load_file(&text.replace('_', &space.to_string())).is_ok(), "{text}");
+        }
+        let data = crate::Value::from(vec![format!("{space}a"), format!("a:{space}b")]);
+        assert_eq!(load_file(&dump(&data, &Style { allow_unicode: true, ..Style::default() })), Ok(data));
+    }
+}
+
+#[test]
 fn dump_quotes_what_another_reader_would_misread_and_sorts_plain_mappings() {
     let text = "{b: ['089', '0644', 'on', '2024-01-02', '=', '', 1.0e+17], a: 1}";
     let style = Style { flow: Flow::Leaves, ..Style::default() };
