@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use natron_host::{Command, Output};
-use natron_model::{Call, CallError, CallResult, Registry, arguments};
+use natron_model::{Call, CallError, CallResult, Registry, Returned, arguments};
 use natron_value::{Map, Value};
 
 use crate::Context;
@@ -105,11 +105,11 @@ fn ping(context: &Context, Ping { host, timeout, return_boolean }: Ping) -> Call
     Ok(if return_boolean { output.success().into() } else { output.stdout.trim_end().into() })
 }
 
-fn dig(context: &Context, host: &str, kind: &str, nameserver: Option<String>) -> CallResult<Value> {
+fn dig(context: &Context, host: &str, kind: &str, nameserver: Option<String>) -> CallResult {
     let server = nameserver.map(|server| format!("@{server}"));
     let output = context.host.query(&Command::tool("dig").args(["+short", "-q", host, "-t", kind]).args(server))?;
-    let answer = logged(output).unwrap_or_default();
-    Ok(answer.lines().filter(|line| line.parse::<IpAddr>().is_ok()).collect())
+    let addresses = |answer: &str| answer.lines().filter(|line| line.parse::<IpAddr>().is_ok()).collect();
+    Ok(answer_or(output, addresses, Value::List(Vec::new())))
 }
 
 fn nginx_version(context: &Context, _: NginxVersion) -> CallResult<String> {
@@ -119,7 +119,7 @@ fn nginx_version(context: &Context, _: NginxVersion) -> CallResult<String> {
     version.map(|(_, number)| number.to_owned()).ok_or_else(unreadable)
 }
 
-fn psql_query(context: &Context, args: PsqlQuery) -> CallResult<Value> {
+fn psql_query(context: &Context, args: PsqlQuery) -> CallResult {
     let setting = |given, key| given_or_setting(context, given, &format!("postgres.{key}"));
     let host = setting(args.host, "host")?;
     let is_local = host.as_ref().is_none_or(|host| host.starts_with('/'));
@@ -137,7 +137,7 @@ fn psql_query(context: &Context, args: PsqlQuery) -> CallResult<Value> {
         .envs(variables.into_iter().filter_map(|(name, value)| Some((name, value?))))
         .runas(runas.as_deref())
         .cwd("/");
-    Ok(rows(&logged(context.host.query(&command)?).unwrap_or_default()))
+    Ok(answer_or(context.host.query(&command)?, rows, Value::List(Vec::new())))
 }
 
 fn rows(table: &str) -> Value {
@@ -146,7 +146,7 @@ fn rows(table: &str) -> Value {
     rows.map(|row| header.split(FIELD_END).zip(row.split(FIELD_END)).collect::<Map>()).collect()
 }
 
-fn db_tables(context: &Context, args: DbTables) -> CallResult<Value> {
+fn db_tables(context: &Context, args: DbTables) -> CallResult {
     let setting = |given, key| given_or_setting(context, given, &format!("mysql.{key}"));
     let mut command = Command::tool("mysql");
     // The option file has to come first.
@@ -164,7 +164,7 @@ fn db_tables(context: &Context, args: DbTables) -> CallResult<Value> {
         .args(["--batch", "--raw", "--skip-column-names", "--execute=SHOW TABLES"])
         .arg(format!("--database={}", args.name))
         .envs(setting(args.connection_pass, "pass")?.map(|password| ("MYSQL_PWD", password)));
-    Ok(logged(context.host.query(&command)?).map_or(false.into(), |tables| tables.lines().collect()))
+    Ok(answer_or(context.host.query(&command)?, |tables| tables.lines().collect(), false.into()))
 }
 
 fn list_vhosts(context: &Context, ListVhosts { runas }: ListVhosts) -> CallResult<Value> {
@@ -180,9 +180,15 @@ fn given_or_setting(context: &Context, given: Option<Value>, key: &str) -> CallR
     Ok(value.is_truthy().then(|| value.to_string()))
 }
 
-/// Trees ask before the server is set up, and count on an empty answer then.
-fn logged(output: Output) -> Option<String> {
-    output.checked().inspect_err(|error| tracing::warn!("{error}")).ok()
+/// Templates ask before the server is set up, and count on an empty answer then. As a job, the call fails.
+fn answer_or(output: Output, read: fn(&str) -> Value, empty: Value) -> Returned {
+    match output.checked() {
+        Ok(printed) => read(&printed).into(),
+        Err(error) => {
+            tracing::warn!("{error}");
+            Returned { value: empty, retcode: 1 }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use nix::errno::Errno;
 use nix::unistd::{self, Gid, Uid};
 use parking_lot::Mutex;
 
@@ -77,6 +78,14 @@ pub fn is_root() -> bool {
     current_uid() == 0
 }
 
+/// Passes over the error codes that getpwnam(3) lists as meaning "not found".
+fn check_lookup<T>(name: &str, found: nix::Result<T>) -> HostResult<()> {
+    match found {
+        Ok(_) | Err(Errno::ENOENT | Errno::ESRCH | Errno::EBADF | Errno::EPERM) => Ok(()),
+        Err(errno) => Err(HostError::other(format!("cannot look up the account '{name}': {}", errno.desc()))),
+    }
+}
+
 /// Accounts that were found. A miss is asked again, since a state may have edited `/etc/passwd` as a file.
 struct Found<K, T>(Mutex<HashMap<K, Arc<T>>>);
 
@@ -108,6 +117,18 @@ impl View {
 
     pub fn require_group(&self, name: &str) -> HostResult<Arc<Group>> {
         self.group(name).ok_or_else(|| HostError::NoSuchGroup(name.to_owned()))
+    }
+
+    /// Like [`View::user`], where a name service that is out of order must not pass for a missing account.
+    pub fn user_if_any(&self, name: &str) -> HostResult<Option<Arc<User>>> {
+        check_lookup(name, unistd::User::from_name(name))?;
+        Ok(self.user(name))
+    }
+
+    /// Likewise for a group.
+    pub fn group_if_any(&self, name: &str) -> HostResult<Option<Arc<Group>>> {
+        check_lookup(name, unistd::Group::from_name(name))?;
+        Ok(self.group(name))
     }
 
     /// Name services report a missing account by several error codes, so every error counts as a miss.

@@ -21,6 +21,7 @@ pub struct Command {
     pub(super) stdin: Option<Vec<u8>>,
     pub(super) timeout: Option<Duration>,
     pub(super) merge_stderr: bool,
+    pub(super) may_cut_output: bool,
 }
 
 impl Command {
@@ -103,6 +104,11 @@ impl Command {
     /// Sends standard error into standard output, in the order of writing.
     pub fn merge_stderr(self, merge_stderr: bool) -> Command {
         Command { merge_stderr, ..self }
+    }
+
+    /// Has output past the limit cut, with a note. Without this it is an error, so that a part is never taken for all.
+    pub fn may_cut_output(self, may_cut_output: bool) -> Command {
+        Command { may_cut_output, ..self }
     }
 
     /// For messages. Arguments are left out, since they may hold secrets.

@@ -6,6 +6,7 @@
 mod capture;
 mod command;
 mod launch;
+mod stop;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -35,7 +36,7 @@ pub struct Output {
     pub binary: Option<Vec<u8>>,
     pub stderr: String,
     pub timed_out: bool,
-    /// Whether a stream passed 64 MB, after which it was read but not kept.
+    /// Whether a stream was cut. That happens only to a command that [allows it](Command::may_cut_output).
     pub truncated: bool,
 }
 
@@ -53,7 +54,7 @@ impl Output {
             let said = if self.stderr.trim().is_empty() { self.stdout } else { self.stderr };
             Err(HostError::Exit { program, code: self.code, message: said.trim().to_owned() })
         } else if self.truncated {
-            Err(HostError::other(format!("'{program}' printed more than {} MB", capture::MOST_BYTES >> 20)))
+            Err(capture::too_much_output(&program, self.code))
         } else {
             Ok(self.stdout)
         }
@@ -63,7 +64,7 @@ impl Output {
 impl View {
     /// Runs a command that changes nothing. A failing exit code is not an error.
     pub fn query(&self, command: &Command) -> HostResult<Output> {
-        capture::run(launch::prepare(self, command)?, command)
+        capture::run(launch::prepare(self, command)?, command, &self.slot())
     }
 
     /// Runs a tool that changes nothing, with `LC_ALL=C`. Gives its output if it exits 0.

@@ -41,10 +41,32 @@ fn passes_more_input_than_a_pipe_holds() {
 }
 
 #[test]
-fn bounds_the_output() {
-    let output = Host::new().query(&Command::new("head").args(["-c", "70M", "/dev/zero"])).unwrap();
-    assert_eq!(output.stdout.len(), 64 << 20);
-    assert_eq!(output.checked().unwrap_err().to_string(), "'head' printed more than 64 MB");
+fn output_past_the_limit_is_an_error_unless_it_may_be_cut() {
+    let command = sh("yes word | head -c 70000000; echo done >&2");
+    let error = Host::new().query(&command).unwrap_err();
+    assert_eq!(error.to_string(), "'/bin/sh' printed more than the limit of 64 MiB, and ended with status 0");
+
+    let output = Host::new().query(&command.may_cut_output(true)).unwrap();
+    let (kept, whole_length) = natron_value::cut::split(&output.stdout).unwrap();
+    assert!(kept.lines().all(|line| line == "word") && kept.len() > 1 << 20);
+    assert_eq!((whole_length, output.stderr.as_str()), (70_000_000, "done\n"));
+    assert!(output.checked().is_err());
+}
+
+#[test]
+fn another_thread_can_kill_the_commands_of_a_run() {
+    let host = Host::new();
+    let folder = tempfile::tempdir().unwrap();
+    let command = sh("exec >&- 2>&-; touch started; sleep 600").cwd(folder.path());
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| host.run(&command).unwrap());
+        assert!(eventually(|| folder.path().join("started").exists()));
+        host.kill_commands();
+        assert_eq!(running.join().unwrap().code, -9);
+    });
+    assert!(host.is_stopped());
+    host.pause(Duration::from_secs(600));
+    assert_eq!(host.run(&sh("true")).unwrap_err().to_string(), "the run was cancelled");
 }
 
 #[test]

@@ -19,13 +19,19 @@ pub(crate) fn register(registry: &mut Registry<Context>) {
 }
 
 /// What a call means when a user types it as a job: commands go through a shell unless `python_shell=False`
-/// is given. Called from a template or a state, they do so only on request.
+/// is given, and too much output is cut. Called from a template or a state, they do so only on request.
 pub fn as_typed(call: &Call) -> Cow<'_, Call> {
     let signature = call.function.starts_with("cmd.").then(|| crate::registry().signature(&call.function)).flatten();
-    let position = signature.and_then(|signature| signature.keywords().position(|name| name == "python_shell"));
-    let is_open = position.is_some_and(|position| position >= call.args.len())
-        && call.kwargs.get("python_shell").is_none_or(Value::is_null);
-    if is_open { Cow::Owned(call.clone().kwarg("python_shell", true)) } else { Cow::Borrowed(call) }
+    let Some(signature) = signature else { return Cow::Borrowed(call) };
+    let mut call = call.clone();
+    for switch in ["python_shell", "cut_output"] {
+        let position = signature.keywords().position(|name| name == switch);
+        let is_open = position.is_some_and(|position| position >= call.args.len());
+        if is_open && call.kwargs.get(switch).is_none_or(Value::is_null) {
+            call.kwargs.insert(switch, true);
+        }
+    }
+    Cow::Owned(call)
 }
 
 command_arguments! {

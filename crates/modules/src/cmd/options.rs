@@ -35,6 +35,8 @@ pub struct Options {
     pub rstrip: bool,
     pub redirect_stderr: bool,
     pub hide_output: bool,
+    /// Whether output past the limit is cut with a note, rather than an error.
+    pub cut_output: bool,
     pub bg: bool,
     pub success_retcodes: Vec<i32>,
     pub success_stdout: Vec<String>,
@@ -60,6 +62,7 @@ impl Default for Options {
             rstrip: true,
             redirect_stderr: false,
             hide_output: false,
+            cut_output: true,
             bg: false,
             success_retcodes: Vec::new(),
             success_stdout: Vec::new(),
@@ -138,6 +141,7 @@ impl Options {
             .group(self.group.as_deref().filter(|name| !name.is_empty()))
             .umask(self.umask.map(|umask| umask.0))
             .timeout(self.timeout.filter(|timeout| !timeout.is_zero()))
+            .may_cut_output(self.cut_output || self.hide_output)
             .merge_stderr(self.redirect_stderr))
     }
 
@@ -151,7 +155,7 @@ impl Options {
             Some(shell) => {
                 find(shell).ok_or_else(|| CallError::failed(format!("The shell {} is not available", shell.display())))
             }
-            None => Ok(view.env("SHELL").and_then(|shell| find(shell.as_ref())).unwrap_or_else(|| "/bin/sh".into())),
+            None => Ok(find(view.default_shell().as_ref()).unwrap_or_else(|| "/bin/sh".into())),
         }
     }
 
@@ -173,7 +177,7 @@ impl Options {
     }
 
     fn judge(&self, output: Output, line: &CommandLine) -> Ran {
-        let Output { pid, code, mut stdout, mut stderr, timed_out, truncated, .. } = output;
+        let Output { pid, code, mut stdout, mut stderr, timed_out, .. } = output;
         if timed_out {
             return Ran { pid, retcode: Some(1), stdout: self.timeout_message(line), ..Ran::default() };
         }
@@ -187,9 +191,6 @@ impl Options {
             } else if self.rstrip {
                 text.truncate(text.trim_end().len());
             }
-        }
-        if truncated {
-            stdout.push_str("\n[The command printed more than 64 MB, and the rest was dropped.]");
         }
         Ran { pid, retcode: Some(if excused { 0 } else { code }), stdout, stderr, cache_error: false }
     }

@@ -63,6 +63,9 @@ macro_rules! command_arguments {
                 /// Has no effect: commands and their output are never logged.
                 _output_loglevel: Option<String>,
                 $($last)*
+                /// Whether output of more than 64 MiB is cut with a note. Otherwise that is an error. By default it is
+                /// cut on the command line, but not in a template, which would take the part for the whole.
+                cut_output: bool = false,
             }
         }
 
@@ -85,6 +88,7 @@ macro_rules! command_arguments {
                     rstrip: given.rstrip,
                     redirect_stderr: false,
                     hide_output: given.hide_output,
+                    cut_output: given.cut_output || $function.ends_with("retcode"),
                     bg: given.bg,
                     success_retcodes: given.success_retcodes.0.clone(),
                     success_stdout: given.success_stdout.0.clone(),

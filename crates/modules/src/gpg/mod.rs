@@ -110,8 +110,8 @@ impl Keyring {
         let command = Command::tool("gpg").arg("--homedir").arg(&self.folder).timeout(TIME_LIMIT).stdin(packets);
         let command = command.args(["--batch", "--no-tty", "--no-armor", "--status-fd", "2", "--decrypt"]);
         let output = view.query(&command).map_err(|error| error.to_string())?;
-        if output.timed_out || output.truncated {
-            Err(format!("gpg passed its limit of {TIME_LIMIT:?} or 64 MiB"))
+        if output.timed_out {
+            Err(format!("gpg passed its limit of {TIME_LIMIT:?}"))
         } else if has_decrypted(&output) {
             Ok(output.binary.unwrap_or(output.stdout.into_bytes()))
         } else {

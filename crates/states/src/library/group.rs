@@ -154,7 +154,7 @@ fn mend(host: &Host, args: &Present, complaint: &str) -> CallResult<Option<Outco
 }
 
 fn absent(state: Observer<'_>, Absent { name }: Absent) -> Planned<'_> {
-    let Some(group) = state.view.group(&name) else { return Ok(Plan::nothing("Group not present")) };
+    let Some(group) = state.view.group_if_any(&name)? else { return Ok(Plan::nothing("Group not present")) };
     let owner = state.view.user(&name).filter(|user| user.gid == group.gid && expects_user(state, &name));
     let obstacle = owner.map(|user| format!("it is the primary group of user {}", user.name));
     let plan = Plan::change(format!("Group {name} is set for removal"), Map::new(), move |host| {

@@ -115,7 +115,9 @@ impl Task {
         if let Some(reason) = self.obstacle {
             return fail(reason);
         }
-        let mut ran = execute(&self.call)?.as_map().cloned().unwrap_or_default();
+        // A stateful command's output is data, and its last line decides.
+        let call = self.call.clone().kwarg("cut_output", !self.stateful);
+        let mut ran = execute(&call)?.as_map().cloned().unwrap_or_default();
         if ran.get("cache_error").is_some_and(Value::is_truthy) {
             let source = self.call.args.first().cloned().unwrap_or_default();
             let environment = self.call.kwargs.get_str("saltenv").unwrap_or_default();

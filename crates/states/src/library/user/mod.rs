@@ -160,7 +160,9 @@ fn describe(view: &View, name: &str) -> CallResult<[Map; 2]> {
 }
 
 fn absent(state: Observer<'_>, Absent { name, purge, force }: Absent) -> Planned<'_> {
-    let Some(user) = state.view.user(&name) else { return Ok(Plan::nothing(format!("User {name} is not present"))) };
+    let Some(user) = state.view.user_if_any(&name)? else {
+        return Ok(Plan::nothing(format!("User {name} is not present")));
+    };
     let groups = state.view.group_names(&user);
     let own_group = state.view.group(&name).filter(|group| group.gid == user.gid && group.members.is_empty());
     let removed = [
