@@ -1,5 +1,7 @@
 //! The kind `git` of `ext_pillar`: pillar trees with top files of their own, which come with the snapshot.
 
+use std::collections::BTreeSet;
+
 use natron_model::git_pillar::{Applies, GitPillarTree};
 use natron_model::{Diagnostic, Diagnostics};
 use natron_value::Map;
@@ -39,6 +41,12 @@ pub fn load(
         }
     }
     merging.fold(layers)
+}
+
+/// Whether any `git` item of `ext_pillar` has a tree for the run's `pillarenv`.
+pub fn has_environment(tree: &Tree, run: &Environments) -> bool {
+    let items: BTreeSet<usize> = tree.inputs().git_pillar_trees().iter().map(|tree| tree.item).collect();
+    items.into_iter().any(|item| !trees(tree, item, run).is_empty())
 }
 
 /// The trees that a run reads of one `git` item, in order, each with the name of its environment.

@@ -28,7 +28,7 @@ use crate::high::High;
 pub use crate::low::show_chunks;
 pub use crate::remarks::{GrainMatch, Remarks, with_remarks};
 use crate::report::Report;
-use crate::top::Assignments;
+use crate::top::{Assignments, BadTarget, StateTop};
 use crate::tree::Tree;
 
 /// The minion's pillar. `inputs` serves `pillar_roots`.
@@ -50,10 +50,19 @@ pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled
     let mut report = Report::new(&tree);
     let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
     let environment = saltenv.as_deref().unwrap_or("base");
-    let assignments = match &request.selection {
-        Selection::Top(file) => top::for_states(&tree, file.as_deref(), saltenv.as_deref(), &mut report),
-        Selection::Sls(names) => Assignments::requested(environment, names),
-        Selection::High(_) => Assignments::default(),
+    let top = match &request.selection {
+        Selection::Top(name) => Some(StateTop { name: name.as_deref(), saltenv: saltenv.as_deref() }),
+        _ => None,
+    };
+    // A run tells of this in its result, as Salt's does.
+    if let Some(error) = top.filter(|_| request.layer != Layer::Low).and_then(|top| top.unknown_environment(&tree)) {
+        return Err(error.into());
+    }
+    let bad_target = if request.layer == Layer::Top { BadTarget::Skip } else { BadTarget::Fail };
+    let assignments = match (top, &request.selection) {
+        (Some(top), _) => top.assignments(&tree, bad_target, &mut report),
+        (None, Selection::Sls(names)) => Assignments::requested(environment, names),
+        (None, _) => Assignments::default(),
     };
     if request.layer == Layer::Top {
         return report.finish(|_| Vec::new()).map(|()| Compiled::Top(assignments.to_map()));
@@ -65,7 +74,11 @@ pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled
     if tree.is_suspended() {
         return Err(Diagnostics::default());
     }
-    let compiled = compile_high(&tree, &mut high, request, &mut report);
+    let why_no_states = top.filter(|_| high.states.is_empty()).map(|top| top.why_no_states(&tree, &assignments));
+    let mut compiled = compile_high(&tree, &mut high, request, &mut report);
+    if let Compiled::Low(low) = &mut compiled {
+        low.why_no_states = why_no_states;
+    }
     report.finish(|origin| high.files.chain_to_path(&origin.file)).map(|()| compiled)
 }
 
@@ -83,6 +96,7 @@ fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: 
         high.verify(report);
     }
     match request.layer {
+        _ if report.has_too_much_data() => Compiled::High(Map::new()),
         Layer::Top | Layer::High => Compiled::High(high.to_map()),
         Layer::LowAsWritten | Layer::Low => Compiled::Low(low::compile(high, &request.only_ids, &disabled, report)),
         Layer::Plan => Compiled::Plan(low::plan(high, &request.only_ids, &disabled, report)),

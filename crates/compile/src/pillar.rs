@@ -1,9 +1,9 @@
 //! Pillar: the SLS that the pillar top files assign, with their includes, merged in order.
 
 use foldhash::{HashMap, HashSet};
-use natron_model::PillarRequest;
 use natron_model::provenance::{Route, TopMatch};
-use natron_value::{Lists, MAX_DEPTH, Map, MergeStrategy, Origin, Value, map};
+use natron_model::{Diagnostic, PillarRequest};
+use natron_value::{Lists, MAX_DEPTH, Map, MergeStrategy, Origin, Size, Value, map};
 
 use crate::explain::DataLayer;
 use crate::report::{Report, problem};
@@ -12,6 +12,9 @@ use crate::tree::{Tree, TreeFile};
 use crate::{decryption, ext_pillar, git_pillar, remarks};
 
 const DEEPEST_INCLUDE: usize = 100;
+
+/// What a render counts as beyond its data, so that includes whose `defaults` multiply soon reach the limit on that.
+const COST_OF_RENDER: Size = Size { values: 100, bytes: 0 };
 
 /// What a pillar was made of.
 #[derive(Default)]
@@ -42,6 +45,13 @@ impl Environments {
 
 pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut trace: Option<&mut Trace>) -> Map {
     let (merging, run) = (Merging::configured(tree, report), Environments::of(tree, request));
+    if let Some(unknown) = run.pillarenv.as_ref().filter(|name| !tree.has_environment(name))
+        && !git_pillar::has_environment(tree, &run)
+    {
+        let error = Diagnostic::new(format!("there is no pillar environment '{unknown}'"));
+        report.add(tree.with_known_environments(error, unknown));
+        return Map::new();
+    }
     // Salt starts from the overrides as well as ending with them, which shows in the order of merged lists.
     let mut layers = vec![request.overrides.clone()];
     let mut external = ext_pillar::sources(tree);
@@ -74,9 +84,8 @@ pub fn load_assigned(
     let mut layers = Vec::new();
     let (assignments, optional) = assign(tree, run, merging, report, trace.as_deref_mut());
     for (environment, assigned) in &assignments.0 {
-        let (rendered, chain) = Default::default();
-        let (optional, traced) = (&optional, trace.as_mut().map(|trace| &mut trace.layers));
-        let mut loader = Loader { tree, environment, merging, optional, rendered, chain, traced, report };
+        let traced = trace.as_mut().map(|trace| &mut trace.layers);
+        let mut loader = Loader::new(tree, environment, merging, &optional, traced, report);
         for assignment in assigned {
             for name in tree.expand(environment, &assignment.pattern) {
                 let layer = loader.load(&name, &Map::new(), assignment.listing.clone().map_or(Via::Asked, Via::Listed));
@@ -127,12 +136,7 @@ fn add_external(
 pub fn layers_of(tree: &Tree, environment: &str, name: &str) -> Vec<DataLayer> {
     let (report, mut layers) = (&mut Report::new(tree), Vec::new());
     let (merging, optional) = (&Merging::configured(tree, report), &Optional::default());
-    let (rendered, chain, traced) = (HashMap::default(), Vec::new(), Some(&mut layers));
-    Loader { tree, environment, merging, optional, rendered, chain, traced, report }.load(
-        name,
-        &Map::new(),
-        Via::Asked,
-    );
+    Loader::new(tree, environment, merging, optional, Some(&mut layers), report).load(name, &Map::new(), Via::Asked);
     layers
 }
 
@@ -188,9 +192,7 @@ fn assign(
     }
     let (mut assignments, mut optional) = (Assignments::default(), Optional::default());
     for (environment, entries) in &mut top.0 {
-        let order =
-            |order: &Value| order.as_number().map(|order| order as i64).or_else(|| order.as_str()?.parse().ok());
-        entries.sort_by_cached_key(|_, entry| entry.option("order").and_then(order).unwrap_or(0));
+        entries.sort_by_cached_key(|_, entry| entry.order());
         let mut seen = HashSet::default();
         for entry in entries.values() {
             if entry.option("ignore_missing").is_some_and(Value::is_truthy) {
@@ -198,6 +200,9 @@ fn assign(
             }
             if remarks::pillar_entry_matches(entry, environment, tree, report) {
                 assignments.of(environment).extend(entry.assignments().filter(|one| seen.insert(one.pattern.clone())));
+                for (key, _, origin) in entry.foreign_items() {
+                    report.error(origin, format!("'{key}' is not an option of a pillar top file"));
+                }
             } else if let Some(trace) = &mut trace {
                 trace.unmatched.extend(entry.assignments().map(|assigned| (environment.clone(), assigned)));
             }
@@ -240,15 +245,30 @@ struct Loader<'a, 'r> {
     environment: &'a str,
     merging: &'a Merging,
     optional: &'a Optional,
-    /// Each file's own data. As in Salt, that is all a second include of it gives, which also ends cycles.
-    rendered: HashMap<String, (Map, Origin)>,
+    /// Each file's own data, by its name and `defaults`. As in Salt, that is all a second include of it gives.
+    rendered: HashMap<(String, Map), (Map, Origin)>,
+    /// The files whose includes are being loaded, with their `defaults`. One that includes itself gets those again,
+    /// which ends cycles.
+    open: Vec<(String, Map)>,
     /// How the current file was reached, outermost first.
     chain: Vec<Via>,
     traced: Option<&'a mut Vec<DataLayer>>,
     report: &'a mut Report<'r>,
 }
 
-impl Loader<'_, '_> {
+impl<'a, 'r> Loader<'a, 'r> {
+    fn new(
+        tree: &'a Tree,
+        environment: &'a str,
+        merging: &'a Merging,
+        optional: &'a Optional,
+        traced: Option<&'a mut Vec<DataLayer>>,
+        report: &'a mut Report<'r>,
+    ) -> Loader<'a, 'r> {
+        let rendered = HashMap::default();
+        Loader { tree, environment, merging, optional, rendered, open: Vec::new(), chain: Vec::new(), traced, report }
+    }
+
     /// One SLS merged with what it includes.
     fn load(&mut self, name: &str, defaults: &Map, via: Via) -> Map {
         let Some(file) = self.locate(name, via.origin()) else { return Map::new() };
@@ -258,13 +278,19 @@ impl Loader<'_, '_> {
             self.fail(error);
             Map::new()
         });
+        if !self.report.admit(Size::of_map(&own) + COST_OF_RENDER, "this file", Some(&file.start())) {
+            own = Map::new();
+        }
         let whole = own.clone();
         own.remove("include");
-        self.rendered.insert(name.to_owned(), (own.clone(), file.start()));
+        let rendering = (name.to_owned(), defaults.clone());
+        self.rendered.insert(rendering.clone(), (own.clone(), file.start()));
+        self.open.push(rendering);
         let before_includes = self.traced_count();
         let mut layers = self.load_includes(&whole, name, &file, defaults.clone());
         self.trace(if self.merging.includes_win { before_includes } else { self.traced_count() }, &own, file.start());
         layers.insert(if self.merging.includes_win { 0 } else { layers.len() }, own);
+        self.open.pop();
         self.chain.pop();
         self.merging.fold(layers)
     }
@@ -272,7 +298,10 @@ impl Loader<'_, '_> {
     /// What an include adds, under `key` if it has one.
     fn include(&mut self, name: &str, defaults: &Map, key: Option<&str>, via: Via) -> Map {
         let first = self.traced_count();
-        let layer = match self.rendered.get(name).cloned() {
+        let in_cycle = self.open.iter().find(|(open, _)| open == name).cloned();
+        let rendering = in_cycle.unwrap_or_else(|| (name.to_owned(), defaults.clone()));
+        let layer = match self.rendered.get(&rendering).cloned() {
+            Some((own, _)) if !self.report.admit(Size::of_map(&own), "this include", via.origin()) => Map::new(),
             Some((own, start)) => {
                 self.chain.push(via);
                 self.trace(first, &own, start);
@@ -333,6 +362,9 @@ impl Loader<'_, '_> {
             return layers;
         };
         for (at, item) in includes.iter().enumerate() {
+            if self.report.has_too_much_data() {
+                break;
+            }
             let origin = data.item_origin("include", at);
             let (pattern, options) = match (item, item.as_map().and_then(Map::first)) {
                 (Value::Str(pattern), _) => (pattern, None),
@@ -353,7 +385,7 @@ impl Loader<'_, '_> {
                 self.fail(problem(origin, format!("this 'key' has more than the limit of {} parts", MAX_DEPTH / 8)));
                 continue;
             }
-            for included in self.resolve(pattern, name, file) {
+            for included in self.resolve(pattern, file) {
                 let via = Via::Included(origin.cloned().unwrap_or_else(|| file.start()));
                 layers.push(self.include(&included, &defaults, key.as_deref(), via));
             }
@@ -363,11 +395,11 @@ impl Loader<'_, '_> {
     }
 
     /// Salt looks a name up twice, from the root without its leading dots and then as written, and merges all it finds.
-    fn resolve(&self, pattern: &str, includer: &str, file: &TreeFile) -> Vec<String> {
-        let package = if file.is_init() { Some(includer) } else { includer.rsplit_once('.').map(|(parent, _)| parent) };
-        let written = match (pattern.strip_prefix('.'), package) {
-            (Some(_), Some(package)) => format!("{package}{pattern}"),
-            (relative, _) => relative.unwrap_or(pattern).to_owned(),
+    fn resolve(&self, pattern: &str, file: &TreeFile) -> Vec<String> {
+        let package = file.package();
+        let written = match pattern.strip_prefix('.') {
+            Some(_) if !package.is_empty() => format!("{package}{pattern}"),
+            relative => relative.unwrap_or(pattern).to_owned(),
         };
         let names = self.tree.sls_names(self.environment);
         let mut found = names.matching(&pattern.trim_start_matches('.').replace('/', "."));
@@ -375,7 +407,7 @@ impl Loader<'_, '_> {
         if found.is_empty() { vec![written] } else { found.into_iter().map(str::to_owned).collect() }
     }
 
-    fn fail(&mut self, mut error: natron_model::Diagnostic) {
+    fn fail(&mut self, mut error: Diagnostic) {
         error.chain.extend(self.chain.iter().rev().filter_map(Via::describe));
         self.report.add(error);
     }

@@ -6,7 +6,7 @@ use natron_model::Diagnostic;
 use natron_value::{Map, Origin};
 
 use crate::report::{Report, problem};
-use crate::top::Entry;
+use crate::top::{BadTarget, Entry};
 use crate::tree::Tree;
 
 #[derive(Default)]
@@ -55,7 +55,7 @@ pub fn pillar_entry_matches(entry: &Entry, environment: &str, tree: &Tree, repor
         report.add(problem(entry.origin.as_ref(), message).with_hint(hint));
         return false;
     }
-    let matches = entry.matches(tree, report);
+    let matches = entry.matches(tree, environment, BadTarget::Fail, report);
     REMARKS.with_borrow_mut(|remarks| {
         if let Some(remarks) = remarks.as_mut().filter(|_| matches && entry.reads_grains(tree)) {
             remarks.grain_matches.push(GrainMatch {

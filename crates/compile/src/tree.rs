@@ -30,9 +30,9 @@ pub struct TreeFile {
 }
 
 impl TreeFile {
-    /// Whether it stands for its folder, which is then where relative includes start.
-    pub fn is_init(&self) -> bool {
-        self.path.ends_with("/init.sls")
+    /// The SLS name of its folder, where relative includes start. It is empty at the top of the tree.
+    pub fn package(&self) -> String {
+        self.path.rsplit_once('/').map(|(folder, _)| folder.replace('/', ".")).unwrap_or_default()
     }
 
     pub fn start(&self) -> Origin {
@@ -116,20 +116,26 @@ impl Tree {
     pub fn expand(&self, environment: &str, pattern: &str) -> Vec<String> {
         let mut names = Vec::new();
         if glob::is_pattern(pattern) {
-            names.extend(self.sls_names(environment).matching(pattern).into_iter().map(str::to_owned));
+            names.extend(
+                self.sls_names(environment).matching(&pattern.replace('/', ".")).into_iter().map(str::to_owned),
+            );
         }
         if names.is_empty() { vec![pattern.to_owned()] } else { names }
     }
 
     pub fn missing_sls(&self, environment: &str, name: &str) -> Diagnostic {
         if !self.has_environment(environment) {
-            let known = self.environments.iter().map(String::as_str);
-            return Diagnostic::new(format!("there is no environment '{environment}' to take the SLS '{name}' from"))
-                .with_hint(format!("the environments are {}", self.environments.join(", ")))
-                .suggesting(environment, known);
+            let message = format!("there is no environment '{environment}' to take the SLS '{name}' from");
+            return self.with_known_environments(Diagnostic::new(message), environment);
         }
         let diagnostic = Diagnostic::new(format!("No matching sls found for '{name}' in env '{environment}'"));
         diagnostic.with_hint(self.hint_for_missing(environment, name))
+    }
+
+    /// Adds a hint to an error about an unknown environment.
+    pub fn with_known_environments(&self, error: Diagnostic, unknown: &str) -> Diagnostic {
+        let hint = format!("the environments are {}", self.environments.join(", "));
+        error.with_hint(hint).suggesting(unknown, self.environments.iter().map(String::as_str))
     }
 
     fn hint_for_missing(&self, environment: &str, name: &str) -> Option<String> {
@@ -156,7 +162,8 @@ impl Tree {
     /// A file that renders to nothing gives an empty mapping.
     pub fn render(&self, file: &TreeFile, sls: Option<&str>, context: Map) -> Result<Map, Diagnostic> {
         let (environment, path) = (file.environment.clone(), file.path.clone());
-        match self.renderer.data(&DataFile { environment, path, sls: sls.map(str::to_owned), context })? {
+        let to_render = DataFile { environment, path, sls: sls.map(str::to_owned), context };
+        match self.renderer.data(&to_render)? {
             Value::Map(data) => Ok(data),
             other if !other.is_truthy() => Ok(Map::new()),
             other => {

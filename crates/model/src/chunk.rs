@@ -1,7 +1,9 @@
 //! Low chunks and the requisite graph between them.
 
-use natron_value::{Map, Origin, Value};
+use natron_value::{Map, Origin, Value, map};
 use serde::{Deserialize, Serialize};
+
+use crate::Returned;
 
 /// A position in [`LowState::chunks`].
 pub type ChunkIndex = usize;
@@ -16,6 +18,27 @@ pub struct LowState {
     /// The sets of chunks that requisites name. All who name the same glob or SLS share one, so the graph stays linear.
     pub groups: Vec<Vec<ChunkIndex>>,
     pub dangling_listens: Vec<DanglingListen>,
+    /// Why a top file gave the minion no states. Such a run fails.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_no_states: Option<String>,
+}
+
+impl LowState {
+    /// What a run returns if it has nothing to apply, which as in Salt is a failure.
+    pub fn as_empty_run(&self) -> Option<Returned> {
+        let as_result = |reason: &String| {
+            let result = map! {
+                "result" => false,
+                "comment" => reason,
+                "name" => "No States",
+                "changes" => Map::new(),
+                "__run_num__" => 0,
+            };
+            ("no_|-states_|-states_|-None", result)
+        };
+        let results: Map = self.why_no_states.iter().map(as_result).collect();
+        self.chunks.is_empty().then(|| Returned { value: results.into(), retcode: 2 })
+    }
 }
 
 /// A `listen` or `listen_in` that names no state. As in Salt the run goes ahead, and ends with a failed result for it.

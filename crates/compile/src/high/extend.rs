@@ -5,11 +5,14 @@ use std::cell::OnceCell;
 use foldhash::{HashMap, HashSet};
 use natron_model::plan::Extension;
 use natron_model::{Diagnostic, glob};
-use natron_value::{Map, Origin, Value};
+use natron_value::{Map, Origin, Size, Value};
 
 use super::verify::is_requisite;
 use super::{Declaration, High, State, argument};
 use crate::report::{Report, problem};
+
+/// Looking at this many arguments is about as much work as copying one value.
+pub(super) const ITEMS_SEARCHED_PER_VALUE: usize = 8;
 
 /// The positions of a state in [`High::states`], and of one of its declarations.
 pub type Address = (usize, usize);
@@ -102,19 +105,23 @@ impl High {
             let by_name =
                 || finder.one(self, (&first.module, &extension.id), ("'extend'", extension.origin.as_ref()), report);
             if let Some(target) = self.states.get_index_of(&extension.id).or_else(|| Some({ by_name }()?.0)) {
-                self.states[target].extend(extension);
+                self.states[target].extend(extension, report);
             }
         }
     }
 }
 
 impl State {
-    fn extend(&mut self, State { declarations, origin, .. }: State) {
+    fn extend(&mut self, State { declarations, origin, .. }: State, report: &mut Report) {
         let arguments = declarations.iter().flat_map(Declaration::arguments).map(|(key, _)| key.to_owned());
         self.extended_by.push(Extension { arguments: arguments.collect(), place: origin });
         for declaration in declarations {
             match self.position_of(&declaration.module) {
-                Some(part) => declaration.items.into_iter().for_each(|item| self.declarations[part].extend(item)),
+                Some(part) => {
+                    for item in declaration.items {
+                        self.declarations[part].extend(item, "'extend'", report);
+                    }
+                }
                 None => self.declarations.push(declaration),
             }
         }
@@ -127,7 +134,13 @@ impl Declaration {
     }
 
     /// A function replaces the function, a requisite adds to its list, and any other argument replaces its namesake.
-    pub(super) fn extend(&mut self, new: Value) {
+    /// `cause` is what asks for the change.
+    pub(super) fn extend(&mut self, new: Value, cause: &str, report: &mut Report) {
+        // The search counts too, or a state with very many arguments would take the square of that.
+        let search = Size { values: self.items.len() / ITEMS_SEARCHED_PER_VALUE, bytes: 0 };
+        if !report.admit(search, cause, self.origin.as_ref()) {
+            return;
+        }
         let key = argument(&new).map(|(key, _)| key);
         let mut is_known = false;
         for old in &mut self.items {
@@ -138,6 +151,10 @@ impl Declaration {
             };
             if !is_same {
                 continue;
+            }
+            // An argument that stands twice gets a second copy.
+            if is_known && !report.admit(Size::of(&new), cause, self.origin.as_ref()) {
+                return;
             }
             is_known = true;
             let appended = match (&mut *old, &new, key) {

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use natron_value::{Map, Origin, Value};
+use natron_value::{Map, Origin, Size, Value};
 
-use super::extend::{Address, Finder};
+use super::extend::{Address, Finder, ITEMS_SEARCHED_PER_VALUE};
 use super::{High, argument, parse_reference, placed};
 use crate::report::{Report, warn};
 
@@ -64,7 +64,7 @@ impl High {
             for (part, declaration) in state.declarations.iter().enumerate() {
                 for item in &declaration.items {
                     let (Some(map), Some((key, _))) = (item.as_map(), argument(item)) else { continue };
-                    if disabled.iter().any(|name| name == key) {
+                    if disabled.iter().any(|name| name == key) || planner.report.has_too_much_data() {
                         continue;
                     }
                     if matches!(key, "use" | "use_in") {
@@ -76,7 +76,7 @@ impl High {
             }
         }
         for ((at, part), item) in planner.into_changes() {
-            self.states[at].declarations[part].extend(item);
+            self.states[at].declarations[part].extend(item, "'use' and the '_in' forms", report);
         }
     }
 }
@@ -87,16 +87,20 @@ impl<'a> Planner<'a, '_, '_> {
         let entries = self.entries(id, item, key);
         let repeats =
             entries.len() <= LONGEST_REPEATED_LIST && item.get(key).is_some_and(|list| list.as_list().is_some());
+        let cause = format!("'{key}' of the state '{id}'");
+        let size_of_reference = Size::of(&placed(module, id.into(), None));
         let mut targets = Vec::new();
         for entry in entries {
             if !repeats || entry.module == "sls" {
                 targets.clear();
             }
             targets.extend(self.expand(entry));
+            if !self.report.admit(size_of_reference.times(targets.len()), &cause, item.origin(key)) {
+                return;
+            }
             for Target { module: target_module, name, origin } in &targets {
                 let turned = self.turned.entry((target_module, name)).or_insert_with(|| {
-                    let subject = format!("'{key}' of the state '{id}'");
-                    let address = self.finder.one(self.high, (target_module, name), (&subject, *origin), self.report);
+                    let address = self.finder.one(self.high, (target_module, name), (&cause, *origin), self.report);
                     Turned { address, gained: IndexMap::new() }
                 });
                 turned.gained.entry(plain).or_default().push(placed(module, id.into(), *origin));
@@ -106,7 +110,9 @@ impl<'a> Planner<'a, '_, '_> {
 
     fn plan_use(&mut self, own: Address, item: &'a Map, key: &str) {
         let high = self.high;
-        for entry in self.entries(&high.states[own.0].id, item, key) {
+        let id = &high.states[own.0].id;
+        let cause = format!("'{key}' of the state '{id}'");
+        for entry in self.entries(id, item, key) {
             for Target { module, name, origin } in self.expand(entry) {
                 let others = self.finder.all(high, module, name);
                 if others.is_empty() {
@@ -122,7 +128,13 @@ impl<'a> Planner<'a, '_, '_> {
                         item.as_map().is_some_and(|map| map.len() == 1)
                             && argument(item).is_some_and(|(key, _)| !is_personal(key) && !present.contains(key))
                     };
-                    self.copied.extend(high.at(from).items.iter().filter(is_lacking).map(|item| (to, item.clone())));
+                    let lacking = high.at(from).items.iter().filter(is_lacking);
+                    let searched = high.at(from).items.len() + present.len();
+                    let search = Size { values: 1 + searched / ITEMS_SEARCHED_PER_VALUE, bytes: 0 };
+                    if !self.report.admit(search + lacking.clone().map(Size::of).sum(), &cause, origin) {
+                        return;
+                    }
+                    self.copied.extend(lacking.map(|item| (to, item.clone())));
                 }
             }
         }

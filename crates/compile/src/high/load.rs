@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use natron_model::Diagnostic;
-use natron_value::{Map, Origin, Value, map};
+use natron_value::{Map, Origin, Size, Value, map};
 
 use super::files::{Reached, SlsFile};
 use super::parse::Source;
@@ -129,6 +129,9 @@ impl Loader<'_, '_> {
             error.chain.extend(self.high.files.chain_to(index));
             error
         })?;
+        if !self.report.admit(Size::of_map(&data), "this file", Some(&file.start())) {
+            return Ok(());
+        }
         let includes = self.includes_of(&data, name, &file).into_iter();
         let first = self.high.states.len();
         self.high.add_file(&data, &Source { sls: Some(name), environment, file: Some(index) }, self.report);
@@ -174,7 +177,7 @@ impl Loader<'_, '_> {
             (_, Some((environment, Value::Str(name)))) => (environment.to_string(), name),
             _ => return Err(format!("an include must be an SLS name or 'environment: name', not {}", item.repr())),
         };
-        let name = absolute_name(written, sls, file.is_init())
+        let name = absolute_name(written, &file.package())
             .ok_or_else(|| format!("the relative include '{written}' in the SLS '{sls}' climbs out of the tree"))?;
         if environment != "_xenv" {
             return Ok((environment, name));
@@ -204,14 +207,14 @@ impl Loader<'_, '_> {
 }
 
 /// Each leading dot climbs one level, the first from the file to its folder.
-fn absolute_name(written: &str, includer: &str, is_init: bool) -> Option<String> {
+fn absolute_name(written: &str, package: &str) -> Option<String> {
     let rest = written.trim_start_matches('.');
     let levels = written.len() - rest.len();
     if levels == 0 {
         return Some(written.to_owned());
     }
-    let mut parts: Vec<&str> = includer.split('.').chain(is_init.then_some("init")).collect();
-    parts.truncate(parts.len().checked_sub(levels)?);
+    let mut parts: Vec<&str> = package.split_terminator('.').collect();
+    parts.truncate(parts.len().checked_sub(levels - 1)?);
     parts.push(rest);
     Some(parts.join("."))
 }

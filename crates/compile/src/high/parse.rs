@@ -77,10 +77,18 @@ impl High {
     }
 
     fn add_exclusions(&mut self, value: &Value, origin: Option<&Origin>, report: &mut Report) {
-        match value {
-            Value::List(items) => self.exclusions.get_or_insert_default().extend(items.iter().cloned()),
-            _ => report.error(origin, format!("'exclude' must be a list, not {}", value.kind())),
+        let Value::List(items) = value else {
+            return report.error(origin, format!("'exclude' must be a list, not {}", value.kind()));
+        };
+        // An item that is passed over would let the state run that it was meant to leave out.
+        let is_understood = |item: &&Value| {
+            let name = item.get("sls").or(item.get("id")).unwrap_or(item);
+            name.as_str().is_some() || name.is_null()
+        };
+        for item in items.iter().filter(|item| !is_understood(item)) {
+            report.error(origin, format!("an item of 'exclude' must be 'sls: NAME' or 'id: ID', not {}", item.repr()));
         }
+        self.exclusions.get_or_insert_default().extend(items.iter().cloned());
     }
 }
 

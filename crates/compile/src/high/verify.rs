@@ -1,7 +1,7 @@
 //! Checking the shape of declarations.
 
 use natron_model::{Diagnostic, RequisiteKind};
-use natron_value::{Map, Value};
+use natron_value::{Map, Origin, Value, yaml};
 
 use super::{Declaration, High, argument};
 use crate::report::{Report, problem};
@@ -41,6 +41,9 @@ impl High {
 
 fn verify_function(id: &str, declaration: &Declaration) -> Result<(), Diagnostic> {
     let (module, origin) = (&declaration.module, declaration.origin.as_ref());
+    for word in declaration.functions().chain([module.as_str()]) {
+        refuse_false_space(word, origin)?;
+    }
     if let Some(spaced) = declaration.functions().find(|function| function.trim().contains(' ')) {
         let message = format!("'{spaced}' in the state '{id}' is neither a function nor an argument");
         return Err(
@@ -59,8 +62,19 @@ fn verify_function(id: &str, declaration: &Declaration) -> Result<(), Diagnostic
     }
 }
 
+/// No function or argument has such a character in its name, and an error about the name would not show it.
+fn refuse_false_space(word: &str, origin: Option<&Origin>) -> Result<(), Diagnostic> {
+    match word.chars().find_map(yaml::false_space_name) {
+        Some(space) => Err(problem(origin, format!("'{word}' holds {space}, which does not count as a space"))),
+        None => Ok(()),
+    }
+}
+
 fn verify_argument(id: &str, item: &Value, report: &mut Report) {
     let (Some(map), Some((key, value))) = (item.as_map(), argument(item)) else { return };
+    if let Err(error) = refuse_false_space(key, map.origin(key)) {
+        return report.add(error);
+    }
     if key != "names" && !is_requisite(key) {
         return;
     }

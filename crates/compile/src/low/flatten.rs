@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use indexmap::IndexMap;
 use natron_model::Chunk;
-use natron_value::{Map, Value};
+use natron_value::{Map, Size, Value};
 
 use super::Step;
 use crate::high::{Declaration, High, State};
@@ -22,6 +22,10 @@ pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
         if names.is_empty() {
             steps.push(Step { chunk: shared, file: state.file, name_position: 0, written_order: None });
             continue;
+        }
+        let copies = (Size::of_map(&shared.args) + Size::of_text(&state.id)).times(names.len() - 1);
+        if !report.admit(copies, &format!("the 'names' of the state '{}'", state.id), state.origin.as_ref()) {
+            return Vec::new();
         }
         // A result's key must be unique, so a name that comes again with other arguments replaces the first.
         let (mut seen, mut by_name) = (HashSet::default(), IndexMap::new());

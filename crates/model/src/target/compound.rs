@@ -111,6 +111,10 @@ impl<'a> Parser<'a> {
 
     /// A glob, or a letter, an optional delimiter, `@` and a pattern.
     fn term(&mut self, word: &str) -> Parsed {
+        // As a glob, such a word would match no minion, and nobody would be told.
+        if word.starts_with('(') {
+            return Err(self.invalid(&format!("in '{word}', parentheses need spaces around them")));
+        }
         let Some((letter, rest)) = word.split_at_checked(1) else { return Ok(Test::Glob(word.to_owned())) };
         let own_delimiter = rest.chars().next().filter(|_| "GPIJ".contains(letter)).and_then(|delimiter| {
             let (delimiter, rest) = rest.split_at(delimiter.len_utf8());
@@ -163,9 +167,7 @@ impl<'a> Parser<'a> {
 
     fn expected(&self, wanted: &str, words: &Words<'_>) -> TargetError {
         let found = words.peek().map_or("the end".to_owned(), |word| format!("'{word}' (word {})", words.next + 1));
-        let is_glued = |word: &&str| word.len() > 1 && word.starts_with('(');
-        let hint = if words.all.iter().any(is_glued) { "; parentheses need spaces around them" } else { "" };
-        self.invalid(&format!("the target '{}' needs {wanted} before {found}{hint}", words.all.join(" ")))
+        self.invalid(&format!("the target '{}' needs {wanted} before {found}", words.all.join(" ")))
     }
 
     fn invalid(&self, reason: &str) -> TargetError {

@@ -1,13 +1,15 @@
 //! Top files: which SLS of which environments a minion gets.
 
+mod entry;
+
 use foldhash::HashSet;
 use indexmap::IndexMap;
 use natron_model::provenance::TopMatch;
-use natron_model::target::{Matcher, Target, TargetError, TargetKind};
-use natron_model::{Diagnostic, SaltUrl};
+use natron_model::{Diagnostic, SaltUrl, glob};
 use natron_value::{Map, Origin, Value};
 
-use crate::report::{Report, problem, warn};
+pub use self::entry::{BadTarget, Entry};
+use crate::report::{Report, problem};
 use crate::tree::Tree;
 
 /// The SLS names and globs for a minion, by environment.
@@ -57,98 +59,9 @@ impl Assignments {
     }
 }
 
-/// One target of a top file, with the SLS and options under it.
-pub struct Entry {
-    pub target: String,
-    pub origin: Option<Origin>,
-    items: Vec<(Value, Option<Origin>)>,
-}
-
 /// Merged top files: entries by environment and target.
 #[derive(Default)]
 pub struct Top(pub IndexMap<String, IndexMap<String, Entry>>);
-
-impl Entry {
-    fn all_of(section: &Map, report: &mut Report) -> Vec<Entry> {
-        let entry = |(target, items): (&Value, &Value)| {
-            let origin = section.origin(target).cloned();
-            let Value::List(items) = items else {
-                let message = format!("the SLS for the target '{target}' must be a list, not {}", items.kind());
-                report.error(origin.as_ref(), message);
-                return None;
-            };
-            let placed =
-                items.iter().enumerate().map(|(at, item)| (item.clone(), section.item_origin(target, at).cloned()));
-            Some(Entry { target: target.to_string(), origin, items: placed.collect() })
-        };
-        section.iter().filter_map(entry).collect()
-    }
-
-    /// An item such as `- match: grain`. The last one counts.
-    pub fn option(&self, name: &str) -> Option<&Value> {
-        self.items.iter().rev().find_map(|(item, _)| item.get(name))
-    }
-
-    fn assignment(&self, pattern: &Value, origin: Option<&Origin>) -> Assignment {
-        let listing = Listing { target: self.target.clone(), origin: origin.cloned() };
-        Assignment { pattern: pattern.to_string(), listing: Some(listing) }
-    }
-
-    /// The items that are plain names.
-    pub fn assignments(&self) -> impl Iterator<Item = Assignment> {
-        let names = self.items.iter().filter(|(item, _)| item.as_str().is_some());
-        names.map(|(name, origin)| self.assignment(name, origin.as_ref()))
-    }
-
-    fn kind(&self) -> Result<TargetKind, TargetError> {
-        self.option("match").map_or(Ok(TargetKind::Compound), |name| TargetKind::from_name(&name.to_string()))
-    }
-
-    fn matcher(&self, tree: &Tree) -> Result<Matcher, TargetError> {
-        let nodegroups = tree.setting("nodegroups").and_then(|groups| groups.as_map().cloned()).unwrap_or_default();
-        Target::new(self.kind()?, &self.target).parse(&nodegroups)
-    }
-
-    pub fn reads_grains(&self, tree: &Tree) -> bool {
-        self.matcher(tree).is_ok_and(|matcher| matcher.reads_grains())
-    }
-
-    pub fn matches(&self, tree: &Tree, report: &mut Report) -> bool {
-        let kind = self.kind();
-        // In Salt a bad expression of these kinds just does not match, and working trees rely on that.
-        let is_forgiving = matches!(kind, Ok(TargetKind::Compound | TargetKind::Nodegroup | TargetKind::Ipcidr));
-        match kind.and_then(|kind| tree.inputs().matches(&Target::new(kind, &self.target))) {
-            Ok(verdict) => return verdict.unwrap_or(false),
-            Err(error) if is_forgiving => warn(self.origin.as_ref(), format!("this entry is skipped: {error}")),
-            Err(error) => report.error(self.origin.as_ref(), error.to_string()),
-        }
-        false
-    }
-
-    fn assign(&self, tree: &Tree, environment: &str, assignments: &mut Assignments, report: &mut Report) {
-        if !self.matches(tree, report) {
-            return;
-        }
-        assignments.of(environment);
-        for (item, origin) in &self.items {
-            let Value::Map(option) = item else {
-                if !item.is_null() {
-                    assignments.of(environment).push(self.assignment(item, origin.as_ref()));
-                }
-                continue;
-            };
-            for (key, value) in option {
-                match key.to_string().as_str() {
-                    "match" | "order" | "ignore_missing" => {}
-                    other if tree.has_environment(other) => {
-                        assignments.of(other).push(self.assignment(value, origin.as_ref()));
-                    }
-                    other => warn(origin.as_ref(), format!("'{other}' is neither an option nor an environment")),
-                }
-            }
-        }
-    }
-}
 
 /// What happens to a target that an earlier top file has too.
 #[derive(Clone, Copy, PartialEq)]
@@ -186,18 +99,22 @@ impl Top {
 
 /// An environment's top file, then those that it includes. `name` stands in for `state_top`.
 pub fn read_files(tree: &Tree, environment: &str, name: Option<&str>, report: &mut Report) -> Vec<Map> {
-    let name = name.map(str::to_owned).or_else(|| tree.text_setting("state_top")).unwrap_or("top.sls".to_owned());
-    let read = || -> Result<Vec<Map>, Diagnostic> {
-        let path = SaltUrl::parse(&name).map_or(name.clone(), |url| url.path);
+    let path = path_of(tree, name);
+    let mut read = || -> Result<Vec<Map>, Diagnostic> {
         let Some(file) = tree.file(environment, &path)? else { return Ok(Vec::new()) };
         let top = tree.render(&file, None, Map::new())?;
         let (mut files, mut seen) = (vec![top.clone()], HashSet::default());
-        for (at, pattern) in top.get("include").into_iter().flat_map(Value::one_or_many).enumerate() {
+        let patterns = top.get("include").into_iter().filter(|include| !include.is_null()).flat_map(Value::one_or_many);
+        for (at, pattern) in patterns.enumerate() {
             for name in tree.expand(environment, &pattern.to_string()) {
                 match tree.sls_file(environment, &name)? {
                     Some(file) if seen.insert(name.clone()) => files.push(tree.render(&file, None, Map::new())?),
                     Some(_) => {}
-                    None => warn(top.item_origin("include", at), format!("there is no top file '{name}' to include")),
+                    None if pattern.as_str().is_some_and(glob::is_pattern) => {}
+                    None => {
+                        let origin = top.item_origin("include", at).or(top.origin("include"));
+                        report.error(origin, format!("there is no top file '{name}' to include"));
+                    }
                 }
             }
         }
@@ -206,28 +123,69 @@ pub fn read_files(tree: &Tree, environment: &str, name: Option<&str>, report: &m
     if tree.is_suspended() { Vec::new() } else { read().map_err(|error| report.add(error)).unwrap_or_default() }
 }
 
-/// What the state top files assign to the minion, in one environment or in all.
-pub fn for_states(tree: &Tree, name: Option<&str>, saltenv: Option<&str>, report: &mut Report) -> Assignments {
-    if let Some(unknown) = saltenv.filter(|environment| !tree.has_environment(environment)) {
-        warn(None, format!("there is no environment '{unknown}'"));
-    }
-    let mut sources = tree.list_setting("env_order");
-    if let Some(only) = saltenv.map(str::to_owned).or_else(|| tree.text_setting("state_top_saltenv")) {
-        sources = vec![only];
-    } else if sources.is_empty() {
-        sources = tree.environments().to_vec();
-    }
-    let mut files = IndexMap::new();
-    for environment in sources {
-        files.entry(environment).or_insert_with_key(|environment| read_files(tree, environment, name, report));
-    }
-    let mut assignments = Assignments::default();
-    for (environment, entries) in &merge(tree, &files, report).0 {
-        if saltenv.is_none_or(|only| only == environment) {
-            entries.values().for_each(|entry| entry.assign(tree, environment, &mut assignments, report));
+fn path_of(tree: &Tree, name: Option<&str>) -> String {
+    let name = name.map(str::to_owned).or_else(|| tree.text_setting("state_top")).unwrap_or("top.sls".to_owned());
+    SaltUrl::parse(&name).map_or(name, |url| url.path)
+}
+
+/// Which state top files a run reads.
+#[derive(Clone, Copy)]
+pub struct StateTop<'a> {
+    /// Stands in for `state_top`.
+    pub name: Option<&'a str>,
+    /// Only this environment, instead of all.
+    pub saltenv: Option<&'a str>,
+}
+
+impl StateTop<'_> {
+    /// The environments whose top files count.
+    fn sources(&self, tree: &Tree) -> Vec<String> {
+        let ordered = tree.list_setting("env_order");
+        match self.saltenv.map(str::to_owned).or_else(|| tree.text_setting("state_top_saltenv")) {
+            Some(only) => vec![only],
+            None if ordered.is_empty() => tree.environments().to_vec(),
+            None => ordered,
         }
     }
-    assignments
+
+    pub fn assignments(&self, tree: &Tree, bad_target: BadTarget, report: &mut Report) -> Assignments {
+        let mut files = IndexMap::new();
+        for environment in self.sources(tree) {
+            files.entry(environment).or_insert_with_key(|environment| read_files(tree, environment, self.name, report));
+        }
+        let mut assignments = Assignments::default();
+        for (environment, entries) in &merge(tree, &files, report).0 {
+            for entry in entries.values().filter(|_| self.saltenv.is_none_or(|only| only == environment)) {
+                if entry.matches(tree, environment, bad_target, report) {
+                    entry.assign(tree, environment, &mut assignments, report);
+                }
+            }
+        }
+        assignments
+    }
+
+    /// The error for a `saltenv` that names no environment.
+    pub fn unknown_environment(&self, tree: &Tree) -> Option<Diagnostic> {
+        let unknown = self.saltenv.filter(|environment| !tree.has_environment(environment))?;
+        Some(tree.with_known_environments(Diagnostic::new(format!("there is no environment '{unknown}'")), unknown))
+    }
+
+    /// Why these assignments gave no states. It starts with Salt's words, which people search their output for.
+    pub fn why_no_states(&self, tree: &Tree, assignments: &Assignments) -> String {
+        if !assignments.0.is_empty() {
+            return "No states found for this minion: the top file matches it, but gives it no SLS that holds any"
+                .into();
+        }
+        let path = path_of(tree, self.name);
+        let sources = self.sources(tree);
+        let has_top = |environment: &String| matches!(tree.file(environment, &path), Ok(Some(_)));
+        let reason = match self.unknown_environment(tree) {
+            Some(error) => error.to_string(),
+            None if sources.iter().any(has_top) => format!("no target of {path} matches this minion"),
+            None => format!("there is no {path} in {}", sources.join(" or ")),
+        };
+        format!("No Top file or master_tops data matches found: {reason}")
+    }
 }
 
 /// Joins the top files of several environments by `top_file_merging_strategy`.
