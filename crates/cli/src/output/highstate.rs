@@ -82,12 +82,16 @@ fn write_run(page: &mut Page, minion: &str, states: &[State], options: &Options)
     let worst = any(Verdict::Failed).or(any(Verdict::Pending));
     page.paint(worst.map_or(Color::Green, color), &format!("{minion}:")).end_line();
     write_states(page, states, options);
+    if states.is_empty() {
+        page.indent(4).paint(Color::Red, "There were no states to apply.").end_line();
+    }
     write_summary(page, minion, states);
 }
 
 pub fn write_states(page: &mut Page, states: &[State], options: &Options) {
     let StateOutput { detail, by_id } = options.state_output;
-    for state in states.iter().filter(|state| options.state_verbose || !state.is_clean()) {
+    let is_shown = |state: &&State| options.state_verbose || !state.is_clean() || state.warnings().is_some();
+    for state in states.iter().filter(is_shown) {
         let is_among = |results: &[String]| results.contains(&Value::from(state.verdict).to_string());
         let is_terse = match detail {
             Detail::Full => false,
@@ -115,9 +119,6 @@ fn color(state: &State) -> Color {
 }
 
 fn write_terse(page: &mut Page, state: &State, name: &str) {
-    if let Some(warnings) = state.warnings() {
-        page.paint(Color::LightRed, &format!("Warnings:\n{warnings}")).end_line();
-    }
     let result = match state.verdict {
         Verdict::Failed => "Failed",
         Verdict::Pending => "Differs",
@@ -129,6 +130,7 @@ fn write_terse(page: &mut Page, state: &State, name: &str) {
         line.push_str(&format!(" - Started: {started} - Duration: {duration}"));
     }
     page.indent(1).paint(color(state), &line).end_line();
+    write_warnings(page, state);
 }
 
 fn write_full(page: &mut Page, state: &State, name: &str, options: &Options) {
@@ -159,7 +161,10 @@ fn write_full(page: &mut Page, state: &State, name: &str, options: &Options) {
         page.trim_end();
     }
     page.reset().end_line();
+    write_warnings(page, state);
+}
 
+fn write_warnings(page: &mut Page, state: &State) {
     if let Some(warnings) = state.warnings() {
         let layout = textwrap::Options::new(80).initial_indent(MARGIN).subsequent_indent(MARGIN);
         let wrapped = textwrap::fill(&warnings.replace('\n', " "), layout);

@@ -34,6 +34,16 @@ web1:
 }
 
 #[test]
+fn a_warning_follows_its_state_in_every_form() {
+    let terse = Options { state_output: StateOutput::from_name("terse").unwrap(), ..Options::default() };
+    for options in [Options { state_verbose: false, ..Options::default() }, terse] {
+        let text = format(Outputter::Highstate, &yaml::load(RUN).unwrap(), &options);
+        let places = ["first", "Warnings: careful", "exit 3"].map(|words| text.find(words));
+        assert!(places[0].is_some() && places.is_sorted(), "{text}");
+    }
+}
+
+#[test]
 fn highstate_lists_states_in_the_order_they_ran() {
     let expected = "\
 web1:
