@@ -10,6 +10,7 @@ use crate::job::{Assignment, Job};
 use crate::journal::{Entry, Journal};
 use crate::master::RemoteMaster;
 use crate::session::Session;
+use crate::shorten;
 
 /// The first argument that makes any of Natron's programs a job process. The log level follows.
 pub const JOB_FLAG: &str = "--job";
@@ -25,8 +26,8 @@ pub fn run_job() -> anyhow::Result<()> {
     let outcome = match &entry {
         Ok(_) => {
             let master = Arc::new(RemoteMaster::new(daemon.clone(), &profile.data_dir));
-            let outcome =
-                sendable(Session::new(Job::new(&assignment, master, daemon.clone()), "salt-minion").run(call));
+            let outcome = Session::new(Job::new(&assignment, master, daemon.clone()), "salt-minion").run(call);
+            let outcome = sendable(shorten::for_message(outcome, &call.function));
             // The daemon can still pass the result on from memory.
             journal.finish(jid, &outcome).unwrap_or_else(|error| tracing::error!("job {jid}: {error}"));
             outcome

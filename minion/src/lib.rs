@@ -18,6 +18,9 @@ mod profile;
 mod python;
 mod run_lock;
 mod session;
+mod shorten;
+mod spelling;
+mod tree_grains;
 mod uplink;
 
 pub use call::{CallOptions, call};
@@ -25,3 +28,4 @@ pub use daemon::{DESCRIPTORS_PER_MINION, run, run_pack};
 pub use functions::documented_signatures;
 pub use job_process::{JOB_FLAG, run_job};
 pub use natron_states::signatures as state_signatures;
+pub use spelling::signatures_for;

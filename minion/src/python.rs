@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use natron_model::{Call, CallError, CallResult, CompileRequest, Compiled, Facts, Layer, Minion, Selection};
-use natron_python::{Caller, Folder, Library, Python, Render, StateCall};
+use natron_model::{
+    Call, CallError, CallResult, CompileRequest, Compiled, Facts, Layer, Minion, Selection, did_you_mean,
+};
+use natron_python::{Caller, Folder, Library, Python, Render, StateCall, TreeGrains};
 use natron_states::{TreeCall, TreeStates};
 use natron_value::{Map, Value, map};
 
@@ -28,25 +30,51 @@ pub fn synced(data_dir: &Path) -> Library {
 
 /// Brings the copy of some folders up to date, for this job and later ones. Gives the library before and after.
 pub fn sync(session: &Session, folders: &[Folder], environments: &[String]) -> CallResult<[Arc<Python>; 2]> {
-    let old = session.job.python();
-    let new = old.library().updated(folders, Library::of_tree(session.files()?.as_ref(), environments, folders)?);
-    if folders.iter().any(|folder| new.differs_in(old.library(), *folder)) {
-        new.save(&copy_path(&session.job.data_dir))?;
-        session.job.set_python(Python::new(new));
+    let files = session.files()?;
+    // An unknown environment has no files, and so would wipe the copy.
+    let known = files.environments()?;
+    if let Some(unknown) = environments.iter().find(|name| *name != "base" && !known.contains(name)) {
+        let hint = did_you_mean(unknown, known.iter().map(String::as_str));
+        return Err(CallError::failed(format!("there is no environment '{unknown}'.{hint}")));
     }
+    let old = session.job.python();
+    keep(session, old.library().updated(folders, Library::of_tree(files.as_ref(), environments, folders)?))?;
     Ok([old, session.job.python()])
 }
 
-/// The sync at the start of a compile. The run's own environment wins over the usual ones.
-pub fn sync_for_states(session: &Session, saltenv: Option<String>) -> CallResult<()> {
-    let mut environments = usual_environments(session)?;
-    environments.extend(saltenv);
-    let [old, new] = sync(session, FOR_STATES, &environments)?;
-    let differs = |folder| new.library().differs_in(old.library(), folder);
-    if differs(Folder::Grains) || (differs(Folder::Utils) && new.library().has_any(Folder::Grains)) {
-        session.reload_grains(true)?;
+/// Makes a library the synced copy.
+fn keep(session: &Session, library: Library) -> CallResult<()> {
+    let old = session.job.python();
+    let library = library.allowed_by(&session.opts());
+    if Folder::ALL.iter().any(|folder| library.differs_in(old.library(), *folder)) {
+        library.save(&copy_path(&session.job.data_dir))?;
+        session.job.set_python(Python::new(library));
     }
     Ok(())
+}
+
+/// The sync at the start of a compile. The run's own environment wins over the usual ones.
+/// It fails if the minion lacks some of its grains, since states and pillar would be chosen without them.
+pub fn sync_for_states(session: &Session, saltenv: Option<String>) -> CallResult<()> {
+    if session.opts().get("autoload_dynamic_modules").is_some_and(|loads| !loads.is_null() && !loads.is_truthy()) {
+        return session.job.profile.lock().check_grains();
+    }
+    let old = session.job.python();
+    let mut environments = usual_environments(session)?;
+    // The compile tells of one that does not exist.
+    let known = session.files()?.environments()?;
+    environments.extend(saltenv.filter(|name| known.contains(name)));
+    let [_, new] = sync(session, FOR_STATES, &environments)?;
+    let check_grains = || session.job.profile.lock().check_grains();
+    if changes_grains(&old, &new) || check_grains().is_err() {
+        session.reload_grains(true)?;
+    }
+    check_grains()
+}
+
+fn changes_grains(old: &Python, new: &Python) -> bool {
+    let differs = |folder| new.library().differs_in(old.library(), folder);
+    differs(Folder::Grains) || (differs(Folder::Utils) && new.library().has_any(Folder::Grains))
 }
 
 /// `base`, and the other environments in which the top file gives this minion states.
@@ -58,12 +86,39 @@ pub fn usual_environments(session: &Session) -> CallResult<Vec<String>> {
         }
     }
     if !others.is_empty() {
-        // In a session of its own, since the sync may change the grains that this pillar is made from.
-        let top =
-            session.nested(&Map::new(), None, true).compile(&CompileRequest::new(Selection::Top(None), Layer::Top));
-        others.retain(|name| matches!(&top, Ok(Compiled::Top(assigned)) if assigned.contains_key(name.as_str())));
+        let assigned = assigned_environments(session).or_else(|_| {
+            // The top file or pillar may need Python that has not been synced yet.
+            add_from_base(session, &others)?;
+            assigned_environments(session)
+        })?;
+        others.retain(|name| assigned.contains_key(name));
     }
     Ok(["base".to_owned()].into_iter().chain(others).collect())
+}
+
+/// The SLS that the top file gives this minion, by environment.
+fn assigned_environments(session: &Session) -> CallResult<Map> {
+    // In a session of its own, since the sync may change the grains that this pillar is made from.
+    let own = session.nested(&Map::new(), None, true);
+    match own.compile(&CompileRequest::new(Selection::Top(None), Layer::Top)) {
+        Ok(Compiled::Top(assigned)) => Ok(assigned),
+        Ok(_) => Err(CallError::failed("the master compiled another layer than was asked for")),
+        Err(errors) => Err(CallError::failed(format!(
+            "the tree's Python cannot be synced, since the top file does not tell from which environments:\n{errors}"
+        ))),
+    }
+}
+
+/// Syncs the files that only `base` has, and removes none. That is right whichever other environments apply.
+fn add_from_base(session: &Session, others: &[String]) -> CallResult<()> {
+    let files = session.files()?;
+    let mut only_in_base = Library::of_tree(files.as_ref(), &["base".to_owned()], FOR_STATES)?;
+    for other in others {
+        only_in_base = only_in_base.without_those_of(files.manifest(other)?.as_ref());
+    }
+    let old = session.job.python();
+    keep(session, old.library().updated(&[], only_in_base))?;
+    if changes_grains(&old, &session.job.python()) { session.reload_grains(true) } else { Ok(()) }
 }
 
 /// `sys.reload_modules` and `saltutil.refresh_modules`.
@@ -111,13 +166,10 @@ pub fn render(session: &Arc<Session>, args: Render) -> CallResult<Value> {
     session.job.python().render(&InJob::of(session), &args)
 }
 
-/// What `_grains` gives. A failure is logged, since a minion without those grains can still be mended.
-pub fn grains(data_dir: &Path, facts: Facts) -> Map {
-    let (python, known) = (Python::new(synced(data_dir)).with_patience(GRAINS_PATIENCE), facts.grains.clone());
-    python.grains(&ForGrains(facts), &known).unwrap_or_else(|error| {
-        tracing::error!("{error}");
-        Map::new()
-    })
+/// Calls the functions of `_grains`. It fails if Python as a whole did.
+pub fn grains(data_dir: &Path, facts: Facts) -> CallResult<TreeGrains> {
+    let python = Python::new(synced(data_dir)).with_patience(GRAINS_PATIENCE);
+    python.grains(&ForGrains(facts.clone()), &facts.grains)
 }
 
 /// As in Salt, `_grains` can call no functions.

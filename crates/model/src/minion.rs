@@ -5,7 +5,7 @@ use std::sync::Arc;
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallResult, Files, Functions};
+use crate::{CallError, CallResult, Files, Functions};
 
 /// What a job can ask of the minion that runs it. Whether a master stands behind it does not show.
 pub trait Minion: Functions {
@@ -14,8 +14,13 @@ pub trait Minion: Functions {
     /// The configuration, with defaults filled in. In a state run `test` and `saltenv` are the run's.
     fn opts(&self) -> Map;
 
-    /// Compiled at first use, and then the same for the whole job.
+    /// Compiled at first use, and then the same until it is reloaded.
     fn pillar(&self) -> CallResult<Map>;
+
+    /// Has pillar compiled anew at its next use, for `reload_pillar`.
+    fn reload_pillar(&self) -> CallResult<()> {
+        Err(CallError::failed("pillar cannot be reloaded in this kind of run"))
+    }
 
     /// The snapshot of the tree that the job is pinned to.
     fn files(&self) -> CallResult<Arc<dyn Files>>;

@@ -7,9 +7,25 @@ use natron_host::AtPath;
 use natron_host::fs::Attributes;
 use natron_model::{CallError, CallResult, Registry, Returned, arguments};
 use natron_value::yaml::{self, Sort, Style};
-use natron_value::{MAX_DEPTH, Map, Value, map};
+use natron_value::{MAX_DEPTH, Map, Size, Value, map};
 
 use crate::Context;
+
+/// The most that a minion's grains and config may take together, since the master keeps them in memory.
+pub const LARGEST_REPORT: usize = 4 << 20;
+
+/// The largest `grains` file that a minion reads.
+pub const LARGEST_FILE: usize = 16 << 20;
+
+/// Fails with the reason if a master would turn away a minion that has these grains and this config.
+pub fn check_size(grains: &Map, opts: &Map) -> Result<(), String> {
+    const ENVELOPE: usize = 64;
+    let size = Size::of_map(grains).bytes + Size::of_map(opts).bytes + ENVELOPE;
+    if size <= LARGEST_REPORT {
+        return Ok(());
+    }
+    Err(format!("the grains and the config take {size} bytes, and the limit is {} MiB", LARGEST_REPORT >> 20))
+}
 
 pub(crate) fn register(registry: &mut Registry<Context>) {
     registry.add(setval).add(setvals).add(set).add(append).add(remove).add(delval).add(delkey);
@@ -224,12 +240,14 @@ pub(crate) fn save(context: &Context, changes: Map, destructive: bool) -> CallRe
 
     let unreadable =
         |reason| CallError::failed(format!("Unable to read existing grains file {}: {reason}", path.display()));
-    let mut saved = match yaml::load(&context.host.read_text(&path)?.unwrap_or_default()) {
+    let old_text = context.host.read_text(&path)?.unwrap_or_default();
+    let mut saved = match yaml::load(&old_text) {
         Ok(Value::Map(saved)) => saved,
         Ok(Value::Null) => Map::new(),
         Ok(other) => return Err(unreadable(format!("it holds {}, not a mapping", other.kind()))),
         Err(error) => return Err(unreadable(error.to_string())),
     };
+    let old_size = Size::of_map(&saved);
     for (key, value) in &changes {
         if destructive && value.is_null() {
             saved.remove(key)
@@ -237,7 +255,19 @@ pub(crate) fn save(context: &Context, changes: Map, destructive: bool) -> CallRe
             saved.insert(key, value)
         };
     }
+    let refused = |reason| CallError::failed(format!("The grains were not changed: with this change {reason}"));
+    // Grains that are too large already can always be made smaller.
+    let grows = Size::of_map(&saved).bytes > old_size.bytes;
+    if grows {
+        let mut grains = context.minion.grains();
+        grains.update(&saved);
+        check_size(&grains, &opts).map_err(refused)?;
+    }
     let text = yaml::dump(&saved.into(), &Style { sort: Sort::All, allow_unicode: true, ..Style::default() });
+    if text.len() > LARGEST_FILE.max(old_text.len()) {
+        return Err(refused(format!("{} passes the limit of {} MiB", path.display(), LARGEST_FILE >> 20)));
+    }
+    yaml::load(&text).map_err(|error| refused(format!("{} cannot be read back: {error}", path.display())))?;
     context.host.write_file(&path, text.as_bytes(), Attributes::KEEP)?;
     drop(lock);
     context.minion.reload_custom_grains()?;

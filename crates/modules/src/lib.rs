@@ -3,6 +3,7 @@
 //! Each module declares its functions' arguments with `arguments!` and adds them in its `register`.
 
 pub mod accounts;
+pub mod allowed;
 pub mod archive;
 mod clients;
 pub mod cmd;
@@ -14,7 +15,7 @@ pub mod file;
 mod flags;
 pub mod git;
 pub mod gpg;
-mod grains;
+pub mod grains;
 mod http;
 mod network;
 mod pillar_host;

@@ -15,4 +15,4 @@ mod tests;
 
 pub use library::{Folder, Library};
 pub use pillar::PillarPython;
-pub use python::{Caller, Python, Render, StateCall};
+pub use python::{Caller, Python, Render, StateCall, TreeGrains};

@@ -155,6 +155,26 @@ impl Library {
         Library { files: kept.chain(newer.files).collect(), ..Library::default() }
     }
 
+    /// This library, without the files that an environment has too.
+    pub fn without_those_of(mut self, manifest: &Manifest) -> Library {
+        self.files.retain(|path, _| !manifest.files.contains_key(path));
+        Library { files: self.files, ..Library::default() }
+    }
+
+    /// Leaves out the files that a minion's config bars by their names, such as `site` for `_modules/site.py`.
+    pub fn allowed_by(mut self, opts: &natron_value::Map) -> Library {
+        self.files.retain(|path, _| {
+            let Some((kind, file)) = path.trim_start_matches('_').split_once('/') else { return true };
+            let name = file.trim_end_matches(".py").replace('/', ".");
+            let is_in =
+                |list: &natron_value::Value| list.one_or_many().iter().any(|listed| listed.as_str() == Some(&name));
+            let list = |setting| opts.get(setting).and_then(|lists| lists.get(kind));
+            let is_disabled = opts.get(format!("disable_{kind}").as_str()).is_some_and(is_in);
+            list("extmod_whitelist").is_none_or(is_in) && !list("extmod_blacklist").is_some_and(is_in) && !is_disabled
+        });
+        Library { files: self.files, ..Library::default() }
+    }
+
     /// The files that `older` lacks or has otherwise, named as in `modules.site`.
     pub fn changes_since(&self, older: &Library, folder: Folder) -> Vec<String> {
         let is_new = |path, file: &Source| older.files.get(path).is_none_or(|old| old.content != file.content);

@@ -73,6 +73,16 @@ pub struct Python {
     busy: Mutex<HashMap<ThreadId, (Shared, usize)>>,
 }
 
+/// What came of calling `_grains`.
+#[derive(Default, serde::Deserialize)]
+pub struct TreeGrains {
+    pub grains: Map,
+    /// The functions that gave any, such as `rack.position`.
+    pub givers: Vec<String>,
+    /// What went wrong, by function, or by module if its file did not load.
+    pub failures: Map,
+}
+
 impl Python {
     pub fn new(library: Library) -> Python {
         let (reads_pillar, (reloads, idle, busy)) = (library.mentions("__pillar__"), Default::default());
@@ -127,12 +137,13 @@ impl Python {
         self.perform(caller, call.function, &Task::State(call))
     }
 
-    /// What the functions of `_grains` return. One that fails is logged.
-    pub fn grains(&self, caller: &dyn Caller, known: &Map) -> CallResult<Map> {
+    /// Calls the functions of `_grains`. One that fails is also logged.
+    pub fn grains(&self, caller: &dyn Caller, known: &Map) -> CallResult<TreeGrains> {
         if !self.library.has_any(Folder::Grains) {
-            return Ok(Map::new());
+            return Ok(TreeGrains::default());
         }
-        Ok(self.perform(caller, "_grains", &Task::Grains { known })?.as_map().cloned().unwrap_or_default())
+        let collected = self.perform(caller, "_grains", &Task::Grains { known })?;
+        natron_model::from_data(&collected).ok_or_else(|| CallError::failed("_grains gave data that cannot be read"))
     }
 
     pub fn render(&self, caller: &dyn Caller, Render { source, place, variables }: &Render) -> CallResult<Value> {

@@ -9,7 +9,9 @@ mod engine;
 mod library;
 
 pub use api::{Observer, Outcome, Plan, Planned, Thing, fail};
-pub use engine::{Problem, Report, RunOptions, Severity, TreeCall, TreeStates, check, run};
+pub use engine::{
+    Problem, Report, RunOptions, Severity, TreeCall, TreeStates, check, check_with_tree, run, run_barring,
+};
 pub use library::file::intent::{IntendedContent, IntendedFile, IntendedTemplate, intended_files};
 use natron_model::Signature;
 

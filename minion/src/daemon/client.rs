@@ -1,5 +1,7 @@
 //! Reaching the daemon from another process.
 
+use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
@@ -7,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use natron_bus::minion::{Reply, Request};
 use natron_bus::{BusError, local};
-use natron_model::{CallResult, Jid, Outcome};
+use natron_model::{CallError, CallResult, Jid, Outcome};
+use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
 use super::socket::{self, FromDaemon, ToDaemon};
@@ -15,6 +18,9 @@ use crate::master::Line;
 use crate::uplink::PATIENCE;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a daemon that holds its lock may take to answer on its socket.
+const STARTING_TIME: Duration = Duration::from_secs(5);
 
 pub struct DaemonClient {
     socket: PathBuf,
@@ -52,17 +58,51 @@ impl DaemonClient {
     }
 
     /// `None` if no daemon runs.
-    pub fn schedule(&self) -> Option<natron_value::Map> {
-        match self.exchange(&ToDaemon::ListSchedule) {
-            Ok(Some(Reply::Data(jobs))) => jobs.as_map().cloned(),
-            _ => None,
+    pub fn schedule(&self) -> CallResult<Option<Map>> {
+        match self.ask_daemon(&ToDaemon::ListSchedule)? {
+            None => Ok(None),
+            Some(Some(Reply::Data(Value::Map(jobs)))) => Ok(Some(jobs)),
+            Some(_) => Err(CallError::failed("the minion's daemon did not give its schedule")),
         }
     }
 
     fn tell(&self, message: &ToDaemon) -> CallResult<()> {
-        match self.exchange(message) {
-            Ok(Some(Reply::Failed(errors))) => Err(errors.into()),
+        match self.ask_daemon(message)? {
+            Some(Some(Reply::Failed(errors))) => Err(errors.into()),
             _ => Ok(()),
+        }
+    }
+
+    /// The daemon's answer, or `None` if no daemon runs. One that is just starting or stopping is waited for.
+    fn ask_daemon(&self, message: &ToDaemon) -> CallResult<Option<FromDaemon>> {
+        let started = Instant::now();
+        loop {
+            let error = match self.exchange(message) {
+                Ok(answer) => return Ok(Some(answer)),
+                Err(error) => error,
+            };
+            let is_away = matches!(error, BusError::Closed | BusError::Io(_));
+            if is_away && !self.is_daemon_running()? {
+                return Ok(None);
+            }
+            if !is_away || started.elapsed() > STARTING_TIME {
+                let socket = self.socket.display();
+                return Err(CallError::failed(format!("cannot reach the minion's daemon at {socket}: {error}")));
+            }
+            std::thread::sleep(RETRY_INTERVAL);
+        }
+    }
+
+    /// A daemon holds its lock from before it reads the grains until it ends.
+    fn is_daemon_running(&self) -> CallResult<bool> {
+        let path = self.socket.with_file_name("daemon.lock");
+        match File::open(&path).map_err(TryLockError::Error).and_then(|lock| lock.try_lock_shared()) {
+            Ok(()) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(TryLockError::Error(error)) => {
+                Err(CallError::failed(format!("cannot reach the minion's daemon: {}: {error}", path.display())))
+            }
         }
     }
 
@@ -85,8 +125,10 @@ impl DaemonClient {
 
     /// Gives the daemon the result with its secrets. Failing that, a daemon finds the redacted one in the journal.
     pub fn hand_in(&self, outcome: Outcome) {
-        if let Some(jid) = self.jid.clone() {
-            let _ = self.exchange(&ToDaemon::Finished { jid, outcome });
+        if let Some(jid) = &self.jid
+            && let Err(error) = self.exchange(&ToDaemon::Finished { jid: jid.clone(), outcome })
+        {
+            tracing::warn!("job {jid}: the result waits in the journal, since the daemon did not take it: {error}");
         }
     }
 
@@ -117,7 +159,7 @@ impl Line for DaemonClient {
                 Err(BusError::Closed | BusError::Io(_))
                     if lost_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
                 {
-                    std::thread::sleep(Duration::from_millis(100));
+                    std::thread::sleep(RETRY_INTERVAL);
                 }
                 Err(error) => {
                     return Reply::failed(format!("cannot reach the master through the minion's daemon: {error}"));

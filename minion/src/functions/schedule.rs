@@ -29,7 +29,7 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
 fn list(session: &Arc<Session>, args: List) -> CallResult<Value> {
     // Also teaches the job which of the arguments are secret.
     let pillar = session.pillar()?;
-    let running = session.job.master.line().and_then(|_| session.job.daemon.schedule());
+    let running = if session.job.master.line().is_some() { session.job.daemon.schedule()? } else { None };
     let mut jobs = running.map_or_else(|| as_written(&session.opts(), &pillar), Ok)?;
     jobs.retain(|_, job| args.show_disabled || job.get("enabled") != Some(&false.into()));
     session.job.secrets.lock().learn(&jobs);

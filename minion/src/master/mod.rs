@@ -33,6 +33,11 @@ pub trait Master: Send + Sync {
     /// `facts` has no pillar yet.
     fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics>;
 
+    /// Drops the pillar that was kept for this job, so that the next request for it compiles anew.
+    fn forget_pillar(&self) -> Result<(), Diagnostics> {
+        Ok(())
+    }
+
     /// As much of a pillar key's history as this minion may know.
     fn explain_pillar(
         &self,

@@ -79,19 +79,26 @@ class Tasks:
                 os.umask(outer_umask)
 
     def grains(self, known: dict[str, Any]) -> dict[str, Any]:
-        """A function that fails costs only its own grains."""
+        """A function that fails costs only its own grains. Failures go by function, or by module if that is broken."""
+        folder = self.folders["_grains"]
         found: dict[str, Any] = {}
-        for name, function in self.folders["_grains"].load_all().items():
+        givers: list[str] = []
+        failures: dict[str, str] = {}
+        for name, function in folder.load_all().items():
             try:
                 wants_grains = "grains" in inspect.signature(function).parameters
                 grains = function(grains={**known, **found}) if wants_grains else function()
-                if isinstance(grains, dict):
+                if isinstance(grains, dict) and grains:
                     wire.encode(grains)
                     deep = dunders.opts.get("grains_deep_merge")
                     found = dictupdate.update(found, grains) if deep else {**found, **grains}
+                    givers.append(name)
             except (Exception, SystemExit) as error:  # noqa: BLE001
-                log.error("The grains of %s are missing:\n%s", name, explain(error))
-        return found
+                failures[name] = explain(error)
+                log.error("The grains of %s are missing:\n%s", name, failures[name])
+        for stem, reason in folder.broken.items():
+            failures.update(dict.fromkeys(folder.candidates[stem], reason))
+        return {"grains": found, "givers": givers, "failures": failures}
 
     def render(self, place: str, source: str, variables: dict[str, Any]) -> Any:
         module = ModuleType(os.path.basename(place).partition(".")[0])

@@ -69,4 +69,6 @@ class TasksTest(unittest.TestCase):
             {"_grains/a.py": "def bad(): return {'x': object()}\ndef good(grains): return {'y': grains}"}
         )
         with self.assertLogs():
-            self.assertEqual(tasks.grains({"os": "Debian"}), {"y": {"os": "Debian"}})
+            collected = tasks.grains({"os": "Debian"})
+        self.assertEqual(collected["grains"], {"y": {"os": "Debian"}})
+        self.assertEqual((collected["givers"], list(collected["failures"])), (["a.good"], ["a.bad"]))

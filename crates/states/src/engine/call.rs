@@ -95,6 +95,9 @@ impl Engine<'_> {
             Ok(admitted) => admitted,
             Err(comment) => return Attempt::refused(comment),
         };
+        if let Some(outcome) = (self.bar)(chunk) {
+            return Attempt { refused: true, ..Attempt::ran(outcome) };
+        }
         // A chunk can ask for a preview in a real run, but never to be applied in a dry one.
         let previews = self.options.test || mode == Mode::Predict || flag(chunk, "test") == Some(true);
         let invocation = Invocation { engine: self, chunk, turn, callee, mode, previews };
@@ -107,7 +110,7 @@ impl Engine<'_> {
         };
         let mut attempt = match Retry::of(chunk) {
             Some(retry) if previews => retry.describe(once()),
-            Some(retry) => retry.repeat(once),
+            Some(retry) => retry.repeat(self.host, once),
             None => once(),
         };
         attempt.outcome.warnings.extend(warnings);
@@ -129,7 +132,12 @@ impl Engine<'_> {
         let function = check::find_function(chunk).map_err(|problem| problem.diagnostic.to_string())?;
         self.check_enabled(chunk)?;
         let (mut errors, mut warnings) = (Vec::new(), Vec::new());
-        for Problem { severity, diagnostic } in check::check_names(chunk, function) {
+        let read = |environment: &str, path: &str| {
+            let files = self.minion.files().ok()?;
+            let entry = files.manifest(environment).ok()?.files.get(path)?.clone();
+            Some(String::from_utf8_lossy(&files.read(&entry).ok()?).into_owned())
+        };
+        for Problem { severity, diagnostic } in check::check_names(chunk, function, &read) {
             let is_error = severity == Severity::Error || self.options.strict_arguments;
             if is_error { &mut errors } else { &mut warnings }.push(diagnostic.to_string());
         }
@@ -151,7 +159,7 @@ impl Invocation<'_> {
     fn attempt(&self) -> CallResult<Attempt> {
         let host = keywords::host_for(self.chunk, self.engine.host);
         let mut guards = Guards::new(self.engine, self.chunk, self.turn, &host);
-        let mut attempt = match guards.reason_to_skip()? {
+        let mut attempt = match guards.reason_to_skip(self.previews)? {
             Some(comment) => Attempt { guarded: true, ..Attempt::ran(Outcome::unchanged(comment)) },
             None => Attempt::ran(self.carry_out(&host)?),
         };

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use natron_model::{Chunk, Diagnostic, ParameterKind, did_you_mean};
 use natron_value::{Map, Value};
 
+use super::variables::{self, ReadTree};
 use super::{guards, keywords, slots};
 use crate::api::StateFunction;
 use crate::library::LIBRARY;
@@ -60,13 +61,18 @@ impl Problem {
 
 /// The mistakes in a chunk: an unknown function, and unknown, unsupported or ill-typed arguments.
 pub fn check(chunk: &Chunk) -> Vec<Problem> {
+    check_with_tree(chunk, &|_, _| None)
+}
+
+/// Like [`check`], and looks in the chunk's template for the variables that it uses.
+pub fn check_with_tree(chunk: &Chunk, read: ReadTree) -> Vec<Problem> {
     let reacting = behind_mod_watch(chunk);
     let chunk = reacting.as_ref().unwrap_or(chunk);
     let function = match find_function(chunk) {
         Ok(function) => function,
         Err(problem) => return vec![*problem],
     };
-    let mut problems = check_names(chunk, function);
+    let mut problems = check_names(chunk, function, read);
     let arguments = arguments_for(function, chunk);
     // The type of a slot is not known until the state runs.
     if problems.iter().all(|problem| problem.severity == Severity::Warning)
@@ -112,7 +118,7 @@ pub(super) fn not_found(chunk: &Chunk, function: &str) -> String {
 }
 
 /// The mistakes that show before guards and slots are evaluated: in which arguments there are, not in their values.
-pub(super) fn check_names(chunk: &Chunk, function: &StateFunction) -> Vec<Problem> {
+pub(super) fn check_names(chunk: &Chunk, function: &StateFunction, read: ReadTree) -> Vec<Problem> {
     let name = chunk.full_function();
     let error = |argument: &str, message: String| Problem::new(Severity::Error, chunk, argument, message);
     let mut problems = Vec::new();
@@ -121,10 +127,6 @@ pub(super) fn check_names(chunk: &Chunk, function: &StateFunction) -> Vec<Proble
         problems.push(error("name", format!("The name {value} is not formed as a string, but is {kind}: quote it")));
     }
     problems.extend(keywords::umask(chunk).err().map(|reason| error("umask", reason.to_string())));
-    if keywords::flag(chunk, "reload_pillar") == Some(true) {
-        let message = "Natron does not support 'reload_pillar': a run keeps the pillar that it started with";
-        problems.push(Problem::new(Severity::Warning, chunk, "reload_pillar", message));
-    }
     for parameter in function.signature.parameters {
         let is_required = parameter.kind == ParameterKind::Single && !parameter.optional && parameter.default.is_none();
         if is_required && parameter.name() != "name" && !chunk.args.contains_key(parameter.name()) {
@@ -134,7 +136,12 @@ pub(super) fn check_names(chunk: &Chunk, function: &StateFunction) -> Vec<Proble
     if !function.takes_any_keyword {
         let keys = chunk.args.keys().map(|key| key.as_str().map_or_else(|| key.to_string().into(), Cow::Borrowed));
         let unknown = keys.filter(|key| !function.declares(key) && !is_for_engine(chunk, key));
-        problems.extend(unknown.map(|key| unknown_argument(chunk, function, &key)));
+        for key in unknown {
+            let problem = unknown_argument(chunk, function, &key);
+            if problem.severity == Severity::Error || !variables::is_for_template(chunk, function, &key, read) {
+                problems.push(problem);
+            }
+        }
     }
     problems
 }

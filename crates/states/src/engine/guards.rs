@@ -7,8 +7,8 @@ use natron_model::{Call, CallResult, Chunk, ChunkIndex, FromArgument, Verdict};
 use natron_modules::cmd::{CommaList, CommandLine, Options};
 use natron_value::{Map, Value};
 
+use super::Engine;
 use super::slots::SlotError;
-use super::{Engine, keywords};
 use crate::api::call_on;
 use crate::{Outcome, fail};
 
@@ -34,10 +34,10 @@ impl<'a> Guards<'a> {
     }
 
     /// Evaluates every guard. If any skips the state, gives what each of them found.
-    pub fn reason_to_skip(&mut self) -> CallResult<Option<String>> {
+    pub fn reason_to_skip(&mut self, previews: bool) -> CallResult<Option<String>> {
         let mut findings = Vec::new();
         for (keyword, skips_when) in [("onlyif", false), ("unless", true)] {
-            if let Some(holds) = self.all_hold(keyword, skips_when)? {
+            if let Some(holds) = self.all_hold(keyword, previews)? {
                 findings.push((holds == skips_when, format!("{keyword} condition is {holds}")));
             }
         }
@@ -47,19 +47,18 @@ impl<'a> Guards<'a> {
     }
 
     /// Whether every condition under a keyword holds, or `None` if there is none to evaluate.
-    fn all_hold(&mut self, keyword: &str, skips_when: bool) -> CallResult<Option<bool>> {
+    fn all_hold(&mut self, keyword: &str, previews: bool) -> CallResult<Option<bool>> {
         let mut verdict = None;
         for condition in self.listed(keyword) {
             let holds = match condition {
-                Value::Str(line) => self.command_holds(keyword, line, skips_when),
+                Value::Null => continue,
+                Value::Str(line) => self.command_holds(keyword, line, previews)?,
+                // YAML reads the commands `true` and `false` as booleans.
+                Value::Bool(holds) => *holds,
                 Value::Map(call) if call.contains_key("fun") => self.function_holds(keyword, call.clone())?,
                 other => {
-                    let kind = other.kind();
-                    self.warn(
-                        keyword,
-                        &format!("must be a command or a mapping with 'fun', not {kind}; it is ignored"),
-                    );
-                    return Ok(None);
+                    let complaint = format!("must be a command or a mapping with 'fun', not {}", other.kind());
+                    return fail(self.placed(keyword, &complaint));
                 }
             };
             verdict = Some(holds);
@@ -70,23 +69,28 @@ impl<'a> Guards<'a> {
         Ok(verdict)
     }
 
-    /// As in Salt, a command that cannot start skips the state.
-    fn command_holds(&mut self, keyword: &str, line: &str, skips_when: bool) -> bool {
+    fn command_holds(&mut self, keyword: &str, line: &str, previews: bool) -> CallResult<bool> {
         let options = Options {
-            cwd: self.option("cwd"),
-            env: self.option("env").unwrap_or_default(),
-            prepend_path: self.option("prepend_path"),
-            shell: self.option("shell").or_else(|| self.default_shell()),
-            success_retcodes: self.option::<CommaList<i32>>("success_retcodes").unwrap_or_default().0,
-            timeout: self.option("timeout"),
+            cwd: self.option("cwd")?,
+            env: self.option("env")?.unwrap_or_default(),
+            prepend_path: self.option("prepend_path")?,
+            shell: self.option("shell")?.or_else(|| self.default_shell()),
+            success_retcodes: self.option::<CommaList<i32>>("success_retcodes")?.unwrap_or_default().0,
+            timeout: self.option("timeout")?,
             ..Options::default()
         };
-        options.query(self.host, &CommandLine::Line(line.to_owned())).map(|ran| ran.retcode == Some(0)).unwrap_or_else(
-            |error| {
+        match options.query(self.host, &CommandLine::Line(line.to_owned())) {
+            Ok(ran) => Ok(ran.retcode == Some(0)),
+            // Nothing has shown that the state is not needed, so it cannot count as a success.
+            Err(error) if keyword == "unless" && !previews => {
+                fail(self.placed(keyword, &format!("could not run: {error}")))
+            }
+            // Trees rely on this for a `cwd` that may be missing, and in a dry run an earlier state may yet make it.
+            Err(error) => {
                 self.warn(keyword, &format!("could not run, and so the state is skipped: {error}"));
-                skips_when
-            },
-        )
+                Ok(keyword == "unless")
+            }
+        }
     }
 
     fn function_holds(&self, keyword: &str, mut kwargs: Map) -> CallResult<bool> {
@@ -161,9 +165,13 @@ impl<'a> Guards<'a> {
         self.chunk.args.get(keyword).filter(|given| !given.is_null()).map_or(&[], Value::one_or_many)
     }
 
-    fn option<T: FromArgument>(&self, key: &str) -> Option<T> {
+    fn option<T: FromArgument>(&self, key: &str) -> CallResult<Option<T>> {
         let is_excluded = self.listed("cmd_opts_exclude").iter().any(|excluded| excluded.as_str() == Some(key));
-        keywords::value(self.chunk, key).filter(|_| !is_excluded)
+        // The `shell` of an account is its login shell, which is often one that runs nothing.
+        let means_something_else = key == "shell" && self.chunk.module == "user";
+        let given = self.chunk.args.get(key).filter(|given| given.is_truthy() && !is_excluded && !means_something_else);
+        let converted = given.map(|given| T::from_value(given.clone())).transpose();
+        converted.or_else(|reason| fail(self.placed(key, &format!("{reason}; 'onlyif' and 'unless' use it too"))))
     }
 
     fn default_shell(&self) -> Option<PathBuf> {

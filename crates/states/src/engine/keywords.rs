@@ -51,7 +51,7 @@ pub(super) fn is_global(keyword: &str) -> bool {
 }
 
 /// A keyword's value, if it has one of the right type.
-pub(super) fn value<T: FromArgument>(chunk: &Chunk, keyword: &str) -> Option<T> {
+fn value<T: FromArgument>(chunk: &Chunk, keyword: &str) -> Option<T> {
     T::from_value(chunk.args.get(keyword).filter(|value| !value.is_null())?.clone()).ok()
 }
 

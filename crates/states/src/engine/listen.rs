@@ -19,6 +19,9 @@ impl Engine<'_> {
         self.halted.store(false, Ordering::SeqCst);
         let mut results = Vec::new();
         for (_, index) in due {
+            if self.is_halted() {
+                break;
+            }
             let chunk = &chunks[index];
             let mut listener = Chunk { id: format!("listener_{}", chunk.id), requisites: Vec::new(), ..chunk.clone() };
             self.announce(&listener);
@@ -27,9 +30,6 @@ impl Engine<'_> {
             let attempt = self.call(&listener, 0, Entry::Watcher, Mode::Run);
             "mod_watch".clone_into(&mut listener.function);
             results.push(self.finish(&listener, attempt, &clock, None));
-            if self.is_halted() {
-                break;
-            }
         }
         results.extend(self.run.low.dangling_listens.iter().filter_map(|listen| self.report_dangling(listen)));
         results

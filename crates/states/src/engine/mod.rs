@@ -17,6 +17,7 @@ mod slots;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod variables;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -24,7 +25,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use call::{Attempt, Entry, Mode};
-pub use check::{Problem, Severity, check};
+pub use check::{Problem, Severity, check, check_with_tree};
 use keywords::flag;
 use natron_host::Host;
 use natron_model::{Call, CallResult, Chunk, ChunkIndex, LowState, Minion, StateResult, Verdict, glob};
@@ -54,7 +55,15 @@ pub struct RunOptions {
 
 /// Runs a low state to its end, or to a failure under `failhard`.
 pub fn run(low: &LowState, host: &Host, minion: &Arc<dyn Minion>, options: &RunOptions) -> Report {
-    let engine = Engine::new(low, host, minion, options);
+    run_barring(low, host, minion, options, &|_| None)
+}
+
+/// Gives the result of a chunk that the minion's settings keep from running.
+type Bar<'a> = &'a (dyn Fn(&Chunk) -> Option<Outcome> + Sync);
+
+/// Like [`run`], and asks `bar` before each call of a state function.
+pub fn run_barring(low: &LowState, host: &Host, minion: &Arc<dyn Minion>, options: &RunOptions, bar: Bar) -> Report {
+    let engine = Engine { bar, ..Engine::new(low, host, minion, options) };
     engine.take_turns();
     let listeners = engine.run_listeners();
     Report::new(engine.results.into_finished().chain(listeners))
@@ -65,6 +74,7 @@ struct Engine<'a> {
     host: &'a Host,
     minion: &'a Arc<dyn Minion>,
     options: &'a RunOptions,
+    bar: Bar<'a>,
     /// The minion's configuration.
     settings: Map,
     /// The patterns of the functions that `state.disable` has turned off.
@@ -88,6 +98,7 @@ impl<'a> Engine<'a> {
             host,
             minion,
             options,
+            bar: &|_| None,
             settings: minion.opts(),
             disabled: disabled.one_or_many().iter().filter_map(Value::as_str).map(str::to_owned).collect(),
             forecast: options.test.then(Forecast::default),
@@ -129,6 +140,7 @@ impl<'a> Engine<'a> {
         let decision = self.decide(chunk, turn, Mode::Run);
         let clock = Clock::start();
         let attempt = match decision {
+            _ if self.host.is_stopped() => Attempt::not_run(Outcome::failed("The run was cancelled before this state")),
             Decision::Run => self.call(chunk, turn, Entry::Function, Mode::Run),
             Decision::RunAndReact => self.call_and_react(chunk, turn),
             // A target whose own preview failed has blocked its `prereq`, and the preview holds the real reason.
@@ -143,7 +155,7 @@ impl<'a> Engine<'a> {
     /// Runs a chunk whose watched states have changed. Its `mod_watch` follows unless it changed something itself.
     fn call_and_react(&self, chunk: &Chunk, turn: ChunkIndex) -> Attempt {
         let first = self.call(chunk, turn, Entry::Function, Mode::Run);
-        if !first.outcome.changes.is_empty() || first.guarded || first.refused {
+        if !first.outcome.changes.is_empty() || first.guarded || first.refused || self.host.is_stopped() {
             return first;
         }
         let mut reaction = self.call(chunk, turn, Entry::Watcher, Mode::Run);
@@ -161,7 +173,12 @@ impl<'a> Engine<'a> {
     fn finish(&self, chunk: &Chunk, attempt: Attempt, clock: &Clock, run_number: Option<usize>) -> Finished {
         let run_number = run_number.unwrap_or_else(|| self.take_run_number(attempt.calls));
         let mut finished = Finished::new(chunk, attempt, clock, run_number);
-        if let Err(error) = contain(|| self.follow_up(chunk, &finished)) {
+        // Later states would go on with what was to be replaced, so this is a failure.
+        if let Err(error) = contain(|| self.reload(chunk, &finished)) {
+            finished.result.verdict = Verdict::Failed;
+            finished.result.comment += &format!("\n{error}");
+        }
+        if let Err(error) = contain(|| self.fire_event(chunk, &finished)) {
             finished.result.warnings.push(error.to_string());
         }
         if finished.failed() && !self.options.test && flag(chunk, "failhard").unwrap_or(self.options.failhard) {
@@ -170,15 +187,25 @@ impl<'a> Engine<'a> {
         finished
     }
 
-    fn follow_up(&self, chunk: &Chunk, finished: &Finished) -> CallResult<()> {
-        if finished.ran && flag(chunk, "reload_grains") == Some(true) {
-            self.minion.call(&Call::new("saltutil.refresh_grains"))?;
+    fn reload(&self, chunk: &Chunk, finished: &Finished) -> CallResult<()> {
+        let asks_for = |keyword| finished.ran && flag(chunk, keyword) == Some(true);
+        if asks_for("reload_grains") {
+            let reloaded = self.minion.call(&Call::new("saltutil.refresh_grains"));
+            reloaded.or_else(|error| crate::fail(format!("'reload_grains' failed: {error}")))?;
+        }
+        if asks_for("reload_pillar") {
+            let reloaded = self.minion.reload_pillar().and_then(|()| self.minion.pillar());
+            reloaded.or_else(|error| crate::fail(format!("'reload_pillar' failed: {error}")))?;
         }
         if let Some(states) = &self.options.tree_states
             && tree::calls_for_reload(chunk, !finished.result.changes.is_empty())
         {
             states.reload();
         }
+        Ok(())
+    }
+
+    fn fire_event(&self, chunk: &Chunk, finished: &Finished) -> CallResult<()> {
         let has_master = !self.settings.get("local").is_some_and(Value::is_truthy)
             && self.settings.get_str("file_client") != Some("local");
         if let Some(event) = chunk.args.get("fire_event").filter(|event| has_master && event.is_truthy()) {
@@ -215,7 +242,7 @@ impl<'a> Engine<'a> {
     }
 
     fn is_halted(&self) -> bool {
-        self.halted.load(Ordering::SeqCst)
+        self.halted.load(Ordering::SeqCst) || self.host.is_stopped()
     }
 
     fn disabled_by(&self, function: &str) -> Option<&str> {

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use natron_host::View;
 use natron_model::Chunk;
 use natron_value::Value;
 
@@ -40,16 +41,19 @@ impl Retry {
         }
     }
 
-    pub fn repeat(self, once: impl Fn() -> Attempt) -> Attempt {
+    pub fn repeat(self, view: &View, once: impl Fn() -> Attempt) -> Attempt {
         let (mut history, mut calls) = (String::new(), 1);
         let mut attempt = once();
         while Value::from(attempt.outcome.verdict) != self.until && calls < self.attempts && !attempt.refused {
+            view.pause(Duration::from_secs(self.interval + fastrand::u64(..=self.splay)));
+            if view.is_stopped() {
+                break;
+            }
             let (result, comment) = (Value::from(attempt.outcome.verdict), &attempt.outcome.comment);
             let _ = writeln!(
                 history,
                 "Attempt {calls}: Returned a result of \"{result}\", with the following comment: \"{comment}\""
             );
-            std::thread::sleep(Duration::from_secs(self.interval + fastrand::u64(..=self.splay)));
             attempt = once();
             calls += 1;
         }

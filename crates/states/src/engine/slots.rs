@@ -8,14 +8,14 @@
 use std::collections::HashMap;
 
 use natron_model::{Call, CallError, ChunkIndex, Verdict};
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, cut};
 
 use super::Engine;
 
 const PREFIX: &str = "__slot__:";
 
 pub(super) enum SlotError {
-    /// The state with this ID was only previewed.
+    /// The state with this ID was only previewed, or in a dry run this function lacks the wanted part.
     NotYetKnown(String),
     Failed(CallError),
 }
@@ -66,7 +66,12 @@ impl Engine<'_> {
                 let (path, suffix) = split_suffix(rest);
                 let failed = |error| CallError::failed(format!("The slot '{slot}' failed: {error}"));
                 let value = self.minion.call(&call).map_err(failed)?.value;
-                (pick(&value, path).cloned().unwrap_or_default(), suffix)
+                match pick(&value, path) {
+                    Some(part) => (part.clone(), suffix),
+                    // An earlier state may yet make what the function looks for.
+                    None if self.options.test => return Err(SlotError::NotYetKnown(call.function)),
+                    None => return Err(failed(CallError::failed("what it returned has no such part")).into()),
+                }
             }
             Some(("state", expression)) => {
                 let (reference, suffix) = split_suffix(expression);
@@ -74,10 +79,13 @@ impl Engine<'_> {
             }
             _ => return Err(malformed().into()),
         };
-        Ok(match value {
-            Value::Str(text) => Value::Str(text + suffix),
-            other => other,
-        })
+        let refuse = |reason: &str| Err(CallError::failed(format!("The slot '{slot}' {reason}")).into());
+        match value {
+            _ if cut::is_within(&value) => refuse("gives output that was cut for its size"),
+            _ if suffix.is_empty() => Ok(value),
+            Value::Str(_) | Value::Int(_) | Value::Float(_) => Ok(format!("{value}{suffix}").into()),
+            other => refuse(&format!("cannot append text to {}", other.kind())),
+        }
     }
 
     /// Follows `ID.changes.stdout`. An ID may hold dots itself, so the longest one that exists is meant.

@@ -180,13 +180,63 @@ fn a_dry_run_warns_of_what_will_fail() {
 }
 
 #[test]
-fn guards_that_cannot_work_say_so() {
-    let low =
-        Low::default().state("cmd.run", "unless: 'false', cwd: /no/such/folder").state("test.nop", "onlyif: false");
-    let results = low.run();
-    assert_eq!(results[0].comment, "unless condition is true");
-    assert!(results[0].warnings[0].starts_with("app.sls:1: 'unless' could not run"));
-    assert!(results[1].warnings[0].ends_with("not a boolean; it is ignored"));
+fn a_guard_that_cannot_work_is_no_success() {
+    let results = Low::default()
+        .state("cmd.run", "unless: 'false', cwd: /no/such/folder")
+        .state("test.nop", "onlyif: [[a]]")
+        .state("test.nop", "onlyif: 'true', timeout: soon")
+        .run();
+    assert_eq!(verdicts(&results), [Verdict::Failed; 3]);
+    assert!(results[0].comment.starts_with("app.sls:1: 'unless' could not run"), "{}", results[0].comment);
+    assert!(results[1].comment.ends_with("not a list"), "{}", results[1].comment);
+    assert!(results[2].comment.contains("'timeout' must be a number"), "{}", results[2].comment);
+}
+
+#[test]
+fn a_boolean_guard_counts_as_its_command() {
+    let results = Low::default()
+        .state("test.succeed_with_changes", "onlyif: false")
+        .state("test.succeed_with_changes", "unless: true")
+        .state("test.succeed_with_changes", "onlyif: true, unless: false")
+        .run();
+    assert_eq!(results.iter().map(|result| result.changes.is_empty()).collect::<Vec<_>>(), [true, true, false]);
+}
+
+#[test]
+fn a_slot_that_finds_nothing_fails_its_state() {
+    let results = Low::default().state("test.nop", "name: '__slot__:salt:test.echo(a).missing'").run();
+    assert!(results[0].comment.contains("has no such part"), "{}", results[0].comment);
+}
+
+#[test]
+fn a_variable_of_the_template_draws_no_warning_but_a_slip_does() {
+    let warnings = |arguments: &str| {
+        let low = Low::default().state("file.managed", &format!("name: /a, source: 'salt://a', {arguments}"));
+        let problems = check_with_tree(&low.0.chunks[0], &|_, _| Some("{{ port }} {{ users }}".to_owned()));
+        problems.iter().map(|problem| problem.diagnostic.message.clone()).collect::<Vec<_>>()
+    };
+    assert!(warnings("template: jinja, port: 80, users: [a], for_an_import: 1").is_empty());
+    assert_eq!(
+        warnings("template: jinja, mdoe: 600"),
+        ["'mdoe' is not an argument of file.managed. Did you mean 'mode'?"]
+    );
+    assert_eq!(warnings("port: 80"), ["'port' is not an argument of file.managed."]);
+}
+
+#[test]
+fn a_stopped_run_starts_nothing_more() {
+    let low = Low::default().state("test.nop", "").state("test.nop", "").state("test.succeed_with_changes", "");
+    let host = Host::new();
+    let to_stop = host.clone();
+    let stop_at_second = move |_: &Chunk, earlier: usize| {
+        if earlier == 1 {
+            to_stop.stop();
+        }
+    };
+    let options = RunOptions { on_start: Some(Box::new(stop_at_second)), ..RunOptions::default() };
+    let minion: Arc<dyn Minion> = Arc::new(Bare::default());
+    let results: Vec<_> = run(&low.0, &host, &minion, &options).results.into_iter().map(|(_, it)| it).collect();
+    assert_eq!(verdicts(&results), [Verdict::Succeeded, Verdict::Failed]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Custom grains, which the minion keeps in its `grains` file.
 
 use natron_model::{Call, CallResult, arguments};
+use natron_modules::grains::check_size;
 use natron_value::{Map, Value, map};
 
 use crate::{Library, Observer, Outcome, Plan, Planned, fail};
@@ -105,6 +106,13 @@ fn needs_force(name: &str, current: Option<&Value>, force: bool) -> Option<Strin
     (!force && current?.is_collection()).then(|| format!("the grain {name} is a list or a mapping, and needs 'force'"))
 }
 
+/// Has a dry run tell that the grain will be refused if `value` replaces it or is added to it.
+fn expecting_size_limit<'a>(plan: Plan<'a>, state: Observer<'_>, name: &str, value: &Value) -> Plan<'a> {
+    let mut grains = state.minion.grains();
+    grains.insert(name, value);
+    check_size(&grains, &state.minion.opts()).err().into_iter().fold(plan, Plan::expect_failure)
+}
+
 fn exists(state: Observer<'_>, args: Exists) -> Planned<'_> {
     let (name, current) = look_up(state, &args.name, &args.delimiter);
     Ok(if current.is_some() { Plan::nothing("Grain exists") } else { failure("Grain does not exist".into()) }
@@ -125,6 +133,7 @@ fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
         let outcome = set(state, call)?;
         Ok(if outcome.changes.is_empty() { outcome } else { Outcome::changed(done, outcome.changes) })
     });
+    let plan = expecting_size_limit(plan, state, &name, &value);
     Ok(needs_force(&name, current.as_ref(), args.force).into_iter().fold(plan, Plan::expect_failure).named(name))
 }
 
@@ -174,8 +183,9 @@ fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
         }
         Some(_) => return not_a_list(&name),
     };
-    let outcome = Outcome::changed(format!("Value {value} was added to grain {name}"), map! { "added" => value });
-    Ok(Plan::change(preview, outcome.changes.clone(), move |_| state.call(call).map(|_| outcome)).named(name))
+    let outcome = Outcome::changed(format!("Value {value} was added to grain {name}"), map! { "added" => &value });
+    let plan = Plan::change(preview, outcome.changes.clone(), move |_| state.call(call).map(|_| outcome));
+    Ok(expecting_size_limit(plan, state, &name, &value).named(name))
 }
 
 fn list_present(state: Observer<'_>, args: ListPresent) -> Planned<'_> {
@@ -205,7 +215,7 @@ fn list_present(state: Observer<'_>, args: ListPresent) -> Planned<'_> {
         }
         Ok(Outcome::changed(done, map! { "new" => new }))
     });
-    Ok(plan.named(name))
+    Ok(expecting_size_limit(plan, state, &name, &args.value).named(name))
 }
 
 fn list_absent(state: Observer<'_>, args: ListAbsent) -> Planned<'_> {

@@ -27,6 +27,7 @@ const PILLAR_RETRY: Duration = Duration::from_secs(300);
 pub struct Scheduler {
     config: Schedule,
     mine_job: Option<ScheduledJob>,
+    grains_job: Option<ScheduledJob>,
     startup_states: Option<Call>,
     plan: Mutex<Plan>,
     /// Keeps an older pillar from replacing a newer one.
@@ -52,6 +53,7 @@ impl Scheduler {
         Ok(Scheduler {
             config: config.schedule.clone(),
             mine_job: config.mine_job.clone(),
+            grains_job: config.grains_job.clone(),
             startup_states: config.startup_states.clone(),
             plan: Mutex::new(Plan { timetable: Timetable::new(fastrand::Rng::new()), listing, secrets: Vec::new() }),
             refreshing: tokio::sync::Mutex::default(),
@@ -153,6 +155,7 @@ impl Daemon {
         let has_mine =
             [&profile.opts, pillar].iter().any(|data| data.get("mine_functions").is_some_and(Value::is_truthy));
         schedule.jobs.extend(scheduler.mine_job.clone().filter(|_| has_mine));
+        schedule.jobs.extend(scheduler.grains_job.clone());
         plan.timetable.set(schedule.jobs, Timestamp::now(), TimeZone::system);
         scheduler.changed.notify_one();
         schedule.problems
