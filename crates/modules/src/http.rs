@@ -1,6 +1,7 @@
 //! `http.query`.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::Engine;
@@ -9,7 +10,7 @@ use natron_model::{CallError, CallResult, Registry, arguments};
 use natron_value::{Map, Value, json, map, yaml};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{Context, text};
+use crate::Context;
 
 const LARGEST_BODY: u64 = 100 << 20;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -22,7 +23,7 @@ arguments! {
     /// Sends an HTTP request, and gives the answer's `body`. A failure gives `error` instead of stopping the caller.
     #[unsupported(
         data_file, header_file, auth, cookies, cookie_jar, persist_session, data_render, header_render, template_dict,
-        test, ca_bundle, cert, text_out, headers_out, decode_out, stream, formdata, opts,
+        test, cert, text_out, headers_out, decode_out, stream, formdata, opts,
     )]
     struct Query for "http.query" {
         /// The URL.
@@ -57,6 +58,8 @@ arguments! {
         raise_error: bool = true,
         /// Whether to check an HTTPS server's certificate.
         verify_ssl: bool = true,
+        /// A file of the certificates to trust, in place of the setting `ca_bundle` or the system's.
+        ca_bundle: Option<PathBuf>,
         /// How long the whole exchange may take.
         timeout: Duration = 3600,
         /// Has no effect.
@@ -72,9 +75,11 @@ fn form(fields: &Map) -> String {
 }
 
 impl Query {
-    fn request(&self) -> Request {
-        let mut request = Request::new(&self.method, &self.url);
-        (request.verify_tls, request.timeout) = (self.verify_ssl, Some(self.timeout));
+    fn request(&self, opts: &Map) -> Request {
+        let mut request = Request::new(&self.method, &self.url, opts);
+        request.ca_bundle = self.ca_bundle.clone().or(request.ca_bundle);
+        request.verify_tls = self.verify_ssl;
+        request.timeout = Some(self.timeout);
         if let Some(params) = self.params.as_ref().filter(|params| !params.is_empty()) {
             request.url += &format!("{}{}", if self.url.contains('?') { '&' } else { '?' }, form(params));
         }
@@ -115,7 +120,8 @@ impl Query {
 }
 
 fn query(context: &Context, args: Query) -> CallResult<Map> {
-    let mut response = match context.host.http(&args.request()) {
+    let request = args.request(&context.minion.opts());
+    let mut response = match context.host.http(&request) {
         Ok(response) => response,
         Err(error) if args.status => return Ok(map! { "status" => 0, "error" => error.to_string() }),
         Err(error) => return Ok(map! { "error" => error.to_string() }),
@@ -124,7 +130,7 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
     if response.body.by_ref().take(LARGEST_BODY + 1).read_to_end(&mut bytes)? as u64 > LARGEST_BODY {
         return Err(CallError::failed(format!("The answer is larger than the limit of {} MiB", LARGEST_BODY >> 20)));
     }
-    let text = text::decode(&bytes).into_owned();
+    let text = String::from_utf8_lossy(&bytes).into_owned();
     let body = if args.decode_body { Value::from(&text) } else { Value::Bytes(bytes) };
     if let Some(error) = response.failure().filter(|_| args.raise_error) {
         return Ok(map! { "status" => response.status, "error" => error, "body" => body });

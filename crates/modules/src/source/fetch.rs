@@ -127,7 +127,7 @@ impl<'a> Fetcher<'a> {
         let listing =
             listing.map_err(|error| SourceError::Other(format!("Source hash file {shown} not found: {error}")))?;
         let names: Vec<&str> = names.iter().map(String::as_str).chain([source.file_name()]).collect();
-        find_checksum(&text::decode(&listing.read(self.view)?), &names)
+        find_checksum(&String::from_utf8_lossy(&listing.read(self.view)?), &names)
             .ok_or_else(|| SourceError::Other(format!("Source hash file {shown} holds no digest of a supported type")))
     }
 
@@ -158,7 +158,9 @@ impl<'a> Fetcher<'a> {
     }
 
     fn request(&self, method: &str, url: &str) -> Request {
-        Request { verify_tls: self.verify_tls, ..Request::new(method, url) }
+        let mut request = Request::new(method, url, &self.minion.opts());
+        request.verify_tls = self.verify_tls;
+        request
     }
 
     fn download(&self, source: &Source) -> SourceResult<Content> {
