@@ -3,23 +3,28 @@
 //! Nothing is unpacked in place. An archive goes into a new, private folder, where no link awaits it, and is moved
 //! from there once it is whole. So a damaged archive or a full disk leaves the old files as they were.
 
+mod compression;
+mod gnu_tar;
+mod inheritance;
 mod staging;
 mod tar;
 #[cfg(test)]
 mod tests;
+mod untar;
 mod zip;
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use staging::{Existing, Staging};
+use tar::Reading;
 
 use crate::fs::FileKind;
 use crate::{Host, HostError, HostResult, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// With any compression that the system's tar knows.
+    /// With any compression.
     Tar,
     Zip,
 }
@@ -45,6 +50,8 @@ pub struct Member {
     pub name: PathBuf,
     /// `File` stands for all that is neither a folder nor a symbolic link.
     pub kind: FileKind,
+    /// Whether it took GNU tar to list it, and so takes it to unpack it.
+    needs_program: bool,
 }
 
 impl Member {
@@ -65,7 +72,7 @@ impl Member {
 pub struct Archive<'a> {
     pub file: &'a Path,
     pub format: Format,
-    /// A user's options for `tar` or `unzip`. A zip file without them needs no program.
+    /// A user's options for `tar` or `unzip`. A common archive without them needs no program.
     pub options: Option<&'a [String]>,
     pub password: Option<&'a str>,
     /// Whether a zip file's members get the modes that it holds.
@@ -83,8 +90,26 @@ impl<'a> Archive<'a> {
 
     pub fn members(&self, view: &View) -> HostResult<Vec<Member>> {
         match self.format {
-            Format::Tar => tar::list(view, self),
+            Format::Tar if self.options.is_some() => gnu_tar::list(view, self),
+            Format::Tar => self.tar_members(view),
             Format::Zip => zip::list(view, self.file),
+        }
+    }
+
+    fn tar_members(&self, view: &View) -> HostResult<Vec<Member>> {
+        let mut members = Vec::new();
+        let reading = tar::read(view, self.file, &mut |header, _| {
+            members.push(header.member());
+            Ok(())
+        })?;
+        match reading {
+            Reading::Whole => Ok(members),
+            Reading::Stopped(_) if view.which("tar").is_some() => gnu_tar::list(view, self),
+            Reading::Stopped(reason) => Err(HostError::other(format!(
+                "{}: the archive is damaged, or needs the program tar, which is not installed: {}",
+                self.file.display(),
+                reason.to_string().escape_debug()
+            ))),
         }
     }
 
@@ -92,11 +117,15 @@ impl<'a> Archive<'a> {
     pub fn extract(&self, host: &Host, members: &[Member], target: &Path) -> HostResult<Vec<String>> {
         check_contained(members)?;
         let staging = Staging::inside(host, target)?;
+        staging.imitate(host, target, members)?;
+        let needs_program = members.iter().any(|member| member.needs_program);
         let lines = match (self.format, self.options) {
-            (Format::Tar, _) => tar::unpack(host, self, &staging.content())?,
+            (Format::Tar, None) if !needs_program => untar::unpack(host, self.file, &staging.content())?,
+            (Format::Tar, _) => gnu_tar::unpack(host, self, &staging.content())?,
             (Format::Zip, None) => zip::unpack(host, self, &staging.content())?,
             (Format::Zip, Some(options)) => zip::run_unzip(host, self, options, &staging.content(), target)?,
         };
+        host.note_change();
         staging.move_to(host, target, members, self.existing())?;
         Ok(lines)
     }

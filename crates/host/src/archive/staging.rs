@@ -1,7 +1,8 @@
 //! The private folder that an archive is unpacked in, and moving its content into place.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -9,10 +10,12 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 use tempfile::TempDir;
 
-use super::Member;
+use super::{Member, inheritance};
 use crate::accounts::current_uid;
-use crate::fs::{Links, Stat};
-use crate::{AtPath, Host, HostError, HostResult};
+use crate::fs::{FileKind, Links, Stat};
+use crate::{AtPath, Host, HostError, HostResult, View};
+
+const SETGID: u32 = 0o2000;
 
 /// What becomes of a file that the archive has too.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +57,37 @@ impl Staging {
         if pinned.exists() { &pinned } else { self.folder.path() }.join("content")
     }
 
+    /// Makes a stand-in for each folder of the target that gets members, so that they inherit what they would there.
+    pub fn imitate(&self, view: &View, target: &Path, members: &[Member]) -> HostResult<()> {
+        let mut folders = BTreeSet::new();
+        for member in members {
+            let path = member.path();
+            for folder in path.ancestors().skip(usize::from(member.kind != FileKind::Directory)) {
+                // Then so are those above it.
+                if !folders.insert(folder.to_owned()) {
+                    break;
+                }
+            }
+        }
+        let content = self.content();
+        let mut imitated = HashSet::new();
+        // Each comes after the one that it is in. The first is the target itself, which alone may be a link.
+        for folder in &folders {
+            let real = target.join(folder);
+            let stat = match folder.parent() {
+                None => view.stat(&real)?,
+                Some(parent) if imitated.contains(parent) => view.lstat(&real)?,
+                Some(_) => None,
+            };
+            if let Some(stat) = stat.filter(Stat::is_dir) {
+                let stand_in = content.join(folder);
+                fs::create_dir_all(&stand_in).and_then(|()| inheritance::imitate(&real, stat, &stand_in)).at(&real)?;
+                imitated.insert(folder.as_path());
+            }
+        }
+        Ok(())
+    }
+
     /// Merges folders, and replaces all else. A link in the target is replaced and never entered.
     pub fn move_to(self, host: &Host, target: &Path, members: &[Member], existing: Existing) -> HostResult<()> {
         let content = self.folder.path().join("content");
@@ -78,4 +112,26 @@ impl Staging {
         }
         Ok(())
     }
+}
+
+/// Makes a folder of the staged content, and those above it that are missing.
+pub(super) fn make_folder(view: &View, path: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.is_dir()).collect();
+    for folder in missing.into_iter().rev() {
+        fs::create_dir(folder)?;
+        apply_umask(view, folder, 0o777)?;
+    }
+    Ok(())
+}
+
+/// Gives a new file its mode by the run's umask. Without one the kernel has done so, by the process's or a default ACL.
+pub(super) fn apply_umask(view: &View, path: &Path, mode: u32) -> io::Result<()> {
+    view.umask_override().map_or(Ok(()), |umask| set_mode(path, mode & !umask))
+}
+
+/// As with the program `chmod`, a folder stays setgid.
+pub(super) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let present = Stat::from(fs::metadata(path)?);
+    let kept = if present.is_dir() { present.mode & SETGID } else { 0 };
+    fs::set_permissions(path, fs::Permissions::from_mode(mode | kept))
 }

@@ -1,77 +1,171 @@
-//! Tar archives, through the system's GNU tar, which also takes users' options as they wrote them.
+//! Reading tar archives of files, folders and links, which needs no program.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::OsStr;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Archive, Member};
+use jiff::Timestamp;
+use tar::{Entries, Entry, EntryType};
+
+use super::Member;
+use super::compression::Compression;
 use crate::fs::FileKind;
-use crate::{Command, Host, HostResult, View};
+use crate::{AtPath, HostError, HostResult, View};
 
-/// `action` is `t` or `x`.
-fn command(view: &View, archive: &Archive, action: char) -> Command {
-    let options = archive.options.unwrap_or_default();
-    let is_letters = |word: &str| word.bytes().all(|letter| letter.is_ascii_alphabetic());
-    let own_letters = |word: &str| word.replace(['x', 'v', 'f'], "");
-    // A first word without a dash is tar's old style of options.
-    let (letters, options) = match options.split_first() {
-        Some((first, rest)) if is_letters(first) => (own_letters(first), rest),
-        _ => (String::new(), options),
-    };
-    let options = options.iter().filter_map(|option| match option.strip_prefix('-') {
-        Some("-extract" | "-get" | "-verbose") => None,
-        Some(letters) if is_letters(letters) => Some(format!("-{}", own_letters(letters))).filter(|left| left != "-"),
-        _ => Some(option.clone()),
-    });
-    // Not as the state's `runas`, who could read neither the cache nor the private folder.
-    let user = view.runas().and(view.current_user());
-    Command::tool("tar")
-        .arg(format!("{action}v{letters}"))
-        .args(options)
-        .args(["--quoting-style=c", "--force-local", "-f"])
-        .arg(archive.file)
-        .env("TAR_OPTIONS", "")
-        .runas(user.as_ref().map(|user| user.name.as_str()))
+/// What the headers say of one member.
+pub(super) struct Header {
+    pub name: PathBuf,
+    pub content: Content,
+    pub mode: u32,
+    pub user: Owner,
+    pub group: Owner,
+    pub modified: Timestamp,
 }
 
-pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<Member>> {
-    let command = command(view, archive, 't').args(["--numeric-owner", "--show-transformed-names"]);
-    let member = |line: &str| {
-        let kind = match line.chars().next()? {
-            'd' => FileKind::Directory,
-            'l' => FileKind::Symlink,
-            // A volume's label.
-            'V' => return None,
-            _ => FileKind::File,
+pub(super) enum Content {
+    File { size: u64 },
+    Folder,
+    Symlink(PathBuf),
+    HardLink(PathBuf),
+}
+
+pub(super) struct Owner {
+    pub name: String,
+    pub id: u32,
+}
+
+impl Header {
+    pub fn member(&self) -> Member {
+        let kind = match self.content {
+            Content::Folder => FileKind::Directory,
+            Content::Symlink(_) => FileKind::Symlink,
+            Content::File { .. } | Content::HardLink(_) => FileKind::File,
         };
-        Some(Member { name: quoted_name(line)?, kind })
+        Member { name: self.name.clone(), kind, needs_program: false }
+    }
+}
+
+/// How far reading an archive got.
+pub(super) enum Reading {
+    Whole,
+    /// It met what only GNU tar can judge: a device, a sparse file, a rare compression or an odd header.
+    Stopped(io::Error),
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Header, &mut dyn Read) -> HostResult<()>;
+
+/// Shows each member to `visit`, with its data.
+pub(super) fn read(view: &View, path: &Path, visit: Visit<'_>) -> HostResult<Reading> {
+    let mut file = view.open(path)?;
+    match Compression::of(&mut file).at(path)? {
+        Some(compression) => compression
+            .read_through(file, path, |pipe| read_from(BufReader::new(pipe), |archive| archive.entries(), path, visit)),
+        None => read_from(BufReader::new(file), |archive| archive.entries_with_seek(), path, visit),
+    }
+}
+
+pub(super) fn cut_short(path: &Path) -> HostError {
+    HostError::other(format!("{}: the archive is cut short", path.display()))
+}
+
+fn read_from<R: Read>(
+    input: R,
+    entries: impl FnOnce(&mut tar::Archive<Watched<R>>) -> io::Result<Entries<'_, Watched<R>>>,
+    path: &Path,
+    visit: Visit<'_>,
+) -> HostResult<Reading> {
+    let mut archive = tar::Archive::new(Watched { input, has_ended: false });
+    let mut reading = Reading::Whole;
+    let mut is_tar = false;
+    for entry in entries(&mut archive).at(path)? {
+        match entry.and_then(|mut entry| Ok((read_header(&mut entry)?, entry))) {
+            Ok((Some(header), mut entry)) => visit(header, &mut entry)?,
+            Ok((None, _)) => {}
+            Err(reason) => {
+                reading = Reading::Stopped(reason);
+                break;
+            }
+        }
+        is_tar = true;
+    }
+    // A whole archive marks its end with a block of zeros, and reading stops there.
+    let lacks_end = archive.into_inner().has_ended && (is_tar || matches!(reading, Reading::Whole));
+    if lacks_end { Err(cut_short(path)) } else { Ok(reading) }
+}
+
+/// `None` for a remark on the whole archive, such as the commit that `git archive` notes.
+fn read_header(entry: &mut Entry<'_, impl Read>) -> io::Result<Option<Header>> {
+    let basic = entry.header();
+    let entry_type = basic.entry_type();
+    // Some packers, such as npm, leave the owners blank.
+    let owner = |name: Option<&[u8]>, id: io::Result<u64>| Owner {
+        name: String::from_utf8_lossy(name.unwrap_or_default()).into_owned(),
+        id: id.ok().and_then(|id| id.try_into().ok()).unwrap_or(0),
     };
-    Ok(view.query(&command)?.checked()?.lines().filter_map(member).collect())
+    let mut user = owner(basic.username_bytes(), basic.uid());
+    let mut group = owner(basic.groupname_bytes(), basic.gid());
+    let mode = basic.mode()? & 0o7777;
+    let mut modified = Timestamp::from_second(basic.mtime()?.cast_signed()).map_err(io::Error::other)?;
+
+    for extension in entry.pax_extensions()?.into_iter().flatten() {
+        let extension = extension?;
+        let value = || String::from_utf8_lossy(extension.value_bytes()).into_owned();
+        match extension.key_bytes() {
+            b"comment" => {}
+            _ if entry_type.is_pax_global_extensions() => return Err(io::Error::other("it has a global header")),
+            b"uname" => user.name = value(),
+            b"gname" => group.name = value(),
+            b"mtime" => modified = parse_time(&value())?,
+            key if key.starts_with(b"GNU.sparse.") => return Err(io::Error::other("it has a sparse file")),
+            _ => {}
+        }
+    }
+
+    let name = entry.path_bytes();
+    let link = entry.link_name_bytes().unwrap_or_default();
+    let content = match entry_type {
+        EntryType::XGlobalHeader => return Ok(None),
+        EntryType::Directory => Content::Folder,
+        // The oldest format has no type for folders.
+        EntryType::Regular if name.ends_with(b"/") => Content::Folder,
+        EntryType::Regular => Content::File { size: entry.size() },
+        EntryType::Symlink => Content::Symlink(OsStr::from_bytes(&link).into()),
+        EntryType::Link => Content::HardLink(relative(&link)),
+        _ => return Err(io::Error::other("it has a member that is no plain file, folder or link")),
+    };
+    Ok(Some(Header { name: relative(&name), content, mode, user, group, modified }))
 }
 
-pub(super) fn unpack(host: &Host, archive: &Archive, folder: &Path) -> HostResult<Vec<String>> {
-    let listing = host.run(&command(host, archive, 'x').cwd(folder))?.checked()?;
-    // Salt shows a folder's final slash only when there are options.
-    let ending: &[char] = if archive.options.is_some() { &[] } else { &['/'] };
-    let names = listing.lines().filter_map(quoted_name);
-    Ok(names.map(|name| name.to_string_lossy().trim_end_matches(ending).to_owned()).collect())
+/// Takes leading slashes off, as tar does.
+fn relative(name: &[u8]) -> PathBuf {
+    match name.iter().position(|byte| *byte != b'/') {
+        Some(start) => OsStr::from_bytes(&name[start..]).into(),
+        None => ".".into(),
+    }
 }
 
-/// The first C string of a line, unless it is empty.
-fn quoted_name(line: &str) -> Option<PathBuf> {
-    let mut bytes = line.split_once('"')?.1.bytes();
-    let mut name = Vec::new();
-    loop {
-        name.push(match bytes.next()? {
-            b'"' => return (!name.is_empty()).then(|| OsString::from_vec(name).into()),
-            b'\\' => match bytes.next()? {
-                first @ b'0'..=b'3' => {
-                    [first, bytes.next()?, bytes.next()?].iter().fold(0, |byte, digit| byte << 3 | digit & 7)
-                }
-                // These stand for the codes from 7 on.
-                letter => b"abtnvfr".iter().position(|known| *known == letter).map_or(letter, |at| at as u8 + 7),
-            },
-            plain => plain,
-        });
+/// Seconds since 1970, with any fraction.
+fn parse_time(text: &str) -> io::Result<Timestamp> {
+    format!("{text}s").parse().and_then(Timestamp::from_duration).map_err(io::Error::other)
+}
+
+/// Notes when its input runs out.
+struct Watched<R> {
+    input: R,
+    has_ended: bool,
+}
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        self.has_ended |= count == 0 && !buffer.is_empty();
+        Ok(count)
+    }
+}
+
+impl<R: Seek> Seek for Watched<R> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.input.seek(position)
     }
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::symlink;
 
 use ::zip::ZipWriter;
@@ -95,4 +95,80 @@ fn a_cut_archive_leaves_nothing() {
     fs::File::options().write(true).open(&file).unwrap().set_len(40_000).unwrap();
     assert!(archive.extract(&host, &members, &target).is_err());
     assert_eq!(fs::read_dir(target).unwrap().count(), 0);
+}
+
+/// Two streams, as a parallel compressor writes them.
+fn compress(plain: &[u8], kind: &str) -> Vec<u8> {
+    let stream = |part: &[u8]| {
+        let mut packed = Vec::new();
+        match kind {
+            "gzip" => _ = flate2::read::GzEncoder::new(part, Default::default()).read_to_end(&mut packed).unwrap(),
+            "bzip2" => _ = bzip2::read::BzEncoder::new(part, Default::default()).read_to_end(&mut packed).unwrap(),
+            "zstd" => ruzstd::encoding::compress(part, &mut packed, ruzstd::encoding::CompressionLevel::Fastest),
+            _ => {
+                let mut writer = lzma_rust2::XzWriter::new(&mut packed, lzma_rust2::XzOptions::with_preset(0)).unwrap();
+                writer.write_all(part).unwrap();
+                writer.finish().unwrap();
+            }
+        }
+        packed
+    };
+    plain.chunks(plain.len().div_ceil(2)).flat_map(stream).collect()
+}
+
+#[test]
+fn a_compressed_archive_is_whole_or_refused() {
+    let root = workshop();
+    let file = root.path().join("archive");
+    let mut builder = ::tar::Builder::new(Vec::new());
+    builder.append_path_with_name(root.path().join("build/kit/a"), "kit/a").unwrap();
+    let plain = builder.into_inner().unwrap();
+    for kind in ["gzip", "bzip2", "xz", "zstd"] {
+        let packed = compress(&plain, kind);
+        for length in 0..packed.len() {
+            fs::write(&file, &packed[..length]).unwrap();
+            assert!(Archive::new(&file, Format::Tar).members(&Host::new()).is_err(), "{kind} cut at {length}");
+        }
+        let mut spoilt = packed.clone();
+        spoilt[packed.len() - 3] ^= 1;
+        fs::write(&file, spoilt).unwrap();
+        assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains(kind));
+
+        fs::write(&file, packed).unwrap();
+        for options in [&[][..], &["-xz"]] {
+            assert_eq!(extract(root.path(), Format::Tar, options).unwrap(), ["kit/a"]);
+            assert_eq!(fs::read_to_string(root.path().join("target/kit/a")).unwrap(), "new".repeat(9000));
+        }
+    }
+}
+
+#[test]
+fn rare_members_are_left_to_the_program() {
+    let root = workshop();
+    fs::File::create(root.path().join("build/kit/holes")).unwrap().set_len(1 << 20).unwrap();
+    for args in [["--sparse", "--format=pax"], ["--sparse", "--format=gnu"], ["--label", "Disk 1"]] {
+        pack(root.path(), &[args[0], args[1], "kit/holes"]);
+        assert!(extract(root.path(), Format::Tar, &[]).unwrap().contains(&"kit/holes".to_owned()));
+        assert_eq!(fs::metadata(root.path().join("target/kit/holes")).unwrap().len(), 1 << 20);
+    }
+}
+
+#[test]
+fn a_hard_link_leads_nowhere_outside() {
+    let root = workshop();
+    for original in ["../../../build/kit/a", "link/a"] {
+        let mut builder = ::tar::Builder::new(fs::File::create(root.path().join("archive")).unwrap());
+        for (kind, name, target) in [
+            (::tar::EntryType::Symlink, "link", root.path().join("build/kit")),
+            (::tar::EntryType::Link, "copy", original.into()),
+        ] {
+            let mut header = ::tar::Header::new_gnu();
+            header.set_entry_type(kind);
+            header.set_mode(0o644);
+            header.set_size(0);
+            builder.append_link(&mut header, name, target).unwrap();
+        }
+        builder.finish().unwrap();
+        assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains("archive/copy"), "{original}");
+    }
 }

@@ -1,13 +1,14 @@
 //! Zip files. They are read here, since few servers have `unzip`.
 
-use std::fs::{self, File, Permissions};
+use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use zip::read::ZipFile;
 use zip::{ZipArchive, ZipReadOptions};
 
+use super::staging::{apply_umask, make_folder, set_mode};
 use super::{Archive, Member};
 use crate::fs::FileKind;
 use crate::{AtPath, Command, Host, HostResult, View};
@@ -21,7 +22,7 @@ fn open(view: &View, file: &Path) -> HostResult<ZipArchive<BufReader<File>>> {
 fn member(entry: &ZipFile<impl Read>) -> io::Result<Member> {
     let folder_or_file = if entry.is_dir() { FileKind::Directory } else { FileKind::File };
     let kind = if entry.is_symlink() { FileKind::Symlink } else { folder_or_file };
-    Ok(Member { name: entry.name()?.into_owned().into(), kind })
+    Ok(Member { name: entry.name()?.into_owned().into(), kind, needs_program: false })
 }
 
 pub(super) fn list(view: &View, file: &Path) -> HostResult<Vec<Member>> {
@@ -36,34 +37,37 @@ pub(super) fn is_encrypted(view: &View, file: &Path) -> HostResult<bool> {
 
 pub(super) fn unpack(host: &Host, archive: &Archive, folder: &Path) -> HostResult<Vec<String>> {
     let mut zip = open(host, archive.file)?;
-    let (mut names, mut links, mut folders) = (Vec::new(), Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut links = Vec::new();
+    let mut folder_modes = Vec::new();
     for index in 0..zip.len() {
-        let options = ZipReadOptions::new().password(archive.password.map(str::as_bytes));
-        let mut entry = zip.by_index_with_options(index, options).at(archive.file)?;
-        let member = member(&entry).at(archive.file)?;
+        let member = member(&zip.by_index_raw(index).at(archive.file)?).at(archive.file)?;
         let path = folder.join(member.path());
-        let mode = entry.unix_mode().filter(|mode| archive.zip_modes && mode & 0o777 != 0);
-        let mode = |default: u32| Permissions::from_mode(mode.map_or(default & !host.umask(), |mode| mode & 0o7777));
         let mut write = || {
-            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            let options = ZipReadOptions::new().password(archive.password.map(str::as_bytes));
+            let mut entry = zip.by_index_with_options(index, options)?;
+            let mode = entry.unix_mode().filter(|mode| archive.zip_modes && mode & 0o777 != 0);
+            let mode = mode.map(|mode| mode & 0o7777);
+            make_folder(host, path.parent().unwrap_or(folder))?;
             match member.kind {
-                FileKind::Directory => fs::create_dir_all(&path).map(|()| folders.push((path.clone(), mode(0o777)))),
-                FileKind::Symlink => {
-                    io::read_to_string((&mut entry).take(PATH_MAX)).map(|target| links.push((target, path.clone())))
+                FileKind::Directory => {
+                    make_folder(host, &path)?;
+                    folder_modes.extend(mode.map(|mode| (path.clone(), mode)));
                 }
+                FileKind::Symlink => links.push((io::read_to_string(entry.take(PATH_MAX))?, path.clone())),
                 _ => {
-                    let mut file = File::create(&path)?;
-                    io::copy(&mut entry, &mut file)?;
-                    file.set_permissions(mode(0o666))
+                    io::copy(&mut entry, &mut File::create(&path)?)?;
+                    mode.map_or_else(|| apply_umask(host, &path, 0o666), |mode| set_mode(&path, mode))?;
                 }
             }
+            io::Result::Ok(())
         };
         write().at(archive.file.join(&member.name))?;
         names.push(member.name.to_string_lossy().into_owned());
     }
     // Links come after the files, so that nothing is written through one. Then the modes, which may forbid writing.
     links.into_iter().try_for_each(|(target, path)| symlink(target, path)).at(archive.file)?;
-    folders.into_iter().rev().try_for_each(|(path, mode)| fs::set_permissions(path, mode)).at(archive.file)?;
+    folder_modes.into_iter().rev().try_for_each(|(path, mode)| set_mode(&path, mode)).at(archive.file)?;
     Ok(names)
 }
 

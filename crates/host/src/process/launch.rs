@@ -1,7 +1,7 @@
 //! Starting a command in the run's context.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, PipeReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Child, Stdio};
@@ -10,7 +10,7 @@ use std::time::Duration;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 
-use super::{Command, find_program};
+use super::{Command, Output, find_program};
 use crate::accounts::{User, current_gid, current_uid};
 use crate::{HostError, HostResult, View};
 
@@ -28,6 +28,15 @@ struct Setup {
     adopt_orphans: bool,
 }
 
+impl View {
+    /// As [`View::query`], with input that may be larger than memory.
+    pub(crate) fn query_with_input(&self, command: &Command, input: PipeReader) -> HostResult<Output> {
+        let mut process = prepare(self, command)?;
+        process.stdin(input);
+        super::capture::run(process, command)
+    }
+}
+
 pub(super) fn prepare(view: &View, command: &Command) -> HostResult<process::Command> {
     let user = command.runas.as_deref().or(view.runas()).map(|name| view.require_user(name)).transpose()?;
     let variables = variables(view, command, user.as_deref());
@@ -37,7 +46,7 @@ pub(super) fn prepare(view: &View, command: &Command) -> HostResult<process::Com
     let found =
         command.program.to_str().filter(|name| !name.contains('/')).and_then(|name| find_program(name, &search_path));
     let mut process = process::Command::new(found.as_deref().map_or(&*command.program, Path::as_os_str));
-    process.arg0(&command.program).args(&command.args);
+    process.arg0(&command.program).args(&command.args).stdin(Stdio::null());
     if command.clean_env {
         process.env_clear();
     }
@@ -68,15 +77,12 @@ pub(super) fn prepare(view: &View, command: &Command) -> HostResult<process::Com
 /// Takes the process by value, so that its copies of the output pipes close.
 pub(super) fn spawn(mut process: process::Command, command: &Command) -> HostResult<Child> {
     let failed = |source| HostError::Spawn { program: command.program_name(), source };
-    match command.stdin.clone() {
-        None => process.stdin(Stdio::null()),
-        Some(input) => {
-            let (reader, mut writer) = io::pipe().map_err(failed)?;
-            // A command may exit without reading its input, so the outcome of the write says nothing.
-            std::thread::Builder::new().spawn(move || writer.write_all(&input)).map_err(failed)?;
-            process.stdin(reader)
-        }
-    };
+    if let Some(input) = command.stdin.clone() {
+        let (reader, mut writer) = io::pipe().map_err(failed)?;
+        // A command may exit without reading its input, so the outcome of the write says nothing.
+        std::thread::Builder::new().spawn(move || writer.write_all(&input)).map_err(failed)?;
+        process.stdin(reader);
+    }
     tracing::debug!("running {}", command.program_name());
     process.spawn().map_err(failed)
 }
@@ -117,7 +123,7 @@ fn login_variables(view: &View, user: &User, shell: &Path) -> Vec<(String, Strin
         .env("SHELL", shell.to_string_lossy())
         .env("PATH", folders.collect::<Vec<_>>().join(":"))
         .timeout(Duration::from_secs(10));
-    let listing = view.query(&login).and_then(super::Output::checked).unwrap_or_else(|error| {
+    let listing = view.query(&login).and_then(Output::checked).unwrap_or_else(|error| {
         tracing::warn!("the login environment of {} could not be read: {error}", user.name);
         String::new()
     });
