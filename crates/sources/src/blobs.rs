@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use natron_fileserver::Hashing;
+use natron_host::fs::HashAlgorithm;
 use natron_model::ContentHash;
 use tempfile::NamedTempFile;
 
@@ -38,12 +39,14 @@ struct Entry<'a> {
 
 impl Entry<'_> {
     /// `None` for a submodule, and for a path that no checkout could have or no manifest can.
-    fn parse(line: &str) -> Option<Entry<'_>> {
-        let (details, path) = line.split_once('\t')?;
-        let [mode, "blob", object, size] = details.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    fn parse(line: &str) -> Result<Option<Entry<'_>>> {
+        let (details, path) = line.split_once('\t').with_context(|| format!("git ls-tree answered '{line}'"))?;
+        let [mode, "blob", object, size] = details.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
+        // For a damaged object, git may put a word in the place of the size and still succeed.
+        let size = size.parse().ok().with_context(|| format!("git cannot read the object of {path}"))?;
         let is_odd = |part: &str| ["", ".", "..", ".git"].contains(&part) || part.contains(char::REPLACEMENT_CHARACTER);
-        let entry = Entry { mode: u32::from_str_radix(mode, 8).ok()?, object, size: size.parse().ok()?, path };
-        (!path.split('/').any(is_odd)).then_some(entry)
+        let entry = Entry { mode: u32::from_str_radix(mode, 8)?, object, size, path };
+        Ok((!path.split('/').any(is_odd)).then_some(entry))
     }
 }
 
@@ -57,10 +60,10 @@ impl Blobs {
             return Ok(listing.clone());
         }
         let listed = git.run(&["ls-tree", "-r", "-z", "--long", "--full-tree", commit])?;
-        let entries: Vec<_> = listed.split('\0').filter_map(Entry::parse).collect();
+        let entries = listed.split_terminator('\0').filter_map(|line| Entry::parse(line).transpose());
+        let entries: Vec<_> = entries.collect::<Result<_>>()?;
         let folder = &self.folder;
         let known = self.known.get_or_insert_with(|| read_index(folder));
-        // A file that a power cut left short is unpacked again.
         let is_missing = |entry: &&Entry| known.get(entry.object).is_none_or(|(_, size)| *size != entry.size);
         let missing: HashSet<_> = entries.iter().filter(is_missing).map(|entry| entry.object).collect();
         known.extend(unpack(git, &missing, folder).with_context(|| format!("cannot fill {}", folder.display()))?);
@@ -81,6 +84,18 @@ impl Blobs {
             listing.items.insert(path.to_owned(), item);
         }
         Ok(self.listings.entry(commit.to_owned()).or_insert(Arc::new(listing)).clone())
+    }
+
+    /// Forgets all listings if a file has been damaged or removed, so that it is unpacked again. Tells whether one has.
+    pub fn forget_lost(&mut self) -> bool {
+        let Some(known) = &mut self.known else { return false };
+        let present = read_index(&self.folder);
+        let has_lost = known.keys().any(|object| !present.contains_key(object));
+        *known = present;
+        if has_lost {
+            self.listings.clear();
+        }
+        has_lost
     }
 
     /// Forgets the other commits, and now and then removes the files that only they had.
@@ -104,14 +119,40 @@ impl Blobs {
     }
 }
 
+/// The files that are whole. They are not synced, so each is checked against its hash once after the machine has
+/// started, and once after it was written.
 fn read_index(folder: &Path) -> HashMap<String, (ContentHash, u64)> {
+    let note = folder.with_extension("checked");
+    let boot = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let is_this_boot = fs::read(&note).is_ok_and(|noted| noted == boot);
+    let last_check = fs::metadata(&note).and_then(|note| note.modified()).ok().filter(|_| is_this_boot);
+    let mut has_checked = false;
     let entry = |entry: fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
         let (object, hash) = name.split_once('-')?;
         let hash = ContentHash(hex::decode(hash).ok()?.try_into().ok()?);
-        Some((object.to_owned(), (hash, entry.metadata().ok()?.len())))
+        let metadata = entry.metadata().ok()?;
+        if metadata.modified().ok() >= last_check {
+            has_checked = true;
+            if hash_of(&entry.path()).ok() != Some(hash) {
+                let _ = fs::remove_file(entry.path());
+                return None;
+            }
+        }
+        Some((object.to_owned(), (hash, metadata.len())))
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(entry).collect()
+    let index = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(entry).collect();
+    if has_checked {
+        // Failing only costs time.
+        let _ = fs::write(note, boot);
+    }
+    index
+}
+
+fn hash_of(path: &Path) -> io::Result<ContentHash> {
+    let mut content = Hashing::new(fs::File::open(path)?);
+    io::copy(&mut content, &mut io::sink())?;
+    Ok(content.hash())
 }
 
 /// Streams the objects out of one git process, since a tree may be larger than memory.
@@ -141,11 +182,18 @@ fn unpack_next(output: &mut impl BufRead, folder: &Path) -> Result<(String, (Con
         bail!("git cat-file answered '{}'", header.trim());
     };
     let size: u64 = size.parse()?;
-    let (mut content, mut file) = (Hashing::new(output.by_ref().take(size)), NamedTempFile::new_in(folder)?);
-    ensure!(std::io::copy(&mut content, &mut file)? == size, "git cat-file ended within {object}");
+    let mut content = Hashing::new(output.by_ref().take(size));
+    let mut file = NamedTempFile::new_in(folder)?;
+    ensure!(io::copy(&mut content, &mut file)? == size, "git cat-file ended within {object}");
     let hash = content.hash();
+    output.skip_until(b'\n')?;
+
+    // git hands out a file's content without holding it against its id.
+    let algorithm = HashAlgorithm::from_digits(object.len()).context("git gave an id of an unknown kind")?;
+    file.rewind()?;
+    let id = algorithm.digest(format!("blob {size}\0").as_bytes().chain(&mut file))?;
+    ensure!(id.hex == object, "the object {object} has the wrong content");
     file.persist(folder.join(format!("{object}-{hash}")))?;
-    output.read_exact(&mut [0])?;
     Ok((object.to_owned(), (hash, size)))
 }
 

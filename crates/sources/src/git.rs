@@ -1,9 +1,10 @@
 //! Running `git` on a bare repository.
 
+use std::fs::{self, File};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use natron_config::GitRemote;
 use natron_host::{Command, Host};
 
@@ -28,9 +29,43 @@ impl Git {
         Ok(Host::new().query(&self.command().args(args))?.checked()?)
     }
 
+    /// Whether there is a repository, and its config has not been lost.
+    pub fn exists(&self) -> bool {
+        fs::metadata(self.folder.join("config")).is_ok_and(|config| config.len() > 0)
+    }
+
+    /// Whether git finds all its objects, packs and refs in order. It reads every one.
+    pub fn is_sound(&self) -> bool {
+        self.run(&["fsck", "--no-dangling", "--no-progress"]).is_ok()
+    }
+
+    /// The commit whose id starts so. Fails if there is none because the history of `tips` is damaged.
+    pub fn find_commit<'a>(&self, start: &str, tips: impl Iterator<Item = &'a str>) -> Result<Option<String>> {
+        if let Ok(found) = self.run(&["rev-parse", "--quiet", "--verify", &format!("{start}^{{commit}}")]) {
+            return Ok(Some(found.trim().to_owned()));
+        }
+        let tips: String = tips.flat_map(|tip| [tip, "\n"]).collect();
+        let walk = self.command().args(["-c", "core.commitGraph=false", "rev-list", "--quiet", "--stdin"]);
+        Host::new().query(&walk.stdin(tips))?.checked()?;
+        Ok(None)
+    }
+
+    /// Brings to disk what has changed since then. git syncs no folders, and before 2.36 few files.
+    pub fn sync(&self, since: SystemTime) -> Result<()> {
+        for entry in walkdir::WalkDir::new(&self.folder) {
+            let entry = entry?;
+            if entry.metadata()?.modified()? >= since {
+                let synced = File::open(entry.path()).and_then(|file| file.sync_all());
+                synced.with_context(|| format!("cannot sync {}", entry.path().display()))?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn fetch(&self, remote: &GitRemote, time_limit: Duration) -> Result<()> {
         let no_prompts = [("GIT_TERMINAL_PROMPT", "0"), ("GIT_ASKPASS", ""), ("SSH_ASKPASS_REQUIRE", "never")];
-        let mut command = self.command().envs(no_prompts).args(["-c", "gc.autoDetach=false"]);
+        // With `core.fsync`, no ref reaches the disk before its objects.
+        let mut command = self.command().envs(no_prompts).args(["-c", "gc.autoDetach=false", "-c", "core.fsync=all"]);
         if let Some((user, password)) = &remote.login {
             // Only for the remote's own host, should it redirect.
             let site = remote.url.split('/').take(3).collect::<Vec<_>>().join("/");

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow};
 use natron_config::{Common, GitRemote, create_data_dir};
@@ -15,10 +15,15 @@ use tempfile::NamedTempFile;
 
 use crate::blobs::Blobs;
 use crate::git::Git;
+use crate::listing::Listing;
 
-/// The commit of each branch and tag, by its full name.
 #[derive(Default, PartialEq)]
-pub(crate) struct Refs(BTreeMap<String, String>);
+pub(crate) struct Refs {
+    /// The commit of each branch and tag, by its full name.
+    commits: BTreeMap<String, String>,
+    /// Goes up when unpacked files are lost, so that a tree that was built on them is built again.
+    losses: u64,
+}
 
 impl Refs {
     const FORMAT: &str = "--format=%(refname) %(objecttype) %(objectname) %(*objecttype) %(*objectname)";
@@ -28,7 +33,14 @@ impl Refs {
             [name, .., "commit", commit] => Some((name.to_owned(), commit.to_owned())),
             _ => None,
         };
-        Refs(listed.lines().filter_map(entry).collect())
+        Refs { commits: listed.lines().filter_map(entry).collect(), losses: 0 }
+    }
+
+    /// Those that an earlier process had in service. A damaged list would leave branches out, so it counts as none.
+    fn read(path: &Path) -> Option<Refs> {
+        let listed = fs::read_to_string(path).ok()?;
+        let is_whole = |line: &str| line.starts_with("refs/") && matches!(line.split_whitespace().count(), 3 | 5);
+        (listed.ends_with('\n') && listed.lines().all(is_whole)).then(|| Refs::parse(&listed))
     }
 
     fn prefix(kind: &str) -> Option<&'static str> {
@@ -41,7 +53,7 @@ impl Refs {
 
     pub fn names<'a>(&'a self, kinds: &'a [String]) -> impl Iterator<Item = &'a str> {
         let prefixes = kinds.iter().filter_map(|kind| Refs::prefix(kind));
-        prefixes.flat_map(|prefix| self.0.keys().filter_map(move |name| name.strip_prefix(prefix)))
+        prefixes.flat_map(|prefix| self.commits.keys().filter_map(move |name| name.strip_prefix(prefix)))
     }
 }
 
@@ -63,6 +75,10 @@ struct Standing {
     in_service: Option<Arc<Refs>>,
     /// Why this process's last update failed.
     failure: Option<String>,
+    /// The failure after which the copy was last found sound, without its numbers, which vary.
+    failure_elsewhere: Option<String>,
+    /// How cloning again went after a read failed. It is tried once between two good updates, since jobs wait for it.
+    repair: Option<Result<(), String>>,
 }
 
 impl Repository {
@@ -74,7 +90,7 @@ impl Repository {
 
     pub(crate) fn open(config: &Common, kind: &str, remote: GitRemote) -> Repository {
         let folder = config.data_dir.join(kind).join(Repository::key(&remote));
-        let in_service = fs::read_to_string(folder.join("in-service")).ok().map(|text| Arc::new(Refs::parse(&text)));
+        let in_service = Refs::read(&folder.join("in-service")).map(Arc::new);
         Repository {
             remote,
             data_dir: config.data_dir.clone(),
@@ -83,7 +99,7 @@ impl Repository {
             blobs: Mutex::new(Blobs::new(folder.join("files"))),
             folder,
             updating: Mutex::default(),
-            standing: Mutex::new(Standing { in_service, failure: None }),
+            standing: Mutex::new(Standing { in_service, ..Standing::default() }),
         }
     }
 
@@ -102,17 +118,19 @@ impl Repository {
     }
 
     fn update_in_turn(&self) -> Result<bool, String> {
-        let fetched = self.fetch(|listed| {
-            let path = self.folder.join("in-service");
-            if fs::read_to_string(&path).is_ok_and(|earlier| earlier == listed) {
-                return Ok(());
-            }
-            replace_file(&path, listed).with_context(|| format!("cannot write {}", path.display()))
-        });
+        let fetched = self.fetch(|listed| self.record(listed));
+        let has_lost_files = self.blobs.lock().forget_lost();
         let mut standing = self.standing.lock();
+        let losses = standing.in_service.as_ref().map_or(0, |refs| refs.losses) + u64::from(has_lost_files);
+        if let Some(refs) = standing.in_service.as_mut().filter(|_| has_lost_files) {
+            *refs = Arc::new(Refs { commits: refs.commits.clone(), losses });
+        }
         match fetched {
             Ok(refs) => {
+                let refs = Refs { losses, ..refs };
                 standing.failure = None;
+                standing.failure_elsewhere = None;
+                standing.repair = None;
                 let has_changed = standing.in_service.as_deref() != Some(&refs);
                 if has_changed {
                     standing.in_service = Some(Arc::new(refs));
@@ -125,6 +143,16 @@ impl Repository {
                 Err(self.trouble().unwrap_or_default())
             }
         }
+    }
+
+    /// Notes the refs in service for the next process, once all that they lead to is on disk.
+    fn record(&self, listed: &str) -> Result<()> {
+        let path = self.folder.join("in-service");
+        if fs::read_to_string(&path).is_ok_and(|earlier| earlier == listed) {
+            return Ok(());
+        }
+        self.git.sync(fs::metadata(&path).and_then(|earlier| earlier.modified()).unwrap_or(UNIX_EPOCH))?;
+        replace_file(&path, listed).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Why it is not up to date.
@@ -156,32 +184,111 @@ impl Repository {
         self.fetch(|_| Ok(())).with_context(|| format!("cannot fetch {}", self.name()))
     }
 
-    fn fetch(&self, keep: impl FnOnce(&str) -> Result<()>) -> Result<Refs> {
+    /// Keeps other threads and processes from changing the copy, until the file is dropped.
+    fn lock(&self) -> Result<File> {
         create_data_dir(&self.data_dir)?;
-        let lock = fs::create_dir_all(&self.folder).and_then(|()| File::create(self.folder.join("lock")));
-        let lock = lock.and_then(|file| file.lock().map(|()| file));
-        let _lock = lock.with_context(|| format!("cannot lock {}", self.folder.display()))?;
+        let file = fs::create_dir_all(&self.folder).and_then(|()| File::create(self.folder.join("lock")));
+        let locked = file.and_then(|file| file.lock().map(|()| file));
+        locked.with_context(|| format!("cannot lock {}", self.folder.display()))
+    }
+
+    fn fetch(&self, keep: impl FnOnce(&str) -> Result<()>) -> Result<Refs> {
+        let _lock = self.lock()?;
         remove_stale_locks(&self.git.folder);
-        if self.standing.lock().in_service.is_none() || !self.git.folder.is_dir() {
-            self.git.run(&["init", "--quiet", "--bare", "--template="])?;
-        }
-        self.git.fetch(&self.remote, self.time_limit)?;
-        let listed = self.git.run(&["for-each-ref", Refs::FORMAT])?;
+        let listed = match self.git.exists().then(|| self.fetch_into(&self.git)) {
+            Some(Ok(listed)) => listed,
+            Some(Err(failure)) if !self.is_damaged(&failure) => return Err(failure),
+            Some(Err(failure)) => self.clone_again(&failure)?,
+            None => self.clone_anew()?,
+        };
         keep(&listed)?;
         Ok(Refs::parse(&listed))
+    }
+
+    /// Gives the list of refs.
+    fn fetch_into(&self, git: &Git) -> Result<String> {
+        git.fetch(&self.remote, self.time_limit)?;
+        git.run(&["for-each-ref", Refs::FORMAT])
+    }
+
+    /// Checking a large copy takes long, so it is not repeated while a remote stays down.
+    fn is_damaged(&self, failure: &anyhow::Error) -> bool {
+        let failure = Some(format!("{failure:#}").replace(char::is_numeric, ""));
+        if self.standing.lock().failure_elsewhere == failure {
+            return false;
+        }
+        let is_sound = self.git.is_sound();
+        self.standing.lock().failure_elsewhere = failure.filter(|_| is_sound);
+        !is_sound
+    }
+
+    fn clone_again(&self, damage: &anyhow::Error) -> Result<String> {
+        tracing::warn!("the copy of {} is damaged, so it is cloned again: {damage:#}", self.name());
+        self.clone_anew().context("its copy is damaged, and cloning it again failed")
+    }
+
+    /// Clones beside the old copy, which stays unless the new one is whole and on disk. Gives the list of refs.
+    fn clone_anew(&self) -> Result<String> {
+        let new = Git { folder: self.folder.join("git.new") };
+        remove_folder(&new.folder)?;
+        new.run(&["init", "--quiet", "--bare", "--template="])?;
+        let listed = self.fetch_into(&new).inspect_err(|_| _ = remove_folder(&new.folder))?;
+        new.sync(UNIX_EPOCH)?;
+        remove_folder(&self.git.folder)?;
+        let moved = fs::rename(&new.folder, &self.git.folder).and_then(|()| sync_folder(&self.folder));
+        moved.with_context(|| format!("cannot write {}", self.git.folder.display()))?;
+        Ok(listed)
+    }
+
+    /// Reads what the copy must have. If git cannot, the copy is cloned again. The refs in service stay as they are.
+    fn read<T>(&self, read: impl Fn() -> Result<T>) -> Result<T> {
+        // An I/O error of Natron's own, such as a full disk, is no fault of the copy.
+        let is_damage = |error: &anyhow::Error| !error.root_cause().is::<std::io::Error>();
+        match read() {
+            Err(error) if is_damage(&error) => {}
+            outcome => return outcome,
+        }
+        let _lock = self.lock()?;
+        // Another thread or process may have been replacing it.
+        let damage = match read() {
+            Err(error) if is_damage(&error) => error,
+            outcome => return outcome,
+        };
+        let earlier = self.standing.lock().repair.clone();
+        let repair = earlier.unwrap_or_else(|| self.clone_again(&damage).map(drop).map_err(|it| format!("{it:#}")));
+        self.standing.lock().repair = Some(repair.clone());
+        repair.map_err(|reason| anyhow!(reason))?;
+        read()
+    }
+
+    /// All the files of a commit, or an error.
+    pub(crate) fn listing(&self, commit: &str) -> Result<Arc<Listing>> {
+        self.read(|| self.blobs.lock().listing(&self.git, commit))
     }
 
     /// The commit that a name stands for, as the first of `kinds` that it is.
     pub(crate) fn resolve(&self, refs: &Refs, kinds: &[String], name: &str) -> Option<String> {
         kinds.iter().find_map(|kind| match Refs::prefix(kind) {
-            Some(prefix) => refs.0.get(&format!("{prefix}{name}")).cloned(),
+            Some(prefix) => refs.commits.get(&format!("{prefix}{name}")).cloned(),
             None if name.len() >= 7 && name.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-                let found = self.git.run(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]);
-                Some(found.ok()?.trim().to_owned())
+                let found = self.read(|| self.git.find_commit(name, refs.commits.values().map(String::as_str)));
+                // A damaged copy cannot tell. Listing the commit then fails the tree, where `None` would leave it out.
+                found.unwrap_or_else(|_| Some(name.to_owned()))
             }
             None => None,
         })
     }
+}
+
+fn remove_folder(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", folder.display())),
+    }
+}
+
+fn sync_folder(folder: &Path) -> std::io::Result<()> {
+    File::open(folder)?.sync_all()
 }
 
 /// A git that was killed leaves its locks, and each later one would fail at them.
@@ -195,8 +302,10 @@ fn remove_stale_locks(repository: &Path) {
 }
 
 fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    let folder = path.parent().unwrap_or(path);
+    let mut file = NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
+    file.persist(path)?;
+    sync_folder(folder)
 }
