@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::harness::postgres::succeed;
 use crate::harness::{Fleet, Json, json, wait_until, write};
 
 struct Repo(PathBuf);
@@ -297,4 +298,91 @@ fn credentials_are_used_and_never_shown() {
     list("'git@127.0.0.1:x': [privkey: /key, passphrase: sesame]".to_owned()).has("'passphrase' is not supported");
     fleet.minion("web1").configure("git_fetch_timeout: 0.3");
     list(format!("'http://{}/'", silent.local_addr().unwrap())).exits(1).has("`git_fetch_timeout`");
+}
+
+/// A master on a remote with two commits, of which the first is the environment `pinned`.
+fn fleet_with_a_copy() -> (Fleet, Repo) {
+    let fleet = Fleet::plan(&["web1"]);
+    let site = Repo::new(&fleet, "site");
+    let first = site.commit("master", &[("top.sls", "base: {'*': [data]}"), ("data.sls", "key: 0"), ("deep/a", "old")]);
+    site.commit("master", &[("deep/a", "kept")]);
+    let config = format!(
+        "{MANUAL}\nfileserver_backend: [gitfs]\ngitfs_remotes: [{0}]\ngitfs_saltenv: [pinned: [ref: '{first}']]\n\
+         ext_pillar: [git: [master {0}]]",
+        site.url()
+    );
+    let fleet = fleet.master_config(&config).start();
+    assert_eq!(file(&fleet, "salt://deep/a"), "kept");
+    assert_eq!(fleet.call_json("web1", &["pillar.get", "key"]), 0);
+    (fleet, site)
+}
+
+/// Runs a script in the git folder of each copy. `object NAME` gives the path of an object of the remote.
+fn damage(fleet: &Fleet, site: &Repo, script: &str) {
+    let object = "object() { git -C \"$SITE\" rev-parse \"$1\" | sed 's|..|objects/&/|'; }";
+    let script =
+        format!("{object}\nfor copy in gitfs/*/git git_pillar/*/git; do (cd $copy; chmod -R u+w .; {script}); done");
+    let mut shell = Command::new("sh");
+    succeed(shell.args(["-ec", &script]).env("SITE", &site.0).current_dir(fleet.master.data_dir()));
+}
+
+const DAMAGES: &[&str] = &[
+    "rm $(object master:deep/a)",
+    ": >$(object master:deep/a); rm -r ../files",
+    "cp $(object master:top.sls) $(object master:deep/a); rm -r ../files",
+    "echo junk >$(object master:deep)",
+    ": >$(object master)",
+    "rm $(object master~)",
+    "git --git-dir=. repack -qad; truncate -s 100 objects/pack/*.pack",
+    "git --git-dir=. repack -qad; rm objects/pack/*.idx",
+    ": >refs/remotes/origin/master",
+    "echo junk >packed-refs",
+    "echo '[' >config",
+    "rm config",
+    "rm HEAD",
+    "truncate -s 20 ../in-service",
+    "for file in ../files/*; do tr a-z A-Z <$file >loud; cat loud >$file; done",
+];
+
+#[test]
+fn a_damaged_copy_is_cloned_again() {
+    for (script, key) in DAMAGES.iter().flat_map(|script| [(script, 0), (script, 1)]) {
+        let (fleet, site) = fleet_with_a_copy();
+        fleet.master.stop();
+        damage(&fleet, &site, script);
+        // With a new commit the fetch may meet the damage, and without one reading does.
+        if key == 1 {
+            site.commit("master", &[("data.sls", "key: 1")]);
+        }
+        fleet.master.start();
+        fleet.run(&["fileserver.update"]).ok();
+        fleet.run(&["git_pillar.update"]).ok();
+        assert_eq!(file(&fleet, "salt://deep/a"), "kept", "{script}");
+        assert_eq!(file(&fleet, "salt://deep/a?saltenv=pinned"), "old", "{script}");
+        assert_eq!(fleet.call_json("web1", &["pillar.get", "key"]), key, "{script}");
+    }
+}
+
+#[test]
+fn a_copy_that_cannot_be_cloned_again_serves_no_part_of_a_tree() {
+    for script in ["echo junk >$(object master:deep/a)", "rm $(object master~)", "truncate -s 20 ../in-service"] {
+        let (fleet, site) = fleet_with_a_copy();
+        fleet.master.stop();
+        damage(&fleet, &site, script);
+        std::fs::rename(&site.0, fleet.path("away")).unwrap();
+        fleet.master.start();
+        fleet.run(&["fileserver.file_list"]).exits(1).lacks("top.sls");
+        std::fs::rename(fleet.path("away"), &site.0).unwrap();
+        fleet.run(&["fileserver.update"]).ok();
+        assert_eq!(file(&fleet, "salt://deep/a?saltenv=pinned"), "old", "{script}");
+    }
+}
+
+#[test]
+fn a_copy_that_is_removed_under_a_running_master_comes_back() {
+    let (fleet, _site) = fleet_with_a_copy();
+    fleet.run(&["fileserver.update"]).ok();
+    std::fs::remove_dir_all(fleet.master.data_dir().join("gitfs")).unwrap();
+    fleet.run(&["fileserver.update"]).ok();
+    assert_eq!(file(&fleet, "salt://data.sls"), "key: 0");
 }

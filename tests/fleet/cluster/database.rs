@@ -1,11 +1,17 @@
 //! Reaching the database, losing it, and moving into it.
 
+use std::net::TcpListener;
 use std::path::Path;
+use std::process::Command;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use super::Cluster;
+use crate::downloads::certificates::{Authority, Sample};
 use crate::harness::http::Api;
 use crate::harness::postgres::{Postgres, succeed};
-use crate::harness::{Fleet, gate, json, wait_until, write};
+use crate::harness::{Fleet, gate, json, read, wait_until, write};
 use crate::store::connect;
 
 #[test]
@@ -153,9 +159,13 @@ fn tls_is_checked_as_the_mode_says() {
         (&by_certificate, "sslcert=DIR/client.crt&sslkey=DIR/client.key", None),
         (&by_certificate, "sslmode=require", Some("certificate")),
         (&by_address, "sslmode=disable", Some("pg_hba.conf")),
-        (&by_address, "sslmode=require&sslrootcert=DIR/other.crt", Some("UnknownIssuer")),
-        (&by_address, "sslmode=verify-full", Some("invalid peer certificate")),
-        (&by_name, "hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=DIR/ca.crt", Some("not valid for name")),
+        (&by_address, "sslmode=require&sslrootcert=DIR/other.crt", Some("is not trusted")),
+        (&by_address, "sslmode=verify-full", Some("is not trusted")),
+        (
+            &by_name,
+            "hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=DIR/ca.crt",
+            Some("not valid for db.test: it names 127.0.0.1"),
+        ),
         (&by_address, "sslrootcert=DIR/absent.crt", Some("absent.crt")),
         (&by_address, "sslmode=maybe", Some("sslmode must be")),
         (&by_address, "sslcrl=DIR/x", Some("sslcrl")),
@@ -167,6 +177,77 @@ fn tls_is_checked_as_the_mode_says() {
             (error, _) => assert_eq!(error.as_deref(), refusal, "{query}"),
         }
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn certificates_are_judged_as_psql_judges_them() {
+    let authority = Authority::new();
+    let mut samples = authority.samples();
+    // Unlike curl, psql goes by the subject when only names of another kind are listed.
+    authority.issue("other-kind", "root", "localhost", "subjectAltName=IP:127.0.0.2");
+    samples.push(Sample { name: "other-kind", trusted: "root", host: "localhost", refusal: None });
+    authority.issue("client", "root", "natron", "");
+    let server = Postgres::plan();
+    let install = |from: &str, to: &str| {
+        succeed(server.as_owner(Path::new("install")).args(["-m600", "/dev/null", to]));
+        write(&server.path(to), &read(&authority.path(from)));
+    };
+    install("root.crt", "data/root.crt");
+    server.configure("ssl = on\nssl_ca_file = 'root.crt'\nfsync = off");
+    let rules = "local all all trust\nhostssl postgres all all scram-sha-256\nhostssl template1 all all cert\n";
+    write(&server.path("data/pg_hba.conf"), rules);
+
+    let folder = authority.path("").display().to_string();
+    let psql_accepts = |url: &str| Command::new("psql").args(["-Xwc", "", url]).output().unwrap().status.success();
+    for sample in samples {
+        install(&format!("{}.chain", sample.name), "data/server.crt");
+        install(&format!("{}.key", sample.name), "data/server.key");
+        server.start();
+        let url = server.url().replace("127.0.0.1", sample.host);
+        let checked = format!("{url}?sslmode=verify-full&sslrootcert={folder}/{}.crt", sample.trusted);
+        assert_eq!(psql_accepts(&checked), sample.refusal.is_none(), "{}", sample.name);
+        sample.expect(connect(&checked).err().map(|error| error.to_string()));
+
+        let as_client = format!("/template1?sslcert={folder}/client.crt&sslkey={folder}/client.key");
+        for unchecked in [format!("{url}?sslmode=prefer"), url.replace("/postgres", &as_client)] {
+            assert!(psql_accepts(&unchecked), "{}", sample.name);
+            assert_eq!(connect(&unchecked).err().map(|error| error.to_string()), None, "{}", sample.name);
+        }
+        server.stop();
+    }
+}
+
+#[test]
+fn a_silent_host_does_not_keep_the_next_from_being_tried() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent_port = silent.local_addr().unwrap().port();
+    let closed = Fleet::plan(&[]);
+    let url = format!("postgres://me@127.0.0.1:{silent_port},127.0.0.1:{}/x?connect_timeout=1", closed.port);
+    let error = connect(&url).err().unwrap().to_string();
+    let first = format!("127.0.0.1 port {silent_port}: no answer within 1.0s; 127.0.0.1 port {}: ", closed.port);
+    assert!(error.contains(&first) && error.contains("refused"), "{error}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_that_falls_silent_is_left_for_the_next() {
+    let [first, second] = [(); 2].map(|()| Postgres::started());
+    let ports = [&first, &second].map(|server| server.query("SHOW port")).join(",");
+    let url = format!("postgres:///postgres?user=natron&password={}&hostaddr=127.0.0.1,127.0.0.1", Postgres::PASSWORD);
+    connect(&second.url()).unwrap();
+    let store = connect(&format!("{url}&port={ports}")).unwrap();
+    store.last_seen().unwrap();
+
+    // The kernel goes on acknowledging for frozen processes, so TCP notices nothing.
+    let mut processes = first.query("SELECT pid FROM pg_stat_activity WHERE application_name = 'natron'");
+    processes += &format!("\n{}", read(&first.path("data/postmaster.pid")).lines().next().unwrap());
+    let signal = |signal| processes.lines().for_each(|pid| kill(Pid::from_raw(pid.parse().unwrap()), signal).unwrap());
+    signal(Signal::SIGSTOP);
+    let answer = store.last_seen();
+    signal(Signal::SIGCONT);
+    assert_eq!(answer.unwrap(), None);
+    assert_eq!(second.query("SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE 'SELECT last_seen%'"), "t");
 }
 
 #[test]
