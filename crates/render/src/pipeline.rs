@@ -1,6 +1,6 @@
 //! The renderers that a file goes through, as its `#!jinja|yaml` line names them.
 
-use natron_model::{Call, Diagnostic};
+use natron_model::{Call, Diagnostic, Scope};
 use natron_value::{Map, Origin, Value};
 
 use crate::jinja::{self, Job};
@@ -66,6 +66,7 @@ pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Resul
     let mut stage = Stage::Text(Rendered::literal(source.to_owned(), job.file.clone()));
     let mut encrypted_text = None;
     for (name, step) in steps(shebang(source).unwrap_or(default)).map_err(at_top)? {
+        check_allowed(renderer, name).map_err(at_top)?;
         if let (Step::Gpg, Stage::Data(data)) = (step, &mut stage) {
             gpg::decrypt(renderer.inputs(), data, "", Some(Origin { file: job.file.clone(), line: 1 }))?;
             continue;
@@ -94,6 +95,20 @@ pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Resul
         Stage::Text(rendered) => rendered.text.into(),
         Stage::Data(data) => data,
     })
+}
+
+/// Salt skips a renderer that its config bars, which turns a template's source into data. Natron fails instead.
+fn check_allowed(renderer: &Renderer, name: &str) -> Result<(), Diagnostic> {
+    let lists = |key| {
+        let names = renderer.inputs().get(Scope::Opts, key).filter(Value::is_truthy)?;
+        Some(names.one_or_many().iter().any(|listed| listed.as_str() == Some(name)))
+    };
+    let setting = match (lists("renderer_blacklist"), lists("renderer_whitelist")) {
+        (Some(true), _) => "renderer_blacklist",
+        (_, Some(false)) => "renderer_whitelist",
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::new(format!("the renderer '{name}' is not allowed by `{setting}`")))
 }
 
 fn decrypted(renderer: &Renderer, text: &str, job: &Job) -> Result<Stage, Diagnostic> {
