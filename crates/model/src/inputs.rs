@@ -53,6 +53,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// An answer that left the grains alone.
+    pub fn new(call: Call, result: CallResult<Value>) -> Answer {
+        Answer { call, result, grains: None }
+    }
+
     /// Runs `call` on `host`.
     pub fn ask(host: &dyn Functions, call: Call) -> Answer {
         let result = host.call(&call).map(|returned| returned.value);
