@@ -30,7 +30,7 @@ pub struct Session {
     /// The config with those over it.
     opts: OnceLock<Map>,
     pillar_request: PillarRequest,
-    pillar: OnceLock<Result<Map, Diagnostics>>,
+    pillar: Mutex<Arc<OnceLock<Result<Map, Diagnostics>>>>,
     /// For templates that render on this host. Dropped when the grains change.
     renderer: Mutex<Option<Arc<Renderer>>>,
     host_answers: HostAnswers,
@@ -66,7 +66,7 @@ impl Session {
             overrides,
             opts: OnceLock::new(),
             pillar_request,
-            pillar: OnceLock::new(),
+            pillar: Mutex::default(),
             renderer: Mutex::new(None),
             host_answers: HostAnswers::default(),
             this: this.clone(),
@@ -112,7 +112,8 @@ impl Session {
             self.job.secrets.lock().learn(&pillar);
             Ok(pillar)
         };
-        self.pillar.get_or_init(compile).clone()
+        let pillar = self.pillar.lock().clone();
+        pillar.get_or_init(compile).clone()
     }
 
     /// The `pillar=` in force.
@@ -189,6 +190,13 @@ impl Minion for Session {
 
     fn pillar(&self) -> CallResult<Map> {
         Ok(self.compiled_pillar()?)
+    }
+
+    fn reload_pillar(&self) -> CallResult<()> {
+        self.job.master.forget_pillar()?;
+        *self.pillar.lock() = Arc::default();
+        *self.renderer.lock() = None;
+        Ok(())
     }
 
     fn files(&self) -> CallResult<Arc<dyn Files>> {

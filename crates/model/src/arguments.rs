@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use natron_value::yaml::Spelling;
 use natron_value::{Map, Value};
 
 use crate::{Bound, CallResult, ParameterKind, Signature};
@@ -57,6 +58,7 @@ macro_rules! arguments {
                     doc: concat!($($field_doc, "\n"),*),
                     kind: <$type as $crate::FromArgument>::KIND,
                     expects: <$type as $crate::FromArgument>::EXPECTS,
+                    spelling: <$type as $crate::FromArgument>::SPELLING,
                     optional: <$type as $crate::FromArgument>::OPTIONAL,
                     default: $crate::arguments!(@default $($default)?),
                 }),*],
@@ -86,6 +88,8 @@ pub trait FromArgument: Sized {
     const OPTIONAL: bool = false;
     /// Whether `None` is a value of its own. Otherwise it selects the default.
     const TAKES_NULL: bool = false;
+    /// How much of it is text when it is typed on a command line.
+    const SPELLING: Spelling = Spelling::Ignored;
 
     /// An error continues the sentence "the argument 'mode' …".
     fn from_value(value: Value) -> Result<Self, String>;
@@ -114,6 +118,7 @@ impl FromArgument for Value {
 
 /// `None` when absent or given as `None`.
 impl<T: FromArgument> FromArgument for Option<T> {
+    const SPELLING: Spelling = T::SPELLING;
     const EXPECTS: &'static str = T::EXPECTS;
     const OPTIONAL: bool = true;
     const TAKES_NULL: bool = true;
@@ -129,6 +134,7 @@ impl<T: FromArgument> FromArgument for Option<T> {
 
 /// Numbers and booleans count as the text that Python prints for them, since YAML types them unasked.
 impl FromArgument for String {
+    const SPELLING: Spelling = Spelling::Whole;
     const EXPECTS: &'static str = "text";
 
     fn from_value(value: Value) -> Result<String, String> {
@@ -141,6 +147,7 @@ impl FromArgument for String {
 }
 
 impl FromArgument for PathBuf {
+    const SPELLING: Spelling = Spelling::Whole;
     const EXPECTS: &'static str = "a path";
 
     fn from_value(value: Value) -> Result<PathBuf, String> {
@@ -204,6 +211,7 @@ impl FromArgument for Map {
 }
 
 impl<T: FromArgument> FromArgument for Vec<T> {
+    const SPELLING: Spelling = T::SPELLING.of_list();
     const EXPECTS: &'static str = "a list";
 
     fn from_value(value: Value) -> Result<Self, String> {
@@ -220,6 +228,7 @@ impl<T: FromArgument> FromArgument for Vec<T> {
 pub struct OneOrMany<T>(pub Vec<T>);
 
 impl<T: FromArgument> FromArgument for OneOrMany<T> {
+    const SPELLING: Spelling = T::SPELLING.of_list();
     const EXPECTS: &'static str = "one value or a list";
     const OPTIONAL: bool = true;
 
@@ -240,6 +249,7 @@ impl<T: FromArgument> FromArgument for OneOrMany<T> {
 pub struct Rest<T>(pub Vec<T>);
 
 impl<T: FromArgument> FromArgument for Rest<T> {
+    const SPELLING: Spelling = T::SPELLING;
     const EXPECTS: &'static str = T::EXPECTS;
     const KIND: ParameterKind = ParameterKind::Rest;
     const OPTIONAL: bool = true;

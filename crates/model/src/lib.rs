@@ -20,6 +20,7 @@ mod report;
 mod secrets;
 pub mod sharing;
 mod signature;
+pub mod spelling;
 mod state_result;
 mod suggest;
 pub mod target;

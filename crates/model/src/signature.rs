@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use natron_value::yaml::Spelling;
 use natron_value::{Map, Value};
 
 use crate::{CallError, CallResult, FromArgument, Given, did_you_mean};
@@ -24,6 +25,7 @@ pub struct Parameter {
     pub kind: ParameterKind,
     /// What it accepts, such as "text".
     pub expects: &'static str,
+    pub spelling: Spelling,
     /// Whether it may be left out although it has no default.
     pub optional: bool,
     pub default: Option<fn() -> Value>,

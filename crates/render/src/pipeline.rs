@@ -7,6 +7,13 @@ use crate::jinja::{self, Job};
 use crate::rendered::Rendered;
 use crate::{Renderer, gpg};
 
+/// What kind of file is rendered.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Document {
+    Data,
+    Top,
+}
+
 /// What one renderer hands to the next.
 enum Stage {
     Text(Rendered),
@@ -58,7 +65,13 @@ fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
 }
 
 /// Renders `source` through the pipeline that it names, or else through `default`.
-pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Result<Value, Diagnostic> {
+pub fn run(
+    renderer: &Renderer,
+    source: &str,
+    default: &str,
+    document: Document,
+    job: &Job,
+) -> Result<Value, Diagnostic> {
     let at_top = |problem: Diagnostic| problem.at(Origin { file: job.file.clone(), line: 1 }).quoting(source);
     if source.trim().is_empty() {
         return Ok(Map::new().into());
@@ -79,7 +92,8 @@ pub fn run(renderer: &Renderer, source: &str, default: &str, job: &Job) -> Resul
         stage = match step {
             Step::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job, jinja::Purpose::Data)?),
             Step::Yaml => {
-                Stage::Data(Some(rendered.yaml()?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
+                let data = if document == Document::Top { rendered.top_yaml() } else { rendered.yaml() };
+                Stage::Data(Some(data?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
             }
             Step::Json => Stage::Data(json(rendered, job)?),
             Step::Py => python(renderer, rendered.text, source, job)?,

@@ -67,8 +67,18 @@ impl Rendered {
 
     /// The text as YAML, with the origin of every key.
     pub fn yaml(&self) -> Result<Value, Diagnostic> {
-        let locate = |line| self.origin(line).unwrap_or_else(|| Origin { file: "the rendered text".into(), line });
-        yaml::load_located(&self.text, &locate).map_err(|error| self.yaml_problem(error))
+        yaml::load_located(&self.text, &|line| self.locate(line)).map_err(|error| self.yaml_problem(error))
+    }
+
+    /// Like [`Rendered::yaml`], where all is a name but the values of a top file's options.
+    pub fn top_yaml(&self) -> Result<Value, Diagnostic> {
+        let holds_names = |path: &[Value]| !matches!(path, [_, _, option] if matches!(option.as_str(), Some("order" | "ignore_missing")));
+        yaml::load_as_written(&self.text, Some(&|line| self.locate(line)), &holds_names)
+            .map_err(|error| self.yaml_problem(error))
+    }
+
+    fn locate(&self, line: u32) -> Origin {
+        self.origin(line).unwrap_or_else(|| Origin { file: "the rendered text".into(), line })
     }
 
     /// The text as YAML that a template loads for its own use.

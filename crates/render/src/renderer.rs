@@ -6,7 +6,7 @@ use natron_model::{Call, Diagnostic, FileError, Inputs, SaltUrl, Scope, Template
 use natron_value::{Map, Value, map};
 
 use crate::jinja::{self, Job, Scopes};
-use crate::pipeline;
+use crate::pipeline::{self, Document};
 
 const DEFAULT_PIPELINE: &str = "jinja|yaml";
 const INLINE: &str = "<inline template>";
@@ -51,20 +51,39 @@ impl Renderer {
 
     /// Sends a file through the renderers that its first line names. Every key of the result has its origin.
     pub fn data(&self, file: &DataFile) -> Result<Value, Diagnostic> {
+        self.shared_data(file, Document::Data)
+    }
+
+    /// Like [`Renderer::data`], for a top file, whose environments, targets and SLS keep their spelling.
+    pub fn top_file(&self, file: &DataFile) -> Result<Value, Diagnostic> {
+        self.shared_data(file, Document::Top)
+    }
+
+    fn shared_data(&self, file: &DataFile, document: Document) -> Result<Value, Diagnostic> {
         let render = || {
             let configured = self.inputs.get(Scope::Opts, "renderer");
-            self.data_by_default(file, configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE))
+            self.data_by_default(
+                file,
+                configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE),
+                document,
+            )
         };
         // A file that sees or makes changes to `grains`, `pillar` or `opts` cannot stand in for another minion's.
         if !self.scopes.forget_if_untouched() {
             return render();
         }
         let DataFile { environment, path, sls, context } = file;
-        let what = || vec![environment.into(), path.into(), sls.clone().into(), Value::from(context.clone())].into();
+        let is_top = Value::from(document == Document::Top);
+        let what = || vec![environment.into(), path.into(), sls.clone().into(), context.clone().into(), is_top].into();
         self.inputs.shared_render(what, render, || self.scopes.forget_if_untouched())
     }
 
-    fn data_by_default(&self, file: &DataFile, default_pipeline: &str) -> Result<Value, Diagnostic> {
+    fn data_by_default(
+        &self,
+        file: &DataFile,
+        default_pipeline: &str,
+        document: Document,
+    ) -> Result<Value, Diagnostic> {
         let DataFile { environment, path, .. } = file;
         let name = self.full_path(environment, path)?;
         let source = self.inputs.text(environment, path).map_err(unreadable)?;
@@ -76,6 +95,7 @@ impl Renderer {
             self,
             &source,
             default_pipeline,
+            document,
             &Job { file: &name, environment, directory, variables: &variables },
         )
     }
@@ -86,7 +106,7 @@ impl Renderer {
         let default = configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE);
         let variables = variables(&DataFile { environment: "base".to_owned(), context, ..DataFile::default() }, path);
         let job = Job { file: &path.into(), environment: "base", directory: ".", variables: &variables };
-        pipeline::run(self, source, default, &job)
+        pipeline::run(self, source, default, Document::Data, &job)
     }
 
     /// Renders a Jinja template to text. As in Salt, its lines end in `\n`, and it keeps a final newline.
@@ -145,7 +165,7 @@ impl Renderer {
                     sls: None,
                     context,
                 };
-                return self.data_by_default(&file, default);
+                return self.data_by_default(&file, default, Document::Data);
             }
             (Some(path), None) => {
                 let read =
@@ -161,6 +181,7 @@ impl Renderer {
             self,
             &source,
             default,
+            Document::Data,
             &Job { file: &file, environment: &environment, directory: ".", variables: &variables },
         )
     }

@@ -101,10 +101,11 @@ impl Review {
         let is_strict = inputs.get(Scope::Opts, "strict_arguments").is_some_and(|strict| strict.is_truthy());
         let mut templates = Templates { renderer: Renderer::new(inputs.clone()), parsed: HashSet::new() };
         let python = Library::for_review(inputs, &[Folder::States, Folder::Modules]);
+        let read = |environment: &str, path: &str| inputs.text(environment, path).ok().flatten();
         // What a state of the tree's own takes shows only when it runs.
         for chunk in low.chunks.iter().filter(|chunk| !python.may_define(Folder::States, &chunk.full_function())) {
             let mut can_run = true;
-            for natron_states::Problem { severity, diagnostic } in natron_states::check(chunk) {
+            for natron_states::Problem { severity, diagnostic } in natron_states::check_with_tree(chunk, &read) {
                 let is_error = is_strict || severity == natron_states::Severity::Error;
                 can_run &= !is_error;
                 let diagnostic = if is_error { diagnostic } else { with_template_hint(diagnostic, chunk) };

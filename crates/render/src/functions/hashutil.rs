@@ -87,6 +87,7 @@ arguments! {
 pub struct Data(pub Vec<u8>);
 
 impl FromArgument for Data {
+    const SPELLING: natron_value::yaml::Spelling = String::SPELLING;
     const EXPECTS: &'static str = "text";
 
     fn from_value(value: Value) -> Result<Data, String> {
