@@ -33,7 +33,7 @@ impl View {
     pub(crate) fn query_with_input(&self, command: &Command, input: PipeReader) -> HostResult<Output> {
         let mut process = prepare(self, command)?;
         process.stdin(input);
-        super::capture::run(process, command)
+        super::capture::run(process, command, &self.slot())
     }
 }
 
