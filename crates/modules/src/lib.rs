@@ -21,6 +21,7 @@ mod network;
 mod pillar_host;
 pub mod pip;
 pub mod pkg;
+pub mod private_files;
 pub mod service;
 pub mod source;
 pub mod ssh;
