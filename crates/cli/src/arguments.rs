@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 use natron_config::{Common, DEFAULT_DIR};
-use natron_model::Call;
+use natron_model::spelling::Typed;
+use natron_model::{Call, Signature};
 use natron_value::{Value, yaml};
 
 use crate::exit::BadUsage;
@@ -40,7 +41,7 @@ pub struct CallArguments {
     #[arg(value_name = "FUNCTION")]
     pub function: Option<String>,
 
-    /// Its arguments, as VALUE or NAME=VALUE. Values are YAML
+    /// Its arguments, as VALUE or NAME=VALUE. Values are YAML, unless the function takes text
     #[arg(value_name = "ARGUMENT", allow_negative_numbers = true)]
     pub arguments: Vec<String>,
 
@@ -55,21 +56,37 @@ impl CallArguments {
         Call { args: self.function.iter().map(Value::from).collect(), ..Call::new(documenter) }
     }
 
+    /// A call of one of the minion's functions.
     pub fn to_call(&self) -> Result<Call, BadUsage> {
+        self.read(natron_minion::signatures_for)
+    }
+
+    pub fn to_runner_call(&self) -> Result<Call, BadUsage> {
+        self.read(|call| {
+            let named = natron_master::runner_signatures().filter(|(name, _)| *name == call.function);
+            named.map(|(_, signature)| signature).collect()
+        })
+    }
+
+    fn read(&self, signatures_for: fn(&Call) -> Vec<&'static Signature>) -> Result<Call, BadUsage> {
         let function =
             self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
         let mut call = Call::new(function);
+        let mut typed = Typed::default();
         for argument in &self.arguments {
             let Some((name, text)) = yaml::split_keyword(argument) else {
+                typed.positional(call.args.len(), argument);
                 call.args.push(yaml::load_argument(argument));
                 continue;
             };
             let stays_text = self.no_parse.iter().any(|listed| listed == name);
             let value = if stays_text { Value::from(text) } else { yaml::load_argument(text) };
+            typed.named(name, text);
             if call.kwargs.insert(name, value).is_some() {
                 return Err(BadUsage(format!("the argument '{name}' is given twice")));
             }
         }
+        typed.restore(&mut call, signatures_for);
         Ok(call)
     }
 }

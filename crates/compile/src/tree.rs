@@ -163,7 +163,8 @@ impl Tree {
     pub fn render(&self, file: &TreeFile, sls: Option<&str>, context: Map) -> Result<Map, Diagnostic> {
         let (environment, path) = (file.environment.clone(), file.path.clone());
         let to_render = DataFile { environment, path, sls: sls.map(str::to_owned), context };
-        match self.renderer.data(&to_render)? {
+        let rendered = if sls.is_some() { self.renderer.data(&to_render) } else { self.renderer.top_file(&to_render) };
+        match rendered? {
             Value::Map(data) => Ok(data),
             other if !other.is_truthy() => Ok(Map::new()),
             other => {

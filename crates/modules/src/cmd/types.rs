@@ -2,6 +2,7 @@
 
 use natron_model::{FromArgument, Given};
 use natron_value::Value;
+use natron_value::yaml::Spelling;
 
 /// A command as the user gave it.
 #[derive(Clone, Debug)]
@@ -13,6 +14,7 @@ pub enum CommandLine {
 }
 
 impl FromArgument for CommandLine {
+    const SPELLING: Spelling = Spelling::Scalars;
     const EXPECTS: &'static str = "text or a list of words";
 
     fn from_value(value: Value) -> Result<Self, String> {
@@ -47,6 +49,7 @@ fn split_words(line: &str) -> Option<Vec<String>> {
 pub struct Environment(pub Vec<(String, String)>);
 
 impl FromArgument for Environment {
+    const SPELLING: Spelling = Spelling::Scalars;
     const EXPECTS: &'static str = "a mapping or a list of mappings";
     const OPTIONAL: bool = true;
 
@@ -91,6 +94,7 @@ impl<T> Default for CommaList<T> {
 }
 
 impl<T: FromArgument> FromArgument for CommaList<T> {
+    const SPELLING: Spelling = T::SPELLING.of_list();
     const EXPECTS: &'static str = "a list, or items with commas between them";
     const OPTIONAL: bool = true;
 
