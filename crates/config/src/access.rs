@@ -27,7 +27,7 @@ pub struct FileAuth {
     pub grants: Vec<Grant>,
 }
 
-/// `publisher_acl_blacklist`, as patterns for [`is_name_match`].
+/// `publisher_acl_blacklist`, as patterns for [`is_name_barred`].
 #[derive(Clone, Debug, Default)]
 pub struct Blacklist {
     pub users: Vec<String>,
@@ -43,8 +43,22 @@ impl AccessConfig {
 
 /// Whether `pattern` matches all of `name`, as a glob or as a regular expression.
 pub fn is_name_match(pattern: &str, name: &str) -> bool {
-    let as_regex = || Regex::new(&format!(r"(?:{pattern})\Z"), Flags::NONE);
-    glob::matches(pattern, name) || as_regex().is_ok_and(|regex| regex.is_at_start(name) == Ok(true))
+    match_name(pattern, name) == Some(true)
+}
+
+/// Like [`is_name_match`], for a blacklist: a regular expression that gives up lets nothing through.
+pub fn is_name_barred(pattern: &str, name: &str) -> bool {
+    match_name(pattern, name) != Some(false)
+}
+
+/// `None` if the regular expression gave up.
+fn match_name(pattern: &str, name: &str) -> Option<bool> {
+    if glob::matches(pattern, name) {
+        return Some(true);
+    }
+    // Many a glob is no regular expression.
+    let Ok(regex) = Regex::new(&format!(r"(?:{pattern})\Z"), Flags::NONE) else { return Some(false) };
+    regex.is_at_start(name).ok()
 }
 
 pub(crate) fn read(reader: &mut Reader) -> AccessConfig {

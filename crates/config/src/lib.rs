@@ -19,7 +19,7 @@ mod reactor;
 mod reader;
 mod schedule;
 
-pub use access::{AccessConfig, Blacklist, FileAuth, is_name_match};
+pub use access::{AccessConfig, Blacklist, FileAuth, is_name_barred, is_name_match};
 pub use acl::{Grant, Rule, Subject};
 pub use api::{API_CLIENTS, ApiConfig, TlsFiles};
 pub use common::{Common, Roots};

@@ -43,6 +43,7 @@ fn wrong_values_are_reported_together_with_their_places() {
     assert!(error.contains("/master:1: 'ret_port' is out of range"), "{error}");
     assert!(error.contains("/master:2: 'auto_accept' must be True or False"), "{error}");
     assert!(error.contains("/master:3: 'ext_pillar' has the kind 'stack'"), "{error}");
+    assert!(master_error("a: 1\ninclude: [{extra: conf}]").starts_with("/master:2: an include must be a path"));
     assert!(master_error("a: 1\nb: [\n").starts_with("/master:"));
 }
 

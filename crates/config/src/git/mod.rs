@@ -5,13 +5,13 @@ mod remote;
 
 use std::time::Duration;
 
-use natron_model::pyregex::{Flags, Regex};
-use natron_model::{FromArgument, OneOrMany, glob};
+use natron_model::{FromArgument, OneOrMany};
 use natron_value::{Map, Value};
 
 use self::options::{Options, entries};
 pub use self::remote::GitRemote;
 use crate::reader::Reader;
+use crate::{is_name_barred, is_name_match};
 
 /// Both families of settings, each without its prefix, and then what only one of them has.
 macro_rules! keys {
@@ -76,11 +76,9 @@ pub struct PillarRemote {
 impl StateRemote {
     /// Applies `saltenv_whitelist` and `saltenv_blacklist`, whose entries are names, globs or regular expressions.
     pub fn exposes(&self, environment: &str) -> bool {
-        let matches = |pattern: &String| {
-            let regex = || Regex::new(&format!(r"\A(?:{pattern})\Z"), Flags::default());
-            glob::matches(pattern, environment) || regex().is_ok_and(|it| it.is_found(environment).unwrap_or(false))
-        };
-        !self.denied.iter().any(matches) && (self.allowed.is_empty() || self.allowed.iter().any(matches))
+        let is_denied = self.denied.iter().any(|pattern| is_name_barred(pattern, environment));
+        let is_allowed = self.allowed.iter().any(|pattern| is_name_match(pattern, environment));
+        !is_denied && (is_allowed || self.allowed.is_empty())
     }
 }
 
