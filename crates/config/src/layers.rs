@@ -27,6 +27,36 @@ pub(crate) struct Layers {
 
 /// Reads a YAML mapping with its origins, or `None` if there is no such file.
 pub fn load_file(path: &Path) -> Result<Option<Map>, Diagnostic> {
+    load_with_names(path, &|_| false)
+}
+
+/// Whether a place in the config holds the name of an environment, a ref or a minion, so that `1.10` is not `1.1`.
+fn holds_names(path: &[Value]) -> bool {
+    const OF_REMOTE: [&str; 8] =
+        ["base", "branch", "env", "fallback", "name", "saltenv", "saltenv_whitelist", "saltenv_blacklist"];
+    const OTHERS: [&str; 9] = [
+        "id",
+        "file_roots",
+        "pillar_roots",
+        "saltenv",
+        "pillarenv",
+        "state_top_saltenv",
+        "default_top",
+        "env_order",
+        "environment",
+    ];
+    let keys: Vec<&str> = path.iter().map(|key| key.as_str().unwrap_or_default()).collect();
+    match keys[..] {
+        ["gitfs_remotes", _, option, ..] | ["ext_pillar", "git", _, option, ..] => OF_REMOTE.contains(&option),
+        [key, ..] => {
+            let of_remote = key.strip_prefix("gitfs_").or(key.strip_prefix("git_pillar_"));
+            OTHERS.contains(&key) || of_remote.is_some_and(|option| OF_REMOTE.contains(&option))
+        }
+        [] => false,
+    }
+}
+
+fn load_with_names(path: &Path, holds_names: &dyn Fn(&[Value]) -> bool) -> Result<Option<Map>, Diagnostic> {
     let name: Arc<str> = path.to_string_lossy().into();
     let mut bytes = Vec::new();
     let limit = LARGEST_FILE_MIB << 20;
@@ -40,7 +70,7 @@ pub fn load_file(path: &Path) -> Result<Option<Map>, Diagnostic> {
     }
     let text = decode_text(bytes).map_err(|error| Diagnostic::new(format!("{name}:{error}")))?;
     let at = |line| Origin { file: name.clone(), line };
-    match yaml::load_located(&text, &at) {
+    match yaml::load_as_written(&text, Some(&at), holds_names) {
         Ok(Value::Map(map)) => Ok(Some(map)),
         Ok(Value::Null) => Ok(Some(Map::new())),
         Ok(other) => {
@@ -102,7 +132,7 @@ impl Layers {
     }
 
     fn read(&mut self, path: &Path) -> Result<Map, Diagnostic> {
-        let Some(data) = load_file(path)? else { return Ok(Map::new()) };
+        let Some(data) = load_with_names(path, &holds_names)? else { return Ok(Map::new()) };
         self.files.push(Layer { path: path.to_owned(), data: data.clone() });
         Ok(data)
     }
