@@ -8,6 +8,7 @@ mod mine;
 mod saltutil;
 mod schedule;
 mod state;
+pub mod switches;
 mod sync;
 mod sys;
 
@@ -53,11 +54,13 @@ pub fn signatures() -> BTreeMap<&'static str, &'static Signature> {
 
 /// A function of the tree's `_modules` wins over a built-in one.
 pub fn dispatch(session: &Arc<Session>, call: &Call) -> CallResult {
+    switches::check_inner_call(session, &call.function)?;
     crate::python::call(session, call)?.map_or_else(|| call_built_in(session, &session.host, call), Ok)
 }
 
 pub fn call_built_in(session: &Arc<Session>, host: &Host, call: &Call) -> CallResult {
     let function = call.function.as_str();
+    switches::check_enabled(session, function)?;
     if OWN.signature(function).is_some() {
         OWN.call(session, call)
     } else if pure_functions().signature(function).is_some() {

@@ -10,7 +10,10 @@ use natron_model::{
 use natron_states::RunOptions;
 use natron_value::{Map, Value, map};
 
+use super::disabled;
 use super::options::{Names, Run, RunArguments, is_set, named_sls};
+use super::settings::StateSettings;
+use crate::functions::switches;
 use crate::overrides::Overrides;
 use crate::run_lock::RunLock;
 use crate::session::Session;
@@ -113,12 +116,13 @@ fn sls_or_top(names: Option<Names>) -> CallResult<Selection> {
 
 fn apply(caller: &Session, options: Keywords, selection: Selection) -> CallResult {
     let run = Run::new(caller, options, true)?;
-    execute(&run, &run.request(selection, Layer::Low))
+    execute(caller, &run, &run.request(selection, Layer::Low))
 }
 
 fn sls_id(caller: &Arc<Session>, args: SlsId) -> CallResult {
     let run = Run::new(caller, args.options, true)?;
-    execute(&run, &CompileRequest { only_ids: vec![args.id_], ..run.request(named_sls(args.mods)?, Layer::Low) })
+    let whole = run.request(named_sls(args.mods)?, Layer::Low);
+    execute(caller, &run, &CompileRequest { only_ids: vec![args.id_], ..whole })
 }
 
 fn single(caller: &Arc<Session>, args: Single) -> CallResult {
@@ -167,17 +171,28 @@ fn one_state(
     Ok(Selection::High(map! { id.to_string() => map! { module => body } }))
 }
 
-fn execute(run: &Run, request: &CompileRequest) -> CallResult {
-    let session = &run.session;
-    let _lock = match (!run.concurrent).then(|| RunLock::take(&session.job, run.queue)).transpose() {
+fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult {
+    let _lock = match (!run.concurrent).then(|| RunLock::take(&caller.job, run.queue)).transpose() {
         Ok(lock) => lock,
         Err(reason) => return Ok(super::failure([reason])),
     };
-    let low = match super::compile(session, request) {
+    // The host may have been frozen while this run waited for its turn.
+    switches::follow_grains_file(caller)?;
+    if let Some(refusal) = disabled::refusal(caller, &request.selection) {
+        // `module.run` would take a mere return for success.
+        return if caller.is_in_state_run { Err(CallError::Failed(refusal.value.to_string())) } else { Ok(refusal) };
+    }
+    let session = &run.applying_session(caller);
+    let mut low = match super::compile(session, request) {
         Ok(Compiled::Low(low)) => low,
         Ok(_) => return Err(CallError::failed("the master compiled another layer than was asked for")),
         Err(errors) => return Ok(errors),
     };
+    if let Some(failure) = low.as_empty_run() {
+        return Ok(failure);
+    }
+    let settings = StateSettings::of(session)?;
+    settings.prepare(&mut low);
     session.job.master.prefetch(&sources(session, &low)?)?;
 
     let (opts, job, total) = (session.opts(), session.job.clone(), low.chunks.len());
@@ -193,13 +208,14 @@ fn execute(run: &Run, request: &CompileRequest) -> CallResult {
         })),
     };
     let minion: Arc<dyn Minion> = session.clone();
-    let mut report = natron_states::run(&low, &session.host, &minion, &options);
+    let mut report = natron_states::run_barring(&low, &session.host, &minion, &options, &|chunk| settings.bar(chunk));
     session.hand_in_answers();
     let (overrides, given) = (Overrides::load(&session.job), session.pillar_overrides());
     overrides.warn(given, &session.pillar()?, &mut report.results);
     if !options.test {
         overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
     }
+    settings.trim(&request.selection, &mut report);
     Ok(Returned { retcode: if report.succeeded() { 0 } else { 2 }, value: report.into_value() })
 }
 

@@ -2,8 +2,10 @@
 
 mod apply;
 mod check;
+mod disabled;
 mod options;
 mod plan;
+mod settings;
 mod show;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ pub const OPTIONS: &natron_model::Signature = <options::RunArguments as natron_m
 pub fn register(registry: &mut Registry<Arc<Session>>) {
     apply::register(registry);
     check::register(registry);
+    disabled::register(registry);
     plan::register(registry);
     show::register(registry);
 }

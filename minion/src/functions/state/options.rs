@@ -5,8 +5,10 @@ use std::sync::Arc;
 use natron_model::{
     Arguments, CallError, CallResult, CompileRequest, FromArgument, Keywords, Layer, Minion, Selection, arguments,
 };
-use natron_value::{Map, Value};
+use natron_value::yaml::Spelling;
+use natron_value::{Map, Value, map};
 
+use crate::functions::switches;
 use crate::python;
 use crate::session::Session;
 
@@ -47,6 +49,7 @@ impl RunArguments {
 pub struct Names(pub Vec<String>);
 
 impl FromArgument for Names {
+    const SPELLING: Spelling = Spelling::Scalars;
     const EXPECTS: &'static str = "names, separated by commas";
 
     fn from_value(value: Value) -> Result<Names, String> {
@@ -63,6 +66,7 @@ pub struct Exclusions {
 }
 
 impl FromArgument for Exclusions {
+    const SPELLING: Spelling = Spelling::Scalars;
     const EXPECTS: &'static str = "SLS names or a list";
 
     fn from_value(value: Value) -> Result<Exclusions, String> {
@@ -83,6 +87,9 @@ pub struct Run {
     pub queue: bool,
     pub concurrent: bool,
     exclusions: Exclusions,
+    is_test_given: bool,
+    /// Whether the run's pillar says of `test` what the minion's usual one does.
+    has_usual_pillar: bool,
 }
 
 impl Run {
@@ -91,13 +98,20 @@ impl Run {
         let args = RunArguments::parse(&options).map_err(|error| {
             CallError::Arguments(error.to_string().replacen(RunArguments::SIGNATURE.name(), &caller.job.function, 1))
         })?;
-        if !caller.is_in_state_run {
-            python::sync_for_states(
-                caller,
-                args.saltenv.clone().or(caller.opts().get_str("saltenv").map(str::to_owned)),
-            )?;
+        let opts = caller.opts();
+        let usual_saltenv = opts.get_str("saltenv").map(str::to_owned);
+        if is_set(&opts, "lock_saltenv") && args.saltenv.is_some() && args.saltenv != usual_saltenv {
+            return Err(CallError::failed("lock_saltenv is enabled, saltenv cannot be changed"));
         }
-        let overridden = python::overridden(caller.job.python().library());
+        if !caller.is_in_state_run {
+            python::sync_for_states(caller, args.saltenv.clone().or(usual_saltenv))?;
+        }
+        let saltenv_picks_pillar = args.saltenv.is_some() && is_set(&opts, "pillarenv_from_saltenv");
+        let has_usual_pillar = !saltenv_picks_pillar
+            && args.pillarenv.is_none()
+            && args.pillar.as_ref().is_none_or(|pillar| !pillar.contains_key("test"));
+        let mut overridden = python::overridden(caller.job.python().library());
+        overridden.extend(switches::forbidden_in_runs(caller));
         let mut overrides: Map = [
             // Templates and the engine must not take a short cut to these built-in functions.
             ("__overridden", Some(overridden).filter(|names| !names.is_empty()).into()),
@@ -110,7 +124,7 @@ impl Run {
         .collect();
         overrides.retain(|_, value| !value.is_null());
         // `test=False` overrides the config, but a dry run never starts a real one.
-        if caller.is_in_state_run && is_set(&caller.opts(), "test") {
+        if caller.is_in_state_run && is_set(&opts, "test") {
             overrides.insert("test", true);
         }
         let session = caller.nested(&overrides, args.pillar, applies);
@@ -119,8 +133,25 @@ impl Run {
             // A run inside a run would otherwise wait for itself.
             concurrent: args.concurrent || caller.is_in_state_run,
             exclusions: args.exclude.unwrap_or_default(),
+            is_test_given: args.test.is_some(),
+            has_usual_pillar,
             session,
         })
+    }
+
+    /// The session to apply states in. As in Salt, `test: True` in grains or pillar makes a dry run the default.
+    pub fn applying_session(&self, caller: &Session) -> Arc<Session> {
+        if self.is_test_given || caller.is_in_state_run || is_set(&self.session.opts(), "test") {
+            return self.session.clone();
+        }
+        // If the run's own pillar is broken, its compile says so.
+        let source = if self.has_usual_pillar { &self.session } else { caller };
+        let in_pillar = || source.pillar().ok()?.get("test").cloned();
+        if caller.grains().get("test").cloned().or_else(in_pillar).is_some_and(|test| matches!(test, Value::Bool(true)))
+        {
+            return self.session.nested(&map! { "test" => true }, None, true);
+        }
+        self.session.clone()
     }
 
     pub fn request(&self, selection: Selection, layer: Layer) -> CompileRequest {
