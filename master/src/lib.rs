@@ -2,25 +2,31 @@
 //!
 //! - `ledger` owns keys, connections and jobs on one thread, and commits each change before anyone hears of it.
 //!   With a shared database it also deals with the other masters. `records` opens the store.
-//! - `listener` and `link` serve minions' connections; `requests` answers what their jobs ask for.
+//! - `listener` and `link` serve minions' connections, and `autosign` judges new keys; `requests` answers what their
+//!   jobs ask for.
 //! - `events` tells subscribers what has happened; `mine` reads what minions share.
 //! - `reactor` starts jobs and runners for events.
-//! - `trees` takes the snapshots that jobs are pinned to; `remotes` keeps those from git up to date.
-//! - `render` runs the compiler in worker processes.
+//! - `trees` takes snapshots, and `pinned` holds a job to its own; `remotes` keeps those from git up to date.
+//! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains.
 //! - `review` checks and compares trees for minions without asking them.
-//! - `clients` serves the local socket; `targeting` resolves targets; `runners` are `natron-run`'s functions.
+//! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
+//! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
 //! - `api` serves HTTP, with `metrics`; `access` decides what its users and those of `users_socket` may do.
 
 mod access;
 mod api;
+mod approval;
+mod autosign;
 mod clients;
 mod daemon;
 mod events;
+mod large_results;
 mod ledger;
 mod link;
 mod listener;
 mod metrics;
 mod mine;
+mod pinned;
 mod reactor;
 mod records;
 mod remotes;
@@ -29,6 +35,8 @@ mod requests;
 mod review;
 mod runners;
 mod scans;
+mod stop;
+mod submission;
 mod targeting;
 mod trees;
 mod users_socket;

@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use anyhow::bail;
 use natron_bus::minion::{Admission, FromMaster, FromMinion, Report};
-use natron_bus::{Acceptor, BusError, HANDSHAKE_TIME};
+use natron_bus::{Acceptor, BusError, HANDSHAKE_TIME, PublicKey};
 use natron_model::{Jid, MinionId};
+use natron_value::Map;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use crate::autosign::{self, Verdict};
 use crate::ledger::{Batch, Enrolment, HeldReport, JobNews, Ledger, Link};
 use crate::listener::Place;
 use crate::requests::Requests;
-use crate::{Master, render};
+use crate::{Master, approval, render};
 
 type Connection = natron_bus::Connection<FromMinion, FromMaster>;
 
@@ -50,9 +52,12 @@ async fn admit(
 ) -> anyhow::Result<(Connection, MinionId)> {
     let enrol = async {
         let mut connection = Connection::accept(stream, acceptor).await?;
-        let FromMinion::Enrol { id } = connection.receive().await? else { bail!("the peer did not enrol") };
+        let FromMinion::Enrol { id, autosign_grains } = connection.receive().await? else {
+            bail!("the peer did not enrol")
+        };
         let (minion, key) = (id.clone(), connection.peer_key());
-        let enrolment = master.ledger.ask(move |ledger, batch| ledger.enrol(batch, minion, key)).await;
+        let verdict = judge_key(master, &id, key, autosign_grains).await?;
+        let enrolment = master.ledger.ask(move |ledger, batch| ledger.enrol(batch, minion, key, verdict)).await;
         let deferred = |_| Enrolment::Decided(Admission::Deferred("the master cannot write its records".to_owned()));
         Ok((connection, id, enrolment.unwrap_or_else(deferred)))
     };
@@ -85,6 +90,20 @@ async fn admit(
     Ok((connection, id))
 }
 
+/// A minion that is accepted already does not make the master read any list.
+async fn judge_key(master: &Master, id: &MinionId, key: PublicKey, grains: Map) -> anyhow::Result<Verdict> {
+    let config = master.config.enrolment.clone();
+    if [&config.autoreject_file, &config.autosign_file, &config.autosign_grains_dir].iter().all(|it| it.is_none()) {
+        return Ok(autosign::verdict(&config, id, &grains));
+    }
+    let minion = id.clone();
+    if master.ledger.read(move |ledger| ledger.keys.is_accepted(&minion, key)).await? {
+        return Ok(Verdict::Undecided);
+    }
+    let id = id.clone();
+    Ok(tokio::task::spawn_blocking(move || autosign::verdict(&config, &id, &grains)).await?)
+}
+
 async fn converse(
     connection: &mut Connection,
     link: &Link,
@@ -95,7 +114,7 @@ async fn converse(
     let introduction = timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
     let FromMinion::Introduce { report, daemon } = introduction else { bail!("it did not introduce itself") };
     let report = vouch_for(report, &link.minion)?;
-    let mut requests = Requests::new(master.clone(), link.clone(), report.clone());
+    let mut requests = Requests::new(master.clone(), link.clone(), report.clone(), daemon.is_some());
     let own = link.clone();
     let heartbeat = master.config.heartbeat_interval;
     connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
@@ -109,6 +128,10 @@ async fn converse(
             FromMinion::Report(report) => {
                 let report = vouch_for(report, &link.minion)?;
                 requests.report = report.clone();
+                // Otherwise the next pillar does it, but the minion could go back to its old grains before that.
+                if let Err(error) = approval::approved_grains(master, &link.minion, &report.grains()).await {
+                    tracing::warn!("{}: cannot note which of its grains were ordered: {error:#}", link.minion);
+                }
                 as_daemon(master, link, |ledger, batch, link| ledger.fleet.update(batch, &link.minion, report)).await;
             }
             FromMinion::Claim(jid) => hear(master, link, jid, JobNews::Claim).await,

@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
 use natron_model::provenance::Provenance;
-use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
+use natron_model::{Compiled, Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
+use natron_store::ApprovalWrite;
 use natron_value::{Map, Value};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
+use crate::approval::{self, Compilation, PillarError};
 use crate::ledger::{Batch, HeldReport, Ledger, Link};
-use crate::trees::{Pinned, off_thread};
+use crate::pinned::Pinned;
+use crate::stop::Stop;
+use crate::trees::off_thread;
 use crate::{Master, mine, render, review};
 
 /// The most requests of one connection that are worked on, and the most jobs that are remembered for it.
@@ -25,6 +29,8 @@ pub struct Requests {
     master: Arc<Master>,
     link: Link,
     pub report: HeldReport,
+    /// Otherwise it is a `natron-call`.
+    is_daemon: bool,
     runs: VecDeque<(Jid, Arc<Run>)>,
     in_flight: Arc<Semaphore>,
 }
@@ -33,15 +39,31 @@ pub struct Requests {
 #[derive(Default)]
 struct Run {
     pinned: OnceCell<Arc<Pinned>>,
-    pillars: tokio::sync::Mutex<VecDeque<(PillarRequest, Map)>>,
+    pillars: tokio::sync::Mutex<VecDeque<CompiledPillar>>,
+    /// Ends its compiles once nobody waits for them.
+    stop: Stop,
     pillar_errors: parking_lot::Mutex<Option<Diagnostics>>,
     /// For `pillar.explain`. It names files and values that the minion must not learn.
     explanation: parking_lot::Mutex<Option<Provenance>>,
 }
 
+struct CompiledPillar {
+    request: PillarRequest,
+    /// The grains can change in the middle of a job.
+    report: HeldReport,
+    pillar: Map,
+}
+
+impl Drop for Requests {
+    fn drop(&mut self) {
+        self.runs.iter().for_each(|(_, run)| run.stop.trigger("the connection has ended".to_owned()));
+    }
+}
+
 impl Requests {
-    pub fn new(master: Arc<Master>, link: Link, report: HeldReport) -> Requests {
-        Requests { master, link, report, runs: VecDeque::new(), in_flight: Arc::new(Semaphore::new(MAX_AT_ONCE)) }
+    pub fn new(master: Arc<Master>, link: Link, report: HeldReport, is_daemon: bool) -> Requests {
+        let in_flight = Arc::new(Semaphore::new(MAX_AT_ONCE));
+        Requests { master, link, report, is_daemon, runs: VecDeque::new(), in_flight }
     }
 
     /// Replies when the answer is ready, without holding up the connection.
@@ -51,13 +73,18 @@ impl Requests {
         let Ok(permit) = self.in_flight.clone().try_acquire_owned() else {
             return drop(send(Reply::failed(format!("the minion has its limit of {MAX_AT_ONCE} requests under way"))));
         };
-        let run = if matches!(request, Request::PillarOutsideJob(_)) { Arc::default() } else { self.run(&jid) };
-        let (master, link, report) = (self.master.clone(), self.link.clone(), self.report.clone());
+        let outside_job = || Arc::new(Run { pinned: OnceCell::from(Arc::default()), ..Run::default() });
+        let run = if matches!(request, Request::PillarOutsideJob(_)) { outside_job() } else { self.run(&jid) };
+        let (master, link, held_report) = (self.master.clone(), self.link.clone(), self.report.clone());
+        let is_daemon = self.is_daemon;
         tokio::spawn(async move {
-            let _turn = take_turn(&request).await;
-            let asker = Asker { master, link, report: report.unpack(), run, jid };
-            let reply = Box::pin(asker.answer(request)).await.unwrap_or_else(Reply::Failed);
-            asker.record_revisions().await;
+            let work = async {
+                let _turn = take_turn(&request).await;
+                let report = held_report.unpack();
+                let asker = Asker { master, link, report, held_report, is_daemon, run: run.clone(), jid };
+                Box::pin(asker.answer(request)).await.unwrap_or_else(Reply::Failed)
+            };
+            let reply = run.stop.unless_stopped(work).await.unwrap_or_else(Reply::failed);
             if let Err(error) = send(reply) {
                 let _ = send(Reply::failed(format!("the master cannot send its answer: {error}")));
             }
@@ -78,6 +105,7 @@ impl Requests {
     /// Forgets the job, and gives the operator what the minion was not shown about its pillar.
     pub fn finish(&mut self, jid: &Jid, outcome: Outcome) -> Outcome {
         let run = self.runs.iter().position(|(known, _)| known == jid).and_then(|index| self.runs.remove(index));
+        run.iter().for_each(|(_, run)| run.stop.trigger("the job has ended".to_owned()));
         if let Some(explanation) = run.as_ref().and_then(|(_, run)| run.explanation.lock().take()) {
             return explained(outcome, &explanation);
         }
@@ -127,18 +155,23 @@ struct Asker {
     master: Arc<Master>,
     link: Link,
     report: Report,
+    held_report: HeldReport,
+    is_daemon: bool,
     run: Arc<Run>,
     jid: Jid,
 }
 
 impl Asker {
     async fn answer(&self, request: Request) -> Result<Reply, Diagnostics> {
-        let pinned = self.run.pinned.get_or_init(|| self.job_snapshots()).await;
-        let states = async || self.master.trees.states(pinned).await;
+        let pinned = self.run.pinned.get_or_try_init(|| self.job_snapshots()).await?;
         Ok(match request {
-            Request::Outline => Reply::Outline(states().await?.outline()),
+            Request::Outline => {
+                let outline = pinned.states(&self.master).await?.outline();
+                pinned.require_unchanged(&self.master, &[]).await?;
+                Reply::Outline(outline)
+            }
             Request::Files(request) => {
-                let snapshot = states().await?;
+                let snapshot = pinned.states(&self.master).await?;
                 Reply::Files(off_thread(move || snapshot.serve(&request)).await?)
             }
             Request::Pillar(request) | Request::PillarOutsideJob(request) => {
@@ -156,32 +189,47 @@ impl Asker {
                 found.map_or_else(Reply::failed, Reply::Data)
             }
             Request::ExplainPillar(request, question) => {
+                let pillar = self.pillar(pinned, request.clone()).await?;
                 let explained = render::explain_pillar(&self.master, pinned, &self.report, request, question).await;
-                let (explanation, pillar) = explained.map_err(|errors| self.withhold(errors))?;
-                *self.run.explanation.lock() = Some(explanation);
+                *self.run.explanation.lock() = Some(explained.map_err(|errors| self.withhold(errors))?);
                 Reply::Pillar(pillar)
             }
-            Request::Compile(compile) => {
-                let Compile { request, pillar, opts, grains, moment, answers } = *compile;
-                let pillar = self.pillar(pinned, pillar).await?;
-                let facts = render::state_facts(
-                    &self.master.config,
-                    &self.report,
-                    Facts { grains, pillar: pillar.clone(), opts },
-                );
-                let work = render::Work::States { request, moment, answers: answers.clone() };
-                let reply = self.master.workers.run(states().await?, facts, work).await;
-                if !matches!(reply, Ok(Reply::Suspended(_))) {
-                    review::remember(&self.master, &self.link, &self.report, &pillar, answers).await;
-                }
-                reply?
-            }
+            Request::Compile(compile) => self.compile(pinned, *compile).await?,
             Request::Answers(pillar, answers) => {
                 let pillar = self.pillar(pinned, pillar).await?;
                 review::remember(&self.master, &self.link, &self.report, &pillar, answers).await;
                 Reply::Data(true.into())
             }
         })
+    }
+
+    async fn compile(&self, pinned: &Pinned, compile: Compile) -> Result<Reply, Diagnostics> {
+        let Asker { master, link, report, jid, .. } = self;
+        let pillar = self.pillar(pinned, compile.pillar.clone()).await?;
+        let states = pinned.states(master).await?;
+        pinned.require_unchanged(master, &Vec::from_iter(compile.request.saltenv.as_deref())).await?;
+        let claimed = Facts { grains: compile.grains.clone(), pillar: pillar.clone(), opts: compile.opts.clone() };
+        let facts = render::state_facts(&master.config, report, claimed);
+        let work = render::Work::States {
+            request: compile.request.clone(),
+            moment: compile.moment,
+            answers: compile.answers.clone(),
+        };
+        let reply = master.workers.run(states, facts, work).await;
+        if !matches!(reply, Ok(Reply::Suspended(_))) {
+            review::remember(master, link, report, &pillar, compile.answers.clone()).await;
+        }
+        let reply = reply?;
+        if let Reply::Compiled(Compiled::Low(low)) = &reply {
+            let mut environments: Vec<_> = low.chunks.iter().map(|chunk| chunk.environment.as_str()).collect();
+            environments.dedup();
+            pinned.require_unchanged(master, &environments).await?;
+        }
+        let compilation = Compilation { master, pinned, minion: &link.minion, report, jid, compile: &compile };
+        if let Err(error) = compilation.note_orders(&reply).await {
+            tracing::warn!("{}: cannot note the grains that its states set: {error:#}", link.minion);
+        }
+        Ok(reply)
     }
 
     /// Gives the ledger a message with its size, and answers once that is committed.
@@ -195,36 +243,45 @@ impl Asker {
         taken.flatten().map_or_else(Reply::failed, |()| Reply::Data(true.into()))
     }
 
-    async fn record_revisions(&self) {
-        let revisions = self.run.pinned.get().map(|pinned| pinned.new_revisions()).unwrap_or_default();
-        if !revisions.is_empty() {
-            let jid = self.jid.clone();
-            let record = move |ledger: &mut Ledger, batch: &mut Batch| {
-                if ledger.jobs.pinned(&jid).is_some() {
-                    batch.write(natron_store::Write::Revisions(jid, revisions));
-                }
-            };
-            self.master.ledger.tell(record).await;
-        }
-    }
-
     /// `natron-call` has no job on the master, and gets snapshots of its own.
-    async fn job_snapshots(&self) -> Arc<Pinned> {
+    async fn job_snapshots(&self) -> Result<Arc<Pinned>, Diagnostic> {
         let jid = self.jid.clone();
-        self.master.ledger.read(move |ledger| ledger.jobs.pinned(&jid)).await.ok().flatten().unwrap_or_default()
+        let pinned = self.master.ledger.read(move |ledger| ledger.jobs.pinned(&jid)).await;
+        let pinned = pinned.map_err(|error| Diagnostic::new(error.to_string()))?;
+        Ok(pinned.unwrap_or_else(|| Arc::new(Pinned::of_both())))
     }
 
     /// Compiled once, however often the states' compile is replayed.
     async fn pillar(&self, pinned: &Pinned, request: PillarRequest) -> Result<Map, Diagnostics> {
+        let Asker { master, link, report, held_report, .. } = self;
         let mut pillars = self.run.pillars.lock().await;
-        if let Some((_, pillar)) = pillars.iter().find(|(known, _)| *known == request) {
-            return Ok(pillar.clone());
+        if let Some(known) = pillars.iter().find(|known| known.request == request && known.report.is_same(held_report))
+        {
+            return Ok(known.pillar.clone());
         }
-        let compiled = render::pillar(&self.master, pinned, &self.report, request.clone()).await;
-        let pillar = compiled.map_err(|errors| self.withhold(errors))?;
+        let compiled = approval::pillar(master, pinned, &link.minion, report, request.clone()).await;
+        let asked: Vec<_> = [&request.pillarenv, &request.saltenv].into_iter().flatten().map(String::as_str).collect();
+        pinned.require_unchanged(master, &asked).await?;
+        let pillar = match compiled {
+            Ok(pillar) => pillar,
+            Err(PillarError::Failed(errors)) => return Err(self.withhold(errors).into()),
+            Err(PillarError::Unapproved(refusal)) => return Err(self.refuse(refusal).await.into()),
+        };
         pillars.truncate(PILLARS_PER_JOB - 1);
-        pillars.push_front((request, pillar.clone()));
+        pillars.push_front(CompiledPillar { request, report: held_report.clone(), pillar: pillar.clone() });
         Ok(pillar)
+    }
+
+    /// The master keeps no report of a `natron-call`, so its grains are noted for `pillar.approve`.
+    async fn refuse(&self, refusal: Diagnostic) -> Diagnostic {
+        tracing::error!("{refusal}");
+        let refused = (!self.is_daemon).then(|| self.report.grains.clone());
+        if let Err(error) =
+            approval::write(&self.master, &self.link.minion, vec![ApprovalWrite::Refused(refused)]).await
+        {
+            tracing::warn!("{}: cannot note its grains: {error:#}", self.link.minion);
+        }
+        refusal
     }
 
     /// Keeps pillar's errors for the log and the operator, and gives what the minion may know of them.

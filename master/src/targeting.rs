@@ -7,9 +7,9 @@ use natron_model::{Ending, MinionId, Outcome};
 use tokio::task::JoinSet;
 
 use crate::ledger::{Ledger, Roster, Selection};
+use crate::pinned::Pinned;
 use crate::requests::without_source;
-use crate::trees::Pinned;
-use crate::{Master, render};
+use crate::{Master, approval};
 
 /// Keeps the workers busy, without the grains and pillar of the whole fleet in memory.
 const PILLARS_AT_ONCE: usize = 256;
@@ -47,7 +47,8 @@ async fn match_with_pillar(
             let (master, pinned) = (master.clone(), pinned.clone());
             compiles.spawn(async move {
                 let request = report.usual_pillar();
-                (id, render::pillar(&master, &pinned, &report, request).await, report.grains)
+                let pillar = approval::pillar(&master, &pinned, &id, &report, request).await;
+                (id, pillar, report.grains)
             });
         }
         match compiles.join_next().await.transpose()? {
@@ -55,8 +56,8 @@ async fn match_with_pillar(
                 let minion = KnownMinion { id, grains, pillar };
                 selection.matched.extend(matcher.matches(&minion).then_some(minion.id));
             }
-            Some((id, Err(errors), _)) => {
-                let errors: Vec<_> = errors.0.iter().map(without_source).collect();
+            Some((id, Err(error), _)) => {
+                let errors: Vec<_> = error.into_diagnostics().0.iter().map(without_source).collect();
                 let reason = format!("The target could not be tried on it. {}", errors.join("\n"));
                 selection.excluded.push((id, Outcome::missing(Ending::Skipped, &reason)));
             }

@@ -27,7 +27,7 @@ pub struct CallOptions {
 pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<Outcome> {
     let (profile, jid) = (Profile::collect(&config)?, Jid::at(jiff::Timestamp::now()));
     let (master, settings): (Arc<dyn Master>, _) = if options.local {
-        (Arc::new(LocalMaster::new(config)), map! { "file_client" => "local" })
+        (Arc::new(LocalMaster::new(config, &call.function)), map! { "file_client" => "local" })
     } else {
         let (line, settings) = DirectLine::open(&config, &profile, jid.clone())?;
         (Arc::new(RemoteMaster::new(Arc::new(line), &profile.data_dir)), settings)
@@ -48,7 +48,7 @@ struct DirectLine {
 
 impl DirectLine {
     fn open(config: &MinionConfig, profile: &Profile, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
-        let credentials = Credentials::load(config, profile.id.clone())?;
+        let credentials = Credentials::load(config, profile)?;
         // A thread of its own keeps the heartbeats going while the function runs.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)

@@ -81,9 +81,18 @@ impl Journal {
     }
 
     pub fn jids(&self) -> Vec<Jid> {
-        let files = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let listed = std::fs::read_dir(&self.folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let files = listed.unwrap_or_else(|error| {
+            if error.kind() != io::ErrorKind::NotFound {
+                tracing::error!(
+                    "cannot read {}, so the jobs in it are lost from sight: {error}",
+                    self.folder.display()
+                );
+            }
+            Vec::new()
+        });
         let mut jids: Vec<Jid> =
-            files.filter_map(|file| file.file_name().to_str()?.strip_suffix(".job")?.parse().ok()).collect();
+            files.iter().filter_map(|file| file.file_name().to_str()?.strip_suffix(".job")?.parse().ok()).collect();
         jids.sort();
         jids
     }
@@ -102,17 +111,38 @@ impl Journal {
 
     /// What came of a job whose process is gone. `end` says how that ended, as far as is known.
     pub fn outcome(&self, jid: &Jid, end: &str) -> Outcome {
-        let interrupted = |reason: String| Outcome::missing(Ending::Interrupted, &reason);
-        match self.read(jid, "result") {
-            Ok(outcome) => outcome,
+        let (ending, reason) = match self.read(jid, "result") {
+            Ok(outcome) => return outcome,
             Err(_) if self.path(jid, "killed").exists() => {
-                Outcome::missing(Ending::Killed, "The job was killed on request.")
+                (Ending::Killed, "The job was killed on request.".to_owned())
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                interrupted(format!("{end} before the job had finished. It will not be run again."))
+                (Ending::Interrupted, format!("{end} before the job had finished. It will not be run again."))
             }
-            Err(error) => interrupted(format!("{} cannot be read: {error}", self.path(jid, "result").display())),
-        }
+            Err(error) => {
+                (Ending::Interrupted, format!("{} cannot be read: {error}", self.path(jid, "result").display()))
+            }
+        };
+        let is_at_work = self.has_commands_left(jid);
+        let remark = if is_at_work { " Commands that it started are still running." } else { "" };
+        Outcome { is_at_work, ..Outcome::missing(ending, &format!("{reason}{remark}")) }
+    }
+
+    /// Whether anything lives on in the process group of a job whose own process is gone.
+    pub fn has_commands_left(&self, jid: &Jid) -> bool {
+        let Ok(Entry { pid: group, .. }) = self.read(jid, "job") else { return false };
+        let is_living_member = |process: std::fs::DirEntry| {
+            let stat = std::fs::read(process.path().join("stat")).ok()?;
+            let stat = String::from_utf8_lossy(&stat);
+            // After the program's name in parentheses come its state, its parent and its group.
+            let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+            let is_zombie = fields.next()? == "Z";
+            (!is_zombie && fields.nth(1)?.parse() == Ok(group)).then(|| process.file_name())
+        };
+        let members: Vec<_> =
+            std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(is_living_member).collect();
+        // A group with its leader is another's, which has been given the same number after a reboot.
+        !members.is_empty() && !members.contains(&group.to_string().into())
     }
 
     /// Signals the job's whole process group.

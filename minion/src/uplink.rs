@@ -10,14 +10,19 @@ use natron_bus::minion::{Admission, FromMaster, FromMinion, Reply, Request};
 use natron_bus::{BusError, Connector, HANDSHAKE_TIME, KeyPair, PublicKey, Sender};
 use natron_config::{MasterAddress, MinionConfig, create_data_dir};
 use natron_model::{Jid, MinionId};
+use natron_value::Map;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
+use crate::profile::Profile;
+
 pub type Connection = natron_bus::Connection<FromMaster, FromMinion>;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
+/// They must fit in the one small message that a master takes from a stranger.
+const LARGEST_AUTOSIGN_GRAINS: usize = 3 << 10;
 
 /// How long a running job waits for a lost master, or a lost daemon, before its request fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -25,6 +30,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// This minion's key, and what it expects of the master's.
 pub struct Credentials {
     id: MinionId,
+    autosign_grains: Map,
     connector: Connector,
     master_finger: Option<String>,
     pin_file: PathBuf,
@@ -36,10 +42,16 @@ pub fn key_pair(data_dir: &std::path::Path) -> std::io::Result<KeyPair> {
 }
 
 impl Credentials {
-    pub fn load(config: &MinionConfig, id: MinionId) -> anyhow::Result<Credentials> {
+    pub fn load(config: &MinionConfig, profile: &Profile) -> anyhow::Result<Credentials> {
         let connector = Connector::new(&key_pair(&config.common.data_dir)?)?;
         let pin_file = config.common.data_dir.join("minion_master.pub");
-        Ok(Credentials { id, connector, master_finger: config.master_finger.clone(), pin_file })
+        let with_value = |name: &String| Some((name.clone(), profile.grains.get(name.as_str())?));
+        let autosign_grains: Map = config.autosign_grains.iter().filter_map(with_value).collect();
+        if natron_bus::encode(&autosign_grains)?.len() > LARGEST_AUTOSIGN_GRAINS {
+            bail!("the grains of `autosign_grains` are larger than the limit of {LARGEST_AUTOSIGN_GRAINS} bytes");
+        }
+        let master_finger = config.master_finger.clone();
+        Ok(Credentials { id: profile.id.clone(), autosign_grains, connector, master_finger, pin_file })
     }
 
     /// Connects and enrols. While the key is pending, `on_pending` decides whether to go on waiting.
@@ -51,7 +63,9 @@ impl Credentials {
         on_pending: impl Fn() -> anyhow::Result<()>,
     ) -> anyhow::Result<Connection> {
         let mut connection = self.connect(master, patience).await?;
-        connection.sender().send(&FromMinion::Enrol { id: self.id.clone() })?;
+        connection
+            .sender()
+            .send(&FromMinion::Enrol { id: self.id.clone(), autosign_grains: self.autosign_grains.clone() })?;
         let mut message =
             timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
         loop {
@@ -120,6 +134,10 @@ impl Uplink {
     /// Without a connection the message is lost. Whatever matters is sent again after reconnecting.
     pub fn send(&self, message: &FromMinion) -> Result<(), BusError> {
         self.sender.borrow().as_ref().map_or(Ok(()), |sender| sender.send(message))
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.sender.borrow().is_some()
     }
 
     /// Whether there is a connection with nothing left to send.

@@ -114,7 +114,7 @@ fn a_minion_that_stops_reading_is_dropped_and_the_others_go_on() {
     let (content, relay) = ("x".repeat(1 << 20), Relay::new(&fleet));
     fleet.state("large.txt", &content);
     let mut deaf = Peer::connect_to(relay.port, &KeyPair::generate());
-    deaf.send(&FromMinion::Enrol { id: "deaf".parse().unwrap() });
+    deaf.send(&FromMinion::Enrol { id: "deaf".parse().unwrap(), autosign_grains: Default::default() });
     deaf.receive().unwrap();
     deaf.introduce(Map::new());
     relay.allow(Flow::OnlyToMaster);
@@ -135,7 +135,7 @@ fn one_key_holds_only_so_many_connections() {
     let key = KeyPair::generate();
     let _silent: Vec<_> = (0..40).map(|_| Peer::enrol(&fleet, "rogue", &key)).collect();
     let extra = Peer::connect(&fleet, &key);
-    extra.send(&FromMinion::Enrol { id: "rogue".parse().unwrap() });
+    extra.send(&FromMinion::Enrol { id: "rogue".parse().unwrap(), autosign_grains: Default::default() });
     assert!(extra.last_words().is_empty());
     fleet.master.wait_for_log("rogue was disconnected: it has its limit of 40 connections");
     fleet.natron(&["web1", "test.ping"]).ok();

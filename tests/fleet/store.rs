@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Answer, Call, Ending, Jid, KeyState, MinionId, Order, Outcome, Rollout};
+use natron_model::{Answer, Call, Ending, Jid, KeyState, MinionId, Order, Outcome};
 use natron_store::{
     Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Revision, Standing, Store, TokenRecord,
     Write,
@@ -54,7 +54,7 @@ fn at(second: i64) -> Timestamp {
 
 pub fn add_job(second: i64, minions: &[MinionId]) -> (Jid, Write) {
     let (target, call) = (Target::new(TargetKind::Glob, "*"), Call::new("test.ping"));
-    let order = Order { target, call, user: "root".into(), rollout: Rollout::default() };
+    let order = Order::new(target, call, "root");
     let job = JobRecord { jid: Jid::at(at(second)), created: at(second), order, is_redacted: false };
     (job.jid.clone(), Write::AddJob(Box::new(job), minions.to_vec()))
 }
@@ -89,11 +89,8 @@ fn a_failed_commit_changes_nothing_and_pruning_spares_unfinished_jobs(open: &dyn
 }
 
 fn the_newest_answer_to_each_call_is_kept_within_bounds(open: &dyn Fn() -> Store) {
-    let answer = |command: usize, output: &str| Answer {
-        call: Call::new("cmd.run").arg(command.to_string()),
-        result: Ok(output.into()),
-        grains: None,
-    };
+    let answer =
+        |command: usize, output: &str| Answer::new(Call::new("cmd.run").arg(command.to_string()), Ok(output.into()));
     let (store, web, db) = (open(), id("web"), id("db"));
     let record = |minion: &MinionId, calls| store.commit(&[Write::Answers(minion.clone(), calls)]).unwrap();
     record(&db, [answer(1, "old"), answer(2, "old"), answer(1, "new")].map(Answered::Openly).into());
@@ -155,6 +152,21 @@ fn grains_mine_tokens_and_revisions_come_back_whole(open: &dyn Fn() -> Store) {
     assert_eq!(kept(), (Some(token.clone()), true));
     store.commit(&[Write::PruneExpired(at(10)), Write::DeleteMine(web.clone(), Some(entry.name))]).unwrap();
     assert_eq!((kept(), store.mine_sizes(&web).unwrap().len()), ((None, false), 0));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_of_the_first_schema_has_its_stored_grains_approved() {
+    let server = Postgres::started();
+    server.query(include_str!("../../crates/store/src/postgres/1.sql"));
+    server.query(
+        r"CREATE TABLE schema_versions (version bigint PRIMARY KEY);
+          INSERT INTO schema_versions VALUES (1);
+          INSERT INTO keys VALUES ('web1', 0, 'accepted', decode(repeat('07', 32), 'hex'));
+          INSERT INTO minions VALUES ('web1', 0, '\x81a4726f6c65a3776562', '\x80')",
+    );
+    let store = connect(&server.url()).unwrap();
+    assert_eq!(store.approval(&id("web1")).unwrap().unwrap().grains, map! { "role" => "web" });
 }
 
 #[test]

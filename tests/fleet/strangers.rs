@@ -51,7 +51,11 @@ fn an_unaccepted_rejected_or_impersonating_peer_gets_no_job_pillar_or_file() {
         }
     }
     let climber = Peer::connect(&fleet, &key);
-    climber.send_altered(&FromMinion::Enrol { id: "xxxetc".parse().unwrap() }, "xxx", "../");
+    climber.send_altered(
+        &FromMinion::Enrol { id: "xxxetc".parse().unwrap(), autosign_grains: Default::default() },
+        "xxx",
+        "../",
+    );
     assert!(climber.last_words().is_empty());
     fleet.key(&["-L"]).ok().lacks("etc");
 }
@@ -114,7 +118,7 @@ fn a_thousand_enrolments_that_nobody_accepts_are_capped() {
             async move {
                 let mut connection = peer::connect(port, &connector).await.unwrap();
                 let id = format!("stranger-{wave}-{number}").parse().unwrap();
-                connection.sender().send(&FromMinion::Enrol { id }).unwrap();
+                connection.sender().send(&FromMinion::Enrol { id, autosign_grains: Default::default() }).unwrap();
                 (connection.receive().await.unwrap(), connection)
             }
         });

@@ -1,10 +1,16 @@
 //! The messages between the master and its local clients. A client sends one request on a connection.
 
+use std::time::Duration;
+
 use natron_model::target::Target;
 use natron_model::{Call, Jid, KeyState, MinionId, Order, Outcome};
+use natron_value::Value;
 use serde::{Deserialize, Serialize};
 
 use crate::PublicKey;
+
+/// How often a master that is at work on a request says so.
+pub const HEARTBEAT: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ClientRequest {
@@ -18,7 +24,7 @@ pub enum ClientRequest {
     ListKeys,
     /// Answered by `Keys`, with those that were changed.
     ChangeKeys { action: KeyAction, keys: Vec<KeyEntry> },
-    /// Answered by `Returned`, perhaps after any number of `Printed` and `Remark`.
+    /// Answered by `Returned` or `ReturnedInParts`, perhaps after any number of `Printed`, `Remark` and `Started`.
     Runner { call: Call, user: String },
     /// Comes before a request, which is then made as this user of `external_auth`. It has no answer of its own.
     Login(Credentials),
@@ -55,6 +61,18 @@ pub enum ClientReply {
     /// A line about its progress, which is no part of its output.
     Remark(String),
     Returned(Outcome),
+    /// A return that is too large for one message. Each text in it that starts with `marker` stands for a `Part`.
+    ReturnedInParts {
+        outcome: Outcome,
+        marker: String,
+    },
+    /// The value may hold further markers.
+    Part {
+        marker: String,
+        value: Value,
+    },
+    /// Can come at any time, so that a client can tell a long job from a frozen master.
+    Heartbeat,
     /// The request is wrong, and nothing was done.
     Invalid(String),
     Failed(String),

@@ -18,6 +18,9 @@ pub enum FromMinion {
     /// The first message, and the only one allowed until the key is accepted.
     Enrol {
         id: MinionId,
+        /// The grains that its `autosign_grains` names.
+        #[serde(default)]
+        autosign_grains: Map,
     },
     /// The second. Without `daemon` it comes from `natron-call`, which takes no jobs.
     Introduce {
@@ -67,6 +70,9 @@ pub enum FromMaster {
     Offer {
         jid: Jid,
         call: Call,
+        /// An orchestration's secrets that the minion is given, and that no key gives away.
+        #[serde(default)]
+        secrets: Vec<String>,
     },
     /// Answers a claim. A granted one is on the master's disk.
     Permit {

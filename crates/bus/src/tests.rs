@@ -56,7 +56,7 @@ async fn refusal_of(bytes: Vec<u8>) -> String {
 async fn large_messages_arrive_whole_but_only_from_a_trusted_peer() {
     let (mut master, mut minion) = honest_pair().await;
     let call = Call::new("test.echo").arg("x".repeat(3 << 20));
-    master.sender().send(&FromMaster::Offer { jid: jid(), call: call.clone() }).unwrap();
+    master.sender().send(&FromMaster::Offer { jid: jid(), call: call.clone(), secrets: Vec::new() }).unwrap();
     let received = tokio::select! { message = minion.receive() => message, _ = master.receive() => unreachable!() };
     assert!(matches!(received, Ok(FromMaster::Offer { call: got, .. }) if got == call));
 
@@ -74,7 +74,8 @@ async fn claiming_anothers_key_fails_the_handshake() {
 #[tokio::test]
 async fn a_peer_that_does_not_read_is_dropped() {
     let (mut master, _minion) = honest_pair().await;
-    let offer = FromMaster::Offer { jid: jid(), call: Call::new("test.echo").arg("x".repeat(2 << 20)) };
+    let offer =
+        FromMaster::Offer { jid: jid(), call: Call::new("test.echo").arg("x".repeat(2 << 20)), secrets: Vec::new() };
     (0..40).for_each(|_| master.sender().send(&offer).unwrap());
     assert!(matches!(master.receive().await, Err(BusError::Overflow)));
 }

@@ -3,6 +3,7 @@
 use std::io::{BufReader, ErrorKind};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use natron_bus::client::{ClientReply, ClientRequest, Credentials};
@@ -22,19 +23,40 @@ impl std::fmt::Display for NotRunning {
 
 impl std::error::Error for NotRunning {}
 
+/// The master has taken the connection, and has then given no sign of life for this long.
+#[derive(Debug)]
+pub struct Frozen(Duration);
+
+impl std::fmt::Display for Frozen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the master has not answered for {:?}; it seems to be frozen", self.0)
+    }
+}
+
+impl std::error::Error for Frozen {}
+
+/// A busy master can be late with its heartbeat, so it gets this long however short the timeout is.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
 /// The replies to one request.
-pub struct Replies(BufReader<UnixStream>);
+pub struct Replies {
+    stream: BufReader<UnixStream>,
+    patience: Duration,
+}
 
 /// Fails with [`NotRunning`] if no master listens.
 pub fn send(config: &MasterConfig, request: &ClientRequest) -> anyhow::Result<Replies> {
     send_as(config, None, request)
 }
 
-/// Like [`send`], and with credentials, as that user of `external_auth`.
+/// Like [`send`], and with credentials, as that user of `external_auth`. The config's `timeout` bounds silence.
 pub fn send_as(config: &MasterConfig, login: Option<&Credentials>, request: &ClientRequest) -> anyhow::Result<Replies> {
-    let mut replies = Replies(BufReader::new(connect(config)?));
+    let stream = connect(config)?;
+    let patience = config.timeout.max(LEAST_PATIENCE);
+    stream.set_read_timeout(Some(patience)).and_then(|()| stream.set_write_timeout(Some(patience)))?;
+    let mut replies = Replies { stream: BufReader::new(stream), patience };
     for message in login.cloned().map(ClientRequest::Login).iter().chain([request]) {
-        if let Err(error) = local::write(replies.0.get_mut(), message) {
+        if let Err(error) = local::write(replies.stream.get_mut(), message) {
             if matches!(error, BusError::Io(_)) {
                 // The master may have said why it stopped reading.
                 replies.next()?;
@@ -63,12 +85,16 @@ fn connect(config: &MasterConfig) -> anyhow::Result<UnixStream> {
 impl Replies {
     /// `None` if the master went away. Its refusals are errors.
     pub fn next(&mut self) -> anyhow::Result<Option<ClientReply>> {
-        match local::read(&mut self.0) {
-            Ok(ClientReply::Invalid(reason)) => Err(BadUsage(reason).into()),
-            Ok(ClientReply::Failed(reason)) => Err(anyhow!(reason)),
-            Ok(reply) => Ok(Some(reply)),
-            Err(BusError::Closed | BusError::Io(_)) => Ok(None),
-            Err(error) => Err(error).context("cannot read the master's reply"),
+        loop {
+            return match local::read(&mut self.stream) {
+                Ok(ClientReply::Heartbeat) => continue,
+                Ok(ClientReply::Invalid(reason)) => Err(BadUsage(reason).into()),
+                Ok(ClientReply::Failed(reason)) => Err(anyhow!(reason)),
+                Ok(reply) => Ok(Some(reply)),
+                Err(BusError::Io(error)) if error.kind() == ErrorKind::WouldBlock => Err(Frozen(self.patience).into()),
+                Err(BusError::Closed | BusError::Io(_)) => Ok(None),
+                Err(error) => Err(error).context("cannot read the master's reply"),
+            };
         }
     }
 

@@ -97,6 +97,12 @@ impl Printer {
         self.outputter
     }
 
+    /// Whether printing minions one by one gives the same text as printing them together.
+    pub fn prints_minions_apart(&self) -> bool {
+        use Outputter::{Highstate, Nested, Quiet, Txt};
+        matches!(self.outputter, None | Some(Nested | Highstate | Txt | Quiet))
+    }
+
     pub fn print(&mut self, data: &Value, is_state_run: bool, failed: bool) -> anyhow::Result<()> {
         let natural = match self.options.form {
             Some(_) => Outputter::Readable,

@@ -4,18 +4,24 @@
 //! sends [`FileRequest`]s. Those name hashes only, so no path from a peer is ever opened.
 
 mod cache;
+mod digests;
+mod evidence;
+mod known;
 mod protocol;
 mod remote;
+mod roots;
 mod scan;
 mod snapshot;
+mod stamp;
 mod tree;
 mod verify;
 
 pub use cache::{Cache, DiskCache, MemoryCache};
+pub use digests::Digests;
 pub use protocol::{FileReply, FileRequest, Outline};
 pub use remote::RemoteFiles;
 pub use snapshot::Snapshot;
-pub use tree::{Ignore, Tree};
+pub use tree::{Ignore, MemoryFiles, Tree};
 pub use verify::Hashing;
 
 /// Files up to this size are held in memory by a snapshot, fetched in batches and cached by readers.

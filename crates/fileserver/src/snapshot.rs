@@ -10,7 +10,7 @@ use natron_model::{ContentHash, FileEntry, FileError, Files, Manifest};
 use serde_bytes::ByteBuf;
 
 use crate::verify::Verified;
-use crate::{FileReply, FileRequest, Outline, REPLY_SIZE};
+use crate::{Digests, FileReply, FileRequest, Outline, REPLY_SIZE};
 
 pub(crate) enum Content {
     Held(Arc<[u8]>),
@@ -26,12 +26,13 @@ pub struct Snapshot {
     parts: Vec<Arc<Snapshot>>,
     /// The manifests as they are sent, made when another process first asks.
     encoded: OnceLock<Vec<(ContentHash, Vec<u8>)>>,
+    digests: OnceLock<Digests>,
 }
 
 impl Snapshot {
     pub(crate) fn new(manifests: Vec<(String, Manifest)>, contents: HashMap<ContentHash, Content>) -> Snapshot {
         let manifests = manifests.into_iter().map(|(name, manifest)| (name, Arc::new(manifest))).collect();
-        Snapshot { manifests, contents, parts: Vec::new(), encoded: OnceLock::new() }
+        Snapshot { manifests, contents, parts: Vec::new(), encoded: OnceLock::new(), digests: OnceLock::new() }
     }
 
     /// Of files whose hashes are known already.
@@ -49,7 +50,7 @@ impl Snapshot {
                 None => manifests.push((name.clone(), manifest.clone())),
             }
         }
-        Snapshot { manifests, contents: HashMap::new(), parts, encoded: OnceLock::new() }
+        Snapshot { manifests, contents: HashMap::new(), parts, encoded: OnceLock::new(), digests: OnceLock::new() }
     }
 
     /// Whether an overlay of `parts` would hold the same.
@@ -67,6 +68,10 @@ impl Snapshot {
     pub fn outline(&self) -> Outline {
         let names = self.manifests.iter().map(|(name, _)| name.clone());
         Outline(names.zip(self.encoded().iter().map(|(hash, _)| *hash)).collect())
+    }
+
+    pub fn digests(&self) -> &Digests {
+        self.digests.get_or_init(|| Digests::of(&self.manifests))
     }
 
     /// Answers a reader in another process. It may read from disk.
@@ -127,7 +132,7 @@ fn open(path: &Path) -> Result<File, FileError> {
     File::open(path).map_err(|error| unreadable(path, &error))
 }
 
-fn unreadable(path: &Path, error: &std::io::Error) -> FileError {
+pub(crate) fn unreadable(path: &Path, error: &std::io::Error) -> FileError {
     FileError(format!("cannot read {}: {error}", path.display()))
 }
 

@@ -1,7 +1,8 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use natron_model::{ContentHash, Files};
 
@@ -66,4 +67,124 @@ fn small_files_come_in_one_batch() {
     files.prefetch(files.manifest("base").unwrap().files.values()).unwrap();
     assert_eq!(read(&files, "49").unwrap(), b"49");
     assert_eq!(requests.load(Ordering::Relaxed), 2, "one for the manifest and one for the files");
+}
+
+/// Two releases, in which every file of the states and of pillar holds the release's name.
+fn releases() -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    for release in ["A", "B"] {
+        for path in (0..200).map(|n| format!("{release}/{}/{}/{n}", ["salt", "pillar"][n % 2], n % 14)) {
+            let path = dir.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, release).unwrap();
+        }
+    }
+    dir
+}
+
+fn swap(link: &Path, target: &str) {
+    std::os::unix::fs::symlink(target, link.with_extension("new")).unwrap();
+    fs::rename(link.with_extension("new"), link).unwrap();
+}
+
+fn all_contents(snapshot: &Snapshot) -> Vec<Vec<u8>> {
+    snapshot.manifest("base").unwrap().files.keys().map(|path| read(snapshot, path).unwrap()).collect()
+}
+
+/// Calls `change` over and over for as long as `work` takes.
+fn while_changing<T>(change: impl Fn() + Sync, work: impl FnOnce() -> T) -> T {
+    let is_done = AtomicBool::new(false);
+    change();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(Ordering::Relaxed) {
+                change();
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        });
+        let done = work();
+        is_done.store(true, Ordering::Relaxed);
+        done
+    })
+}
+
+#[test]
+fn states_and_pillar_come_from_one_release_however_often_its_link_is_swapped() {
+    let dir = releases();
+    let current = dir.path().join("current");
+    let trees = ["salt", "pillar"].map(|name| tree(&[&current.join(name)]));
+    let swaps = AtomicUsize::new(0);
+    let taken = while_changing(
+        || swap(&current, ["A", "B"][swaps.fetch_add(1, Ordering::Relaxed) % 2]),
+        || (0..10).map(|_| Tree::snapshots(trees.each_ref())).collect::<Vec<_>>(),
+    );
+    for snapshots in taken {
+        let contents: Vec<_> = snapshots.iter().flat_map(|snapshot| all_contents(snapshot.as_ref().unwrap())).collect();
+        assert_eq!(contents, vec![contents[0].clone(); 200]);
+    }
+}
+
+#[test]
+fn a_large_file_still_comes_from_its_release_after_a_swap() {
+    let dir = releases();
+    fs::write(dir.path().join("A/salt/big"), vec![b'a'; 300_000]).unwrap();
+    fs::write(dir.path().join("B/salt/big"), vec![b'b'; 300_000]).unwrap();
+    swap(&dir.path().join("salt"), "A/salt");
+    let snapshot = tree(&[&dir.path().join("salt")]).snapshot().unwrap();
+    swap(&dir.path().join("salt"), "B/salt");
+    assert!(read(&*snapshot, "big").unwrap() == vec![b'a'; 300_000]);
+}
+
+#[test]
+fn the_evidence_names_what_changed_during_a_scan() {
+    use crate::evidence::{Evidence, Kind, Links};
+    use crate::stamp::Stamp;
+
+    let dir = releases();
+    let top = dir.path().canonicalize().unwrap();
+    swap(&top.join("current"), "A");
+    std::thread::sleep(4 * evidence::QUIET_TIME);
+    let mut evidence = Evidence::since(std::time::SystemTime::now());
+    let real = evidence.resolve(&mut Links::default(), &top, Path::new("current/salt")).unwrap();
+    assert_eq!(real, top.join("A/salt"));
+    evidence.note(Kind::Folder, real.clone(), Some(Stamp::of(&real.metadata().unwrap())));
+    assert!(evidence.disturbances().is_empty());
+
+    swap(&top.join("current"), "B");
+    fs::write(real.join("new"), "").unwrap();
+    fs::write(real.join("0/0"), "edited").unwrap();
+    evidence.note(Kind::File, real.join("0/0"), Some(Stamp::of(&real.join("0/0").metadata().unwrap())));
+    let named: Vec<_> = evidence.disturbances().into_iter().map(|(_, path)| path.to_owned()).collect();
+    assert_eq!(named, [top.join("current"), real.clone(), real.join("0/0")]);
+}
+
+#[test]
+fn a_root_that_has_vanished_fails_in_later_processes_too() {
+    let dir = releases();
+    let root = dir.path().join("A/pillar");
+    let scan = || {
+        let files = MemoryFiles { hashes: dir.path().join("hashes"), roots: dir.path().join("roots") };
+        let roots = vec![("base".to_owned(), vec![root.clone(), dir.path().join("never")])];
+        Tree::new(roots, Ignore::default(), Some(files)).snapshot().map(|it| all_contents(&it).len()).map_err(|it| it.0)
+    };
+    assert_eq!(scan(), Ok(100));
+    fs::remove_dir_all(&root).unwrap();
+    assert!(scan().unwrap_err().contains("A/pillar is gone"));
+    fs::create_dir(&root).unwrap();
+    assert!(scan().unwrap_err().contains("A/pillar is empty now"));
+    fs::write(root.join("top.sls"), "").unwrap();
+    assert_eq!(scan(), Ok(1));
+    fs::remove_file(root.join("top.sls")).unwrap();
+    assert_eq!(scan(), Ok(0));
+}
+
+#[test]
+fn digests_go_by_content_alone() {
+    let dirs = [releases(), releases()];
+    let digests = |index: usize, release| {
+        tree(&[&dirs[index].path().join(release).join("salt")]).snapshot().unwrap().digests().clone()
+    };
+    fs::create_dir(dirs[1].path().join("A/salt/0/.git")).unwrap();
+    assert_eq!(digests(0, "A"), digests(1, "A"));
+    assert_eq!(digests(0, "A").differences(&digests(0, "B")), ["base"]);
 }

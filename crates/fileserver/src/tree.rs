@@ -1,14 +1,19 @@
 //! A configured tree, which remembers enough to take its next snapshot cheaply.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use natron_model::pyregex::{Flags, Regex};
 use natron_model::{FileError, glob};
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::Snapshot;
-use crate::scan::{Known, Scan};
+use crate::evidence::{Kind, Links, QUIET_TIME};
+use crate::known::Known;
+use crate::roots::SeenRoots;
+use crate::scan::{Attempt, Findings, Scan};
 
 /// `file_ignore_glob` and `file_ignore_regex`.
 #[derive(Default)]
@@ -31,34 +36,101 @@ impl Ignore {
     }
 }
 
+/// The files in which a tree keeps what it knows from one process to the next.
+pub struct MemoryFiles {
+    pub hashes: PathBuf,
+    pub roots: PathBuf,
+}
+
 pub struct Tree {
     roots: Vec<(String, Vec<PathBuf>)>,
     ignore: Ignore,
-    /// Keeps large files' hashes from one process to the next.
-    hash_file: Option<PathBuf>,
-    known: Mutex<Option<Known>>,
+    memory_files: Option<MemoryFiles>,
+    /// Loaded at the first scan.
+    memory: Mutex<Option<Memory>>,
 }
+
+#[derive(Default)]
+struct Memory {
+    known: Known,
+    roots: SeenRoots,
+}
+
+/// A tree that keeps changing is scanned this often, with pauses that double, before its snapshot fails.
+const ATTEMPTS: u32 = 7;
 
 impl Tree {
     /// `roots` gives each environment's folders. A file in an earlier folder hides one in a later folder.
-    pub fn new(roots: Vec<(String, Vec<PathBuf>)>, ignore: Ignore, hash_file: Option<PathBuf>) -> Tree {
-        Tree { roots, ignore, hash_file, known: Mutex::new(None) }
+    pub fn new(roots: Vec<(String, Vec<PathBuf>)>, ignore: Ignore, memory_files: Option<MemoryFiles>) -> Tree {
+        Tree { roots, ignore, memory_files, memory: Mutex::new(None) }
     }
 
     /// Looks at every file, and reads those that changed since the last snapshot.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>, FileError> {
-        let mut known = self.known.lock();
-        let earlier = known.get_or_insert_with(|| self.hash_file.as_deref().map(Known::load).unwrap_or_default());
-        let mut scan = Scan::new(earlier, &self.ignore);
-        let mut manifests = Vec::new();
-        for (environment, folders) in &self.roots {
-            manifests.push((environment.clone(), scan.environment(folders)?));
-        }
-        let (now_known, contents) = scan.finish();
-        if let Some(path) = &self.hash_file {
-            now_known.save_if_changed(earlier, path);
-        }
-        *known = Some(now_known);
-        Ok(Arc::new(Snapshot::new(manifests, contents)))
+        let [snapshot] = Tree::snapshots([self]);
+        snapshot
     }
+
+    /// Snapshots of several trees as they were at one moment. One that cannot be read takes no other with it.
+    pub fn snapshots<const COUNT: usize>(trees: [&Tree; COUNT]) -> [Result<Arc<Snapshot>, FileError>; COUNT] {
+        let mut restless_files = HashSet::new();
+        let mut number = 1;
+        loop {
+            let mut attempt = Attempt { began: SystemTime::now(), links: Links::default(), restless_files };
+            let scans = trees.map(|tree| tree.scan(&mut attempt));
+            let disturbances = scans.each_ref().map(|scan| match scan {
+                Ok(found) => found.evidence.disturbances(),
+                Err(_) => Vec::new(),
+            });
+            let all = disturbances.concat();
+            // A lone link that is swapped again and again was read once, and led every scan to the same release.
+            let is_lone_link = all.iter().all(|other| other.0 == Kind::Link && other.1 == all[0].1);
+            let is_settled = all.is_empty() || (is_lone_link && number > 1);
+            if is_settled || number == ATTEMPTS {
+                let errors = disturbances.map(|changes| changes.first().filter(|_| !is_settled).map(keeps_changing));
+                let mut outcomes = trees.into_iter().zip(errors);
+                return scans.map(|scan| match outcomes.next().expect("each scan has its tree") {
+                    (_, Some(error)) => Err(error),
+                    (tree, None) => tree.finish(scan?),
+                });
+            }
+            number += 1;
+            let files = all.into_iter().filter(|(kind, _)| *kind == Kind::File && number == ATTEMPTS);
+            restless_files = files.map(|(_, path)| path.to_owned()).collect();
+            std::thread::sleep(QUIET_TIME * 2_u32.pow(number - 2));
+        }
+    }
+
+    fn scan(&self, attempt: &mut Attempt) -> Result<Findings, FileError> {
+        let mut memory = self.memory();
+        let mut found = Scan::new(&memory.known, &self.ignore, attempt).run(&self.roots)?;
+        if let Some(files) = &self.memory_files {
+            found.known.save_if_changed(&memory.known, &files.hashes);
+        }
+        memory.known = std::mem::take(&mut found.known);
+        Ok(found)
+    }
+
+    fn finish(&self, found: Findings) -> Result<Arc<Snapshot>, FileError> {
+        let mut memory = self.memory();
+        let seen = memory.roots.after(self.roots.iter().flat_map(|(_, folders)| folders), &found.root_sizes)?;
+        if let Some(files) = self.memory_files.as_ref().filter(|_| seen != memory.roots) {
+            seen.save(&files.roots);
+        }
+        memory.roots = seen;
+        Ok(Arc::new(Snapshot::new(found.manifests, found.contents)))
+    }
+
+    fn memory(&self) -> MappedMutexGuard<'_, Memory> {
+        let load =
+            |files: &MemoryFiles| Memory { known: Known::load(&files.hashes), roots: SeenRoots::load(&files.roots) };
+        MutexGuard::map(self.memory.lock(), |memory| {
+            memory.get_or_insert_with(|| self.memory_files.as_ref().map(load).unwrap_or_default())
+        })
+    }
+}
+
+fn keeps_changing((_, path): &(Kind, &Path)) -> FileError {
+    let path = path.display();
+    FileError(format!("{path} kept changing while the tree was read; run the job again once the tree is deployed"))
 }

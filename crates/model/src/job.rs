@@ -106,6 +106,15 @@ pub struct Order {
     pub call: Call,
     pub user: String,
     pub rollout: Rollout,
+    /// The orchestrations that it is a step of, outermost first.
+    #[serde(default)]
+    pub parents: Vec<Jid>,
+}
+
+impl Order {
+    pub fn new(target: Target, call: Call, user: impl Into<String>) -> Order {
+        Order { target, call, user: user.into(), rollout: Rollout::default(), parents: Vec::new() }
+    }
 }
 
 /// How a job is spread over its minions.
@@ -154,7 +163,7 @@ pub enum Ending {
     /// The job started, and nobody knows how far it came. A result that arrives later replaces this.
     Interrupted,
     Killed,
-    /// The rollout stopped before this minion's turn.
+    /// The rollout stopped, or the job was cancelled, before this minion's turn.
     Skipped,
 }
 
@@ -191,12 +200,23 @@ pub struct Outcome {
     pub withholds_secrets: bool,
     /// `value` with its secrets, for that caller. It never goes to disk.
     pub revealed: Option<Value>,
+    /// Whether commands of a job that was interrupted or killed may still be running.
+    #[serde(default)]
+    pub is_at_work: bool,
 }
 
 impl Outcome {
     pub fn returned(value: Value, retcode: i32) -> Outcome {
         let ending = if retcode == 0 { Ending::Succeeded } else { Ending::Failed };
-        Outcome { ending, value, retcode, is_state_run: false, withholds_secrets: false, revealed: None }
+        Outcome {
+            ending,
+            value,
+            retcode,
+            is_state_run: false,
+            withholds_secrets: false,
+            revealed: None,
+            is_at_work: false,
+        }
     }
 
     pub fn failed(reason: impl Into<String>) -> Outcome {

@@ -10,10 +10,12 @@ mod checkout;
 mod git;
 mod layout;
 mod listing;
+mod release;
 mod repository;
 mod source;
 
 pub use checkout::Checkout;
 pub use layout::Revision;
+pub use release::{Release, TreeKind};
 pub use repository::Repository;
 pub use source::{Edition, Proposed, Source};

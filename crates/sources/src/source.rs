@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use natron_config::{Backend, Common, GitRemote, PillarRemote, Roots, StateRemote};
-use natron_fileserver::{Ignore, Snapshot, Tree};
+use natron_fileserver::{Ignore, MemoryFiles, Snapshot, Tree};
 use natron_model::git_pillar::GitPillarTree;
 use natron_model::{FileError, Manifest};
 use parking_lot::Mutex;
@@ -51,7 +51,7 @@ impl Source {
         let roots = if backends.contains(&Backend::Roots) { config.file_roots.clone() } else { Roots::new() };
         let other_environments = roots.iter().map(|(name, _)| name.clone()).collect();
         let remotes = Remotes::States { remotes: config.git.states.clone(), other_environments };
-        let source = Source::new(config, roots, "file-hashes", "gitfs", remotes)?;
+        let source = Source::new(config, roots, "file", "gitfs", remotes)?;
         Ok(Source { is_git_first: backends.first() == Some(&Backend::Git), ..source })
     }
 
@@ -63,10 +63,11 @@ impl Source {
 
     pub fn pillar(config: &Common) -> Result<Source, FileError> {
         let remotes = Remotes::Pillar { remotes: config.git.pillars.clone(), includes: config.git.pillar_includes };
-        Source::new(config, config.pillar_roots.clone(), "pillar-hashes", "git_pillar", remotes)
+        Source::new(config, config.pillar_roots.clone(), "pillar", "git_pillar", remotes)
     }
 
-    fn new(config: &Common, roots: Roots, hashes: &str, kind: &str, remotes: Remotes) -> Result<Source, FileError> {
+    /// `name` begins the names of its files in the data folder, and `kind` is that of its folder of repositories.
+    fn new(config: &Common, roots: Roots, name: &str, kind: &str, remotes: Remotes) -> Result<Source, FileError> {
         let ignore = || Ignore::new(&config.file_ignore_globs, &config.file_ignore_regexes);
         let (all, mut opened) = (remotes.all(), HashMap::new());
         let repository = |remote: &&GitRemote| {
@@ -76,8 +77,12 @@ impl Source {
             let open = || Arc::new(Repository::open(config, kind, GitRemote { update_interval, ..(*remote).clone() }));
             opened.entry(key).or_insert_with(open).clone()
         };
+        let memory = MemoryFiles {
+            hashes: config.data_dir.join(format!("{name}-hashes")),
+            roots: config.data_dir.join(format!("{name}-roots")),
+        };
         Ok(Source {
-            folders: Tree::new(roots, ignore()?, Some(config.data_dir.join(hashes))),
+            folders: Tree::new(roots, ignore()?, Some(memory)),
             is_git_first: false,
             repositories: all.iter().map(repository).collect(),
             remotes,
@@ -110,12 +115,10 @@ impl Source {
         wanted.into_iter().map(result).collect()
     }
 
-    /// For a process that lives for one job: updates all remotes first, and logs those that stay as they were.
-    pub fn updated_edition(&self) -> Result<Edition, FileError> {
+    /// Updates all remotes, and logs those that stay as they were.
+    pub fn update_all(&self) {
         self.update(&(0..self.repositories.len()).collect::<Vec<_>>());
-        let edition = self.edition()?;
         self.repositories().iter().filter_map(|it| it.trouble()).for_each(|trouble| tracing::warn!("{trouble}"));
-        Ok(edition)
     }
 
     /// What an operator should know about the remotes.
@@ -126,7 +129,16 @@ impl Source {
 
     /// Looks at the folders anew. Of the remotes it takes what is in service.
     pub fn edition(&self) -> Result<Edition, FileError> {
-        let folders = self.folders.snapshot()?;
+        self.edition_with(self.folders.snapshot()?)
+    }
+
+    /// The editions of two trees at one moment.
+    pub fn editions(sources: [&Source; 2]) -> [Result<Edition, FileError>; 2] {
+        let [first, second] = Tree::snapshots(sources.map(|source| &source.folders));
+        [first.and_then(|folders| sources[0].edition_with(folders)), second.and_then(|it| sources[1].edition_with(it))]
+    }
+
+    fn edition_with(&self, folders: Arc<Snapshot>) -> Result<Edition, FileError> {
         if self.repositories.is_empty() {
             return Ok(Edition { snapshot: folders, revisions: Arc::default() });
         }
@@ -209,7 +221,7 @@ impl Source {
             let mut manifest = Manifest::default();
             for mount in mounts {
                 let repository = &self.repositories[mount.remote];
-                let listing = repository.blobs.lock().listing(&repository.git, &mount.revision.commit);
+                let listing = repository.listing(&mount.revision.commit);
                 let listing = listing.with_context(|| format!("cannot read {}", mount.label()))?;
                 listing.add_to(&mut manifest, &mut contents, mount, &self.ignore);
             }

@@ -6,6 +6,7 @@
 //! are in `tests/fleet/store.rs`, which can start a PostgreSQL server.
 
 mod answers;
+mod approvals;
 mod cluster;
 mod migrate;
 mod postgres;
@@ -18,10 +19,13 @@ mod write;
 use std::path::Path;
 
 pub use answers::Answered;
+pub use approvals::{Approval, ApprovalWrite, GrainChange, GrainOrder};
 pub use cluster::{Cluster, Inheritance, Mail, MasterId, Member, News, Notice, Session};
 pub use migrate::Moved;
 pub use postgres::Address;
-pub use records::{JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Revision, Standing, TokenRecord};
+pub use records::{
+    Cancellation, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Revision, Standing, TokenRecord,
+};
 pub use write::Write;
 
 use self::sqlite::Sqlite;

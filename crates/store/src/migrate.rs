@@ -11,10 +11,16 @@ use crate::{Database, Failure, Notice, Store, StoreError};
 pub type Moved = Vec<(&'static str, usize)>;
 
 /// Each table with what users call its rows, and how to read and write them. Where a master has already written to
-/// the database, its row is the newer one. Keys are the exception: the operator's decisions must survive.
+/// the database, its row is the newer one. Keys and approvals are the exception: the operator's decisions must survive.
 const TABLES: &[(&str, &str, &str)] = &[
     ("keys", "SELECT * FROM keys", PUT_KEY),
     ("grains", "SELECT * FROM minions", "INSERT INTO minions VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"),
+    ("approvals", "SELECT * FROM approved_grains", PUT_APPROVAL),
+    (
+        "ordered grains",
+        "SELECT * FROM ordered_grains",
+        "INSERT INTO ordered_grains VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+    ),
     ("answers", "SELECT minion, call, answer FROM answers ORDER BY serial", crate::answers::ADD),
     ("mine", "SELECT * FROM mine", "INSERT INTO mine VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"),
     ("receipts", "SELECT * FROM receipts", "INSERT INTO receipts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
@@ -22,7 +28,16 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("jobs", "SELECT * FROM jobs", "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
     ("results", "SELECT * FROM targets", PUT_TARGET),
     ("revisions", "SELECT * FROM revisions", "INSERT INTO revisions VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+    ("trees", "SELECT * FROM job_trees", "INSERT INTO job_trees VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
+    (
+        "cancellations",
+        "SELECT * FROM cancellations",
+        "INSERT INTO cancellations VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+    ),
 ];
+
+const PUT_APPROVAL: &str = "INSERT INTO approved_grains VALUES (?1, ?2, ?3, ?4)
+                            ON CONFLICT (minion) DO UPDATE SET public_key = ?2, grains = ?3, refused = ?4";
 
 /// An earlier move may have been committed without the SQLite store hearing of it. What has run since must not run again.
 const PUT_TARGET: &str = "INSERT INTO targets VALUES (?1, ?2, ?3, ?4) ON CONFLICT (jid, minion)

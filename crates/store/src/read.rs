@@ -8,8 +8,8 @@ use natron_model::{Jid, MinionId, Outcome};
 use crate::records::{KEY_STATES, key_state_name};
 use crate::sql::{Row, Statement, cells, sql};
 use crate::{
-    Database, Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Revision, Standing, Store, StoreError,
-    TokenRecord,
+    Cancellation, Database, Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Revision, Standing, Store,
+    StoreError, TokenRecord,
 };
 
 macro_rules! jobs {
@@ -124,6 +124,23 @@ impl Store {
         })
     }
 
+    /// `None` if the job is not for that minion.
+    pub fn standing(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Standing>, StoreError> {
+        let query = sql!("SELECT standing FROM targets WHERE jid = ?1 AND minion = ?2", jid, minion);
+        Ok(self.rows(query, |row| Ok(Standing::from_name(row.text(0)?).ok_or("bad standing")?))?.pop())
+    }
+
+    /// The first [`Write::JobTrees`](crate::Write::JobTrees) of the job.
+    pub fn job_trees(&self, jid: &Jid) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.rows(sql!("SELECT digests FROM job_trees WHERE jid = ?1", jid), |row| Ok(row.blob(0)?.to_vec()))?.pop())
+    }
+
+    pub fn cancellation(&self, jid: &Jid) -> Result<Option<Cancellation>, StoreError> {
+        let query = sql!("SELECT by_user, is_heeded FROM cancellations WHERE jid = ?1", jid);
+        let read = |row: &Row| Ok(Cancellation { user: row.data(0)?, is_heeded: row.int(1)? != 0 });
+        Ok(self.rows(query, read)?.pop())
+    }
+
     /// `None` until the job has ended on that minion.
     pub fn outcome(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Outcome>, StoreError> {
         let query = "SELECT outcome FROM targets WHERE jid = ?1 AND minion = ?2 AND outcome IS NOT NULL";
@@ -136,7 +153,11 @@ impl Store {
         Ok(found)
     }
 
-    fn scan(&self, query: Statement, take: &mut dyn FnMut(Row) -> Result<(), Failure>) -> Result<(), StoreError> {
+    pub(crate) fn scan(
+        &self,
+        query: Statement,
+        take: &mut dyn FnMut(Row) -> Result<(), Failure>,
+    ) -> Result<(), StoreError> {
         match &self.0 {
             Database::Own(sqlite) => sqlite.query(&query, take),
             Database::Shared(cluster) => {

@@ -41,6 +41,14 @@ pub struct JobRecord {
     pub is_redacted: bool,
 }
 
+/// A request to stop a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cancellation {
+    pub user: String,
+    /// Whether the master that delivers or runs the job has acted on it.
+    pub is_heeded: bool,
+}
+
 /// Notes that a minion's message has been acted on, so that a repeat of it is not.
 #[derive(Clone, Debug)]
 pub struct Receipt {

@@ -8,7 +8,8 @@ use natron_model::{ContentHash, Jid, KeyState, MinionId, Outcome};
 use crate::records::key_state_name;
 use crate::sql::{Cell, Statement, cells, data, sql};
 use crate::{
-    Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, Notice, Receipt, Revision, Session, TokenRecord,
+    ApprovalWrite, Cancellation, Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, Notice, Receipt,
+    Revision, Session, TokenRecord,
 };
 
 #[derive(Clone, Debug)]
@@ -20,7 +21,8 @@ pub enum Write {
     PutMinion(MinionRecord),
     Seen(MinionId, Timestamp),
     Answers(MinionId, Vec<crate::Answered>),
-    /// Removes its grains, config, answers and mine.
+    Approval(MinionId, ApprovalWrite),
+    /// Removes its grains, their approval, and its config, answers and mine.
     ForgetMinion(MinionId),
     PutMine(Box<MineRecord>),
     /// Removes one of a minion's entries, or all of them.
@@ -34,6 +36,10 @@ pub enum Write {
     AddJob(Box<JobRecord>, Vec<MinionId>),
     /// Adds to the commits that a job has used. It does nothing if there is no such job.
     Revisions(Jid, Vec<Revision>),
+    /// The digests of the trees that a job began with. It does nothing if the job has some, or does not exist.
+    JobTrees(Jid, Vec<u8>),
+    /// The first user stays, and so does having been heeded. It does nothing if there is no such job.
+    Cancel(Jid, Cancellation),
     Running(Jid, MinionId),
     /// Ends a job on a minion. Of the endings, only "interrupted" can be replaced. Secrets are left out.
     Ended(Jid, MinionId, Outcome),
@@ -133,11 +139,17 @@ pub(crate) fn statements(writes: &[Write], master: Option<MasterId>) -> Result<V
 }
 
 impl Write {
-    /// Whether losing it only makes a cache stale, so that no promise to anyone rests on it.
+    /// Whether no promise to anyone rests on it: a cache goes stale, or whoever needs it notices that it is missing.
     pub fn is_expendable(&self) -> bool {
         matches!(
             self,
-            Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::Prune(_) | Write::PruneExpired(_)
+            Write::PutMinion(_)
+                | Write::Seen(..)
+                | Write::Answers(..)
+                | Write::Approval(_, ApprovalWrite::First(_) | ApprovalWrite::Refused(_))
+                | Write::JobTrees(..)
+                | Write::Prune(_)
+                | Write::PruneExpired(_)
         )
     }
 
@@ -180,7 +192,10 @@ impl Write {
                 sql!(text, minion, *last_seen, data(grains)?, data(opts)?)
             }
             Write::Answers(minion, calls) => return crate::answers::record(&mut plan.statements, minion, calls),
+            Write::Approval(minion, write) => write.statement(minion)?,
             Write::ForgetMinion(minion) => {
+                plan.statements.push(sql!("DELETE FROM approved_grains WHERE minion = ?1", minion));
+                plan.statements.push(sql!("DELETE FROM ordered_grains WHERE minion = ?1", minion));
                 plan.statements.push(sql!("DELETE FROM answers WHERE minion = ?1", minion));
                 plan.statements.push(sql!("DELETE FROM mine WHERE minion = ?1", minion));
                 sql!("DELETE FROM minions WHERE minion = ?1", minion)
@@ -227,6 +242,15 @@ impl Write {
                 };
                 let text = "INSERT INTO revisions SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING";
                 Statement { text, for_all: None, rows: revisions.iter().map(row).collect::<Result<_, Failure>>()? }
+            }
+            Write::JobTrees(jid, digests) => {
+                let text = "INSERT INTO job_trees SELECT jid, ?2 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING";
+                sql!(text, jid, &digests[..])
+            }
+            Write::Cancel(jid, Cancellation { user, is_heeded }) => {
+                let text = "INSERT INTO cancellations SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT (jid)
+                            DO UPDATE SET is_heeded = excluded.is_heeded WHERE cancellations.is_heeded = 0";
+                sql!(text, jid, data(user)?, *is_heeded)
             }
             Write::JobFinished(jid, time) => sql!("UPDATE jobs SET finished = ?2 WHERE jid = ?1", jid, *time),
             Write::Prune(before) => {

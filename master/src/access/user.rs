@@ -9,12 +9,12 @@ use natron_value::Value;
 
 use super::{Refusal, Rights};
 use crate::ledger::Selection;
-use crate::{Master, clients, mine};
+use crate::{Master, mine, submission};
 
 /// The runners that tell nothing of minions, or that check their user's rights to each minion.
 /// Any other needs `.*` on all minions, so that a new runner is safe before anybody has thought about it.
 const RUNNERS_WITHIN_RIGHTS: &str = "
-    cache.grains doc.runner event.send fileserver.* fleet.check git_pillar.update jobs.active jobs.list_job
+    cache.grains doc.runner event.send fileserver.* fleet.check git_pillar.update jobs.active jobs.cancel jobs.list_job
     jobs.list_jobs jobs.lookup_jid jobs.print_job manage.alived manage.down manage.not_present manage.present
     manage.status manage.up manage.versions pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch
     state.orchestrate state.sls test.*
@@ -129,7 +129,7 @@ impl User {
         call: Option<&Call>,
     ) -> anyhow::Result<Selection> {
         if self.is_masters_own() {
-            return clients::select(master, target).await;
+            return submission::select(master, target).await;
         }
         let refuse = || match call {
             Some(call) => self.refusal(format_args!("make this call of {} on '{}'", call.function, target.expression)),
@@ -142,7 +142,7 @@ impl User {
         if !self.may_read_all_pillar() && mine::without_pillar_patterns(target.clone()).is_err() {
             return Err(self.refusal("target pillar by a pattern, which could spell out a secret").into());
         }
-        let selection = clients::select(master, target).await?;
+        let selection = submission::select(master, target).await?;
         let mut minions = selection.matched.iter().chain(selection.excluded.iter().map(|(minion, _)| minion));
         let is_allowed = match call {
             Some(call) => rights.may_run(call, minions),

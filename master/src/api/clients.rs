@@ -1,5 +1,6 @@
 //! Carrying out commands, and giving their returns the shapes that Salt's clients give them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::StatusCode;
@@ -11,27 +12,29 @@ use super::Api;
 use super::commands::{Command, Work};
 use super::reply::{Answer, Reply};
 use crate::access::{MasterFunction, User};
-use crate::clients::{gather, submit};
+use crate::large_results::Parts;
 use crate::runners::{self, Caller, REFUSED};
+use crate::submission::{gather, submit};
 
 /// What a request's commands have given.
-#[derive(Default)]
 pub struct Returns {
     pub values: Vec<Value>,
     /// The minions that failed or are missing, and the functions that failed on the master.
     pub failed: Vec<Value>,
+    /// What the markers in the values stand for.
+    pub parts: Arc<Parts>,
 }
 
 impl Returns {
     /// Nothing starts unless all commands are well formed. A refusal of a later one has the returns before it.
     pub async fn of(api: &Api, signed: impl IntoIterator<Item = (User, Map)>) -> Answer<Returns> {
         let read = signed.into_iter().map(|(user, fields)| Command::read(&api.config, user, fields));
-        let mut returns = Returns::default();
+        let mut returns = Returns { values: Vec::new(), failed: Vec::new(), parts: Parts::new(&api.master.store) };
         for command in tokio::task::block_in_place(|| read.collect::<Answer<Vec<_>>>())? {
             if let Err(refusal) = returns.add(api, command).await {
                 let mut done = map! { "completed" => returns.values, "failed" => returns.failed };
                 done.retain(|_, list| list.is_truthy());
-                return Err(refusal.with(&done));
+                return Err(refusal.with(&done).with_parts(returns.parts));
             }
         }
         Ok(returns)
@@ -41,7 +44,7 @@ impl Returns {
     pub fn into_reply(self) -> Reply {
         let mut data = map! { "return" => self.values, "failed" => self.failed };
         data.retain(|key, list| key.as_str() == Some("return") || list.is_truthy());
-        Reply::data(data)
+        Reply::data(data).with_parts(self.parts)
     }
 
     async fn add(&mut self, api: &Api, Command { user, work, full_return }: Command) -> Answer<()> {
@@ -84,7 +87,8 @@ impl Returns {
         let Some((jid, minions, follower)) = submit(&api.master, user, order, None).await? else {
             return Ok(Vec::new());
         };
-        let outcomes = gather(&api.master, &jid, minions, follower, |_, _, _| {}).await;
+        let keep = |minion: &MinionId, outcome| self.parts.outcome(&jid, minion, outcome);
+        let outcomes = gather(&api.master, &jid, minions, follower, keep).await;
         let outcomes = outcomes.map_err(|error| Reply::from(error).with(&map! { "jid" => &jid }))?;
         let failed = outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Succeeded);
         self.failed.extend(failed.map(|(minion, _)| Value::from(minion)));
@@ -101,9 +105,10 @@ impl Returns {
         timeout: Duration,
     ) -> Answer<Outcome> {
         let function = call.function.clone();
-        let running = runners::start(&api.master, kind, call, Caller::new(&api.master, user.clone(), None), None)?;
+        let (caller, _waiting) = Caller::new(&api.master, user.clone(), None).awaited(&self.parts);
+        let running = runners::start(&api.master, kind, call, caller, None)?;
         let Ok(outcome) = tokio::time::timeout(timeout, running).await else {
-            let reason = format!("{function} has not returned within {timeout:?}. It goes on");
+            let reason = format!("{function} has not returned within {timeout:?}. A job that it started goes on");
             return Err(Reply::error(StatusCode::GATEWAY_TIMEOUT, reason));
         };
         let outcome = outcome.map_err(anyhow::Error::from)?;

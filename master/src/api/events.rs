@@ -22,7 +22,7 @@ struct Stream {
     token: Token,
     filter: EventFilter,
     events: Subscription,
-    client: Sender<Bytes>,
+    client: Sender<Bytes, anyhow::Error>,
 }
 
 /// It subscribes first, so a client that has the headers misses nothing.

@@ -1,6 +1,8 @@
 //! Answers and refusals, in the format that the client accepts.
 
-use http_body_util::channel::Channel;
+use std::sync::Arc;
+
+use http_body_util::channel::{Channel, Sender};
 use http_body_util::{Either, Full};
 use hyper::StatusCode;
 use hyper::body::Bytes;
@@ -11,8 +13,12 @@ use natron_store::StoreError;
 use natron_value::{Map, Value, json, map, yaml};
 
 use crate::access::Refusal;
+use crate::large_results::Parts;
 
-pub type Response = hyper::Response<Either<Full<Bytes>, Channel<Bytes>>>;
+/// A body that is sent piece by piece. An error cuts the connection, so that no client takes it for whole.
+pub type Stream = Channel<Bytes, anyhow::Error>;
+
+pub type Response = hyper::Response<Either<Full<Bytes>, Stream>>;
 
 /// An error is a reply too.
 pub type Answer<T = Reply> = Result<T, Reply>;
@@ -21,12 +27,14 @@ pub struct Reply {
     pub status: StatusCode,
     headers: Vec<(HeaderName, String)>,
     content: Content,
+    /// What the markers in its data stand for.
+    parts: Option<Arc<Parts>>,
 }
 
 enum Content {
     Data(Value),
     Bytes(&'static str, Vec<u8>),
-    Events(Channel<Bytes>),
+    Events(Stream),
 }
 
 #[derive(Clone, Copy)]
@@ -42,11 +50,67 @@ impl Format {
         let is_yaml_first = types.find("yaml").is_some_and(|yaml| types.find("json").is_none_or(|json| yaml < json));
         if is_yaml_first { Format::Yaml } else { Format::Json }
     }
+
+    fn content_type(self) -> &'static str {
+        match self {
+            Format::Json => "application/json",
+            Format::Yaml => "application/x-yaml",
+        }
+    }
+
+    fn dump(self, data: &Value) -> String {
+        match self {
+            Format::Json => json::dump(data, &json::Style::default()),
+            Format::Yaml => yaml::dump(data, &yaml::Style::default()),
+        }
+    }
+
+    /// A value as it can stand in a document, in the place of a text that begins in `column`.
+    fn dump_within(self, value: Value, column: usize) -> String {
+        let Format::Yaml = self else { return self.dump(&value) };
+        // What is written for the inside of a list in flow style can stand anywhere, if it is indented far enough.
+        let style = yaml::Style { flow: yaml::Flow::Always, ..yaml::Style::default() };
+        let list = yaml::dump(&vec![value].into(), &style);
+        let list = list.trim_end();
+        list[1..list.len() - 1].replace('\n', &format!("\n{}", " ".repeat(column)))
+    }
+}
+
+/// Sends data with markers, and reads each part only when the client is ready for it.
+fn in_parts(format: Format, data: &Value, parts: Arc<Parts>) -> Stream {
+    let (mut client, body) = Channel::new(1);
+    let document = format.dump(data);
+    tokio::spawn(async move {
+        if let Err(error) = send_parts(&mut client, format, &document, &parts).await {
+            tracing::warn!("the HTTP API could not finish an answer: {error:#}");
+            client.abort(error);
+        }
+    });
+    body
+}
+
+async fn send_parts(
+    client: &mut Sender<Bytes, anyhow::Error>,
+    format: Format,
+    document: &str,
+    parts: &Parts,
+) -> anyhow::Result<()> {
+    let mut rest = document;
+    while let Some((before, after)) = rest.split_once(parts.prefix()) {
+        let (number, after) = after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len()));
+        let column = before.rsplit('\n').next().map_or(0, str::len);
+        let part =
+            tokio::task::block_in_place(|| anyhow::Ok(format.dump_within(parts.load(number.parse()?)?, column)))?;
+        // JSON has put the marker in quotes.
+        client.send_data(format!("{}{part}", before.strip_suffix('"').unwrap_or(before)).into()).await?;
+        rest = after.strip_prefix('"').unwrap_or(after);
+    }
+    Ok(client.send_data(rest.to_owned().into()).await?)
 }
 
 impl Reply {
     fn new(content: Content) -> Reply {
-        Reply { status: StatusCode::OK, headers: Vec::new(), content }
+        Reply { status: StatusCode::OK, headers: Vec::new(), content, parts: None }
     }
 
     pub fn data(data: impl Into<Value>) -> Reply {
@@ -57,7 +121,7 @@ impl Reply {
         Reply::new(Content::Bytes(content_type, bytes.into()))
     }
 
-    pub fn events(stream: Channel<Bytes>) -> Reply {
+    pub fn events(stream: Stream) -> Reply {
         // Or nginx would hold the events back.
         Reply::new(Content::Events(stream)).header("x-accel-buffering", "no")
     }
@@ -92,14 +156,16 @@ impl Reply {
         self
     }
 
+    pub fn with_parts(self, parts: Arc<Parts>) -> Reply {
+        Reply { parts: Some(parts).filter(|parts| parts.count() > 0), ..self }
+    }
+
     pub fn into_response(self, format: Format) -> Response {
         let whole = |bytes: Vec<u8>| Either::Left(Full::from(bytes));
-        let (content_type, body) = match (self.content, format) {
-            (Content::Data(data), Format::Json) => {
-                ("application/json", whole(json::dump(&data, &json::Style::default()).into()))
-            }
-            (Content::Data(data), Format::Yaml) => {
-                ("application/x-yaml", whole(yaml::dump(&data, &yaml::Style::default()).into()))
+        let (content_type, body) = match (self.content, self.parts) {
+            (Content::Data(data), None) => (format.content_type(), whole(format.dump(&data).into())),
+            (Content::Data(data), Some(parts)) => {
+                (format.content_type(), Either::Right(in_parts(format, &data, parts)))
             }
             (Content::Bytes(content_type, bytes), _) => (content_type, whole(bytes)),
             (Content::Events(stream), _) => ("text/event-stream", Either::Right(stream)),

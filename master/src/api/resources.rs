@@ -1,5 +1,7 @@
 //! The routes that run commands. As in Salt, most are short forms of one command, and need the same rights.
 
+use std::sync::Arc;
+
 use hyper::StatusCode;
 use natron_value::{Map, Value, map};
 
@@ -7,6 +9,7 @@ use super::Api;
 use super::clients::Returns;
 use super::reply::{Answer, Reply};
 use crate::access::User;
+use crate::large_results::Parts;
 
 pub async fn run(api: &Api, signed: Vec<(User, Map)>) -> Answer {
     Ok(Returns::of(api, signed).await?.into_reply())
@@ -30,11 +33,12 @@ pub async fn jobs(api: &Api, user: &User, jid: Option<String>) -> Answer {
         return run(api, vec![(user.clone(), map! { "client" => "runner", "fun" => "jobs.list_jobs" })]).await;
     };
     let command = map! { "client" => "runner", "fun" => "jobs.list_job", "jid" => jid };
-    let job = only_return(api, user, command, StatusCode::NOT_FOUND).await?;
+    let (job, parts) = only_return(api, user, command, StatusCode::NOT_FOUND).await?;
     let results = job.get("Result").and_then(Value::as_map).cloned().unwrap_or_default();
     let returned: Map = results.iter().map(|(minion, result)| (minion.clone(), result.get("return"))).collect();
     let failed = results.iter().filter(|(_, result)| !result.get("success").is_some_and(Value::is_truthy));
-    let returns = Returns { values: vec![returned.into()], failed: failed.map(|(minion, _)| minion.clone()).collect() };
+    let failed = failed.map(|(minion, _)| minion.clone()).collect();
+    let returns = Returns { values: vec![returned.into()], failed, parts };
     Ok(returns.into_reply().with(&map! { "info" => vec![job] }))
 }
 
@@ -43,7 +47,7 @@ pub async fn keys(api: &Api, user: &User, id: Option<String>) -> Answer {
         Some(id) => map! { "client" => "wheel", "fun" => "key.finger", "match" => id },
         None => map! { "client" => "wheel", "fun" => "key.list_all" },
     };
-    Ok(Reply::data(map! { "return" => only_return(api, user, command, StatusCode::BAD_REQUEST).await? }))
+    Ok(Reply::data(map! { "return" => only_return(api, user, command, StatusCode::BAD_REQUEST).await?.0 }))
 }
 
 pub async fn new_key(api: &Api, user: &User, fields: &Map) -> Answer {
@@ -53,7 +57,7 @@ pub async fn new_key(api: &Api, user: &User, fields: &Map) -> Answer {
         command.insert("id_", id);
     }
     let id = command.get("id_").map(Value::to_string).unwrap_or_default();
-    let pair = only_return(api, user, command, StatusCode::BAD_REQUEST).await?;
+    let (pair, _) = only_return(api, user, command, StatusCode::BAD_REQUEST).await?;
     let name = id.replace(|letter: char| !letter.is_ascii_graphic() || letter == '"', "_");
     let archive = Reply::bytes("application/x-tar", archive(&pair).map_err(anyhow::Error::from)?);
     Ok(archive.header("content-disposition", format!("attachment; filename=\"saltkeys-{name}.tar\"")))
@@ -73,9 +77,9 @@ fn archive(pair: &Value) -> std::io::Result<Vec<u8>> {
 }
 
 /// The bare return of one function on the master. If that fails, the answer has the status `on_failure`.
-async fn only_return(api: &Api, user: &User, mut command: Map, on_failure: StatusCode) -> Answer<Value> {
+async fn only_return(api: &Api, user: &User, mut command: Map, on_failure: StatusCode) -> Answer<(Value, Arc<Parts>)> {
     command.insert("full_return", true);
-    let Returns { values, failed } = Returns::of(api, [(user.clone(), command)]).await?;
+    let Returns { values, failed, parts } = Returns::of(api, [(user.clone(), command)]).await?;
     let value = values.first().and_then(|full| full.get("data")?.get("return")).cloned().unwrap_or(Value::Null);
-    if failed.is_empty() { Ok(value) } else { Err(Reply::error(on_failure, value.to_string())) }
+    if failed.is_empty() { Ok((value, parts)) } else { Err(Reply::error(on_failure, value.to_string())) }
 }

@@ -1,7 +1,7 @@
 //! The ledger's thread, and the way to it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
@@ -17,6 +17,9 @@ pub const STACK_SIZE: usize = 8 << 20;
 const LARGEST_BATCH: usize = 2048;
 const TICK: Duration = Duration::from_millis(200);
 
+/// Longer than any wait for the database.
+const LONGEST_BATCH: Duration = Duration::from_secs(45);
+
 type Change = Box<dyn FnOnce(&mut Ledger, &mut Batch) + Send>;
 
 #[derive(Clone)]
@@ -24,11 +27,13 @@ pub struct Handle {
     changes: mpsc::Sender<Change>,
     /// Whether an event has been stored for the reactor since it last looked.
     has_queued_event: Arc<(Mutex<bool>, Condvar)>,
+    latest_batch: Arc<Mutex<Instant>>,
 }
 
 pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
     let (sender, mut changes) = mpsc::channel::<Change>(LARGEST_BATCH);
-    let handle = Handle { changes: sender, has_queued_event: Arc::default() };
+    let latest_batch = Arc::new(Mutex::new(Instant::now()));
+    let handle = Handle { changes: sender, has_queued_event: Arc::default(), latest_batch: latest_batch.clone() };
     let (weak, has_queued_event) = (handle.changes.downgrade(), handle.has_queued_event.clone());
     // Any batch catches up with the cluster, so it does no harm if the queue is full.
     let wake = move || drop(weak.upgrade().map(|changes| changes.try_send(Box::new(|_, _| ()))));
@@ -38,6 +43,7 @@ pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
     std::thread::Builder::new().name("ledger".to_owned()).stack_size(STACK_SIZE).spawn(move || {
         let mut round = Vec::new();
         while changes.blocking_recv_many(&mut round, LARGEST_BATCH) > 0 {
+            *latest_batch.lock() = Instant::now();
             let mut batch = Batch::new(Timestamp::now(), events.clone());
             ledger.prepare_in_cluster(&mut batch);
             round.drain(..).for_each(|change| change(&mut ledger, &mut batch));
@@ -62,6 +68,11 @@ impl Handle {
     pub async fn tell(&self, change: impl FnOnce(&mut Ledger, &mut Batch) + Send + 'static) {
         // If the thread has stopped, `keep_time` ends the master.
         let _ = self.changes.send(Box::new(change)).await;
+    }
+
+    /// Whether the thread hangs, as it does on a disk that does not answer.
+    pub fn is_stuck(&self) -> bool {
+        self.latest_batch.lock().elapsed() > LONGEST_BATCH
     }
 
     /// How many changes wait for the thread.

@@ -90,7 +90,12 @@ impl HeldReport {
         Report { grains: self.grains(), opts: decode(&bytes[starts[tags.len()] as usize..]) }
     }
 
-    fn grains(&self) -> Map {
+    /// Whether both came in the same message.
+    pub fn is_same(&self, other: &HeldReport) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub fn grains(&self) -> Map {
         self.entries(|_| true).map(decode::<(Value, Value)>).collect()
     }
 

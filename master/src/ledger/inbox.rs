@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use natron_bus::mine::MineChange;
 use natron_bus::minion::{Errand, FromMaster, MinionEvent};
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Ending, Jid, MinionId, Order, Outcome, Rollout};
+use natron_model::{Ending, Jid, MinionId, Order, Outcome};
 use natron_store::{JobRecord, MineRecord, Receipt, Write};
 
 use super::{Batch, Ledger, Link, later};
@@ -202,7 +202,7 @@ impl Ledger {
         });
         let user = schedule.map_or_else(|| "startup_states".to_owned(), |name| format!("schedule:{name}"));
         let target = Target::new(TargetKind::List, minion.as_str());
-        let order = Order { target, call, user, rollout: Rollout::default() };
+        let order = Order::new(target, call, user);
         let created = own_jid.time().unwrap_or(batch.now).min(batch.now);
         let record = JobRecord { jid: jid.clone(), created, order, is_redacted: true };
         batch.write(Write::AddJob(Box::new(record), vec![minion.clone()]));

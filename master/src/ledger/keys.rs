@@ -12,6 +12,7 @@ use natron_store::{KeyRecord, Store, StoreError, Write};
 use tokio::sync::oneshot;
 
 use super::Batch;
+use crate::autosign::Verdict;
 
 pub struct Keys {
     /// The key that holds each id.
@@ -22,7 +23,6 @@ pub struct Keys {
     waiting: HashMap<MinionId, oneshot::Sender<Admission>>,
     pending: usize,
     max_pending: usize,
-    auto_accept: bool,
     /// Since the roster was last made.
     pub(super) has_changed: Cell<bool>,
 }
@@ -35,10 +35,14 @@ pub enum Enrolment {
 
 impl Keys {
     pub(super) fn load(config: &MasterConfig, store: &Store) -> Result<Keys, StoreError> {
-        let (holders, denied, waiting) = Default::default();
-        let (max_pending, auto_accept) = (config.max_pending_keys, config.enrolment.auto_accept);
-        let mut keys =
-            Keys { holders, denied, waiting, pending: 0, max_pending, auto_accept, has_changed: true.into() };
+        let mut keys = Keys {
+            holders: BTreeMap::new(),
+            denied: BTreeMap::new(),
+            waiting: HashMap::new(),
+            pending: 0,
+            max_pending: config.max_pending_keys,
+            has_changed: true.into(),
+        };
         for KeyRecord { minion, state, public_key } in store.keys()? {
             keys.remember(KeyEntry { id: minion, key: PublicKey(public_key), state });
         }
@@ -87,8 +91,8 @@ impl Keys {
         self.accepted_key(id) == Some(key)
     }
 
-    /// A peer that has proved to hold `key` asks to be `id`.
-    pub fn enrol(&mut self, batch: &mut Batch, id: MinionId, key: PublicKey) -> Enrolment {
+    /// A peer that has proved to hold `key` asks to be `id`. The verdict counts only for a key that is new or pending.
+    pub fn enrol(&mut self, batch: &mut Batch, id: MinionId, key: PublicKey, verdict: Verdict) -> Enrolment {
         let entry = |state| KeyEntry { id: id.clone(), key, state };
         let admission = match self.holders.get(&id).copied() {
             Some((_, KeyState::Rejected)) => Admission::Rejected,
@@ -100,7 +104,15 @@ impl Keys {
                 Admission::Denied
             }
             Some((_, KeyState::Accepted)) => Admission::Accepted,
-            known if self.auto_accept => {
+            // Strangers must not be able to fill the store with ids that a pattern rejects.
+            None if verdict == Verdict::Reject && self.ids(KeyState::Rejected).count() >= self.max_pending => {
+                Admission::Rejected
+            }
+            known if verdict == Verdict::Reject => {
+                self.put(batch, entry(KeyState::Rejected), if known.is_some() { Write::PutKey } else { Write::AddKey });
+                Admission::Rejected
+            }
+            known if verdict == Verdict::Accept => {
                 self.put(batch, entry(KeyState::Accepted), if known.is_some() { Write::PutKey } else { Write::AddKey });
                 Admission::Accepted
             }

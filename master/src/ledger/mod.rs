@@ -14,6 +14,7 @@ mod held_report;
 mod inbox;
 mod jobs;
 mod keys;
+mod orders;
 mod roster;
 
 use std::cell::RefCell;
@@ -25,17 +26,19 @@ use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::minion::{Admission, Resumption};
 use natron_config::MasterConfig;
 use natron_model::{KeyState, MinionId};
-use natron_store::{Store, StoreError, Write};
+use natron_store::{ApprovalWrite, Store, StoreError, Write};
 
 pub use batch::Batch;
 pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
 pub use hearing::JobNews;
 pub use held_report::{GrainReader, HeldReport};
-pub use jobs::{Follower, Jobs, Selection, end_own_jobs};
+pub use jobs::{Follower, Jobs, Selection, applies_states, end_own_jobs, is_own};
 pub use keys::{Enrolment, Keys};
+pub use orders::Halt;
 pub use roster::Roster;
 
+use crate::autosign::Verdict;
 use crate::events::tags;
 
 const HOUSEKEEPING: Duration = Duration::from_secs(60);
@@ -44,6 +47,7 @@ pub struct Ledger {
     pub keys: Keys,
     pub fleet: Fleet,
     pub jobs: Jobs,
+    own_jobs: jobs::OwnJobs,
     inbox: inbox::Inbox,
     roster: RefCell<Option<Arc<Roster>>>,
     /// `None` without a cluster, and while no master runs.
@@ -63,6 +67,7 @@ impl Ledger {
             keys,
             fleet,
             jobs,
+            own_jobs: Default::default(),
             inbox: Default::default(),
             roster: RefCell::default(),
             membership: store.cluster().filter(|_| serves).map(|_| cluster::Membership::new(config)).transpose()?,
@@ -84,8 +89,14 @@ impl Ledger {
     }
 
     /// A peer that has proved to hold `key` asks to be `id`. One that is accepted is announced when it attaches.
-    pub fn enrol(&mut self, batch: &mut Batch, id: MinionId, key: natron_bus::PublicKey) -> Enrolment {
-        let enrolment = self.keys.enrol(batch, id.clone(), key);
+    pub fn enrol(
+        &mut self,
+        batch: &mut Batch,
+        id: MinionId,
+        key: natron_bus::PublicKey,
+        verdict: Verdict,
+    ) -> Enrolment {
+        let enrolment = self.keys.enrol(batch, id.clone(), key, verdict);
         match &enrolment {
             Enrolment::Decided(Admission::Accepted) => {}
             Enrolment::Decided(refusal) => tags::auth(batch, &id, key, refusal),
@@ -100,6 +111,7 @@ impl Ledger {
             return link.sender.close();
         }
         tags::auth(batch, &link.minion, link.key, &Admission::Accepted);
+        batch.write(Write::Approval(link.minion.clone(), ApprovalWrite::First(report.grains())));
         if let Some(resumption) = daemon {
             self.open_session(batch, &link.minion);
             self.fleet.update(batch, &link.minion, report);

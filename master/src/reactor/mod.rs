@@ -120,7 +120,7 @@ impl Reactor {
         let (jid, _, mut follower) = context.send(order)?.ok_or(CallError::Failed(unmatched))?;
         self.causes.note(jid, chain);
         self.runtime.spawn(async move {
-            while follower.recv().await.is_some() {}
+            while follower.next().await.is_some() {}
             drop(permit);
         });
         Ok(())

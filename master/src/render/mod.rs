@@ -3,7 +3,9 @@
 //! Each worker shares rendered files among its tasks, and `results` spares the workers whole tasks.
 
 mod own;
+mod pillar;
 mod pool;
+mod repeated_calls;
 mod results;
 mod review;
 #[cfg(test)]
@@ -15,17 +17,15 @@ use natron_config::MasterConfig;
 use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_model::provenance::{Provenance, Question};
 use natron_model::sharing::Reads;
-use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Moment, PillarRequest};
-use natron_python::PillarPython;
+use natron_model::{Answer, CompileRequest, Facts, FileError, Moment, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::own::{OwnWork, ReactorFile};
+pub use self::pillar::{PillarCompiler, explain_pillar, pillar_task};
 pub use self::pool::{Pool, other_work};
 pub use self::review::{ReviewResult, ReviewWork};
 pub use self::worker::{WORKER_FLAG, run_worker};
-use crate::Master;
-use crate::trees::Pinned;
 
 /// The settings in which the master's value counts for a minion's states.
 const MASTERS_SAY: &[&str] = &[
@@ -48,10 +48,23 @@ const MASTERS_SAY: &[&str] = &[
 #[derive(Serialize, Deserialize)]
 pub enum Work {
     Review(ReviewWork),
-    Pillar(PillarRequest),
+    /// `earlier` is what commands gave in another compile of the same pillar. They are not run again.
+    Pillar {
+        request: PillarRequest,
+        moment: Moment,
+        earlier: Vec<Answer>,
+    },
     ExplainPillar(PillarRequest, Question),
-    Own { work: OwnWork, moment: Moment, answers: Vec<Answer> },
-    States { request: CompileRequest, moment: Moment, answers: Vec<Answer> },
+    Own {
+        work: OwnWork,
+        moment: Moment,
+        answers: Vec<Answer>,
+    },
+    States {
+        request: CompileRequest,
+        moment: Moment,
+        answers: Vec<Answer>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +90,9 @@ enum FromWorker {
 enum Product {
     Reply(Reply),
     Review(ReviewResult),
-    Explained(Box<Provenance>, #[serde(with = "natron_model::with_secrets")] Map),
+    /// With what its commands gave.
+    Pillar(#[serde(with = "natron_model::with_secrets")] Map, Vec<Answer>),
+    Explained(Box<Provenance>),
 }
 
 type FileAnswer = Result<FileReply, FileError>;
@@ -101,53 +116,4 @@ pub fn state_facts(config: &MasterConfig, report: &Report, mut claimed: Facts) -
         data.insert("id", report.opts.get("id"));
     }
     claimed
-}
-
-/// A minion's pillar. Its templates run on the master, so they see the master's config.
-pub async fn pillar(
-    master: &Master,
-    pinned: &Pinned,
-    report: &Report,
-    request: PillarRequest,
-) -> Result<Map, Diagnostics> {
-    let overridden = master.trees.overridden(&master.config.common, pinned).await;
-    let (facts, request) = pillar_task(master, report, request, &overridden);
-    match master.workers.run(master.trees.pillar(pinned).await?, facts, Work::Pillar(request)).await? {
-        Reply::Pillar(pillar) => Ok(pillar),
-        _ => Err(Diagnostic::new("the render worker gave something other than a pillar").into()),
-    }
-}
-
-/// Where a key of a minion's pillar came from, which is not for that minion's eyes, and the pillar itself.
-pub async fn explain_pillar(
-    master: &Master,
-    pinned: &Pinned,
-    report: &Report,
-    request: PillarRequest,
-    mut question: Question,
-) -> Result<(Provenance, Map), Diagnostics> {
-    question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
-    let overridden = master.trees.overridden(&master.config.common, pinned).await;
-    let (facts, request) = pillar_task(master, report, request, &overridden);
-    let work = Work::ExplainPillar(request, question);
-    match master.workers.produce(master.trees.pillar(pinned).await?, facts, work).await? {
-        Product::Explained(answer, pillar) => Ok((*answer, pillar)),
-        _ => Err(other_work()),
-    }
-}
-
-pub fn pillar_task(
-    master: &Master,
-    report: &Report,
-    mut request: PillarRequest,
-    overridden: &[&str],
-) -> (Facts, PillarRequest) {
-    let mut opts = master.config.common.opts.clone();
-    opts.insert("id", report.opts.get("id"));
-    opts.insert("__cli", "salt-master");
-    PillarPython::announce(&mut opts, overridden);
-    if report.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy) {
-        request.pillarenv = request.pillarenv.or(request.saltenv.clone());
-    }
-    (Facts { grains: report.grains.clone(), pillar: Map::new(), opts }, request)
 }

@@ -12,6 +12,7 @@ use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
 use super::{Pool, Work};
+use crate::runners::Context;
 
 /// Each host-bound call replays the render, so their number is bounded.
 const MAX_HOST_CALLS: usize = 2000;
@@ -40,12 +41,15 @@ impl Pool {
         facts: &Facts,
         work: &OwnWork,
         host: &dyn Functions,
-        runtime: &tokio::runtime::Handle,
+        context: &Context,
     ) -> Result<Reply, Diagnostics> {
         let (moment, mut answers) = (Moment::now(), Vec::new());
         while answers.len() <= MAX_HOST_CALLS {
             let work = Work::Own { work: work.clone(), moment, answers: answers.clone() };
-            match runtime.block_on(self.run(snapshot.clone(), facts.clone(), work))? {
+            match context
+                .wait_unless_stopped(self.run(snapshot.clone(), facts.clone(), work))
+                .map_err(Diagnostic::new)??
+            {
                 Reply::Suspended(call) => answers.push(Answer::ask(host, call)),
                 reply => return Ok(reply),
             }

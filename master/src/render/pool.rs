@@ -10,7 +10,7 @@ use natron_bus::{BusError, local};
 use natron_config::MasterConfig;
 use natron_fileserver::Snapshot;
 use natron_model::sharing::Reads;
-use natron_model::{Diagnostic, Diagnostics, Facts};
+use natron_model::{Diagnostic, Diagnostics, Facts, FileError};
 use natron_python::PillarPython;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -24,7 +24,8 @@ use super::results::{Results, Wish};
 use super::{FileAnswer, FromWorker, Product, ReviewResult, ReviewWork, Task, WORKER_FLAG, Work};
 use crate::metrics;
 use crate::mine::Mine;
-use crate::trees::{Pinned, Trees, off_thread};
+use crate::pinned::PillarTrees;
+use crate::trees::{Trees, off_thread};
 
 /// A worker of up to this size is used again, however low `render_memory_mb` is.
 const LEAST_KEPT_MB: u64 = 32;
@@ -37,18 +38,37 @@ pub struct Pool {
     time_limit: Duration,
     memory_mb: u64,
     mine: Mine,
-    trees: Arc<Trees>,
+}
+
+/// What a worker may read during one task.
+pub struct TaskFiles {
+    tree: Arc<Snapshot>,
+    /// As in [`PillarTrees`].
+    python: Option<Result<Arc<Snapshot>, FileError>>,
+}
+
+impl From<Arc<Snapshot>> for TaskFiles {
+    fn from(tree: Arc<Snapshot>) -> TaskFiles {
+        TaskFiles { tree, python: None }
+    }
+}
+
+impl From<PillarTrees> for TaskFiles {
+    fn from(trees: PillarTrees) -> TaskFiles {
+        TaskFiles { tree: trees.pillar, python: trees.python }
+    }
 }
 
 struct Worker {
     process: Child,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
+    is_busy: bool,
 }
 
 impl Pool {
     /// Workers start when they are first needed.
-    pub fn new(config: &MasterConfig, mine: Mine, trees: Arc<Trees>) -> Pool {
+    pub fn new(config: &MasterConfig, mine: Mine, _trees: Arc<Trees>) -> Pool {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // At least two, so that one stuck compile does not stop all others.
         let size = config.worker_threads.unwrap_or(cores.max(2)).min(1024);
@@ -60,7 +80,6 @@ impl Pool {
             time_limit: config.render_timeout,
             memory_mb: config.render_memory_mb,
             mine,
-            trees,
         }
     }
 
@@ -70,40 +89,31 @@ impl Pool {
     }
 
     pub async fn run(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Reply, Diagnostics> {
-        match self.produce(snapshot, facts, work).await? {
+        match self.produce(snapshot.into(), facts, work).await? {
             Product::Reply(reply) => Ok(reply),
             _ => Err(other_work()),
         }
     }
 
-    pub async fn review(
-        &self,
-        snapshot: Arc<Snapshot>,
-        facts: Facts,
-        work: ReviewWork,
-    ) -> Result<ReviewResult, Diagnostics> {
-        match self.produce(snapshot, facts, Work::Review(work)).await? {
+    pub async fn review(&self, files: TaskFiles, facts: Facts, work: ReviewWork) -> Result<ReviewResult, Diagnostics> {
+        match self.produce(files, facts, Work::Review(work)).await? {
             Product::Review(result) => Ok(result),
             _ => Err(other_work()),
         }
     }
 
-    pub(super) async fn produce(
-        &self,
-        snapshot: Arc<Snapshot>,
-        facts: Facts,
-        work: Work,
-    ) -> Result<Product, Diagnostics> {
+    /// Dropping the future ends the compile, and the commands that it runs.
+    pub(super) async fn produce(&self, files: TaskFiles, facts: Facts, work: Work) -> Result<Product, Diagnostics> {
         // Waiting first lets the minions of a job find what those ahead of them have left.
         let waiting = metrics::WAITING_COMPILES.hold();
         let _place = self.places.acquire().await;
         drop(waiting);
-        let task = Task { tree: snapshot.outline(), facts, work };
+        let task = Task { tree: files.tree.outline(), facts, work };
         let mut wish = Wish::of(&task);
         let product = if let Some(product) = wish.as_mut().and_then(|wish| self.results.find(wish)) {
             product
         } else {
-            let (product, reads) = self.delegate(&task, snapshot).await?;
+            let (product, reads) = self.delegate(&task, &files).await?;
             wish.zip(reads).into_iter().for_each(|(wish, reads)| self.results.offer(wish, reads, &product));
             product
         };
@@ -111,11 +121,11 @@ impl Pool {
     }
 
     /// A worker that dies or overruns fails this compile, and no other.
-    async fn delegate(&self, task: &Task, snapshot: Arc<Snapshot>) -> Result<(Product, Option<Reads>), Diagnostics> {
+    async fn delegate(&self, task: &Task, files: &TaskFiles) -> Result<(Product, Option<Reads>), Diagnostics> {
         let _running = metrics::Compile::begin();
         let mut worker =
             self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
-        let failure = match tokio::time::timeout(self.time_limit, worker.perform(task, self, snapshot)).await {
+        let failure = match tokio::time::timeout(self.time_limit, worker.perform(task, self, files)).await {
             Ok(Ok(done)) => {
                 // A worker gives no memory back, and the next compile is promised most of the limit.
                 if worker.resident_mb().is_none_or(|used| used <= (self.memory_mb / 4).max(LEAST_KEPT_MB)) {
@@ -125,10 +135,7 @@ impl Pool {
             }
             Ok(Err(BusError::Closed | BusError::Io(_))) => self.explain_death(worker).await,
             Ok(Err(error)) => format!("the compile is too large: {error}"),
-            Err(_) => {
-                worker.kill_with_commands();
-                format!("the compile took longer than the limit of {:?} (`render_timeout`)", self.time_limit)
-            }
+            Err(_) => format!("the compile took longer than the limit of {:?} (`render_timeout`)", self.time_limit),
         };
         Err(Diagnostic::new(failure).into())
     }
@@ -150,7 +157,7 @@ impl Pool {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).kill_on_drop(true).spawn()?;
         let pipes = process.stdin.take().zip(process.stdout.take());
         let (input, output) = pipes.ok_or_else(|| std::io::Error::other("it has no pipes"))?;
-        Ok(Worker { process, input, output: BufReader::new(output) })
+        Ok(Worker { process, input, output: BufReader::new(output), is_busy: false })
     }
 
     async fn explain_death(&self, mut worker: Worker) -> String {
@@ -175,23 +182,27 @@ impl Worker {
         &mut self,
         task: &Task,
         pool: &Pool,
-        snapshot: Arc<Snapshot>,
+        files: &TaskFiles,
     ) -> Result<(Product, Option<Reads>), BusError> {
+        self.is_busy = true;
         local::send(&mut self.input, task).await?;
         loop {
             match local::receive(&mut self.output).await? {
-                FromWorker::Done(product, reads) => return Ok((*product, reads)),
+                FromWorker::Done(product, reads) => {
+                    self.is_busy = false;
+                    return Ok((*product, reads));
+                }
                 FromWorker::Mine(query) => {
                     let answer = pool.mine.get_for_pillar(&query, &task.facts.grains).await;
                     local::send(&mut self.input, &answer.map_err(|error| format!("{error:#}"))).await?;
                 }
                 FromWorker::Python => {
-                    let states = pool.trees.states(&Pinned::default()).await;
+                    let states = files.python.clone().unwrap_or_else(|| Ok(Arc::new(Snapshot::overlay(Vec::new()))));
                     let library = off_thread(move || PillarPython::library(states?.as_ref())).await;
                     local::send(&mut self.input, &library).await?;
                 }
                 FromWorker::Files(request) => {
-                    let snapshot = snapshot.clone();
+                    let snapshot = files.tree.clone();
                     let answer: FileAnswer = off_thread(move || snapshot.serve(&request)).await;
                     local::send(&mut self.input, &answer).await?;
                 }
@@ -202,10 +213,12 @@ impl Worker {
     fn resident_mb(&self) -> Option<u64> {
         natron_render::resident_mib(&self.process.id()?.to_string()).map(|mib| mib as u64)
     }
+}
 
-    /// Pillar's commands run in the worker's process group.
-    fn kill_with_commands(&self) {
-        if let Some(pid) = self.process.id() {
+/// A worker that is given up in the middle of a task takes pillar's commands with it, which run in its process group.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if let Some(pid) = self.process.id().filter(|_| self.is_busy) {
             let _ = killpg(Pid::from_raw(pid as i32), Signal::SIGKILL);
         }
     }

@@ -9,8 +9,8 @@ use natron_bus::minion::Reply;
 use natron_fileserver::Outline;
 use natron_model::sharing::{Renders, Shelf};
 use natron_model::{
-    Answer, Call, CallResult, CompileRequest, ContentHash, Facts, Files, Functions, HostAccess, Layer, MemoryFiles,
-    Moment, PillarRequest, Selection,
+    Answer, Call, CallResult, CompileRequest, ContentHash, Facts, Files, Functions, Layer, MemoryFiles, Moment,
+    PillarRequest, Selection,
 };
 use natron_review::Offline;
 use natron_value::{Map, Value, map, yaml};
@@ -182,7 +182,7 @@ impl Master {
             return product;
         }
         let renders = Renders { shelf: self.renders.clone(), tree: task.tree.0[0].1 };
-        let host = || HostAccess::Live(Arc::new(Host(facts.clone())));
+        let host = || Arc::new(Host(facts.clone())) as Arc<dyn Functions>;
         let (product, reads) = worker::perform(task, files, host, renders);
         reads.into_iter().zip([wish]).for_each(|(reads, wish)| self.results.offer(wish, reads, &product));
         product
@@ -208,7 +208,8 @@ impl Master {
         let request = || PillarRequest { overrides: overrides.clone(), ..PillarRequest::default() };
         let review = || Work::Review(ReviewWork::Pillar { request: request(), moment, secret_keys: secret_keys() });
         self.compare(pillar, &facts, review);
-        if let Product::Reply(Reply::Pillar(pillar)) = self.compare(pillar, &facts, || Work::Pillar(request())) {
+        let compile = || Work::Pillar { request: request(), moment, earlier: Vec::new() };
+        if let Product::Pillar(pillar, _) = self.compare(pillar, &facts, compile) {
             // As on its way to a worker, it loses its origins.
             facts.pillar = natron_bus::decode(&encode(&pillar).unwrap()).unwrap();
         }

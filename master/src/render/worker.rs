@@ -10,13 +10,16 @@ use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
 use natron_fileserver::{MemoryCache, RemoteFiles};
 use natron_model::sharing::{Reads, Renders, Shelf};
-use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, HostAccess, Inputs, Moment};
+use natron_model::{
+    Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions, HostAccess, Inputs, Moment,
+};
 use natron_modules::PillarHost;
 use natron_python::{Library, PillarPython};
 use natron_value::Value;
 use nix::sys::resource::{Resource, setrlimit};
 use parking_lot::Mutex;
 
+use super::repeated_calls::RepeatedCalls;
 use super::{FileAnswer, FromWorker, Product, Task, Work};
 
 /// The first argument that makes any of Natron's programs a render worker. The log level and the memory limit follow.
@@ -72,38 +75,40 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
     }
 }
 
-fn pillar_host(pipes: &Arc<Mutex<Pipes>>, facts: Facts, files: Arc<RemoteFiles>) -> HostAccess {
+fn pillar_host(pipes: &Arc<Mutex<Pipes>>, facts: Facts, files: Arc<RemoteFiles>) -> Arc<dyn Functions> {
     let load = Box::new({
         let pipes = pipes.clone();
         move || ask_python(&mut pipes.lock()).map_err(|error| FileError(error.to_string()))?
     });
     let pipes = pipes.clone();
     let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
-    HostAccess::Live(PillarPython::new(PillarHost::with_mine(facts.clone(), files.clone(), mine), facts, files, load))
+    PillarPython::new(PillarHost::with_mine(facts.clone(), files.clone(), mine), facts, files, load)
 }
 
 /// Also gives what the product rests on, if it can be shared.
 pub(super) fn perform(
     Task { facts, work, .. }: Task,
     files: Arc<dyn Files>,
-    pillar_host: impl FnOnce() -> HostAccess,
+    pillar_host: impl FnOnce() -> Arc<dyn Functions>,
     renders: Renders,
 ) -> (Product, Option<Reads>) {
     match work {
         Work::Review(work) => {
-            let (result, reads) = work.perform(files, facts, pillar_host, renders);
+            let (result, reads) = work.perform(files, facts, || HostAccess::Live(pillar_host()), renders);
             (Product::Review(result), reads)
         }
-        Work::Pillar(request) => {
-            let inputs = Inputs::new(files, facts, pillar_host(), Moment::now());
-            recorded(&inputs, renders, || {
-                natron_compile::pillar(&inputs, &request).map_or_else(Reply::Failed, Reply::Pillar)
+        Work::Pillar { request, moment, earlier } => {
+            let host = RepeatedCalls::new(pillar_host(), earlier);
+            let inputs = Inputs::new(files, facts, HostAccess::Live(host.clone()), moment);
+            recorded(&inputs, renders, || match natron_compile::pillar(&inputs, &request) {
+                Ok(pillar) => Product::Pillar(pillar, host.take_answers()),
+                Err(errors) => Product::Reply(Reply::Failed(errors)),
             })
         }
         Work::ExplainPillar(request, question) => {
-            let inputs = Inputs::new(files, facts, pillar_host(), Moment::now());
+            let inputs = Inputs::new(files, facts, HostAccess::Live(pillar_host()), Moment::now());
             match natron_compile::explain::pillar(&inputs, &request, &question) {
-                Ok((answer, pillar)) => (Product::Explained(answer.into(), pillar), None),
+                Ok((answer, _)) => (Product::Explained(answer.into()), None),
                 Err(errors) => (Product::Reply(Reply::Failed(errors)), None),
             }
         }
@@ -116,19 +121,18 @@ pub(super) fn perform(
             let inputs = Inputs::new(files, facts, HostAccess::Recorded(answers), moment);
             recorded(&inputs, renders, || {
                 let compiled = natron_compile::states(&inputs, &request);
-                inputs
-                    .waiting_for()
-                    .map_or_else(|| compiled.map_or_else(Reply::Failed, Reply::Compiled), Reply::Suspended)
+                let finished = || compiled.map_or_else(Reply::Failed, Reply::Compiled);
+                Product::Reply(inputs.waiting_for().map_or_else(finished, Reply::Suspended))
             })
         }
     }
 }
 
 /// Runs a compile, and gives what it read. One that warns is not shared, so that each minion's warnings are logged.
-fn recorded(inputs: &Inputs, renders: Renders, compile: impl FnOnce() -> Reply) -> (Product, Option<Reads>) {
-    let ((reply, remarks), reads) = inputs.recording(renders, || natron_compile::with_remarks(compile));
+fn recorded(inputs: &Inputs, renders: Renders, compile: impl FnOnce() -> Product) -> (Product, Option<Reads>) {
+    let ((product, remarks), reads) = inputs.recording(renders, || natron_compile::with_remarks(compile));
     remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    (Product::Reply(reply), reads.filter(|_| remarks.warnings.is_empty()))
+    (product, reads.filter(|_| remarks.warnings.is_empty()))
 }
 
 fn ask_python(Pipes { input, output }: &mut Pipes) -> Result<Result<Library, FileError>, BusError> {

@@ -14,12 +14,14 @@ use natron_model::{
 use natron_review::diff::{self, DiffReport, Groups, Side};
 use natron_review::{CheckReport, Kind, Offline, Problem, Review, Reviewed, Severity, Tally};
 use natron_value::Map;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
 pub use self::answers::remember;
 pub use self::proposal::Proposal;
+use crate::approval::{self, PillarError};
+use crate::pinned::{PillarTrees, Pinned};
 use crate::render::{self, ReviewResult, ReviewWork};
-use crate::trees::Pinned;
+use crate::stop::OwnedTask;
 use crate::{Master, ledger};
 
 /// What to compile, and for whom.
@@ -33,13 +35,13 @@ pub struct Survey {
 #[derive(Clone)]
 struct Snapshots {
     states: Arc<Snapshot>,
-    pillar: Arc<Snapshot>,
     /// Pillar always runs the live tree's Python.
-    overridden: Arc<[&'static str]>,
+    pillar: PillarTrees,
 }
 
 /// One minion, as the master last heard from it.
 struct Subject {
+    id: MinionId,
     master: Arc<Master>,
     selection: Selection,
     report: Report,
@@ -50,10 +52,16 @@ struct Subject {
 
 impl Survey {
     pub async fn check(self) -> anyhow::Result<CheckReport> {
-        let (live, mut tally) = (self.live().await?, Tally::default());
+        let pinned = Arc::new(Pinned::of_both());
+        let live = self.live(&pinned).await?;
+        let mut tally = Tally::default();
         let review = move |subject: Subject| {
-            let live = live.clone();
-            async move { Ok(subject.review(&live, false).await.0) }
+            let (live, pinned) = (live.clone(), pinned.clone());
+            async move {
+                let (mut reviewed, pillar) = subject.review(&live, false).await;
+                reviewed.problems.extend(subject.unapproved(&pinned, &pillar).await?);
+                Ok(reviewed)
+            }
         };
         self.each(review, |id, reviewed| match reviewed {
             Ok(Reviewed { problems, states, .. }) => tally.add(id, states, problems),
@@ -64,10 +72,13 @@ impl Survey {
     }
 
     pub async fn diff(self, proposal: Proposal) -> anyhow::Result<DiffReport> {
-        let (live, mut groups) = (self.live().await?, Groups::default());
+        let (live, mut groups) = (self.live(&Pinned::of_both()).await?, Groups::default());
         let master = self.master.clone();
         let next = spawn_blocking(move || proposal.snapshot(&master.config.common, &master.trees)).await??;
-        let proposed = Snapshots { states: next.states.clone(), pillar: next.pillar.clone(), ..live.clone() };
+        let proposed = Snapshots {
+            states: next.states.clone(),
+            pillar: PillarTrees { pillar: next.pillar.clone(), ..live.pillar.clone() },
+        };
         let compare = move |subject: Subject| {
             let (live, proposed) = (live.clone(), proposed.clone());
             async move {
@@ -91,14 +102,12 @@ impl Survey {
         Ok(groups.finish(next.replacements))
     }
 
-    async fn live(&self) -> anyhow::Result<Snapshots> {
-        let (trees, pinned) = (&self.master.trees, Pinned::default());
-        let (states, pillar) = (trees.states(&pinned).await?, trees.pillar(&pinned).await?);
-        Ok(Snapshots { states, pillar, overridden: trees.overridden(&self.master.config.common, &pinned).await })
+    async fn live(&self, pinned: &Pinned) -> anyhow::Result<Snapshots> {
+        Ok(Snapshots { states: pinned.states(&self.master).await?, pillar: pinned.pillar(&self.master).await? })
     }
 
     /// Gives `take` each minion's result in order of id. Only a few are under way at a time, which bounds memory and
-    /// lets the compiles of real jobs in between.
+    /// lets the compiles of real jobs in between. Dropping the future ends them.
     async fn each<T: Send + 'static, Work: Future<Output = anyhow::Result<T>> + Send + 'static>(
         self,
         work: impl Fn(Subject) -> Work,
@@ -113,7 +122,7 @@ impl Survey {
         // Waits for a commit, so that the answers of a compile that has just ended are in the store.
         let known: Vec<_> =
             master.ledger.ask(move |ledger, _| ids.into_iter().map(|id| with_report(ledger, id)).collect()).await?;
-        let mut under_way: VecDeque<(MinionId, JoinHandle<anyhow::Result<T>>)> = VecDeque::new();
+        let mut under_way: VecDeque<(MinionId, OwnedTask<anyhow::Result<T>>)> = VecDeque::new();
         for (report, id) in known {
             let Some(report) = report else {
                 take(id, Err(unknown("the master has no grains of this minion, which has not connected yet")));
@@ -121,21 +130,22 @@ impl Survey {
             };
             let answers = master.store.answers(&id)?;
             let subject = Subject {
+                id: id.clone(),
                 master: master.clone(),
                 selection: selection.clone(),
                 report: report.unpack(),
                 answers,
                 moment: Moment::now(),
             };
-            under_way.push_back((id, tokio::spawn(work(subject))));
+            under_way.push_back((id, OwnedTask(tokio::spawn(work(subject)))));
             if under_way.len() > 2 * master.workers.size()
-                && let Some((id, task)) = under_way.pop_front()
+                && let Some((id, mut task)) = under_way.pop_front()
             {
-                take(id, Ok(task.await??));
+                take(id, Ok((&mut task.0).await??));
             }
         }
-        for (id, task) in under_way {
-            take(id, Ok(task.await??));
+        for (id, mut task) in under_way {
+            take(id, Ok((&mut task.0).await??));
         }
         Ok(())
     }
@@ -157,11 +167,27 @@ impl Subject {
         (reviewed, pillar.unwrap_or_default())
     }
 
+    /// The error that the minion's real pillar would fail with, if its grains wait for approval.
+    async fn unapproved(&self, pinned: &Pinned, pillar: &Map) -> anyhow::Result<Vec<Problem>> {
+        let Subject { master, id, report, .. } = self;
+        if master.config.trusts_grains || !approval::has_secrets(master, pillar) {
+            return Ok(Vec::new());
+        }
+        let approved = approval::approved_grains(master, id, &report.grains).await?.grains;
+        if approval::changed_grains(&approved, &report.grains).is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(match approval::pillar(master, pinned, id, report, report.usual_pillar()).await {
+            Err(PillarError::Unapproved(refusal)) => worker_failed(Some(refusal.into()), Review::pillar_failed),
+            _ => Vec::new(),
+        })
+    }
+
     async fn pillar(&self, trees: &Snapshots) -> (Option<Map>, Vec<Problem>) {
         let (facts, request) =
-            render::pillar_task(&self.master, &self.report, self.report.usual_pillar(), &trees.overridden);
+            render::pillar_task(&self.master, &self.report, self.report.usual_pillar(), &trees.pillar.overridden);
         let work = ReviewWork::Pillar { request, moment: self.moment, secret_keys: self.secret_keys() };
-        match self.master.workers.review(trees.pillar.clone(), facts, work).await {
+        match self.master.workers.review(trees.pillar.clone().into(), facts, work).await {
             Ok(ReviewResult::Pillar(pillar, problems)) => (pillar, problems),
             other => (None, worker_failed(other.err(), Review::pillar_failed)),
         }
@@ -178,7 +204,7 @@ impl Subject {
             secret_keys: self.secret_keys(),
             describe,
         });
-        match self.master.workers.review(trees.states.clone(), facts, work).await {
+        match self.master.workers.review(trees.states.clone().into(), facts, work).await {
             Ok(ReviewResult::States(reviewed)) => reviewed,
             other => Reviewed { problems: worker_failed(other.err(), Review::compile_failed), ..Reviewed::default() },
         }

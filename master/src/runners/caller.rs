@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use natron_model::{Arguments, Call, CallError, CallResult, Jid, MinionId, Outcome, REDACTED, Secrets};
+use natron_bus::client::ClientReply;
+use natron_model::{Arguments, Call, CallError, CallResult, Ending, Jid, MinionId, Outcome, REDACTED, Secrets};
 use natron_value::{Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -12,6 +13,8 @@ use super::orchestrate::{Identity, Orchestrate};
 use crate::Master;
 use crate::access::MasterFunction::Runner;
 use crate::access::User;
+use crate::large_results::{Budget, Parts};
+use crate::stop::{Stop, StopOnDrop};
 
 /// Shared by a runner and all that it calls.
 #[derive(Clone)]
@@ -23,19 +26,50 @@ pub struct Caller {
     pub(super) depth: usize,
     /// Whether a dry run stands above it.
     pub(super) is_dry: bool,
-    remarks: Option<mpsc::Sender<String>>,
+    /// The jobs of the history that it runs within, outermost first.
+    pub(super) parents: Vec<Jid>,
+    /// That of the innermost of those. Without any, it is triggered when the client goes away.
+    pub(super) stop: Arc<Stop>,
+    /// For the results of steps that an orchestration keeps in its own.
+    pub(super) budget: Arc<Budget>,
+    /// Until the runner starts.
+    pub(super) parts: Option<Arc<Parts>>,
+    progress: Option<mpsc::Sender<ClientReply>>,
 }
 
 impl Caller {
-    /// `remarks` gets lines about progress. They are dropped when nobody reads them.
-    pub fn new(master: &Master, user: User, remarks: Option<mpsc::Sender<String>>) -> Caller {
-        let secrets = Arc::new(Mutex::new(Secrets::new(&master.config.common.secret_keys)));
-        Caller { user, secrets, depth: 0, is_dry: false, remarks }
+    /// `progress` gets remarks, and the jobs that are started. They are dropped when nobody reads them.
+    pub fn new(master: &Master, user: User, progress: Option<mpsc::Sender<ClientReply>>) -> Caller {
+        Caller {
+            user,
+            secrets: Arc::new(Mutex::new(Secrets::new(&master.config.common.secret_keys))),
+            depth: 0,
+            is_dry: false,
+            parents: Vec::new(),
+            stop: Arc::default(),
+            budget: Arc::default(),
+            parts: None,
+            progress,
+        }
+    }
+
+    /// For a client that takes the return in `parts`, and waits for it until the guard is dropped.
+    pub fn awaited(self, parts: &Arc<Parts>) -> (Caller, StopOnDrop) {
+        let waiting = StopOnDrop(self.stop.clone(), "nobody waits for the result any more");
+        (Caller { parts: Some(parts.clone()), ..self }, waiting)
     }
 
     pub(super) fn remark(&self, text: &str) {
-        if let Some(remarks) = &self.remarks {
-            let _ = remarks.try_send("    ".repeat(self.depth) + &self.secrets.lock().redactor().text(text));
+        if let Some(progress) = &self.progress {
+            let line = "    ".repeat(self.depth) + &self.secrets.lock().redactor().text(text);
+            let _ = progress.try_send(ClientReply::Remark(line));
+        }
+    }
+
+    /// Tells the client which job would go on without it, unless that is only a step of one.
+    pub(super) fn announce(&self, jid: &Jid) {
+        if let Some(progress) = self.progress.as_ref().filter(|_| self.parents.is_empty()) {
+            let _ = progress.try_send(ClientReply::Started { jid: jid.clone(), minions: Vec::new() });
         }
     }
 
@@ -75,7 +109,7 @@ impl Context {
     pub fn run_recorded(&self, call: &Call) -> CallResult<()> {
         let outcome = match Orchestrate::SIGNATURE.names.contains(&call.function.as_str()) {
             true => self.run(Runner, call),
-            false => self.record(Identity::of(&self.master)?.id.clone(), call, |_| self.run(Runner, call))?,
+            false => self.record(Identity::of(&self.master)?.id.clone(), call, |within, _| within.run(Runner, call))?.1,
         };
         match outcome.value {
             _ if outcome.retcode == 0 => Ok(()),
@@ -84,8 +118,14 @@ impl Context {
         }
     }
 
-    /// Does `work` as a job of the history, with Salt's `salt/run` events. Its outcome comes back redacted.
-    pub(super) fn record(&self, id: MinionId, call: &Call, work: impl FnOnce(&Jid) -> Outcome) -> CallResult<Outcome> {
+    /// Does `work` as a job of the history, with Salt's `salt/run` events. It gets a context that `jobs.cancel` can stop.
+    /// The outcome comes back redacted.
+    pub(super) fn record(
+        &self,
+        id: MinionId,
+        call: &Call,
+        work: impl FnOnce(&Context, &Jid) -> Outcome,
+    ) -> CallResult<(Jid, Outcome)> {
         let call = {
             let mut secrets = self.caller.secrets.lock();
             secrets.learn_call(call);
@@ -96,24 +136,49 @@ impl Context {
         arguments.extend((!call.kwargs.is_empty()).then(|| call.kwargs.clone().into()));
         let (user, own_id) = (self.caller.user.name().to_owned(), id.clone());
         let mut event = map! { "fun" => format!("runner.{}", call.function), "fun_args" => arguments, "user" => &user };
-        let (jid, mut event) = self.wait(self.master.ledger.ask(move |ledger, batch| {
-            let jid = ledger.jobs.begin_own(batch, own_id, call, user);
+        let parents = self.caller.parents.clone();
+        let (jid, stop, mut event) = self.wait(self.master.ledger.ask(move |ledger, batch| {
+            let (jid, stop) = ledger.begin_own(batch, own_id, call, user, parents);
             event.insert("jid", &jid);
             batch.publish(format!("salt/run/{jid}/new"), || event.clone());
-            (jid, event)
+            (jid, stop, event)
         }))?;
 
-        let outcome = work(&jid);
+        self.caller.announce(&jid);
+        let mut within = self.fork();
+        within.caller.parents.push(jid.clone());
+        within.caller.stop = stop;
+        let mut outcome = work(&within, &jid);
+        if let Some(reason) = within.caller.stop.reason() {
+            outcome = cancelled(&jid, outcome, reason);
+        }
         let outcome = Outcome { value: self.caller.redact(&outcome.value), ..outcome.without_secrets() };
         let stored = outcome.clone();
+        let ended_jid = jid.clone();
         let ended = self.wait(self.master.ledger.ask(move |ledger, batch| {
             event.update(&map! { "return" => &stored.value, "success" => stored.retcode == 0 });
-            batch.publish(format!("salt/run/{jid}/ret"), || event);
-            ledger.jobs.end_own(batch, jid, id, stored);
+            batch.publish(format!("salt/run/{ended_jid}/ret"), || event);
+            ledger.end_own(batch, ended_jid, id, stored);
         }));
         if let Err(error) = ended {
             self.caller.remark(&format!("The result could not be recorded: {error}"));
         }
-        Ok(outcome)
+        Ok((jid, outcome))
     }
+}
+
+/// Whatever the steps so far gave, a job that was cancelled has not succeeded. Among states, one more says why.
+fn cancelled(jid: &Jid, mut outcome: Outcome, reason: &str) -> Outcome {
+    if let Some(states) = outcome.value.as_map_mut().filter(|_| outcome.is_state_run) {
+        let last = states.values().filter_map(|state| state.get("__run_num__")?.as_int()).max();
+        let state = map! {
+            "name" => jid,
+            "result" => false,
+            "changes" => natron_value::Map::new(),
+            "comment" => format!("No further step was taken: {reason}."),
+            "__run_num__" => last.map_or(0, |number| number + 1),
+        };
+        states.insert(format!("natron_|-cancelled_|-{jid}_|-cancel"), state);
+    }
+    Outcome { ending: Ending::Killed, retcode: 1, ..outcome }
 }

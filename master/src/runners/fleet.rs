@@ -42,7 +42,7 @@ pub fn register(registry: &mut Registry<Context>) {
 
 fn check(context: &Context, Check { tgt, tgt_type, mods }: Check) -> CallResult {
     let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
-    let report = context.wait(survey.check())?;
+    let report = finish(context, survey.check())?;
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
 }
 
@@ -54,7 +54,7 @@ fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> Ca
         _ => return Err(CallError::arguments("fleet.diff needs either a folder ('dir') or ref=")),
     };
     let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
-    let report = context.wait(survey.diff(proposal))?;
+    let report = finish(context, survey.diff(proposal))?;
     Ok(Returned { value: to_data(&report)?, retcode: (!report.check.ok).into() })
 }
 
@@ -68,6 +68,10 @@ fn survey(context: &Context, target: &str, kind: &str, mods: OneOrMany<String>) 
     let selection = if names.is_empty() { Selection::Top(None) } else { Selection::Sls(names) };
     let has_minions = !minions.matched.is_empty() || !minions.excluded.is_empty();
     Ok(has_minions.then(|| Survey { master: context.master.clone(), selection, minions }))
+}
+
+fn finish<T>(context: &Context, survey: impl Future<Output = anyhow::Result<T>>) -> CallResult<T> {
+    context.wait_unless_stopped(survey).map_err(CallError::Failed)?.map_err(|error| context.error(error))
 }
 
 fn no_match() -> Returned {

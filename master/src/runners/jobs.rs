@@ -1,10 +1,16 @@
 //! `jobs.*`: the history of jobs.
 
-use natron_model::{CallError, CallResult, Ending, Jid, OneOrMany, Registry, Returned, arguments, glob};
+use std::collections::HashSet;
+
+use natron_model::target::{KnownMinion, Target, TargetKind};
+use natron_model::{
+    CallError, CallResult, Ending, Jid, MinionId, OneOrMany, Outcome, Registry, Returned, arguments, glob,
+};
 use natron_store::{JobRecord, Revision, Standing, Store, StoreError};
 use natron_value::{Map, Value, map};
 
 use super::Context;
+use crate::ledger::is_own;
 
 arguments! {
     /// Lists the jobs that are kept, with who ran what.
@@ -25,6 +31,10 @@ arguments! {
         returned: bool = true,
         /// Whether to show the minions that did not.
         missing: bool = true,
+        /// Only those of the job's minions that match this target.
+        tgt: Option<String>,
+        /// The kind of target, such as `list` or `grain`.
+        tgt_type: String = "glob",
     }
 
     /// Shows a job with its standing and return on each minion.
@@ -32,6 +42,10 @@ arguments! {
     struct ListJob for "jobs.list_job" {
         /// The job's id.
         jid: String,
+        /// Only those of the job's minions that match this target.
+        tgt: Option<String>,
+        /// The kind of target, such as `list` or `grain`.
+        tgt_type: String = "glob",
     }
 
     /// Shows what `jobs.list_job` does, under the job's id.
@@ -39,6 +53,10 @@ arguments! {
     struct PrintJob for "jobs.print_job" {
         /// The job's id.
         jid: String,
+        /// Only those of the job's minions that match this target.
+        tgt: Option<String>,
+        /// The kind of target, such as `list` or `grain`.
+        tgt_type: String = "glob",
     }
 
     /// Lists the jobs that are under way, and how far each minion has come.
@@ -48,7 +66,9 @@ arguments! {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(list_jobs).add(lookup_jid).add(list_job).add(active);
-    registry.add(|context, PrintJob { jid }| Ok(map! { jid.clone() => list_job(context, ListJob { jid })? }));
+    registry.add(|context, PrintJob { jid, tgt, tgt_type }| {
+        Ok(map! { jid.clone() => list_job(context, ListJob { jid, tgt, tgt_type })? })
+    });
 }
 
 fn list_jobs(context: &Context, args: ListJobs) -> CallResult<Map> {
@@ -82,24 +102,52 @@ fn describe(JobRecord { created, order, .. }: &JobRecord) -> Map {
     }
 }
 
-fn find(context: &Context, jid: &str) -> CallResult<JobRecord> {
+pub(super) fn find(context: &Context, jid: &str) -> CallResult<JobRecord> {
     let jid: Jid = jid.parse().map_err(CallError::Arguments)?;
     let unknown =
         || CallError::Failed(format!("there is no job {jid}; finished jobs are kept for `keep_jobs_seconds`"));
     context.rights()?.find_job(&context.master, &jid).map_err(|error| context.error(error))?.ok_or_else(unknown)
 }
 
+/// The job's minions that a target means. One that goes by id also finds those whose keys are gone.
+fn standings(context: &Context, jid: &Jid, target: Option<&str>, kind: &str) -> CallResult<Vec<(MinionId, Standing)>> {
+    let mut standings = context.master.store.standings(jid)?;
+    let Some(expression) = target else { return Ok(standings) };
+    let matcher =
+        Target::new(TargetKind::from_name(kind)?, expression).parse(&context.master.config.common.nodegroups)?;
+    if matcher.reads_grains() || matcher.reads_pillar() {
+        let matched: HashSet<_> = context.select(expression, kind, None)?.matched.into_iter().collect();
+        standings.retain(|(minion, _)| matched.contains(minion));
+    } else {
+        let by_id = |id: &MinionId| KnownMinion { id: id.clone(), grains: Map::new(), pillar: Map::new() };
+        standings.retain(|(minion, _)| matcher.matches(&by_id(minion)));
+    }
+    if standings.is_empty() {
+        return Err(CallError::Failed(format!("none of the minions of the job {jid} matches '{expression}'")));
+    }
+    Ok(standings)
+}
+
+fn outcome(context: &Context, job: &JobRecord, minion: &MinionId) -> CallResult<Option<Outcome>> {
+    let Some(outcome) = context.master.store.outcome(&job.jid, minion)? else { return Ok(None) };
+    Ok(Some(if is_own(job) {
+        context.with_steps(&job.jid, outcome)?
+    } else {
+        context.for_return(&job.jid, minion, outcome)
+    }))
+}
+
 fn lookup_jid(context: &Context, args: LookupJid) -> CallResult {
-    let (jid, store) = (find(context, &args.jid)?.jid, &context.master.store);
-    for Revision { remote, reference, commit } in store.revisions(&jid)? {
+    let job = find(context, &args.jid)?;
+    for Revision { remote, reference, commit } in context.master.store.revisions(&job.jid)? {
         context.caller.remark(&format!("Revision: {remote}@{reference} {commit}"));
     }
     let (mut returns, mut succeeded) = (Map::new(), true);
-    for (minion, standing) in store.standings(&jid)? {
+    for (minion, standing) in standings(context, &job.jid, args.tgt.as_deref(), &args.tgt_type)? {
         succeeded &= standing == Standing::Ended(Ending::Succeeded);
         let has_returned = matches!(standing, Standing::Ended(Ending::Succeeded | Ending::Failed));
         if if has_returned { args.returned } else { args.missing } {
-            let outcome = store.outcome(&jid, &minion)?;
+            let outcome = outcome(context, &job, &minion)?;
             if outcome.as_ref().is_some_and(|outcome| outcome.is_state_run) {
                 context.show_as_states();
             }
@@ -113,16 +161,19 @@ fn lookup_jid(context: &Context, args: LookupJid) -> CallResult {
 fn list_job(context: &Context, args: ListJob) -> CallResult<Map> {
     let (job, store) = (find(context, &args.jid)?, &context.master.store);
     let mut results = Map::new();
-    for (minion, standing) in store.standings(&job.jid)? {
+    for (minion, standing) in standings(context, &job.jid, args.tgt.as_deref(), &args.tgt_type)? {
         let mut result =
             map! { "state" => standing.name(), "success" => standing == Standing::Ended(Ending::Succeeded) };
-        if let Some(outcome) = store.outcome(&job.jid, &minion)? {
+        if let Some(outcome) = outcome(context, &job, &minion)? {
             result.update(&map! { "return" => outcome.value, "retcode" => outcome.retcode });
         }
         results.insert(&minion, result);
     }
     let mut described = describe(&job);
     described.update(&map! { "jid" => &job.jid, "Minions" => results.keys().collect::<Value>(), "Result" => results });
+    if let Some(cancellation) = store.cancellation(&job.jid)? {
+        described.insert("Cancelled-by", cancellation.user);
+    }
     let revisions = store.revisions(&job.jid)?;
     if !revisions.is_empty() {
         let describe = |it: Revision| map! { "remote" => it.remote, "ref" => it.reference, "commit" => it.commit };

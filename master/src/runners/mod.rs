@@ -1,6 +1,8 @@
 //! The functions of `natron-run`, which run on the master.
 
+mod approve;
 mod caller;
+mod cancel;
 mod events;
 mod fleet;
 mod jobs;
@@ -18,7 +20,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Call, CallError, CallResult, Outcome, Registry, Rest, arguments, glob};
+use natron_model::{Call, CallError, CallResult, Jid, MinionId, Outcome, Registry, Rest, arguments, glob};
 use natron_store::StoreError;
 use natron_value::Map;
 use tokio::sync::mpsc;
@@ -29,6 +31,7 @@ pub use self::orchestrate::{Identity, MasterHost};
 pub use self::orders::Job;
 use crate::Master;
 use crate::access::{MasterFunction, Refusal, Rights};
+use crate::large_results::Parts;
 use crate::ledger::{Ledger, Selection};
 
 /// The `retcode` of a runner that its user may not run, and of one that could not use the store, as in sysexits.h.
@@ -42,6 +45,8 @@ pub struct Context {
     pub caller: Caller,
     /// Takes lines for the standard output of the `natron-run` that called this very runner. Closed when that has gone.
     terminal: Option<mpsc::Sender<String>>,
+    /// Only for the runner whose return goes straight to a client.
+    parts: Option<Arc<Parts>>,
     /// Set by a runner whose return holds state results.
     is_state_run: std::sync::atomic::AtomicBool,
     /// The `retcode` if the runner ends with an error.
@@ -55,6 +60,7 @@ impl Context {
             runtime,
             caller,
             terminal: None,
+            parts: None,
             is_state_run: false.into(),
             failure: 1.into(),
         }
@@ -88,6 +94,27 @@ impl Context {
         self.runtime.block_on(work).map_err(|error| self.error(error))
     }
 
+    /// For work that is of no use once its client has gone, or its orchestration is cancelled. The error says which.
+    pub fn wait_unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, String> {
+        self.runtime.block_on(self.caller.stop.unless_stopped(work))
+    }
+
+    /// A minion's outcome for the runner's return, where a large value may be only a marker.
+    fn for_return(&self, jid: &Jid, minion: &MinionId, outcome: Outcome) -> Outcome {
+        match &self.parts {
+            Some(parts) => parts.outcome(jid, minion, outcome),
+            None => outcome,
+        }
+    }
+
+    /// Likewise for the outcome of an orchestration, which may hold references to the results of its steps.
+    fn with_steps(&self, orchestration: &Jid, mut outcome: Outcome) -> CallResult<Outcome> {
+        if let Some(parts) = &self.parts {
+            parts.follow_references(orchestration, &mut outcome.value).map_err(|error| self.error(error))?;
+        }
+        Ok(outcome)
+    }
+
     /// Notes what kind of error it is, which a `CallError` cannot say.
     fn error(&self, error: impl Into<anyhow::Error>) -> CallError {
         let error = error.into();
@@ -107,7 +134,8 @@ impl Context {
     fn select(&self, expression: &str, kind: &str, function: Option<&str>) -> CallResult<Selection> {
         let target = Target::new(TargetKind::from_name(kind)?, expression);
         let user = if function.is_some() { self.caller.user.clone() } else { self.caller.user.for_roster() };
-        self.wait(user.select(&self.master, &target, function.map(Call::new).as_ref()))
+        let selected = self.wait_unless_stopped(user.select(&self.master, &target, function.map(Call::new).as_ref()));
+        selected.map_err(CallError::Failed)?.map_err(|error| self.error(error))
     }
 
     fn read<T: Send + 'static>(&self, look: impl FnOnce(&Ledger) -> T + Send + 'static) -> CallResult<T> {
@@ -129,6 +157,8 @@ arguments! {
 
 static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
     let mut registry = Registry::default();
+    approve::register(&mut registry);
+    cancel::register(&mut registry);
     fleet::register(&mut registry);
     jobs::register(&mut registry);
     manage::register(&mut registry);
@@ -149,14 +179,15 @@ pub fn start(
     master: &Arc<Master>,
     kind: MasterFunction,
     call: Call,
-    caller: Caller,
+    mut caller: Caller,
     terminal: Option<mpsc::Sender<String>>,
 ) -> Result<JoinHandle<Outcome>, Refusal> {
     let place = master.access.place_for_runner(&caller.user)?;
     if place.is_some() {
         tracing::info!("{} calls {:?} on the master", caller.user.name(), call.function);
     }
-    let context = Context { terminal, ..Context::new(master, tokio::runtime::Handle::current(), caller) };
+    let parts = caller.parts.take();
+    let context = Context { terminal, parts, ..Context::new(master, tokio::runtime::Handle::current(), caller) };
     Ok(tokio::task::spawn_blocking(move || {
         let _place = place;
         context.run(kind, &call)

@@ -1,5 +1,6 @@
 //! The jobs that the master itself sends to minions, described with the arguments of Salt's client.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use natron_model::target::{Target, TargetKind};
@@ -10,8 +11,8 @@ use natron_model::{
 use natron_value::{Map, Value, yaml};
 
 use super::Context;
-use crate::clients::{gather, submit};
 use crate::ledger::Follower;
+use crate::submission::{gather, submit};
 
 arguments! {
     /// Runs a function on minions and gives their returns. It fails if one fails or is missing, or if none matches.
@@ -43,7 +44,8 @@ arguments! {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(|context, job: Job| {
-        let outcomes = context.gather(job.into_order(context.caller.user.name())?)?;
+        let order = job.into_order(context.caller.user.name())?;
+        let outcomes = context.gather(order, |jid, minion, outcome| context.for_return(jid, minion, outcome))?;
         if outcomes.is_empty() {
             return Err(CallError::failed("No minions matched the target."));
         }
@@ -81,7 +83,7 @@ impl Job {
             subset: self.subset.filter(|count| *count > 0),
             ..Rollout::default()
         };
-        Ok(Order { target: Target::new(kind, expression), call, user: user.to_owned(), rollout })
+        Ok(Order { rollout, ..Order::new(Target::new(kind, expression), call, user) })
     }
 }
 
@@ -89,17 +91,26 @@ impl Context {
     /// Starts a job whose record hides the caller's secrets. `None` if its target matches nothing.
     pub fn send(&self, order: Order) -> CallResult<Option<(Jid, Vec<MinionId>, Follower)>> {
         let secrets = self.caller.secrets.lock().clone();
+        let order = Order { parents: self.caller.parents.clone(), ..order };
         self.wait(submit(&self.master, &self.caller.user, order, Some(secrets)))
     }
 
-    /// Runs a job to its end, and gives each minion's outcome, by id.
-    pub(super) fn gather(&self, order: Order) -> CallResult<Vec<(MinionId, Outcome)>> {
+    /// Runs a job to its end, and gives what `keep` makes of each minion's outcome, by id.
+    pub(super) fn gather(
+        &self,
+        order: Order,
+        keep: impl Fn(&Jid, &MinionId, Outcome) -> Outcome,
+    ) -> CallResult<Vec<(MinionId, Outcome)>> {
         let function = order.call.function.clone();
         let Some((jid, minions, follower)) = self.send(order)? else { return Ok(Vec::new()) };
+        self.caller.announce(&jid);
         self.caller.remark(&format!("  job {jid}: {function}"));
         let all = minions.len();
-        self.wait(gather(&self.master, &jid, minions, follower, |minion, ending, done| {
-            self.caller.remark(&format!("  {minion}: {} ({done}/{all})", ending.name()));
+        let mut ended = HashSet::new();
+        self.wait(gather(&self.master, &jid, minions, follower, |minion, outcome| {
+            ended.insert(minion.clone());
+            self.caller.remark(&format!("  {minion}: {} ({}/{all})", outcome.ending.name(), ended.len()));
+            keep(&jid, minion, outcome)
         }))
     }
 }

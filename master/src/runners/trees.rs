@@ -7,8 +7,10 @@ use natron_model::{CallError, CallResult, Files, Keywords, Manifest, MinionId, R
 use natron_value::{Map, Value};
 
 use super::Context;
+use crate::approval::{self, PillarError};
 use crate::ledger::HeldReport;
-use crate::trees::Pinned;
+use crate::pinned::Pinned;
+use crate::requests::without_source;
 
 arguments! {
     /// Lists the environments of `file_roots` and `gitfs_remotes`.
@@ -43,7 +45,7 @@ pub fn register(registry: &mut Registry<Context>) {
 }
 
 fn snapshot(context: &Context) -> CallResult<Arc<Snapshot>> {
-    Ok(context.runtime.block_on(context.master.trees.states(&Pinned::default()))?)
+    Ok(context.runtime.block_on(Pinned::default().states(&context.master))?)
 }
 
 fn manifest(context: &Context, environment: &str) -> CallResult<Arc<Manifest>> {
@@ -59,7 +61,10 @@ fn show_pillar(context: &Context, ShowPillar { minion, grains: Keywords(mut grai
     {
         return Err(context.error(user.refusal("compile pillar for an id or grains that no minion of theirs has")));
     }
-    let mut report = context.read(move |ledger| ledger.fleet.report(&id).map(HeldReport::unpack))?.unwrap_or_default();
+    let wanted = id.clone();
+    let reported = context.read(move |ledger| ledger.fleet.report(&wanted).map(HeldReport::unpack))?;
+    let has_reported = reported.is_some();
+    let mut report = reported.unwrap_or_default();
     report
         .opts
         .update(&["pillarenv", "saltenv"].into_iter().filter_map(|key| Some((key, grains.remove(key)?))).collect());
@@ -67,5 +72,19 @@ fn show_pillar(context: &Context, ShowPillar { minion, grains: Keywords(mut grai
     for data in [&mut report.opts, &mut report.grains] {
         data.insert("id", &minion);
     }
-    Ok(context.compile_pillar(&Pinned::default(), &report, Map::new())?)
+    let pinned = Pinned::default();
+    if !has_reported || !grains.is_empty() {
+        return Ok(context.compile_pillar(&pinned, &report, Map::new())?);
+    }
+    let compile = approval::pillar(&context.master, &pinned, &id, &report, report.usual_pillar());
+    match context.wait_unless_stopped(compile).map_err(CallError::Failed)? {
+        Ok(pillar) => {
+            context.caller.secrets.lock().learn(&pillar);
+            Ok(pillar)
+        }
+        Err(PillarError::Unapproved(refusal)) => Err(refusal.into()),
+        Err(PillarError::Failed(errors)) => {
+            Err(CallError::Failed(errors.0.iter().map(without_source).collect::<Vec<_>>().join("\n\n")))
+        }
+    }
 }

@@ -95,7 +95,7 @@ pub(super) static FUNCTIONS: LazyLock<Registry<Context>> = LazyLock::new(|| {
         .add(|context, args: Print| Ok(described(&visible(context, &args.r#match)?, PublicKey::to_pem)))
         .add(|context, args: Finger| Ok(described(&visible(context, &args.r#match)?, |key| key.fingerprint())))
         .add(|context: &Context, _: FingerMaster| {
-            let key = crate::public_key(&context.master.config).map_err(|error| context.error(error))?;
+            let key = crate::daemon::read_public_key(&context.master.config).map_err(|error| context.error(error))?;
             Ok(map! { "local" => map! { "master.pub" => key.fingerprint() } })
         })
         .add(|context, Accept { r#match, include_rejected, include_denied }| {
@@ -223,7 +223,7 @@ fn generate(context: &Context, Generate { id_, force, .. }: Generate) -> CallRes
                 return Err(CallError::Failed(format!("{} has a key; `force` replaces it", entry.id)));
             }
             ledger.change_keys(batch, KeyAction::Delete, held);
-            ledger.keys.enrol(batch, entry.id.clone(), entry.key);
+            ledger.keys.enrol(batch, entry.id.clone(), entry.key, crate::autosign::Verdict::Undecided);
             ledger.change_keys(batch, KeyAction::Accept, vec![entry.clone()]);
             match ledger.keys.is_accepted(&entry.id, entry.key) {
                 true => Ok(()),
@@ -249,7 +249,7 @@ fn recorded(
         return Ok(());
     }
     let call = Call::new(format!("wheel.{function}")).arg(minions.iter().collect::<Value>());
-    let outcome = context.record(Identity::of(&context.master)?.id.clone(), &call, |_| match work() {
+    let (_, outcome) = context.record(Identity::of(&context.master)?.id.clone(), &call, |_, _| match work() {
         Ok(()) => Outcome::returned(true.into(), 0),
         Err(error) => Outcome::failed(error.to_string()),
     })?;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use natron_bus::minion::{Errand, FromMinion, Reply, Request};
 use natron_model::{Call, Jid, Outcome};
 use natron_python::{Library, Python};
+use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -24,6 +25,7 @@ use crate::session::Session;
 const MAX_JOBS: usize = 64;
 /// The most results of its own jobs that a minion keeps for a master that is away.
 const MAX_UNREPORTED: usize = 1000;
+const DYING_TIME: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(250);
 /// A master that could not commit a claim or a result says nothing, so they are repeated.
 const REPEAT: Duration = Duration::from_secs(5);
@@ -41,6 +43,7 @@ pub struct Jobs {
 enum Stage {
     Claimed {
         call: Call,
+        secrets: Vec<String>,
         sent: Instant,
     },
     /// In a child of this daemon.
@@ -86,7 +89,7 @@ impl Jobs {
 }
 
 impl Daemon {
-    pub(super) fn take_offer(&self, jid: Jid, call: Call) {
+    pub(super) fn take_offer(&self, jid: Jid, call: Call, secrets: Vec<String>) {
         let is_active = |stage: &&Stage| !matches!(stage, Stage::Finished { .. });
         let active = self.jobs.held.lock().values().filter(is_active).count();
         if self.jobs.held.lock().contains_key(&jid) {
@@ -94,7 +97,7 @@ impl Daemon {
         }
         let synced = crate::python::synced(&self.profile().data_dir);
         let outcome = if functions::is_instant(&call.function, &synced) {
-            self.run_instantly(&self.assignment(jid.clone(), call), synced)
+            self.run_instantly(&self.assignment(jid.clone(), call, secrets), synced)
         } else if active >= MAX_JOBS && !call.function.starts_with("saltutil.") {
             Outcome::failed(format!(
                 "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
@@ -102,18 +105,19 @@ impl Daemon {
         } else {
             tracing::debug!("job {jid}: claimed");
             self.send(&FromMinion::Claim(jid.clone()));
-            return self.jobs.set(jid, Stage::Claimed { call, sent: Instant::now() });
+            return self.jobs.set(jid, Stage::Claimed { call, secrets, sent: Instant::now() });
         };
         self.send(&FromMinion::Finished { jid, outcome: sendable(outcome) });
     }
 
     pub(super) fn take_permit(self: &Arc<Self>, jid: Jid, granted: bool) {
         let mut held = self.jobs.held.lock();
-        let Some(Stage::Claimed { call, .. }) = held.get_mut(&jid) else { return };
+        let Some(Stage::Claimed { call, secrets, .. }) = held.get_mut(&jid) else { return };
         let call = std::mem::take(call);
+        let secrets = std::mem::take(secrets);
         if granted {
             held.insert(jid.clone(), Stage::Running);
-            tokio::spawn(self.clone().supervise(self.assignment(jid, call)));
+            tokio::spawn(self.clone().supervise(self.assignment(jid, call, secrets)));
         } else {
             held.remove(&jid);
         }
@@ -143,22 +147,18 @@ impl Daemon {
             self.jobs.forget(&oldest);
         }
         self.jobs.set(jid.clone(), Stage::Running);
-        tokio::spawn(self.clone().supervise(Assignment {
-            errand: Some(errand),
-            secrets,
-            ..self.assignment(jid, call)
-        }));
+        tokio::spawn(
+            self.clone().supervise(Assignment { errand: Some(errand), ..self.assignment(jid, call, secrets) }),
+        );
     }
 
-    fn assignment(&self, jid: Jid, call: Call) -> Assignment {
-        Assignment {
-            jid,
-            call,
-            profile: self.profile(),
-            settings: self.settings.lock().clone(),
-            errand: None,
-            secrets: Vec::new(),
+    fn assignment(&self, jid: Jid, call: Call, secrets: Vec<String>) -> Assignment {
+        let mut settings = self.settings.lock().clone();
+        if !self.uplink.is_connected() {
+            // The job then goes by the blackout that was last seen, and does not wait for pillar.
+            settings.insert("__master_away", true);
         }
+        Assignment { jid, call, profile: self.profile(), settings, errand: None, secrets }
     }
 
     fn run_instantly(&self, assignment: &Assignment, synced: Library) -> Outcome {
@@ -178,13 +178,19 @@ impl Daemon {
             Err(error) => return self.finish(jid, Outcome::failed(format!("ERROR: cannot start a process: {error}"))),
         };
         if matches!(self.jobs.held.lock().get(jid), Some(Stage::Running)) {
+            // The commands of a job that was killed take a moment to go.
+            let since = Instant::now();
+            while self.jobs.journal.has_commands_left(jid) && since.elapsed() < DYING_TIME {
+                tokio::time::sleep(DYING_TIME / 20).await;
+            }
             self.finish(jid, self.jobs.journal.outcome(jid, &end));
         }
     }
 
     pub(super) fn finish(&self, jid: &Jid, outcome: Outcome) {
-        if let Some(errand) = self.jobs.errands.lock().get(jid).filter(|it| !it.is_recorded && outcome.retcode != 0) {
-            tracing::error!("job {jid}: {} failed: {}", errand.call.function, outcome.value.repr());
+        if let Some(errand) = self.jobs.errands.lock().get(jid).filter(|_| outcome.retcode != 0) {
+            let name = errand.schedule.as_deref().unwrap_or("startup_states");
+            tracing::error!("job {jid}: {} of {name} failed: {}", errand.call.function, failures(&outcome).repr());
         }
         self.send(&self.jobs.result(jid, &outcome));
         self.jobs.set(jid.clone(), Stage::Finished { outcome, sent: Instant::now() });
@@ -230,6 +236,13 @@ impl Daemon {
             tracing::error!("cannot send to the master: {error}");
         }
     }
+}
+
+/// What the log says of a failed job: of a state run, only the states that failed.
+fn failures(outcome: &Outcome) -> Value {
+    let Some(states) = outcome.value.as_map().filter(|_| outcome.is_state_run) else { return outcome.value.clone() };
+    let failed = states.iter().filter(|(_, state)| state.get("result") == Some(&Value::Bool(false)));
+    failed.map(|(tag, state)| (state.get("__id__").unwrap_or(tag), state.get("comment"))).collect::<Map>().into()
 }
 
 /// For functions that run in the daemon, which must never wait.

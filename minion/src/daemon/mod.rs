@@ -89,7 +89,7 @@ impl Started {
         let scheduler = schedule::Scheduler::new(config)?;
         let lock = lock_data_dir(data_dir)?;
         let profile = Profile::with_detected(config, detected)?;
-        let credentials = Credentials::load(config, profile.id.clone())?;
+        let credentials = Credentials::load(config, &profile)?;
         let socket = socket::path(data_dir);
         let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
@@ -167,7 +167,7 @@ impl Daemon {
                     *self.settings.lock() = settings;
                     self.scheduler.note_welcome();
                 }
-                FromMaster::Offer { jid, call } => self.take_offer(jid, call),
+                FromMaster::Offer { jid, call, secrets } => self.take_offer(jid, call, secrets),
                 FromMaster::Permit { jid, granted } => self.take_permit(jid, granted),
                 FromMaster::Stored(jid) => self.jobs.forget(&jid),
                 FromMaster::Enquire(jid) if self.jobs.jids().contains(&jid) => {}

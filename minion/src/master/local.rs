@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use natron_bus::mine::MineQuery;
-use natron_config::{Common, MinionConfig};
+use natron_config::MinionConfig;
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Call, CallError, CompileRequest, Compiled, Diagnostics, Facts, FileError, Files, Functions, HostAccess, Inputs,
@@ -11,32 +11,40 @@ use natron_model::{
 };
 use natron_modules::PillarHost;
 use natron_python::PillarPython;
-use natron_sources::Source;
+use natron_sources::{Release, Source, TreeKind};
 use natron_value::Map;
+use parking_lot::Mutex;
 
 use super::{LocalMine, Master};
-
-type Pinned = Arc<OnceLock<Result<Arc<dyn Files>, FileError>>>;
 
 #[derive(Clone)]
 pub struct LocalMaster {
     config: Arc<MinionConfig>,
-    states: Pinned,
-    pillar: Pinned,
+    trees: Arc<Mutex<Trees>>,
+}
+
+struct Trees {
+    /// The states and pillar. Each is opened, and its remotes are fetched, when it is first needed.
+    sources: [OnceLock<Result<Source, FileError>>; 2],
+    release: Release,
 }
 
 impl LocalMaster {
-    pub fn new(config: MinionConfig) -> LocalMaster {
-        LocalMaster { config: Arc::new(config), states: Pinned::default(), pillar: Pinned::default() }
+    /// For a job that calls `function`.
+    pub fn new(config: MinionConfig, function: &str) -> LocalMaster {
+        let trees = Trees { sources: Default::default(), release: Release::for_function(function) };
+        LocalMaster { config: Arc::new(config), trees: Arc::new(Mutex::new(trees)) }
     }
 
     fn pillar_inputs(&self, mut facts: Facts) -> Result<Arc<Inputs>, FileError> {
         let on_host = natron_modules::registry().signatures().map(|(name, _)| name);
-        // A state tree that cannot be read must not take pillar down with it.
-        let states = Source::states_may_hold(&self.config.common, "_modules").then(|| self.files().ok()).flatten();
-        let overridden = PillarPython::overridden(states.as_deref(), &facts.opts, on_host);
-        PillarPython::announce(&mut facts.opts, &overridden.unwrap_or_default());
-        let files = self.snapshot(&self.pillar, Source::pillar)?;
+        let states = Source::states_may_hold(&self.config.common, "_modules").then(|| self.files()).transpose();
+        let overridden = states.and_then(|states| PillarPython::overridden(states.as_deref(), &facts.opts, on_host));
+        // A state tree that cannot be read takes pillar down with it only where states would be built on that pillar.
+        let is_for_states = self.trees.lock().release.expects_both();
+        let overridden = overridden.or_else(|error| if is_for_states { Err(error) } else { Ok(Vec::new()) })?;
+        PillarPython::announce(&mut facts.opts, &overridden);
+        let files = self.snapshot(TreeKind::Pillar)?;
         let (mine, known) = (LocalMine::new(&self.config.common.data_dir), facts.clone());
         let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));
         let mine =
@@ -48,18 +56,28 @@ impl LocalMaster {
         Ok(Inputs::new(files, facts, host, Moment::now()))
     }
 
-    fn snapshot(
-        &self,
-        pinned: &Pinned,
-        open: fn(&Common) -> Result<Source, FileError>,
-    ) -> Result<Arc<dyn Files>, FileError> {
-        pinned.get_or_init(|| Ok(open(&self.config.common)?.updated_edition()?.snapshot)).clone()
+    fn snapshot(&self, kind: TreeKind) -> Result<Arc<dyn Files>, FileError> {
+        let Trees { sources, release } = &mut *self.trees.lock();
+        let source = |kind: TreeKind| {
+            let open = if kind == TreeKind::States { Source::states } else { Source::pillar };
+            let opened = sources[kind as usize].get_or_init(|| open(&self.config.common).inspect(Source::update_all));
+            opened.as_ref().map_err(Clone::clone)
+        };
+        let edition = match release.get(kind) {
+            Some(edition) => edition.clone(),
+            None if release.needs_both_for(kind) => {
+                let both = Source::editions([source(TreeKind::States)?, source(TreeKind::Pillar)?]);
+                release.take_both(kind, both)?
+            }
+            None => release.take_alone(kind, source(kind)?.edition()?),
+        };
+        Ok(edition.snapshot)
     }
 }
 
 impl Master for LocalMaster {
     fn files(&self) -> Result<Arc<dyn Files>, FileError> {
-        self.snapshot(&self.states, Source::states)
+        self.snapshot(TreeKind::States)
     }
 
     fn pillar(&self, facts: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {

@@ -3,6 +3,7 @@
 mod database;
 mod failover;
 mod one_record;
+mod order;
 mod shared_store;
 mod storm;
 

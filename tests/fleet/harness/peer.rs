@@ -41,7 +41,7 @@ impl Peer {
 
     pub fn enrol(fleet: &Fleet, id: &str, key: &KeyPair) -> (Peer, Admission) {
         let mut peer = Peer::connect(fleet, key);
-        peer.send(&FromMinion::Enrol { id: id.parse().unwrap() });
+        peer.send(&FromMinion::Enrol { id: id.parse().unwrap(), autosign_grains: Default::default() });
         let Ok(FromMaster::Admission(admission)) = peer.receive() else { panic!("the enrolment was not answered") };
         (peer, admission)
     }

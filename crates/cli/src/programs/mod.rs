@@ -3,10 +3,12 @@
 mod call;
 mod client;
 mod daemons;
+mod detach;
 mod key;
 mod lab;
 mod manuals;
 mod names;
+mod parts;
 mod run;
 
 use std::ffi::OsString;

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use natron_bus::client::ClientReply;
 use natron_config::MasterConfig;
-use natron_model::Call;
-use natron_value::yaml;
+use natron_model::{Call, Outcome};
+use natron_value::{map, yaml};
 
+use super::detach::Detacher;
+use super::parts::Parts;
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::Exit;
 use crate::master_socket;
@@ -47,17 +49,20 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     printer.expect(Form::of_runner(&call.function));
     let login = arguments.login.credentials()?;
     let works_offline = call.function == "store.migrate" && login.is_none();
+    let is_by_minion = ["jobs.lookup_jid", "salt.execute"].contains(&call.function.as_str());
     let request = master_socket::runner(call);
-    let mut replies = master_socket::send_as(&config, login.as_ref(), &request);
+    let mut replies = match master_socket::send_as(&config, login.as_ref(), &request) {
+        Err(error) if works_offline && error.is::<master_socket::NotRunning>() => {
+            let ClientReply::Returned(outcome) = natron_master::answer_offline(config, request)? else {
+                return Err(master_socket::unexpected());
+            };
+            return print(&mut printer, outcome);
+        }
+        sent => sent?,
+    };
     loop {
-        let reply = match &mut replies {
-            Ok(replies) => replies.expect()?,
-            Err(error) if works_offline && error.is::<master_socket::NotRunning>() => {
-                natron_master::answer_offline(config.clone(), request.clone())?
-            }
-            Err(_) => return replies.map(|_| Exit::succeeded_if(false)),
-        };
-        match reply {
+        match replies.expect()? {
+            ClientReply::Started { jid, .. } => Detacher::start()?.note_job(&jid),
             ClientReply::Printed(line) => printer.write(&format!("{}\n", crate::output::printable(&line)))?,
             ClientReply::Remark(line) => crate::exit::complain(&line),
             ClientReply::Returned(outcome) if has_target && outcome.retcode == 2 => {
@@ -66,14 +71,36 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
             }
             // Its output is a stream of lines for other programs, which a closing "None" would spoil.
             ClientReply::Returned(outcome) if is_stream && outcome.retcode == 0 => return Ok(Exit::succeeded_if(true)),
-            ClientReply::Returned(outcome) => {
-                let (succeeded, is_state_run) = (outcome.retcode == 0, outcome.is_state_run);
-                printer.print(&outcome.into_value(), is_state_run, !succeeded)?;
-                return Ok(Exit::succeeded_if(succeeded));
+            ClientReply::Returned(outcome) => return print(&mut printer, outcome),
+            ClientReply::ReturnedInParts { mut outcome, marker } => {
+                let mut parts = Parts::new(&mut replies, marker);
+                if is_by_minion && printer.prints_minions_apart() {
+                    return print_by_minion(&mut printer, outcome, parts);
+                }
+                parts.fill(&mut outcome.value)?;
+                return print(&mut printer, outcome);
             }
             _ => return Err(master_socket::unexpected()),
         }
     }
+}
+
+fn print(printer: &mut Printer, outcome: Outcome) -> anyhow::Result<Exit> {
+    let succeeded = outcome.retcode == 0;
+    let is_state_run = outcome.is_state_run;
+    printer.print(&outcome.into_value(), is_state_run, !succeeded)?;
+    Ok(Exit::succeeded_if(succeeded))
+}
+
+/// Prints each minion's return as it arrives, and so holds only one.
+fn print_by_minion(printer: &mut Printer, outcome: Outcome, mut parts: Parts) -> anyhow::Result<Exit> {
+    let succeeded = outcome.retcode == 0;
+    for (minion, value) in outcome.value.as_map().ok_or_else(master_socket::unexpected)? {
+        let mut one = map! { minion => value }.into();
+        parts.fill(&mut one)?;
+        printer.print(&one, outcome.is_state_run, !succeeded)?;
+    }
+    Ok(Exit::succeeded_if(succeeded))
 }
 
 /// The master has a working directory of its own, so a folder is made absolute. A ref stays as it was typed, since

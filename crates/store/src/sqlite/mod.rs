@@ -10,7 +10,7 @@ use crate::sql::{Cell, Row, Statement, sql, steps_from};
 use crate::{Failure, StoreError};
 
 /// Step N takes the schema from version N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 pub struct Sqlite {
     place: String,
@@ -109,5 +109,29 @@ impl FromSql for Cell {
             ValueRef::Blob(bytes) => Ok(bytes.into()),
             ValueRef::Real(_) => Err(FromSqlError::InvalidType),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use natron_value::map;
+
+    use super::*;
+    use crate::Store;
+
+    #[test]
+    fn a_store_of_the_first_schema_has_its_stored_grains_approved() {
+        // A database in memory lives for as long as this connection does.
+        let path = Path::new("file:first-schema?mode=memory&cache=shared");
+        let old = Connection::open(path).unwrap();
+        old.execute_batch(MIGRATIONS[0]).unwrap();
+        let rows = "PRAGMA user_version = 1;
+                    INSERT INTO keys VALUES ('web1', 0, 'accepted', zeroblob(32)), ('new1', 0, 'accepted', zeroblob(32));
+                    INSERT INTO minions VALUES ('web1', 0, x'81a4726f6c65a3776562', x'80')";
+        old.execute_batch(rows).unwrap();
+        let store = Store::open(path).unwrap();
+        assert_eq!(store.approval(&"web1".parse().unwrap()).unwrap().unwrap().grains, map! { "role" => "web" });
+        assert_eq!(store.approval(&"new1".parse().unwrap()).unwrap(), None);
+        assert_eq!(store.keys().unwrap().len(), 2);
     }
 }

@@ -44,7 +44,7 @@ impl Ledger {
             self.fleet.cut_off(batch, minion);
         }
         self.read_keys(batch, keys.into_iter().collect())?;
-        self.jobs.note_others(jobs.into_iter().filter(|(_, master)| Some(*master) != cluster.id()));
+        self.jobs.note_others(jobs.into_iter().filter(|(_, master)| Some(*master) != cluster.id()))?;
 
         // A minion's arrival must count before what it said, and its departure after.
         let is_held = |session: &Session| session.master.is_some_and(|master| membership.peers.contains_key(&master));
@@ -92,9 +92,12 @@ impl Ledger {
         // For a minion that has moved on, the job's master will hear of the new session and write again.
         let mut pass_on = |minion: &MinionId, message| self.fleet.daemon(minion).map(|it| batch.send(it, message));
         match letter {
-            Letter::Offer { jid, call, minions } => {
+            Letter::Offer { jid, call, secrets, minions } => {
                 for minion in &minions {
-                    pass_on(minion, FromMaster::Offer { jid: jid.clone(), call: call.clone() });
+                    pass_on(
+                        minion,
+                        FromMaster::Offer { jid: jid.clone(), call: call.clone(), secrets: secrets.clone() },
+                    );
                 }
             }
             // Leave to start that has waited here while the minion ran the job elsewhere must not reach it.
@@ -108,6 +111,7 @@ impl Ledger {
                     self.hear_by_letter(batch, &minion, jid, news);
                 }
             }
+            Letter::Halt { jid, halt } => self.heed(batch, &jid, halt),
             Letter::Event(event) => batch.publish_locally(event),
         }
     }

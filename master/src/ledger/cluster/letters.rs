@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use x25519_dalek::{PublicKey, StaticSecret};
 
 use crate::events::Event;
-use crate::ledger::JobNews;
+use crate::ledger::{Halt, JobNews};
 
 /// Letters go into one row until it is this large.
 const PARCEL: usize = 4 << 20;
@@ -25,6 +25,7 @@ pub enum Letter {
     Offer {
         jid: Jid,
         call: Call,
+        secrets: Vec<String>,
         minions: Vec<MinionId>,
     },
     ToMinion {
@@ -38,6 +39,11 @@ pub enum Letter {
         session: i64,
         jid: Jid,
         news: JobNews,
+    },
+    /// For whichever master delivers or runs the job.
+    Halt {
+        jid: Jid,
+        halt: Halt,
     },
     /// For the subscribers of another master.
     Event(Event),
@@ -124,6 +130,7 @@ mod tests {
         let offer = |text: String| Letter::Offer {
             jid: Jid::at(jiff::Timestamp::UNIX_EPOCH),
             call: Call::new("cmd.run").arg(text),
+            secrets: Vec::new(),
             minions: Vec::new(),
         };
         let letters = ["hunter2".to_owned(), "x".repeat(PARCEL), "last".to_owned()].map(offer);

@@ -142,6 +142,10 @@ impl Ledger {
         }
     }
 
+    pub(super) fn other_masters(&self) -> Vec<MasterId> {
+        self.membership.iter().flat_map(|membership| membership.peers.keys().copied()).collect()
+    }
+
     /// Why this master can do nothing for now.
     pub(super) fn outage(&self) -> Option<&StoreError> {
         if let Contact::Lost { reason, .. } = &self.membership.as_ref()?.contact { Some(reason) } else { None }

@@ -11,7 +11,7 @@ use natron_bus::minion::{FromMaster, Report};
 use natron_bus::{PublicKey, Sender};
 use natron_config::MasterConfig;
 use natron_model::{MinionId, Secrets};
-use natron_store::{MinionRecord, Session, Store, StoreError, Write};
+use natron_store::{ApprovalWrite, MinionRecord, Session, Store, StoreError, Write};
 use natron_value::Map;
 
 use super::{Batch, HeldReport};
@@ -163,6 +163,7 @@ impl Fleet {
         let (grains, mut opts) = (report.grains.clone(), secrets.redactor().map(&opts));
         opts.update(&patterns);
         batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
+        batch.write(Write::Approval(minion.clone(), ApprovalWrite::Refused(None)));
         let member = self.members.entry(minion.clone()).or_default();
         (member.report, member.last_seen) = (Some(held), Some(batch.now));
         // Other masters target by the stored grains, so a minion whose report was not stored has to bring it again.

@@ -41,6 +41,32 @@ pub enum Absence {
     Overdue,
     /// The master restarted, and the job's arguments held secrets that were not stored.
     SecretsLost,
+    Cancelled,
+    /// A `saltutil.kill_job` for this minion came before its turn.
+    KilledBeforeTurn,
+    /// The master restarted, and the trees are no longer those that the job began with.
+    TreesChanged,
+    /// Every place in the batch is taken by a minion that was given up on, and may still be at work.
+    NoRoom,
+}
+
+/// Whether a minion could take the job now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    Offline,
+    /// An older job has to end there first.
+    Behind,
+}
+
+/// What the store knows of a job that is read back, besides its standings.
+pub struct Aftermath {
+    /// When the master is last known to have been at work.
+    pub last_alive: Timestamp,
+    /// Why no further minion may start.
+    pub stop: Option<Absence>,
+    /// The minions that have ended, and may still be at work.
+    pub at_work: Vec<MinionId>,
 }
 
 impl Absence {
@@ -49,8 +75,17 @@ impl Absence {
             Absence::Offline | Absence::Unresponsive(_) => Ending::NotConnected,
             Absence::Expired | Absence::Overdue => Ending::Expired,
             Absence::Vanished(_) | Absence::Forgot => Ending::Interrupted,
-            Absence::TooManyFailures | Absence::SecretsLost => Ending::Skipped,
+            Absence::TooManyFailures
+            | Absence::SecretsLost
+            | Absence::Cancelled
+            | Absence::KilledBeforeTurn
+            | Absence::TreesChanged
+            | Absence::NoRoom => Ending::Skipped,
         }
+    }
+
+    pub fn is_at_work(self) -> bool {
+        matches!(self, Absence::Vanished(_))
     }
 }
 
@@ -65,9 +100,13 @@ pub struct Delivery {
     queue: VecDeque<MinionId>,
     /// Their turn came while they were offline.
     parked: BTreeSet<MinionId>,
+    /// Their turn came while an older job had yet to end there.
+    behind: BTreeSet<MinionId>,
     active: BTreeMap<MinionId, Active>,
     /// Given up on while running, so a result may still come.
     interrupted: BTreeSet<MinionId>,
+    /// They have ended but may still be at work, so they keep their places in the batch.
+    at_work: BTreeSet<MinionId>,
     /// When each place in the batch that `batch_wait` keeps empty opens again.
     pauses: VecDeque<Timestamp>,
     has_endings: bool,
@@ -96,13 +135,14 @@ impl Delivery {
             None => usize::MAX,
         };
         let width = width.min(standings.len());
-        let (queue, parked, active, interrupted, pauses) = Default::default();
         let mut delivery = Delivery {
-            queue,
-            parked,
-            active,
-            interrupted,
-            pauses,
+            queue: VecDeque::new(),
+            parked: BTreeSet::new(),
+            behind: BTreeSet::new(),
+            active: BTreeMap::new(),
+            interrupted: BTreeSet::new(),
+            at_work: BTreeSet::new(),
+            pauses: VecDeque::new(),
             has_endings: false,
             failures: 0,
             stop: None,
@@ -122,15 +162,11 @@ impl Delivery {
         delivery
     }
 
-    /// Gives the minions of a job that was read back from the store time to reconnect. `last_alive` is when the
-    /// master is last known to have been at work.
-    pub fn resume(
-        &mut self,
-        now: Timestamp,
-        last_alive: Timestamp,
-        lost_secrets: bool,
-        is_connected: impl Fn(&MinionId) -> bool,
-    ) {
+    /// Gives the minions of a job that was read back from the store time to reconnect.
+    pub fn resume(&mut self, now: Timestamp, aftermath: Aftermath, is_connected: impl Fn(&MinionId) -> bool) {
+        let Aftermath { last_alive, stop, at_work } = aftermath;
+        self.stop = stop.or(self.stop);
+        self.at_work.extend(at_work);
         let back = later(now, RECONNECTION);
         // Without a batch everybody's turn came at the start, so the time that the operator gave is final.
         let due = if self.rollout.batch.is_some() { last_alive } else { self.created };
@@ -145,7 +181,6 @@ impl Delivery {
             let free = self.width.saturating_sub(self.active.len());
             self.pauses = vec![later(now, self.rollout.batch_wait); free].into();
         }
-        self.stop = self.stop.or(lost_secrets.then_some(Absence::SecretsLost));
         for (minion, active) in &mut self.active {
             *active = Active::Running { away_since: (!is_connected(minion)).then_some(back) };
         }
@@ -156,7 +191,7 @@ impl Delivery {
     }
 
     pub fn is_done(&self) -> bool {
-        self.queue.is_empty() && self.parked.is_empty() && self.active.is_empty()
+        self.queue.is_empty() && self.parked.is_empty() && self.behind.is_empty() && self.active.is_empty()
     }
 
     pub fn is_running(&self, minion: &MinionId) -> bool {
@@ -171,18 +206,53 @@ impl Delivery {
         matches!(self.active.get(minion), Some(Active::Offered { .. }))
     }
 
+    pub fn has_minions_behind(&self) -> bool {
+        !self.behind.is_empty()
+    }
+
     /// Whether the minion may start. It asks again if the answer got lost, and never once it has started.
     pub fn claim(&mut self, minion: &MinionId) -> bool {
-        self.active.get_mut(minion).map(|active| *active = Active::Running { away_since: None }).is_some()
+        let active = self.active.get_mut(minion).filter(|_| self.stop != Some(Absence::Cancelled));
+        active.map(|active| *active = Active::Running { away_since: None }).is_some()
     }
 
     /// Returns whether the result is one that the job was still owed.
-    pub fn finish(&mut self, now: Timestamp, minion: &MinionId, ending: Ending) -> bool {
+    pub fn finish(&mut self, now: Timestamp, minion: &MinionId, ending: Ending, is_at_work: bool) -> bool {
         if self.active.contains_key(minion) {
-            self.end(now, minion.clone(), ending);
+            self.end(now, minion.clone(), ending, is_at_work);
             return true;
         }
-        self.interrupted.remove(minion)
+        let is_owed = self.interrupted.remove(minion);
+        if is_owed && !is_at_work {
+            self.at_work.remove(minion);
+        }
+        is_owed
+    }
+
+    /// Lets no further minion start.
+    pub fn halt(&mut self, now: Timestamp, reason: Absence) -> Vec<Step> {
+        self.stop = Some(reason);
+        self.withdraw(now, reason, |_| true)
+    }
+
+    /// Ends the turns of those of the meant minions that have not been allowed to start.
+    pub fn withdraw(&mut self, now: Timestamp, reason: Absence, is_meant: impl Fn(&MinionId) -> bool) -> Vec<Step> {
+        let offered = self.active.keys().filter(|minion| self.is_offered(minion));
+        let waiting = offered.chain(&self.queue).chain(&self.parked).chain(&self.behind);
+        let withdrawn: Vec<_> = waiting.filter(|minion| is_meant(minion)).cloned().collect();
+        self.queue.retain(|minion| !is_meant(minion));
+        self.parked.retain(|minion| !is_meant(minion));
+        self.behind.retain(|minion| !is_meant(minion));
+        withdrawn.into_iter().map(|minion| self.give_up(now, minion, reason)).collect()
+    }
+
+    /// Looks again whether the minion is behind an older job. Returns whether it was.
+    pub fn wake(&mut self, minion: &MinionId) -> bool {
+        self.behind.take(minion).map(|minion| self.queue.push_front(minion)).is_some()
+    }
+
+    pub fn wake_all(&mut self) {
+        std::mem::take(&mut self.behind).into_iter().rev().for_each(|minion| self.queue.push_front(minion));
     }
 
     /// The minion has a new connection, on which it says whether it knows of the job.
@@ -228,23 +298,26 @@ impl Delivery {
     }
 
     /// Fills the batch.
-    pub fn advance(&mut self, now: Timestamp, is_connected: impl Fn(&MinionId) -> bool) -> Vec<Step> {
+    pub fn advance(&mut self, now: Timestamp, readiness: impl Fn(&MinionId) -> Readiness) -> Vec<Step> {
         let mut steps = Vec::new();
-        if let Some(reason) = self.stop {
+        let lost_places = if self.rollout.batch.is_some() { self.at_work.len() } else { 0 };
+        if let Some(reason) = self.stop.or((lost_places >= self.width).then_some(Absence::NoRoom)) {
+            self.wake_all();
             let waiting: Vec<_> = self.queue.drain(..).chain(std::mem::take(&mut self.parked)).collect();
             steps.extend(waiting.into_iter().map(|minion| self.give_up(now, minion, reason)));
         }
         while self.pauses.pop_front_if(|until| *until <= now).is_some() {}
-        while self.active.len() + self.pauses.len() < self.width
+        while self.active.len() + self.pauses.len() + lost_places < self.width
             && let Some(minion) = self.queue.pop_front()
         {
-            if is_connected(&minion) {
-                self.active.insert(minion.clone(), Active::Offered { since: now });
-                steps.push(Step::Offer(minion));
-            } else if now < self.hold_until {
-                self.parked.insert(minion);
-            } else {
-                steps.push(self.give_up(now, minion, self.offline()));
+            match readiness(&minion) {
+                Readiness::Ready => {
+                    self.active.insert(minion.clone(), Active::Offered { since: now });
+                    steps.push(Step::Offer(minion));
+                }
+                Readiness::Behind => drop(self.behind.insert(minion)),
+                Readiness::Offline if now < self.hold_until => drop(self.parked.insert(minion)),
+                Readiness::Offline => steps.push(self.give_up(now, minion, self.offline())),
             }
         }
         steps
@@ -255,11 +328,14 @@ impl Delivery {
     }
 
     fn give_up(&mut self, now: Timestamp, minion: MinionId, absence: Absence) -> Step {
-        self.end(now, minion.clone(), absence.ending());
+        self.end(now, minion.clone(), absence.ending(), absence.is_at_work());
         Step::GiveUp(minion, absence)
     }
 
-    fn end(&mut self, now: Timestamp, minion: MinionId, ending: Ending) {
+    fn end(&mut self, now: Timestamp, minion: MinionId, ending: Ending, is_at_work: bool) {
+        if is_at_work {
+            self.at_work.insert(minion.clone());
+        }
         if self.active.remove(&minion).is_some() && !self.rollout.batch_wait.is_zero() {
             self.pauses.push_back(later(now, self.rollout.batch_wait));
         }

@@ -1,11 +1,14 @@
 //! The jobs that are under way.
 
+mod backlog;
 mod delivery;
+mod follower;
 mod job;
 mod others;
 mod own;
 #[cfg(test)]
 mod simulation;
+mod stopping;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,14 +18,17 @@ use jiff::Timestamp;
 use natron_bus::minion::FromMaster;
 use natron_config::MasterConfig;
 use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome, Secrets};
-use natron_store::{Cluster, JobRecord, Standing, Store, StoreError, Write};
+use natron_store::{ApprovalWrite, Cluster, JobRecord, Standing, Store, StoreError, Write};
 
-use self::delivery::Delivery;
-pub use self::job::Follower;
+use self::backlog::Backlog;
+pub use self::backlog::applies_states;
+use self::delivery::{Absence, Aftermath, Delivery};
+pub use self::follower::Follower;
 use self::job::Job;
-pub use self::own::end_own_jobs;
+pub use self::job::StepSecrets;
+pub use self::own::{OwnJobs, end_own_jobs, is_own};
 use super::{Batch, Fleet, later};
-use crate::trees::Pinned;
+use crate::pinned::Pinned;
 
 /// Who a job is for.
 #[derive(Default)]
@@ -36,6 +42,7 @@ pub struct Jobs {
     /// Those that this master delivers.
     open: BTreeMap<Jid, Job>,
     others: HashMap<Jid, others::OthersJob>,
+    backlog: Backlog,
     /// The time in the latest job id. Ids keep growing even if the clock is set back.
     latest: Timestamp,
     /// In a cluster, the last digits of this master's job ids, so that two masters never make the same.
@@ -57,6 +64,7 @@ impl Jobs {
         let mut jobs = Jobs {
             open: BTreeMap::new(),
             others: HashMap::new(),
+            backlog: Backlog::default(),
             latest: store.latest_job()?.and_then(|job| job.jid.time()).unwrap_or_default(),
             slot: None,
             timeout: config.timeout,
@@ -78,11 +86,32 @@ impl Jobs {
     ) -> Result<(), StoreError> {
         let JobRecord { jid, created, order, is_redacted } = job;
         let standings = self.store.standings(&jid)?;
-        let size = standings.len();
-        let mut delivery = Delivery::new(&order.rollout, self.timeout, created, standings);
-        delivery.resume(now, last_alive.max(created), is_redacted, |minion| fleet.is_connected(minion));
-        self.open.insert(jid.clone(), Job::new(jid, order.call, size, delivery));
+        let mut at_work = Vec::new();
+        for (minion, standing) in &standings {
+            if matches!(standing, Standing::Ended(Ending::Interrupted | Ending::Killed))
+                && self.store.outcome(&jid, minion)?.is_some_and(|outcome| outcome.is_at_work)
+            {
+                at_work.push(minion.clone());
+            }
+        }
+        let mut cancelled_by = None;
+        for jid in order.parents.iter().chain([&jid]) {
+            cancelled_by = self.store.cancellation(jid)?.map(|cancellation| cancellation.user).or(cancelled_by);
+        }
+        let stop = cancelled_by.as_ref().map(|_| Absence::Cancelled).or(is_redacted.then_some(Absence::SecretsLost));
+
+        let mut job = self.new_job(&jid, &order, created, standings);
+        job.cancelled_by = cancelled_by;
+        let aftermath = Aftermath { last_alive: last_alive.max(created), stop, at_work };
+        job.delivery.resume(now, aftermath, |minion| fleet.is_connected(minion));
+        self.open.insert(jid, job);
         Ok(())
+    }
+
+    /// It also takes its place in its minions' backlog.
+    fn new_job(&mut self, jid: &Jid, order: &Order, created: Timestamp, standings: Vec<(MinionId, Standing)>) -> Job {
+        self.backlog.add(jid, backlog::Queueing::of(order), unfinished(&standings));
+        Job::new(jid.clone(), order, standings.len(), Delivery::new(&order.rollout, self.timeout, created, standings))
     }
 
     /// Closes all followers.
@@ -106,23 +135,22 @@ impl Jobs {
     }
 
     /// Records a job and starts to deliver it. Returns its id, its minions and its updates.
-    pub fn submit(
+    pub(super) fn submit(
         &mut self,
         batch: &mut Batch,
         fleet: &Fleet,
         order: Order,
         Selection { matched, excluded }: Selection,
-        secrets: Option<Secrets>,
+        secrets: Option<StepSecrets>,
     ) -> (Jid, Vec<MinionId>, Follower) {
         let jid = self.next_jid(batch.now);
         let waiting = matched.into_iter().map(|minion| (minion, Standing::Waiting));
         let standings: Vec<_> =
             waiting.chain(excluded.iter().map(|(id, o)| (id.clone(), Standing::Ended(o.ending)))).collect();
         let minions: Vec<_> = standings.iter().map(|(minion, _)| minion.clone()).collect();
-        let delivery = Delivery::new(&order.rollout, self.timeout, batch.now, standings);
-        let mut job = Job::new(jid.clone(), order.call.clone(), minions.len(), delivery);
+        let mut job = self.new_job(&jid, &order, batch.now, standings);
 
-        let call = self.redact(&order.call, secrets.clone());
+        let call = self.redact(&order.call, secrets.as_ref().map(|secrets| secrets.known.clone()));
         job.secrets = secrets;
         tracing::info!("job {jid}: {} runs {} on {} minions", order.user, call.function, minions.len());
         let (is_redacted, order) = (call != order.call, Order { call, ..order });
@@ -131,9 +159,9 @@ impl Jobs {
         let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted };
         batch.write(Write::AddJob(Box::new(record), minions.clone()));
 
-        let follower = job.follow();
-        excluded.into_iter().for_each(|(minion, outcome)| job.record(batch, minion, outcome));
-        if job.advance(batch, fleet, []) {
+        let follower = job.follow(&self.store);
+        excluded.into_iter().for_each(|(minion, outcome)| job.record(batch, &mut self.backlog, minion, outcome));
+        if job.advance(batch, fleet, &mut self.backlog, []) {
             self.open.insert(jid.clone(), job);
         }
         (jid, minions, follower)
@@ -147,7 +175,7 @@ impl Jobs {
 
     /// The updates from now on, or `None` if the job is not under way.
     pub fn follow(&mut self, jid: &Jid) -> Option<Follower> {
-        let own = self.open.get_mut(jid).map(Job::follow);
+        let own = self.open.get_mut(jid).map(|job| job.follow(&self.store));
         own.or_else(|| self.others.contains_key(jid).then(|| others::watch(self.store.clone(), jid.clone())))
     }
 
@@ -159,11 +187,19 @@ impl Jobs {
     pub(super) fn claim(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, jid: Jid) {
         let mut job = self.open.get_mut(&jid);
         let granted = job.as_mut().is_some_and(|job| job.delivery.claim(minion));
-        if let Some(job) = job.filter(|_| granted) {
-            batch.write(Write::Running(jid.clone(), minion.clone()));
-            job.announce_running(batch, minion, None);
+        fleet.tell(batch, minion, FromMaster::Permit { jid: jid.clone(), granted });
+        match job {
+            Some(job) if granted => {
+                batch.write(Write::Running(jid, minion.clone()));
+                for order in crate::approval::orders_of_call(&job.call) {
+                    batch.write(Write::Approval(minion.clone(), ApprovalWrite::Order(order)));
+                }
+                job.announce_running(batch, minion, None);
+            }
+            // The job was cancelled after an earlier claim was granted. Only the minion knows whether it heard of that.
+            Some(job) if job.delivery.is_running(minion) => fleet.tell(batch, minion, FromMaster::Enquire(jid)),
+            _ => {}
         }
-        fleet.tell(batch, minion, FromMaster::Permit { jid, granted });
     }
 
     pub(super) fn progress(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, activity: String) {
@@ -189,11 +225,16 @@ impl Jobs {
         let mut is_held = true;
         if let Some(job) = self.open.get_mut(&jid) {
             is_held = !job.delivery.is_offered(minion);
-            if job.delivery.finish(batch.now, minion, outcome.ending) {
-                job.record(batch, minion.clone(), outcome);
+            if job.delivery.finish(batch.now, minion, outcome.ending, outcome.is_at_work) {
+                job.record(batch, &mut self.backlog, minion.clone(), outcome);
             }
-            if !job.advance(batch, fleet, []) {
+            let frees_others = job.queueing.is_held();
+            if !job.advance(batch, fleet, &mut self.backlog, []) {
                 self.open.remove(&jid);
+            }
+            if frees_others {
+                self.open
+                    .retain(|_, job| !job.delivery.wake(minion) || job.advance(batch, fleet, &mut self.backlog, []));
             }
         } else {
             batch.write(Write::EndedLate(jid.clone(), minion.clone(), outcome));
@@ -206,21 +247,29 @@ impl Jobs {
     pub(super) fn connected(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, known: &[Jid]) {
         self.open.retain(|jid, job| {
             let step = job.delivery.connected(batch.now, minion, known.contains(jid));
-            job.advance(batch, fleet, step)
+            job.advance(batch, fleet, &mut self.backlog, step)
         });
     }
 
     pub(super) fn disconnected(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId) {
         self.open.retain(|_, job| {
             job.delivery.disconnected(batch.now, minion);
-            job.advance(batch, fleet, [])
+            job.advance(batch, fleet, &mut self.backlog, [])
         });
     }
 
     pub(super) fn tick(&mut self, batch: &mut Batch, fleet: &Fleet) {
+        if self.open.values().any(|job| job.delivery.has_minions_behind()) {
+            self.read_others_backlog(batch);
+        }
         self.open.retain(|_, job| {
+            job.delivery.wake_all();
             let steps = job.delivery.expire(batch.now);
-            job.advance(batch, fleet, steps)
+            job.advance(batch, fleet, &mut self.backlog, steps)
         });
     }
+}
+
+fn unfinished(standings: &[(MinionId, Standing)]) -> impl Iterator<Item = MinionId> {
+    standings.iter().filter(|(_, standing)| !matches!(standing, Standing::Ended(_))).map(|(minion, _)| minion.clone())
 }

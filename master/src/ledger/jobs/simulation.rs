@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use natron_model::{BatchSize, Ending, MinionId, Rollout};
 use natron_store::Standing;
 
-use super::delivery::{Delivery, LONGEST_OUTAGE, Step};
+use super::delivery::{Absence, Aftermath, Delivery, LONGEST_OUTAGE, Readiness, Step};
 
 const CREATED: Timestamp = Timestamp::UNIX_EPOCH;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -24,6 +24,7 @@ enum Down {
     Offer,
     Permit(bool),
     Stored,
+    Enquire,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +42,11 @@ struct Minion {
     /// The master's view, which lags behind `link`.
     seems_connected: bool,
     standing: Standing,
+    /// Stored with the standing.
+    seems_at_work: bool,
+    /// Whether an older job has yet to end on it.
+    is_behind: bool,
+    was_behind: bool,
     held: Held,
     starts: usize,
     result: Option<Ending>,
@@ -69,6 +75,7 @@ impl Minion {
             }
             (Some(Down::Permit(true)), Held::Claimed) => (self.held, self.starts) = (Held::Running, self.starts + 1),
             (Some(Down::Permit(false)), Held::Claimed) | (Some(Down::Stored), _) => self.held = Held::Nothing,
+            (Some(Down::Enquire), Held::Nothing) => self.send(Up::Introduce { knows_job: false }),
             _ => {}
         }
     }
@@ -92,6 +99,7 @@ struct World {
     is_calm: bool,
     /// Whether the master has been away for so long that nobody may start any more.
     is_too_late: bool,
+    is_cancelled: bool,
 }
 
 impl World {
@@ -103,14 +111,33 @@ impl World {
         let max_failures = random.bool().then(|| random.usize(..3));
         let rollout = Rollout { timeout, deliver_within, batch, batch_wait, max_failures, subset: None };
         let minion = |number| {
-            let (id, is_up) = (format!("m{number}").parse().unwrap(), random.u8(..4) > 0);
-            let (link, standing) = (is_up.then(Default::default), Standing::Waiting);
-            Minion { id, link, seems_connected: is_up, standing, held: Held::Nothing, starts: 0, result: None }
+            let is_up = random.u8(..4) > 0;
+            let is_behind = seed.is_multiple_of(5) && random.bool();
+            Minion {
+                id: format!("m{number}").parse().unwrap(),
+                link: is_up.then(Default::default),
+                seems_connected: is_up,
+                standing: Standing::Waiting,
+                seems_at_work: false,
+                is_behind,
+                was_behind: is_behind,
+                held: Held::Nothing,
+                starts: 0,
+                result: None,
+            }
         };
         let minions = (0..1 + seed % 6).map(minion).collect();
-        let (now, last_commit) = (CREATED, CREATED);
-        let mut world =
-            World { random, now, rollout, minions, delivery: None, last_commit, is_calm: true, is_too_late: false };
+        let mut world = World {
+            random,
+            now: CREATED,
+            rollout,
+            minions,
+            delivery: None,
+            last_commit: CREATED,
+            is_calm: true,
+            is_too_late: false,
+            is_cancelled: false,
+        };
         world.delivery = Some(world.stored_delivery());
         world.commit(Vec::new(), None, None);
         world
@@ -125,18 +152,29 @@ impl World {
         |id| minions.iter().any(|minion| minion.id == *id && minion.seems_connected)
     }
 
+    fn readiness(minions: &[Minion]) -> impl Fn(&MinionId) -> Readiness {
+        |id| match minions.iter().find(|minion| minion.id == *id && minion.seems_connected) {
+            Some(minion) if minion.is_behind => Readiness::Behind,
+            Some(_) => Readiness::Ready,
+            None => Readiness::Offline,
+        }
+    }
+
     fn load(&mut self) {
         let is_held = self.rollout.deliver_within.is_some_and(|time| self.now < CREATED + time);
         self.is_too_late |= self.now > self.last_commit + LONGEST_OUTAGE && !is_held;
         let mut delivery = self.stored_delivery();
-        delivery.resume(self.now, self.last_commit, false, World::is_connected(&self.minions));
+        let at_work = self.minions.iter().filter(|minion| minion.seems_at_work).map(|minion| minion.id.clone());
+        let stop = self.is_cancelled.then_some(Absence::Cancelled);
+        let aftermath = Aftermath { last_alive: self.last_commit, stop, at_work: at_work.collect() };
+        delivery.resume(self.now, aftermath, World::is_connected(&self.minions));
         self.delivery = Some(delivery);
     }
 
     /// Ends one change as the ledger does: all is written and then sent, or nothing is. Returns which.
     fn commit(&mut self, mut steps: Vec<Step>, write: Option<(usize, Standing)>, send: Option<(usize, Down)>) -> bool {
         let Some(delivery) = &mut self.delivery else { return false };
-        let further = delivery.advance(self.now, World::is_connected(&self.minions));
+        let further = delivery.advance(self.now, World::readiness(&self.minions));
         let has_new_offer = further.iter().any(|step| matches!(step, Step::Offer(_)));
         steps.extend(further);
         if !self.is_calm && self.random.u8(..40) == 0 {
@@ -144,15 +182,21 @@ impl World {
             return false;
         }
         self.last_commit = self.now;
-        let (mut writes, mut sends) = (Vec::from_iter(write), Vec::from_iter(send));
+        let mut writes = Vec::from_iter(write.map(|(index, standing)| (index, standing, false)));
+        let mut sends = Vec::from_iter(send);
         let index = |id| self.minions.iter().position(|minion| minion.id == id).unwrap();
         for step in steps {
             match step {
                 Step::Offer(id) => sends.push((index(id), Down::Offer)),
-                Step::GiveUp(id, absence) => writes.push((index(id), Standing::Ended(absence.ending()))),
+                Step::GiveUp(id, absence) => {
+                    writes.push((index(id), Standing::Ended(absence.ending()), absence.is_at_work()))
+                }
             }
         }
-        writes.into_iter().for_each(|(index, standing)| self.write(index, standing));
+        for (index, standing, is_at_work) in writes {
+            self.minions[index].seems_at_work = is_at_work;
+            self.write(index, standing);
+        }
         let failures = self.count(Standing::Ended(Ending::Failed));
         let has_failed_too_often = self.rollout.max_failures.is_some_and(|most| failures > most);
         assert!(!(has_new_offer && has_failed_too_often), "offered after too many failures");
@@ -174,14 +218,14 @@ impl World {
         if let Standing::Ended(ending) = before {
             assert!(ending == Ending::Interrupted && standing != Standing::Running, "{ending:?} became {standing:?}");
         }
-        if let Some(BatchSize::Minions(width)) = self.rollout.batch {
-            assert!(self.count(Standing::Running) <= width, "the batch is too wide");
-        }
         if (before, standing) == (Standing::Waiting, Standing::Running) {
-            // A rollout's later minions have no deadline, since their turn depends on the earlier ones.
+            assert!(!self.is_cancelled, "started after it was cancelled");
+            assert!(!self.minions[index].is_behind, "overtook an older job");
+            // The later minions of a rollout have no deadline, and nor has one that waits for an older job.
             let held_for = self.rollout.deliver_within.unwrap_or(LONGEST_OUTAGE + Duration::from_secs(65));
             let deadline = CREATED + held_for + self.rollout.timeout.unwrap_or(TIMEOUT) + TICK;
-            assert!(!self.is_too_late && (self.rollout.batch.is_some() || self.now <= deadline), "delivered late");
+            let has_deadline = self.rollout.batch.is_none() && !self.minions[index].was_behind;
+            assert!(!self.is_too_late && (!has_deadline || self.now <= deadline), "delivered late");
         }
     }
 
@@ -199,10 +243,16 @@ impl World {
             Some(Up::Claim) => {
                 let granted = delivery.claim(&minion.id);
                 let write = granted.then_some((index, Standing::Running));
-                self.commit(Vec::new(), write, Some((index, Down::Permit(granted))));
+                let is_doubted = !granted && delivery.is_running(&minion.id);
+                if self.commit(Vec::new(), write, Some((index, Down::Permit(granted))))
+                    && is_doubted
+                    && let Some((_, down)) = &mut self.minions[index].link
+                {
+                    down.push_back(Down::Enquire);
+                }
             }
             Some(Up::Finished(ending)) => {
-                let write = delivery.finish(now, &minion.id, ending).then_some((index, Standing::Ended(ending)));
+                let write = delivery.finish(now, &minion.id, ending, false).then_some((index, Standing::Ended(ending)));
                 self.commit(Vec::new(), write, Some((index, Down::Stored)));
             }
             None => {}
@@ -221,6 +271,7 @@ impl World {
     /// A tick whose commit fails is followed by others before much time has passed.
     fn tick(&mut self) {
         self.now += TICK;
+        self.delivery.iter_mut().for_each(Delivery::wake_all);
         while let Some(steps) = self.delivery.as_mut().map(|delivery| delivery.expire(self.now))
             && !self.commit(steps, None, None)
         {}
@@ -240,7 +291,19 @@ impl World {
             }
             14 if self.delivery.is_none() => self.load(),
             15 | 16 => self.tick(),
+            17 => minion.is_behind = false,
             _ => {}
+        }
+        if let Some(BatchSize::Minions(width)) = self.rollout.batch {
+            let at_work = self.minions.iter().filter(|minion| minion.held == Held::Running);
+            assert!(at_work.count() <= width, "the batch is too wide");
+        }
+    }
+
+    fn cancel(&mut self) {
+        if let Some(delivery) = &mut self.delivery {
+            let steps = delivery.halt(self.now, Absence::Cancelled);
+            self.is_cancelled |= self.commit(steps, None, None);
         }
     }
 
@@ -257,6 +320,7 @@ impl World {
                 self.now += Duration::from_secs(*self.random.choice(&[0, 1, 30, 250, 4000]).unwrap());
             }
             4 => (0..40).for_each(|_| self.tick()),
+            5 if self.random.u8(..4) == 0 => self.cancel(),
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! The master's own machine, as orchestrations and reactions see it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use natron_bus::minion::{Reply, Report};
@@ -14,10 +15,10 @@ use natron_value::{Map, Value, map};
 
 use super::saltutil::FUNCTIONS;
 use crate::Master;
-use crate::render::{self, OwnWork};
+use crate::pinned::Pinned;
+use crate::render::{OwnWork, PillarCompiler};
 use crate::requests::without_source;
 use crate::runners::Context;
-use crate::trees::Pinned;
 
 /// Who the master is when it stands in for a minion.
 pub struct Identity {
@@ -49,6 +50,8 @@ impl Identity {
 pub struct MasterHost {
     pub(super) context: Context,
     pub(super) machine: Host,
+    /// Otherwise a step's large results are replaced by references.
+    pub(super) keeps_all_results: AtomicBool,
     facts: Facts,
     snapshot: Arc<Snapshot>,
     this: Weak<MasterHost>,
@@ -57,7 +60,13 @@ pub struct MasterHost {
 impl MasterHost {
     /// `settings` win over the config. With `pillar`, the master's own pillar is compiled and laid under it.
     pub fn new(context: &Context, settings: &Map, pillar: Option<Map>) -> Result<Arc<MasterHost>, Diagnostics> {
-        let (master, pinned) = (&context.master, Pinned::default());
+        let master = &context.master;
+        let jid = settings.get_str("jid").and_then(|jid| jid.parse().ok());
+        let pinned = match &jid {
+            Some(jid) => Pinned::for_own_job(jid, "state.orchestrate"),
+            None if pillar.is_some() => Pinned::of_both(),
+            None => Pinned::default(),
+        };
         let Identity { id, grains } = Identity::of(master)?;
         let mut opts = master.config.common.opts.clone();
         opts.update(&map! { "id" => id, "__cli" => "salt-run" });
@@ -69,17 +78,20 @@ impl MasterHost {
         let report = Report { grains: grains.clone(), opts };
         let pillar = pillar.map(|overrides| context.compile_pillar(&pinned, &report, overrides)).transpose()?;
         let facts = Facts { grains: report.grains, pillar: pillar.unwrap_or_default(), opts: report.opts };
-        let snapshot = context.runtime.block_on(master.trees.states(&pinned))?;
-        let (jid, revisions) = (settings.get_str("jid").and_then(|jid| jid.parse().ok()), pinned.new_revisions());
-        if let Some(jid) = jid.filter(|_| !revisions.is_empty()) {
-            let write = natron_store::Write::Revisions(jid, revisions);
-            context.runtime.block_on(master.ledger.tell(|_, batch| batch.write(write)));
-        }
-        Ok(Arc::new_cyclic(|this| MasterHost { context, machine: Host::new(), facts, snapshot, this: this.clone() }))
+        let snapshot = context.runtime.block_on(pinned.states(master))?;
+        let machine = if jid.is_some() { context.caller.stop.machine.clone() } else { Host::new() };
+        Ok(Arc::new_cyclic(|this| MasterHost {
+            context,
+            machine,
+            keeps_all_results: false.into(),
+            facts,
+            snapshot,
+            this: this.clone(),
+        }))
     }
 
     pub fn render_work(&self, work: &OwnWork) -> Result<Reply, Diagnostics> {
-        self.context.master.workers.run_own(&self.snapshot, &self.facts, work, self, &self.context.runtime)
+        self.context.master.workers.run_own(&self.snapshot, &self.facts, work, self, &self.context)
     }
 
     pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
@@ -99,10 +111,11 @@ impl Context {
         self.caller.secrets.lock().learn(&overrides);
         let option = |key| report.opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
         let request = PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides };
-        let pillar =
-            self.runtime.block_on(render::pillar(&self.master, pinned, report, request)).map_err(|errors| {
-                Diagnostics(errors.0.iter().map(|error| Diagnostic::new(without_source(error))).collect())
-            })?;
+        let compile =
+            async { PillarCompiler::new(&self.master, pinned, report, request).await?.compile(&report.grains).await };
+        let pillar = self.wait_unless_stopped(compile).map_err(Diagnostic::new)?.map_err(|errors| {
+            Diagnostics(errors.0.iter().map(|error| Diagnostic::new(without_source(error))).collect())
+        })?;
         self.caller.secrets.lock().learn(&pillar);
         Ok(pillar)
     }

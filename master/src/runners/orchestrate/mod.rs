@@ -4,6 +4,7 @@ mod host;
 mod saltutil;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use natron_bus::minion::Reply;
 use natron_model::{
@@ -61,7 +62,7 @@ pub fn register(registry: &mut Registry<Context>) {
 fn orchestrate(context: &Context, args: Orchestrate) -> CallResult {
     let id = Identity::of(&context.master)?.id.clone();
     let request = args.request(Layer::Low)?;
-    let outcome = context.record(id.clone(), &args.to_call(), |jid| {
+    let (jid, outcome) = context.record(id.clone(), &args.to_call(), |context, jid| {
         context.caller.remark(&format!("Orchestration {jid} has started. It goes on if this terminal closes."));
         let outcome = match compile(context, &args, request, Some(jid)) {
             Ok((host, Compiled::Low(low))) => run(context, host, &low),
@@ -71,7 +72,7 @@ fn orchestrate(context: &Context, args: Orchestrate) -> CallResult {
         Outcome { is_state_run: true, ..outcome }
     })?;
     context.show_as_states();
-    let Outcome { value, retcode, .. } = outcome;
+    let Outcome { value, retcode, .. } = context.with_steps(&jid, outcome)?;
     let value = map! { "data" => map! { &id => value }, "outputter" => "highstate", "retcode" => retcode };
     Ok(Returned { value: value.into(), retcode })
 }
@@ -142,6 +143,10 @@ fn listed(Diagnostics(errors): &Diagnostics) -> Value {
 
 fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
     low.chunks.iter().for_each(|chunk| context.caller.secrets.lock().learn(&chunk.args));
+    // A slot may read any part of an earlier step's result.
+    let has_slots =
+        low.chunks.iter().any(|chunk| chunk.args.values().any(|value| value.to_string().contains("__slot__")));
+    host.keeps_all_results.store(has_slots, Ordering::Relaxed);
     let (opts, caller, total) = (host.opts(), context.caller.clone(), low.chunks.len());
     let is_set = |key| opts.get(key).is_some_and(Value::is_truthy);
     let options = RunOptions {

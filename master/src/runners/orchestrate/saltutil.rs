@@ -1,15 +1,18 @@
 //! The execution functions that only the master has. The `salt.*` states are built on them.
 
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use natron_model::{
-    Arguments, Call, CallError, CallResult, Ending, Keywords, Minion, OneOrMany, Registry, Rest, arguments, glob,
+    Arguments, Call, CallError, CallResult, Ending, Keywords, Minion, OneOrMany, Outcome, Registry, Rest, arguments,
+    glob,
 };
 use natron_value::{Map, Value, map};
 
 use super::MasterHost;
 use crate::access::MasterFunction;
+use crate::large_results;
 use crate::runners::{Job, RUNNERS};
 
 /// Runners that call each other deeper than this are taken to be in a loop.
@@ -20,7 +23,9 @@ arguments! {
     struct Cmd for "saltutil.cmd" {
         /// Those of the runner `salt.execute`.
         arguments: Rest<Value>,
-        /// Likewise.
+        /// Whether a large return may be replaced by a reference to the job's history.
+        by_reference: bool = false,
+        /// Further ones of the runner.
         keywords: Keywords,
     }
 
@@ -76,12 +81,20 @@ pub(super) static FUNCTIONS: LazyLock<Registry<MasterHost>> = LazyLock::new(|| {
     registry
 });
 
-fn cmd(host: &MasterHost, Cmd { arguments, keywords }: Cmd) -> CallResult<Map> {
+fn cmd(host: &MasterHost, Cmd { arguments, by_reference, keywords }: Cmd) -> CallResult<Map> {
     let bound = Job::SIGNATURE.bind(&arguments.0, &keywords.0)?;
     bound.refuse_unknown(|_| true)?;
     let (mut job, caller) = (Job::from_bound(bound)?, &host.context.caller);
     job.failhard = job.failhard.or(host.opts().get("failhard").map(Value::is_truthy));
-    let outcomes = host.context.gather(job.into_order(caller.user.name())?)?;
+    let may_refer = by_reference && !host.keeps_all_results.load(Ordering::Relaxed);
+    let outcomes = host.context.gather(job.into_order(caller.user.name())?, |jid, minion, outcome| {
+        // A step tells a compile's errors from states by their shape.
+        let is_errors = outcome.is_state_run && outcome.value.as_map().is_none();
+        if !may_refer || is_errors || caller.budget.admits(&outcome) {
+            return outcome;
+        }
+        Outcome { value: large_results::reference(jid, minion, &outcome), ..outcome }
+    })?;
     let entries = outcomes.into_iter().map(|(minion, outcome)| {
         let mut entry = map! { "retcode" => outcome.retcode, "ending" => outcome.ending.name() };
         if !matches!(outcome.ending, Ending::Succeeded | Ending::Failed) {
@@ -131,7 +144,9 @@ fn wait_for_event(host: &MasterHost, args: WaitForEvent) -> CallResult<Vec<Value
             );
         }
     };
-    let _ = context.runtime.block_on(async { tokio::time::timeout(timeout, listen).await });
+    let _ = context
+        .wait_unless_stopped(async { tokio::time::timeout(timeout, listen).await })
+        .map_err(CallError::Failed)?;
     Ok(seen)
 }
 

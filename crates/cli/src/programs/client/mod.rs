@@ -11,13 +11,12 @@ use natron_bus::client::{ClientReply, ClientRequest};
 use natron_config::MasterConfig;
 use natron_model::{Jid, Order};
 use natron_value::Value;
-use signal_hook::consts::SIGINT;
-use signal_hook::iterator::Signals;
 
 pub use self::arguments::Arguments;
 use self::report::Report;
+use super::detach::Detacher;
 use crate::exit::{Exit, complain};
-use crate::master_socket::{self, NotRunning, Replies};
+use crate::master_socket::{self, Frozen, NotRunning, Replies};
 use crate::output::{Form, Outputter};
 use crate::printer::Printer;
 
@@ -30,7 +29,8 @@ type Sender<'a> = &'a dyn Fn(&ClientRequest) -> anyhow::Result<Replies>;
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let target = arguments.target();
     let call = if arguments.preview_target { None } else { Some(arguments.call()?) };
-    let config = MasterConfig::load(&arguments.config.config_dir)?;
+    let mut config = MasterConfig::load(&arguments.config.config_dir)?;
+    config.timeout = arguments.rollout().timeout.unwrap_or(config.timeout);
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     let login = arguments.login.credentials()?;
     let send = |request: &ClientRequest| master_socket::send_as(&config, login.as_ref(), request);
@@ -43,13 +43,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     };
 
     printer.expect(Form::of_function(&call.function));
-    let order = Box::new(Order { target, call, user: master_socket::operator(), rollout: arguments.rollout() });
-    let interrupts = Signals::new([SIGINT])?;
+    let order = Box::new(Order { rollout: arguments.rollout(), ..Order::new(target, call, master_socket::operator()) });
+    let detacher = Detacher::start()?;
+    let with_advice = |error: anyhow::Error| match error.is::<Frozen>() {
+        true => anyhow::anyhow!("{error}. {}", detacher.advice()),
+        false => error,
+    };
     let mut replies = send(&ClientRequest::Submit { order, follow: !arguments.r#async })?;
-    let detacher = Detacher::start(interrupts);
     let unsure =
         "the master stopped before it confirmed the job. To see whether it started, run: natron-run jobs.list_jobs";
-    let (jid, minions) = match replies.next()?.context(unsure)? {
+    let (jid, minions) = match replies.next().map_err(with_advice)?.context(unsure)? {
         ClientReply::Started { jid, minions } => (jid, minions),
         ClientReply::NoMatch => {
             complain("No minions matched the target. No command was sent, no jid was assigned.");
@@ -57,7 +60,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         }
         _ => return Err(master_socket::unexpected()),
     };
-    let _ = detacher.jid.set(jid.clone());
+    detacher.note_job(&jid);
     if arguments.r#async {
         printer.write(&format!("Executed command with job ID: {jid}\n"))?;
         return Ok(Exit::Succeeded);
@@ -67,7 +70,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
     let collects = arguments.r#static || printer.chosen().is_some_and(Outputter::needs_all_returns);
     let mut report = Report::new(printer, minions, collects);
-    follow(&send, &jid, replies, &mut report)?;
+    if let Err(error) = follow(&send, &jid, replies, &mut report) {
+        report.flush()?;
+        return Err(with_advice(error));
+    }
     report.finish(arguments.summary)
 }
 
@@ -105,28 +111,4 @@ fn follow_again(send: Sender<'_>, jid: &Jid) -> anyhow::Result<Replies> {
         }
     }
     bail!("the master has not come back. When it has, run: natron-run jobs.lookup_jid {jid}")
-}
-
-/// Makes Ctrl-C leave the job running, and say how to find it.
-#[derive(Clone, Default)]
-struct Detacher {
-    jid: std::sync::Arc<std::sync::OnceLock<Jid>>,
-}
-
-impl Detacher {
-    fn start(mut interrupts: Signals) -> Detacher {
-        let detacher = Detacher::default();
-        let jid = detacher.jid.clone();
-        std::thread::spawn(move || {
-            interrupts.forever().next();
-            complain(&match jid.get() {
-                Some(jid) => {
-                    format!("\nDetached. The job goes on; to see its results, run: natron-run jobs.lookup_jid {jid}")
-                }
-                None => "\nDetached. To see whether the job started, run: natron-run jobs.list_jobs".to_owned(),
-            });
-            std::process::exit(1);
-        });
-        detacher
-    }
 }

@@ -60,12 +60,18 @@ impl Report {
         self.progress.around(|| complain(text));
     }
 
-    pub fn finish(mut self, summary: bool) -> anyhow::Result<Exit> {
+    /// Prints the returns that were held back. On its own it is for a job whose end will not be seen.
+    pub fn flush(&mut self) -> anyhow::Result<()> {
         self.progress.clear();
-        let succeeded = self.endings.values().all(|ending| *ending == Some(Ending::Succeeded));
-        if let Some(returns) = self.collected.take() {
-            self.printer.print(&returns.into(), self.has_state_run, false)?;
+        match self.collected.take() {
+            Some(returns) => self.printer.print(&returns.into(), self.has_state_run, false),
+            None => Ok(()),
         }
+    }
+
+    pub fn finish(mut self, summary: bool) -> anyhow::Result<Exit> {
+        self.flush()?;
+        let succeeded = self.endings.values().all(|ending| *ending == Some(Ending::Succeeded));
         if summary {
             let text = self.summary();
             // Data on standard output stays parseable.

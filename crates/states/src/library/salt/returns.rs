@@ -22,10 +22,12 @@ impl Return {
     }
 }
 
-/// Runs a job to its end, as the step's routing arguments say.
+/// Runs a job to its end, as the step's routing arguments say. Unless a `fail_function` is to judge them, large returns
+/// may come as references, which have their verdict and whether they changed anything.
 pub fn gather(state: Observer<'_>, target: &Value, job: Call) -> CallResult<Vec<Return>> {
     let mut call = Call::new("saltutil.cmd").arg(target).arg(job.function).arg(job.args).kwarg("kwarg", job.kwargs);
     call.kwargs.update(&ROUTING.into_iter().filter_map(|key| Some((key, state.chunk.args.get(key)?))).collect());
+    call.kwargs.insert("by_reference", !state.chunk.args.contains_key("fail_function"));
     let read = |(minion, data): (&Value, &Value)| {
         let name = data.get("ending").and_then(Value::as_str);
         let ending = Ending::ALL.into_iter().find(|ending| Some(ending.name()) == name).unwrap_or(Ending::Failed);

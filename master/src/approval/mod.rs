@@ -1,0 +1,160 @@
+//! Keeping a forged grain from bringing a minion any new secret.
+//!
+//! The first grains that come with an accepted key are *approved*. Later ones are believed for everything but secrets:
+//! a pillar that holds any is compiled for the approved grains too, and fails if that gives fewer. `orders` finds the
+//! changes that the master itself asks for, which approve themselves once the minion has made them.
+
+mod compiled;
+mod orders;
+mod targets;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use natron_bus::minion::Report;
+use natron_model::{Diagnostic, Diagnostics, MinionId, PillarRequest, Secrets};
+use natron_store::{Approval, ApprovalWrite, Store, Write};
+use natron_value::{Map, Value};
+
+pub use self::compiled::Compilation;
+pub use self::orders::orders_of_call;
+pub use self::targets::exclude_unapproved;
+use crate::Master;
+use crate::pinned::Pinned;
+use crate::render::PillarCompiler;
+
+/// They tell of the minion's process, and not of its host.
+const PASSING_GRAINS: [&str; 2] = ["pid", "cwd"];
+
+/// Finding the grain to blame takes a compile for each one that has changed.
+const MOST_SUSPECTS: usize = 32;
+
+pub enum PillarError {
+    /// The text around the error may be another minion's secret.
+    Failed(Diagnostics),
+    /// Anybody may read this one.
+    Unapproved(Diagnostic),
+}
+
+impl PillarError {
+    pub fn into_diagnostics(self) -> Diagnostics {
+        match self {
+            PillarError::Failed(errors) => errors,
+            PillarError::Unapproved(refusal) => refusal.into(),
+        }
+    }
+}
+
+impl From<Diagnostics> for PillarError {
+    fn from(errors: Diagnostics) -> PillarError {
+        PillarError::Failed(errors)
+    }
+}
+
+/// The pillar for a minion's own report, unless that holds secrets which its approved grains would not give it.
+pub async fn pillar(
+    master: &Master,
+    pinned: &Pinned,
+    minion: &MinionId,
+    report: &Report,
+    request: PillarRequest,
+) -> Result<Map, PillarError> {
+    let mut compiler = PillarCompiler::new(master, pinned, report, request).await?;
+    let pillar = compiler.compile(&report.grains).await?;
+    if master.config.trusts_grains || !has_secrets(master, &pillar) {
+        return Ok(pillar);
+    }
+    let unknown = |error| Diagnostics::from(Diagnostic::new(format!("cannot read the approved grains: {error:#}")));
+    let approved = approved_grains(master, minion, &report.grains).await.map_err(unknown)?.grains;
+    let mut suspects = changed_grains(&approved, &report.grains);
+    if suspects.is_empty() {
+        return Ok(pillar);
+    }
+    // A pillar that does not compile for the approved grains vouches for nothing.
+    let allowed = secrets_in(master, &compiler.compile(&approved).await.unwrap_or_default());
+    if allowed.holds_all_of(&secrets_in(master, &pillar)) {
+        return Ok(pillar);
+    }
+
+    // A grain is cleared if the pillar has new secrets without its change, too.
+    let mut grains = report.grains.clone();
+    for suspect in suspects.clone().into_iter().take(MOST_SUSPECTS) {
+        let mut without = grains.clone();
+        match approved.get(&suspect) {
+            Some(value) => without.insert(&suspect, value),
+            None => without.remove(&suspect),
+        };
+        if suspects.len() > 1
+            && compiler.compile(&without).await.is_ok_and(|other| !allowed.holds_all_of(&secrets_in(master, &other)))
+        {
+            grains = without;
+            suspects.retain(|name| *name != suspect);
+        }
+    }
+    Err(PillarError::Unapproved(Diagnostic::new(refusal(minion, &suspects, "give it new secrets in pillar"))))
+}
+
+pub fn has_secrets(master: &Master, data: &Map) -> bool {
+    !Secrets::default().holds_all_of(&secrets_in(master, data))
+}
+
+/// By the master's `secret_keys` alone, since a minion can say what it likes of its own.
+fn secrets_in(master: &Master, data: &Map) -> Secrets {
+    let mut secrets = Secrets::new(&master.config.common.secret_keys);
+    secrets.learn(data);
+    secrets
+}
+
+/// `effect` continues the sentence "… that would".
+fn refusal(minion: &MinionId, grains: &[Value], effect: &str) -> String {
+    const MOST_NAMED: usize = 10;
+    const LONGEST_NAME: usize = 80;
+    let quote = |name: &Value| format!("'{}'", name.to_string().escape_debug().take(LONGEST_NAME).collect::<String>());
+    let names: Vec<_> = grains.iter().take(MOST_NAMED).map(quote).collect();
+    let noun = if names.len() == 1 { "grain" } else { "grains" };
+    format!(
+        "{minion} has changed its {noun} {}, and that would {effect}. \
+         If the change is right, run: natron-run pillar.approve {minion}",
+        names.join(", ")
+    )
+}
+
+/// The top-level grains that differ, or that only one side has.
+pub fn changed_grains(approved: &Map, claimed: &Map) -> Vec<Value> {
+    let added_or_changed = claimed.iter().filter(|(name, value)| approved.get(*name) != Some(*value));
+    let removed = approved.keys().filter(|name| !claimed.contains_key(*name));
+    let names = added_or_changed.map(|(name, _)| name).chain(removed);
+    names.filter(|name| !name.as_str().is_some_and(|name| PASSING_GRAINS.contains(&name))).cloned().collect()
+}
+
+/// A minion's approval, after those of the master's orders that its `claimed` grains show to be carried out.
+pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) -> anyhow::Result<Approval> {
+    let mut approval = match read(&master.store, minion).await? {
+        Some(approval) => approval,
+        // The first grains could not be written when the minion connected.
+        None => {
+            write(master, minion, vec![ApprovalWrite::First(claimed.clone())]).await?;
+            read(&master.store, minion).await?.context("none are on record")?
+        }
+    };
+    let carried_out: Vec<_> = approval.orders.extract_if(.., |order| orders::holds_in(order, claimed)).collect();
+    if !carried_out.is_empty() {
+        carried_out.iter().for_each(|order| orders::apply(order, &mut approval.grains));
+        let replace = ApprovalWrite::Replace(approval.grains.clone());
+        write(master, minion, carried_out.into_iter().map(ApprovalWrite::CarriedOut).chain([replace]).collect())
+            .await?;
+    }
+    Ok(approval)
+}
+
+async fn read(store: &Arc<Store>, minion: &MinionId) -> anyhow::Result<Option<Approval>> {
+    let (store, minion) = (store.clone(), minion.clone());
+    Ok(tokio::task::spawn_blocking(move || store.approval(&minion)).await??)
+}
+
+/// Returns once the writes are committed.
+pub async fn write(master: &Master, minion: &MinionId, writes: Vec<ApprovalWrite>) -> anyhow::Result<()> {
+    let minion = minion.clone();
+    let writes = writes.into_iter().map(move |write| Write::Approval(minion.clone(), write));
+    master.ledger.ask(|_, batch| writes.for_each(|write| batch.write(write))).await
+}

@@ -1,0 +1,183 @@
+//! The snapshots that all of a job's minions share.
+//!
+//! They live in memory, and the store has only their digests. So a master that has restarted, and any other master,
+//! takes snapshots of its own and serves them only if they hold the same.
+
+use std::sync::Arc;
+
+use natron_fileserver::{Digests, Snapshot};
+use natron_model::git_pillar::{Applies, GitPillarTree};
+use natron_model::{FileError, Jid};
+use natron_python::PillarPython;
+use natron_sources::{Release, Source, TreeKind};
+use natron_store::{Revision, Write};
+use tokio::sync::{Mutex, OnceCell};
+
+use crate::Master;
+use crate::trees::off_thread;
+
+/// Each snapshot is taken when it is first needed, so a ping takes none. The default is for work outside any job.
+#[derive(Default)]
+pub struct Pinned {
+    job: Option<Job>,
+    taken: Mutex<Taken>,
+    overridden: OnceCell<Arc<[&'static str]>>,
+    pub mine_targets: crate::mine::PillarTargets,
+}
+
+struct Job {
+    jid: Jid,
+    /// Whether this master delivers it.
+    is_own: bool,
+}
+
+#[derive(Default)]
+struct Taken {
+    release: Release,
+    /// For each tree, the environments that are not as they were when the job began.
+    changed: [Vec<String>; 2],
+}
+
+/// All that a pillar is compiled from. For render workers only: no minion may read from it.
+#[derive(Clone)]
+pub struct PillarTrees {
+    pub pillar: Arc<Snapshot>,
+    /// The state tree, if it may have Python for pillar. One that cannot be read fails only a pillar that needs it.
+    pub python: Option<Result<Arc<Snapshot>, FileError>>,
+    /// The built-in functions that this Python seems to replace.
+    pub overridden: Arc<[&'static str]>,
+}
+
+impl Pinned {
+    pub fn for_own_job(jid: &Jid, function: &str) -> Pinned {
+        Pinned::new(Release::for_function(function), Some(Job { jid: jid.clone(), is_own: true }))
+    }
+
+    pub fn for_others_job(jid: &Jid, function: &str) -> Pinned {
+        Pinned::new(Release::for_function(function), Some(Job { jid: jid.clone(), is_own: false }))
+    }
+
+    /// For work that is not in the history, and that may need both trees.
+    pub fn of_both() -> Pinned {
+        Pinned::new(Release::of_both(), None)
+    }
+
+    fn new(release: Release, job: Option<Job>) -> Pinned {
+        Pinned { job, taken: Mutex::new(Taken { release, ..Taken::default() }), ..Pinned::default() }
+    }
+
+    pub async fn states(&self, master: &Master) -> Result<Arc<Snapshot>, FileError> {
+        self.snapshot(master, TreeKind::States).await
+    }
+
+    pub async fn pillar(&self, master: &Master) -> Result<PillarTrees, FileError> {
+        let config = &master.config.common;
+        let mut python = None;
+        if ["_modules", "_pillar", "_utils"].iter().any(|folder| Source::states_may_hold(config, folder)) {
+            python = Some(self.states(master).await);
+        }
+        let find_overridden = async || {
+            let (states, opts) = (python.clone().transpose()?, config.opts.clone());
+            let on_host: Vec<_> = natron_modules::registry().signatures().map(|(name, _)| name).collect();
+            let find = move || PillarPython::overridden(states.as_deref().map(|it| it as _), &opts, on_host);
+            off_thread(find).await.map(Arc::from)
+        };
+        let overridden = match self.overridden.get_or_try_init(find_overridden).await {
+            Ok(overridden) => overridden.clone(),
+            // A state tree that cannot be read takes pillar down with it only where states would be built on it.
+            Err(error) if self.taken.lock().await.release.expects_both() => return Err(error),
+            Err(_) => Arc::default(),
+        };
+        Ok(PillarTrees { pillar: self.snapshot(master, TreeKind::Pillar).await?, python, overridden })
+    }
+
+    /// Fails if the trees are no longer those that the job began with, and then stops the job.
+    ///
+    /// Masters fetch at different times, and a push to some other branch must not fail the jobs that span them. So for
+    /// another master's job only `base`, the `used` environments and the pillar that every run gets count.
+    pub async fn require_unchanged(&self, master: &Master, used: &[&str]) -> Result<(), FileError> {
+        let Some(Job { jid, is_own }) = &self.job else { return Ok(()) };
+        let is_used = |name: &str| name == "base" || used.contains(&name);
+        let matters = |kind: TreeKind, name: &str| match (kind, GitPillarTree::from_name(name)) {
+            (TreeKind::States, _) => is_used(name),
+            (TreeKind::Pillar, Some(GitPillarTree { applies: Applies::To(asked), .. })) => is_used(&asked),
+            (TreeKind::Pillar, _) => true,
+        };
+        let changed = self.taken.lock().await.changed.clone();
+        let has_changed = |kind: &TreeKind| changed[*kind as usize].iter().any(|name| *is_own || matters(*kind, name));
+        let Some(kind) = TreeKind::BOTH.into_iter().find(has_changed) else { return Ok(()) };
+        let tree = kind.name();
+        if !is_own {
+            return Err(FileError(format!(
+                "the job began with other {tree} than this minion's master has; run it again"
+            )));
+        }
+        let jid = jid.clone();
+        master.ledger.tell(move |ledger, batch| ledger.jobs.stop_for_changed_trees(batch, &ledger.fleet, &jid)).await;
+        Err(FileError(format!(
+            "the job's master was restarted or replaced, and the {tree} changed since the job began; run it again"
+        )))
+    }
+
+    async fn snapshot(&self, master: &Master, kind: TreeKind) -> Result<Arc<Snapshot>, FileError> {
+        let mut taken = self.taken.lock().await;
+        if taken.release.get(kind).is_none() {
+            let mut next = self.take(master, taken.release.clone(), kind).await?;
+            // The master that began the job may just have fetched more recently.
+            if master.store.cluster().is_some() && next.changed.iter().any(|names| !names.is_empty()) {
+                master.trees.update_remotes().await?;
+                next = self.take(master, taken.release.clone(), kind).await?;
+            }
+            self.record_revisions(master, &next.release).await;
+            *taken = next;
+        }
+        Ok(taken.release.get(kind).expect("it was just taken").snapshot.clone())
+    }
+
+    async fn take(&self, master: &Master, mut release: Release, kind: TreeKind) -> Result<Taken, FileError> {
+        if release.needs_both_for(kind) {
+            release.take_both(kind, master.trees.scan_both().await?)?;
+        } else {
+            release.take_alone(kind, master.trees.scan(kind).await?);
+        }
+        // Nearly every job looks at pillar, if only for a blackout. One that builds nothing on it may go on with another.
+        let changed = match self.job.as_ref().filter(|_| release.get(TreeKind::States).is_some()) {
+            Some(job) => compare_with_record(master, &job.jid, release.clone()).await?,
+            None => Default::default(),
+        };
+        Ok(Taken { release, changed })
+    }
+
+    async fn record_revisions(&self, master: &Master, release: &Release) {
+        let editions = TreeKind::BOTH.into_iter().filter_map(|kind| release.get(kind));
+        let stored = |natron_sources::Revision { remote, reference, commit }| Revision { remote, reference, commit };
+        let revisions: Vec<_> = editions.flat_map(|edition| edition.revisions.iter().cloned()).map(stored).collect();
+        if let Some(job) = self.job.as_ref().filter(|_| !revisions.is_empty()) {
+            let write = Write::Revisions(job.jid.clone(), revisions);
+            master.ledger.tell(|_, batch| batch.write(write)).await;
+        }
+    }
+}
+
+/// Records the job's trees, unless that has been done. Gives the environments that differ from the record.
+async fn compare_with_record(master: &Master, jid: &Jid, release: Release) -> Result<[Vec<String>; 2], FileError> {
+    type Record = [Option<Digests>; 2];
+    fn failed(error: impl std::fmt::Display) -> FileError {
+        FileError(format!("cannot tell which trees the job began with: {error}"))
+    }
+    let digest = move || Ok(TreeKind::BOTH.map(|kind| release.get(kind).map(|it| it.snapshot.digests().clone())));
+    let own: Record = off_thread(digest).await?;
+    let write = Write::JobTrees(jid.clone(), natron_bus::encode(&own).map_err(failed)?);
+    master.ledger.ask(|_, batch| batch.write(write)).await.map_err(failed)?;
+
+    let (store, jid) = (master.store.clone(), jid.clone());
+    // There is none on a full disk.
+    let Some(bytes) = off_thread(move || store.job_trees(&jid).map_err(failed)).await? else {
+        return Ok(Default::default());
+    };
+    let first: Record = natron_bus::decode(&bytes).map_err(failed)?;
+    Ok([0, 1].map(|tree| match (&first[tree], &own[tree]) {
+        (Some(first), Some(own)) => first.differences(own),
+        _ => Vec::new(),
+    }))
+}
