@@ -35,6 +35,7 @@ mod requests;
 mod review;
 mod runners;
 mod scans;
+pub mod spelling;
 mod stop;
 mod submission;
 mod targeting;

@@ -8,6 +8,7 @@ use anyhow::bail;
 use natron_bus::minion::{Admission, FromMaster, FromMinion, Report};
 use natron_bus::{Acceptor, BusError, HANDSHAKE_TIME, PublicKey};
 use natron_model::{Jid, MinionId};
+use natron_modules::grains::LARGEST_REPORT;
 use natron_value::Map;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -20,8 +21,6 @@ use crate::{Master, approval, render};
 
 type Connection = natron_bus::Connection<FromMinion, FromMaster>;
 
-/// The most that a minion's grains and config may take together, since the master keeps them in memory.
-const LARGEST_REPORT: usize = 4 << 20;
 const LONGEST_ACTIVITY: usize = 200;
 
 pub async fn serve(stream: TcpStream, address: SocketAddr, place: Place, acceptor: Acceptor, master: Arc<Master>) {

@@ -165,6 +165,10 @@ impl Asker {
     async fn answer(&self, request: Request) -> Result<Reply, Diagnostics> {
         let pinned = self.run.pinned.get_or_try_init(|| self.job_snapshots()).await?;
         Ok(match request {
+            Request::ForgetPillar => {
+                self.run.pillars.lock().await.clear();
+                Reply::Data(true.into())
+            }
             Request::Outline => {
                 let outline = pinned.states(&self.master).await?.outline();
                 pinned.require_unchanged(&self.master, &[]).await?;

@@ -25,7 +25,11 @@ pub struct CallOptions {
 
 /// Fails only if the function could not be started.
 pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<Outcome> {
-    let (profile, jid) = (Profile::collect(&config)?, Jid::at(jiff::Timestamp::now()));
+    if options.local && !config.common.local_problems.is_empty() {
+        return Err(natron_model::Diagnostics(config.common.local_problems).into());
+    }
+    let profile = if options.local { Profile::collect_local(&config)? } else { Profile::collect(&config)? };
+    let jid = Jid::at(jiff::Timestamp::now());
     let (master, settings): (Arc<dyn Master>, _) = if options.local {
         (Arc::new(LocalMaster::new(config, &call.function)), map! { "file_client" => "local" })
     } else {
@@ -34,7 +38,7 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
     };
     let daemon = DaemonClient::for_outsider(&profile.data_dir);
     let assignment = Assignment { jid, call: call.clone(), profile, settings, errand: None, secrets: Vec::new() };
-    Ok(Session::new(Job::new(&assignment, master, daemon), "salt-call").run(call))
+    Ok(crate::shorten::for_terminal(Session::new(Job::new(&assignment, master, daemon), "salt-call").run(call)))
 }
 
 /// A connection of this process's own, with the minion's key, so that it works while the daemon is stopped.
@@ -42,12 +46,13 @@ struct DirectLine {
     runtime: Runtime,
     uplink: Arc<Uplink>,
     jid: Jid,
+    profile: Arc<Profile>,
     /// Why the connection ended, once it has.
     end: Arc<tokio::sync::SetOnce<BusError>>,
 }
 
 impl DirectLine {
-    fn open(config: &MinionConfig, profile: &Profile, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
+    fn open(config: &MinionConfig, profile: &Arc<Profile>, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
         let credentials = Credentials::load(config, profile)?;
         // A thread of its own keeps the heartbeats going while the function runs.
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -65,7 +70,7 @@ impl DirectLine {
             }
         }
         let (mut connection, settings) = opened?;
-        let line = DirectLine { runtime, uplink: Arc::default(), jid, end: Arc::default() };
+        let line = DirectLine { runtime, uplink: Arc::default(), jid, profile: profile.clone(), end: Arc::default() };
         line.uplink.set(Some(connection.sender()));
         let (uplink, end) = (line.uplink.clone(), line.end.clone());
         line.runtime.spawn(async move {
@@ -78,6 +83,10 @@ impl DirectLine {
             }
         });
         Ok((line, settings))
+    }
+
+    fn report_grains(&self) -> anyhow::Result<()> {
+        Ok(self.uplink.send(&FromMinion::Report(self.profile.reloaded(true)?.report()))?)
     }
 }
 
@@ -101,6 +110,12 @@ async fn introduce(
 
 impl Line for DirectLine {
     fn ask(&self, request: Request) -> Reply {
+        // The master knows this connection's grains from its start, and the run may have changed them since.
+        if matches!(request, Request::ForgetPillar)
+            && let Err(error) = self.report_grains()
+        {
+            return Reply::failed(error);
+        }
         self.runtime.block_on(async {
             tokio::select! {
                 reply = self.uplink.ask(self.jid.clone(), Box::new(request)) => reply,

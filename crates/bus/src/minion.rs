@@ -164,6 +164,8 @@ pub enum Request {
     Event(MinionEvent),
     GetMine(MineQuery),
     ChangeMine(MineChange),
+    /// For `reload_pillar`: the job's next request for pillar compiles it anew.
+    ForgetPillar,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use natron_config::{API_CLIENTS, ApiConfig};
+use natron_model::spelling::Typed;
 use natron_model::{Arguments, BatchSize, Call, FromArgument, Order};
 use natron_value::{Map, Value, yaml};
 
@@ -11,6 +12,7 @@ use super::request::argument;
 use super::sessions::drop_credentials;
 use crate::access::User;
 use crate::runners::Job;
+use crate::spelling;
 
 /// They tune how Salt's client waits. Here every minion of a job is in its answer.
 const WITHOUT_EFFECT: [&str; 4] = ["expect_minions", "gather_job_timeout", "show_timeout", "listen"];
@@ -69,12 +71,15 @@ fn take<T: FromArgument>(fields: &mut Map, key: &str) -> Answer<Option<T>> {
 }
 
 /// `arg` and `kwarg`, with keywords in any of the three ways that Salt's clients send them.
-fn take_arguments(fields: &mut Map) -> Answer<(Vec<Value>, Map)> {
+fn take_arguments(fields: &mut Map, typed: &mut Typed) -> Answer<(Vec<Value>, Map)> {
     let (mut args, mut kwargs) = (Vec::new(), Map::new());
     for given in fields.remove("arg").filter(|arg| !arg.is_null()).iter().flat_map(Value::one_or_many) {
         match (given, given.as_str().and_then(yaml::split_keyword)) {
             (Value::Map(marked), _) if marked.get("__kwarg__") == Some(&Value::Bool(true)) => kwargs.update(marked),
-            (_, Some((name, text))) => drop(kwargs.insert(name, argument(text)?)),
+            (_, Some((name, text))) => {
+                kwargs.insert(name, argument(text)?);
+                typed.named(name, text);
+            }
             _ => args.push(given.clone()),
         }
     }
@@ -84,7 +89,8 @@ fn take_arguments(fields: &mut Map) -> Answer<(Vec<Value>, Map)> {
 }
 
 fn order(user: &User, mut fields: Map) -> Answer<Order> {
-    let (args, kwargs) = take_arguments(&mut fields)?;
+    let mut typed = Typed::default();
+    let (args, kwargs) = take_arguments(&mut fields, &mut typed)?;
     let delimiter = take::<String>(&mut fields, "delimiter")?;
     if let Some(kind) = fields.remove("expr_form") {
         fields.get_or_insert_with("tgt_type", || kind);
@@ -100,6 +106,7 @@ fn order(user: &User, mut fields: Map) -> Answer<Order> {
     let own_name = format!("{}: ", Job::SIGNATURE.name());
     let mut order = job.map_err(|error| Reply::bad_request(error.to_string().trim_start_matches(&own_name)))?;
     order.call = Call { args, kwargs, ..order.call };
+    typed.restore(&mut order.call, spelling::minion_signatures_for);
     order.target.delimiter = delimiter.unwrap_or(order.target.delimiter);
     Ok(order)
 }
@@ -107,9 +114,17 @@ fn order(user: &User, mut fields: Map) -> Answer<Order> {
 /// Every other key is a keyword argument.
 fn call_on_master(mut fields: Map) -> Answer<Call> {
     let function = take(&mut fields, "fun")?.ok_or_else(|| Reply::bad_request("'fun' is required"))?;
-    let (args, mut kwargs) = take_arguments(&mut fields)?;
+    let mut typed = Typed::default();
+    let (mut args, mut kwargs) = take_arguments(&mut fields, &mut typed)?;
     kwargs.update(&fields);
-    let args =
-        args.into_iter().map(|given| given.as_str().map_or(Ok(given.clone()), argument)).collect::<Answer<_>>()?;
-    Ok(Call { function, args, kwargs })
+    for (position, given) in args.iter_mut().enumerate() {
+        if let Some(text) = given.as_str() {
+            let value = argument(text)?;
+            typed.positional(position, text);
+            *given = value;
+        }
+    }
+    let mut call = Call { function, args, kwargs };
+    typed.restore(&mut call, spelling::signatures_for);
+    Ok(call)
 }

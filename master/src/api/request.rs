@@ -6,12 +6,16 @@ use hyper::StatusCode;
 use hyper::body::{Body as _, Bytes, Incoming};
 use hyper::header::{self, AsHeaderName};
 use natron_bus::client::Credentials;
+use natron_model::Call;
+use natron_model::spelling::Typed;
 use natron_value::{Map, Value, json, yaml};
+use std::borrow::Cow;
 
 use super::Api;
 use super::reply::{Answer, Reply};
 use super::server::PATIENCE;
 use crate::access::{Source, Token};
+use crate::spelling;
 
 pub const COOKIE: &str = "session_id";
 
@@ -108,8 +112,10 @@ impl Body {
 /// A name that is repeated gives a list. As in Salt, `arg` and `kwarg` are YAML, and all else is text.
 fn form(text: &str) -> Answer<Map> {
     let mut fields = Map::new();
+    let mut arguments = Vec::new();
     for (name, text) in form_urlencoded::parse(text.as_bytes()).filter(|(_, text)| !text.is_empty()) {
         let value = if name == "arg" || name == "kwarg" { argument(&text)? } else { Value::from(&*text) };
+        arguments.extend((name == "arg").then_some(text));
         if let Value::List(values) = fields.get_or_insert_with(&*name, || Value::List(Vec::new())) {
             values.push(value);
         }
@@ -119,7 +125,27 @@ fn form(text: &str) -> Answer<Map> {
             *values = one.clone();
         }
     }
+    restore_spelling(&mut fields, &arguments);
     Ok(fields)
+}
+
+/// Gives the positional ones among a form's arguments their spelling back, where the function takes text.
+fn restore_spelling(fields: &mut Map, texts: &[Cow<str>]) {
+    let mut call = Call::new(fields.get_str("fun").unwrap_or_default());
+    let is_for_minions = fields.get_str("client").is_some_and(|client| client.starts_with("local"));
+    let Some(Value::List(values)) = fields.get_mut("arg") else { return };
+    let is_keyword =
+        |value: &Value| value.as_str().and_then(yaml::split_keyword).is_some() || value.get("__kwarg__").is_some();
+    let positional: Vec<_> = values.iter_mut().zip(texts).filter(|(value, _)| !is_keyword(value)).collect();
+    let mut typed = Typed::default();
+    for (position, (value, text)) in positional.iter().enumerate() {
+        call.args.push(Value::clone(value));
+        typed.positional(position, text);
+    }
+    typed.restore(&mut call, if is_for_minions { spelling::minion_signatures_for } else { spelling::signatures_for });
+    for ((value, _), restored) in positional.into_iter().zip(call.args) {
+        *value = restored;
+    }
 }
 
 /// The YAML of one argument. Aliases are bounded for each document, and a body can hold thousands of documents.

@@ -155,6 +155,11 @@ arguments! {
     }
 }
 
+/// Of a runner, or else of a wheel function.
+pub fn signature(function: &str) -> Option<&'static natron_model::Signature> {
+    RUNNERS.signature(function).or_else(|| wheel::FUNCTIONS.signature(function))
+}
+
 static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     approve::register(&mut registry);

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use natron_model::spelling::Typed;
 use natron_model::target::{Target, TargetKind};
 use natron_model::{
     BatchSize, Call, CallError, CallResult, Jid, MinionId, OneOrMany, Order, Outcome, Registry, Returned, Rollout,
@@ -67,12 +68,17 @@ impl Job {
             _ => return Err(CallError::arguments("the argument 'tgt' is a list, which needs 'tgt_type: list'")),
         };
         let mut call = Call::new(self.fun);
+        let mut typed = Typed::default();
         for argument in self.arg.0 {
             match argument.as_str().and_then(yaml::split_keyword) {
-                Some((name, text)) => drop(call.kwargs.insert(name, yaml::load_argument(text))),
+                Some((name, text)) => {
+                    typed.named(name, text);
+                    call.kwargs.insert(name, yaml::load_argument(text));
+                }
                 None => call.args.push(argument),
             }
         }
+        typed.restore(&mut call, crate::spelling::minion_signatures_for);
         call.kwargs.update(&self.kwarg.unwrap_or_default());
         let batch = self.batch.map(|size| size.parse::<BatchSize>()).transpose();
         let rollout = Rollout {

@@ -30,10 +30,13 @@ arguments! {
 }
 
 pub fn register(registry: &mut Registry<Arc<Session>>) {
-    registry
-        .add(|session, _: RefreshGrains| session.reload_grains(true).map(|()| true))
-        .add(refresh_pillar)
-        .add(|session, _: RefreshModules| crate::python::reload(session));
+    registry.add(refresh_grains).add(refresh_pillar).add(|session, _: RefreshModules| crate::python::reload(session));
+}
+
+fn refresh_grains(session: &Arc<Session>, _: RefreshGrains) -> CallResult<bool> {
+    session.reload_grains(true)?;
+    session.job.profile.lock().check_grains()?;
+    Ok(true)
 }
 
 fn refresh_pillar(session: &Arc<Session>, _: RefreshPillar) -> CallResult<bool> {

@@ -84,6 +84,15 @@ impl Master for LocalMaster {
         natron_compile::pillar(&self.pillar_inputs(facts)?, request)
     }
 
+    /// A state may have written a file of pillar, so this is the one way in which a job sees a later tree.
+    fn forget_pillar(&self) -> Result<(), Diagnostics> {
+        let Trees { sources, release } = &mut *self.trees.lock();
+        if let Some(Ok(source)) = sources[TreeKind::Pillar as usize].get() {
+            release.take_alone(TreeKind::Pillar, source.edition()?);
+        }
+        Ok(())
+    }
+
     fn explain_pillar(
         &self,
         facts: Facts,

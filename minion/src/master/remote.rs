@@ -88,6 +88,13 @@ impl Master for RemoteMaster {
         }
     }
 
+    fn forget_pillar(&self) -> Result<(), Diagnostics> {
+        match self.line.ask(Request::ForgetPillar) {
+            Reply::Data(_) => Ok(()),
+            other => Err(failure(other)),
+        }
+    }
+
     /// Only the value. If the job came from the master, the operator is given the rest there.
     fn explain_pillar(
         &self,

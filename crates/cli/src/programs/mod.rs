@@ -57,7 +57,10 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     }
     match program {
         Program::Client => client::run(parse(arguments)),
-        Program::Master => daemons::master(parse(arguments)),
+        Program::Master => {
+            natron_master::spelling::learn_minion_signatures(natron_minion::signatures_for);
+            daemons::master(parse(arguments))
+        }
         Program::Minion => daemons::minion(parse(arguments)),
         Program::Call => call::run(parse(arguments)),
         Program::Key => key::run(parse(arguments)),

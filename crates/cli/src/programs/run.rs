@@ -38,7 +38,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
-    let mut call = if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_call()? };
+    let mut call =
+        if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_runner_call()? };
     if call.function == "fleet.diff" {
         settle_proposal(&mut call, &arguments.call.arguments)?;
     }
