@@ -7,8 +7,9 @@ use natron_host::Host;
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Call, CallError, CallResult, CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions,
-    HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate,
+    HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate, Trail,
 };
+use natron_modules::private_files;
 use natron_python::Folder;
 use natron_render::Renderer;
 use natron_value::{Map, Value, map};
@@ -95,15 +96,26 @@ impl Session {
             Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
             Err(_) => Outcome::failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
         };
-        let redacted = match &outcome.value {
-            Value::Null | Value::Bool(_) => outcome.value.clone(),
-            value => self.job.secrets.lock().redactor().value(value),
-        };
         // Data is shown to the caller who asked for it. State results and errors never hold a secret.
-        let withholds_secrets = !is_state_run && outcome.retcode == 0 && redacted != outcome.value;
+        let withholds_secrets = !is_state_run && outcome.retcode == 0;
         let is_state_run = is_state_run || (outcome.retcode != 0 && call.function.starts_with("state."));
+        let Some(redacted) = self.redacted(&call.function, &outcome.value) else {
+            return Outcome { is_state_run, ..outcome };
+        };
         let revealed = withholds_secrets.then_some(outcome.value);
         Outcome { value: redacted, revealed, withholds_secrets, is_state_run, ..outcome }
+    }
+
+    /// What a function gave, without its secrets. `None` if it has none.
+    fn redacted(&self, function: &str, value: &Value) -> Option<Value> {
+        match value {
+            Value::Null | Value::Bool(_) => None,
+            // These run in the daemon, which must not wait for the disk.
+            _ if functions::is_instant(function, self.job.python().library()) => {
+                self.job.secrets.lock().redactor().changed(value)
+            }
+            _ => self.job.secrets_for(value).redactor().changed(value),
+        }
     }
 
     pub fn compiled_pillar(&self) -> Result<Map, Diagnostics> {
@@ -127,12 +139,14 @@ impl Session {
 
     pub fn compile(&self, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
         let facts = self.facts(self.compiled_pillar()?);
-        self.job.master.compile(facts, &self.pillar_request, request, self.shared())
+        let request = CompileRequest { wants_trail: true, ..request.clone() };
+        let compiled = self.job.master.compile(facts, &self.pillar_request, &request, self.template_host())?;
+        Ok(self.job.secrets.lock().learn_compiled(compiled))
     }
 
     /// Tells the master what this host answered to the templates that rendered here.
     pub fn hand_in_answers(&self) {
-        self.host_answers.hand_in(&self.job.master, &self.pillar_request);
+        self.host_answers.hand_in(&self.job, &self.pillar_request);
     }
 
     fn facts(&self, pillar: Map) -> Facts {
@@ -142,7 +156,13 @@ impl Session {
     /// What pure functions and this host's templates read.
     pub fn inputs(&self, pillar: Map) -> Arc<Inputs> {
         let files = Arc::new(FilesOnDemand(self.job.master.clone()));
-        Inputs::new(files, self.facts(pillar), HostAccess::Live(Arc::new(Unowned(self.this.clone()))), Moment::now())
+        let host = TemplateHost { session: self.this.clone(), keeps_answers: true };
+        Inputs::new(files, self.facts(pillar), HostAccess::Live(Arc::new(host)), Moment::now())
+    }
+
+    /// For a compile, whose answers reach the master with its requests.
+    fn template_host(&self) -> Arc<dyn Functions> {
+        Arc::new(TemplateHost { session: self.this.clone(), keeps_answers: false })
     }
 
     /// Reads the grains again, in this job and in the daemon.
@@ -166,7 +186,19 @@ impl Functions for Session {
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        functions::dispatch(&self.shared(), call)
+        // A state or a template may pass a secret that it has from nowhere else.
+        if let Some(signature) = functions::signature(&call.function).filter(|signature| !signature.secret.is_empty()) {
+            self.job.secrets.lock().learn_declared(call, Some(signature));
+        }
+        let returned = functions::dispatch(&self.shared(), call)?;
+        if let (true, Some(output)) = (call.function.starts_with("hashutil."), returned.value.as_str()) {
+            let inputs = call.args.iter().chain(call.kwargs.values()).map(Value::to_string).collect();
+            self.job.trail.lock().append(Trail::of_conversion(inputs, vec![output.to_owned()]));
+        }
+        if natron_review::gives_secret(call, &returned.value) {
+            self.job.secrets.lock().learn_private(&returned.value);
+        }
+        Ok(returned)
     }
 
     fn signature(&self, function: &str) -> Option<&'static natron_model::Signature> {
@@ -210,23 +242,37 @@ impl Minion for Session {
     fn render(&self, template: TextTemplate) -> CallResult<String> {
         let pillar = self.pillar()?;
         let renderer = self.renderer.lock().get_or_insert_with(|| Arc::new(Renderer::new(self.inputs(pillar)))).clone();
-        Ok(renderer.text(&template)?)
+        let text = renderer.text(&template);
+        self.job.trail.lock().append(renderer.inputs().take_trail());
+        Ok(text?)
     }
 }
 
-/// The session's functions, for a renderer that the session itself owns.
-struct Unowned(Weak<Session>);
+/// The session's functions, as templates call them. The session may own their renderer.
+struct TemplateHost {
+    session: Weak<Session>,
+    /// Whether the answers are to be handed in when the run has ended.
+    keeps_answers: bool,
+}
 
-impl Functions for Unowned {
+impl Functions for TemplateHost {
     fn has(&self, function: &str) -> bool {
-        self.0.upgrade().is_some_and(|session| session.has(function))
+        self.session.upgrade().is_some_and(|session| session.has(function))
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        let session = self.0.upgrade().ok_or_else(|| CallError::failed("the job has ended"))?;
+        let session = self.session.upgrade().ok_or_else(|| CallError::failed("the job has ended"))?;
         let result = session.call(call);
-        session.host_answers.note(call, &result);
+        let private = result.as_ref().ok().map(|returned| &returned.value).filter(|read| self.tells_secret(call, read));
+        private.into_iter().for_each(|read| session.job.secrets.lock().learn_private(read));
+        if self.keeps_answers {
+            session.host_answers.note(call, &result, private.is_some());
+        }
         result
+    }
+
+    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
+        self.session.upgrade().is_some_and(|session| private_files::is_text_of_one(call, result, &session.opts()))
     }
 }
 

@@ -34,12 +34,15 @@ pub trait Arguments: Sized + 'static {
 /// ```
 ///
 /// Fields stand in Salt's positional order. A default is written as the data that a user would give.
+/// `#[secret(...)]`, after `#[unsupported(...)]`, names the arguments that are redacted wherever the call is recorded.
+/// One with a name like `password` need not be named.
 /// A leading `_` is not part of the argument's name: it marks a field that no code reads.
 #[macro_export]
 macro_rules! arguments {
     ($(
         $(#[doc = $doc:literal])*
         $(#[unsupported($($unsupported:ident),* $(,)?)])?
+        $(#[secret($($secret:ident),* $(,)?)])?
         $visibility:vis struct $name:ident for $($function:literal)|+ {
             $($(#[doc = $field_doc:literal])* $field:ident: $type:ty $(= $default:expr)?),* $(,)?
         }
@@ -63,6 +66,7 @@ macro_rules! arguments {
                     default: $crate::arguments!(@default $($default)?),
                 }),*],
                 unsupported: &[$($(stringify!($unsupported)),*)?],
+                secret: &[$($(stringify!($secret)),*)?],
             };
 
             fn from_bound(mut _bound: $crate::Bound) -> $crate::CallResult<Self> {

@@ -97,4 +97,9 @@ pub trait Functions: Send + Sync {
     fn signature(&self, _function: &str) -> Option<&'static crate::Signature> {
         None
     }
+
+    /// Whether what a template gets from this call is a secret, as the text of a private file is.
+    fn tells_secret(&self, _call: &Call, _result: &Value) -> bool {
+        false
+    }
 }

@@ -3,8 +3,8 @@
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
-use crate::LowState;
 use crate::plan::Plan;
+use crate::{LowState, Trail};
 
 /// Which pillar to compile.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,12 +29,15 @@ pub struct CompileRequest {
     pub exclude_ids: Vec<String>,
     /// Keeps only the chunks of these IDs and what they need, as `state.sls_id` does.
     pub only_ids: Vec<String>,
+    /// Whether the answer may be [`Compiled::Traced`].
+    #[serde(default)]
+    pub wants_trail: bool,
 }
 
 impl CompileRequest {
     pub fn new(selection: Selection, layer: Layer) -> CompileRequest {
         let (exclude_sls, exclude_ids, only_ids) = Default::default();
-        CompileRequest { selection, layer, saltenv: None, exclude_sls, exclude_ids, only_ids }
+        CompileRequest { selection, layer, saltenv: None, exclude_sls, exclude_ids, only_ids, wants_trail: false }
     }
 }
 
@@ -69,4 +72,8 @@ pub enum Compiled {
     High(Map),
     Low(LowState),
     Plan(Plan),
+    /// One of the above, with what its templates did that bears on secrets. [`Secrets::learn_compiled`] unwraps it.
+    ///
+    /// [`Secrets::learn_compiled`]: crate::Secrets::learn_compiled
+    Traced(Box<Compiled>, Trail),
 }

@@ -31,7 +31,8 @@ impl Excerpt {
     pub fn of(text: &str, marked: u32, context: u32) -> Excerpt {
         const WIDEST: usize = 200;
         let shorten = |line: &str| match line.char_indices().nth(WIDEST) {
-            Some((end, _)) => format!("{}…", &line[..end]),
+            // A word that is cut short could be a secret that redaction no longer knows.
+            Some((end, _)) => format!("{}…", line[..end].trim_end_matches(|c: char| !c.is_whitespace() && c != ',')),
             None => line.to_owned(),
         };
         let lines = (1..)
@@ -71,6 +72,12 @@ impl Diagnostic {
     #[must_use]
     pub fn with_hint(self, hint: impl Into<Option<String>>) -> Diagnostic {
         Diagnostic { hint: hint.into(), ..self }
+    }
+
+    /// Every text that can quote a value.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let quoted = self.excerpts.iter_mut().flat_map(|excerpt| &mut excerpt.lines).map(|(_, line)| line);
+        quoted.chain([&mut self.message]).chain(&mut self.hint)
     }
 
     /// Hints at the candidate that `name` nearly matches, if there is one.

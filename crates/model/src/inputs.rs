@@ -7,9 +7,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::git_pillar::GitPillarTree;
+use crate::secrets::Tracer;
 use crate::sharing::{self, Inquiry, Reading, Reads, Renders, Respondent};
 use crate::target::{Target, TargetError};
-use crate::{Call, CallError, CallResult, ContentHash, FileError, Files, Functions, Manifest, pyregex};
+use crate::{
+    Call, CallError, CallResult, CompileRequest, Compiled, ContentHash, Diagnostics, FileError, Files, Functions,
+    Manifest, Secrets, Trail, from_data, pyregex, to_data,
+};
 
 /// What is known about the minion that a render is for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,12 +54,15 @@ pub struct Answer {
     pub result: CallResult<Value>,
     /// The grains afterwards, if the call may have changed them.
     pub grains: Option<Map>,
+    /// Whether the host knows that the call or its result holds a secret.
+    #[serde(default)]
+    pub is_secret: bool,
 }
 
 impl Answer {
     /// An answer that left the grains alone.
     pub fn new(call: Call, result: CallResult<Value>) -> Answer {
-        Answer { call, result, grains: None }
+        Answer { call, result, grains: None, is_secret: false }
     }
 
     /// Runs `call` on `host`.
@@ -63,7 +70,8 @@ impl Answer {
         let result = host.call(&call).map(|returned| returned.value);
         let may_change_grains = call.function.starts_with("grains.") || call.function.starts_with("saltutil.");
         let grains = may_change_grains.then(|| host.call(&Call::new("grains.items")).ok()?.value.as_map().cloned());
-        Answer { call, result, grains: grains.flatten() }
+        let is_secret = result.as_ref().is_ok_and(|value| host.tells_secret(&call, value));
+        Answer { call, result, grains: grains.flatten(), is_secret }
     }
 }
 
@@ -97,6 +105,7 @@ struct State {
     view: Option<(String, String)>,
     /// That of the whole work, then that of the file being rendered. None unless results are shared.
     readings: Vec<Reading>,
+    tracer: Tracer,
 }
 
 impl State {
@@ -108,8 +117,16 @@ impl State {
 impl Inputs {
     pub fn new(files: Arc<dyn Files>, facts: Facts, host: HostAccess, moment: Moment) -> Arc<Inputs> {
         let facts = Respondent::new(facts);
-        let state =
-            State { facts, calls: 0, draws: 0, waiting_for: None, renders: None, view: None, readings: Vec::new() };
+        let state = State {
+            facts,
+            calls: 0,
+            draws: 0,
+            waiting_for: None,
+            renders: None,
+            view: None,
+            readings: Vec::new(),
+            tracer: Tracer::default(),
+        };
         Arc::new(Inputs { files, host, moment, state: Mutex::new(state) })
     }
 
@@ -136,15 +153,85 @@ impl Inputs {
         let Some(Renders { shelf, tree }) = self.state.lock().renders.clone() else { return render() };
         let work = ContentHash::of(&[tree.0, sharing::digest(Some(&what())).0].concat());
         let found = shelf.find(work, &mut self.state.lock().facts);
-        if let Some(entry) = found {
+        if let Some(entry) = found
+            && let [data, trail] = entry.result.one_or_many()
+            && let Some(trail) = from_data(trail)
+        {
             entry.reads.iter().for_each(|inquiry| self.state.lock().note(inquiry));
-            return Ok(entry.result.clone());
+            self.leave_trail(trail);
+            return Ok(data.clone());
         }
+        // The file's own trail is shared with its data.
+        let earlier = std::mem::take(&mut self.state.lock().tracer);
         let (rendered, reads) = self.reading(render);
+        let trail = std::mem::replace(&mut self.state.lock().tracer, earlier).finish();
         if let (Ok(data), Some(reads)) = (&rendered, reads.filter(|_| left_no_trace())) {
-            shelf.offer(work, &mut self.state.lock().facts, reads, || Some((data.clone(), sharing::weight(data))));
+            let pack = || {
+                let both = Value::from(vec![data.clone(), to_data(&trail).ok()?]);
+                let weight = sharing::weight(&both);
+                Some((both, weight))
+            };
+            shelf.offer(work, &mut self.state.lock().facts, reads, pack);
         }
+        self.leave_trail(trail);
         rendered
+    }
+
+    /// Notes something that a template did which bears on secrets.
+    pub fn leave_trail(&self, trail: Trail) {
+        /// Past this, the trail is followed as far as the secrets are known by now, and only the outcome is kept.
+        const LONGEST_TRAIL_BYTES: usize = 8 << 20;
+        if trail.is_empty() {
+            return;
+        }
+        let mut state = self.state.lock();
+        state.tracer.add(trail);
+        if state.tracer.bytes() > LONGEST_TRAIL_BYTES {
+            drop(state);
+            let mut secrets = self.no_secrets_yet();
+            secrets.learn_facts(self);
+            secrets.follow(&self.take_trail());
+            self.leave_trail(secrets.into());
+        }
+    }
+
+    /// The trail so far, which then starts afresh.
+    pub fn take_trail(&self) -> Trail {
+        std::mem::take(&mut self.state.lock().tracer).finish()
+    }
+
+    /// What `secret_keys` says, ready to learn secrets.
+    pub fn no_secrets_yet(&self) -> Secrets {
+        let patterns = self.get(Scope::Opts, "secret_keys").unwrap_or_else(|| Value::List(Vec::new()));
+        Secrets::new(&patterns.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>())
+    }
+
+    /// Adds to `secrets` what the templates have made of them so far.
+    pub fn follow_trail(&self, secrets: &mut Secrets) {
+        let trail = self.state.lock().tracer.trail();
+        secrets.follow(&trail);
+    }
+
+    /// Finishes a compile of states. A result gets the trail, if the request wants it. Errors cannot carry one, so they
+    /// are redacted here.
+    pub fn traced(
+        &self,
+        request: &CompileRequest,
+        compiled: Result<Compiled, Diagnostics>,
+    ) -> Result<Compiled, Diagnostics> {
+        let trail = self.state.lock().tracer.trail();
+        match compiled {
+            Ok(compiled) if request.wants_trail && !trail.is_empty() => Ok(Compiled::Traced(compiled.into(), trail)),
+            Err(mut errors) if !trail.is_empty() && self.waiting_for().is_none() => {
+                let mut secrets = self.no_secrets_yet();
+                secrets.learn_facts(self);
+                secrets.follow(&trail);
+                let redactor = secrets.redactor();
+                errors.0.iter_mut().for_each(|error| redactor.diagnostic(error));
+                Err(errors)
+            }
+            other => other,
+        }
     }
 
     /// Keeps the work under way from being shared. Whatever reaches past these inputs, if only to log, must call it.
@@ -279,6 +366,11 @@ impl Inputs {
             HostAccess::Live(host) => Answer::ask(host.as_ref(), call),
             HostAccess::Recorded(answers) => self.replay(answers, call)?,
         };
+        if let (true, Ok(read)) = (answer.is_secret, &answer.result) {
+            let mut secrets = Secrets::default();
+            secrets.learn_private(read);
+            self.leave_trail(secrets.into());
+        }
         if let Some(mut grains) = answer.grains {
             self.state.lock().facts.change(|facts| {
                 // The id is the authenticated one, whatever the minion says.

@@ -38,7 +38,7 @@ pub use job::{BatchSize, Ending, Jid, KeyState, MinionId, Order, Outcome, Rollou
 pub use minion::{Minion, TemplatePlace, TextTemplate};
 pub use registry::Registry;
 pub use report::{from_data, to_data};
-pub use secrets::{REDACTED, Redactor, Secrets};
+pub use secrets::{PastSecrets, REDACTED, Redactor, Secrets, Trail, looks_random};
 pub use signature::{Bound, Parameter, ParameterKind, Signature, UnknownArgument};
 pub use state_result::{StateResult, Verdict};
 pub use suggest::{did_you_mean, nearest};

@@ -16,6 +16,8 @@ pub struct Signature {
     pub parameters: &'static [Parameter],
     /// Keyword arguments of Salt's that Natron lacks. Giving one a value fails by name.
     pub unsupported: &'static [&'static str],
+    /// The parameters whose arguments are secrets, also when they are given by position.
+    pub secret: &'static [&'static str],
 }
 
 #[derive(Debug)]

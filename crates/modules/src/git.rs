@@ -92,6 +92,7 @@ arguments! {
 
     /// The refs of a remote repository, each with its commit.
     #[unsupported(password, output_encoding, filter)]
+    #[secret(https_pass)]
     struct RemoteRefs for "git.remote_refs" {
         /// The repository.
         url: String,

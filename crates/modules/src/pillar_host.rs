@@ -7,6 +7,7 @@ use natron_model::{Arguments, Call, CallError, CallResult, Facts, Files, Functio
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
+use crate::allowed::AllowedModules;
 use crate::{Context, gpg, registry};
 
 /// Answers a call of `mine.get`.
@@ -67,7 +68,14 @@ impl Functions for PillarHost {
             || self.mine.is_some() && ["mine.get", "saltutil.runner"].contains(&function)
     }
 
+    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
+        crate::private_files::is_text_of_one(call, result, &self.facts.opts)
+    }
+
     fn call(&self, call: &Call) -> CallResult {
+        if call.function != "sys.list_functions" && call.function != "gpg.render" {
+            AllowedModules { opts: &self.facts.opts, grains: &self.facts.grains }.check(&call.function)?;
+        }
         if call.function == "sys.list_functions" {
             let is_known = |name: &&Value| name.as_str().is_some_and(|name| self.has(name));
             let all = registry().signatures().map(|(name, _)| name).chain(["mine.get", "saltutil.runner"]);

@@ -1,5 +1,7 @@
 //! Telling whether a call gives the text of a file that not every user can read.
 
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -10,31 +12,40 @@ const OTHERS_READ: u32 = 0o004;
 const OTHERS_ENTER: u32 = 0o001;
 const STICKY: u32 = 0o1000;
 
-/// The functions that can return a file's text, by the start of their names.
-const READERS: [&str; 9] = [
-    "cmd.exec_code",
-    "cmd.run",
-    "cmd.script",
-    "cmd.shell",
-    "cp.get_file_str",
-    "cp.get_url",
-    "file.grep",
-    "hashutil.base64_encodefile",
-    "ini.get_",
-];
+/// The functions that return a file's text, by the start of their names, apart from `file.read`.
+const READERS: [&str; 5] = ["cp.get_file_str", "cp.get_url", "file.grep", "hashutil.base64_encodefile", "ini.get_"];
+/// What these programs print is the text of a file, whatever a pipeline then does to it.
+const PRINTERS: [&str; 4] = ["cat", "head", "tail", "base64"];
+/// How much of a file a command's output is looked for in.
+const LONGEST_COMPARED: u64 = 1 << 20;
 
-/// Whether `call` reads a private file of this machine. For a command, that is any file which it names.
-pub fn is_read_by(call: &Call, opts: &Map) -> bool {
+/// Whether `result` is the text of a private file of this machine, which `call` names.
+pub fn is_text_of_one(call: &Call, result: &Value, opts: &Map) -> bool {
     let function = call.function.as_str();
-    if function != "file.read" && !READERS.iter().any(|start| function.starts_with(start)) {
+    let is_reader = function == "file.read" || READERS.iter().any(|start| function.starts_with(start));
+    let is_command = function.starts_with("cmd.");
+    if !is_reader && !is_command || matches!(result, Value::Null | Value::Bool(_) | Value::Int(_)) {
         return false;
     }
     let folder = Path::new(call.kwargs.get_str("cwd").unwrap_or("/"));
     // The cache is closed to others, but holds only copies of the state tree's files.
     let is_cached = |path: &Path| opts.get_str("cachedir").is_some_and(|cache| path.starts_with(cache));
-    let arguments = call.args.iter().chain(call.kwargs.values()).flat_map(Value::one_or_many);
-    let mut paths = arguments.filter_map(Value::as_str).flat_map(possible_paths).map(|path| folder.join(path));
-    paths.any(|path| !is_cached(&path) && is_private(&path))
+    let arguments = call.args.iter().chain(call.kwargs.values()).flat_map(Value::one_or_many).filter_map(Value::as_str);
+    let program = arguments.clone().next().and_then(|command| command.split(' ').next()?.rsplit('/').next());
+    let prints_it = is_reader || program.is_some_and(|program| PRINTERS.contains(&program));
+    let paths = arguments.flat_map(possible_paths).map(|path| folder.join(path));
+    paths.filter(|path| !is_cached(path) && is_private(path)).any(|path| prints_it || quotes(result, &path))
+}
+
+/// Whether a command's output has a line from the file. Many commands only use a private file, to log in with.
+fn quotes(result: &Value, path: &Path) -> bool {
+    let output = result.get("stdout").unwrap_or(result).as_str().unwrap_or_default();
+    let mut content = Vec::new();
+    if File::open(path).and_then(|file| file.take(LONGEST_COMPARED).read_to_end(&mut content)).is_err() {
+        return false;
+    }
+    let content = String::from_utf8_lossy(&content);
+    output.lines().map(str::trim).filter(|line| line.len() >= 4).take(100).any(|line| content.contains(line))
 }
 
 /// The argument itself, and its words. The first word of a command is the program, whose text is not read.

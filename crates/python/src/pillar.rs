@@ -123,6 +123,10 @@ impl Functions for PillarPython {
         self.host.has(function) || self.is_from_tree(function).unwrap_or(false)
     }
 
+    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
+        self.host.tells_secret(call, result)
+    }
+
     fn call(&self, call: &Call) -> CallResult {
         if self.own.signature(&call.function).is_some() {
             self.own.call(self, call)

@@ -3,6 +3,7 @@
 mod functions;
 pub mod gpg;
 mod jinja;
+mod pillar_secrets;
 mod pipeline;
 mod rendered;
 mod renderer;
@@ -10,6 +11,7 @@ mod salt_filters;
 pub use functions::registry as pure_functions;
 
 pub use jinja::resident_mib;
+pub use pillar_secrets::guard_pillar;
 pub use renderer::{DataFile, Renderer};
 
 /// Logs a warning. The render is then not shared, so that it is logged for every minion that it concerns.

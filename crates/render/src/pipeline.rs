@@ -1,11 +1,11 @@
 //! The renderers that a file goes through, as its `#!jinja|yaml` line names them.
 
-use natron_model::{Call, Diagnostic, Scope};
+use natron_model::{Call, Diagnostic, Scope, Secrets};
 use natron_value::{Map, Origin, Value};
 
 use crate::jinja::{self, Job};
 use crate::rendered::Rendered;
-use crate::{Renderer, gpg};
+use crate::{Renderer, gpg, pillar_secrets};
 
 /// What kind of file is rendered.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,6 +72,16 @@ pub fn run(
     document: Document,
     job: &Job,
 ) -> Result<Value, Diagnostic> {
+    run_steps(renderer, source, default, document, job).inspect_err(|_| pillar_secrets::note_failed(source))
+}
+
+fn run_steps(
+    renderer: &Renderer,
+    source: &str,
+    default: &str,
+    document: Document,
+    job: &Job,
+) -> Result<Value, Diagnostic> {
     let at_top = |problem: Diagnostic| problem.at(Origin { file: job.file.clone(), line: 1 }).quoting(source);
     if source.trim().is_empty() {
         return Ok(Map::new().into());
@@ -93,6 +103,9 @@ pub fn run(
             Step::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job, jinja::Purpose::Data)?),
             Step::Yaml => {
                 let data = if document == Document::Top { rendered.top_yaml() } else { rendered.yaml() };
+                if let (Ok(Value::Map(states)), true) = (&data, rendered.text.contains("no_log")) {
+                    note_hidden_commands(renderer, states);
+                }
                 Stage::Data(Some(data?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
             }
             Step::Json => Stage::Data(json(rendered, job)?),
@@ -123,6 +136,13 @@ fn check_allowed(renderer: &Renderer, name: &str) -> Result<(), Diagnostic> {
         _ => return Ok(()),
     };
     Err(Diagnostic::new(format!("the renderer '{name}' is not allowed by `{setting}`")))
+}
+
+/// Not every layer of a compile has the states' arguments, but each has their names.
+fn note_hidden_commands(renderer: &Renderer, states: &Map) {
+    let mut secrets = Secrets::default();
+    secrets.learn_high(states);
+    renderer.inputs().leave_trail(secrets.into_commands().into());
 }
 
 fn decrypted(renderer: &Renderer, text: &str, job: &Job) -> Result<Stage, Diagnostic> {

@@ -107,6 +107,7 @@ impl Rendered {
     }
 
     fn problem(&self, message: String, line: u32) -> Diagnostic {
+        crate::pillar_secrets::note_failed(&self.text);
         let mut problem = Diagnostic::new(message).at(self.origin(line));
         if let Source::Literal(_) = self.source {
             return problem.quoting(&self.text);

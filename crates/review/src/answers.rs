@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Secrets};
+use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Redactor, Secrets};
 use natron_python::{Folder, Library};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
@@ -11,24 +11,59 @@ use crate::functions::{may_exist, not_available};
 use crate::review::holds_text;
 
 const NO_ANSWER: &str = "there is no recorded answer to this call of ";
-/// Functions whose answers are secrets, whatever their keys are called.
-const TELL_SECRETS: [&str; 6] = ["gpg.", "pillar.", "sdb.", "shadow.", "vault.", "grains.get_or_set_hash"];
+/// Functions that exist to give secrets.
+const GIVE_SECRETS: [&str; 4] = ["sdb.get", "vault.read_secret", "vault.query", "grains.get_or_set_hash"];
+/// Functions whose answers may be secrets, whatever their keys are called.
+const MAY_TELL_SECRETS: [&str; 6] = ["gpg.", "pillar.", "sdb.", "shadow.", "vault.", "grains.get_or_set_hash"];
+
+/// Whether `result` is a secret because of what was asked for, as with `vault.read_secret` or `environ.get API_TOKEN`.
+pub fn gives_secret(call: &Call, result: &Value) -> bool {
+    let is_reader = ["file.read", "environ.get", "ini.get_option"].contains(&call.function.as_str());
+    let is_one_word = result.as_str().is_some_and(|text| !text.trim().contains(char::is_whitespace));
+    let asks_for_one = || is_reader && is_one_word && names_secret(call, &Secrets::default());
+    GIVE_SECRETS.iter().any(|start| call.function.starts_with(start)) || asks_for_one()
+}
+
+fn names_secret(call: &Call, known: &Secrets) -> bool {
+    let mut arguments = call.args.iter().chain(call.kwargs.values()).filter_map(Value::as_str);
+    // The list of users has a name that it no longer deserves.
+    arguments.any(|given| !given.ends_with("/etc/passwd") && known.is_secret_key(&given.into()))
+}
+
+/// Sets `is_secret` on each answer that may not be stored. `known` has the secrets of the minion's pillar and config,
+/// and what templates made of them.
+pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets) {
+    for answer in answers.iter() {
+        let Ok(result) = &answer.result else { continue };
+        if answer.call.function == "gpg.render" {
+            result.one_or_many().iter().for_each(|plaintext| known.add_value(plaintext));
+        } else if answer.is_secret || gives_secret(&answer.call, result) {
+            known.learn_private(result);
+        }
+    }
+    let redactor = known.redactor();
+    for answer in answers {
+        answer.is_secret = answer.is_secret || holds_secret(answer, &known, &redactor);
+    }
+}
 
 /// Whether an answer is free of secrets. `known` has those of the minion's pillar and config.
 pub fn is_storable(answer: &Answer, known: &Secrets) -> bool {
-    let Answer { call, result, grains } = answer;
+    !answer.is_secret && !holds_secret(answer, known, &known.redactor())
+}
+
+fn holds_secret(Answer { call, result, grains, .. }: &Answer, known: &Secrets, redactor: &Redactor) -> bool {
     let returned = result.clone().unwrap_or_else(|error| error.to_string().into());
-    let arguments = || call.args.iter().chain(call.kwargs.values());
-    // As with `file.read /etc/app/password` or `environ.get API_TOKEN`.
-    let asks_for_one = result.is_ok() && holds_text(&returned) && arguments().any(|given| known.is_secret_key(given));
-    if asks_for_one || TELL_SECRETS.iter().any(|start| call.function.starts_with(start)) {
-        return false;
+    let asks_for_one = result.is_ok() && holds_text(&returned) && names_secret(call, known);
+    if asks_for_one || MAY_TELL_SECRETS.iter().any(|start| call.function.starts_with(start)) {
+        return true;
     }
     let parts =
         Value::from(vec![call.args.clone().into(), call.kwargs.clone().into(), returned, grains.clone().into()]);
-    let mut secrets = known.clone();
-    secrets.learn_call(&Call::new("").arg(parts.clone()));
-    secrets.redactor().value(&parts) == parts && !has_private_key(&parts.to_string())
+    let mut own = known.without_texts();
+    own.learn_declared(call, natron_modules::registry().signature(&call.function));
+    own.learn_call(&Call::new("").arg(parts.clone()));
+    !own.is_empty() || redactor.changed(&parts).is_some()
 }
 
 pub(crate) fn has_private_key(text: &str) -> bool {
@@ -94,10 +129,12 @@ mod tests {
 
     #[test]
     fn keeps_no_answer_that_has_a_secret_in_it() {
-        let mut known = Secrets::new(&["*password*".to_owned()]);
+        let mut known = Secrets::default();
         known.add("hunter2");
         let storable = |function: &str, argument: &str, result: CallResult<Value>| {
-            is_storable(&Answer { call: Call::new(function).arg(argument), result, grains: None }, &known)
+            let mut answers = [Answer::new(Call::new(function).arg(argument), result)];
+            mark_secret_answers(&mut answers, known.clone());
+            !answers[0].is_secret
         };
         assert!(storable("cmd.run", "uname", Ok("Linux".into())));
         assert!(storable("file.file_exists", "/etc/password", Ok(true.into())));

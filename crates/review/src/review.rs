@@ -81,7 +81,8 @@ impl Review {
 
     pub(crate) fn learn_secrets(&mut self, inputs: &Inputs, low: Option<&LowState>) {
         self.secrets.learn_facts(inputs);
-        low.iter().flat_map(|low| &low.chunks).for_each(|chunk| self.secrets.learn(&chunk.args));
+        low.into_iter().for_each(|low| self.secrets.learn_low(low));
+        inputs.follow_trail(&mut self.secrets);
     }
 
     pub fn compile_failed(&mut self, Diagnostics(mut errors): Diagnostics) {
@@ -210,9 +211,12 @@ pub(crate) fn placed(error: Diagnostic, chunk: &Chunk) -> Diagnostic {
 fn secret_paths(secrets: &Secrets, decrypted: &[Value], data: &Map, prefix: &str, paths: &mut Vec<String>) {
     for (key, value) in data {
         let is_decrypted = value.one_or_many().iter().any(|item| decrypted.contains(item));
-        if is_decrypted || secrets.is_secret_key(key) && holds_text(value) {
+        let mut own = secrets.without_texts();
+        own.learn(&Map::from_iter([(key, value)]));
+        let has_mappings = value.one_or_many().iter().any(|item| item.as_map().is_some());
+        if is_decrypted || !own.is_empty() && holds_text(value) && (secrets.is_secret_key(key) || !has_mappings) {
             paths.push(format!("{prefix}{key}"));
-        } else {
+        } else if !own.is_empty() || !decrypted.is_empty() {
             for inner in value.one_or_many().iter().filter_map(Value::as_map) {
                 secret_paths(secrets, decrypted, inner, &format!("{prefix}{key}:"), paths);
             }

@@ -69,8 +69,8 @@ fn fire(session: &Session, tag: &str, data: Value) -> CallResult {
         tracing::warn!("there is no master, so an event was not sent");
         return Ok(Returned { value: false.into(), retcode: 1 });
     };
-    let mut secrets = session.job.secrets.lock().clone();
-    secrets.learn(&map! { "data" => &data });
+    let mut secrets = session.job.secrets_for(&data);
+    secrets.learn_arguments(&map! { "data" => &data });
     let redactor = secrets.redactor();
     let event = MinionEvent { token: fastrand::u64(..), tag: redactor.text(tag), data: redactor.value(&data) };
     Ok(line.ask_for_data(Request::Event(event))?.into())

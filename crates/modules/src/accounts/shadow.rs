@@ -31,6 +31,7 @@ arguments! {
     }
 
     /// Hashes a password for `shadow.set_password` or `user.present`.
+    #[secret(password)]
     struct GenPassword for "shadow.gen_password" {
         /// The password.
         password: String,
@@ -42,6 +43,7 @@ arguments! {
 
     /// Sets a user's password hash.
     #[unsupported(root)]
+    #[secret(password)]
     struct SetPassword for "shadow.set_password" {
         /// The user.
         name: String,

@@ -55,6 +55,7 @@ arguments! {
     }
 
     /// Returns the HMAC-SHA256 of a message, in hexadecimal.
+    #[secret(shared_secret)]
     struct Sign for "hashutil.hmac_compute" {
         /// The message.
         string: Data,
@@ -63,6 +64,7 @@ arguments! {
     }
 
     /// Tells whether a message has an HMAC-SHA256 signature.
+    #[secret(shared_secret)]
     struct Verify for "hashutil.hmac_signature" {
         /// The message.
         string: Data,
@@ -73,6 +75,7 @@ arguments! {
     }
 
     /// Tells whether a message has the signature that GitHub sends with a webhook.
+    #[secret(shared_secret)]
     struct VerifyGithub for "hashutil.github_signature" {
         /// The message.
         string: Data,

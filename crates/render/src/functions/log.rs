@@ -1,17 +1,21 @@
 //! Writing to the log of the process that renders.
 
-use natron_model::{Registry, Scope, Secrets, arguments};
-use natron_value::Value;
+use natron_model::{Registry, arguments};
+use natron_value::{Value, map};
+use tracing::Level;
 
 use super::Context;
+use crate::pillar_secrets::{self, Logger};
 
-/// The message without pillar's secrets. It is worked out only if the level is on.
-fn redacted(inputs: &Context, message: &Value) -> String {
+/// Logs a message without the secrets in it.
+fn write(inputs: &Context, log: Logger, message: &Value) {
     inputs.keep_private();
-    let keys = inputs.get(Scope::Opts, "secret_keys").unwrap_or_default();
-    let mut secrets = Secrets::new(&keys.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>());
-    secrets.learn(&inputs.all(Scope::Pillar));
-    secrets.redactor().text(&message.to_string())
+    let Some(text) = pillar_secrets::hold_message(log, message.to_string()) else { return };
+    let mut secrets = inputs.no_secrets_yet();
+    secrets.learn_facts(inputs);
+    secrets.learn_arguments(&map! { "message" => message });
+    inputs.follow_trail(&mut secrets);
+    log(&secrets.redactor().text(&text));
 }
 
 macro_rules! levels {
@@ -26,7 +30,9 @@ macro_rules! levels {
 
         pub fn register(registry: &mut Registry<Context>) {$(
             registry.add(|inputs, $name { message }| {
-                tracing::$level!("{}", redacted(inputs, &message));
+                if tracing::enabled!(Level::$level) {
+                    write(inputs, |text| tracing::event!(Level::$level, "{text}"), &message);
+                }
                 Ok(true)
             });
         )*}
@@ -35,11 +41,11 @@ macro_rules! levels {
 
 levels! {
     /// Logs a message at the debug level.
-    AtDebug for "log.debug" => debug;
+    AtDebug for "log.debug" => DEBUG;
     /// Logs a message at the info level.
-    AtInfo for "log.info" => info;
+    AtInfo for "log.info" => INFO;
     /// Logs a warning.
-    AtWarning for "log.warning" => warn;
+    AtWarning for "log.warning" => WARN;
     /// Logs an error.
-    AtError for "log.error" | "log.critical" | "log.exception" => error;
+    AtError for "log.error" | "log.critical" | "log.exception" => ERROR;
 }

@@ -5,13 +5,13 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use foldhash::HashMap;
 use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
-use natron_model::{ContentHash, Diagnostic};
+use natron_model::{ContentHash, Diagnostic, Trail};
 use natron_value::{Origin, Value as Data};
 use parking_lot::Mutex;
 
 use super::lower::lower;
 use super::options::Options;
-use super::{intrinsics, limits};
+use super::{intrinsics, limits, trail};
 
 /// Past this much template text, the next render starts a new engine. The old one goes when its renders end.
 const LARGEST_CACHE: usize = 16 << 20;
@@ -45,6 +45,8 @@ pub struct Template {
     pub source: String,
     pub assigned: Vec<String>,
     lowered: String,
+    /// The secrets that its source assigns to variables.
+    pub literals: Trail,
     /// The last output that `import_yaml` loaded, with its data. For most such files it is the same every time.
     pub loaded_yaml: Mutex<Option<(String, Data)>>,
     /// The templates that it names, once its syntax has been checked.
@@ -101,6 +103,7 @@ impl Engine {
         let template = Arc::new(Template {
             id: cache.by_id.len().to_string(),
             file: key.file.clone(),
+            literals: trail::literals(&source),
             source,
             assigned: lowered.assigned,
             lowered: lowered.text,

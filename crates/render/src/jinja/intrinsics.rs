@@ -10,7 +10,7 @@ use super::error::{Result, error, fail};
 use super::python::convert::to_key;
 use super::python::{self, Args, Dict, Missing, Namespace, Py, Seq, SeqKind, access, compare, operators, print, view};
 use super::session::Session;
-use super::{library, limits};
+use super::{library, limits, trail};
 
 type Intrinsic = fn(&mut State, &Value, &[Value]) -> Result<Value>;
 
@@ -19,9 +19,9 @@ const INTRINSICS: &[(&str, Intrinsic)] = &[
     ("__tuple", |_, items, _| Ok(Seq::tuple(items.try_iter()?))),
     ("__dict", |_, entries, _| dict(entries)),
     ("__blank", |_, _, _| Ok(Missing::Blank.into())),
-    ("__attribute", |_, owner, args| access::attribute(owner, nth(args, 0)?)),
-    ("__item", |_, owner, args| access::item(owner, nth(args, 0)?)),
-    ("__slice", |_, owner, args| access::slice(owner, &Args::new("a slice", args)?)),
+    ("__attribute", |state, owner, args| look_up(state, owner, nth(args, 0)?, access::attribute)),
+    ("__item", |state, owner, args| look_up(state, owner, nth(args, 0)?, access::item)),
+    ("__slice", slice),
     ("__call", access::call),
     ("__method", |state, owner, args| access::call_method(state, owner, nth(args, 0)?, &args[1..])),
     ("__filter", |state, value, args| library::filter(state, value, &Args::new(text(args, 0)?, &args[1..])?)),
@@ -86,6 +86,18 @@ fn nth(args: &[Value], index: usize) -> Result<&Value> {
 
 fn text(args: &[Value], index: usize) -> Result<&str> {
     Ok(nth(args, index)?.as_str().unwrap_or_default())
+}
+
+fn look_up(state: &State, owner: &Value, key: &Value, find: fn(&Value, &Value) -> Result<Value>) -> Result<Value> {
+    let found = find(owner, key)?;
+    trail::look_up(state, key, &found)?;
+    Ok(found)
+}
+
+fn slice(state: &mut State, owner: &Value, bounds: &[Value]) -> Result<Value> {
+    let piece = access::slice(owner, &Args::new("a slice", bounds)?)?;
+    trail::conversion(state, "slice", owner, &[], &piece)?;
+    Ok(piece)
 }
 
 /// Counts output against the limit. Text that a macro returns counts again when it is printed.

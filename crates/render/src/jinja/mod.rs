@@ -17,6 +17,7 @@ mod session;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod variables;
 
 use std::sync::Arc;
@@ -75,6 +76,7 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job, purpose: Purpose) ->
     let content = ContentHash::of(source.as_bytes());
     let key = TemplateKey { file: job.file.clone(), content, options: session.options.clone(), header_line };
     let template = session.engine.template(key, || Ok(source.to_owned()))?;
+    inputs.leave_trail(template.literals.clone());
     let run = || {
         let compiled = session.engine.environment.get_template(&template.id)?;
         let context = Value::from_dyn_object(session.clone());
@@ -86,6 +88,7 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job, purpose: Purpose) ->
     let allow_undefined = inputs.get(Scope::Opts, "allow_undefined").is_some_and(|value| value.is_truthy());
     let (mut text, spans) = Missing::allowed_while(allow_undefined, || limits::rendering(run)).map_err(|error| {
         let diagnostic = report::diagnose(&session, &error);
+        session.loaded().iter().for_each(|template| crate::pillar_secrets::note_failed(&template.source));
         Diagnostic { origin: diagnostic.origin.or_else(|| Some(first_line())), ..diagnostic }
     })?;
     let lines = map_lines(&session.engine, template, &text, &spans);

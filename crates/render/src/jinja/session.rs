@@ -98,9 +98,15 @@ impl Session {
         let file = manifest.full_path(path).into();
         let key = TemplateKey { file, content: entry.hash, options: self.options.clone(), header_line: None };
         let read = || inputs.text(&self.environment, path).map(Option::unwrap_or_default).map_err(unreadable);
-        let template = self.engine.template(key, read)?;
+        let failed = |_: &Diagnostic| read().iter().for_each(|source| crate::pillar_secrets::note_failed(source));
+        let template = self.engine.template(key, read).inspect_err(failed)?;
+        inputs.leave_trail(template.literals.clone());
         loads.templates.insert(name.to_owned(), template.clone());
         Ok(Some(template))
+    }
+
+    pub fn loaded(&self) -> Vec<Arc<Template>> {
+        self.loads.lock().templates.values().cloned().collect()
     }
 
     fn not_found(&self, paths: &[String]) -> Diagnostic {

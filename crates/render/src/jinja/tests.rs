@@ -168,7 +168,7 @@ fn what_is_not_pure_is_asked_of_the_host() {
         let renderer = renderer_with(&[], answers.clone());
         text_by(&renderer, source);
         assert_eq!(renderer.inputs().waiting_for().as_ref(), Some(&call));
-        answers.push(Answer { call, result: Ok(result), grains: None });
+        answers.push(Answer::new(call, Ok(result)));
     }
     assert_eq!(text_by(&renderer_with(&[], answers), source), "True True root");
 }

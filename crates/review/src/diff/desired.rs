@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use natron_model::{Chunk, ContentHash, Diagnostic, FileEntry, Inputs, LowState};
+use natron_model::{Chunk, ContentHash, Diagnostic, FileEntry, Inputs, LowState, Trail};
 use natron_render::Renderer;
 use natron_value::{Map, Origin, Value};
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,8 @@ use crate::{Kind, Review, Severity};
 pub struct Desired {
     pub(super) states: Vec<State>,
     pub(super) files: BTreeMap<String, File>,
+    /// What the templates did that bears on secrets.
+    pub(super) trail: Trail,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,9 +53,8 @@ pub(super) enum Content {
 
 impl Desired {
     pub(crate) fn of(low: &LowState, inputs: &Arc<Inputs>, review: &mut Review) -> Desired {
-        let mut desired = Desired { states: Vec::new(), files: BTreeMap::new() };
+        let mut desired = Desired { states: Vec::new(), files: BTreeMap::new(), trail: Trail::default() };
         let mut writer = Writer { renderer: Renderer::new(inputs.clone()), accumulators: HashMap::new() };
-        review.learn_secrets(inputs, Some(low));
         for chunk in &low.chunks {
             let mut state = State::of(chunk);
             writer.accumulate(chunk);
@@ -79,6 +80,8 @@ impl Desired {
             }
             desired.states.push(state);
         }
+        review.learn_secrets(inputs, Some(low));
+        desired.trail = inputs.take_trail();
         desired
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use natron_model::{ContentHash, Files, Redactor};
+use natron_model::{ContentHash, Files, REDACTED, Redactor};
 use natron_modules::text::unified_diff_lines;
 
 use super::desired::{Content, Desired, File};
@@ -79,20 +79,14 @@ fn text<'a>(file: &'a File, tree: &dyn Files) -> Result<Cow<'a, str>, &'static s
 /// The real texts are compared and the result is redacted, so that a changed secret is still a change.
 fn hunks(old: &str, new: &str, redactor: &Redactor) -> (String, Option<&'static str>) {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let (mut diff, mut hidden_old, mut hidden_new) = (String::new(), BTreeSet::new(), BTreeSet::new());
+    let mut diff = String::new();
     for line in unified_diff_lines(&old, &new).iter().skip(2) {
-        let Some((mark, rest)) = line.split_at_checked(1).filter(|(mark, _)| *mark != "@") else {
-            diff.push_str(line);
-            continue;
-        };
-        let content = rest.strip_suffix('\n').unwrap_or(rest);
-        let shown = redactor.text(content);
-        diff.extend([mark, &shown, if rest.ends_with('\n') { "\n" } else { "\n\\ No newline at end of file\n" }]);
-        match mark {
-            "-" if shown != content => drop(hidden_old.insert(shown)),
-            "+" if shown != content => drop(hidden_new.insert(shown)),
-            _ => {}
-        }
+        diff.extend([line.as_str(), if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" }]);
     }
-    (diff, (!hidden_old.is_disjoint(&hidden_new)).then_some("a secret changed"))
+    let diff = redactor.text(&diff);
+    let hidden =
+        |mark| diff.lines().filter_map(move |line| line.strip_prefix(mark)).filter(|line| line.contains(REDACTED));
+    let hidden_old: BTreeSet<&str> = hidden('-').collect();
+    let note = hidden('+').any(|line| hidden_old.contains(line)).then_some("a secret changed");
+    (diff, note)
 }

@@ -102,7 +102,10 @@ pub struct Side<'a> {
 /// The problems worth telling, and the difference unless one of them hides it. `secrets` has both pillars'.
 pub fn compare(live: Side, proposed: Side, mut secrets: Secrets) -> (Vec<Problem>, Option<Difference>) {
     let difference = live.reviewed.desired.as_ref().zip(proposed.reviewed.desired.as_ref()).map(|(old, new)| {
-        old.states.iter().chain(&new.states).for_each(|state| secrets.learn(&state.args));
+        for state in old.states.iter().chain(&new.states) {
+            secrets.learn_state(&state.module, &state.name.as_str().into(), &state.args);
+        }
+        [old, new].into_iter().for_each(|desired| secrets.follow(&desired.trail));
         let redactor = secrets.redactor();
         let files = files::compare((old, live.files), (new, proposed.files), &redactor);
         Difference { states: states::compare(&old.states, &new.states, &redactor), files }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use natron_model::{REDACTED, Redactor};
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, map};
 
 use super::desired::State;
 use super::{ArgumentChange, Change, StateChange};
@@ -86,9 +86,12 @@ fn arguments(old: Option<&State>, new: &State, redactor: &Redactor) -> Vec<Argum
     let is_private = new.is_private || old.is_some_and(|old| old.is_private);
     for ArgumentChange { argument, old, new } in &mut changes {
         let is_hidden = is_private && argument.split(':').next().is_some_and(|top| CONTENT_ARGUMENTS.contains(&top));
-        for value in [old, new].into_iter().flatten() {
+        // Together, so that the new value can tell where the old one has a secret.
+        let shown = redactor.map(&map! { "old" => old.clone(), "new" => new.clone() });
+        for (side, value) in [("old", old), ("new", new)] {
+            let Some(value) = value else { continue };
             let hides = is_hidden || has_private_key(&value.to_string());
-            *value = if hides { REDACTED.into() } else { redactor.value(value) };
+            *value = shown.get(side).filter(|_| !hides).cloned().unwrap_or_else(|| REDACTED.into());
         }
         *argument = redactor.text(argument);
     }

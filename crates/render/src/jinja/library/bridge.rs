@@ -14,6 +14,7 @@ use crate::jinja::limits::{self, Depth};
 use crate::jinja::python::convert::{Undefined, from_data};
 use crate::jinja::python::{self, Args, Seq, SeqKind, view};
 use crate::jinja::session::Session;
+use crate::jinja::trail;
 use crate::{Renderer, functions, salt_filters};
 
 const RENDERER: &str = Renderer::FUNCTION;
@@ -63,6 +64,17 @@ impl Salt {
     fn is_overridden(&self) -> bool {
         let overridden = self.renderer.inputs().get(Scope::Opts, "__overridden");
         overridden.is_some_and(|names| names.one_or_many().iter().any(|name| name.as_str() == Some(&self.name)))
+    }
+
+    fn answer(&self, args: &Args) -> Result<Value> {
+        if self.is_overridden() {
+            return returned(&self.run(&to_call(None, args)?)?);
+        } else if let Some(found) = aliases::scope_look_up(&self.renderer, args) {
+            return Ok(found);
+        }
+        let call = to_call(None, args)?;
+        let result = self.run(&call)?;
+        aliases::of_result(&self.renderer, args, &call, &result)?.map_or_else(|| returned(&result), Ok)
     }
 
     fn run(&self, call: &Call) -> Result<Data> {
@@ -121,15 +133,9 @@ impl Object for Salt {
     }
 
     fn call(self: &Arc<Self>, _: &mut State, values: &[Value]) -> Result<Value> {
-        let args = Args::new(&self.name, values)?;
-        if self.is_overridden() {
-            return returned(&self.run(&to_call(None, &args)?)?);
-        } else if let Some(found) = aliases::scope_look_up(&self.renderer, &args) {
-            return Ok(found);
-        }
-        let call = to_call(None, &args)?;
-        let result = self.run(&call)?;
-        aliases::of_result(&self.renderer, &args, &call, &result)?.map_or_else(|| returned(&result), Ok)
+        let result = self.answer(&Args::new(&self.name, values)?)?;
+        trail::call(self.renderer.inputs(), &self.name, values, &result)?;
+        Ok(result)
     }
 }
 

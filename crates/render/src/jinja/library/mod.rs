@@ -20,6 +20,7 @@ pub use predicates::test;
 
 use super::error::{Result, unknown};
 use super::python::Args;
+use super::trail;
 
 type Filter = fn(&mut State, &Value, &Args) -> Result<Value>;
 
@@ -33,7 +34,7 @@ fn filter_names() -> impl Iterator<Item = &'static str> {
 
 /// Applies the filter that `args` names.
 pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Value> {
-    match FILTERS.get(args.name) {
+    let result = match FILTERS.get(args.name) {
         Some(filter) => filter(state, value, args),
         None => bridge::filter(state, value, args)?.ok_or_else(|| {
             unknown(
@@ -42,5 +43,11 @@ pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Value> {
                 filter_names().map(|name| -> &str { name }),
             )
         }),
+    }?;
+    // Few filters get keywords, so the usual way copies nothing.
+    match args.keywords.is_empty() {
+        true => trail::conversion(state, args.name, value, args.positional, &result)?,
+        false => trail::conversion(state, args.name, value, &args.values(), &result)?,
     }
+    Ok(result)
 }

@@ -9,6 +9,7 @@ use minijinja::{ErrorKind, State, Value};
 use super::convert::to_key;
 use super::{Args, Missing, Py, SeqKind, collection_methods, items, text_methods, view};
 use crate::jinja::error::{Result, error, fail};
+use crate::jinja::trail;
 
 /// The names of a type's methods.
 pub(super) fn methods(value: Py) -> &'static [&'static str] {
@@ -123,9 +124,19 @@ pub fn call(state: &mut State, callee: &Value, args: &[Value]) -> Result<Value> 
 /// `owner.name(args)`.
 pub fn call_method(state: &mut State, owner: &Value, name: &Value, values: &[Value]) -> Result<Value> {
     let (seen, method) = (view(owner)?, name.as_str().unwrap_or_default());
+    if methods(seen).contains(&method) {
+        let args = Args::new(method, values)?;
+        let result = match seen {
+            Py::Str(text) => text_methods::call(text, &args)?,
+            _ => collection_methods::call(seen, &args)?,
+        };
+        match (method, values.first()) {
+            ("get", Some(key)) => trail::look_up(state, key, &result)?,
+            _ => trail::conversion(state, method, owner, values, &result)?,
+        }
+        return Ok(result);
+    }
     match seen {
-        Py::Str(text) if methods(seen).contains(&method) => text_methods::call(text, &Args::new(method, values)?),
-        _ if methods(seen).contains(&method) => collection_methods::call(seen, &Args::new(method, values)?),
         Py::Other => match attribute(owner, name)? {
             // minijinja's `loop.cycle()` divides by the number of its arguments.
             absent if super::is_undefined(&absent) && (method != "cycle" || !values.is_empty()) => {

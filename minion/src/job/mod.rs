@@ -1,10 +1,12 @@
 //! What is the same for the whole of a job.
 
+mod redaction;
+
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use natron_bus::minion::Errand;
-use natron_model::{Call, Jid, Secrets};
+use natron_model::{Call, Jid, Secrets, Trail};
 use natron_python::Python;
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
@@ -39,6 +41,8 @@ pub struct Job {
     pub profile: Mutex<Arc<Profile>>,
     /// All that the job has met in its arguments, the config and pillar so far. Finding them costs more than a ping.
     pub secrets: LazyLock<Mutex<Secrets>, Box<dyn FnOnce() -> Mutex<Secrets> + Send>>,
+    /// What this host's templates did with text, and has not been followed yet.
+    pub trail: Mutex<Trail>,
     python: Mutex<Option<Arc<Python>>>,
 }
 
@@ -49,11 +53,12 @@ impl Job {
         let first_secrets = move || {
             let (call, profile, settings, given) = sources;
             let mut secrets = no_secrets_yet(&profile, &settings);
-            secrets.learn_call(&call);
-            // Grains are no secrets, and neither are the patterns.
+            secrets.learn_declared(&call, crate::functions::signature(&call.function));
+            // The patterns are no secrets, and the grains are more than the config says.
             let mut config = profile.opts.clone();
             config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));
             secrets.learn(&config);
+            secrets.learn(&profile.grains);
             given.iter().for_each(|text| secrets.add(text));
             Mutex::new(secrets)
         };
@@ -66,6 +71,7 @@ impl Job {
             daemon,
             profile: Mutex::new(profile.clone()),
             secrets: LazyLock::new(Box::new(first_secrets)),
+            trail: Mutex::default(),
             python: Mutex::new(None),
         }
     }
