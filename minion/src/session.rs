@@ -81,6 +81,7 @@ impl Session {
     /// Runs the job's function, and redacts what it gave.
     pub fn run(&self, call: &Call) -> Outcome {
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            let _place = functions::switches::admit(self, call)?;
             if self.job.python().library().may_define(Folder::Modules, &call.function) {
                 return self.call(call);
             }
