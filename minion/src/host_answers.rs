@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use natron_bus::minion::Request;
-use natron_model::{Answer, Call, CallResult, PillarRequest};
+use natron_model::{Answer, Call, CallResult, PillarRequest, Trail};
 use parking_lot::Mutex;
 
 use crate::job::Job;
@@ -35,7 +35,7 @@ impl HostAnswers {
             return;
         }
         // Only this host knows what its templates have made of the secrets.
-        natron_review::mark_secret_answers(&mut answers, job.all_secrets());
+        natron_review::mark_secret_answers(&mut answers, job.all_secrets(), Some(&Trail::default()));
         let master = job.master.clone();
         let request = Request::Answers(pillar.clone(), answers);
         let (done, finished) = mpsc::channel();

@@ -77,3 +77,18 @@ pub enum Compiled {
     /// [`Secrets::learn_compiled`]: crate::Secrets::learn_compiled
     Traced(Box<Compiled>, Trail),
 }
+
+impl Compiled {
+    /// The low chunks, also of a compile that comes with its trail.
+    pub fn low(&self) -> Option<&LowState> {
+        match self {
+            Compiled::Low(low) => Some(low),
+            Compiled::Traced(compiled, _) => compiled.low(),
+            _ => None,
+        }
+    }
+
+    pub fn trail(&self) -> Trail {
+        if let Compiled::Traced(_, trail) = self { trail.clone() } else { Trail::default() }
+    }
+}

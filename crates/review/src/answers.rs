@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Redactor, Secrets};
+use natron_model::{
+    Answer, Call, CallError, CallResult, Diagnostic, Functions, Redactor, Secrets, Trail, looks_random,
+};
 use natron_python::{Folder, Library};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
@@ -30,9 +32,9 @@ fn names_secret(call: &Call, known: &Secrets) -> bool {
     arguments.any(|given| !given.ends_with("/etc/passwd") && known.is_secret_key(&given.into()))
 }
 
-/// Sets `is_secret` on each answer that may not be stored. `known` has the secrets of the minion's pillar and config,
-/// and what templates made of them.
-pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets) {
+/// Sets `is_secret` on each answer that may not be stored. `known` has the secrets of the minion's pillar and config.
+/// A compile that failed leaves no `trail`, and then any argument that looks random may be an encoded secret.
+pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets, trail: Option<&Trail>) {
     for answer in answers.iter() {
         let Ok(result) = &answer.result else { continue };
         if answer.call.function == "gpg.render" {
@@ -41,9 +43,12 @@ pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets) {
             known.learn_private(result);
         }
     }
+    trail.into_iter().for_each(|trail| known.follow(trail));
     let redactor = known.redactor();
     for answer in answers {
-        answer.is_secret = answer.is_secret || holds_secret(answer, &known, &redactor);
+        let mut arguments = answer.call.args.iter().chain(answer.call.kwargs.values());
+        let is_doubtful = trail.is_none() && arguments.any(|given| looks_random(&given.to_string()));
+        answer.is_secret = answer.is_secret || is_doubtful || holds_secret(answer, &known, &redactor);
     }
 }
 
@@ -133,7 +138,7 @@ mod tests {
         known.add("hunter2");
         let storable = |function: &str, argument: &str, result: CallResult<Value>| {
             let mut answers = [Answer::new(Call::new(function).arg(argument), result)];
-            mark_secret_answers(&mut answers, known.clone());
+            mark_secret_answers(&mut answers, known.clone(), None);
             !answers[0].is_secret
         };
         assert!(storable("cmd.run", "uname", Ok("Linux".into())));
