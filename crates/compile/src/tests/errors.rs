@@ -95,6 +95,27 @@ salt://users.sls:1: No matching sls found for 'ap' in env 'base'
 }
 
 #[test]
+fn a_no_break_space_is_named_wherever_it_breaks_a_file() {
+    let clean =
+        "{% if true %}\napp:\n  test.nop:\n    - name: a\n    - require:\n      - test: b\n{% endif %}\nb: test.nop\n";
+    let replaced = clean.match_indices(' ').map(|(at, _)| format!("{}\u{a0}{}", &clean[..at], &clean[at + 1..]));
+    let added = clean.match_indices(":\n").skip(1).map(|(at, _)| format!("{}\u{a0}{}", &clean[..at], &clean[at..]));
+    let expected = crate::show_chunks(&compile(&[("main.sls", clean)]).unwrap(), &|_| false);
+    for text in replaced.chain(added) {
+        match compile(&[("main.sls", &text)]) {
+            Ok(low) => assert_eq!(crate::show_chunks(&low, &|_| false), expected, "{text:?}"),
+            Err(errors) => assert!(errors.to_string().contains("no-break space (U+00A0)"), "{text:?}: {errors}"),
+        }
+    }
+}
+
+#[test]
+fn a_malformed_exclusion_is_an_error() {
+    let errors = errors(&[("main.sls", "exclude: [{ids: a}]\na: test.nop\n")]);
+    assert!(errors[0].starts_with("salt://main.sls:1: an item of 'exclude' must be"), "{}", errors[0]);
+}
+
+#[test]
 fn a_host_call_stops_the_compile() {
     let files = [("main.sls", "a: {{ salt['cmd.run']('hostname') }}\n")];
     let (inputs, selection) = (inputs(&files), natron_model::Selection::Sls(vec!["main".to_owned()]));

@@ -2,7 +2,9 @@
 
 mod errors;
 mod explain;
+mod limits;
 mod ordering;
+mod top;
 
 use std::sync::Arc;
 
