@@ -123,7 +123,7 @@ impl Profile {
             grains.retain(|name, _| !natron_config::is_name_match(&pattern.to_string(), &name.to_string()));
         }
         if let Some(configured) = self.opts.get("grains").and_then(Value::as_map) {
-            lay_over(&mut grains, configured);
+            grains.update(configured);
         }
         grains.insert("id", &self.id);
         self.grains = grains;

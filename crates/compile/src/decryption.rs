@@ -1,37 +1,10 @@
-//! What a pillar compile does about encrypted values, beyond the renderer: `decrypt_pillar`, and keeping them secret.
+//! What a pillar compile does about encrypted values, beyond the renderer: `decrypt_pillar` and the `ext_pillar`.
 
-use natron_model::{Diagnostic, Diagnostics, PillarRequest, Secrets};
 use natron_render::gpg;
 use natron_value::{Map, Origin, Value};
 
 use crate::report::Report;
 use crate::tree::Tree;
-
-/// Runs a compile. Its pillar is marked with the plaintexts that it holds, and its errors show none.
-/// All plaintexts come with it, those that were overridden too.
-pub fn watched(
-    request: &PillarRequest,
-    compile: impl FnOnce() -> Result<Map, Diagnostics>,
-) -> Result<(Map, Vec<Value>), Diagnostics> {
-    match gpg::with_plaintexts(&request.overrides, compile) {
-        (Ok(mut pillar), plaintexts) => {
-            pillar.set_secrets(gpg::held_in(&pillar, plaintexts.clone()));
-            Ok((pillar, plaintexts))
-        }
-        (Err(errors), plaintexts) => Err(redacted(errors, &plaintexts)),
-    }
-}
-
-fn redacted(mut errors: Diagnostics, plaintexts: &[Value]) -> Diagnostics {
-    let mut secrets = Secrets::default();
-    plaintexts.iter().for_each(|plaintext| secrets.add_value(plaintext));
-    let redactor = secrets.redactor();
-    for Diagnostic { message, hint, excerpts, .. } in &mut errors.0 {
-        let quoted = excerpts.iter_mut().flat_map(|excerpt| &mut excerpt.lines).map(|(_, line)| line);
-        quoted.chain(hint).chain([message]).for_each(|text| *text = redactor.text(text));
-    }
-    errors
-}
 
 /// The kind `gpg` of `ext_pillar`, which decrypts all that came before it.
 pub fn decrypt_all(tree: &Tree, pillar: Map, origin: Option<Origin>, report: &mut Report) -> Map {

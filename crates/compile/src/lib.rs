@@ -37,15 +37,19 @@ pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diag
     let mut report = Report::new(&tree);
     let compile = || {
         let pillar = pillar::compile(&tree, request, &mut report, None);
-        report.finish(|_| Vec::new()).map(|()| pillar)
+        (pillar, report.finish(|_| Vec::new()))
     };
-    Ok(decryption::watched(request, compile)?.0)
+    Ok(natron_render::guard_pillar(inputs, request, compile)?.0)
 }
 
 /// Compiles states as far as the request's layer. `inputs` serves `file_roots` and holds the pillar.
 ///
 /// Once `inputs` waits for a host call this fails at once, and the error means nothing.
 pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
+    inputs.traced(request, compile_states(inputs, request))
+}
+
+fn compile_states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
     let tree = Tree::new(inputs)?;
     let mut report = Report::new(&tree);
     let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));

@@ -20,9 +20,9 @@ pub fn pillar(
 ) -> Result<(Provenance, Map), Diagnostics> {
     let tree = Tree::new(inputs)?;
     let (mut report, mut trace) = (Report::new(&tree), Trace::default());
-    let (merged, plaintexts) = crate::decryption::watched(request, || {
+    let (merged, plaintexts) = natron_render::guard_pillar(inputs, request, || {
         let merged = crate::pillar::compile(&tree, request, &mut report, Some(&mut trace));
-        report.finish(|_| Vec::new()).map(|()| merged)
+        (merged, report.finish(|_| Vec::new()))
     })?;
     // The answer shows overridden values too.
     let mut shown = merged.clone();

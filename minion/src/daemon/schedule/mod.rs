@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use natron_bus::minion::{Errand, FromMinion, Reply, Request};
 use natron_config::{MinionConfig, Schedule, ScheduledJob};
-use natron_model::{Call, Diagnostic, Diagnostics, Jid, Secrets};
+use natron_model::{Call, Diagnostic, Diagnostics, Jid};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -91,18 +91,6 @@ pub fn listing(schedule: &Schedule) -> Map {
     schedule.jobs.iter().map(describe).chain(switch).collect()
 }
 
-fn collect_secrets(keys: &Secrets, value: &Value, is_secret: bool, found: &mut Vec<String>) {
-    match value {
-        Value::Str(text) if is_secret => found.push(text.clone()),
-        Value::List(items) => items.iter().for_each(|item| collect_secrets(keys, item, is_secret, found)),
-        Value::Map(map) => {
-            map.iter()
-                .for_each(|(key, inner)| collect_secrets(keys, inner, is_secret || keys.is_secret_key(key), found));
-        }
-        _ => {}
-    }
-}
-
 impl Daemon {
     pub(super) async fn keep_schedule(self: &Arc<Self>) {
         let scheduler = &self.scheduler;
@@ -134,7 +122,10 @@ impl Daemon {
         let _turn = self.scheduler.refreshing.lock().await;
         let request = self.profile().report().usual_pillar();
         match self.uplink.ask(Jid::at(Timestamp::now()), Box::new(Request::PillarOutsideJob(request))).await {
-            Reply::Pillar(pillar) => Ok(self.plan(&pillar)),
+            Reply::Pillar(pillar) => {
+                crate::functions::switches::take_up_pillar(&self.profile().data_dir, &pillar);
+                Ok(self.plan(&pillar))
+            }
             other => Err(crate::master::failure(other)),
         }
     }
@@ -147,9 +138,9 @@ impl Daemon {
         plan.listing = listing(&schedule);
         plan.secrets = Vec::new();
         if !schedule.jobs.is_empty() {
-            let keys = no_secrets_yet(&profile, &self.settings.lock());
-            collect_secrets(&keys, &pillar.clone().into(), false, &mut plan.secrets);
-            plan.secrets.extend(pillar.secrets().iter().map(Value::to_string));
+            let mut secrets = no_secrets_yet(&profile, &self.settings.lock());
+            secrets.learn(pillar);
+            plan.secrets.extend(secrets.texts().cloned());
         }
         schedule.jobs.retain(|_| schedule.enabled != Some(false));
         let has_mine =
@@ -180,7 +171,7 @@ impl Daemon {
         let known = self.scheduler.plan.lock().secrets.clone();
         let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
-        secrets.learn_call(call);
+        secrets.learn_declared(call, crate::functions::signature(&call.function));
         let shown = secrets.redactor().call(call);
         self.start_errand(Errand { schedule, call: shown, is_recorded }, call.clone(), known, max_running);
     }
