@@ -161,7 +161,11 @@ impl Loader<'_, '_> {
                             name,
                             origin: origin.cloned(),
                         };
-                        includes.extend(self.tree.expand(&environment, &pattern).into_iter().map(include));
+                        let names = self.tree.expand(&environment, &pattern);
+                        if !self.report.admit(Size { values: names.len(), bytes: 0 }, "this include", origin) {
+                            return Vec::new();
+                        }
+                        includes.extend(names.into_iter().map(include));
                     }
                     Err(message) => self.report.add(problem(origin, message)),
                 }
