@@ -40,3 +40,21 @@ fn without_network_variables(command: &mut std::process::Command) -> &mut std::p
     }
     command
 }
+
+#[test]
+fn an_answer_is_read_in_its_charset() {
+    let url = format!("http://127.0.0.1:{}/latin1", server::serve("site", None));
+    assert_eq!(Local::new("").query(&[], &[&url]).unwrap(), "Zürich");
+}
+
+#[test]
+fn a_mirror_that_fails_is_passed_over_with_the_reason() {
+    let minion = Local::new("");
+    let port = server::serve("site", None);
+    let target = minion.0.path("file");
+    let mirror = |status: u16| format!("http://ann:sesame@127.0.0.1:{port}/{status}?");
+    let sources = format!("source=['{}', '{}', 'http://127.0.0.1:{port}/']", mirror(404), mirror(503));
+    let args = ["state.single", "file.managed", target.to_str().unwrap(), &sources, "skip_verify=True"];
+    minion.call(&[], &args).ok().has("passed over: HTTP 503").lacks("HTTP 404").lacks("sesame");
+    assert!(crate::harness::read(&target).starts_with("site: GET / "));
+}

@@ -11,6 +11,7 @@ use natron_value::{Map, Value, json, map, yaml};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Context;
+use crate::text::Encoding;
 
 const LARGEST_BODY: u64 = 100 << 20;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -52,7 +53,7 @@ arguments! {
         headers: bool = false,
         /// Adds the body again, as `text`.
         text: bool = false,
-        /// Whether the body is text and not bytes.
+        /// Whether the body is text and not bytes, if it is UTF-8 or in the `charset` that the server names.
         decode_body: bool = true,
         /// Whether a status of 400 or more is an `error`.
         raise_error: bool = true,
@@ -130,8 +131,11 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
     if response.body.by_ref().take(LARGEST_BODY + 1).read_to_end(&mut bytes)? as u64 > LARGEST_BODY {
         return Err(CallError::failed(format!("The answer is larger than the limit of {} MiB", LARGEST_BODY >> 20)));
     }
-    let text = String::from_utf8_lossy(&bytes).into_owned();
-    let body = if args.decode_body { Value::from(&text) } else { Value::Bytes(bytes) };
+    let text = read_text(&response, &bytes);
+    let body = match &text {
+        Some(text) if args.decode_body => Value::from(text),
+        _ => Value::Bytes(bytes),
+    };
     if let Some(error) = response.failure().filter(|_| args.raise_error) {
         return Ok(map! { "status" => response.status, "error" => error, "body" => body });
     }
@@ -143,7 +147,10 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
         answer
             .insert("headers", Map::from_iter(response.headers.iter().map(|(name, value)| (capitalised(name), value))));
     }
-    let parsed = if args.decode { args.parse(&response, &text)? } else { None };
+    let parsed = match text.filter(|_| args.decode) {
+        Some(text) => args.parse(&response, &text)?,
+        None => None,
+    };
     if args.text || args.decode && parsed.is_none() {
         answer.insert("text", body);
     }
@@ -151,6 +158,18 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
         answer.insert("dict", parsed);
     }
     Ok(answer)
+}
+
+/// As in Salt, UTF-8 is taken as such whatever the server calls it. Anything else needs a `charset`.
+fn read_text(response: &Response, body: &[u8]) -> Option<String> {
+    if let Ok(text) = str::from_utf8(body) {
+        return Some(text.to_owned());
+    }
+    let (_, content_type) = response.headers.iter().find(|(name, _)| name == "content-type")?;
+    let mut parameters = content_type.split(';').filter_map(|parameter| parameter.trim().split_once('='));
+    let (_, charset) = parameters.find(|(name, _)| name.eq_ignore_ascii_case("charset"))?;
+    let (text, _) = Encoding::named(charset.trim_matches('"'))?.read(body).ok()?;
+    Some(text)
 }
 
 /// `Content-Type`, from `content-type`.

@@ -1,6 +1,7 @@
 //! The local copy of one remote, and which of its commits are in service.
 
-use std::collections::BTreeMap;
+mod refs;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,49 +14,10 @@ use natron_model::ContentHash;
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
+pub(crate) use self::refs::Refs;
 use crate::blobs::Blobs;
 use crate::git::Git;
 use crate::listing::Listing;
-
-#[derive(Default, PartialEq)]
-pub(crate) struct Refs {
-    /// The commit of each branch and tag, by its full name.
-    commits: BTreeMap<String, String>,
-    /// Goes up when unpacked files are lost, so that a tree that was built on them is built again.
-    losses: u64,
-}
-
-impl Refs {
-    const FORMAT: &str = "--format=%(refname) %(objecttype) %(objectname) %(*objecttype) %(*objectname)";
-
-    fn parse(listed: &str) -> Refs {
-        let entry = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [name, .., "commit", commit] => Some((name.to_owned(), commit.to_owned())),
-            _ => None,
-        };
-        Refs { commits: listed.lines().filter_map(entry).collect(), losses: 0 }
-    }
-
-    /// Those that an earlier process had in service. A damaged list would leave branches out, so it counts as none.
-    fn read(path: &Path) -> Option<Refs> {
-        let listed = fs::read_to_string(path).ok()?;
-        let is_whole = |line: &str| line.starts_with("refs/") && matches!(line.split_whitespace().count(), 3 | 5);
-        (listed.ends_with('\n') && listed.lines().all(is_whole)).then(|| Refs::parse(&listed))
-    }
-
-    fn prefix(kind: &str) -> Option<&'static str> {
-        match kind {
-            "branch" => Some("refs/remotes/origin/"),
-            "tag" => Some("refs/tags/"),
-            _ => None,
-        }
-    }
-
-    pub fn names<'a>(&'a self, kinds: &'a [String]) -> impl Iterator<Item = &'a str> {
-        let prefixes = kinds.iter().filter_map(|kind| Refs::prefix(kind));
-        prefixes.flat_map(|prefix| self.commits.keys().filter_map(move |name| name.strip_prefix(prefix)))
-    }
-}
 
 pub struct Repository {
     remote: GitRemote,

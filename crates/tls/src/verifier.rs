@@ -6,9 +6,9 @@ use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_sig
 use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use x509_cert::Certificate;
 use x509_cert::der::Decode;
-use x509_cert::ext::pkix::BasicConstraints;
+use x509_cert::ext::pkix::{BasicConstraints, KeyUsage};
+use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::NameRules;
 use crate::restate::{Restated, key_only};
@@ -39,13 +39,20 @@ impl Verifier {
         let can_vouch = |certificate: &&CertificateDer<'_>| {
             // The parser is stricter than some old authorities were.
             let Ok(parsed) = Certificate::from_der(certificate) else { return true };
-            let constraints = parsed.tbs_certificate.get::<BasicConstraints>();
-            let is_server = matches!(constraints, Ok(Some((_, BasicConstraints { ca: false, .. }))));
-            !is_server && check_dates(&parsed, now).is_ok()
+            is_authority(&parsed.tbs_certificate) && check_dates(&parsed, now).is_ok()
         };
         let mut authorities = RootCertStore::empty();
         authorities.add_parsable_certificates(self.trusted.iter().filter(can_vouch).cloned());
         authorities
+    }
+}
+
+/// By OpenSSL's rules, which allow for roots from before the basic constraints.
+fn is_authority(certificate: &TbsCertificate) -> bool {
+    match (certificate.get::<BasicConstraints>(), certificate.get::<KeyUsage>()) {
+        (Ok(Some((_, constraints))), _) => constraints.ca,
+        (_, Ok(Some((_, usage)))) => usage.key_cert_sign(),
+        _ => certificate.version == Version::V1 && certificate.issuer == certificate.subject,
     }
 }
 

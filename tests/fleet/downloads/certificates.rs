@@ -76,6 +76,7 @@ impl Authority {
         self.issue("limited", "root", "Limited", &format!("{AUTHORITY}\nnameConstraints=permitted;DNS:site.test"));
         self.issue("server", "server", "Server", "basicConstraints=CA:FALSE");
         self.issue("first-version", "root", "First", "");
+        self.issue("old-root", "old-root", "Old", "");
         self.issue_for(PAST, "lapsed", "lapsed", "Lapsed", AUTHORITY);
         let mut samples = Vec::new();
         let untrusted = Some("the server's certificate is not trusted");
@@ -89,6 +90,8 @@ impl Authority {
             ("ordinary", "middle", "root", PRESENT, "x", LOCALHOST, None),
             ("own-rsa", "", "", PRESENT, "x", &as_authority, None),
             ("own-subject", "", "", PRESENT, "localhost", AUTHORITY, None),
+            ("own-plain", "", "", PRESENT, "localhost", "basicConstraints=CA:FALSE", None),
+            ("by-a-v1-root", "old-root", "old-root", PRESENT, "localhost", "", None),
             ("own-v1", "", "", PRESENT, "localhost", "", None),
             ("issued-v1-rsa", "root", "root", PRESENT, "localhost", "", None),
             ("chained-v1", "middle", "root", PRESENT, "localhost", "", None),
@@ -103,9 +106,10 @@ impl Authority {
             ("own-misnamed", "", "", PRESENT, "other.test", AUTHORITY, misnamed),
             ("misnamed-v1", "root", "root", PRESENT, "other.test", "", misnamed),
             ("overruled-subject", "root", "root", PRESENT, "localhost", "subjectAltName=DNS:other.test", misnamed),
-            ("beyond-limits", "limited", "root", PRESENT, "other.test", "", broken),
+            ("beyond-limits", "limited", "root", PRESENT, "other.test", "", Some("NameConstraint")),
             ("by-a-server", "server", "server", PRESENT, "localhost", "", broken),
             ("by-a-v1", "first-version", "root", PRESENT, "localhost", "", broken),
+            ("by-a-plain", "ordinary", "ordinary", PRESENT, "localhost", "", broken),
             ("by-a-lapsed", "lapsed", "lapsed", PRESENT, "localhost", "", broken),
             ("for-clients", "root", "root", PRESENT, "x", &client_only, Some("not meant for a TLS server")),
         ] {

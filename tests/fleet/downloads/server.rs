@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 /// Answers a path that ends in `/STATUS?LOCATION` with that redirect, and any other with its own name and the request.
-/// A `CONNECT` is refused. Gives its port.
+/// A `CONNECT` is refused, and so is a `HEAD`. `/latin1` is text in that encoding. Gives its port.
 pub fn serve(name: &'static str, tls: Option<ServerConfig>) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -37,10 +37,12 @@ fn answer(name: &str, stream: impl Read + Write) -> io::Result<()> {
     let head = match redirect {
         Some((status, location)) => format!("{status} Elsewhere\r\nLocation: {}", location.replace("%20", " ")),
         None if request.starts_with("CONNECT") => "403 Forbidden".to_owned(),
+        None if request.starts_with("HEAD") => "405 Method Not Allowed".to_owned(),
+        None if target == "/latin1" => "200 OK\r\nContent-Type: text/plain; charset=\"ISO-8859-1\"".to_owned(),
         None => "200 OK".to_owned(),
     };
-    let body = format!("{name}: {request}");
-    let response = format!("HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len());
-    stream.get_mut().write_all(response.as_bytes())?;
+    let body = if target == "/latin1" { b"Z\xfcrich".into() } else { format!("{name}: {request}").into_bytes() };
+    write!(stream.get_mut(), "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())?;
+    stream.get_mut().write_all(&body)?;
     stream.get_mut().flush()
 }

@@ -53,6 +53,11 @@ impl ProxySettings {
         }
         let for_scheme = format!("{}_proxy", url.scheme_str().unwrap_or_default());
         let Some((name, value)) = variable(&for_scheme).or_else(|| variable("all_proxy")) else { return Ok(None) };
+        // Otherwise a part of the login would pass for the host, which errors name.
+        let after_scheme = value.split_once("://").map_or(&*value, |(_, rest)| rest);
+        if after_scheme.rsplit_once('@').is_some_and(|(login, _)| login.contains(['/', '?', '#'])) {
+            return Err(HttpError(format!("a /, ? or # in the login of {name} must be written %2F, %3F or %23")));
+        }
         Proxy::new(value.trim()).map(Some).map_err(|_| HttpError(format!("{name} is not the URL of a proxy")))
     }
 
@@ -148,6 +153,7 @@ mod tests {
         assert_eq!(chosen(map! { "proxy_host" => "::1", "proxy_port" => 1 }, &variables, "https://a/"), "[::1]");
         assert_eq!(chosen(map! { "no_proxy" => vec!["a"] }, &variables, "https://a/"), "direct");
         assert!(chosen(map! { "proxy_host" => "own" }, &[], "http://a/").contains("proxy_port"));
+        assert!(chosen(Map::new(), &[("http_proxy", "http://me:12/34@p")], "http://a/").contains("%2F"));
         let mistyped = [("http_proxy", "htp://me:hunter2@p")];
         assert_eq!(chosen(Map::new(), &mistyped, "http://a/"), "http_proxy is not the URL of a proxy");
     }

@@ -106,15 +106,30 @@ impl<'a> Fetcher<'a> {
     }
 
     fn first_of<'c>(&self, candidates: &'c [(String, Option<String>)]) -> SourceResult<(Source, Option<&'c str>)> {
-        let answers = |url: &str| self.view.http(&self.request("HEAD", url)).is_ok_and(|head| head.failure().is_none());
         for (url, hash) in candidates {
             match self.find(url) {
-                Ok(source) if !source.is_remote() || answers(url) => return Ok((source, hash.as_deref())),
+                Ok(source) if !source.is_remote() || self.is_served(url) => return Ok((source, hash.as_deref())),
                 Ok(_) | Err(SourceError::NotFound(_)) => {}
                 Err(error) => return Err(error),
             }
         }
         Err(SourceError::NoneFound)
+    }
+
+    /// As in Salt, a source that cannot be had counts as missing, since a list is often one of mirrors.
+    fn is_served(&self, url: &str) -> bool {
+        let ask = |method| self.view.http(&self.request(method, url));
+        let answer = match ask("HEAD") {
+            // The server does not know that method.
+            Ok(answer) if matches!(answer.status, 405 | 501) => ask("GET"),
+            answer => answer,
+        };
+        let failure = match answer {
+            Ok(answer) if matches!(answer.status, 404 | 410) => return false,
+            Ok(answer) => answer.failure(),
+            Err(error) => Some(error.to_string()),
+        };
+        failure.inspect(|reason| tracing::warn!("the source {} is passed over: {reason}", redact(url))).is_none()
     }
 
     /// What a `source_hash` says that the source holds. `names` are as in [`Verify`].

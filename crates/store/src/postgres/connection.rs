@@ -1,20 +1,17 @@
 //! One connection to PostgreSQL, and statements sent down it without waiting for each other.
 
+mod peer;
+
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::BytesMut;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::time::{Instant, sleep, timeout};
-use tokio_postgres::config::TargetSessionAttrs;
-use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{AsyncMessage, Client, Config, Socket};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{AsyncMessage, Client};
 
-use super::address::Server;
-use super::{Address, PATIENCE};
+use self::peer::Peer;
+use super::Address;
 use crate::Failure;
 use crate::sql::{Cell, Row, Statement};
 
@@ -22,86 +19,6 @@ use crate::sql::{Cell, Row, Statement};
 /// - Tables go from empty to large within one job, long before a kept plan would be made anew.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '8s'; SET plan_cache_mode = force_custom_plan; \
                         SET jit = off; SET default_transaction_isolation = 'read committed'";
-
-/// How long an answer may take before the server is asked whether it is still there.
-const DOUBT_AFTER: Duration = Duration::from_secs(2);
-
-/// The socket's side of a connection.
-type Driver = tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
-
-/// The server that a connection goes to.
-struct Peer {
-    /// Without the password.
-    config: Config,
-    tls: MakeRustlsConnect,
-    connect_timeout: Duration,
-}
-
-impl Peer {
-    /// Logs in to the first server that takes writes. The driver would wait for ever for one that accepts and is silent.
-    async fn find(address: &Address) -> Result<(Peer, Client, Driver), Failure> {
-        let tls = address.tls.connector()?;
-        let servers = address.servers();
-        // Each host gets its turn before the caller gives up.
-        let deadline = Instant::now() + PATIENCE - DOUBT_AFTER;
-        let time_limit = |turns_left: usize| {
-            let share = deadline.saturating_duration_since(Instant::now()) / turns_left as u32;
-            share.min(address.connect_timeout())
-        };
-        let mut failures: Vec<(Server, String)> = Vec::new();
-        for (place, named) in servers.iter().enumerate() {
-            let later_hosts = servers.len() - place - 1;
-            let resolved = match within(time_limit(later_hosts + 1), named.resolve()).await {
-                Ok(resolved) => resolved,
-                Err(reason) => {
-                    failures.push((named.clone(), reason));
-                    continue;
-                }
-            };
-            for (place, server) in resolved.iter().enumerate() {
-                let config = address.without_password(server);
-                let peer = Peer { config, tls: tls.clone(), connect_timeout: address.connect_timeout() };
-                match within(time_limit(later_hosts + resolved.len() - place), peer.log_in(address)).await {
-                    Ok((client, driver)) => return Ok((peer, client, driver)),
-                    Err(reason) => failures.push((server.clone(), reason)),
-                }
-            }
-        }
-        let failures: Vec<_> = failures.iter().map(|(server, reason)| format!("{server}: {reason}")).collect();
-        Err(failures.join("; ").into())
-    }
-
-    async fn log_in(&self, address: &Address) -> Result<(Client, Driver), tokio_postgres::Error> {
-        let mut config = self.config.clone();
-        if let Some(password) = address.password() {
-            config.password(password);
-        }
-        // A standby would take the connection and then refuse every commit.
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite).connect(self.tls.clone()).await
-    }
-
-    /// Ends once the server is silent, and not merely slow. As with `pg_isready`, a refusal too shows that it is there.
-    async fn falls_silent(&self) -> Failure {
-        loop {
-            sleep(DOUBT_AFTER).await;
-            if timeout(self.connect_timeout, self.config.connect(self.tls.clone())).await.is_err() {
-                return "it has fallen silent".into();
-            }
-        }
-    }
-}
-
-/// Gives a failure as one sentence.
-async fn within<T, E: std::error::Error + 'static>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, E>>,
-) -> Result<T, String> {
-    let outcome = timeout(limit, work).await.map_err(|_| format!("no answer within {limit:.1?}"))?;
-    outcome.map_err(|error| {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        natron_tls::explain(&error).unwrap_or_else(|| causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-    })
-}
 
 pub struct Connection {
     pub client: Client,
