@@ -41,13 +41,18 @@ impl Git {
 
     /// The commit whose id starts so. Fails if there is none because the history of `tips` is damaged.
     pub fn find_commit<'a>(&self, start: &str, tips: impl Iterator<Item = &'a str>) -> Result<Option<String>> {
-        if let Ok(found) = self.run(&["rev-parse", "--quiet", "--verify", &format!("{start}^{{commit}}")]) {
-            return Ok(Some(found.trim().to_owned()));
+        let look_up = || {
+            let found = self.run(&["rev-parse", "--quiet", "--verify", &format!("{start}^{{commit}}")]);
+            found.ok().map(|commit| commit.trim().to_owned())
+        };
+        if let Some(commit) = look_up() {
+            return Ok(Some(commit));
         }
         let tips: String = tips.flat_map(|tip| [tip, "\n"]).collect();
         let walk = self.command().args(["-c", "core.commitGraph=false", "rev-list", "--quiet", "--stdin"]);
         Host::new().query(&walk.stdin(tips))?.checked()?;
-        Ok(None)
+        // An update may have mended the copy since the first look.
+        Ok(look_up())
     }
 
     /// Brings to disk what has changed since then. git syncs no folders, and before 2.36 few files.

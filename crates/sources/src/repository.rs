@@ -196,9 +196,18 @@ impl Repository {
         new.run(&["init", "--quiet", "--bare", "--template="])?;
         let listed = self.fetch_into(&new).inspect_err(|_| _ = remove_folder(&new.folder))?;
         new.sync(UNIX_EPOCH)?;
-        remove_folder(&self.git.folder)?;
-        let moved = fs::rename(&new.folder, &self.git.folder).and_then(|()| sync_folder(&self.folder));
-        moved.with_context(|| format!("cannot write {}", self.git.folder.display()))?;
+        // The old one is moved aside whole, since readers take no lock.
+        let old = self.folder.join("git.old");
+        remove_folder(&old)?;
+        let swap = || {
+            if self.git.folder.exists() {
+                fs::rename(&self.git.folder, &old)?;
+            }
+            fs::rename(&new.folder, &self.git.folder)?;
+            sync_folder(&self.folder)
+        };
+        swap().with_context(|| format!("cannot write {}", self.git.folder.display()))?;
+        remove_folder(&old)?;
         Ok(listed)
     }
 

@@ -253,12 +253,14 @@ fn a_database_that_falls_silent_is_left_for_the_next() {
 #[test]
 fn a_wrong_database_stops_the_master_with_its_place() {
     let fleet = Fleet::plan(&[]).master_config("database: mysql://me:hunter2@127.0.0.1/x");
+    // Nothing listens there.
+    let closed = Fleet::plan(&[]);
     let start = || fleet.master.program("natron-master", &[]).output().exits(1).lacks("hunter2");
     start().has("01.conf:1").has("postgres://");
-    fleet.master.configure(&format!("database: postgres://me:hunter2@127.0.0.1:{}/x", fleet.port));
+    fleet.master.configure(&format!("database: postgres://me:hunter2@127.0.0.1:{}/x", closed.port));
     start().has("the database 'x' on 127.0.0.1").has("refused");
     for (password, query, reason) in [("a@hunter2", "", "%40"), ("a?hunter2", "?sslmode=maybe", "sslmode must be")] {
-        fleet.master.configure(&format!("database: postgres://me:{password}@127.0.0.1:{}/x{query}", fleet.port));
+        fleet.master.configure(&format!("database: postgres://me:{password}@127.0.0.1:{}/x{query}", closed.port));
         start().has(reason);
     }
 }
