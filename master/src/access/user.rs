@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_match};
+use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_barred};
 use natron_model::target::Target;
 use natron_model::{Call, Order, glob};
 use natron_value::Value;
@@ -46,7 +46,7 @@ impl User {
 
     /// Root or the master's user. The blacklist only keeps them from starting jobs.
     pub(super) fn operator(config: &AccessConfig, name: &str) -> User {
-        let is_blacklisted = config.blacklist.users.iter().any(|pattern| is_name_match(pattern, name));
+        let is_blacklisted = config.blacklist.users.iter().any(|pattern| is_name_barred(pattern, name));
         User { is_blacklisted, ..User::internal(name) }
     }
 
@@ -113,7 +113,7 @@ impl User {
     pub async fn authorise_job(&self, master: &Arc<Master>, order: &Order) -> anyhow::Result<Selection> {
         self.check_blacklist()?;
         let function = &order.call.function;
-        if master.config.access.blacklist.modules.iter().any(|pattern| is_name_match(pattern, function)) {
+        if master.config.access.blacklist.modules.iter().any(|pattern| is_name_barred(pattern, function)) {
             return Err(self.refusal(format_args!("run {function} (`publisher_acl_blacklist`)")).into());
         }
         self.select(master, &order.target, Some(&order.call)).await
