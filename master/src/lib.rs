@@ -7,7 +7,8 @@
 //! - `events` tells subscribers what has happened; `mine` reads what minions share.
 //! - `reactor` starts jobs and runners for events.
 //! - `trees` takes snapshots, and `pinned` holds a job to its own; `remotes` keeps those from git up to date.
-//! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains.
+//! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains, and
+//!   `secret_grains` keeps those among the grains out of the store.
 //! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
@@ -35,6 +36,7 @@ mod requests;
 mod review;
 mod runners;
 mod scans;
+mod secret_grains;
 pub mod spelling;
 mod stop;
 mod submission;

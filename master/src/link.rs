@@ -113,7 +113,7 @@ async fn converse(
     let introduction = timeout(HANDSHAKE_TIME, connection.receive()).await.map_err(|_| BusError::SlowHandshake)??;
     let FromMinion::Introduce { report, daemon } = introduction else { bail!("it did not introduce itself") };
     let report = vouch_for(report, &link.minion)?;
-    let mut requests = Requests::new(master.clone(), link.clone(), report.clone(), daemon.is_some());
+    let mut requests = Requests::new(master.clone(), link.clone(), report.clone());
     let own = link.clone();
     let heartbeat = master.config.heartbeat_interval;
     connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));

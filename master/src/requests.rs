@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
 use natron_model::provenance::Provenance;
-use natron_model::{Compiled, Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
+use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, Trail, from_data, to_data};
 use natron_store::ApprovalWrite;
 use natron_value::{Map, Value};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
@@ -29,8 +29,6 @@ pub struct Requests {
     master: Arc<Master>,
     link: Link,
     pub report: HeldReport,
-    /// Otherwise it is a `natron-call`.
-    is_daemon: bool,
     runs: VecDeque<(Jid, Arc<Run>)>,
     in_flight: Arc<Semaphore>,
 }
@@ -61,9 +59,9 @@ impl Drop for Requests {
 }
 
 impl Requests {
-    pub fn new(master: Arc<Master>, link: Link, report: HeldReport, is_daemon: bool) -> Requests {
+    pub fn new(master: Arc<Master>, link: Link, report: HeldReport) -> Requests {
         let in_flight = Arc::new(Semaphore::new(MAX_AT_ONCE));
-        Requests { master, link, report, is_daemon, runs: VecDeque::new(), in_flight }
+        Requests { master, link, report, runs: VecDeque::new(), in_flight }
     }
 
     /// Replies when the answer is ready, without holding up the connection.
@@ -76,12 +74,11 @@ impl Requests {
         let outside_job = || Arc::new(Run { pinned: OnceCell::from(Arc::default()), ..Run::default() });
         let run = if matches!(request, Request::PillarOutsideJob(_)) { outside_job() } else { self.run(&jid) };
         let (master, link, held_report) = (self.master.clone(), self.link.clone(), self.report.clone());
-        let is_daemon = self.is_daemon;
         tokio::spawn(async move {
             let work = async {
                 let _turn = take_turn(&request).await;
                 let report = held_report.unpack();
-                let asker = Asker { master, link, report, held_report, is_daemon, run: run.clone(), jid };
+                let asker = Asker { master, link, report, held_report, run: run.clone(), jid };
                 Box::pin(asker.answer(request)).await.unwrap_or_else(Reply::Failed)
             };
             let reply = run.stop.unless_stopped(work).await.unwrap_or_else(Reply::failed);
@@ -156,7 +153,6 @@ struct Asker {
     link: Link,
     report: Report,
     held_report: HeldReport,
-    is_daemon: bool,
     run: Arc<Run>,
     jid: Jid,
 }
@@ -201,7 +197,8 @@ impl Asker {
             Request::Compile(compile) => self.compile(pinned, *compile).await?,
             Request::Answers(pillar, answers) => {
                 let pillar = self.pillar(pinned, pillar).await?;
-                review::remember(&self.master, &self.link, &self.report, &pillar, answers).await;
+                review::remember(&self.master, &self.link, &self.report, &pillar, answers, Some(Trail::default()))
+                    .await;
                 Reply::Data(true.into())
             }
         })
@@ -220,11 +217,14 @@ impl Asker {
             answers: compile.answers.clone(),
         };
         let reply = master.workers.run(states, facts, work).await;
-        if !matches!(reply, Ok(Reply::Suspended(_))) {
-            review::remember(master, link, report, &pillar, compile.answers.clone()).await;
+        if !compile.answers.is_empty() && !matches!(reply, Ok(Reply::Suspended(_))) {
+            let trail = if let Ok(Reply::Compiled(compiled)) = &reply { Some(compiled.trail()) } else { None };
+            review::remember(master, link, report, &pillar, compile.answers.clone(), trail).await;
         }
         let reply = reply?;
-        if let Reply::Compiled(Compiled::Low(low)) = &reply {
+        if let Reply::Compiled(compiled) = &reply
+            && let Some(low) = compiled.low()
+        {
             let mut environments: Vec<_> = low.chunks.iter().map(|chunk| chunk.environment.as_str()).collect();
             environments.dedup();
             pinned.require_unchanged(master, &environments).await?;
@@ -276,10 +276,10 @@ impl Asker {
         Ok(pillar)
     }
 
-    /// The master keeps no report of a `natron-call`, so its grains are noted for `pillar.approve`.
+    /// Notes the grains for `pillar.approve`, since they may be those of a `natron-call`, which has no record.
     async fn refuse(&self, refusal: Diagnostic) -> Diagnostic {
         tracing::error!("{refusal}");
-        let refused = (!self.is_daemon).then(|| self.report.grains.clone());
+        let refused = Some(self.report.grains.clone());
         if let Err(error) =
             approval::write(&self.master, &self.link.minion, vec![ApprovalWrite::Refused(refused)]).await
         {

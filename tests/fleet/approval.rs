@@ -175,3 +175,16 @@ fn grains_are_trusted_if_the_config_says_so_outright() {
     claim(&fleet, "role: db");
     assert_has_password(&fleet);
 }
+
+#[test]
+fn a_secret_grain_stays_out_of_the_store_and_still_needs_approval() {
+    let fleet = site("{}");
+    fleet.pillar("common.sls", "{% if grains.get('vault') %}db_password: {{ grains.vault.token[::-1] }}{% endif %}");
+    fleet.natron(&["web1", "grains.setval", "vault", "{token: Zq-first-9917}"]).ok();
+    fleet.natron(&["web1", "pillar.items"]).ok().has("7199-tsrif-qZ");
+    claim(&fleet, "{role: web, vault: {token: Zq-second-4406}}");
+    assert_refused(&fleet, "vault");
+    fleet.run(&["pillar.approve", "web1"]).ok().has("vault").lacks("Zq-");
+    fleet.natron(&["web1", "pillar.items"]).ok().has("6044-dnoces-qZ");
+    assert_eq!([fleet.master.files_holding("Zq-first"), fleet.master.files_holding("Zq-second")].concat(), [""; 0]);
+}

@@ -10,7 +10,7 @@ use crate::{Failure, Store, StoreError};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Approval {
     pub grains: Map,
-    /// The grains for which a `natron-call` was refused its pillar, since the daemon last reported.
+    /// The grains for which it was last refused its pillar, unless its daemon has reported since.
     pub refused: Option<Map>,
     pub orders: Vec<GrainOrder>,
 }

@@ -17,8 +17,8 @@ pub struct KeyRecord {
 #[derive(Clone, Debug, PartialEq)]
 pub struct MinionRecord {
     pub minion: MinionId,
+    /// These, and the minion's config, have their secrets redacted.
     pub grains: Map,
-    /// The minion's config, with its secrets redacted.
     pub opts: Map,
     pub last_seen: Timestamp,
 }

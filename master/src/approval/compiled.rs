@@ -4,7 +4,7 @@
 //! the top file or a job chose its states, and only as far as it comes out the same from what the master knows itself.
 
 use natron_bus::minion::{Compile, Reply, Report};
-use natron_model::{Answer, Call, Compiled, Facts, Jid, Layer, MinionId, PillarRequest, Selection};
+use natron_model::{Answer, Call, Facts, Jid, Layer, MinionId, PillarRequest, Selection};
 use natron_store::{ApprovalWrite, GrainOrder, Standing};
 use natron_value::{Map, Value};
 
@@ -72,7 +72,9 @@ impl Compilation<'_> {
 
 fn orders_in(reply: &Reply) -> Vec<GrainOrder> {
     match reply {
-        Reply::Compiled(Compiled::Low(low)) => low.chunks.iter().flat_map(orders_of_chunk).collect(),
+        Reply::Compiled(compiled) if let Some(low) = compiled.low() => {
+            low.chunks.iter().flat_map(orders_of_chunk).collect()
+        }
         Reply::Suspended(call) => orders_of_call(call),
         _ => Vec::new(),
     }

@@ -6,18 +6,16 @@
 
 mod compiled;
 mod orders;
+mod record;
 mod targets;
 
-use std::sync::Arc;
-
-use anyhow::Context;
 use natron_bus::minion::Report;
 use natron_model::{Diagnostic, Diagnostics, MinionId, PillarRequest, Secrets};
-use natron_store::{Approval, ApprovalWrite, Store, Write};
 use natron_value::{Map, Value};
 
 pub use self::compiled::Compilation;
 pub use self::orders::orders_of_call;
+pub use self::record::{approved_grains, stored, write};
 pub use self::targets::exclude_unapproved;
 use crate::Master;
 use crate::pinned::Pinned;
@@ -95,7 +93,7 @@ pub async fn pillar(
 }
 
 pub fn has_secrets(master: &Master, data: &Map) -> bool {
-    !Secrets::default().holds_all_of(&secrets_in(master, data))
+    !secrets_in(master, data).is_empty()
 }
 
 /// By the master's `secret_keys` alone, since a minion can say what it likes of its own.
@@ -125,36 +123,4 @@ pub fn changed_grains(approved: &Map, claimed: &Map) -> Vec<Value> {
     let removed = approved.keys().filter(|name| !claimed.contains_key(*name));
     let names = added_or_changed.map(|(name, _)| name).chain(removed);
     names.filter(|name| !name.as_str().is_some_and(|name| PASSING_GRAINS.contains(&name))).cloned().collect()
-}
-
-/// A minion's approval, after those of the master's orders that its `claimed` grains show to be carried out.
-pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) -> anyhow::Result<Approval> {
-    let mut approval = match read(&master.store, minion).await? {
-        Some(approval) => approval,
-        // The first grains could not be written when the minion connected.
-        None => {
-            write(master, minion, vec![ApprovalWrite::First(claimed.clone())]).await?;
-            read(&master.store, minion).await?.context("none are on record")?
-        }
-    };
-    let carried_out: Vec<_> = approval.orders.extract_if(.., |order| orders::holds_in(order, claimed)).collect();
-    if !carried_out.is_empty() {
-        carried_out.iter().for_each(|order| orders::apply(order, &mut approval.grains));
-        let replace = ApprovalWrite::Replace(approval.grains.clone());
-        write(master, minion, carried_out.into_iter().map(ApprovalWrite::CarriedOut).chain([replace]).collect())
-            .await?;
-    }
-    Ok(approval)
-}
-
-async fn read(store: &Arc<Store>, minion: &MinionId) -> anyhow::Result<Option<Approval>> {
-    let (store, minion) = (store.clone(), minion.clone());
-    Ok(tokio::task::spawn_blocking(move || store.approval(&minion)).await??)
-}
-
-/// Returns once the writes are committed.
-pub async fn write(master: &Master, minion: &MinionId, writes: Vec<ApprovalWrite>) -> anyhow::Result<()> {
-    let minion = minion.clone();
-    let writes = writes.into_iter().map(move |write| Write::Approval(minion.clone(), write));
-    master.ledger.ask(|_, batch| writes.for_each(|write| batch.write(write))).await
 }

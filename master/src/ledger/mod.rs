@@ -38,6 +38,7 @@ pub use keys::{Enrolment, Keys};
 pub use orders::Halt;
 pub use roster::Roster;
 
+use crate::approval;
 use crate::autosign::Verdict;
 use crate::events::tags;
 
@@ -111,7 +112,11 @@ impl Ledger {
             return link.sender.close();
         }
         tags::auth(batch, &link.minion, link.key, &Admission::Accepted);
-        batch.write(Write::Approval(link.minion.clone(), ApprovalWrite::First(report.grains())));
+        batch.write(approval::stored(
+            &self.config.common.secret_keys,
+            &link.minion,
+            ApprovalWrite::First(report.grains()),
+        ));
         if let Some(resumption) = daemon {
             self.open_session(batch, &link.minion);
             self.fleet.update(batch, &link.minion, report);

@@ -44,7 +44,7 @@ impl Ledger {
             self.halt(batch, victim, Halt::Turns(selection.matched.clone()));
         }
         let secrets = secrets.map(|known| {
-            let shared = self.own_jobs.share_secrets(&order.parents, Vec::new(), &selection.matched);
+            let shared = self.own_jobs.share_secrets(&order.parents, known.found_in(&order.call), &selection.matched);
             StepSecrets { known, shared }
         });
         Ok(Some(self.jobs.submit(batch, &self.fleet, order, selection, secrets)))

@@ -1,12 +1,12 @@
 //! `pillar.approve`: believing a minion's changed grains.
 
-use natron_model::{CallError, CallResult, MinionId, Registry, arguments};
+use natron_model::{CallError, CallResult, MinionId, Registry, Secrets, arguments};
 use natron_store::ApprovalWrite;
 use natron_value::{Map, map};
 
 use super::Context;
-use crate::approval;
 use crate::ledger::HeldReport;
+use crate::{approval, secret_grains};
 
 arguments! {
     /// Approves the grains that minions now claim, so that they get the secrets which pillar gives for those. Returns
@@ -41,8 +41,10 @@ fn approve_one(context: &Context, minion: &MinionId, is_dry: bool) -> CallResult
     // One that has never connected has its first grains approved when it does.
     let Some(claimed) = refused.or(reported) else { return Ok(Map::new()) };
     let approved = context.wait(approval::approved_grains(master, minion, &claimed))?.grains;
+    let rules = Secrets::new(&master.config.common.secret_keys);
+    let [old, new] = [&approved, &claimed].map(|grains| secret_grains::redacted(&rules, grains));
     let describe = |name| {
-        let change = map! { "old" => approved.get(&name), "new" => claimed.get(&name) };
+        let change = map! { "old" => old.get(&name), "new" => new.get(&name) };
         (name, change)
     };
     let changes: Map = approval::changed_grains(&approved, &claimed).into_iter().map(describe).collect();

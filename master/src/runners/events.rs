@@ -99,7 +99,7 @@ impl Context {
         }
         self.caller.user.authorise_event(tag).map_err(|refusal| self.error(refusal))?;
         let mut secrets = self.caller.secrets.lock();
-        secrets.learn(&data);
+        secrets.learn_arguments(&data);
         let redactor = secrets.redactor();
         let (tag, data) = (redactor.text(tag), redactor.map(&data));
         drop(secrets);

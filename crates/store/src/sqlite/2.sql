@@ -1,4 +1,4 @@
--- The grains by which a key's holder may be given secrets. `refused` is what a `natron-call` has claimed in vain.
+-- The grains by which a key's holder may be given secrets. `refused` is what it has last claimed in vain.
 CREATE TABLE approved_grains (
     minion TEXT PRIMARY KEY, public_key BLOB NOT NULL, grains BLOB NOT NULL, refused BLOB
 ) STRICT;

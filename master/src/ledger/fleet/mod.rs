@@ -15,6 +15,7 @@ use natron_store::{ApprovalWrite, MinionRecord, Session, Store, StoreError, Writ
 use natron_value::Map;
 
 use super::{Batch, HeldReport};
+use crate::secret_grains;
 
 /// How many `natron-call` processes of one minion may be connected at a time.
 const MAX_CALLERS: usize = 32;
@@ -72,7 +73,7 @@ impl Fleet {
         fleet.read_reports(store, None).map(|()| fleet)
     }
 
-    /// A minion that is connected here keeps its report, whose config is not redacted. `None` is all minions.
+    /// A minion that is connected here keeps its report, which is not redacted. `None` is all minions.
     pub(super) fn read_reports(&mut self, store: &Store, ids: Option<&[MinionId]>) -> Result<(), StoreError> {
         self.has_new_reports.set(true);
         store.minions(ids, |MinionRecord { minion, grains, opts, last_seen }| {
@@ -157,10 +158,11 @@ impl Fleet {
         self.has_new_reports.set(true);
         let report = held.unpack();
         let (mut secrets, mut opts) = (Secrets::new(&report.secret_keys(&self.secret_keys)), report.opts.clone());
-        // That setting matches `*secret*` itself, and as asterisks it would match every key.
+        // That setting has a secret's name itself, and as asterisks it would match every key.
         let patterns: Map = opts.remove("secret_keys").map(|keys| ("secret_keys", keys)).into_iter().collect();
+        let grains = secret_grains::redacted(&secrets, &report.grains);
         secrets.learn(&opts);
-        let (grains, mut opts) = (report.grains.clone(), secrets.redactor().map(&opts));
+        let mut opts = secrets.redactor().map(&opts);
         opts.update(&patterns);
         batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
         batch.write(Write::Approval(minion.clone(), ApprovalWrite::Refused(None)));

@@ -169,7 +169,8 @@ impl Jobs {
 
     fn redact(&self, call: &Call, known: Option<Secrets>) -> Call {
         let mut secrets = known.unwrap_or_else(|| Secrets::new(&self.secret_keys));
-        secrets.learn_call(call);
+        let pure = || natron_render::pure_functions().signature(&call.function);
+        secrets.learn_declared(call, natron_modules::registry().signature(&call.function).or_else(pure));
         secrets.redactor().call(call)
     }
 
@@ -192,7 +193,7 @@ impl Jobs {
             Some(job) if granted => {
                 batch.write(Write::Running(jid, minion.clone()));
                 for order in crate::approval::orders_of_call(&job.call) {
-                    batch.write(Write::Approval(minion.clone(), ApprovalWrite::Order(order)));
+                    batch.write(crate::approval::stored(&self.secret_keys, minion, ApprovalWrite::Order(order)));
                 }
                 job.announce_running(batch, minion, None);
             }

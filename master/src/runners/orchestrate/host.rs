@@ -126,6 +126,10 @@ impl Functions for MasterHost {
         self.signature(function).is_some()
     }
 
+    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
+        natron_modules::private_files::is_text_of_one(call, result, &self.facts.opts)
+    }
+
     fn call(&self, call: &Call) -> CallResult {
         let (function, host_bound) = (call.function.as_str(), natron_modules::registry());
         let this = self.this.upgrade().ok_or_else(|| CallError::failed("the run has ended"))?;

@@ -131,8 +131,8 @@ fn compile(
     opts.insert("test", args.test);
     opts.retain(|_, value| !value.is_null());
     let host = MasterHost::new(context, &opts, Some(args.pillar.clone().unwrap_or_default()))?;
-    match host.render_work(&OwnWork::States(request))? {
-        Reply::Compiled(compiled) => Ok((host, compiled)),
+    match host.render_work(&OwnWork::States(CompileRequest { wants_trail: true, ..request }))? {
+        Reply::Compiled(compiled) => Ok((host, context.caller.secrets.lock().learn_compiled(compiled))),
         _ => Err(Diagnostic::new("the render worker gave something other than states").into()),
     }
 }
@@ -142,7 +142,6 @@ fn listed(Diagnostics(errors): &Diagnostics) -> Value {
 }
 
 fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
-    low.chunks.iter().for_each(|chunk| context.caller.secrets.lock().learn(&chunk.args));
     // A slot may read any part of an earlier step's result.
     let has_slots =
         low.chunks.iter().any(|chunk| chunk.args.values().any(|value| value.to_string().contains("__slot__")));
@@ -160,6 +159,6 @@ fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
     };
     let (machine, minion): (_, Arc<dyn Minion>) = (host.machine.clone(), host);
     let report = natron_states::run(low, &machine, &minion, &options);
-    let retcode = (!report.succeeded()).into();
+    let retcode = (!report.succeeded() || report.results.is_empty()).into();
     Outcome::returned(report.into_value(), retcode)
 }
