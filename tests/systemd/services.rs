@@ -6,6 +6,8 @@ use crate::host::{Image, TestHost, test_on};
 
 test_on!(debian12: Debian12, debian13: Debian13 => [
     services_are_started_enabled_stopped_and_masked,
+    a_template_is_enabled_disabled_and_masked,
+    instances_are_listed_and_follow_their_template,
     a_service_that_dies_after_its_start_has_failed,
     a_watched_change_restarts_or_reloads_with_the_new_unit_files,
     a_preview_knows_which_services_earlier_states_bring,
@@ -61,6 +63,76 @@ fn services_are_started_enabled_stopped_and_masked(image: Image) {
         "inactive\ndisabled\ndisabled"
     );
     host.apply(down).expect_no_change();
+}
+
+fn a_template_is_enabled_disabled_and_masked(image: Image) {
+    let host = TestHost::boot_image(image);
+    let template = format!("[Service]\n{STAYS_UP}\n[Install]\nWantedBy=multi-user.target\n");
+    host.write("/usr/lib/systemd/system/plain@.service", &template);
+    host.write("/usr/lib/systemd/system/worker@.service", &format!("{template}DefaultInstance=main\n"));
+    host.sh("systemctl enable --now worker@extra");
+    let boot = || host.sh("systemctl is-enabled worker@main worker@extra | xargs");
+
+    let enable = "worker@: {service.enabled: []}";
+    host.preview(enable).expect("pending: Service worker@ set to be enabled");
+    host.apply(enable).expect("changed: Service worker@ has been enabled");
+    assert_eq!(boot(), "enabled enabled");
+    host.apply("worker@.service: {service.enabled: []}\nautovt@: {service.enabled: []}").expect_no_change();
+    host.apply(
+        "plain@: {service.enabled: []}
+        nowhere@: {service.enabled: []}
+        run: {service.running: [name: worker@]}
+        stop: {service.dead: [name: worker@]}",
+    )
+    .expect(
+        "failed: Failed when setting service plain@ to start at boot
+        failed: The named service nowhere@ is not available
+        failed: worker@ is a template
+        kept with a warning: The service worker@ is already dead",
+    );
+
+    let down = "worker@: {service.disabled: []}\nplain@: {service.masked: []}\nnowhere@: {service.disabled: []}";
+    host.apply(down).expect("changed: Service worker@ has been disabled\nchanged: Service plain@ was masked\nkept:");
+    assert_eq!(boot(), "disabled disabled");
+    host.apply(down).expect_no_change();
+    host.preview("plain@1: {service.running: []}").expect("pending with a warning:");
+    for (call, answer) in [
+        ("available worker@", true),
+        ("missing nowhere@", true),
+        ("status worker@", false),
+        ("masked plain@", true),
+        ("unmask plain@", true),
+        ("enable worker@", true),
+        ("enabled worker@", true),
+        ("disable worker@", true),
+        ("enabled worker@", false),
+    ] {
+        assert_eq!(host.call(&format!("service.{call}")), answer, "{call}");
+    }
+    for function in ["start", "stop", "restart", "reload", "show"] {
+        let said = host.sh(&format!("! natron-call --local service.{function} worker@ 2>&1"));
+        assert!(said.contains("instance"), "{said}");
+    }
+}
+
+fn instances_are_listed_and_follow_their_template(image: Image) {
+    let host = TestHost::boot_image(image);
+    add_unit(&host, "worker@", STAYS_UP);
+    host.sh("systemctl enable worker@later; systemctl start worker@a.b");
+    let statuses = json!({"worker@": false, "worker@a.b": true, "worker@later": false});
+    assert_eq!(host.call("service.status 'worker@*'"), statuses);
+    for (function, instance) in
+        [("get_all", "worker@later"), ("get_enabled", "worker@later"), ("get_running", "worker@a.b")]
+    {
+        assert!(host.call(&format!("service.{function}")).as_array().unwrap().contains(&json!(instance)), "{function}");
+    }
+
+    let sls = r#"
+        tuning: {file.managed: [name: /etc/systemd/system/worker@.service.d/tuning.conf, makedirs: true,
+        contents: "[Service]\nEnvironment=TUNED=yes"]}
+        worker@a.b: {service.running: [watch: [file: tuning]]}"#;
+    host.apply(sls).expect("changed:\nchanged: Service restarted");
+    host.sh("grep -q TUNED=yes /proc/$(systemctl show -P MainPID worker@a.b)/environ");
 }
 
 fn a_service_that_dies_after_its_start_has_failed(image: Image) {

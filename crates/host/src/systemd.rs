@@ -14,6 +14,8 @@ const UNIT_FOLDERS: [&str; 5] =
 const INIT_SCRIPTS: &str = "/etc/init.d";
 const STATUS_PROPERTIES: &str =
     "--property=Id,LoadState,ActiveState,SubState,Type,Result,InvocationID,NeedDaemonReload,DropInPaths";
+/// systemd answers no question about a template, so it is asked about an instance of this name.
+const PROBE_INSTANCE: &str = "natron-probe";
 /// How long a service must stay up for its start to count.
 pub const PROBATION: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(100);
@@ -40,14 +42,33 @@ pub fn daemon_reload(host: &Host) -> HostResult<()> {
     host.run_tool("systemctl", &["--system", "daemon-reload"]).map(drop)
 }
 
-/// Every unit file and init script. Here and below, services go without their suffix.
+/// Every unit file, enabled instance and init script. Here and below, services go without their suffix.
 pub fn all(view: &View) -> HostResult<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for folder in UNIT_FOLDERS {
         names.extend(view.list_dir(folder)?.iter().filter_map(|file| short_name(file.to_str()?)));
     }
+    names.extend(enabled_instances(view)?);
     names.extend(init_scripts(view)?);
     Ok(names)
+}
+
+/// The instances of templates that start at boot. `list-unit-files` leaves them out, since they are only links.
+fn enabled_instances(view: &View) -> HostResult<Vec<String>> {
+    let mut instances = Vec::new();
+    for name in view.list_dir(LOCAL_UNITS)? {
+        let folder = Path::new(LOCAL_UNITS).join(name);
+        if folder.extension().is_some_and(|kind| kind == "wants" || kind == "requires" || kind == "upholds") {
+            let links = view.list_dir(&folder)?.into_iter().filter_map(|link| link.into_string().ok()).map(Unit);
+            instances.extend(links.filter(|unit| unit.template().is_some()).filter_map(|unit| short_name(&unit.0)));
+        }
+    }
+    Ok(instances)
+}
+
+/// The instances of templates that are up.
+pub fn active_instances(view: &View) -> HostResult<BTreeSet<String>> {
+    Ok(listed(view, "list-units", 2, "active")?.into_iter().filter(|name| name.contains('@')).collect())
 }
 
 fn init_scripts(view: &View) -> HostResult<Vec<String>> {
@@ -58,6 +79,9 @@ fn init_scripts(view: &View) -> HostResult<Vec<String>> {
 /// The units and init scripts that are in a state such as `enabled`, `disabled` or `static`.
 pub fn with_file_state(view: &View, state: &str) -> HostResult<BTreeSet<String>> {
     let mut names = listed(view, "list-unit-files", 1, state)?;
+    if state == "enabled" {
+        names.extend(enabled_instances(view)?);
+    }
     // The table says no more of a script than that its unit is generated.
     for script in init_scripts(view)? {
         if view.query(&Command::tool("systemctl").args(["is-enabled", "--", &script]))?.stdout.trim() == state {
@@ -163,10 +187,39 @@ impl Unit {
         Ok(Unit(if short_name(name).is_some() { name.to_owned() } else { format!("{name}.service") }))
     }
 
+    /// What comes before its `@`, the instance and the type, for a template or an instance of one.
+    fn parts(&self) -> Option<(&str, &str, &str)> {
+        let (stem, kind) = self.0.rsplit_once('.')?;
+        let (prefix, instance) = stem.split_once('@')?;
+        Some((prefix, instance, kind))
+    }
+
+    /// Whether it is one such as `getty@.service`, which can be enabled and masked, but only runs as its instances.
+    pub fn is_template(&self) -> bool {
+        matches!(self.parts(), Some((_, "", _)))
+    }
+
+    /// The template of an instance.
+    pub fn template(&self) -> Option<Unit> {
+        (!self.is_template()).then(|| self.with_instance("")).flatten()
+    }
+
+    fn with_instance(&self, instance: &str) -> Option<Unit> {
+        self.parts().map(|(prefix, _, kind)| Unit(format!("{prefix}@{instance}.{kind}")))
+    }
+
+    /// Those of a template's instances that are up. Any other unit has none.
+    pub fn active_instances(&self, view: &View) -> HostResult<Vec<String>> {
+        if !self.is_template() {
+            return Ok(Vec::new());
+        }
+        let is_ours = |name: &String| Unit::named(name).is_ok_and(|unit| unit.template().as_ref() == Some(self));
+        Ok(active_instances(view)?.into_iter().filter(is_ours).collect())
+    }
+
     /// Every path at which a file would define this unit: its own, its template's and an init script.
     pub fn definitions(&self) -> Vec<PathBuf> {
-        let instance = self.0.split_once('@').zip(self.0.rsplit_once('.'));
-        let template = instance.map(|((prefix, _), (_, kind))| format!("{prefix}@.{kind}"));
+        let template = self.template().map(|template| template.0);
         let files = template.iter().chain([&self.0]);
         let units = files.flat_map(|file| UNIT_FOLDERS.map(|folder| Path::new(folder).join(file)));
         units.chain(self.0.strip_suffix(".service").map(|script| Path::new(INIT_SCRIPTS).join(script))).collect()
@@ -183,6 +236,9 @@ impl Unit {
 
     /// Every property, in systemd's order.
     pub fn properties(&self, view: &View) -> HostResult<Vec<(String, String)>> {
+        if self.is_template() {
+            return Err(HostError::other(format!("{} is a template: only its instances have properties", self.0)));
+        }
         self.show(view, &[])
     }
 
@@ -200,6 +256,10 @@ impl Unit {
     }
 
     pub fn status(&self, view: &View) -> HostResult<Status> {
+        if let Some(probe) = self.with_instance(PROBE_INSTANCE).filter(|_| self.is_template()) {
+            let status = probe.status(view)?;
+            return Ok(Status { id: status.id.replace(&format!("@{PROBE_INSTANCE}."), "@."), ..status });
+        }
         let properties = self.show(view, &[STATUS_PROPERTIES])?;
         let get = |name: &str| properties.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value.as_str());
         let loaded = get("LoadState") != "not-found";
@@ -220,10 +280,15 @@ impl Unit {
 
     /// Some releases of systemd overlook a unit's first drop-in.
     fn has_drop_in_besides(&self, view: &View, known: &str) -> HostResult<bool> {
-        let folder = format!("{LOCAL_UNITS}/{}.d", self.0);
-        let files = view.list_dir(&folder)?;
-        let mut drop_ins = files.iter().filter_map(|file| file.to_str()).filter(|file| file.ends_with(".conf"));
-        Ok(drop_ins.any(|file| !known.contains(&format!("{folder}/{file}"))))
+        // An instance's drop-in hides the template's of the same name, so only the names are compared.
+        for unit in self.template().iter().chain([self]) {
+            let files = view.list_dir(format!("{LOCAL_UNITS}/{}.d", unit.0))?;
+            let mut drop_ins = files.iter().filter_map(|file| file.to_str()).filter(|file| file.ends_with(".conf"));
+            if drop_ins.any(|file| !known.contains(&format!(".d/{file}"))) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The status, after a daemon-reload if the unit's files have changed.
@@ -241,6 +306,23 @@ impl Unit {
         let ask = |unit: &str| view.query(&Command::tool("systemctl").args(["is-enabled", "--", unit]));
         let answer = ask(&self.0)?;
         Ok(if answer.stdout.trim() == "alias" { ask(&self.status(view)?.id)? } else { answer }.success())
+    }
+
+    /// Whether enabling it, or with `false` disabling it, has nothing left to do.
+    ///
+    /// A template counts as enabled if any of its instances is, yet enabling it is about its `DefaultInstance`.
+    pub fn boots_as(&self, view: &View, enabled: bool) -> HostResult<bool> {
+        let default_instance = if enabled && self.is_template() { self.default_instance(view)? } else { None };
+        Ok(default_instance.as_ref().unwrap_or(self).is_enabled(view)? == enabled)
+    }
+
+    fn default_instance(&self, view: &View) -> HostResult<Option<Unit>> {
+        let text = view.query(&Command::tool("systemctl").args(["cat", "--", &self.0]))?.stdout;
+        let mut settings = text.lines().filter_map(|line| line.split_once('='));
+        let instance = settings.rfind(|(key, _)| key.trim() == "DefaultInstance").map(|(_, value)| value.trim());
+        // Only systemd can resolve a specifier such as `%H`.
+        let instance = instance.filter(|instance| !instance.is_empty() && !instance.contains('%'));
+        Ok(instance.and_then(|instance| self.with_instance(instance)))
     }
 
     /// The error is what `systemctl` said. Without `wait` it only queues the job.

@@ -203,9 +203,11 @@ fn status(Context { host, .. }: &Context, Status { name, .. }: Status) -> CallRe
     if !glob::is_pattern(&name) {
         return Ok(is_active(&name)?.into());
     }
-    // A template such as `getty@` has no status of its own.
-    let matching = systemd::all(host)?.into_iter().filter(|known| glob::matches(&name, known));
-    Ok(Map::from_iter(matching.map(|known| (known.clone(), is_active(&known).unwrap_or(false)))).into())
+    let mut known = systemd::all(host)?;
+    known.extend(systemd::active_instances(host)?);
+    let matching = known.into_iter().filter(|known| glob::matches(&name, known));
+    let statuses = matching.map(|known| Ok((known.clone(), is_active(&known)?)));
+    Ok(statuses.collect::<CallResult<Map>>()?.into())
 }
 
 fn show(context: &Context, Show { name }: Show) -> CallResult<Map> {

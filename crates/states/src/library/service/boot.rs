@@ -46,7 +46,7 @@ pub(super) fn enabled(state: Observer<'_>, args: Enabled) -> Planned<'_> {
 
 impl<'a> Service<'a> {
     pub(super) fn boot_differs(&self, enable: Option<bool>) -> CallResult<bool> {
-        Ok(enable.is_some() && Some(self.unit.is_enabled(self.state.view)?) != enable)
+        enable.map_or(Ok(false), |enable| Ok(!self.unit.boots_as(self.state.view, enable)?))
     }
 
     /// The plan for a service that needs no starting or stopping.
@@ -72,7 +72,7 @@ impl<'a> Service<'a> {
         mut outcome: Outcome,
     ) -> CallResult<Outcome> {
         let (name, word) = (&self.name, word(enable));
-        let comment = if self.unit.is_enabled(host)? == enable {
+        let comment = if self.unit.boots_as(host, enable)? {
             format!("Service {name} is already {word}, and is {condition}")
         } else if let Err(error) = manner.act(host, &self.unit, if enable { Action::Enable } else { Action::Disable }) {
             let goal = if enable { "start" } else { "not start" };
@@ -81,7 +81,7 @@ impl<'a> Service<'a> {
             );
             return Ok(Outcome::failed(comment).with_changes(outcome.changes));
         } else {
-            if self.unit.is_enabled(host)? == enable {
+            if self.unit.boots_as(host, enable)? {
                 outcome.changes.insert(name, true);
             } else {
                 outcome

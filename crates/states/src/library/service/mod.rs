@@ -44,8 +44,13 @@ impl<'a> Service<'a> {
     }
 
     fn is_masked(&self, runtime: bool) -> bool {
-        let foreseen = self.state.foresees(&Thing::Symlink(self.unit.mask_path(runtime)));
-        foreseen.unwrap_or_else(|| self.unit.is_masked(self.state.view, runtime))
+        is_masked(self.state, &self.unit, runtime)
+    }
+
+    fn has_masked_template(&self) -> bool {
+        let template = self.unit.template();
+        template
+            .is_some_and(|template| is_masked(self.state, &template, false) || is_masked(self.state, &template, true))
     }
 
     fn awaited(&self, fate: &str) -> String {
@@ -78,6 +83,12 @@ impl<'a> Service<'a> {
         }
         Ok(self.unit.early_death(host)?)
     }
+}
+
+/// In a dry run, what earlier states would have done counts.
+fn is_masked(state: Observer<'_>, unit: &Unit, runtime: bool) -> bool {
+    let foreseen = state.foresees(&Thing::Symlink(unit.mask_path(runtime)));
+    foreseen.unwrap_or_else(|| unit.is_masked(state.view, runtime))
 }
 
 /// In a chroot or an image build there is a `systemctl` and nothing for it to talk to. Salt passes such states.

@@ -84,13 +84,17 @@ pub(super) fn running(state: Observer<'_>, args: Running) -> Planned<'_> {
     if !service.status.available {
         return Ok(service.missing("started"));
     }
+    if service.unit.is_template() {
+        return fail(format!("{} is a template, which cannot run: name one of its instances", args.name));
+    }
     let runtime = args.unmask_runtime;
     let unmasking = args.unmask.then(|| Wording::new(&args.name, false, runtime, service.is_masked(runtime)));
     if service.status.is_active() {
         return keep_running(service, args, unmasking);
     }
     let (would, did) = Wording::extra_lines(unmasking.as_ref());
-    let is_blocked = (service.is_masked(false) && !args.unmask) || (service.is_masked(true) && !runtime);
+    let stays_masked = (service.is_masked(false) && !args.unmask) || (service.is_masked(true) && !runtime);
+    let is_blocked = stays_masked || service.has_masked_template();
     let obstacle = is_blocked.then(|| format!("{} is masked", args.name));
     let plan = Plan::change(format!("Service {} is set to start{would}", args.name), Map::new(), move |host| {
         let mut outcome = start(host, &service, &args)?;
@@ -153,7 +157,14 @@ pub(super) fn dead(state: Observer<'_>, args: Dead) -> Planned<'_> {
         });
     }
     if service.status.is_stopped() {
-        return service.plan_boot(args.enable, manner, format!("The service {} is already dead", args.name));
+        let instances = service.unit.active_instances(state.view)?.join(", ");
+        let plan = service.plan_boot(args.enable, manner, format!("The service {} is already dead", args.name))?;
+        return Ok(match instances.is_empty() {
+            true => plan,
+            false => {
+                plan.warn(format!("{} is a template, so these instances of it keep running: {instances}", args.name))
+            }
+        });
     }
     Ok(Plan::change(format!("Service {} is set to be killed", args.name), Map::new(), move |host| {
         let name = &service.name;
