@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::host::TestHost;
+use crate::host::{Image, TestHost};
 use crate::states::Run;
 
 const WEBSERVER: &str = r#"{% set pkg = "apache2" if grains["os_family"] == "Debian" else "httpd" %}
@@ -17,17 +17,21 @@ web_server:
       - pkg: web_server
 "#;
 
-/// Gives a host whose minion waits for its key to be accepted.
-fn start_daemons() -> TestHost {
-    let host = TestHost::boot();
+/// Gives a host that has the daemons' units.
+pub fn with_units(image: Image) -> TestHost {
+    let host = TestHost::boot_image(image);
     host.write("/etc/systemd/system/natron-master.service", include_str!("../../master/natron-master.service"));
     host.write("/etc/systemd/system/natron-minion.service", include_str!("../../minion/natron-minion.service"));
-    host.sh("systemctl start natron-master natron-minion");
-    host.wait_until("natron-key -l unaccepted | grep db1");
     host
 }
 
-fn accept_key(host: &TestHost) {
+/// Leaves the minion waiting for its key to be accepted.
+pub fn start_daemons(host: &TestHost) {
+    host.sh("systemctl start natron-master natron-minion");
+    host.wait_until("natron-key -l unaccepted | grep db1");
+}
+
+pub fn accept_key(host: &TestHost) {
     host.sh("natron-key -y -a db1");
     host.wait_until("natron db1 test.ping");
 }
@@ -35,7 +39,8 @@ fn accept_key(host: &TestHost) {
 #[test]
 #[ignore = "needs root and the test host image; see .ci/build-test-host"]
 fn a_web_server_is_installed_and_started_through_the_master() {
-    let host = start_daemons();
+    let host = with_units(Image::Debian12);
+    start_daemons(&host);
     host.write("/srv/salt/webserver.sls", WEBSERVER);
     host.write("/srv/salt/top.sls", "base:\n  'os_family:Debian':\n    - match: grain\n    - webserver\n");
     let ask = |call: &str| serde_json::from_str::<Value>(&host.sh(&format!("natron --out=json {call}"))).unwrap();
@@ -66,7 +71,8 @@ fn a_web_server_is_installed_and_started_through_the_master() {
 #[test]
 #[ignore = "needs root and the test host image; see .ci/build-test-host"]
 fn a_state_run_outlives_a_restart_and_an_upgrade_of_the_minion() {
-    let host = start_daemons();
+    let host = with_units(Image::Debian12);
+    start_daemons(&host);
     accept_key(&host);
     let postinst = "#!/bin/sh -e\nsystemctl restart natron-minion\ncat /proc/self/cgroup >/run/installed-in\n";
     host.write("/srv/extra/demo-minion/DEBIAN/postinst", postinst);
@@ -83,4 +89,24 @@ natron-minion: {service.running: [watch: [pkg: demo-minion]]}
         .expect("changed:\nchanged: Service restarted\nchanged:");
     assert_ne!(daemon(), before);
     host.sh("grep -q '[.]scope$' /run/installed-in");
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn the_daemons_keep_trying_until_they_can_start() {
+    let host = with_units(Image::Debian13);
+    host.sh("apt-get install -y postgresql
+        runuser -u postgres -- psql -c \"create user natron password 'secret'\" -c 'create database natron owner natron'
+        systemctl stop postgresql 'postgresql@*'");
+    host.write("/etc/salt/master.d/database.conf", "database: postgres://natron:secret@127.0.0.1/natron\n");
+    host.write("/etc/salt/minion.d/broken.conf", "[");
+    host.sh("systemctl start natron-master natron-minion");
+    // By default systemd gives up after five starts.
+    for unit in ["natron-master", "natron-minion"] {
+        host.wait_until(&format!("test $(systemctl show -P NRestarts {unit}) -gt 7"));
+    }
+
+    host.sh("systemctl start postgresql; rm /etc/salt/minion.d/broken.conf");
+    host.wait_until("natron-key -l unaccepted | grep db1");
+    accept_key(&host);
 }
