@@ -8,10 +8,11 @@ test_on!(debian12: Debian12, debian13: Debian13 => [
     a_signed_repository_is_added_used_and_removed,
     virtual_packages_holds_recommendations_and_upgrades,
     a_package_whose_script_fails_never_counts_as_installed,
-    a_held_lock_is_waited_for,
+    every_lock_is_waited_for,
+    a_script_that_complains_of_a_lock_fails_without_a_long_wait,
+    holds_outlast_waiting_and_failure,
     a_run_asks_dpkg_once_and_refreshes_once,
     debconf_answers_are_set_and_passwords_not_shown,
-    a_key_comes_from_a_key_server_and_goes_with_its_repository,
 ]);
 
 const USE_REPOSITORY: &str = "echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list.d/demo.list";
@@ -48,6 +49,12 @@ fn a_signed_repository_is_added_used_and_removed(image: Image) {
     host.apply(&format!("{stanza}]}}")).expect("failed: Failed to configure repo");
     host.apply(&absent).expect("changed:");
     let trusted = format!("{stanza}, key_url: 'salt://key.asc']}}");
+    if image == Image::Debian13 {
+        // Without `apt-key` there is no keyring for all repositories.
+        let refused = host.apply(&trusted);
+        assert!(refused.expect("failed:").state("demo")["comment"].as_str().unwrap().contains("missing 'signedby'"));
+        return;
+    }
     host.apply(&trusted).expect("changed:");
     assert_eq!(host.sh("cat /etc/apt/sources.list.d/*"), "Types: deb\nURIs: file:/srv/debs\nSuites: ./");
     host.apply(&trusted).expect_no_change();
@@ -91,25 +98,61 @@ fn a_package_whose_script_fails_never_counts_as_installed(image: Image) {
     host.preview("demo-typo: {pkg.installed: []}").expect("pending with a warning:");
 }
 
-fn a_held_lock_is_waited_for(image: Image) {
+fn every_lock_is_waited_for(image: Image) {
     let host = TestHost::boot_image(image);
-    host.sh(&format!("make-deb demo-app 1.0; {USE_REPOSITORY}"));
-    // Holds dpkg's lock until some apt-get has come and gone without getting it.
-    host.write("/etc/apt/apt.conf.d/90count", r#"APT::Update::Post-Invoke { "touch /run/refreshed"; };"#);
-    host.write(
-        "/srv/hold.py",
-        "import fcntl, os, time
-lock = open('/var/lib/dpkg/lock-frontend', 'w')
-fcntl.lockf(lock, fcntl.LOCK_EX)
-open('/run/locked', 'w')
-while not os.path.exists('/run/refreshed'): time.sleep(0.1)
-time.sleep(3)
-open('/run/released', 'w')",
-    );
-    host.sh("systemd-run python3 /srv/hold.py");
-    host.wait_until("test -e /run/locked");
-    host.apply("demo-app: {pkg.installed: []}").expect("changed: The following packages were installed/updated");
-    host.sh("test -e /run/released");
+    host.write("/srv/extra/demo-asks/DEBIAN/postinst", "#!/bin/sh -e\n. /usr/share/debconf/confmodule\n");
+    host.sh(&format!(
+        "chmod +x /srv/extra/*/DEBIAN/postinst; make-deb demo-asks 1.0; make-deb demo-app 1.0; {USE_REPOSITORY}
+        apt-get install -y debconf-utils"
+    ));
+    let answer = "demo: {debconf.set: [data: {demo/on: {type: boolean, value: true}}]}";
+    for (method, path, sls) in [
+        ("lockf", "/var/lib/apt/lists/lock", "demo-app: {pkg.installed: []}"),
+        ("lockf", "/var/lib/dpkg/lock-frontend", "demo-app: {pkg.held: []}"),
+        ("lockf", "/var/lib/dpkg/lock", "demo-app: {pkg.unheld: []}"),
+        ("lockf", "/var/lib/dpkg/lock-frontend", "demo-app: {pkg.removed: []}"),
+        ("lockf", "/var/cache/apt/archives/lock", "demo-app: {pkg.latest: []}"),
+        ("lockf", "/var/lib/dpkg/lock", "demo-app: {pkg.purged: []}"),
+        ("flock", "/var/cache/debconf/config.dat", "demo-asks: {pkg.installed: []}"),
+        ("flock", "/var/cache/debconf/templates.dat", answer),
+    ] {
+        host.apply_behind_lock(method, path, sls, "").expect("changed:");
+    }
+    assert_eq!(installed(&host), "ii demo-asks 1.0");
+}
+
+fn a_script_that_complains_of_a_lock_fails_without_a_long_wait(image: Image) {
+    let host = TestHost::boot_image(image);
+    host.write("/srv/extra/demo-nested/DEBIAN/postinst", "#!/bin/sh\napt-get install -y cron\n");
+    host.sh(&format!("chmod +x /srv/extra/*/DEBIAN/postinst; make-deb demo-nested 1.0; {USE_REPOSITORY}"));
+    host.apply("demo-nested: {pkg.installed: []}").expect("failed: Problem encountered installing package(s)");
+}
+
+fn holds_outlast_waiting_and_failure(image: Image) {
+    let host = TestHost::boot_image(image);
+    host.sh(&format!(
+        "make-deb demo-lib 1.0; make-deb demo-lib 2.0; make-deb demo-app 1.0; make-deb demo-app 2.0
+        make-deb demo-app 3.0 'Depends: demo-lib (>= 2.0)'; make-deb demo-app 4.0 'Conflicts: demo-lib'
+        dpkg -i /srv/debs/*_1.0.deb; apt-mark hold demo-app demo-lib; {USE_REPOSITORY}"
+    ));
+    let version = |version: &str| format!("demo-app: {{pkg.installed: [version: '{version}']}}");
+    let is_held = "apt-mark showhold | grep -q demo-app";
+    host.apply_behind_lock("lockf", "/var/cache/apt/archives/lock", &version("2.0"), is_held).expect("changed:");
+    assert_eq!(installed(&host), "hi demo-app 2.0\nhi demo-lib 1.0");
+
+    // These would have to change the other held package.
+    host.apply(&version("3.0")).expect("failed:");
+    host.apply(&version("4.0")).expect("failed:");
+    assert_eq!(installed(&host), "hi demo-app 2.0\nhi demo-lib 1.0");
+
+    // The hold comes back even if Natron is killed in the middle, and the package's script fails.
+    host.write("/srv/extra/demo-app/DEBIAN/postinst", "#!/bin/sh\nkill -9 $(cat /run/natron.pid)\nexit 1\n");
+    host.sh("chmod +x /srv/extra/*/DEBIAN/postinst; make-deb demo-app 5.0; apt-get update
+        sh -c 'echo $$ >/run/natron.pid; exec natron-call --local pkg.install demo-app version=5.0' || true");
+    host.wait_until("! pgrep -x apt-get");
+    assert_eq!(installed(&host), "hF demo-app 5.0\nhi demo-lib 1.0");
+    host.apply(&version("2.0")).expect("changed:");
+    assert_eq!(installed(&host), "hi demo-app 2.0\nhi demo-lib 1.0");
 }
 
 fn a_run_asks_dpkg_once_and_refreshes_once(image: Image) {
@@ -142,8 +185,11 @@ fn debconf_answers_are_set_and_passwords_not_shown(image: Image) {
     host.apply(sls).expect_no_change();
 }
 
-fn a_key_comes_from_a_key_server_and_goes_with_its_repository(image: Image) {
-    let host = TestHost::boot_image(image);
+/// Only Debian 12 still has `apt-key`.
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn a_key_comes_from_a_key_server_and_goes_with_its_repository() {
+    let host = TestHost::boot_image(Image::Debian12);
     // A key server answers every look-up at this path.
     host.sh("make-deb demo-app 1.0; mkdir -p /srv/keys/pks; cd /srv/debs
         gpg --batch --passphrase '' --quick-generate-key nobody@example.com ed25519

@@ -40,7 +40,7 @@ impl Image {
     }
 }
 
-/// Makes a test of each function for each image, such as `apt::debian13::a_held_lock_is_waited_for`.
+/// Makes a test of each function for each image, such as `apt::debian13::every_lock_is_waited_for`.
 macro_rules! test_on {
     ($($module:ident: $image:ident),+ => $tests:tt) => {
         $(mod $module {
@@ -78,7 +78,8 @@ impl TestHost {
         host.write("/etc/salt/master", "interface: 127.0.0.1\n");
         host.write("/usr/local/sbin/make-deb", include_str!("scripts/make-deb"));
         host.write("/usr/local/sbin/make-rpm", include_str!("scripts/make-rpm"));
-        host.sh("chmod +x /usr/local/sbin/make-*; mkdir -p /srv/salt /srv/pillar");
+        host.write("/usr/local/sbin/hold-lock", include_str!("scripts/hold-lock"));
+        host.sh("chmod +x /usr/local/sbin/*; mkdir -p /srv/salt /srv/pillar");
         host
     }
 

@@ -3,9 +3,11 @@
 //! They need root: `cargo test --test systemd -- --ignored`.
 
 mod apt;
+mod apt_sources;
 mod dnf;
 mod fleet;
 mod host;
+mod login;
 mod packages;
 mod services;
 mod states;

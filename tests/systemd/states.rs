@@ -61,8 +61,28 @@ impl TestHost {
         self.run_sls(sls, "test=True")
     }
 
-    fn run_sls(&self, sls: &str, options: &str) -> Run {
+    /// Applies states while another program holds a lock by `lockf` or `flock`. That one lets go once Natron says that
+    /// it waits, and the shell script `meanwhile` has succeeded.
+    #[track_caller]
+    pub fn apply_behind_lock(&self, method: &str, path: &str, sls: &str, meanwhile: &str) -> Run {
+        self.sh(&format!("rm -f /run/lock-is-held /run/said; systemd-run --unit holder hold-lock {method} {path}"));
+        self.wait_until("test -e /run/lock-is-held");
+        self.write_sls(sls);
+        Run::parse(&self.sh(&format!(
+            "natron-call --local --out=json state.apply case 2>/run/said & run=$!
+            until grep -qs 'waiting for the lock on {path},' /run/said; do kill -0 $run; sleep 0.1; done
+            {meanwhile}
+            systemctl stop holder
+            wait $run || true"
+        )))
+    }
+
+    fn write_sls(&self, sls: &str) {
         self.write("/srv/salt/case.sls", &sls.lines().map(|line| format!("{}\n", line.trim())).collect::<String>());
+    }
+
+    fn run_sls(&self, sls: &str, options: &str) -> Run {
+        self.write_sls(sls);
         Run::parse(&self.sh(&format!("natron-call --local --out=json state.apply case {options} || true")))
     }
 

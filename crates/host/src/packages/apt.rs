@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use natron_value::{Map, Value};
 
-use super::{Inventory, Item, Offer, Options, Provider, Transaction, launcher, query_format, query_records};
-use crate::{Command, Host, HostError, HostResult, Output, View};
+use super::debconf;
+use super::locks::{Lock, when_unlocked};
+use super::{Inventory, Item, Offer, Options, Provider, Transaction, Upgrade, launcher, query_format, query_records};
+use crate::{Command, Host, HostError, HostResult, View};
 
 const UNATTENDED: [(&str, &str); 4] = [
     ("APT_LISTBUGS_FRONTEND", "none"),
@@ -16,7 +17,9 @@ const UNATTENDED: [(&str, &str); 4] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
     ("UCF_FORCE_CONFFOLD", "1"),
 ];
-const LOCK_PATIENCE: Duration = Duration::from_secs(30 * 60);
+const DPKG_LOCKS: [Lock; 2] = [Lock::Fcntl("/var/lib/dpkg/lock-frontend"), Lock::Fcntl("/var/lib/dpkg/lock")];
+const ARCHIVES_LOCK: Lock = Lock::Fcntl("/var/cache/apt/archives/lock");
+const LISTS_LOCK: Lock = Lock::Fcntl("/var/lib/apt/lists/lock");
 const LISTS: &str = "/var/lib/apt/lists";
 const DETAILS: [(&str, &str); 12] = [
     ("name", "${Package}"),
@@ -103,7 +106,7 @@ impl Provider for Apt {
         }
         let command = Command::tool("apt-get").args(["-q", "update"]).envs(options.environment.clone());
         let command = command.args(options.strict_refresh.then_some("-oAPT::Update::Error-Mode=any"));
-        Ok(parse_update(&when_unlocked(|| view.query(&command))?).into())
+        Ok(parse_update(&when_unlocked(&[LISTS_LOCK], || view.query(&command))?).into())
     }
 
     fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>> {
@@ -120,11 +123,15 @@ impl Provider for Apt {
         Ok(self.database(view)?.providers.get(name).cloned().unwrap_or_default())
     }
 
-    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, String>> {
+    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>> {
         let command = Command::tool("apt-get").args(default_release(options)).arg("--just-print");
         let plan = view.query(&command.arg(upgrade_verb(options)))?.checked()?;
         let steps = plan.lines().filter_map(|line| line.strip_prefix("Conf ")?.split_once(" ("));
-        Ok(steps.filter_map(|(name, rest)| Some((name.into(), rest.split_whitespace().next()?.into()))).collect())
+        let upgrade = |(name, rest): (&str, &str)| {
+            let version = rest.split_whitespace().next()?.to_owned();
+            Some((name.to_owned(), Upgrade { version, replaces: Vec::new() }))
+        };
+        Ok(steps.filter_map(upgrade).collect())
     }
 
     fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)> {
@@ -151,8 +158,11 @@ impl Provider for Apt {
             Transaction::Autoremove { purge: true } => (&["autoremove", "--purge"], &[]),
         };
         let command = launcher(host, "apt-get", options).envs(UNATTENDED).args(["-q", "-y"]).args(flags(options));
-        let command = command.args(default_release(options)).args(verb).arg("--").args(items.iter().map(argument));
-        when_unlocked(|| host.run(&command)).map(drop)
+        let command = command.args(default_release(options)).args(hold_flags(&options.held_targets)?);
+        let command = command.args(verb).arg("--").args(items.iter().map(argument));
+        // The scripts of packages use debconf.
+        let locks = [&DPKG_LOCKS[..], &[ARCHIVES_LOCK], &debconf::LOCKS].concat();
+        when_unlocked(&locks, || host.run(&command)).map(drop)
     }
 
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>> {
@@ -162,11 +172,16 @@ impl Provider for Apt {
     fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()> {
         let selection = format!("{name} {}\n", if hold { "hold" } else { "install" });
         let command = Command::tool("dpkg").arg("--set-selections").stdin(selection);
-        when_unlocked(|| host.run(&command)).map(drop)
+        when_unlocked(&DPKG_LOCKS, || host.run(&command)).map(drop)
     }
 
     fn owner(&self, view: &View, path: &str) -> HostResult<Option<String>> {
-        let found = view.query(&Command::tool("dpkg-query").args(["--search", "--", path]))?.stdout;
+        const NOT_FOUND: i32 = 1;
+        let answer = view.query(&Command::tool("dpkg-query").args(["--search", "--", path]))?;
+        if answer.code == NOT_FOUND {
+            return Ok(None);
+        }
+        let found = answer.checked()?;
         let line = found.lines().find(|line| !line.contains("diversion "));
         Ok(line.and_then(|line| line.split_once(':')).map(|(names, _)| names.to_owned()))
     }
@@ -192,23 +207,24 @@ impl Provider for Apt {
     }
 }
 
-/// Repeats a command for as long as it fails on a lock that another program holds.
+/// Adds one of Ubuntu's Launchpad archives, such as `ppa:owner/name`, and fetches its lists.
+pub fn add_ppa(host: &Host, archive: &str) -> HostResult<()> {
+    let command = Command::tool("add-apt-repository").args(["-y", archive]);
+    when_unlocked(&[LISTS_LOCK], || host.run(&command)).map(drop)
+}
+
+/// Lets apt change the held packages that it is asked for by name. It still leaves all other held ones alone.
 ///
-/// apt can wait by itself for dpkg's lock, but not for those on its lists and archives, and dpkg never waits.
-pub(super) fn when_unlocked(run: impl Fn() -> HostResult<Output>) -> HostResult<String> {
-    const SIGNS: [&str; 2] = ["Could not get lock", "locked by another process"];
-    let began = Instant::now();
-    let mut pause = Duration::from_millis(250);
-    loop {
-        let output = run()?;
-        let locked = !output.success() && SIGNS.iter().any(|sign| output.stderr.contains(sign));
-        if !locked || began.elapsed() > LOCK_PATIENCE {
-            return output.checked();
-        }
-        tracing::warn!("waiting for a lock: {}", output.stderr.lines().next().unwrap_or_default());
-        std::thread::sleep(pause);
-        pause = (pause * 2).min(Duration::from_secs(5));
+/// dpkg drops a hold as it unpacks the package. apt runs the hook before it lets go of dpkg's lock, even after a failure,
+/// so no other program finds the package unheld.
+fn hold_flags(held: &[String]) -> HostResult<Vec<String>> {
+    if held.is_empty() {
+        return Ok(Vec::new());
     }
+    let names =
+        shlex::try_join(held.iter().map(String::as_str)).map_err(|error| HostError::other(error.to_string()))?;
+    let hook = format!(r"printf '%s hold\n' {names} | dpkg --set-selections");
+    Ok(vec!["--allow-change-held-packages".to_owned(), format!("-oDPkg::Post-Invoke::={hook}")])
 }
 
 fn flags(options: &Options) -> impl Iterator<Item = &'static str> {
@@ -319,6 +335,7 @@ mod tests {
              100 file:/srv ./ Packages\n *** 2:9.0 500\n        100 /var/lib/dpkg/status\n     2:8 -1\n",
         );
         let versions = ["2:9.1", "2:9.0", "2:8"].map(String::from).into();
-        assert_eq!(offers, [("vim:i386".into(), Offer { versions, candidate: Some("2:9.0".into()) })].into());
+        let offer = Offer { versions, candidate: Some("2:9.0".into()), ..Offer::default() };
+        assert_eq!(offers, [("vim:i386".into(), offer)].into());
     }
 }

@@ -23,6 +23,11 @@ pub fn add_to_shared_keyring(host: &Host, key: Vec<u8>) -> HostResult<()> {
 }
 
 pub fn remove_from_shared_keyring(host: &Host, id: &str) -> HostResult<()> {
+    if !has_shared_keyring(host) {
+        return Err(HostError::other(format!(
+            "the key {id} was not removed: this host has no apt-key, so remove the key's file instead"
+        )));
+    }
     host.run_tool("apt-key", &["del", checked_id(id)?]).map(drop)
 }
 

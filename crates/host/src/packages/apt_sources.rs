@@ -1,18 +1,43 @@
 //! apt's lists of repositories, as one-line entries (`*.list`) and as deb822 stanzas (`*.sources`).
 //!
-//! An entry keeps its text until it is changed, so editing one leaves the rest of its file as it was.
+//! An edit changes only the lines and the fields that it is about.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::fs::Attributes;
+use super::config_text::{self, meaning};
+use super::deb822::{Stanza, is_separator};
+use crate::fs::lines;
 use crate::{Host, HostResult, View};
 
 pub const MAIN_FILE: &str = "/etc/apt/sources.list";
 pub const FOLDER: &str = "/etc/apt/sources.list.d";
 
-/// Options whose field in a stanza is not simply their capitalised name, or which is a list.
-const LIST_FIELDS: [(&str, &str); 3] = [("arch", "Architectures"), ("lang", "Languages"), ("target", "Targets")];
+/// The options that are lists, each with its field in a stanza. Any other field is its option's capitalised name.
+const LIST_FIELDS: [(&str, &str); 9] = [
+    ("arch", "Architectures"),
+    ("arch+", "Architectures-Add"),
+    ("arch-", "Architectures-Remove"),
+    ("lang", "Languages"),
+    ("lang+", "Languages-Add"),
+    ("lang-", "Languages-Remove"),
+    ("target", "Targets"),
+    ("target+", "Targets-Add"),
+    ("target-", "Targets-Remove"),
+];
+
+/// apt's words for yes and no, in any case.
+pub fn truth(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "yes" | "true" | "with" | "on" | "enable" => Some(true),
+        "no" | "false" | "without" | "off" | "disable" => Some(false),
+        number => match number.trim_start_matches("0x").parse::<i64>() {
+            Ok(0) => Some(false),
+            Ok(1) => Some(true),
+            _ => None,
+        },
+    }
+}
 
 /// A definition. One line has one type, URI and suite; a stanza stands for every combination of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,47 +80,57 @@ impl Source {
         })
     }
 
-    fn parse_stanza(text: &str) -> Option<Source> {
-        let mut source = Source::default();
-        let comments = text.lines().filter_map(|line| line.strip_prefix('#'));
-        source.comment = comments.collect::<Vec<_>>().join("\n#");
-        for (field, value) in fields(text) {
+    fn of_stanza(stanza: &Stanza) -> Option<Source> {
+        let mut source = Source { comment: stanza.comments().join("\n#"), ..Source::default() };
+        for (field, value) in stanza.fields() {
             let words = || value.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
             match field.to_ascii_lowercase().as_str() {
                 "types" => source.types = words(),
                 "uris" => source.uris = words(),
                 "suites" => source.suites = words(),
                 "components" => source.components = words(),
-                "enabled" => source.disabled = matches!(value.trim(), "no" | "false" | "off" | "0"),
-                option => {
-                    source.options.push(match LIST_FIELDS.iter().find(|(_, name)| name.eq_ignore_ascii_case(field)) {
-                        Some((option, _)) => ((*option).to_owned(), words().join(",")),
-                        None => (option.to_owned(), value),
-                    })
-                }
+                "enabled" => source.disabled = truth(value) == Some(false),
+                option => match LIST_FIELDS.iter().find(|(_, name)| name.eq_ignore_ascii_case(field)) {
+                    Some((option, _)) => source.set_option(option, &words().join(",")),
+                    None => source.set_option(option, value),
+                },
             }
         }
         (!source.is_empty()).then_some(source)
     }
 
-    fn to_stanza(&self) -> String {
-        let mut text = if self.comment.is_empty() { String::new() } else { format!("#{}\n", self.comment) };
+    /// The fields of its stanza.
+    fn fields(&self) -> Vec<(String, String)> {
         let lists =
             [("Types", &self.types), ("URIs", &self.uris), ("Suites", &self.suites), ("Components", &self.components)];
-        for (field, words) in lists.into_iter().filter(|(_, words)| !words.is_empty()) {
-            text += &format!("{field}: {}\n", words.join(" "));
-        }
+        let lists = lists.into_iter().filter(|(_, words)| !words.is_empty());
+        let mut fields: Vec<_> = lists.map(|(field, words)| (field.to_owned(), words.join(" "))).collect();
         if self.disabled {
-            text += "Enabled: no\n";
+            fields.push(("Enabled".to_owned(), "no".to_owned()));
         }
         for (option, value) in &self.options {
-            text += &match LIST_FIELDS.iter().find(|(name, _)| name == option) {
-                Some((_, field)) => format!("{field}: {}\n", value.replace(',', " ")),
-                None if value.starts_with('\n') => format!("{}:{value}\n", capitalised(option)),
-                None => format!("{}: {value}\n", capitalised(option)),
-            };
+            fields.push(match LIST_FIELDS.iter().find(|(name, _)| name == option) {
+                Some((_, field)) => ((*field).to_owned(), value.replace(',', " ")),
+                None => (capitalised(option), value.clone()),
+            });
         }
-        text
+        fields
+    }
+
+    /// Changes the fields of a stanza that say something else.
+    fn write_into(&self, stanza: &mut Stanza) {
+        let old = Source::of_stanza(stanza).unwrap_or_default();
+        if old.comment != self.comment {
+            stanza.set_comment(&self.comment);
+        }
+        let old_fields = old.fields();
+        let new_fields = self.fields();
+        for (name, _) in old_fields.iter().filter(|(name, _)| new_fields.iter().all(|(new, _)| new != name)) {
+            stanza.set(name, None);
+        }
+        for (name, value) in new_fields.iter().filter(|field| !old_fields.contains(field)) {
+            stanza.set(name, Some(value));
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -172,55 +207,62 @@ fn capitalised(option: &str) -> String {
         .collect()
 }
 
-/// A stanza's fields, each with its continuation lines.
-fn fields(stanza: &str) -> Vec<(&str, String)> {
-    let mut fields: Vec<(&str, String)> = Vec::new();
-    for line in stanza.lines().filter(|line| !line.starts_with('#')) {
-        match (line.starts_with([' ', '\t']), fields.last_mut()) {
-            (true, Some((_, value))) => *value += &format!("\n{line}"),
-            _ => fields.extend(line.split_once(':').map(|(field, value)| (field, value.trim().to_owned()))),
-        }
-    }
-    fields
-}
-
-/// A line or a paragraph, and what it defines.
+/// A line, or in a file of stanzas a paragraph or a gap, and what it defines.
 #[derive(Clone, Debug)]
 struct Entry {
-    text: String,
+    /// As they are in the file. New ones have no ending yet.
+    lines: Vec<String>,
     source: Option<Source>,
+}
+
+impl Entry {
+    fn gap() -> Entry {
+        Entry { lines: vec![String::new()], source: None }
+    }
+
+    fn is_gap(&self) -> bool {
+        self.lines.iter().all(|line| is_separator(line))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub path: PathBuf,
+    old_text: String,
     entries: Vec<Entry>,
+}
+
+/// apt passes over other files in its folder, such as `a.list.save` and `my repo.list`.
+fn is_read_by_apt(name: &str) -> bool {
+    let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-:.".contains(letter));
+    is_plain && !name.starts_with('.') && (name.ends_with(".list") || name.ends_with(".sources"))
 }
 
 impl SourceFile {
     /// The files that apt reads.
     pub fn all(view: &View) -> HostResult<Vec<SourceFile>> {
-        let parts = view.list_dir(FOLDER)?.into_iter().map(|name| Path::new(FOLDER).join(name));
-        let parts = parts.filter(|path| path.extension().is_some_and(|ending| ending == "list" || ending == "sources"));
+        let names = view.list_dir(FOLDER)?.into_iter().filter(|name| name.to_str().is_some_and(is_read_by_apt));
+        let parts = names.map(|name| Path::new(FOLDER).join(name));
         let paths = std::iter::once(MAIN_FILE.into()).chain(parts).filter(|path| view.is_file(path));
         paths.map(|path| SourceFile::read(view, &path)).collect()
     }
 
     /// A file that does not exist is empty.
     pub fn read(view: &View, path: &Path) -> HostResult<SourceFile> {
-        Ok(SourceFile::parse(path, &view.read_text(path)?.unwrap_or_default()))
+        Ok(SourceFile::parse(path, config_text::read(view, path)?))
     }
 
-    fn parse(path: &Path, text: &str) -> SourceFile {
-        let mut file = SourceFile { path: path.to_owned(), entries: Vec::new() };
-        let lines: Vec<_> = text.lines().collect();
+    fn parse(path: &Path, text: String) -> SourceFile {
+        let lines = lines::split(&text);
+        let mut file = SourceFile { path: path.to_owned(), old_text: text, entries: Vec::new() };
         let stanzas = file.has_stanzas();
-        for group in lines.chunk_by(|a, b| stanzas && a.trim().is_empty() == b.trim().is_empty()) {
-            let text = group.join("\n") + "\n";
-            let source = if stanzas { Source::parse_stanza(&text) } else { Source::parse_line(&text) };
-            if !(stanzas && text.trim().is_empty()) {
-                file.entries.push(Entry { text, source });
-            }
+        for group in lines.chunk_by(|a, b| stanzas && is_separator(a) == is_separator(b)) {
+            let source = if stanzas {
+                Source::of_stanza(&Stanza::parse(group))
+            } else {
+                Source::parse_line(&meaning(&group[0]))
+            };
+            file.entries.push(Entry { lines: group.to_vec(), source });
         }
         file
     }
@@ -229,42 +271,62 @@ impl SourceFile {
         self.path.extension().is_some_and(|ending| ending == "sources")
     }
 
-    /// Each definition with its position and its text.
-    pub fn sources(&self) -> impl Iterator<Item = (usize, &Source, &str)> {
-        let entries = self.entries.iter().enumerate();
-        entries.filter_map(|(position, entry)| Some((position, entry.source.as_ref()?, entry.text.trim())))
+    /// Whether it is in apt's folder under a name that apt passes over.
+    pub fn is_ignored(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        self.path.parent() == Some(Path::new(FOLDER)) && !is_read_by_apt(&name)
     }
 
-    /// Puts definitions in place of the one at a position.
+    /// Each definition with its position.
+    pub fn sources(&self) -> impl Iterator<Item = (usize, &Source)> {
+        self.entries.iter().enumerate().filter_map(|(position, entry)| Some((position, entry.source.as_ref()?)))
+    }
+
+    /// The first line of the definition at a position.
+    pub fn line(&self, position: usize) -> String {
+        meaning(&self.entries[position].lines[0]).trim().to_owned()
+    }
+
+    /// Puts definitions in place of the one at a position. The positions before it stay as they are.
     pub fn replace(&mut self, position: usize, sources: Vec<Source>) {
-        let entries: Vec<_> = sources.into_iter().map(|source| self.entry(source)).collect();
-        if position < self.entries.len() {
-            self.entries.splice(position..=position, entries);
+        let mut entries = Vec::new();
+        for source in sources {
+            entries.extend((self.has_stanzas() && !entries.is_empty()).then(Entry::gap));
+            entries.push(self.entry(source, &self.entries[position].lines));
         }
+        let takes_its_gap = entries.is_empty() && self.has_stanzas();
+        let end = if takes_its_gap { self.entries.len().min(position + 2) } else { position + 1 };
+        self.entries.splice(position..end, entries);
     }
 
     pub fn push(&mut self, mut source: Source) {
         if self.has_stanzas() {
             // Salt's order, so that both write the same file.
             source.options.sort_by_key(|(option, _)| (option != "trusted", option != "signed-by"));
+            let needs_gap = self.entries.last().is_some_and(|last| !last.is_gap());
+            self.entries.extend(needs_gap.then(Entry::gap));
         }
-        self.entries.push(self.entry(source));
+        self.entries.push(self.entry(source, &[]));
     }
 
     pub fn clear(&mut self) {
         self.entries.clear();
     }
 
-    fn entry(&self, source: Source) -> Entry {
-        Entry {
-            text: if self.has_stanzas() { source.to_stanza() } else { format!("{source}\n") },
-            source: Some(source),
-        }
+    fn entry(&self, source: Source, old_lines: &[String]) -> Entry {
+        let lines = if self.has_stanzas() {
+            let mut stanza = Stanza::parse(old_lines);
+            source.write_into(&mut stanza);
+            stanza.into_lines()
+        } else {
+            vec![source.to_string()]
+        };
+        Entry { lines, source: Some(source) }
     }
 
     fn text(&self) -> String {
-        let texts: Vec<_> = self.entries.iter().map(|entry| entry.text.as_str()).collect();
-        texts.join(if self.has_stanzas() { "\n" } else { "" })
+        let all: Vec<_> = self.entries.iter().flat_map(|entry| &entry.lines).collect();
+        lines::join(&all, &self.old_text)
     }
 
     /// Writes the file, or removes it if it is in apt's folder and defines nothing any more.
@@ -272,7 +334,7 @@ impl SourceFile {
         if self.path.starts_with(FOLDER) && self.sources().next().is_none() {
             host.remove(&self.path).map(drop)
         } else {
-            host.write_file(&self.path, self.text().as_bytes(), Attributes::KEEP)
+            config_text::write(host, &self.path, &self.text())
         }
     }
 }
@@ -305,12 +367,25 @@ mod tests {
         let key = "Signed-By:\n -----BEGIN\n .\n abc\n";
         let other = "# kept as it is\ntypes:  deb\nURIs: file:/b\nSuites: ./\n";
         let text = format!("Types: deb deb-src\nURIs: file:/a/\nSuites: old new\nComponents: main\n{key}\n\n{other}");
-        let mut file = SourceFile::parse(Path::new("a.sources"), &text);
+        let mut file = SourceFile::parse(Path::new("a.sources"), text);
         let unwanted = line("deb file:/a old main");
-        let (position, source, _) = file.sources().find(|(_, source, _)| source.overlaps(&unwanted)).unwrap();
+        let (position, source) = file.sources().find(|(_, source)| source.overlaps(&unwanted)).unwrap();
         file.replace(position, source.without(&unwanted));
         let stanza = |kind, suites| format!("Types: {kind}\nURIs: file:/a/\nSuites: {suites}\nComponents: main\n{key}");
-        assert_eq!(file.text(), format!("{}\n{}\n{other}", stanza("deb-src", "old new"), stanza("deb", "new")));
+        assert_eq!(file.text(), format!("{}\n{}\n\n{other}", stanza("deb-src", "old new"), stanza("deb", "new")));
+    }
+
+    #[test]
+    fn an_edit_changes_only_its_own_fields() {
+        let kept = "types : deb\r\n# why\r\nURIS: file:/a\r\n#file:/b\r\n file:/c\r\nSuites: ./\r\nX-Repolib-ID: a\r\n";
+        let mut file = SourceFile::parse(Path::new("a.sources"), format!("{kept}enabled: No"));
+        let mut source = file.sources().next().unwrap().1.clone();
+        assert_eq!(source.uris, ["file:/a", "file:/c"]);
+        assert!(source.disabled);
+        source.disabled = false;
+        source.set_option("arch+", "i386,armhf");
+        file.replace(0, vec![source]);
+        assert_eq!(file.text(), format!("{kept}Architectures-Add: i386 armhf\r\n"));
     }
 
     #[test]

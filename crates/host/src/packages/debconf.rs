@@ -2,8 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::apt::when_unlocked;
+use super::locks::{Lock, when_unlocked};
 use crate::{Command, Host, HostError, HostResult, View};
+
+pub(super) const LOCKS: [Lock; 3] = [
+    Lock::Flock("/var/cache/debconf/config.dat"),
+    Lock::Flock("/var/cache/debconf/passwords.dat"),
+    Lock::Flock("/var/cache/debconf/templates.dat"),
+];
 
 /// It has no `Debug`, since the value may be a password.
 #[derive(Clone, PartialEq, Eq)]
@@ -44,7 +50,7 @@ pub fn set(host: &Host, package: &str, answer: &Answer) -> HostResult<()> {
 /// Takes the text of a preseed file.
 pub fn set_selections(host: &Host, selections: Vec<u8>) -> HostResult<()> {
     let command = Command::tool("debconf-set-selections").stdin(selections);
-    when_unlocked(|| {
+    when_unlocked(&LOCKS, || {
         let mut output = host.run(&command)?;
         // It exits 0 after skipping a line that it does not understand.
         if output.success() && output.stderr.contains("skipping line") {

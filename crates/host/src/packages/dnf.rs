@@ -6,13 +6,28 @@ use std::path::Path;
 
 use natron_value::{Map, Value};
 
-use super::{Inventory, Item, Offer, Options, Provider, Transaction, Versions, launcher, query_format, query_records};
+use super::locks::{Lock, when_unlocked};
+use super::rpm_architectures::{is_architecture, is_native};
+use super::{
+    Inventory, Item, Obsoleter, Offer, Options, Provider, Transaction, Upgrade, Versions, dnf_listings, launcher,
+    query_format, query_records, yum_repos,
+};
 use crate::{Command, Host, HostError, HostResult, View};
 
 /// Understood by rpm and by `dnf repoquery`.
 const IDENTITY: &str = "%{name} %{epoch} %{version} %{release} %{arch}\n";
-const ARCHITECTURES: [&str; 10] =
-    ["x86_64", "i386", "i486", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "s390x", "riscv64"];
+/// dnf 4 waits for its own locks unless its config says otherwise.
+const WAIT_FOR_LOCKS: &str = "--setopt=exit_on_lock=False";
+/// No dnf waits for rpm's lock, which is in one of two places, and some releases of dnf 5 do not for their own.
+const LOCKS: [Lock; 3] = [
+    Lock::Fcntl("/var/lib/rpm/.rpm.lock"),
+    Lock::Fcntl("/usr/lib/sysimage/rpm/.rpm.lock"),
+    Lock::Fcntl("/run/dnf/rpmtransaction.lock"),
+];
+/// dnf 5 does not know `all`, and its own `*` would lift every hold too. So the repositories' lists are emptied.
+const NO_EXCLUDES: [&str; 3] =
+    ["--setopt=disable_excludes=all,main", "--setopt=*.excludepkgs=", "--setopt=*.includepkgs="];
+const NO_REPOSITORIES: &str = "--disablerepo=*";
 const DETAILS: [(&str, &str); 17] = [
     ("name", "%{name}"),
     ("epoch", "%{epoch}"),
@@ -39,70 +54,128 @@ pub struct Dnf {
 }
 
 /// The names in the versionlock plugin's list.
-struct Locks(BTreeSet<String>);
+struct Held(BTreeSet<String>);
 
 impl Dnf {
-    /// Reads lines of [`IDENTITY`].
+    /// Reads a line of [`IDENTITY`] as a name and a version.
+    fn parse_identity(&self, line: &str) -> Option<(String, String)> {
+        let [name, epoch, version, release, arch] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let epoch = if matches!(epoch, "(none)" | "0") { String::new() } else { format!("{epoch}:") };
+        Some((self.normalise(&format!("{name}.{arch}")).to_owned(), format!("{epoch}{version}-{release}")))
+    }
+
     fn parse_versions(&self, listing: &str) -> Versions {
         let mut found = Versions::new();
-        for line in listing.lines() {
-            let [name, epoch, version, release, arch] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
-            let epoch = if matches!(epoch, "(none)" | "0") { String::new() } else { format!("{epoch}:") };
-            let versions = found.entry(self.normalise(&format!("{name}.{arch}")).to_owned()).or_default();
-            versions.push(format!("{epoch}{version}-{release}"));
+        for (name, version) in listing.lines().filter_map(|line| self.parse_identity(line)) {
+            found.entry(name).or_default().push(version);
         }
         found
     }
 
-    fn repoquery(&self, view: &View, filter: &[&str], names: &[&str], options: &Options) -> HostResult<Versions> {
-        let command = quiet_dnf(options).args(["repoquery", "--queryformat", IDENTITY]).args(filter);
-        Ok(self.parse_versions(&view.query(&command.args(checked_names(names)?))?.checked()?))
+    fn installed(&self, view: &View) -> HostResult<Versions> {
+        let listing = view.query_tool("rpm", &["-qa", "--nodigest", "--nosignature", "--queryformat", IDENTITY])?;
+        Ok(self.parse_versions(&listing))
+    }
+
+    /// dnf 5's `install` leaves an installed package as it is, unless a version is named.
+    fn install_or_upgrade(&self, host: &Host, items: &[Item], options: &Options) -> HostResult<()> {
+        let installed = self.installed(host)?;
+        let is_upgrade =
+            |item: &Item| matches!(item, Item::Named { name, version: None } if installed.contains_key(name));
+        let (to_upgrade, to_install): (Vec<_>, Vec<_>) = items.iter().cloned().partition(is_upgrade);
+        // Upgrades go last, since they may bring a package that obsoletes one of the new ones.
+        for (verb, items) in [("install", to_install), ("upgrade", to_upgrade)] {
+            if !items.is_empty() {
+                transact(host, &[verb, "--best", "--allowerasing"], &items, options)?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Provider for Dnf {
     fn normalise<'n>(&self, name: &'n str) -> &'n str {
-        let is_implied = |suffix: &str| suffix == "noarch" || suffix == self.architecture;
+        let is_implied = |suffix: &str| is_native(suffix, &self.architecture);
         name.rsplit_once('.').filter(|(_, suffix)| is_implied(suffix)).map_or(name, |(bare, _)| bare)
     }
 
     fn repository_folder(&self) -> &'static Path {
-        Path::new(super::yum_repos::FOLDER)
+        Path::new(yum_repos::FOLDER)
     }
 
     fn inventory(&self, view: &View) -> HostResult<Inventory> {
-        let listing = view.query_tool("rpm", &["-qa", "--nodigest", "--nosignature", "--queryformat", IDENTITY])?;
-        Ok(Inventory { installed: self.parse_versions(&listing), ..Inventory::default() })
+        Ok(Inventory { installed: self.installed(view)?, ..Inventory::default() })
     }
 
     /// `True` if there are upgrades, and otherwise `None`.
     fn refresh(&self, view: &View, options: &Options) -> HostResult<Value> {
-        const UPGRADES_AVAILABLE: i32 = 100;
-        view.query(&quiet_dnf(options).args(["clean", "expire-cache"]))?;
-        let check = view.query(&quiet_dnf(options).arg("check-update"))?;
-        if check.code == UPGRADES_AVAILABLE { Ok(true.into()) } else { check.checked().map(|_| Value::Null) }
+        Ok(check_update(view, quiet_dnf(options).arg("--refresh"))?.map_or(Value::Null, |_| true.into()))
     }
 
+    /// `repoquery` heeds excludes, but not priorities.
     fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>> {
-        let found = self.repoquery(view, &["--available"], names, options)?;
-        Ok(found.into_iter().map(|(name, versions)| (name, Offer { versions, candidate: None })).collect())
+        let listing = repoquery(view, &[], names, options)?;
+        let mut offers: BTreeMap<String, Offer> = BTreeMap::new();
+        for (repository, identity) in listing.lines().filter_map(|line| line.split_once(' ')) {
+            let Some((name, version)) = self.parse_identity(identity) else { continue };
+            let offer = offers.entry(name).or_default();
+            offer.repositories.entry(version.clone()).or_default().push(repository.to_owned());
+            offer.versions.push(version);
+        }
+        Ok(offers)
+    }
+
+    fn priorities(&self, view: &View, options: &Options) -> HostResult<Vec<(String, i32)>> {
+        let program = view.which("dnf").and_then(|path| view.real_path(path).ok());
+        if program.is_some_and(|path| path.ends_with("dnf5")) {
+            let dump = view.query(&quiet_dnf(options).arg("--dump-repo-config=*"))?.checked()?;
+            Ok(dnf_listings::priorities(&dump))
+        } else {
+            // Only a plugin of dnf 4 can print its settings.
+            yum_repos::priorities(view, &options.settings)
+        }
     }
 
     fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool> {
-        Ok(!self.repoquery(view, &["--available", "--whatprovides"], &[name], options)?.is_empty())
+        Ok(!repoquery(view, &["--whatprovides"], &[name], options)?.trim().is_empty())
+    }
+
+    fn obsoleters_of(&self, view: &View, name: &str) -> HostResult<Vec<Obsoleter>> {
+        const FORMAT: &str = "[%{=name}.%{=arch} %{obsoletename} %{obsoleteflags:depflags} %{obsoleteversion}\n]";
+        let listing = rpm_search(view, "--whatobsoletes", name, FORMAT)?;
+        let obsoleter = |line: &str| {
+            let [package, obsoleted, versions] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
+            let versions = Some(versions.trim().to_owned()).filter(|versions| !versions.is_empty());
+            (obsoleted == name).then(|| Obsoleter { name: self.normalise(package).to_owned(), versions })
+        };
+        Ok(listing.lines().filter_map(obsoleter).collect())
     }
 
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
-        let command = Command::tool("rpm").args(["-q", "--queryformat", IDENTITY, "--whatprovides", "--", name]);
-        let answer = view.query(&command)?;
-        Ok(if answer.success() { self.parse_versions(&answer.stdout).into_keys().collect() } else { Vec::new() })
+        Ok(self.parse_versions(&rpm_search(view, "--whatprovides", name, IDENTITY)?).into_keys().collect())
     }
 
-    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, String>> {
-        let held = self.holds(view)?;
-        let found = self.repoquery(view, &["--upgrades", "--latest-limit=1"], &[], options)?;
-        let free = found.into_iter().filter(|(name, _)| !held.contains(name));
-        Ok(free.filter_map(|(name, mut versions)| Some((name, versions.pop()?))).collect())
+    /// `check-update` heeds priorities, excludes and holds. Which packages get replaced, only dnf's solver knows.
+    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>> {
+        let mut upgrades = BTreeMap::new();
+        for package in dnf_listings::updates(&check_update(view, quiet_dnf(options))?.unwrap_or_default()) {
+            let upgrade = Upgrade { version: package.version, replaces: Vec::new() };
+            upgrades.insert(self.normalise(&package.name).to_owned(), upgrade);
+        }
+
+        // Declining counts as a failure, so the exit code says nothing.
+        let declined = dnf(options).args(["--assumeno", "upgrade"]);
+        for (new, old) in dnf_listings::replacements(&view.query(&declined)?.stdout) {
+            let new_name = self.normalise(&new.name);
+            let old_name = self.normalise(&old.name);
+            if new_name != old_name {
+                upgrades.remove(old_name);
+                let upgrade = upgrades.entry(new_name.to_owned()).or_default();
+                upgrade.version = new.version;
+                upgrade.replaces.push(old_name.to_owned());
+            }
+        }
+        Ok(upgrades)
     }
 
     fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)> {
@@ -113,38 +186,35 @@ impl Provider for Dnf {
     }
 
     fn apply(&self, host: &Host, transaction: Transaction, options: &Options) -> HostResult<()> {
-        let (verb, items): (&[&str], &[Item]) = match transaction {
-            Transaction::Install(items) => (&["install", "--best", "--allowerasing"], items),
-            Transaction::Reinstall(items) => (&["reinstall"], items),
-            Transaction::Remove(items) | Transaction::Purge(items) => (&["remove"], items),
-            Transaction::Upgrade(items) => (&["upgrade"], items),
-            Transaction::Autoremove { .. } => (&["autoremove"], &[]),
-        };
-        let flags = [(options.skip_verify, "--nogpgcheck"), (options.download_only, "--downloadonly")];
-        let flags = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag));
-        let arguments: Vec<_> = items.iter().map(argument).collect();
-        let command = launcher(host, "dnf", options).arg("-y").args(repository_flags(options)).args(verb).args(flags);
-        host.run(&command.args(checked_names(&arguments)?).merge_stderr(true))?.checked().map(drop)
+        match transaction {
+            Transaction::Install(items) => self.install_or_upgrade(host, items, options),
+            Transaction::Reinstall(items) => transact(host, &["reinstall"], items, options),
+            Transaction::Remove(items) | Transaction::Purge(items) => transact(host, &["remove"], items, options),
+            Transaction::Upgrade(items) => transact(host, &["upgrade"], items, options),
+            Transaction::Autoremove { .. } => transact(host, &["autoremove"], &[], options),
+        }
     }
 
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>> {
-        let locks = view.cached(|| {
-            let answer =
-                view.query(&Command::tool("dnf").args(["--quiet", "--disablerepo=*", "versionlock", "list"]))?;
+        let held = view.cached(|| {
+            let answer = view.query(&quiet_dnf(&Options::default()).args([NO_REPOSITORIES, "versionlock", "list"]))?;
             let no_plugin = answer.stderr.contains("No such command");
-            Ok::<_, HostError>(Locks(if no_plugin { BTreeSet::new() } else { parse_locks(&answer.checked()?) }))
+            let listing = if no_plugin { String::new() } else { answer.checked()? };
+            Ok::<_, HostError>(Held(dnf_listings::held_names(&listing)))
         })?;
-        Ok(locks.0.clone())
+        Ok(held.0.clone())
     }
 
     fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()> {
-        let command = Command::tool("dnf").args(["-y", "versionlock", if hold { "add" } else { "delete" }]);
+        // A repository that is down must not keep an installed package from being held again.
+        let needs_repositories = hold && !self.installed(host)?.contains_key(name);
+        let command = dnf(&Options::default()).args((!needs_repositories).then_some(NO_REPOSITORIES));
+        let command = command.args(["-y", "versionlock", if hold { "add" } else { "delete" }]);
         host.run(&command.args(checked_names(&[name])?))?.checked().map(drop)
     }
 
     fn owner(&self, view: &View, path: &str) -> HostResult<Option<String>> {
-        let answer = view.query(&Command::tool("rpm").args(["-qf", "--queryformat", "%{name}\n", "--", path]))?;
-        Ok(answer.stdout.lines().next().filter(|_| answer.success()).map(str::to_owned))
+        Ok(rpm_search(view, "--file", path, "%{name}\n")?.lines().next().map(str::to_owned))
     }
 
     fn files(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
@@ -161,19 +231,58 @@ impl Provider for Dnf {
     }
 }
 
-fn quiet_dnf(options: &Options) -> Command {
-    Command::tool("dnf").envs(options.environment.clone()).args(["--quiet", "-y"]).args(repository_flags(options))
+/// Describes the installed packages that a search finds. rpm has one exit code for finding none and for failing.
+fn rpm_search(view: &View, search: &str, subject: &str, format: &str) -> HostResult<String> {
+    let answer = view.query(&Command::tool("rpm").args(["-q", "--queryformat", format, search, "--", subject]))?;
+    let is_failure = |line: &str| line.starts_with("error: ") && !line.starts_with("error: file ");
+    if answer.success() || answer.stderr.lines().any(is_failure) { answer.checked() } else { Ok(String::new()) }
 }
 
-fn repository_flags(options: &Options) -> Vec<String> {
-    let mut flags = Vec::new();
+fn dnf(options: &Options) -> Command {
+    Command::tool("dnf").envs(options.environment.clone()).args(common_flags(options))
+}
+
+fn quiet_dnf(options: &Options) -> Command {
+    dnf(options).args(["--quiet", "-y"])
+}
+
+/// A line for each package on offer: the id of its repository, and its [`IDENTITY`].
+fn repoquery(view: &View, filter: &[&str], names: &[&str], options: &Options) -> HostResult<String> {
+    let format = format!("%{{repoid}} {IDENTITY}");
+    let command = quiet_dnf(options).args(["repoquery", "--available", "--queryformat", &format]).args(filter);
+    view.query(&command.args(checked_names(names)?))?.checked()
+}
+
+/// dnf's list of upgrades, or `None` if it has none.
+fn check_update(view: &View, dnf: Command) -> HostResult<Option<String>> {
+    const UPGRADES_AVAILABLE: i32 = 100;
+    let check = view.query(&dnf.arg("check-update"))?;
+    if check.code == UPGRADES_AVAILABLE { Ok(Some(check.stdout)) } else { check.checked().map(|_| None) }
+}
+
+fn transact(host: &Host, verb: &[&str], items: &[Item], options: &Options) -> HostResult<()> {
+    let flags = [(options.skip_verify, "--nogpgcheck"), (options.download_only, "--downloadonly")];
+    let flags = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag));
+    let arguments: Vec<_> = items.iter().map(argument).collect();
+    let command = launcher(host, "dnf", options).arg("-y").args(common_flags(options)).args(verb).args(flags);
+    let command = command.args(checked_names(&arguments)?).merge_stderr(true);
+    when_unlocked(&LOCKS, || host.run(&command)).map(drop)
+}
+
+fn common_flags(options: &Options) -> Vec<String> {
+    let mut flags = vec![WAIT_FOR_LOCKS.to_owned(), "--setopt=color=never".to_owned()];
     if let Some(only) = &options.from_repo {
-        flags.extend(["--disablerepo=*".to_owned(), format!("--enablerepo={only}")]);
+        flags.extend([NO_REPOSITORIES.to_owned(), format!("--enablerepo={only}")]);
     } else {
         flags.extend(options.disable_repos.iter().map(|repo| format!("--disablerepo={repo}")));
         flags.extend(options.enable_repos.iter().map(|repo| format!("--enablerepo={repo}")));
     }
-    flags.extend(options.disable_excludes.iter().map(|scope| format!("--disableexcludes={scope}")));
+    // dnf 5 has no `--disableexcludes`, only the setting.
+    match options.disable_excludes.as_deref() {
+        Some("all" | "*") => flags.extend(NO_EXCLUDES.map(str::to_owned)),
+        Some(scope) => flags.push(format!("--setopt=disable_excludes={scope}")),
+        None => {}
+    }
     flags.extend(options.recommends.map(|wanted| format!("--setopt=install_weak_deps={wanted}")));
     flags.extend(options.settings.iter().map(|setting| format!("--setopt={setting}")));
     flags
@@ -190,22 +299,12 @@ fn checked_names<N: AsRef<std::ffi::OsStr>>(names: &[N]) -> HostResult<&[N]> {
 fn argument(item: &Item) -> OsString {
     match item {
         Item::Named { name, version: Some(version) } => match name.rsplit_once('.') {
-            Some((bare, arch)) if ARCHITECTURES.contains(&arch) => format!("{bare}-{version}.{arch}").into(),
+            Some((bare, arch)) if is_architecture(arch) => format!("{bare}-{version}.{arch}").into(),
             _ => format!("{name}-{version}").into(),
         },
         Item::Named { name, version: None } => name.into(),
         Item::File(path) => path.into(),
     }
-}
-
-/// dnf 4 prints `name-0:1.0-1.*`, and dnf 5 `Package name: name`.
-fn parse_locks(listing: &str) -> BTreeSet<String> {
-    let name = |line: &str| {
-        let is_entry = !line.contains(' ') && !line.starts_with(['#', '!']);
-        let from_entry = || line.rsplitn(3, '-').nth(2).filter(|_| is_entry);
-        line.strip_prefix("Package name: ").or_else(from_entry).map(str::to_owned)
-    };
-    listing.lines().filter_map(name).collect()
 }
 
 #[cfg(test)]
@@ -220,12 +319,5 @@ mod tests {
         assert_eq!(shown, ["glibc.i686 2.34-6", "python3.11 3.11.2-1.el9", "vim 2:8.2-20"]);
         let item = Item::Named { name: "glibc.i686".into(), version: Some("2.34-6".into()) };
         assert_eq!(argument(&item), "glibc-2.34-6.i686");
-    }
-
-    #[test]
-    fn locks_of_both_generations_are_read() {
-        let listing =
-            "demo-app-0:1.0-1.el9.*\n!excluded-0:1-1.*\n# Added on 2024-01-02\nPackage name: vim\nevr = 9-1\n";
-        assert_eq!(parse_locks(listing), ["demo-app", "vim"].map(String::from).into());
     }
 }

@@ -5,15 +5,20 @@
 mod apt;
 pub mod apt_keys;
 pub mod apt_sources;
+mod config_text;
+mod deb822;
 pub mod debconf;
 mod dnf;
+mod dnf_listings;
+mod locks;
+mod rpm_architectures;
 pub mod yum_repos;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use apt::Apt;
+pub use apt::{Apt, add_ppa};
 pub use dnf::Dnf;
 use natron_value::{Map, Value};
 
@@ -37,6 +42,26 @@ pub struct Offer {
     pub versions: Vec<String>,
     /// The version that the package manager would pick, where that need not be the newest.
     pub candidate: Option<String>,
+    /// dnf: the priority of the best repository that has each version. The lowest number wins, whatever the version.
+    pub priorities: BTreeMap<String, i32>,
+    /// dnf: the ids of the repositories that have each version.
+    pub repositories: BTreeMap<String, Vec<String>>,
+}
+
+/// What upgrading brings of one package.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Upgrade {
+    pub version: String,
+    /// The installed packages of other names that it obsoletes.
+    pub replaces: Vec<String>,
+}
+
+/// An installed package that takes the place of one with another name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obsoleter {
+    pub name: String,
+    /// The versions that it obsoletes, such as `< 2.0`. `None` stands for all.
+    pub versions: Option<String>,
 }
 
 /// One thing to install.
@@ -81,6 +106,8 @@ pub struct Options {
     /// A refresh fails on a repository that cannot be reached, instead of keeping its old list.
     pub strict_refresh: bool,
     pub environment: Vec<(String, String)>,
+    /// apt: held packages that the transaction may change. They are held again as it ends.
+    pub held_targets: Vec<String>,
     /// Stays in the control group of Natron's own service.
     pub no_scope: bool,
 }
@@ -107,8 +134,18 @@ pub trait Provider {
     /// The installed packages that provide a virtual package or a capability.
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>>;
 
-    /// The version that an upgrade would bring, by package.
-    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, String>>;
+    /// dnf: patterns for the ids of repositories, each with a priority. The first that matches counts.
+    fn priorities(&self, _view: &View, _options: &Options) -> HostResult<Vec<(String, i32)>> {
+        Ok(Vec::new())
+    }
+
+    /// dnf: the installed packages that obsolete a name.
+    fn obsoleters_of(&self, _view: &View, _name: &str) -> HostResult<Vec<Obsoleter>> {
+        Ok(Vec::new())
+    }
+
+    /// What an upgrade would bring, by package.
+    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>>;
 
     /// The name and the version of the package in a file.
     fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)>;

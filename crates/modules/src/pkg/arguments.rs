@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use natron_model::{CallError, CallResult, FromArgument};
 use natron_value::Value;
+use natron_value::yaml::Spelling;
 
 use super::Packages;
 
@@ -87,7 +88,8 @@ pub struct Wanted {
 impl Wanted {
     /// `name=version` counts as a name with a version.
     pub fn new(name: &str, version: Option<&str>) -> Wanted {
-        let version = version.map(str::trim).filter(|version| !matches!(*version, "" | "False"));
+        let version =
+            version.map(str::trim).filter(|version| !version.is_empty() && !version.eq_ignore_ascii_case("false"));
         let joined = name.split_once('=').filter(|_| version.is_none() && !name.contains(' '));
         let (name, version) = joined.map_or((name, version), |(name, version)| (name, Some(version)));
         Wanted { name: name.to_owned(), version: version.map(str::to_owned), source: None }
@@ -108,6 +110,7 @@ pub struct PackageList(pub Vec<Wanted>);
 
 impl FromArgument for PackageList {
     const EXPECTS: &'static str = "a list of names, or of `name: version` pairs";
+    const SPELLING: Spelling = Spelling::Scalars;
 
     fn from_value(value: Value) -> Result<Self, String> {
         let mut list = Vec::new();

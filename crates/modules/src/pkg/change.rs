@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use natron_host::packages::{Inventory, Item, Transaction, Versions};
+use natron_host::packages::{Inventory, Item, Options, Transaction, Versions};
 use natron_host::{Host, HostError};
 use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value, map};
@@ -50,24 +50,32 @@ struct Order {
     install: Vec<Item>,
     reinstall: Vec<Item>,
     reinstalled_names: Vec<String>,
-    /// Held packages to release for the time being.
-    release: Vec<String>,
+    /// Held packages that are to change all the same.
+    held: Vec<String>,
     errors: Vec<String>,
 }
 
 impl Packages<'_> {
     pub fn install(&self, host: &Host, wanted: &[Wanted], how: Installation) -> CallResult<Done> {
         let before = self.inventory()?;
-        let Order { install, reinstall, reinstalled_names, release, mut errors } = self.order(host, wanted, how)?;
+        let Order { install, reinstall, reinstalled_names, held, mut errors } = self.order(host, wanted, how)?;
+        // No error may end this part early, since the holds have to come back.
         let mut note = |result: Result<(), HostError>| errors.extend(result.err().map(tool_message));
-        release.iter().for_each(|name| note(self.provider.set_hold(host, name, false)));
+        if self.manager == Manager::Dnf {
+            held.iter().for_each(|name| note(self.provider.set_hold(host, name, false)));
+        }
+        let options = Options { held_targets: held.clone(), ..self.options.clone() };
         if !install.is_empty() {
-            note(self.provider.apply(host, Transaction::Install(&install), &self.options));
+            note(self.provider.apply(host, Transaction::Install(&install), &options));
         }
         if !reinstall.is_empty() {
-            note(self.provider.apply(host, Transaction::Reinstall(&reinstall), &self.options));
+            note(self.provider.apply(host, Transaction::Reinstall(&reinstall), &options));
         }
-        release.iter().for_each(|name| note(self.provider.set_hold(host, name, true)));
+        for name in &held {
+            if let Err(error) = self.hold_again(host, name) {
+                errors.push(format!("Package {name} is no longer held: {}", tool_message(error)));
+            }
+        }
 
         let mut changes = differences(&before.installed, &self.inventory()?.installed);
         for name in reinstalled_names.iter().filter(|_| errors.is_empty()) {
@@ -75,6 +83,11 @@ impl Packages<'_> {
             changes.get_or_insert_with(name, || map! { "old" => &version, "new" => &version }.into());
         }
         Ok(Done::new(changes, "installing", &errors))
+    }
+
+    fn hold_again(&self, host: &Host, name: &str) -> Result<(), HostError> {
+        let is_held = self.provider.holds(host).is_ok_and(|held| held.contains(name));
+        if is_held { Ok(()) } else { self.provider.set_hold(host, name, true) }
     }
 
     fn order(&self, host: &Host, wanted: &[Wanted], how: Installation) -> CallResult<Order> {
@@ -97,7 +110,8 @@ impl Packages<'_> {
                     let requirement = Requirement::parse(text, self.manager, how.ignore_epoch)?;
                     // An exact version that is not on offer is left to the package manager, which may know better.
                     let exact = requirement.is_exact().then(|| text.trim_start_matches('=').to_owned());
-                    let Some(version) = requirement.first_of(available).cloned().or(exact) else {
+                    let best = offers.get(name).and_then(|offer| requirement.best_of(offer));
+                    let Some(version) = best.cloned().or(exact) else {
                         let available = if available.is_empty() { "None".to_owned() } else { available.join(", ") };
                         let asked = Wanted::new(name, Some(text)).label();
                         order
@@ -123,14 +137,16 @@ impl Packages<'_> {
         how: Installation,
     ) -> CallResult<()> {
         let had = self.installed_versions(name)?;
-        if !had.is_empty() && self.provider.holds(self.view)?.contains(name) {
+        // dpkg also holds a package that is only half installed.
+        let may_be_held = self.manager == Manager::Apt || !had.is_empty();
+        if may_be_held && self.provider.holds(self.view)?.contains(name) {
             if self.manager == Manager::Dnf && !how.update_holds {
                 order
                     .errors
                     .push(format!("Package {name} is held. Set 'update_holds' to True to change it all the same."));
                 return Ok(());
             }
-            order.release.push(name.to_owned());
+            order.held.push(name.to_owned());
         }
         if how.reinstall && !had.is_empty() && version.is_none_or(|version| had.contains(&version)) {
             order.reinstall.push(item);

@@ -8,15 +8,16 @@ mod queries;
 pub mod repo;
 mod requirement;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use arguments::{PackageFiles, PackageList, Wanted};
 pub use change::{Done, Installation};
 pub use hold::HoldChange;
+use natron_host::packages::yum_repos::DEFAULT_PRIORITY;
 use natron_host::packages::{Apt, Dnf, Inventory, Offer, Options, Provider};
 use natron_host::{AtPath, View};
-use natron_model::{CallError, CallResult, Minion, Registry, version};
+use natron_model::{CallError, CallResult, Minion, Registry, glob, version};
 use natron_value::Value;
 pub use requirement::Requirement;
 
@@ -116,11 +117,59 @@ impl<'a> Packages<'a> {
         for offer in offers.values_mut() {
             self.sort(&mut offer.versions);
             offer.versions.reverse();
-            if self.manager == Manager::Dnf {
-                offer.candidate = offer.versions.first().cloned();
-            }
+        }
+        if self.manager == Manager::Dnf {
+            self.choose_by_priority(&mut offers)?;
         }
         Ok(offers)
+    }
+
+    /// dnf takes the newest version among the repositories of the best priority that have a package.
+    fn choose_by_priority(&self, offers: &mut BTreeMap<String, Offer>) -> CallResult<()> {
+        let has_choice = |offer: &Offer| BTreeSet::from_iter(offer.repositories.values().flatten()).len() > 1;
+        let rules = if offers.values().any(has_choice) {
+            self.provider.priorities(self.view, &self.options)?
+        } else {
+            Vec::new()
+        };
+        let priority_of = |id: &String| {
+            let rule = rules.iter().find(|(pattern, _)| glob::matches(pattern, id));
+            rule.map_or(DEFAULT_PRIORITY, |(_, priority)| *priority)
+        };
+        for offer in offers.values_mut() {
+            for (version, ids) in &offer.repositories {
+                let best = ids.iter().map(priority_of).min().unwrap_or(DEFAULT_PRIORITY);
+                offer.priorities.insert(version.clone(), best);
+            }
+            offer.candidate = offer.versions.iter().min_by_key(|version| offer.priorities.get(*version)).cloned();
+        }
+        Ok(())
+    }
+
+    /// The installed package that has taken the place of a missing one, so that dnf would not install that again.
+    pub fn successor(&self, name: &str) -> CallResult<Option<String>> {
+        if !self.installed_versions(name)?.is_empty() {
+            return Ok(None);
+        }
+        let obsoleters = self.provider.obsoleters_of(self.view, name)?;
+        if obsoleters.is_empty() {
+            return Ok(None);
+        }
+        let candidate = self.offers(&[name])?.remove(name).and_then(|offer| offer.candidate);
+        for obsoleter in obsoleters {
+            let has_replaced = match (&candidate, &obsoleter.versions) {
+                (Some(candidate), Some(versions)) => {
+                    Requirement::parse(versions, self.manager, Some(false))?.is_met_by(candidate)
+                }
+                (Some(_), None) => true,
+                // A package that was retired is obsoleted too, but by one that does not provide it.
+                (None, _) => self.provider.providers_of(self.view, name)?.contains(&obsoleter.name),
+            };
+            if has_replaced {
+                return Ok(Some(obsoleter.name));
+            }
+        }
+        Ok(None)
     }
 
     /// The version that installing would bring, for each name that is missing or behind.

@@ -179,7 +179,8 @@ fn list_upgrades(Context { host, minion }: &Context, args: ListUpgrades) -> Call
     let mut packages = args.packages(host, &**minion)?;
     packages.options.dist_upgrade = args.dist_upgrade;
     packages.refresh_if(Some(args.refresh))?;
-    Ok(packages.provider.upgrades(host, &packages.options)?.into_iter().collect())
+    let upgrades = packages.provider.upgrades(host, &packages.options)?;
+    Ok(upgrades.into_iter().map(|(name, upgrade)| (name, upgrade.version)).collect())
 }
 
 fn list_repo_pkgs(Context { host, minion }: &Context, args: ListRepoPkgs) -> CallResult<Map> {

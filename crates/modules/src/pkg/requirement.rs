@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use natron_host::packages::Offer;
 use natron_model::version::without_epoch;
 use natron_model::{CallError, CallResult, glob};
 
@@ -81,6 +82,12 @@ impl Requirement {
             let fits = glob::matches(asked, had) || glob::matches(&condition.version, version);
             condition.allowed.contains(&if fits { Ordering::Equal } else { self.manager.compare(had, asked) })
         })
+    }
+
+    /// The newest version that fits. With dnf, the priority of its repository comes first.
+    pub fn best_of<'v>(&self, offer: &'v Offer) -> Option<&'v String> {
+        let fitting = offer.versions.iter().filter(|version| self.is_met_by(version));
+        fitting.min_by_key(|version| offer.priorities.get(*version))
     }
 
     pub fn first_of<'v>(&self, versions: &'v [String]) -> Option<&'v String> {

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use natron_host::View;
-use natron_host::packages::apt_sources::{self, Source, SourceFile, has};
+use natron_host::packages::add_ppa;
+use natron_host::packages::apt_sources::{self, Source, SourceFile, has, truth};
 use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value, map};
 
@@ -16,7 +17,6 @@ struct Found {
     file: SourceFile,
     position: usize,
     source: Source,
-    text: String,
 }
 
 fn parse(line: &str) -> CallResult<Source> {
@@ -28,13 +28,17 @@ fn parse(line: &str) -> CallResult<Source> {
 }
 
 fn find_all(view: &View, fits: impl Fn(&Source) -> bool) -> CallResult<Vec<Found>> {
+    Ok(find_in(&SourceFile::all(view)?, fits))
+}
+
+fn find_in(files: &[SourceFile], fits: impl Fn(&Source) -> bool) -> Vec<Found> {
     let mut found = Vec::new();
-    for file in SourceFile::all(view)? {
-        for (position, source, text) in file.sources().filter(|(_, source, _)| fits(source)) {
-            found.push(Found { file: file.clone(), position, source: source.clone(), text: text.to_owned() });
+    for file in files {
+        for (position, source) in file.sources().filter(|(_, source)| fits(source)) {
+            found.push(Found { file: file.clone(), position, source: source.clone() });
         }
     }
-    Ok(found)
+    found
 }
 
 /// The line of `name`, with what the other arguments replace.
@@ -84,7 +88,12 @@ impl Found {
                 words.clone_from(had);
             }
             updated.options.clone_from(&self.source.options);
-            wanted.options.iter().for_each(|(option, value)| updated.set_option(option, value));
+            for (option, value) in &wanted.options {
+                let says_the_same = truth(value).is_some() && truth(value) == updated.option(option).and_then(truth);
+                if !says_the_same {
+                    updated.set_option(option, value);
+                }
+            }
         }
         if updated.comment.is_empty() {
             updated.comment.clone_from(&self.source.comment);
@@ -92,10 +101,27 @@ impl Found {
         updated
     }
 
+    /// The definitions to put in its place. Switching one repository of a stanza on or off leaves the others as they are.
+    fn replacements(&self, updated: Source, wanted: &Source) -> Vec<Source> {
+        let is_switched = self.source.disabled != updated.disabled;
+        if !(self.file.has_stanzas() && is_switched && self.source.overlaps(wanted)) {
+            return vec![updated];
+        }
+        let mut definitions = self.source.without(&Source { components: Vec::new(), ..wanted.clone() });
+        let Source { types, uris, suites, .. } = wanted.clone();
+        definitions.push(if definitions.is_empty() { updated } else { Source { types, uris, suites, ..updated } });
+        definitions
+    }
+
     fn is_equivalent(&self, other: &Source) -> bool {
         let canonical = |source: &Source| {
             let mut source = Source { comment: source.comment.trim().to_owned(), ..source.clone() };
             source.components.sort();
+            for (_, value) in &mut source.options {
+                if let Some(flag) = truth(value) {
+                    *value = flag.to_string();
+                }
+            }
             source.options.sort();
             source
         };
@@ -115,17 +141,28 @@ pub(super) fn plan<'a>(view: &View, definition: &Definition, fetcher: Fetcher<'a
         return Err(CallError::arguments("'file' must be an absolute path"));
     }
 
-    let candidates = find_all(view, |source| source.overlaps(&wanted) || source.overlaps(&named))?;
+    let named_file = path.as_deref().map(|path| SourceFile::read(view, path)).transpose()?;
+    if let Some(file) = named_file.as_ref().filter(|file| file.is_ignored()) {
+        return Err(CallError::arguments(format!(
+            "apt would not read {}: its name must end in .list or .sources, and have only letters, digits and _-:.",
+            file.path.display()
+        )));
+    }
+
+    let mut files = SourceFile::all(view)?;
+    files.extend(named_file.clone().filter(|file| files.iter().all(|known| known.path != file.path)));
+    let candidates = find_in(&files, |source| source.overlaps(&wanted) || source.overlaps(&named));
     let rank = |found: &Found| (!found.is_equivalent(&found.updated(&wanted, &named)), found.source.disabled);
     let found = candidates.into_iter().min_by_key(rank);
     let source = found.as_ref().map_or_else(|| wanted.clone(), |found| found.updated(&wanted, &named));
-    let mut target = match (&path, &found) {
+    let mut target = match (named_file, &found) {
+        (Some(file), _) => file,
         (None, Some(found)) => found.file.clone(),
-        (path, _) => SourceFile::read(view, path.as_deref().unwrap_or(Path::new(apt_sources::MAIN_FILE)))?,
+        (None, None) => SourceFile::read(view, Path::new(apt_sources::MAIN_FILE))?,
     };
     let in_target = found.as_ref().filter(|found| found.file.path == target.path).map(|found| found.position);
     let has_strays = definition.clean_file
-        && target.sources().any(|(position, other, _)| !other.disabled && Some(position) != in_target);
+        && target.sources().any(|(position, other)| !other.disabled && Some(position) != in_target);
     let missing_keyring = key.as_ref().and_then(|key| key.missing_keyring(view));
 
     let mut changes = Map::new();
@@ -143,6 +180,7 @@ pub(super) fn plan<'a>(view: &View, definition: &Definition, fetcher: Fetcher<'a
             return Ok(RepoPlan::Configured { verbatim: named.options.iter().all(is_plain) });
         }
     }
+    let replacements = found.as_ref().map(|found| found.replacements(source, &wanted)).unwrap_or_default();
     let left = found.filter(|_| in_target.is_none()).map(|mut found| {
         found.file.replace(found.position, found.source.without(&named));
         found.file
@@ -152,7 +190,7 @@ pub(super) fn plan<'a>(view: &View, definition: &Definition, fetcher: Fetcher<'a
             target.clear();
             target.push(wanted);
         }
-        Some(position) => target.replace(position, vec![source]),
+        Some(position) => target.replace(position, replacements),
         None => target.push(wanted),
     }
     let write: Step<()> = Box::new(move |host| {
@@ -172,7 +210,7 @@ fn plan_ppa<'a>(view: &View, archive: &str) -> CallResult<RepoPlan<'a>> {
         return Ok(RepoPlan::Configured { verbatim: true });
     }
     let archive = format!("ppa:{archive}");
-    let write: Step<()> = Box::new(move |host| Ok(host.run_tool("add-apt-repository", &["-y", &archive]).map(drop)?));
+    let write: Step<()> = Box::new(move |host| Ok(add_ppa(host, &archive)?));
     Ok(RepoPlan::Change { changes: Map::new(), write })
 }
 
@@ -188,7 +226,7 @@ pub(super) fn plan_removal<'a>(view: &View, name: &str) -> CallResult<Option<Ste
     let mut files = SourceFile::all(view)?;
     files.retain_mut(|file| {
         let edits: Vec<_> =
-            file.sources().filter_map(|(position, source, _)| Some((position, remainder(source)?))).collect();
+            file.sources().filter_map(|(position, source)| Some((position, remainder(source)?))).collect();
         edits.iter().rev().for_each(|(position, rest)| file.replace(*position, rest.clone()));
         !edits.is_empty()
     });
@@ -227,7 +265,7 @@ fn describe(source: &Source, line: &str) -> Map {
 }
 
 /// Each repository that a definition stands for, with its description.
-fn spell_out(Found { file, source, text, .. }: &Found) -> Vec<(Source, Map)> {
+fn spell_out(Found { file, position, source }: &Found) -> Vec<(Source, Map)> {
     let mut all = Vec::new();
     for uri in &source.uris {
         for suite in &source.suites {
@@ -240,7 +278,8 @@ fn spell_out(Found { file, source, text, .. }: &Found) -> Vec<(Source, Map)> {
                     ..source.clone()
                 };
                 let mut description = map! { "file" => file.path.as_path() };
-                description.update(&describe(source, &if file.has_stanzas() { one.to_string() } else { text.clone() }));
+                let line = if file.has_stanzas() { one.to_string() } else { file.line(*position) };
+                description.update(&describe(source, &line));
                 description.update(&map! { "dist" => suite, "type" => kind, "uri" => uri });
                 all.push((one, description));
             }

@@ -78,11 +78,17 @@ impl<'a> Survey<'a> {
             .transpose()
     }
 
+    /// Whether an installed package stands in for a missing one, which it may do by having obsoleted it.
+    ///
     /// A provider stands in only for a name that is no real package: `vim-gtk3` provides `vim` and is not it.
     fn is_provided(&self, package: &Wanted) -> CallResult<bool> {
-        let is_virtual =
-            package.source.is_none() && package.version.is_none() && !self.offers.contains_key(&package.name);
-        Ok(is_virtual && self.packages.is_provided(&package.name)?)
+        if package.source.is_some() || package.version.is_some() {
+            Ok(false)
+        } else if self.offers.contains_key(&package.name) {
+            Ok(self.packages.successor(&package.name)?.is_some())
+        } else {
+            self.packages.is_provided(&package.name)
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -96,7 +102,7 @@ impl<'a> Survey<'a> {
     /// The version that installing would bring, if the repositories have one.
     pub fn version_on_offer(&self, package: &Wanted) -> Option<&String> {
         let offer = self.offers.get(&package.name)?;
-        self.requirement(package).ok()?.map_or(offer.candidate.as_ref(), |asked| asked.first_of(&offer.versions))
+        self.requirement(package).ok()?.map_or(offer.candidate.as_ref(), |asked| asked.best_of(offer))
     }
 
     /// Whether a package is now as it was asked for.
@@ -112,11 +118,16 @@ fn wants_latest(package: &Wanted) -> bool {
 }
 
 fn resolve_latest(packages: &Packages, wanted: &mut [Wanted]) -> CallResult<()> {
+    for package in wanted.iter_mut().filter(|package| wants_latest(package)) {
+        if let Some(successor) = packages.successor(&package.name)? {
+            package.name = successor;
+        }
+    }
     let names: Vec<_> =
         wanted.iter().filter(|package| wants_latest(package)).map(|package| package.name.as_str()).collect();
-    let mut newer = packages.newer_versions(&names)?;
+    let newer = packages.newer_versions(&names)?;
     for package in wanted.iter_mut().filter(|package| wants_latest(package)) {
-        package.version = newer.remove(&package.name).or(packages.installed_versions(&package.name)?.pop());
+        package.version = newer.get(&package.name).cloned().or(packages.installed_versions(&package.name)?.pop());
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use natron_model::{CallResult, Verdict};
 use natron_modules::package_arguments;
-use natron_modules::pkg::{Installation, PackageList, Packages, Wanted};
+use natron_modules::pkg::{Installation, Manager, PackageList, Packages, Wanted};
 use natron_modules::source::Fetcher;
 use natron_value::{Map, map};
 
@@ -54,16 +54,20 @@ fn expected(packages: &Packages, newer: &BTreeMap<String, String>) -> CallResult
         .collect()
 }
 
-/// The names that have reached their version, and those that have not.
+/// The names that have reached their version or have been obsoleted, and the others.
 fn verify<'n>(
     packages: &Packages,
     newer: &'n BTreeMap<String, String>,
 ) -> CallResult<(Vec<&'n String>, Vec<&'n String>)> {
     let installed = &packages.inventory()?.installed;
-    let reached = |name: &&String| {
-        installed.get(*name).into_iter().flatten().any(|had| packages.manager.compare(had, &newer[*name]).is_ge())
-    };
-    Ok(newer.keys().partition(reached))
+    let mut reached = Vec::new();
+    let mut failed = Vec::new();
+    for (name, version) in newer {
+        let is_new =
+            installed.get(name).into_iter().flatten().any(|had| packages.manager.compare(had, version).is_ge());
+        if is_new || packages.successor(name)?.is_some() { &mut reached } else { &mut failed }.push(name);
+    }
+    Ok((reached, failed))
 }
 
 pub(super) fn latest(state: Observer<'_>, args: Latest) -> Planned<'_> {
@@ -72,8 +76,13 @@ pub(super) fn latest(state: Observer<'_>, args: Latest) -> Planned<'_> {
     if args.pkgs.as_ref().is_some_and(|list| list.0.is_empty()) {
         return Ok(Plan::nothing("No packages to install provided"));
     }
-    let wanted = packages.select([Wanted::new(&args.name, None)], args.pkgs.as_ref(), None)?;
+    let mut wanted = packages.select([Wanted::new(&args.name, None)], args.pkgs.as_ref(), None)?;
     refresh(state, &packages, args.refresh)?;
+    for package in &mut wanted {
+        if let Some(successor) = packages.successor(&package.name)? {
+            package.name = successor;
+        }
+    }
     let names: Vec<_> = wanted.iter().map(|package| package.name.as_str()).collect();
     let mut newer = packages.newer_versions(&names)?;
     let (mut current, mut unknown) = (BTreeMap::new(), Vec::new());
@@ -131,7 +140,10 @@ fn upgrade<'a>(
     let comment = format!("The following packages would be installed/upgraded: {}{already}", listed(newer.keys()));
     let arriving: Vec<_> = newer.keys().cloned().map(Thing::Package).collect();
     let plan = Plan::change(comment, expected(&packages, &newer)?, move |host| {
-        let targets: Vec<_> = newer.iter().map(|(name, version)| Wanted::new(name, Some(version))).collect();
+        // dnf follows obsoletes only if it is left to choose.
+        let names_versions = packages.manager == Manager::Apt;
+        let target = |(name, version): (&String, &String)| Wanted::new(name, names_versions.then_some(version));
+        let targets: Vec<_> = newer.iter().map(target).collect();
         conclude(packages.install(host, &targets, how)?, |changes| {
             let (reached, failed) = verify(&packages, &newer)?;
             let groups = [(&failed, "failed to update"), (&reached, "were successfully installed/upgraded")];
@@ -148,16 +160,30 @@ pub(super) fn uptodate(state: Observer<'_>, args: Uptodate) -> Planned<'_> {
     let mut packages = args.packages(state.view, &**state.minion)?;
     packages.options.dist_upgrade = args.dist_upgrade;
     refresh(state, &packages, Some(args.refresh))?;
-    let mut newer = packages.provider.upgrades(state.view, &packages.options)?;
+    let mut upgrades = packages.provider.upgrades(state.view, &packages.options)?;
     let only: BTreeSet<_> =
         packages.select([], args.pkgs.as_ref(), None)?.into_iter().map(|package| package.name).collect();
-    newer.retain(|name, _| args.pkgs.is_none() || only.contains(name));
-    if newer.is_empty() {
+    // Without a name, everything is upgraded.
+    let mut targets = BTreeSet::new();
+    if args.pkgs.is_some() {
+        let installed = &packages.inventory()?.installed;
+        upgrades.retain(|name, upgrade| {
+            let affected = upgrade.replaces.iter().chain([name]);
+            let named: Vec<_> = affected.filter(|name| only.contains(*name) && installed.contains_key(*name)).collect();
+            targets.extend(named.iter().map(|name| (*name).clone()));
+            !named.is_empty()
+        });
+    }
+    if upgrades.is_empty() {
         return Ok(Plan::nothing("System is already up-to-date"));
     }
-    let plan = Plan::change("System update will be performed", expected(&packages, &newer)?, move |host| {
-        let names = newer.keys().filter(|_| !only.is_empty()).cloned();
-        conclude(packages.upgrade(host, names)?, |changes| {
+    let newer = upgrades.iter().map(|(name, upgrade)| (name.clone(), upgrade.version.clone())).collect();
+    let mut changes = expected(&packages, &newer)?;
+    for name in upgrades.values().flat_map(|upgrade| &upgrade.replaces) {
+        changes.insert(name, map! { "new" => "", "old" => packages.installed_version(name)? });
+    }
+    let plan = Plan::change("System update will be performed", changes, move |host| {
+        conclude(packages.upgrade(host, targets)?, |changes| {
             Ok(match verify(&packages, &newer)?.1 {
                 failed if failed.is_empty() => Outcome::changed("Upgrade ran successfully", changes),
                 failed => Outcome::failed(format!("The following package(s) failed to update: {}", listed(failed)))
