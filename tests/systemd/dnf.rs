@@ -210,7 +210,8 @@ fn variants_of_the_architecture_go_by_the_bare_name(image: Image) {
     );
     assert_eq!(host.call("pkg.list_pkgs"), json!({"acme.sh": "1.0-1", "foreign.pentium4": "1.0-1", "native": "1.0-1"}));
     host.apply("native: {pkg.installed: []}").expect_no_change();
-    assert_eq!(host.call("pkg.list_holds"), json!([]));
+    // This host has no repository at all.
+    host.apply("hold: {pkg.held: [name: native]}\nrelease: {pkg.unheld: [name: native]}").expect("changed:\nchanged:");
     host.apply("gone: {pkg.removed: [pkgs: [native, foreign.pentium4, acme.sh]]}").expect("changed: All targeted");
     assert_eq!(installed(&host), "");
 }

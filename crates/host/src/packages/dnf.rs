@@ -27,7 +27,6 @@ const LOCKS: [Lock; 3] = [
 /// dnf 5 does not know `all`, and its own `*` would lift every hold too. So the repositories' lists are emptied.
 const NO_EXCLUDES: [&str; 3] =
     ["--setopt=disable_excludes=all,main", "--setopt=*.excludepkgs=", "--setopt=*.includepkgs="];
-const NO_REPOSITORIES: &str = "--disablerepo=*";
 const DETAILS: [(&str, &str); 17] = [
     ("name", "%{name}"),
     ("epoch", "%{epoch}"),
@@ -126,8 +125,7 @@ impl Provider for Dnf {
     }
 
     fn priorities(&self, view: &View, options: &Options) -> HostResult<Vec<(String, i32)>> {
-        let program = view.which("dnf").and_then(|path| view.real_path(path).ok());
-        if program.is_some_and(|path| path.ends_with("dnf5")) {
+        if is_dnf5(view) {
             let dump = view.query(&quiet_dnf(options).arg("--dump-repo-config=*"))?.checked()?;
             Ok(dnf_listings::priorities(&dump))
         } else {
@@ -197,7 +195,8 @@ impl Provider for Dnf {
 
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>> {
         let held = view.cached(|| {
-            let answer = view.query(&quiet_dnf(&Options::default()).args([NO_REPOSITORIES, "versionlock", "list"]))?;
+            let answer =
+                view.query(&quiet_dnf(&Options::default()).args([without_repositories(view), "versionlock", "list"]))?;
             let no_plugin = answer.stderr.contains("No such command");
             let listing = if no_plugin { String::new() } else { answer.checked()? };
             Ok::<_, HostError>(Held(dnf_listings::held_names(&listing)))
@@ -208,7 +207,7 @@ impl Provider for Dnf {
     fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()> {
         // A repository that is down must not keep an installed package from being held again.
         let needs_repositories = hold && !self.installed(host)?.contains_key(name);
-        let command = dnf(&Options::default()).args((!needs_repositories).then_some(NO_REPOSITORIES));
+        let command = dnf(&Options::default()).args((!needs_repositories).then(|| without_repositories(host)));
         let command = command.args(["-y", "versionlock", if hold { "add" } else { "delete" }]);
         host.run(&command.args(checked_names(&[name])?))?.checked().map(drop)
     }
@@ -236,6 +235,16 @@ fn rpm_search(view: &View, search: &str, subject: &str, format: &str) -> HostRes
     let answer = view.query(&Command::tool("rpm").args(["-q", "--queryformat", format, search, "--", subject]))?;
     let is_failure = |line: &str| line.starts_with("error: ") && !line.starts_with("error: file ");
     if answer.success() || answer.stderr.lines().any(is_failure) { answer.checked() } else { Ok(String::new()) }
+}
+
+fn is_dnf5(view: &View) -> bool {
+    let program = view.which("dnf").and_then(|path| view.real_path(path).ok());
+    program.is_some_and(|path| path.ends_with("dnf5"))
+}
+
+/// The flag that keeps dnf from loading repositories. dnf 5 refuses to disable `*` on a host that has none.
+fn without_repositories(view: &View) -> &'static str {
+    if is_dnf5(view) { "--setopt=reposdir=/nonexistent" } else { "--disablerepo=*" }
 }
 
 fn dnf(options: &Options) -> Command {
@@ -272,7 +281,7 @@ fn transact(host: &Host, verb: &[&str], items: &[Item], options: &Options) -> Ho
 fn common_flags(options: &Options) -> Vec<String> {
     let mut flags = vec![WAIT_FOR_LOCKS.to_owned(), "--setopt=color=never".to_owned()];
     if let Some(only) = &options.from_repo {
-        flags.extend([NO_REPOSITORIES.to_owned(), format!("--enablerepo={only}")]);
+        flags.extend(["--disablerepo=*".to_owned(), format!("--enablerepo={only}")]);
     } else {
         flags.extend(options.disable_repos.iter().map(|repo| format!("--disablerepo={repo}")));
         flags.extend(options.enable_repos.iter().map(|repo| format!("--enablerepo={repo}")));
