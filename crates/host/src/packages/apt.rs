@@ -215,8 +215,8 @@ pub fn add_ppa(host: &Host, archive: &str) -> HostResult<()> {
 
 /// Lets apt change the held packages that it is asked for by name. It still leaves all other held ones alone.
 ///
-/// dpkg drops a hold as it unpacks the package. apt runs the hook before it lets go of dpkg's lock, even after a failure,
-/// so no other program finds the package unheld.
+/// dpkg drops a hold as it unpacks the package. apt runs the hook before it lets go of dpkg's lock, even after a
+/// failure, so no other program finds the package unheld.
 fn hold_flags(held: &[String]) -> HostResult<Vec<String>> {
     if held.is_empty() {
         return Ok(Vec::new());

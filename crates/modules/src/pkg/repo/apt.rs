@@ -101,7 +101,7 @@ impl Found {
         updated
     }
 
-    /// The definitions to put in its place. Switching one repository of a stanza on or off leaves the others as they are.
+    /// The definitions to put in its place. Switching one repository of a stanza on or off spares the others.
     fn replacements(&self, updated: Source, wanted: &Source) -> Vec<Source> {
         let is_switched = self.source.disabled != updated.disabled;
         if !(self.file.has_stanzas() && is_switched && self.source.overlaps(wanted)) {
