@@ -11,7 +11,7 @@ mod salt_filters;
 pub use functions::registry as pure_functions;
 
 pub use jinja::resident_mib;
-pub use pillar_secrets::guard_pillar;
+pub use pillar_secrets::{Logger, guard_pillar, hold_message};
 pub use renderer::{DataFile, Renderer};
 
 /// Logs a warning. The render is then not shared, so that it is logged for every minion that it concerns.

@@ -8,7 +8,7 @@ use natron_value::{Map, Value};
 use crate::gpg;
 
 /// Writes a message to the log, at some level.
-pub(crate) type Logger = fn(&str);
+pub type Logger = fn(&str);
 
 /// What a compile of pillar has held back.
 #[derive(Default)]
@@ -61,7 +61,7 @@ fn write_log(messages: &[(Logger, String)], secrets: &Secrets) {
 }
 
 /// Keeps a message until the pillar is complete. Gives it back if no pillar is being compiled.
-pub(crate) fn hold_message(log: Logger, message: String) -> Option<String> {
+pub fn hold_message(log: Logger, message: String) -> Option<String> {
     HELD.with_borrow_mut(|held| match held {
         Some(held) => {
             held.messages.push((log, message));

@@ -52,11 +52,6 @@ pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets, trail: Op
     }
 }
 
-/// Whether an answer is free of secrets. `known` has those of the minion's pillar and config.
-pub fn is_storable(answer: &Answer, known: &Secrets) -> bool {
-    !answer.is_secret && !holds_secret(answer, known, &known.redactor())
-}
-
 fn holds_secret(Answer { call, result, grains, .. }: &Answer, known: &Secrets, redactor: &Redactor) -> bool {
     let returned = result.clone().unwrap_or_else(|error| error.to_string().into());
     let asks_for_one = result.is_ok() && holds_text(&returned) && names_secret(call, known);

@@ -14,7 +14,7 @@ mod reads;
 mod review;
 mod tally;
 
-pub use answers::{gives_secret, is_storable, mark_secret_answers};
+pub use answers::{gives_secret, mark_secret_answers};
 pub use functions::may_exist;
 pub use offline::{Offline, Reviewed};
 pub use problem::{Kind, Problem, Severity};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::looks::{self, is_among, range_in};
-use super::names::{Names, Naming, STEMS, Source};
+use super::names::{self, Names, Naming, STEMS, Source};
 
 /// No name or single value is longer, and looking no further keeps the cost linear.
 const LONGEST_NAME: usize = 128;
@@ -100,7 +100,7 @@ impl<'a> Setting<'a> {
             Certainty::UnlessWordy => !looks::is_wordy(value) && !looks::is_address(value),
             Certainty::IfRandom => looks::is_random(value),
         };
-        let is_switch = ["0", "1", "*", "!", "{}", "[]"].contains(&value);
+        let is_switch = ["*", "!", "{}", "[]"].contains(&value);
         let naming = self.naming.min(Naming::Secret);
         is_value && !is_switch && !looks::is_placeholder(value) && naming.marks(value, Source::Elsewhere)
     }
@@ -150,7 +150,8 @@ impl<'a> Setting<'a> {
             return Some((inner, if is_in_sentence { Certainty::UnlessWordy } else { Certainty::Sure }));
         }
         let value = ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
-        if is_colon && !has_space {
+        // Test runners print `PASS: name`.
+        if is_colon && (!has_space || self.name == "PASS") {
             return Some((word(value), Certainty::IfRandom));
         }
         if !self.starts_line() {
@@ -221,17 +222,19 @@ impl<'a> Setting<'a> {
                 lines.first().is_some_and(|line| line.starts_with("-----") && looks::is_public_armour(line));
             return lines.into_iter().filter(|line| !is_public && self.is_secret(line, Certainty::Sure)).collect();
         }
-        let secret_in = |line: &'a str| {
-            let entry = line.strip_prefix("- ").unwrap_or(line).trim_end_matches(',');
-            let (key, value) = entry.split_once(": ").unwrap_or(("", entry));
-            let value = unquote(value.trim());
-            let key = unquote(key);
-            let naming = self.naming.passed_to(key, names.naming(key), true);
-            let is_structure = value.ends_with([':', '{', '[']) || ["}", "]", "|"].contains(&value);
-            let inner = Setting { naming, ..*self };
-            (!is_structure && !line.starts_with('#') && inner.is_secret(value, Certainty::Sure)).then_some(value)
+        let entry = |line: &'a str| {
+            let item = line.strip_prefix("- ").unwrap_or(line).trim_end_matches(',');
+            let (key, value) = item.split_once(": ").unwrap_or(("", item));
+            (unquote(key), unquote(value.trim()))
         };
-        lines.filter_map(secret_in).collect()
+        let entries = lines.filter(|line| !line.starts_with('#')).map(entry);
+        let is_record = names::is_record(entries.clone().map(|(key, _)| key));
+        let is_secret = |(key, value): &(&str, &str)| {
+            let is_structure = value.ends_with([':', '{', '[']) || ["}", "]", "|"].contains(value);
+            let inner = Setting { naming: self.naming.passed_to(key, names.naming(key), is_record), ..*self };
+            !is_structure && inner.is_secret(value, Certainty::Sure)
+        };
+        entries.filter(is_secret).map(|(_, value)| value).collect()
     }
 }
 

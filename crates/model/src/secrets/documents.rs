@@ -22,7 +22,14 @@ impl Secrets {
 
     /// Learns all that the source of a pillar file gives away, since its data cannot be had.
     pub fn learn_source(&mut self, source: &str) {
-        self.given_away(source, TextKind::File).into_iter().for_each(|secret| self.add(secret));
+        for secret in self.given_away(source, TextKind::File) {
+            self.add(secret);
+            // Jinja takes such a secret for code, and complains of its words one by one.
+            if secret.contains("{{") || secret.contains("{%") {
+                let words = secret.split(|c: char| !c.is_alphanumeric() && c != '_');
+                words.filter(|word| word.len() >= SHORTEST_WITHIN_TEXT).for_each(|word| self.add(word));
+            }
+        }
     }
 
     fn given_away<'t>(&self, text: &'t str, kind: TextKind) -> Vec<&'t str> {
@@ -62,12 +69,14 @@ impl Secrets {
         let redactor = self.redactor();
         let is_piece = |quotation: &&str| {
             let is_in = |secret: &String| secret.contains(quotation) && !secret.contains('\n');
-            quotation.len() >= SHORTEST_WITHIN_TEXT - 1 && self.texts.iter().any(is_in)
+            // YAML takes an unquoted password that starts like this for an alias, an anchor or a tag.
+            let is_misread = quotation.starts_with(['*', '&', '!']) && !quotation.starts_with("!!");
+            quotation.len() >= SHORTEST_WITHIN_TEXT - 1 && (is_misread || self.texts.iter().any(is_in))
         };
         for text in errors.0.iter_mut().flat_map(Diagnostic::texts_mut) {
             let mut places = redactor.places(text);
             places.extend(looks::random_words(text));
-            let quotations = text.split('\'').skip(1).step_by(2);
+            let quotations = text.split('\'').skip(1);
             places.extend(quotations.filter(is_piece).map(|quotation| looks::range_in(text, quotation)));
             if let Some(shown) = hidden(text, &merged(places)) {
                 *text = shown;

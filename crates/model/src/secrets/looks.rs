@@ -6,15 +6,16 @@ use super::REDACTED;
 
 /// Switches, and words that Natron or the system puts where a secret could stand.
 const ORDINARY_WORDS: &str = "yes no true false on off none null nil ~ x auto present absent enabled disabled required \
-    optional installed removed purged latest unset files compat systemd sss nis winbind xxx-redacted-xxx <_null_>";
+    optional installed removed purged latest unset files compat systemd sss nis winbind xxx-redacted-xxx <_null_> \
+    ed25519 curve25519 secp256r1 secp384r1 secp521r1 prime256v1 argon2id";
 
 /// The top folders in which any path is taken for one, however odd its other parts are.
 const TOP_FOLDERS: &str = "etc var srv opt home root usr run tmp mnt dev data proc sys boot lib bin sbin";
 
 const FILE_ENDINGS: &str = "key pem crt cer pub gpg asc p12 pfx jks keytab json txt conf cnf yml yaml ini sls env";
 
-/// How public keys, certificates and fingerprints start. The `AAAA` ones are SSH keys without their type.
-const PUBLIC_STARTS: [&str; 11] = [
+/// How SSH's public keys start. The `AAAA` ones are keys without their type.
+const PUBLIC_STARTS: [&str; 9] = [
     "ssh-rsa ",
     "ssh-dss ",
     "ssh-ed25519",
@@ -24,8 +25,6 @@ const PUBLIC_STARTS: [&str; 11] = [
     "AAAAB3NzaC1",
     "AAAAC3NzaC1",
     "AAAAE2VjZHNh",
-    "SHA256:",
-    "MD5:",
 ];
 
 /// Whether `word` is in a list whose words have spaces between them. Case does not count.
@@ -37,7 +36,8 @@ pub fn is_among(word: &str, list: &str) -> bool {
 pub fn is_harmless(text: &str) -> bool {
     let text = text.trim();
     let is_ordinary = text.split_whitespace().all(|word| is_among(word, ORDINARY_WORDS));
-    is_ordinary || text == REDACTED || text == "(password hidden)" || is_path(text) || is_public(text)
+    let is_count = text.len() <= 2 && text.parse::<u8>().is_ok();
+    is_ordinary || is_count || text == REDACTED || text == "(password hidden)" || is_path(text) || is_public(text)
 }
 
 /// Whether the text stands for a value that is filled in elsewhere, as `${PASSWORD}` does.
@@ -94,10 +94,19 @@ pub fn is_public(text: &str) -> bool {
         return is_closed && text.lines().filter(|line| line.starts_with("-----")).all(is_public_armour);
     }
     let is_hex_pair = |pair: &str| pair.len() == 2 && pair.chars().all(|c| c.is_ascii_hexdigit());
-    let is_fingerprint = text.len() >= 47 && text.split(':').all(is_hex_pair);
+    let is_fingerprint = match text.strip_prefix("SHA256:") {
+        Some(digest) => digest.len() == 43,
+        None => text.len() >= 47 && text.trim_start_matches("MD5:").split(':').all(is_hex_pair),
+    };
     // Options or a host's name may stand before a key's type.
     let is_key = |line: &str| PUBLIC_STARTS.iter().any(|start| line.starts_with(start)) || line.contains(" AAAAC3Nza");
     is_fingerprint || text.lines().all(|line| is_key(line.trim()) || line.contains("ssh-rsa AAAA"))
+}
+
+/// The id or the fingerprint of a PGP key.
+pub fn is_key_id(text: &str) -> bool {
+    let digits = text.strip_prefix("0x").unwrap_or(text);
+    (digits.len() == 40 || text.len() == 18) && digits.chars().all(|c| matches!(c, '0'..='9' | 'A'..='F'))
 }
 
 /// Whether a `-----BEGIN` or `-----END` line is that of something that anybody may see.

@@ -111,7 +111,7 @@ impl Secrets {
     fn learn_map(&mut self, data: &Map, outer: Naming, source: Source) {
         data.secrets().iter().for_each(|secret| self.add_value(secret));
         let has_value = PAIR_VALUES.iter().any(|key| data.contains_key(*key));
-        let is_record = outer == Naming::Secret && (has_value || data.keys().any(|key| self.is_secret_key(key)));
+        let is_record = outer == Naming::Secret && names::is_record(data.iter().filter_map(|(key, _)| key.as_str()));
         for (key, value) in data {
             let name = key.as_str().unwrap_or_default();
             let own = match name {

@@ -46,6 +46,9 @@ const ATTRIBUTES: &str = "file filename path dir directory folder location url u
     realm region namespace mount role usage direction rotation pattern regex package pkg service state ensure status \
     comment description email shell home uid gid pub public cert certificate option";
 
+/// After `password`, these say whose it is.
+const ACCOUNTS: &str = "user owner service role email";
+
 /// In a mapping under a secret name, these never name a secret.
 const FIELDS: &str = "username owner group mode state ensure type name comment description port format enabled";
 
@@ -53,8 +56,10 @@ const FIELDS: &str = "username owner group mode state ensure type name comment d
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Naming {
     Ordinary,
-    /// Such as `token_server` or `auth`: only a value that looks random is a secret.
+    /// Such as `auth` or `keys`: only a value that looks random is a secret.
     Doubtful,
+    /// Such as `token_server`: in pillar, also a value like `hunter2` is a secret, which no such setting would have.
+    Attribute,
     /// Such as `key`: in pillar, any value that is not plainly something else is a secret.
     Likely,
     /// Such as `password`.
@@ -75,40 +80,52 @@ pub enum Source {
 impl Naming {
     /// Whether `text` under such a name is a secret.
     pub fn marks(self, text: &str, source: Source) -> bool {
+        let is_place_or_version = || looks::is_url(text) || looks::is_address(text) || looks::is_version(text);
         match self {
             Naming::Ordinary => false,
             Naming::Listed => true,
             _ if looks::is_harmless(text) => false,
             Naming::Secret => true,
-            Naming::Likely if looks::is_url(text) || looks::is_address(text) || looks::is_version(text) => false,
+            Naming::Likely | Naming::Doubtful if looks::is_key_id(text) => false,
+            Naming::Likely if is_place_or_version() => false,
             Naming::Likely if source == Source::Settings => !is_name_of_something(text),
-            Naming::Likely | Naming::Doubtful => looks::is_random(text),
+            Naming::Attribute if source == Source::Settings && !is_place_or_version() => {
+                looks::is_random(text) || is_word_with_number(text)
+            }
+            Naming::Likely | Naming::Attribute | Naming::Doubtful => looks::is_random(text),
         }
     }
 
     /// Whether a number under such a name is a secret. Small ones are more likely ports, lengths and lifetimes.
     pub fn marks_number(self, number: i64) -> bool {
         match self {
-            Naming::Ordinary | Naming::Doubtful => false,
+            Naming::Ordinary | Naming::Doubtful | Naming::Attribute => false,
             Naming::Likely => number >= 100_000,
             Naming::Secret | Naming::Listed => number >= 1000,
         }
     }
 
     /// What holds for the key `inner` of a mapping that has this naming. `own` is what that key says by itself.
-    /// `is_record` tells that the mapping has a key for the secret proper, so that other keys may describe it.
+    /// `is_record` is what [`is_record`] says of the mapping.
     pub fn passed_to(self, inner: &str, own: Naming, is_record: bool) -> Naming {
         match self {
             Naming::Ordinary => own,
             Naming::Listed => self,
+            _ if own == Naming::Ordinary && is_public_key(inner) => own,
+            Naming::Attribute => own.max(self),
             Naming::Doubtful | Naming::Likely if own == Naming::Ordinary && is_attribute(inner) => own,
             Naming::Doubtful | Naming::Likely => own.max(Naming::Doubtful),
-            Naming::Secret if own > Naming::Doubtful => own.max(self),
-            Naming::Secret if is_public_key(inner) => Naming::Ordinary,
-            Naming::Secret if is_among(inner, FIELDS) || is_record && is_attribute(inner) => Naming::Doubtful,
+            Naming::Secret if own >= Naming::Likely => own.max(self),
+            Naming::Secret if is_among(inner, FIELDS) || is_record && is_attribute(inner) => Naming::Attribute,
             Naming::Secret => self,
         }
     }
+}
+
+/// Whether a mapping with these keys describes one secret, as `{user, host, password}` does, rather than lists several.
+pub fn is_record<'a>(mut keys: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let has_secret = keys.clone().any(|key| built_in(key) >= Naming::Likely || is_among(key, "value content contents"));
+    has_secret && keys.any(|key| is_among(key, "user username login name host state ensure"))
 }
 
 /// A short word such as `LANG`, or several such as `vm.swappiness` and `release stable`.
@@ -116,6 +133,13 @@ fn is_name_of_something(text: &str) -> bool {
     let is_short_word =
         text.len() < 7 && !text.trim_end_matches(char::is_numeric).contains(|c: char| !c.is_alphabetic());
     is_short_word || text.len() < 4 || text.contains(['.', ':', ' ']) && looks::is_wordy(text)
+}
+
+fn is_word_with_number(text: &str) -> bool {
+    text.len() >= 7
+        && text.starts_with(char::is_alphabetic)
+        && text.ends_with(char::is_numeric)
+        && !looks::is_wordy(text)
 }
 
 /// The built-in rules, and the patterns of `secret_keys` on top of them.
@@ -164,7 +188,8 @@ pub fn built_in(name: &str) -> Naming {
     let has_strong_stem =
         joined.contains("privatekey") || words.iter().any(|word| STRONG_STEMS.iter().any(|stem| word.contains(stem)));
     if has_strong_stem {
-        return if is_among(last, ATTRIBUTES) { Naming::Doubtful } else { Naming::Secret };
+        let is_whose = before.last().is_some_and(|word| word.ends_with("password")) && is_among(last, ACCOUNTS);
+        return if is_among(last, ATTRIBUTES) && !is_whose { Naming::Attribute } else { Naming::Secret };
     }
     match of_word(last, before.last()) {
         // `keys` and `ssh_keys` mostly list names.

@@ -18,7 +18,7 @@ pub fn find(text: &str, is_diff: bool, found: &mut Vec<Range<usize>>) {
     for line in text.lines() {
         let content = if is_diff { line.strip_prefix(['-', '+']).unwrap_or(line) } else { line }.trim();
         if let Some(armour) = Armour::within(content) {
-            let is_private = armour.is_private || opened_private == Some(true);
+            let is_private = armour.is_private && !armour.opens || opened_private == Some(true);
             found.extend(body.drain(..).filter(|_| is_private).map(|line| range_in(text, line)));
             found.extend(armour.is_private.then(|| range_in(text, armour.text)));
             opened_private = armour.opens.then_some(armour.is_private);

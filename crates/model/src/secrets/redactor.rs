@@ -149,18 +149,22 @@ impl<'a> Redactor<'a> {
 
     /// The value without its secrets, or `None` if it has none.
     pub fn changed(&self, value: &Value) -> Option<Value> {
-        self.changed_under(value, Naming::Ordinary)
+        match value {
+            // Among other data, a number as small as a PIN is more likely a line, a port or a process.
+            Value::Int(number @ 1000..) => self.whole.contains(number.to_string().as_str()).then(|| REDACTED.into()),
+            _ => self.changed_under(value, Naming::Ordinary),
+        }
     }
 
     fn changed_under(&self, value: &Value, naming: Naming) -> Option<Value> {
         match value {
             // There are packages with names like `passwd`.
             Value::Str(text) if naming.marks(text, Source::Elsewhere) && !looks::is_version(text) => {
-                Some(REDACTED.into()).filter(|_| !text.is_empty() && text != "0" && text != "1" && text != "2")
+                Some(REDACTED.into())
             }
             Value::Str(text) => hidden(text, &self.places(text)).map(Value::from),
             Value::Int(number) if naming.marks_number(*number) => Some(REDACTED.into()),
-            Value::Int(number @ 1000..) if self.whole.contains(number.to_string().as_str()) => Some(REDACTED.into()),
+            Value::Int(number @ 100_000..) if self.whole.contains(number.to_string().as_str()) => Some(REDACTED.into()),
             Value::Bytes(bytes) => {
                 let is_secret = naming >= Naming::Likely || !self.places(&String::from_utf8_lossy(bytes)).is_empty();
                 is_secret.then(|| REDACTED.into())

@@ -45,7 +45,7 @@ fn hides_secrets_wherever_they_stand() {
 fn everyday_names_mark_secrets() {
     let names = "api_key apikey apiKey APIKey API_KEYS pass passwd pwd psk key credentials creds passphrase privatekey \
         private-key access_key ssl_key dbpass rootpw bindPassword secret_key_base token_for_ci secret_id license_key \
-        stripe_key key2 password_hash wifi.psk db_pass_prod";
+        stripe_key key2 password_hash wifi.psk db_pass_prod password_user";
     for name in names.split_whitespace() {
         assert_eq!(shown(&learnt(&format!("{name}: swordfish")), "a swordfish"), "a #", "{name}");
     }
@@ -80,10 +80,14 @@ fn settings_that_only_sound_like_secrets_are_none() {
         deploy_key: 'SHA256:nThbg6kXUpJWGl7E1IGOCspRomTxdCARLviKw6E5SY8'
         sysctl: [{key: swappiness, value: 10}]
         ssh_keys: {ann: {user: annabel, ensure: present}}
+        private_key_type: ed25519
+        mount: {pass: '2'}
+        key2: 1C61A2656FB57B7E4DE0F4C1FC918B335044912E
         tokenizer: standard";
     assert_eq!(Vec::from_iter(learnt(pillar).texts()), [""; 0]);
     let secrets = learnt("secrets: {db: {user: webapp, state: present, password: hunter2}, mail: swordfish}");
     assert_eq!(Vec::from_iter(secrets.texts()), ["hunter2", "swordfish"]);
+    assert_eq!(Vec::from_iter(learnt("secrets: {db: swordfish, api_key: hunter2}").texts()), ["hunter2", "swordfish"]);
     assert_eq!(Vec::from_iter(learnt("passwords: {user: swordfish}").texts()), ["swordfish"]);
 }
 
@@ -121,7 +125,7 @@ fn a_line_gives_its_secret_away_in_any_format() {
         "@daily backup --password # --all",
         "CREATE USER ann IDENTIFIED BY '#';",
         "Authorization: Bearer #",
-        "secrets:\n-  mail: #\n-  user: ann\n-other: 1",
+        "secrets:\n-  mail: #\n-  username: ann\n-other: 1",
         "passphrase: |\n-  #\n-other: 1",
         "- name: DB_PASSWORD\n-  value: #",
     ];
@@ -145,6 +149,7 @@ fn ordinary_lines_and_messages_stay() {
         "shadow.set_password: the argument 'password' is required",
         "Failed to get token: connection refused",
         "'role:db' hands out secrets: db:root_password",
+        "PASS: login",
         "File /etc/app/password updated",
     ];
     messages.into_iter().for_each(|message| assert_eq!(shown(&Secrets::default(), message), message));
