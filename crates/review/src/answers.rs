@@ -21,8 +21,8 @@ const MAY_TELL_SECRETS: [&str; 6] = ["gpg.", "pillar.", "sdb.", "shadow.", "vaul
 /// Whether `result` is a secret because of what was asked for, as with `vault.read_secret` or `environ.get API_TOKEN`.
 pub fn gives_secret(call: &Call, result: &Value) -> bool {
     let is_reader = ["file.read", "environ.get", "ini.get_option"].contains(&call.function.as_str());
-    let is_one_word = result.as_str().is_some_and(|text| !text.trim().contains(char::is_whitespace));
-    let asks_for_one = || is_reader && is_one_word && names_secret(call, &Secrets::default());
+    let is_token = result.as_str().is_some_and(|text| !text.trim().contains(char::is_whitespace) && looks_random(text));
+    let asks_for_one = || is_reader && is_token && names_secret(call, &Secrets::default());
     GIVE_SECRETS.iter().any(|start| call.function.starts_with(start)) || asks_for_one()
 }
 
