@@ -55,3 +55,18 @@ fn if_there<T>(result: Result<T, Errno>) -> Result<Option<T>, Errno> {
 fn failure(verb: &str, name: &[u8], error: Errno) -> io::Error {
     io::Error::other(format!("cannot {verb} attribute {}: {error}", String::from_utf8_lossy(name)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attribute_that_cannot_be_set_is_an_error() {
+        let old = tempfile::tempfile().unwrap();
+        let is_supported = if_there(fsetxattr(&old, "user.note", b"kept", XattrFlags::empty())).unwrap().is_some();
+        // The kernel refuses a user's attributes on a pipe with "not permitted".
+        let (pipe, _writer) = io::pipe().unwrap();
+        let refusal = carry_over(&old, &File::from(std::os::fd::OwnedFd::from(pipe))).err();
+        assert_eq!(refusal.is_some_and(|error| error.to_string().contains("user.note")), is_supported);
+    }
+}
