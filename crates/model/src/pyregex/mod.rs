@@ -37,6 +37,8 @@ impl Flags {
     pub const DOTALL: Flags = Flags(16);
     pub const VERBOSE: Flags = Flags(64);
     pub const ASCII: Flags = Flags(256);
+    /// Natron's own, which users cannot name: with `MULTILINE`, `$` also matches before `\r\n`.
+    pub const CRLF: Flags = Flags(1024);
 
     const NAMES: [(&str, &str, Flags); 7] = [
         ("I", "IGNORECASE", Flags::IGNORECASE),

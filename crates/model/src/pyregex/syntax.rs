@@ -110,6 +110,7 @@ impl<'a> Translator<'a> {
             ' ' | '\t'..='\r' if verbose => {}
             '#' if verbose => self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest),
             '^' if multiline => self.out += "(?m:^)",
+            '$' if multiline && self.flags.contains(Flags::CRLF) => self.out += "(?:(?m:$)|(?mR:$))",
             '$' if multiline => self.out += "(?m:$)",
             '$' => self.out += r"(?=\n?\z)",
             '\\' => self.escape(false).map(|escape| self.write(escape))?,

@@ -60,7 +60,7 @@ impl Block<'_> {
                 edited += line;
             } else if let Some(position) = line.find(self.end) {
                 (is_inside, is_found) = (false, true);
-                edited.extend([body.as_str(), &line[position..], if line.ends_with('\n') { "" } else { ending }]);
+                edited.extend([body.as_str(), &line[position..]]);
             }
         }
         if is_inside {

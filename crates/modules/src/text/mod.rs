@@ -8,8 +8,6 @@ mod file;
 mod line;
 mod replace;
 
-use std::borrow::Cow;
-
 pub use backup::Backup;
 pub use block::{Block, DEFAULT_MARKERS, Placement};
 pub use diff::{unified_diff, unified_diff_lines};
@@ -19,11 +17,6 @@ pub use line::LineEdit;
 use natron_host::fs::stray;
 use natron_value::Value;
 pub use replace::{Edge, Replacement, comment_lines, file_regex, uncomment_lines};
-
-/// UTF-8 for showing, with a replacement character for what is not.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes)
-}
 
 /// A UTF-8 file's text without its byte-order mark, to be searched or copied. It may carry [stray bytes](stray).
 pub fn searchable(content: &[u8]) -> String {

@@ -30,7 +30,12 @@ impl Edge {
 
 /// Compiles a pattern for searching a file's text. Salt searches bytes, to which `\w` and its kin are only ASCII.
 pub fn file_regex(pattern: &str, flags: Flags, text: &str) -> CallResult<Regex> {
-    Ok(Regex::new(pattern, flags | Flags::ASCII.when(!text.is_ascii()))?)
+    unicode_regex(pattern, flags | Flags::ASCII.when(!text.is_ascii()), text)
+}
+
+/// `$` finds the end of a line whether that is LF or CRLF.
+fn unicode_regex(pattern: &str, flags: Flags, text: &str) -> CallResult<Regex> {
+    Ok(Regex::new(pattern, flags | Flags::CRLF.when(text.contains("\r\n")))?)
 }
 
 pub struct Replacement<'a> {
@@ -50,11 +55,8 @@ pub struct Replacement<'a> {
 
 impl Replacement<'_> {
     pub fn regex(&self, text: &str) -> CallResult<Regex> {
-        if self.is_unicode {
-            Ok(Regex::new(self.pattern, self.flags)?)
-        } else {
-            file_regex(self.pattern, self.flags, text)
-        }
+        let compile = if self.is_unicode { unicode_regex } else { file_regex };
+        compile(self.pattern, self.flags, text)
     }
 
     pub fn apply(&self, text: &str) -> CallResult<String> {
@@ -100,4 +102,30 @@ fn change_lines(text: &str, pattern: &str, change: impl Fn(&str) -> String) -> C
             Ok(if matches { change(line) } else { line.to_owned() })
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_may_end_in_crlf() {
+        let replace = |pattern, with| {
+            let flags = Flags::MULTILINE;
+            let replacement = Replacement {
+                pattern,
+                flags,
+                with,
+                is_literal: false,
+                count: 0,
+                if_not_found: None,
+                addition: None,
+                is_unicode: false,
+            };
+            replacement.apply("a=1\r\nb=1 \r\n").unwrap()
+        };
+        assert_eq!(replace("^a=1$", "a=2"), "a=2\r\nb=1 \r\n");
+        assert_eq!(replace(" +$", ""), "a=1\r\nb=1\r\n");
+        assert_eq!(replace(r"\r$", ""), "a=1\nb=1 \n");
+    }
 }

@@ -21,9 +21,13 @@ enum Dialect {
     Jis,
     /// Only pairs of bytes from 0xA1 up, without Microsoft's additions below that.
     Euc,
+    /// Code page 932, in which the yen sign and the overline are not ASCII.
+    Microsoft,
+    /// GBK without what GB 18030 added to it.
+    Gbk,
 }
 
-use Dialect::{Ascii, Euc, Iso, Jis, Whole, Windows};
+use Dialect::{Ascii, Euc, Gbk, Iso, Jis, Microsoft, Whole, Windows};
 
 pub(super) static ALL: [(&str, CodePage); 36] = [
     ("ascii us-ascii us 646", CodePage(web::WINDOWS_1252, Ascii)),
@@ -56,11 +60,11 @@ pub(super) static ALL: [(&str, CodePage); 36] = [
     ("koi8-r", CodePage(web::KOI8_R, Whole)),
     ("mac-roman macintosh", CodePage(web::MACINTOSH, Whole)),
     ("shift_jis sjis", CodePage(web::SHIFT_JIS, Jis)),
-    ("cp932 ms932 mskanji 932", CodePage(web::SHIFT_JIS, Whole)),
+    ("cp932 ms932 mskanji 932", CodePage(web::SHIFT_JIS, Microsoft)),
     ("euc_jp ujis", CodePage(web::EUC_JP, Jis)),
     ("euc_kr korean", CodePage(web::EUC_KR, Euc)),
     ("cp949 ms949 uhc 949", CodePage(web::EUC_KR, Whole)),
-    ("gbk cp936 ms936 936", CodePage(web::GBK, Whole)),
+    ("gbk cp936 ms936 936", CodePage(web::GBK, Gbk)),
     ("gb18030", CodePage(web::GB18030, Whole)),
 ];
 
@@ -149,7 +153,17 @@ impl CodePage {
             Whole => true,
             Ascii => false,
             Iso => bytes[0] >= 0xa0,
-            Windows => !is_c1_control(character),
+            Windows => !is_c1_control(character) && character != '\u{5ba}',
+            Microsoft => !bytes[0].is_ascii(),
+            Gbk if ('\u{e000}'..='\u{f8ff}').contains(&character) => false,
+            Gbk => !matches!(
+                bytes,
+                [0x80]
+                    | [0xa6, 0xd9..=0xdf | 0xec | 0xed | 0xf3]
+                    | [0xa8, 0xbc | 0xbf]
+                    | [0xa9, 0x89..=0x95]
+                    | [0xfe, 0x50..=0xff]
+            ),
             Euc => bytes.iter().all(|byte| *byte >= 0xa1),
             Jis if JIS_SYMBOLS.iter().any(|(_, microsofts)| *microsofts == character) => false,
             Jis if table == web::SHIFT_JIS => !matches!(bytes[0], 0x80 | 0x87 | 0xeb..),

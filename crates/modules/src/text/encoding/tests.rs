@@ -73,29 +73,35 @@ for code in range(0x80, 0x10000):
     String::from_utf8(output.stdout).unwrap().lines().map(entry).collect()
 }
 
+/// Where Natron differs from Python: it refuses some rare characters, or writes another valid spelling.
+fn is_known_difference(name: &str, character: char, ours: &str, pythons: &str) -> bool {
+    let is_private = ('\u{e000}'..='\u{f8ff}').contains(&character);
+    match name {
+        // IBM's additions are there twice, and Natron writes the copy that Windows does.
+        "cp932" => (ours >= "fa" && pythons >= "ed") || (is_private && ours.is_empty()),
+        // JIS X 0212.
+        "euc_jp" => ours.is_empty() && pythons.starts_with("8f"),
+        // Syllables that Python spells out letter by letter.
+        "euc_kr" => ours.is_empty() && pythons.starts_with("a4d4"),
+        // Python has the standard's edition of 2000, and Natron that of 2022.
+        "gb18030" => is_private || matches!(character, '\u{1e3f}' | '\u{9fb4}'..='\u{9fbb}' | '\u{fe10}'..='\u{fe19}'),
+        _ => false,
+    }
+}
+
 #[test]
 #[ignore = "needs python3"]
 fn code_pages_agree_with_python() {
-    let mut report = String::new();
     for (names, page) in &code_page::ALL {
-        let pythons = pythons_table(names);
-        let mut differences = Vec::new();
+        let name = names.split(' ').next().unwrap();
+        let table = pythons_table(names);
         for character in '\u{80}'..='\u{ffff}' {
             let mut bytes = Vec::new();
-            let ours = page.encode(character, &mut bytes).then(|| bytes.iter().map(|byte| format!("{byte:02x}")));
-            let ours: Option<String> = ours.map(Iterator::collect);
-            if ours.as_ref() != pythons.get(&character) {
-                differences.push(format!(
-                    "{:04x}:{}/{}",
-                    u32::from(character),
-                    ours.unwrap_or_default(),
-                    pythons.get(&character).cloned().unwrap_or_default()
-                ));
-            }
-        }
-        if !differences.is_empty() {
-            report += &format!("{names}: {differences:?}\n");
+            page.encode(character, &mut bytes);
+            let ours: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+            let pythons = table.get(&character).map_or("", String::as_str);
+            let agrees = ours == pythons || is_known_difference(name, character, &ours, pythons);
+            assert!(agrees, "{character:?} in {name} is '{ours}', and in Python '{pythons}'");
         }
     }
-    assert!(report.is_empty(), "{report}");
 }

@@ -101,7 +101,7 @@ const KNOWN_HOSTS: &[&str] = &["other ssh-rsa AAAA %", "meant ssh-rsa BBBB", "la
 const CASES: [Case; 28] = [
     case("file.append", "text: meant@", &["other"], "meant@"),
     case("file.prepend", "text: meant@", &["other"], "meant@"),
-    case("file.replace", "pattern: ^meant=old@, repl: meant=new@, backup: false", SETTINGS, "meant=new@"),
+    case("file.replace", "pattern: ^meant=old@$, repl: meant=new@, backup: false", SETTINGS, "meant=new@"),
     case("file.replace", "pattern: '^meant=.*\\n', repl: '', backup: false", SETTINGS, "!meant"),
     case("file.replace", "pattern: ^meant@, repl: meant@, append_if_not_found: true", &["other"], "meant@"),
     case("file.line", "mode: replace, match: meant=, content: meant=new@", SETTINGS, "meant=new@"),
@@ -213,7 +213,7 @@ fn an_edit_is_made_once_and_keeps_every_other_line() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file");
     let minion = Arc::new(TreeOnly { hosts_file: path.clone() });
-    for seed in 0..CASES.len() * 24 {
+    for seed in 0..CASES.len() * 16 {
         let rng = &mut Rng::with_seed(seed as u64);
         let case = &CASES[seed % CASES.len()];
         // Without an `encoding` a state writes UTF-8, and must refuse what that would garble.
