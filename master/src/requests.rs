@@ -13,6 +13,7 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use crate::approval::{self, Compilation, PillarError};
 use crate::ledger::{Batch, HeldReport, Ledger, Link};
 use crate::pinned::Pinned;
+use crate::render::{PillarCompiler, Replay};
 use crate::stop::Stop;
 use crate::trees::off_thread;
 use crate::{Master, mine, render, review};
@@ -45,11 +46,13 @@ struct Run {
     explanation: parking_lot::Mutex<Option<Provenance>>,
 }
 
+#[derive(Clone)]
 struct CompiledPillar {
     request: PillarRequest,
     /// The grains can change in the middle of a job.
     report: HeldReport,
     pillar: Map,
+    replay: Replay,
 }
 
 impl Drop for Requests {
@@ -189,8 +192,9 @@ impl Asker {
                 found.map_or_else(Reply::failed, Reply::Data)
             }
             Request::ExplainPillar(request, question) => {
-                let pillar = self.pillar(pinned, request.clone()).await?;
-                let explained = render::explain_pillar(&self.master, pinned, &self.report, request, question).await;
+                let CompiledPillar { pillar, replay, .. } = self.compiled_pillar(pinned, request.clone()).await?;
+                let explained =
+                    render::explain_pillar(&self.master, pinned, &self.report, request, question, replay).await;
                 *self.run.explanation.lock() = Some(explained.map_err(|errors| self.withhold(errors))?);
                 Reply::Pillar(pillar)
             }
@@ -255,25 +259,31 @@ impl Asker {
         Ok(pinned.unwrap_or_else(|| Arc::new(Pinned::of_both())))
     }
 
-    /// Compiled once, however often the states' compile is replayed.
     async fn pillar(&self, pinned: &Pinned, request: PillarRequest) -> Result<Map, Diagnostics> {
+        Ok(self.compiled_pillar(pinned, request).await?.pillar)
+    }
+
+    /// Compiled once, however often the states' compile is replayed.
+    async fn compiled_pillar(&self, pinned: &Pinned, request: PillarRequest) -> Result<CompiledPillar, Diagnostics> {
         let Asker { master, link, report, held_report, .. } = self;
         let mut pillars = self.run.pillars.lock().await;
         if let Some(known) = pillars.iter().find(|known| known.request == request && known.report.is_same(held_report))
         {
-            return Ok(known.pillar.clone());
+            return Ok(known.clone());
         }
-        let compiled = approval::pillar(master, pinned, &link.minion, report, request.clone()).await;
+        let compiler = PillarCompiler::new(master, pinned, report, request.clone()).await;
+        let mut compiler = compiler.map_err(|errors| self.withhold(errors))?;
         let asked: Vec<_> = [&request.pillarenv, &request.saltenv].into_iter().flatten().map(String::as_str).collect();
         pinned.require_unchanged(master, &asked).await?;
-        let pillar = match compiled {
+        let pillar = match approval::pillar_from(master, &mut compiler, &link.minion, report).await {
             Ok(pillar) => pillar,
             Err(PillarError::Failed(errors)) => return Err(self.withhold(errors).into()),
             Err(PillarError::Unapproved(refusal)) => return Err(self.refuse(refusal).await.into()),
         };
         pillars.truncate(PILLARS_PER_JOB - 1);
-        pillars.push_front(CompiledPillar { request, report: held_report.clone(), pillar: pillar.clone() });
-        Ok(pillar)
+        let compiled = CompiledPillar { request, report: held_report.clone(), pillar, replay: compiler.replay() };
+        pillars.push_front(compiled.clone());
+        Ok(compiled)
     }
 
     /// Notes the grains for `pillar.approve`, since they may be those of a `natron-call`, which has no record.

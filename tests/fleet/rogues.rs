@@ -34,13 +34,13 @@ fn compile(peer: &mut Peer, selection: Selection, saltenv: Option<&str>) -> Stri
 fn a_forged_id_gets_no_other_minions_pillar_or_jobs() {
     let fleet = fleet_with_secrets();
     fleet.natron(&["db1", "pillar.items"]).ok().has("only-for-db1");
+    fleet.state("dump.sls", "dump: {test.nop: [name: {{ (grains.id ~ opts.id ~ pillar) | json }}]}");
     let forged = map! { "id" => "db1" };
     let mut rogue = Peer::join(&fleet, "rogue", forged.clone());
     assert_eq!(rogue.pillar(), map! { "who" => "rogue rogue rogue" });
     rogue.send(&FromMinion::Report(Report { grains: forged.clone(), opts: forged }));
     assert_eq!(fleet.natron_json(&["--preview-target", "-G", "id:db1"]), json!(["db1"]));
 
-    fleet.state("dump.sls", "dump: {test.nop: [name: {{ (grains.id ~ opts.id ~ pillar) | json }}]}");
     let dump = compile(&mut rogue, Selection::Sls(vec!["dump".into()]), None);
     assert!(dump.contains("roguerogue") && !dump.contains("db1"), "{dump}");
 }

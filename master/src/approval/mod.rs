@@ -57,7 +57,15 @@ pub async fn pillar(
     report: &Report,
     request: PillarRequest,
 ) -> Result<Map, PillarError> {
-    let mut compiler = PillarCompiler::new(master, pinned, report, request).await?;
+    pillar_from(master, &mut PillarCompiler::new(master, pinned, report, request).await?, minion, report).await
+}
+
+pub async fn pillar_from(
+    master: &Master,
+    compiler: &mut PillarCompiler<'_>,
+    minion: &MinionId,
+    report: &Report,
+) -> Result<Map, PillarError> {
     let pillar = compiler.compile(&report.grains).await?;
     if master.config.trusts_grains || !has_secrets(master, &pillar) {
         return Ok(pillar);

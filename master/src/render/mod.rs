@@ -22,7 +22,7 @@ use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::own::{OwnWork, ReactorFile};
-pub use self::pillar::{PillarCompiler, explain_pillar, pillar_task};
+pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_task};
 pub use self::pool::{Pool, other_work};
 pub use self::review::{ReviewResult, ReviewWork};
 pub use self::worker::{WORKER_FLAG, run_worker};
@@ -48,23 +48,10 @@ const MASTERS_SAY: &[&str] = &[
 #[derive(Serialize, Deserialize)]
 pub enum Work {
     Review(ReviewWork),
-    /// `earlier` is what commands gave in another compile of the same pillar. They are not run again.
-    Pillar {
-        request: PillarRequest,
-        moment: Moment,
-        earlier: Vec<Answer>,
-    },
-    ExplainPillar(PillarRequest, Question),
-    Own {
-        work: OwnWork,
-        moment: Moment,
-        answers: Vec<Answer>,
-    },
-    States {
-        request: CompileRequest,
-        moment: Moment,
-        answers: Vec<Answer>,
-    },
+    Pillar(PillarRequest, Replay),
+    ExplainPillar(PillarRequest, Question, Replay),
+    Own { work: OwnWork, moment: Moment, answers: Vec<Answer> },
+    States { request: CompileRequest, moment: Moment, answers: Vec<Answer> },
 }
 
 #[derive(Serialize, Deserialize)]

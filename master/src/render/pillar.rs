@@ -5,20 +5,28 @@ use natron_model::provenance::{Provenance, Question};
 use natron_model::{Answer, Diagnostics, Facts, Moment, PillarRequest};
 use natron_python::PillarPython;
 use natron_value::{Map, Value};
+use serde::{Deserialize, Serialize};
 
 use super::{Product, Work, other_work};
 use crate::Master;
 use crate::pinned::{PillarTrees, Pinned};
 
-/// Compiles one minion's pillar for any grains. Every compile sees the time, the random numbers and the output of
-/// commands that the first one saw, so that only the grains can make a difference between them.
+/// What makes a later compile of a pillar come out like the first: its time and random numbers, and what its commands
+/// gave. Those are not run again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Replay {
+    pub moment: Moment,
+    pub answers: Vec<Answer>,
+}
+
+/// Compiles one minion's pillar for any grains, so that only the grains can make a difference between the results.
 pub struct PillarCompiler<'a> {
     master: &'a Master,
     trees: PillarTrees,
     facts: Facts,
     request: PillarRequest,
-    moment: Moment,
-    first_answers: Option<Vec<Answer>>,
+    /// `None` before the first compile.
+    replay: Option<Replay>,
 }
 
 impl<'a> PillarCompiler<'a> {
@@ -30,21 +38,26 @@ impl<'a> PillarCompiler<'a> {
     ) -> Result<PillarCompiler<'a>, Diagnostics> {
         let trees = pinned.pillar(master).await?;
         let (facts, request) = pillar_task(master, report, request, &trees.overridden);
-        Ok(PillarCompiler { master, trees, facts, request, moment: Moment::now(), first_answers: None })
+        Ok(PillarCompiler { master, trees, facts, request, replay: None })
     }
 
     /// It trusts the grains. For a minion's own claims, use [`crate::approval::pillar`].
     pub async fn compile(&mut self, grains: &Map) -> Result<Map, Diagnostics> {
         let facts = Facts { grains: grains.clone(), ..self.facts.clone() };
-        let earlier = self.first_answers.clone().unwrap_or_default();
-        let work = Work::Pillar { request: self.request.clone(), moment: self.moment, earlier };
+        let replay = self.replay();
+        let moment = replay.moment;
+        let work = Work::Pillar(self.request.clone(), replay);
         let Product::Pillar(pillar, answers) =
             self.master.workers.produce(self.trees.clone().into(), facts, work).await?
         else {
             return Err(other_work());
         };
-        self.first_answers.get_or_insert(answers);
+        self.replay.get_or_insert(Replay { moment, answers });
         Ok(pillar)
+    }
+
+    pub fn replay(&self) -> Replay {
+        self.replay.clone().unwrap_or_else(|| Replay { moment: Moment::now(), answers: Vec::new() })
     }
 }
 
@@ -55,11 +68,12 @@ pub async fn explain_pillar(
     report: &Report,
     request: PillarRequest,
     mut question: Question,
+    replay: Replay,
 ) -> Result<Provenance, Diagnostics> {
     question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
     let trees = pinned.pillar(master).await?;
     let (facts, request) = pillar_task(master, report, request, &trees.overridden);
-    match master.workers.produce(trees.into(), facts, Work::ExplainPillar(request, question)).await? {
+    match master.workers.produce(trees.into(), facts, Work::ExplainPillar(request, question, replay)).await? {
         Product::Explained(answer) => Ok(*answer),
         _ => Err(other_work()),
     }

@@ -44,7 +44,7 @@ impl Wish {
     /// `None` for work that is never shared. Moments and answers play no part, as work that uses them is private.
     pub(super) fn of(Task { tree, facts, work }: &Task) -> Option<Wish> {
         let (kind, request) = match work {
-            Work::Pillar { request, moment: _, earlier: _ } => ("pillar", encode(request)),
+            Work::Pillar(request, _) => ("pillar", encode(request)),
             Work::States { request, moment: _, answers: _ } => ("states", encode(request)),
             Work::Review(ReviewWork::Pillar { request, secret_keys, moment: _ }) => {
                 ("a review of pillar", encode(&(request, secret_keys)))

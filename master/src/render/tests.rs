@@ -208,7 +208,7 @@ impl Master {
         let request = || PillarRequest { overrides: overrides.clone(), ..PillarRequest::default() };
         let review = || Work::Review(ReviewWork::Pillar { request: request(), moment, secret_keys: secret_keys() });
         self.compare(pillar, &facts, review);
-        let compile = || Work::Pillar { request: request(), moment, earlier: Vec::new() };
+        let compile = || Work::Pillar(request(), super::Replay { moment, answers: Vec::new() });
         if let Product::Pillar(pillar, _) = self.compare(pillar, &facts, compile) {
             // As on its way to a worker, it loses its origins.
             facts.pillar = natron_bus::decode(&encode(&pillar).unwrap()).unwrap();

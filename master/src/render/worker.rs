@@ -10,9 +10,7 @@ use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
 use natron_fileserver::{MemoryCache, RemoteFiles};
 use natron_model::sharing::{Reads, Renders, Shelf};
-use natron_model::{
-    Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions, HostAccess, Inputs, Moment,
-};
+use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions, HostAccess, Inputs};
 use natron_modules::PillarHost;
 use natron_python::{Library, PillarPython};
 use natron_value::Value;
@@ -20,7 +18,7 @@ use nix::sys::resource::{Resource, setrlimit};
 use parking_lot::Mutex;
 
 use super::repeated_calls::RepeatedCalls;
-use super::{FileAnswer, FromWorker, Product, Task, Work};
+use super::{FileAnswer, FromWorker, Product, Replay, Task, Work};
 
 /// The first argument that makes any of Natron's programs a render worker. The log level and the memory limit follow.
 pub const WORKER_FLAG: &str = "--render-worker";
@@ -97,16 +95,17 @@ pub(super) fn perform(
             let (result, reads) = work.perform(files, facts, || HostAccess::Live(pillar_host()), renders);
             (Product::Review(result), reads)
         }
-        Work::Pillar { request, moment, earlier } => {
-            let host = RepeatedCalls::new(pillar_host(), earlier);
+        Work::Pillar(request, Replay { moment, answers }) => {
+            let host = RepeatedCalls::new(pillar_host(), answers);
             let inputs = Inputs::new(files, facts, HostAccess::Live(host.clone()), moment);
             recorded(&inputs, renders, || match natron_compile::pillar(&inputs, &request) {
                 Ok(pillar) => Product::Pillar(pillar, host.take_answers()),
                 Err(errors) => Product::Reply(Reply::Failed(errors)),
             })
         }
-        Work::ExplainPillar(request, question) => {
-            let inputs = Inputs::new(files, facts, HostAccess::Live(pillar_host()), Moment::now());
+        Work::ExplainPillar(request, question, Replay { moment, answers }) => {
+            let host = RepeatedCalls::new(pillar_host(), answers);
+            let inputs = Inputs::new(files, facts, HostAccess::Live(host), moment);
             match natron_compile::explain::pillar(&inputs, &request, &question) {
                 Ok((answer, _)) => (Product::Explained(answer.into()), None),
                 Err(errors) => (Product::Reply(Reply::Failed(errors)), None),
