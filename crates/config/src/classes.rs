@@ -49,7 +49,7 @@ impl SaltKey {
             return value.is_null() || (self.class == Class::Refused && !value.is_truthy());
         };
         let is_listed = |item: &Value| harmless.split(',').any(|listed| listed == item.to_string());
-        value.is_null() || value.one_or_many().iter().all(is_listed)
+        value.is_null() || value.as_str() == Some("") || value.one_or_many().iter().all(is_listed)
     }
 }
 

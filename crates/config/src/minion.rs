@@ -105,7 +105,7 @@ fn read(reader: &mut Reader) -> MinionConfig {
     }
     MinionConfig {
         common: Common::default(),
-        id: reader.parsed("id", |id| String::from_value(id)?.parse().map_err(|reason| format!("is wrong: {reason}"))),
+        id: reader.parsed("id", parse_id).flatten(),
         naming: Naming::read(reader),
         autosign_grains: reader.optional("autosign_grains").map_or_else(Vec::new, |OneOrMany(names)| names),
         masters,
@@ -130,6 +130,12 @@ fn check_user(reader: &mut Reader) {
         );
         reader.refuse("user", &reason);
     }
+}
+
+/// Empty text is Salt's default, and stands for no id.
+fn parse_id(value: Value) -> Result<Option<MinionId>, String> {
+    let text = Some(String::from_value(value)?).filter(|text| !text.is_empty());
+    text.map(|text| text.parse()).transpose().map_err(|reason| format!("is wrong: {reason}"))
 }
 
 fn parse_fingerprint(value: Value) -> Result<Option<String>, String> {

@@ -191,7 +191,9 @@ pub(crate) fn read_mine_job(reader: &mut Reader) -> Option<ScheduledJob> {
 
 /// The job that collects the grains again, if `grains_refresh_every` asks for one.
 pub(crate) fn read_grains_job(reader: &mut Reader) -> Option<ScheduledJob> {
-    let minutes = reader.optional::<Duration>("grains_refresh_every").filter(|minutes| !minutes.is_zero())?;
+    // Salt drops the sign.
+    let parse = |value| Duration::from_value(f64::from_value(value)?.abs().into());
+    let minutes = reader.parsed("grains_refresh_every", parse).filter(|minutes| !minutes.is_zero())?;
     Some(ScheduledJob {
         name: "__update_grains".to_owned(),
         call: Call::new("saltutil.refresh_grains"),

@@ -138,7 +138,7 @@ fn honoured_keys_are_read() {
 #[test]
 fn a_value_that_asks_for_what_natron_does_is_accepted() {
     let usual = "providers: {pkg: aptpkg, service: systemd}\nmodule_executors: [direct_call]\ncmd_safe: True\n\
-                 user: root\nsudo_user: ''\nhash_type: sha256\nid_function: {}\nproxy_port: 0";
+                 user: root\nsudo_user: ''\nhash_type: sha256\nid_function: {}\nproxy_port: 0\nid: ''\nmaster_finger: ''";
     assert_eq!(load(Role::Minion, usual).unwrap().warnings, [""; 0]);
     for (setting, word) in [
         ("providers: {pkg: pacmanpkg}", "pacmanpkg"),
