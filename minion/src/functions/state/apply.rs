@@ -207,11 +207,13 @@ fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult 
             job.daemon.report_progress(format!("{}/{total} {} {id}", number + 1, chunk.full_function()));
         })),
     };
+    // A `reload_pillar` that fails must not lose the results.
+    let pillar = session.pillar()?;
     let minion: Arc<dyn Minion> = session.clone();
     let mut report = natron_states::run_barring(&low, &session.host, &minion, &options, &|chunk| settings.bar(chunk));
     session.hand_in_answers();
     let (overrides, given) = (Overrides::load(&session.job), session.pillar_overrides());
-    overrides.warn(given, &session.pillar()?, &mut report.results);
+    overrides.warn(given, &pillar, &mut report.results);
     if !options.test {
         overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
     }
