@@ -10,6 +10,7 @@ mod files;
 mod names;
 mod restate;
 mod verifier;
+mod x509;
 
 pub use explain::explain;
 pub use files::{read_certificates, trusted_certificates};

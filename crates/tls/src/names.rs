@@ -3,10 +3,11 @@
 use std::net::IpAddr;
 
 use rustls::pki_types::{DnsName, ServerName};
-use x509_cert::TbsCertificate;
 use x509_cert::der::asn1::Ia5String;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::ext::pkix::name::GeneralName;
+
+use crate::x509::TbsCertificate;
 
 /// Whose rules to follow. They differ for a certificate that lists only names or only addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,14 +3,15 @@
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName, SignatureVerificationAlgorithm,
 };
+use x509_cert::Version;
 use x509_cert::der::asn1::{AnyRef, OctetString};
 use x509_cert::der::oid::AssociatedOid;
 use x509_cert::der::{self, Decode, Encode};
 use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
-use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::NameRules;
+use crate::x509::{Certificate, TbsCertificate};
 
 /// A version 3 certificate that says what the original does, but does not claim to be an authority's.
 pub(crate) struct Restated {

@@ -6,12 +6,13 @@ use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_sig
 use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use x509_cert::Version;
 use x509_cert::der::Decode;
 use x509_cert::ext::pkix::{BasicConstraints, KeyUsage};
-use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::NameRules;
 use crate::restate::{Restated, key_only};
+use crate::x509::{Certificate, TbsCertificate};
 
 /// What must be right about a server's certificate. The server always has to prove that it holds the key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

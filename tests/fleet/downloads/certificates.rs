@@ -36,10 +36,12 @@ impl Authority {
     /// It starts with the authority `root`.
     pub fn new() -> Authority {
         let authority = Authority(tempfile::tempdir().unwrap());
-        let config = "[ca]\ndefault_ca = own\n[own]\ndatabase = index\nnew_certs_dir = .\nrand_serial = yes\n\
+        let config = "[ca]\ndefault_ca = own\n[own]\ndatabase = index\nnew_certs_dir = .\nserial = serial\n\
                       default_md = sha256\nunique_subject = no\npolicy = any\n[any]\ncommonName = supplied\n";
         write(&authority.path("config"), config);
         write(&authority.path("index"), "");
+        // Longer than the standard allows, as some authorities' are.
+        write(&authority.path("serial"), &"1b".repeat(24));
         authority.issue("root", "root", "Root", AUTHORITY);
         authority
     }
