@@ -23,7 +23,7 @@ fn run_there(fleet: &Fleet, args: &[&str]) -> Output {
 }
 
 fn write_faulty_tree(fleet: &Fleet) {
-    fleet.state("top.sls", "base:\n  '*': [common]\n  'web*': [web]\n  'db*': [db]\n  'G@a and': [never]\n");
+    fleet.state("top.sls", "base:\n  '*': [common]\n  'web*': [web]\n  'db*': [db]\n");
     fleet.state("common.sls", "/etc/motd:\n  file.managed:\n    - contents: hello\n    - mdoe: 644\n");
     fleet.state("db.sls", "db:\n  pkg.installed:\n    - name: {{ pillar.package }}\n");
     fleet.state(

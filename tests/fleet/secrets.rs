@@ -116,7 +116,9 @@ fn what_filters_make_of_a_secret_is_hidden_also_when_the_render_is_shared() {
         "replace('s', 'z')",
     ];
     let lines = filters.map(|filter| format!("{{{{ ('<' ~ pillar.password) | {filter} }}}}\n")).concat();
-    let lines = lines + "{{ pillar.header }}\n{{ salt['hashutil.sha512_digest'](pillar.password)[:20] }}\n";
+    let lines = lines
+        + "{{ pillar.header }}\n{{ salt['hashutil.sha512_digest'](pillar.password)[:20] }}\n\
+        {{ ([pillar.password] | upper)[2:-2] }}\n";
     fleet.state("on_minion", &format!("{lines}{{{{ 'ordinary' | upper }}}}\n"));
     let on_master = format!(
         "{{% set text %}}{}{{% endset %}}\n{{{{ grains.host_dir }}}}/on_master:\n  file.managed:\n    - contents: \
@@ -130,7 +132,7 @@ fn what_filters_make_of_a_secret_is_hidden_also_when_the_render_is_shared() {
         let output = fleet.natron(&[id, "state.apply", "app"]).ok().has("+ORDINARY");
         let written = fleet.minion(id).host_file("on_minion") + &fleet.minion(id).host_file("on_master");
         let mut secrets: Vec<&str> = written.lines().filter(|line| *line != "ORDINARY").collect();
-        assert_eq!(secrets.len(), 2 * (filters.len() + 2));
+        assert_eq!(secrets.len(), 2 * (filters.len() + 3));
         secrets.push("Zq7");
         assert_hidden(&fleet, output, &secrets);
     }

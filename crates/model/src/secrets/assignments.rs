@@ -122,7 +122,8 @@ impl<'a> Setting<'a> {
             return quoted(value);
         }
         if is_tag || is_quoted && rest.starts_with('>') {
-            let (attributes, content) = first_line(rest).split_once('>')?;
+            let (attributes, _) = first_line(rest).split_once('>')?;
+            let content = bounded(&rest[attributes.len() + 1..]).trim_start_matches(|c: char| c.is_whitespace());
             let in_attribute = attributes.split_once("value=").and_then(|(_, value)| quoted(value));
             return in_attribute.or_else(|| element_text(content));
         }
@@ -150,8 +151,9 @@ impl<'a> Setting<'a> {
             return Some((inner, if is_in_sentence { Certainty::UnlessWordy } else { Certainty::Sure }));
         }
         let value = ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        let is_property = self.kind != TextKind::Message && self.starts_line() && !word(value).contains(':');
         // Test runners print `PASS: name`.
-        if is_colon && (!has_space || self.name == "PASS") {
+        if is_colon && !is_property && (!has_space || self.name == "PASS") {
             return Some((word(value), Certainty::IfRandom));
         }
         if !self.starts_line() {
@@ -179,12 +181,18 @@ impl<'a> Setting<'a> {
         let inner = quoted(value);
         let is_option = self.before.ends_with(" --");
         let is_file = self.kind != TextKind::Message;
-        let is_alone = inner.is_some() || rest_of_line(value) == word(value);
-        let is_comment = self.before.trim_end_matches(' ').ends_with(['#', ';']);
+        let is_alone = is_file && (inner.is_some() || rest_of_line(value) == word(value));
+        // As in `.netrc`: `login ann password x`.
+        let earlier = self.before.trim_end_matches(' ').rsplit([' ', '\n']).nth(1).unwrap_or_default();
+        let follows_user = is_file && is_among(earlier.trim_start_matches(['-', '+']), "login user username");
         let is_sql = inner.is_some() && self.name.eq_ignore_ascii_case("password");
-        let certainty = if is_option || is_sql || is_file && is_alone && !is_comment && self.starts_line() {
+        let certainty = if is_option
+            || is_sql
+            || follows_user && !self.is_in_comment()
+            || is_alone && !self.is_in_comment() && self.starts_line()
+        {
             Certainty::Sure
-        } else if is_file && is_alone {
+        } else if is_alone {
             Certainty::UnlessWordy
         } else {
             Certainty::IfRandom
@@ -193,9 +201,15 @@ impl<'a> Setting<'a> {
         is_telling.then(|| (inner.unwrap_or_else(|| word(value)), certainty))
     }
 
+    fn is_in_comment(&self) -> bool {
+        let near = &self.before[self.before.ceil_char_boundary(self.before.len().saturating_sub(LONGEST_NAME))..];
+        let line = near.rsplit('\n').next().unwrap_or_default();
+        line.trim_start_matches(['-', '+', ' ', '\t']).starts_with(['#', ';', '/'])
+    }
+
     /// Whether only indentation, a comment's or a diff's mark, or a keyword stands before the name.
     fn starts_line(&self) -> bool {
-        let is_lead = |c: char| c.is_ascii_digit() || " \t\r+-#;|>\"'$\u{feff}".contains(c);
+        let is_lead = |c: char| c.is_ascii_digit() || " \t\r+-#;:|>\"'$\u{feff}".contains(c);
         let lead = self.before.trim_end_matches(is_lead);
         let without_word = lead.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == '_');
         let lead = if is_among(&lead[without_word.len()..], KEYWORDS) { without_word } else { lead };
@@ -247,13 +261,20 @@ fn skip_spaces(text: &str) -> &str {
 }
 
 fn first_line(text: &str) -> &str {
-    bounded(text).split(['\n', '\r']).next().unwrap_or_default()
+    let text = bounded(text);
+    &text[..memchr::memchr2(b'\n', b'\r', text.as_bytes()).unwrap_or(text.len())]
 }
 
 fn element_text(content: &str) -> Option<&str> {
     match content.strip_prefix("<![CDATA[") {
         Some(data) => data.split("]]>").next(),
-        None => content.split_once("</").map(|(text, _)| text.trim()).filter(|text| !text.starts_with('<')),
+        None => {
+            let (text, closing) = content.split_once('<')?;
+            // In a diff, a value on a line of its own has marks before and after it.
+            let mut lines =
+                text.lines().map(|line| if text.contains('\n') { line.trim_start_matches(['-', '+']) } else { line });
+            lines.find(|line| !line.trim().is_empty()).map(str::trim).filter(|_| closing.starts_with('/'))
+        }
     }
 }
 

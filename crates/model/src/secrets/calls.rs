@@ -100,13 +100,18 @@ impl Secrets {
                 let module = declaration.as_str().and_then(|name| name.split('.').next()).unwrap_or_default();
                 let arguments: Map = items.one_or_many().iter().filter_map(Value::as_map).flatten().collect();
                 let names = arguments.get("names").or(arguments.get("name")).unwrap_or(id);
-                names.one_or_many().iter().for_each(|name| self.learn_state(module, name, &arguments));
+                self.learn_arguments(&arguments);
+                names.one_or_many().iter().for_each(|name| self.learn_by_name(module, name, &arguments));
             }
         }
     }
 
     pub fn learn_state(&mut self, module: &str, name: &Value, arguments: &Map) {
         self.learn_arguments(arguments);
+        self.learn_by_name(module, name, arguments);
+    }
+
+    fn learn_by_name(&mut self, module: &str, name: &Value, arguments: &Map) {
         let Some(name) = name.as_str() else { return };
         // As in `environ.setenv`, `cron.env_present` and `grains.present`.
         if let Some(value) = arguments.get("value").filter(|_| !name.starts_with('/')) {

@@ -7,7 +7,7 @@ use super::REDACTED;
 /// Switches, and words that Natron or the system puts where a secret could stand.
 const ORDINARY_WORDS: &str = "yes no true false on off none null nil ~ x auto present absent enabled disabled required \
     optional installed removed purged latest unset files compat systemd sss nis winbind xxx-redacted-xxx <_null_> \
-    ed25519 curve25519 secp256r1 secp384r1 secp521r1 prime256v1 argon2id";
+    ed25519 curve25519 secp256r1 secp384r1 secp521r1 prime256v1 argon2id bcrypt md5 sha1 sha256 sha512";
 
 /// The top folders in which any path is taken for one, however odd its other parts are.
 const TOP_FOLDERS: &str = "etc var srv opt home root usr run tmp mnt dev data proc sys boot lib bin sbin";

@@ -189,7 +189,8 @@ pub fn built_in(name: &str) -> Naming {
         joined.contains("privatekey") || words.iter().any(|word| STRONG_STEMS.iter().any(|stem| word.contains(stem)));
     if has_strong_stem {
         let is_whose = before.last().is_some_and(|word| word.ends_with("password")) && is_among(last, ACCOUNTS);
-        return if is_among(last, ATTRIBUTES) && !is_whose { Naming::Attribute } else { Naming::Secret };
+        let is_limit = is_among(&words[0], "max min num");
+        return if is_limit || is_among(last, ATTRIBUTES) && !is_whose { Naming::Attribute } else { Naming::Secret };
     }
     match of_word(last, before.last()) {
         // `keys` and `ssh_keys` mostly list names.
@@ -217,7 +218,9 @@ fn of_word(word: &str, before: Option<&String>) -> Naming {
         Some(start) if BEFORE_SECRET_KEY.split(' ').any(|kind| start.ends_with(kind)) => Naming::Secret,
         _ if word == "pass" && is_among(before, NOT_BEFORE_PASS) => Naming::Doubtful,
         _ if word == "pin" => Naming::Likely,
-        _ if ends_in(&SECRET_ENDINGS) || ["masterauth", "basicauth"].contains(&word) => Naming::Secret,
+        _ if ends_in(&SECRET_ENDINGS) || is_among(word, "masterauth basicauth rocommunity rwcommunity") => {
+            Naming::Secret
+        }
         _ if ends_in(&DOUBTFUL_ENDINGS) => Naming::Doubtful,
         _ => Naming::Ordinary,
     }

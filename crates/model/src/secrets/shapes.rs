@@ -18,6 +18,8 @@ enum Shape {
     Url,
     /// The sign follows `user:password`, as in a Go program's address of a database.
     AfterLogin,
+    /// The sign is the port in a line of `.pgpass`.
+    Pgpass,
     /// The next word is a secret if it is quoted or is no plain word.
     BeforeSecret,
     /// This option of a program takes a password.
@@ -44,6 +46,7 @@ const SIGNS: &[(&str, Shape)] = &[
     ("*", Shape::Hex(40)),
     ("://", Shape::Url),
     ("@tcp( @unix(", Shape::AfterLogin),
+    (":5432: :6432:", Shape::Pgpass),
     ("Bearer IDENTIFIED identified", Shape::BeforeSecret),
     ("-p", Shape::Option { programs: &["mysql", "mariadb", "sshpass"], has_user: false }),
     ("-u --user", Shape::Option { programs: &["curl"], has_user: true }),
@@ -85,6 +88,7 @@ pub fn find(text: &str, found: &mut Vec<Range<usize>>) {
             Shape::Hex(length) => hex(after, length).filter(|_| starts_word).map(with_sign),
             Shape::Url => url_password(after),
             Shape::AfterLogin => before.rsplit(ends_word).next().and_then(password_of_login),
+            Shape::Pgpass => leading(after, |c| !c.is_whitespace()).splitn(3, ':').nth(2),
             Shape::BeforeSecret => announced(after),
             Shape::Option { programs, has_user } => option(before, after, programs, has_user),
         };

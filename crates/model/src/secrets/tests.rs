@@ -112,6 +112,11 @@ fn a_line_gives_its_secret_away_in_any_format() {
         "export API_TOKEN='#'",
         "PGPASSWORD=# psql -h db",
         "requirepass #",
+        "db.passwd:#",
+        "  :password: #",
+        "machine nas login ann password #",
+        "db:5432:app:ann:#",
+        "<Password>\n-  #\n-</Password>",
         "rootpw\t#",
         "define('DB_PASSWORD', '#');",
         "$config['secret'] = '#';",
@@ -142,7 +147,7 @@ fn ordinary_lines_and_messages_stay() {
     let hunk = "-PasswordAuthentication yes\n+password requisite pam_pwquality.so retry=3\n passwd: files systemd\n \
         %admin ALL=NOPASSWD: ALL\n-key = value1\n+password_file = /etc/app/password\n password = ${DB_PASSWORD}\n \
         proxy_pass http://backend/a1?b;\n url http://backend:8080/a@b\n token_server = auth01.example.com\n PASS_MAX_DAYS 99999\n \
-        ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIMqXgRLKG73Kpw= ann\n echo $1$2 $6$HOME\n mkdir -p /var/lib/mysql\n";
+        ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIMqXgRLKG73Kpw= ann\n echo $1$2 $6$HOME\n # the user whose password expires\n max_tokens = 4096\n mkdir -p /var/lib/mysql\n";
     assert_eq!(shown_hunk(&Secrets::default(), hunk), hunk);
     let messages = [
         "passwd: password updated successfully",

@@ -1,14 +1,19 @@
 //! Noting what a template does to text, so that what it makes of a secret can be hidden too.
 
+use minijinja::value::ValueKind;
 use minijinja::{State, Value};
 use natron_model::{Inputs, Secrets, Trail, looks_random};
 
 use super::error::Result;
-use super::python::Seq;
+use super::python::{Seq, print};
 use super::session::Session;
 
 /// These leave their inputs in their output as they are, or give data that is judged by its keys.
 const TRANSPARENT: [&str; 8] = ["format", "join", "default", "d", "indent", "load_yaml", "load_json", "ternary"];
+
+/// These take a list or a mapping too, and change the text that it prints as.
+const OF_PRINTED_DATA: [&str; 8] =
+    ["upper", "lower", "title", "capitalize", "replace", "truncate", "striptags", "uuid"];
 
 /// Shorter text is no secret that could be found again.
 const SHORTEST: usize = 3;
@@ -16,11 +21,17 @@ const SHORTEST: usize = 3;
 /// Notes that the filter or method `name` made `result` from a subject and arguments.
 pub fn conversion(state: &State, name: &str, subject: &Value, args: &[Value], result: &Value) -> Result<()> {
     let is_text = subject.as_bytes().is_some() || subject.is_integer() && result.as_str().is_some();
-    if is_text && !TRANSPARENT.contains(&name) {
-        let trail = converted(std::iter::once(subject).chain(args), result)?;
-        if !trail.is_empty() {
-            Session::of(state)?.renderer.inputs().leave_trail(trail);
-        }
+    let subject = match is_text {
+        true if !TRANSPARENT.contains(&name) => subject.clone(),
+        false if subject.as_object().is_some() && OF_PRINTED_DATA.contains(&name) => print::text(subject)?.into(),
+        _ => return Ok(()),
+    };
+    leave(state, converted(std::iter::once(&subject).chain(args), result)?)
+}
+
+fn leave(state: &State, trail: Trail) -> Result<()> {
+    if !trail.is_empty() {
+        Session::of(state)?.renderer.inputs().leave_trail(trail);
     }
     Ok(())
 }
@@ -37,13 +48,10 @@ pub fn call(inputs: &Inputs, function: &str, args: &[Value], result: &Value) -> 
 
 /// Notes a value that has a telling name. It may come from a file that the template imported, and not from pillar.
 pub fn look_up(state: &State, key: &Value, found: &Value) -> Result<()> {
-    if let (Some(name), Some(text)) = (key.as_str(), found.as_str()) {
-        let trail = Trail::of_look_up(name, text);
-        if !trail.is_empty() {
-            Session::of(state)?.renderer.inputs().leave_trail(trail);
-        }
+    match (key.as_str(), found.as_str()) {
+        (Some(name), Some(text)) => leave(state, Trail::of_look_up(name, text)),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// The secrets that a template's source assigns to variables, as in `{% set password = '...' %}`.
@@ -67,7 +75,7 @@ fn converted<'a>(given: impl Iterator<Item = &'a Value>, result: &Value) -> Resu
         None => return Ok(Trail::default()),
     };
     // A template prints binary data in Python's notation.
-    if let (None, Some(bytes)) = (result.as_str(), result.as_bytes()) {
+    if let (ValueKind::Bytes, Some(bytes)) = (result.kind(), result.as_bytes()) {
         outputs.push(natron_value::Value::Bytes(bytes.to_vec()).repr());
     }
     let mut inputs = Vec::new();
