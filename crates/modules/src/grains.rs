@@ -120,7 +120,10 @@ fn setvals(context: &Context, args: Setvals) -> CallResult<Map> {
 fn set(context: &Context, args: Set) -> CallResult {
     let (result, comment, changes) = match args.changes(&context.minion.grains()) {
         Ok(None) => (true, "Grain is already set".to_owned(), Map::new()),
-        Ok(Some(changes)) => (true, String::new(), save(context, changes, args.destructive)?),
+        Ok(Some(changes)) => {
+            let change = if args.key.contains(&args.delimiter) { Change::Amends } else { Change::Replaces };
+            (true, String::new(), write(context, changes, args.destructive, change)?)
+        }
         Err(refusal) => (false, refusal, Map::new()),
     };
     let value = map! { "comment" => comment, "changes" => changes, "result" => result }.into();
@@ -166,7 +169,7 @@ fn remove(context: &Context, Remove { key, val, delimiter }: Remove) -> CallResu
 fn save_list(context: &Context, key: String, items: Vec<Value>, delimiter: String) -> CallResult<Value> {
     let set = Set { key, val: items.into(), force: false, destructive: false, delimiter };
     let changes = set.nested(&context.minion.grains()).map_err(CallError::failed)?;
-    Ok(save(context, changes, false)?.into())
+    Ok(write(context, changes, false, Change::Amends)?.into())
 }
 
 impl Set {
@@ -229,7 +232,18 @@ fn set_in_list(mut items: Vec<Value>, name: &str, value: Value) -> Vec<Value> {
     items
 }
 
+/// Whether the new value of a top-level grain was made from the old one.
+#[derive(PartialEq)]
+enum Change {
+    Replaces,
+    Amends,
+}
+
 pub(crate) fn save(context: &Context, changes: Map, destructive: bool) -> CallResult<Map> {
+    write(context, changes, destructive, Change::Replaces)
+}
+
+fn write(context: &Context, changes: Map, destructive: bool, change: Change) -> CallResult<Map> {
     let opts = context.minion.opts();
     let folder = Path::new(opts.get_str("config_dir").unwrap_or("/etc/salt"));
     let path = folder.join("grains");
@@ -247,6 +261,15 @@ pub(crate) fn save(context: &Context, changes: Map, destructive: bool) -> CallRe
         Ok(other) => return Err(unreadable(format!("it holds {}, not a mapping", other.kind()))),
         Err(error) => return Err(unreadable(error.to_string())),
     };
+    let mut grains = context.minion.grains();
+    // The new value lacks all that the file has of a grain that the minion left out, as for its size.
+    let is_left_out = |key: &&Value| saved.contains_key(*key) && !grains.contains_key(*key);
+    if let Some(key) = changes.keys().find(is_left_out).filter(|_| change == Change::Amends) {
+        return Err(CallError::failed(format!(
+            "The grain '{key}' is in {} but is not loaded. Run saltutil.refresh_grains, or replace it as a whole",
+            path.display()
+        )));
+    }
     let old_size = Size::of_map(&saved);
     for (key, value) in &changes {
         if destructive && value.is_null() {
@@ -259,7 +282,6 @@ pub(crate) fn save(context: &Context, changes: Map, destructive: bool) -> CallRe
     // Grains that are too large already can always be made smaller.
     let grows = Size::of_map(&saved).bytes > old_size.bytes;
     if grows {
-        let mut grains = context.minion.grains();
         grains.update(&saved);
         check_size(&grains, &opts).map_err(refused)?;
     }

@@ -29,6 +29,7 @@ fn a_minion_whose_grains_are_too_large_can_be_mended_from_the_master() {
     fleet.state("app.sls", "app: test.nop");
     fleet.natron(&["web1", "state.apply", "app"]).exits(1).has("left out: 'big'");
 
+    fleet.natron(&["web1", "grains.append", "big", "more"]).exits(1).has("is not loaded");
     fleet.natron(&["web1", "grains.delkey", "big"]).ok();
     fleet.natron(&["web1", "state.apply", "app"]).ok();
 }
