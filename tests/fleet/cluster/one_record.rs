@@ -10,11 +10,14 @@ fn a_command_reaches_every_masters_minions_and_the_holder_compiles() {
     let cluster = Cluster::steady([&["web1"], &["db1"]], "");
     let [one, two] = &cluster.fleets;
     assert_eq!(one.natron_json(&["*", "test.ping"]), json!({"db1": true, "web1": true}));
-    for (fleet, name) in [(one, "one"), (two, "two")] {
-        fleet.state("who.sls", &format!("{{{{ grains.host_dir }}}}/who: {{file.managed: [contents: {name}]}}"));
+    for fleet in [one, two] {
+        fleet.pillar("top.sls", "base: {'*': [who]}");
+        fleet.pillar("who.sls", "who: {{ opts.ret_port }}");
+        fleet.state("who.sls", "{{ grains.host_dir }}/who: {file.managed: [contents: '{{ pillar.who }}']}");
     }
     two.natron(&["*", "state.apply", "who"]).ok();
-    assert_eq!([one.minion("web1").host_file("who"), two.minion("db1").host_file("who")], ["one\n", "two\n"]);
+    let ports = [one, two].map(|fleet| format!("{}\n", fleet.port));
+    assert_eq!([one.minion("web1").host_file("who"), two.minion("db1").host_file("who")], ports);
 
     two.natron(&["web1", "grains.setval", "role", "cache"]).ok();
     assert_eq!(two.natron_json(&["-G", "role:cache", "test.ping"]), json!({"web1": true}));

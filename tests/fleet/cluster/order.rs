@@ -9,7 +9,7 @@ use crate::stopping::{orchestrate, step};
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn any_master_cancels_a_rollout_or_an_orchestration() {
-    let cluster = Cluster::steady([&["a", "c"], &["b"]], "{}");
+    let cluster = Cluster::steady([&["a", "c"], &["b"]], "");
     let [one, two] = &cluster.fleets;
     let minions = [one.minion("a"), two.minion("b"), one.minion("c")];
     let (client, jid) = one.follow(&["-b", "1", "*", "cmd.run", &gate("job")]);
@@ -50,7 +50,7 @@ fn a_job_is_cancelled_while_its_master_is_dead() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn jobs_that_two_masters_hold_run_in_order() {
-    let cluster = Cluster::steady([&["web1"], &[]], "{}");
+    let cluster = Cluster::steady([&["web1"], &[]], "");
     let minion = cluster.fleets[0].minion("web1");
     minion.stop();
     cluster.fleets.iter().for_each(|fleet| fleet.wait_down(&["web1"]));
@@ -63,7 +63,7 @@ fn jobs_that_two_masters_hold_run_in_order() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_master_with_other_trees_serves_no_part_of_a_job() {
-    let cluster = Cluster::steady([&["a"], &["b"]], "{}");
+    let cluster = Cluster::steady([&["a"], &["b"]], "");
     let [one, two] = &cluster.fleets;
     let minions = [one.minion("a"), two.minion("b")];
     minions.iter().for_each(|minion| minion.open_gate("job"));
@@ -78,7 +78,7 @@ fn a_master_with_other_trees_serves_no_part_of_a_job() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn an_approval_or_an_order_on_one_master_counts_on_the_other() {
-    let cluster = Cluster::steady([&[], &["a"]], "{}");
+    let cluster = Cluster::steady([&[], &["a"]], "");
     let [one, two] = &cluster.fleets;
     two.pillar("top.sls", "base: {'*': [p]}");
     two.pillar("p.sls", "{% if grains.get('role') %}password: Zq-{{ grains.role }}-4410{% endif %}");
