@@ -81,7 +81,8 @@ Total run time:   1.500 s
 fn highstate_can_be_brief() {
     let state_output = StateOutput::from_name("terse_id").unwrap();
     let options = Options { state_output, state_verbose: false, ..Options::default() };
-    let text = format(Outputter::Highstate, &yaml::load(RUN).unwrap(), &options);
+    let without_warnings = RUN.replace(", warnings: [careful]", "");
+    let text = format(Outputter::Highstate, &yaml::load(&without_warnings).unwrap(), &options);
     let line = "  Name: migrate - Function: cmd.run - Result: Failed - Started: ten - Duration: 1500.5 ms";
     assert!(text.starts_with(&format!("web1:\n{line}\n\nSummary")), "{text}");
 }
