@@ -66,7 +66,7 @@ const CHANGES: &[&str] = &[
     "grains.update({'role': 'changed'})",
     "opts.update({'flag': 1})",
 ];
-const TARGETS: &[&str] = &["*", "*", "web*", "G@role:db", "E@.*[0-3]$", "N@group", "I@p0:value:*web*", "G@a and"];
+const TARGETS: &[&str] = &["*", "*", "web*", "G@role:db", "E@.*[0-3]$", "N@group", "I@p0:value:*web*", "nobody"];
 const SLS_COUNT: usize = 3;
 
 fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
