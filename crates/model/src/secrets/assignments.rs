@@ -31,6 +31,11 @@ pub fn find(text: &str, kind: TextKind, names: &Names, found: &mut Vec<Range<usi
         let start = text[..stem.start()].trim_end_matches(is_part).len();
         done = text.len() - text[stem.end()..].trim_start_matches(is_part).len();
         let name = text[start..done].trim_matches(['-', '.']);
+        // Most such words are parts of paths, and have no value after them.
+        let is_in_path = text[..start].ends_with('/') && !text[done..].trim_start_matches(' ').starts_with(['=', ':']);
+        if is_in_path && !text[done..].starts_with(['"', '\'']) || done == text.len() || text[done..].starts_with('/') {
+            continue;
+        }
         // A long random name is a piece of base64.
         if name.len() > LONGEST_NAME || name.len() > 20 && looks::is_random(name) {
             continue;
@@ -173,9 +178,7 @@ impl<'a> Setting<'a> {
 
     /// As in `requirepass x` and `--password x`.
     fn after_space(&self, value: &'a str) -> Option<(&'a str, Certainty)> {
-        let is_in_path = self.before.ends_with('/');
-        if !self.after.starts_with([' ', '\t']) || is_in_path || value.starts_with(['-', '[', '{', '(', '<', '>', '|'])
-        {
+        if !self.after.starts_with([' ', '\t']) || value.starts_with(['-', '[', '{', '(', '<', '>', '|']) {
             return None;
         }
         let inner = quoted(value);

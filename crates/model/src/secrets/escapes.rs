@@ -29,7 +29,8 @@ pub fn has_special_characters(text: &str) -> bool {
 
 /// Whether the text may have been escaped or folded.
 pub fn may_hide_something(text: &str) -> bool {
-    text.bytes().any(|byte| b"\\%&'+\n".contains(&byte))
+    let bytes = text.as_bytes();
+    memchr::memchr3(b'\\', b'%', b'&', bytes).or_else(|| memchr::memchr3(b'\'', b'+', b'\n', bytes)).is_some()
 }
 
 pub fn plain_bytes(text: &str) -> Vec<u8> {

@@ -27,9 +27,13 @@ const PUBLIC_STARTS: [&str; 9] = [
     "AAAAE2VjZHNh",
 ];
 
-/// Whether `word` is in a list whose words have spaces between them. Case does not count.
+/// Whether `word` is in a list whose words are in lower case and have spaces between them. Its case does not count.
 pub fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+    if word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        return is_among(&word.to_ascii_lowercase(), list);
+    }
+    // The search for a substring is far quicker, and rules out most words.
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
 }
 
 /// Whether the text is no secret under any name.
