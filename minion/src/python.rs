@@ -202,6 +202,10 @@ impl InJob<'_> {
 }
 
 impl Caller for InJob<'_> {
+    fn secrets(&self) -> natron_model::Secrets {
+        self.session.job.all_secrets()
+    }
+
     fn facts(&self, with_pillar: bool) -> CallResult<Facts> {
         let (grains, mut opts) = (self.session.grains(), self.session.opts());
         opts.get_or_insert_with("test", || false.into());

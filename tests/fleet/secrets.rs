@@ -246,3 +246,29 @@ fn fleet_diff_hides_old_and_encoded_secrets() {
     let output = fleet.run(&["fleet.diff", fleet.path("next").to_str().unwrap()]).ok();
     output.has("+port 81").has("+with **********").lacks("marlinspike");
 }
+
+#[test]
+fn what_an_orchestrations_own_template_makes_of_a_secret_is_hidden() {
+    let fleet = Fleet::with(&["web1"]);
+    let target = fleet.path("login");
+    write(&target, "old\n");
+    fleet.state("login", "mode = basic\n{{ ('ann:' ~ pillar.password) | base64_encode }}\n");
+    fleet.state("o.sls", &format!("{}:\n  file.managed: [source: 'salt://login', template: jinja]", target.display()));
+    let output = fleet.run(&["state.orchestrate", "o", "pillar={password: Zq-orch-7731}"]).ok().has("+mode = basic");
+    let encoded = STANDARD.encode("ann:Zq-orch-7731");
+    assert_hidden(&fleet, output, &[&encoded]);
+    assert!(read(&target).contains(&encoded));
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn what_a_trees_python_logs_or_prints_holds_no_secret() {
+    let fleet = fleet_with("db_password: Zq-python-5512");
+    let module = "import logging\n\ndef talk():\n    logging.getLogger().error('logged %s', __pillar__['db_password'])\n    \
+                  print('shown', __pillar__['db_password'])\n    return True\n";
+    fleet.state("_modules/chatty.py", module);
+    fleet.natron(&["web1", "saltutil.sync_modules"]).ok();
+    fleet.natron(&["web1", "chatty.talk"]).ok();
+    ["logged **********", "shown **********"].iter().for_each(|line| fleet.minion("web1").wait_for_log(line));
+    assert_unrecorded(&fleet, &["Zq-python-5512"]);
+}

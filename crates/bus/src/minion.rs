@@ -188,8 +188,8 @@ pub enum Reply {
     Pillar(#[serde(with = "natron_model::with_secrets")] Map),
     Compiled(Compiled),
     Data(Value),
-    /// A template's text, from a render worker to the master.
-    Text(String),
+    /// A template's text and what its filters converted, from a render worker to the master.
+    Text(String, natron_model::Trail),
     /// The compile needs the answer to this call.
     Suspended(Call),
     Failed(Diagnostics),

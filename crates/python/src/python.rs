@@ -41,6 +41,11 @@ pub trait Caller {
     /// Calls one of Natron's own execution functions.
     fn call(&self, call: &Call) -> CallResult;
 
+    /// What must stay out of the log.
+    fn secrets(&self) -> natron_model::Secrets {
+        natron_model::Secrets::default()
+    }
+
     /// Runs one of Natron's own states, and gives its result.
     fn state(&self, call: &Call, _test: bool) -> CallResult<Value> {
         Err(CallError::Failed(format!("only a state can call __states__['{}']", call.function)))
@@ -172,7 +177,7 @@ impl Python {
                 let message = process.lock().receive()?;
                 match message {
                     FromHelper::Done(result) => return Ok(result),
-                    FromHelper::Log { level, text } => log(level, &text),
+                    FromHelper::Log { level, text } => log(caller, level, text),
                     FromHelper::Ask(question) => {
                         let answer = answer(caller, question);
                         catch_up()?;
@@ -188,7 +193,7 @@ impl Python {
         let result = converse().map_err(blame)?;
         let printed = process.lock().new_output();
         if !printed.is_empty() {
-            tracing::info!("{subject} printed: {printed}");
+            log(caller, 20, format!("{subject} printed: {printed}"));
         }
         result
     }
@@ -247,11 +252,15 @@ fn answer(caller: &dyn Caller, question: Question) -> CallResult<Value> {
     }
 }
 
-fn log(level: i64, text: &str) {
-    match level {
-        40.. => tracing::error!("{text}"),
-        30.. => tracing::warn!("{text}"),
-        20.. => tracing::info!("{text}"),
-        _ => tracing::debug!("{text}"),
+/// Logs at one of Python's levels, without secrets.
+fn log(caller: &dyn Caller, level: i64, text: String) {
+    let write: natron_render::Logger = match level {
+        40.. => |text| tracing::error!("{text}"),
+        30.. => |text| tracing::warn!("{text}"),
+        20.. => |text| tracing::info!("{text}"),
+        _ => |text| tracing::debug!("{text}"),
+    };
+    if let Some(text) = natron_render::hold_message(write, text) {
+        write(&caller.secrets().redactor().text(&text));
     }
 }

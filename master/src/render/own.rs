@@ -63,7 +63,10 @@ pub(super) fn perform(inputs: &Arc<Inputs>, work: OwnWork) -> Reply {
     let rendered = match work {
         OwnWork::States(request) => natron_compile::states(inputs, &request).map(Reply::Compiled),
         OwnWork::Reactions { file, variables } => reactions(inputs, file, variables).map_err(Into::into),
-        OwnWork::Text(template) => Renderer::new(inputs.clone()).text(&template).map(Reply::Text).map_err(Into::into),
+        OwnWork::Text(template) => {
+            let text = Renderer::new(inputs.clone()).text(&template);
+            text.map(|text| Reply::Text(text, inputs.take_trail())).map_err(Into::into)
+        }
     };
     inputs.waiting_for().map_or_else(|| rendered.unwrap_or_else(Reply::Failed), Reply::Suspended)
 }

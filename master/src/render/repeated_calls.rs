@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use natron_model::{Answer, Call, CallResult, Functions, Returned, Signature};
+use natron_value::Value;
 use parking_lot::Mutex;
 
 /// Their answers can differ from call to call, and depend on no grain that is not in their arguments.
@@ -43,6 +44,10 @@ impl Functions for RepeatedCalls {
         let answer = self.take_earlier(call).unwrap_or_else(|| Answer::ask(self.host.as_ref(), call.clone()));
         self.made.lock().push(answer.clone());
         answer.result.map(Returned::from)
+    }
+
+    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
+        self.host.tells_secret(call, result)
     }
 
     fn signature(&self, function: &str) -> Option<&'static Signature> {

@@ -176,7 +176,10 @@ impl Minion for MasterHost {
 
     fn render(&self, template: TextTemplate) -> CallResult<String> {
         match self.render_work(&OwnWork::Text(template))? {
-            Reply::Text(text) => Ok(text),
+            Reply::Text(text, trail) => {
+                self.context.caller.secrets.lock().follow(&trail);
+                Ok(text)
+            }
             _ => Err(CallError::failed("the render worker gave something other than text")),
         }
     }
