@@ -24,7 +24,7 @@ pub fn find(text: &str, is_diff: bool, found: &mut Vec<Range<usize>>) {
             opened_private = armour.opens.then_some(armour.is_private);
         } else if let Some(encoded) = base64_line(content) {
             body.push(encoded);
-        } else if !content.is_empty() && !(opened_private.is_some() && is_header(content)) {
+        } else if !(content.is_empty() || (opened_private.is_some() && is_header(content))) {
             found.extend(unclosed(&mut body, opened_private.take(), is_diff).map(|line| range_in(text, line)));
         }
     }
