@@ -107,8 +107,7 @@ fn a_blackout_holds_from_the_first_start_and_while_pillar_is_broken() {
 
 #[test]
 fn jobs_that_need_no_pillar_run_while_there_is_none() {
-    let schedule =
-        "schedule: {often: {function: cmd.run, args: ['echo tick >>$HOST_DIR/ticks'], seconds: 0.2, maxrunning: 9}}";
+    let schedule = "schedule: {often: {function: cmd.run, args: ['echo tick >>$HOST_DIR/ticks'], seconds: 0.2}}";
     let fleet = with_pillar("{{ broken").minion_config("web1", schedule).start();
     fleet.natron(&TOUCH).ok();
     fleet.master.stop();
@@ -234,12 +233,12 @@ fn the_master_becomes_its_user_and_takes_its_data_along() {
     assert_eq!(fleet.natron_json(&["web1", "pillar.get", "who"]), json!({"web1": who}));
     assert_eq!(fleet.standing(&jid, "web1"), "succeeded");
     assert!(data_dir.with_file_name("users.sock").exists());
-    assert_eq!(not_owned_by(nobody.uid.as_raw(), &data_dir), [Path::new(""); 0]);
-    assert_eq!(not_owned_by(0, &fleet.path("roots")), [Path::new(""); 0]);
+    assert_eq!(not_owned_by(nobody.uid.as_raw(), &data_dir), Vec::<PathBuf>::new());
+    assert_eq!(not_owned_by(0, &fleet.path("roots")), Vec::<PathBuf>::new());
 
     fleet.master.configure("user: root");
     fleet.master.restart();
-    assert_eq!(not_owned_by(0, &data_dir), [Path::new(""); 0]);
+    assert_eq!(not_owned_by(0, &data_dir), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -251,13 +250,13 @@ fn roots_tools_leave_nothing_that_the_master_cannot_open() {
     let data_dir = fleet.master.data_dir();
     fleet.key(&["-F"]).ok().has("master.pub");
     assert!(data_dir.join("store.sqlite").exists() && data_dir.join("master.pem").exists());
-    assert_eq!(not_owned_by(nobody, &data_dir), [Path::new(""); 0]);
+    assert_eq!(not_owned_by(nobody, &data_dir), Vec::<PathBuf>::new());
 
     // A unit with `User=` needs no `user`.
     fleet.master.configure("user: null");
     fs::remove_file(data_dir.join("master.pem")).unwrap();
     fleet.key(&["-F"]).ok().has("master.pub");
-    assert_eq!(not_owned_by(nobody, &data_dir), [Path::new(""); 0]);
+    assert_eq!(not_owned_by(nobody, &data_dir), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -269,7 +268,7 @@ fn a_file_that_is_linked_from_elsewhere_is_not_handed_over() {
     fs::create_dir_all(fleet.master.data_dir()).unwrap();
     fs::hard_link(fleet.path("roots/file"), fleet.master.data_dir().join("linked")).unwrap();
     fleet.master.program("natron-master", &[]).output().exits(1).has("linked has other hard links");
-    assert_eq!(not_owned_by(0, &fleet.path("roots")), [Path::new(""); 0]);
+    assert_eq!(not_owned_by(0, &fleet.path("roots")), Vec::<PathBuf>::new());
 }
 
 #[test]

@@ -109,12 +109,12 @@ impl Layers {
     fn include(&mut self, dir: &Path, patterns: &Value, into: &mut Map) -> Result<(), Diagnostic> {
         for pattern in patterns.one_or_many().iter().filter(|pattern| pattern.is_truthy()) {
             let Some(pattern) = pattern.as_str() else {
-                let places = self.files.iter().flat_map(|layer| {
+                let mut places = self.files.iter().flat_map(|layer| {
                     let keys = ["include", "default_include"].into_iter();
                     keys.filter(|key| layer.data.get(*key) == Some(patterns)).filter_map(|key| layer.data.origin(key))
                 });
                 let problem = Diagnostic::new(format!("an include must be a path or a glob, not {}", pattern.repr()));
-                return Err(problem.at(places.cloned().next()));
+                return Err(problem.at(places.next().cloned()));
             };
             let pattern = Path::new(&glob::Pattern::escape(&dir.to_string_lossy())).join(pattern);
             for path in expand(&pattern.to_string_lossy()).map_err(Diagnostic::new)? {
