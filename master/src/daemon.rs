@@ -140,7 +140,7 @@ fn open(config: MasterConfig, serves: bool) -> anyhow::Result<Arc<Master>> {
         nodegroups: config.common.nodegroups.clone(),
     };
     let trees = Arc::new(trees::Trees::new(&config.common)?);
-    let workers = render::Pool::new(&config, mine.clone(), trees.clone());
+    let workers = render::Pool::new(&config, mine.clone());
     Ok(Arc::new(Master {
         access: Default::default(),
         config,

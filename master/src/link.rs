@@ -139,10 +139,12 @@ async fn converse(
                 hear(master, link, jid, JobNews::Progress(activity.chars().take(LONGEST_ACTIVITY).collect())).await;
             }
             FromMinion::Finished { jid, outcome } => {
+                requests.withdraw_grain_orders(&jid).await;
                 let outcome = requests.finish(&jid, outcome);
                 hear(master, link, jid, JobNews::Finished(outcome.into())).await;
             }
             FromMinion::RanErrand { jid, errand, outcome } => {
+                requests.withdraw_grain_orders(&jid).await;
                 let outcome = requests.finish(&jid, outcome);
                 let size = natron_bus::encode(&(&errand, &outcome))?.len();
                 as_daemon(master, link, move |ledger, batch, link| {

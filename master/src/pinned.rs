@@ -3,7 +3,7 @@
 //! They live in memory, and the store has only their digests. So a master that has restarted, and any other master,
 //! takes snapshots of its own and serves them only if they hold the same.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use natron_fileserver::{Digests, Snapshot};
 use natron_model::git_pillar::{Applies, GitPillarTree};
@@ -22,6 +22,7 @@ pub struct Pinned {
     job: Option<Job>,
     taken: Mutex<Taken>,
     overridden: OnceCell<Arc<[&'static str]>>,
+    cancelled_by: OnceLock<String>,
     pub mine_targets: crate::mine::PillarTargets,
 }
 
@@ -64,6 +65,14 @@ impl Pinned {
 
     fn new(release: Release, job: Option<Job>) -> Pinned {
         Pinned { job, taken: Mutex::new(Taken { release, ..Taken::default() }), ..Pinned::default() }
+    }
+
+    pub fn cancel(&self, user: &str) {
+        self.cancelled_by.get_or_init(|| user.to_owned());
+    }
+
+    pub fn cancelled_by(&self) -> Option<&str> {
+        self.cancelled_by.get().map(String::as_str)
     }
 
     pub async fn states(&self, master: &Master) -> Result<Arc<Snapshot>, FileError> {

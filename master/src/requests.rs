@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
 use natron_model::provenance::Provenance;
 use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, Trail, from_data, to_data};
-use natron_store::ApprovalWrite;
+use natron_store::{ApprovalWrite, GrainOrder};
 use natron_value::{Map, Value};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
@@ -41,6 +42,10 @@ struct Run {
     pillars: tokio::sync::Mutex<VecDeque<CompiledPillar>>,
     /// Ends its compiles once nobody waits for them.
     stop: Stop,
+    /// Whether the minion has been given states to run.
+    has_begun: AtomicBool,
+    /// The changes of grains that its compiles have ordered.
+    grain_orders: parking_lot::Mutex<Vec<GrainOrder>>,
     pillar_errors: parking_lot::Mutex<Option<Diagnostics>>,
     /// For `pillar.explain`. It names files and values that the minion must not learn.
     explanation: parking_lot::Mutex<Option<Provenance>>,
@@ -100,6 +105,23 @@ impl Requests {
         let run = Arc::<Run>::default();
         self.runs.push_front((jid.clone(), run.clone()));
         run
+    }
+
+    /// Takes back what a run that has ended was to do to the grains and did not, as when a guard skipped the state.
+    pub async fn withdraw_grain_orders(&self, jid: &Jid) {
+        let run = self.runs.iter().find(|(known, _)| known == jid);
+        let orders = run.map(|(_, run)| std::mem::take(&mut *run.grain_orders.lock())).unwrap_or_default();
+        if orders.is_empty() {
+            return;
+        }
+        let Requests { master, link, report, .. } = self;
+        let withdraw = async {
+            approval::approved_grains(master, &link.minion, &report.grains()).await?;
+            approval::write(master, &link.minion, orders.into_iter().map(ApprovalWrite::EndOrder).collect()).await
+        };
+        if let Err(error) = withdraw.await {
+            tracing::warn!("{}: cannot take back the orders for its grains: {error:#}", link.minion);
+        }
     }
 
     /// Forgets the job, and gives the operator what the minion was not shown about its pillar.
@@ -210,6 +232,10 @@ impl Asker {
 
     async fn compile(&self, pinned: &Pinned, compile: Compile) -> Result<Reply, Diagnostics> {
         let Asker { master, link, report, jid, .. } = self;
+        // A run that has waited for another one on its minion counts as running, though it has not begun.
+        if let Some(user) = pinned.cancelled_by().filter(|_| !self.run.has_begun.load(Ordering::Relaxed)) {
+            return Err(Diagnostic::new(format!("The job was cancelled by {user} before this run began.")).into());
+        }
         let pillar = self.pillar(pinned, compile.pillar.clone()).await?;
         let states = pinned.states(master).await?;
         pinned.require_unchanged(master, &Vec::from_iter(compile.request.saltenv.as_deref())).await?;
@@ -232,10 +258,12 @@ impl Asker {
             let mut environments: Vec<_> = low.chunks.iter().map(|chunk| chunk.environment.as_str()).collect();
             environments.dedup();
             pinned.require_unchanged(master, &environments).await?;
+            self.run.has_begun.store(true, Ordering::Relaxed);
         }
         let compilation = Compilation { master, pinned, minion: &link.minion, report, jid, compile: &compile };
-        if let Err(error) = compilation.note_orders(&reply).await {
-            tracing::warn!("{}: cannot note the grains that its states set: {error:#}", link.minion);
+        match compilation.note_orders(&reply).await {
+            Ok(orders) => self.run.grain_orders.lock().extend(orders),
+            Err(error) => tracing::warn!("{}: cannot note the grains that its states set: {error:#}", link.minion),
         }
         Ok(reply)
     }

@@ -17,6 +17,8 @@ pub const JOB_FLAG: &str = "--job";
 
 /// Reads its assignment from standard input.
 pub fn run_job() -> anyhow::Result<()> {
+    // A kill finds the job's commands by their session, also those that start a process group of their own.
+    nix::unistd::setsid()?;
     let assignment: Assignment = local::read(&mut std::io::stdin())?;
     let Assignment { jid, call, profile, errand, .. } = &assignment;
     let (journal, daemon) = (Journal::new(&profile.data_dir), DaemonClient::for_job(&profile.data_dir, jid));

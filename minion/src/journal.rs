@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use natron_bus::minion::Errand;
 use natron_model::{Ending, Jid, Outcome};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::job_session;
 
 const FORMAT: u32 = 1;
 const KINDS: [&str; 3] = ["job", "result", "killed"];
@@ -27,7 +28,7 @@ struct Versioned<T> {
 pub struct Entry {
     pub jid: Jid,
     pub function: String,
-    /// Also the id of the job's process group.
+    /// Also the id of the job's process group and session.
     pub pid: u32,
     /// Set if the minion started the job itself, so that the master knows nothing of it yet.
     pub errand: Option<Errand>,
@@ -128,28 +129,16 @@ impl Journal {
         Outcome { is_at_work, ..Outcome::missing(ending, &format!("{reason}{remark}")) }
     }
 
-    /// Whether anything lives on in the process group of a job whose own process is gone.
+    /// For a job whose own process is gone.
     pub fn has_commands_left(&self, jid: &Jid) -> bool {
-        let Ok(Entry { pid: group, .. }) = self.read(jid, "job") else { return false };
-        let is_living_member = |process: std::fs::DirEntry| {
-            let stat = std::fs::read(process.path().join("stat")).ok()?;
-            let stat = String::from_utf8_lossy(&stat);
-            // After the program's name in parentheses come its state, its parent and its group.
-            let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-            let is_zombie = fields.next()? == "Z";
-            (!is_zombie && fields.nth(1)?.parse() == Ok(group)).then(|| process.file_name())
-        };
-        let members: Vec<_> =
-            std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(is_living_member).collect();
-        // A group with its leader is another's, which has been given the same number after a reboot.
-        !members.is_empty() && !members.contains(&group.to_string().into())
+        self.read::<Entry>(jid, "job").is_ok_and(|entry| job_session::has_survivors(entry.pid))
     }
 
-    /// Signals the job's whole process group.
+    /// Signals the job's process and its commands.
     pub fn signal(&self, entry: &Entry, signal: Signal) -> io::Result<()> {
         // Without the mark, as on a full disk, the job counts as interrupted.
         let _ = File::create(self.path(&entry.jid, "killed"));
-        Ok(killpg(Pid::from_raw(entry.pid as i32), signal)?)
+        Ok(job_session::signal(entry.pid, signal)?)
     }
 
     pub fn forget(&self, jid: &Jid) {

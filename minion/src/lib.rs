@@ -11,6 +11,7 @@ mod functions;
 mod host_answers;
 mod job;
 mod job_process;
+mod job_session;
 mod journal;
 mod master;
 mod overrides;

@@ -117,6 +117,8 @@ fn a_minion_cannot_have_its_claim_ordered() {
 
     claim(&fleet, "role: web");
     fleet.natron(&["web1", "state.apply", "db", "test=True"]).ok();
+    fleet.state("guarded.sls", "role: {grains.present: [value: db, onlyif: 'false']}");
+    fleet.natron(&["web1", "state.apply", "guarded"]).ok();
     // An order about one grain covers no other.
     write(&fleet.minion("web1").dir.join("grains"), "role: db");
     fleet.natron(&["web1", "grains.setval", "rack", "3"]).ok();
@@ -166,6 +168,10 @@ fn secret_arguments_do_not_go_to_a_target_by_an_unapproved_grain() {
         .has("pillar.approve web1")
         .lacks("Zq-");
     fleet.natron(&["-G", "role:db", "test.arg", "port=5432"]).ok();
+    fleet.pillar("top.sls", "base: {'*': [role]}");
+    fleet.pillar("role.sls", "{role: {{ grains.role }}, site: ams}");
+    fleet.natron(&["-I", "role:db", "test.arg", "password=Zq-given-31"]).exits(1).has("pillar.approve web1");
+    fleet.natron(&["-I", "site:ams", "test.arg", "password=Zq-given-31"]).ok();
     fleet.natron(&["-C", "G@role:db or web1", "test.arg", "password=Zq-given-31"]).ok().has("Zq-given-31");
 }
 

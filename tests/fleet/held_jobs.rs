@@ -60,3 +60,36 @@ fn a_cancelled_one_never_runs_and_holds_up_no_other() {
     wait_until("the other has run", || fleet.minion("web1").host_file("order") == notes(1));
     fleet.run(&["jobs.lookup_jid", &cancelled]).exits(1).has("cancelled by");
 }
+
+#[test]
+fn held_state_runs_and_startup_states_wait_for_each_other() {
+    let fleet = with_minion_away();
+    let minion = fleet.minion("web1");
+    fleet.state(
+        "slow.sls",
+        "a:\n  cmd.run: [name: 'sleep 0.5; echo {{ pillar.get('n', 'start') }} >> $HOST_DIR/order']",
+    );
+    minion.configure("{startup_states: sls, sls_list: [slow]}");
+    let jids = ["1", "2"].map(|number| hold(&fleet, &["state.apply", "slow", &format!("pillar={{n: {number}}}")]));
+    minion.start();
+    jids.iter().for_each(|jid| fleet.wait_for_standing(jid, "web1", "succeeded"));
+    wait_until("all three have run", || minion.host_file("order").lines().count() == 3);
+    assert_eq!(minion.host_file("order").replace("start\n", ""), "1\n2\n");
+}
+
+#[test]
+fn the_next_one_waits_for_a_job_that_was_given_up_and_is_still_running() {
+    let fleet = Fleet::with(&["web1"]);
+    let minion = fleet.minion("web1");
+    let first = fleet.submit(&["-t", "1", "--deliver-within", "10m", "web1", "cmd.run", &gate("first")]);
+    let second = hold(&fleet, &["cmd.run", "test -e $HOST_DIR/first.open"]);
+    minion.wait_at_gate("first");
+    minion.kill();
+    fleet.wait_for_standing(&first, "web1", "interrupted");
+    minion.start();
+    fleet.wait_up(&["web1"]);
+    fleet.natron(&["web1", "cmd.run", "sleep 0.5"]).ok();
+    assert_eq!(fleet.standing(&second, "web1"), "waiting");
+    minion.open_gate("first");
+    fleet.wait_for_standing(&second, "web1", "succeeded");
+}

@@ -223,3 +223,32 @@ fn an_orchestrations_secret_stays_out_of_a_result_that_comes_after_a_restart() {
     fleet.run(&["jobs.lookup_jid", jid]).ok().has("with **********");
     assert_eq!(fleet.master.files_holding(SECRET), [""; 0]);
 }
+
+#[test]
+fn a_kill_reaches_commands_in_a_process_group_of_their_own_and_spares_those_in_the_background() {
+    let fleet = Fleet::with(&["m1"]);
+    let minion = fleet.minion("m1");
+    let grouped = format!("timeout 600 sh -c '{}'; true", gate("grouped"));
+    let states =
+        json!({"a": {"cmd.run": [{"name": gate("background")}, {"bg": true}]}, "b": {"cmd.run": [{"name": grouped}]}});
+    fleet.state("both.sls", &states.to_string());
+    let jid = fleet.submit(&["m1", "state.apply", "both"]);
+    ["background", "grouped"].iter().for_each(|name| minion.wait_at_gate(name));
+    fleet.run(&["jobs.cancel", &jid, "kill=True"]).ok();
+    assert!(!is_alive(&minion.host_file("grouped.runs")) && is_alive(&minion.host_file("background.runs")));
+}
+
+#[test]
+fn a_cancelled_run_that_waits_for_another_on_its_minion_never_begins() {
+    let fleet = Fleet::with(&["m1"]);
+    let minion = fleet.minion("m1");
+    fleet.submit(&["m1", "state.single", "cmd.run", &gate("first")]);
+    minion.wait_at_gate("first");
+    let queued = fleet.submit(&["m1", "state.single", "cmd.run", &gate("queued"), "queue=True"]);
+    fleet.wait_for_standing(&queued, "m1", "running");
+    fleet.run(&["jobs.cancel", &queued]).ok();
+    minion.open_gate("first");
+    fleet.wait_for_standing(&queued, "m1", "failed");
+    fleet.run(&["jobs.lookup_jid", &queued]).exits(1).has("before this run began");
+    assert_eq!(minion.runs("queued"), 0);
+}

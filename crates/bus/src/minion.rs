@@ -67,13 +67,7 @@ pub enum FromMaster {
         heartbeat: std::time::Duration,
     },
     /// May come more than once.
-    Offer {
-        jid: Jid,
-        call: Call,
-        /// An orchestration's secrets that the minion is given, and that no key gives away.
-        #[serde(default)]
-        secrets: Vec<String>,
-    },
+    Offer(Offer),
     /// Answers a claim. A granted one is on the master's disk.
     Permit {
         jid: Jid,
@@ -87,6 +81,24 @@ pub enum FromMaster {
         serial: u64,
         reply: Box<Reply>,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    pub jid: Jid,
+    pub call: Call,
+    /// An orchestration's secrets that the minion is given, and that no key gives away.
+    #[serde(default)]
+    pub secrets: Vec<String>,
+    /// Whether the job has `--deliver-within`. As a state run it then waits for one that is under way.
+    #[serde(default)]
+    pub is_held: bool,
+}
+
+impl Offer {
+    pub fn new(jid: Jid, call: Call) -> Offer {
+        Offer { jid, call, secrets: Vec::new(), is_held: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

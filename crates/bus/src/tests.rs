@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use zeromq::{Socket as _, SocketRecv, SocketSend};
 
-use crate::minion::{FromMaster, FromMinion};
+use crate::minion::{FromMaster, FromMinion, Offer};
 use crate::zmtp::{self, Socket};
 use crate::*;
 
@@ -56,9 +56,9 @@ async fn refusal_of(bytes: Vec<u8>) -> String {
 async fn large_messages_arrive_whole_but_only_from_a_trusted_peer() {
     let (mut master, mut minion) = honest_pair().await;
     let call = Call::new("test.echo").arg("x".repeat(3 << 20));
-    master.sender().send(&FromMaster::Offer { jid: jid(), call: call.clone(), secrets: Vec::new() }).unwrap();
+    master.sender().send(&FromMaster::Offer(Offer::new(jid(), call.clone()))).unwrap();
     let received = tokio::select! { message = minion.receive() => message, _ = master.receive() => unreachable!() };
-    assert!(matches!(received, Ok(FromMaster::Offer { call: got, .. }) if got == call));
+    assert!(matches!(received, Ok(FromMaster::Offer(offer)) if offer.call == call));
 
     minion.sender().send(&FromMinion::Progress { jid: jid(), activity: "x".repeat(5000) }).unwrap();
     let received = tokio::select! { message = master.receive() => message, _ = minion.receive() => unreachable!() };
@@ -74,8 +74,7 @@ async fn claiming_anothers_key_fails_the_handshake() {
 #[tokio::test]
 async fn a_peer_that_does_not_read_is_dropped() {
     let (mut master, _minion) = honest_pair().await;
-    let offer =
-        FromMaster::Offer { jid: jid(), call: Call::new("test.echo").arg("x".repeat(2 << 20)), secrets: Vec::new() };
+    let offer = FromMaster::Offer(Offer::new(jid(), Call::new("test.echo").arg("x".repeat(2 << 20))));
     (0..40).for_each(|_| master.sender().send(&offer).unwrap());
     assert!(matches!(master.receive().await, Err(BusError::Overflow)));
 }
@@ -160,4 +159,14 @@ fn a_key_survives_being_saved() {
     assert_eq!(KeyPair::load_or_create(&private).unwrap().public(), key);
     assert_eq!(PublicKey::load(&public).unwrap(), Some(key));
     assert!(PublicKey::load(&private).unwrap_err().to_string().contains("key.pem"));
+}
+
+#[test]
+fn an_offer_and_an_enrolment_keep_their_form_on_the_wire() {
+    use natron_value::{Value, map};
+
+    let offer: Value = decode(&encode(&FromMaster::Offer(Offer::new(jid(), Call::new("test.ping")))).unwrap()).unwrap();
+    assert_eq!(offer.get("Offer").and_then(|offer| offer.get("jid")), Some(&Value::from(&jid())));
+    let bare = encode(&map! { "Enrol" => map! { "id" => "web1" } }).unwrap();
+    assert!(matches!(decode(&bare), Ok(FromMinion::Enrol { .. })));
 }

@@ -89,18 +89,32 @@ impl<'a> Scan<'a> {
     /// for empty.
     fn walk(&mut self, folder: PathBuf, prefix: &str) -> Result<Option<usize>, FileError> {
         let metadata = unless_gone(&folder, fs::symlink_metadata(&folder))?;
-        self.found.evidence.note(Kind::Folder, folder.clone(), metadata.as_ref().map(Stamp::of));
-        let Some(entries) = unless_gone(&folder, fs::read_dir(&folder))? else { return Ok(None) };
-        self.ancestors.push(folder.clone());
+        let served_before = self.served_count();
+        let size = self.add_entries(&folder, prefix)?;
+        // What goes on in an ignored folder is no change of the tree.
+        let is_ignored = prefix.strip_suffix('/').is_some_and(|name| self.ignore.hides(name));
+        if !is_ignored || self.served_count() > served_before {
+            self.found.evidence.note(Kind::Folder, folder, metadata.as_ref().map(Stamp::of));
+        }
+        Ok(size)
+    }
+
+    fn served_count(&self) -> usize {
+        self.manifest.files.len() + self.manifest.directories.len() + self.manifest.symlinks.len()
+    }
+
+    fn add_entries(&mut self, folder: &Path, prefix: &str) -> Result<Option<usize>, FileError> {
+        let Some(entries) = unless_gone(folder, fs::read_dir(folder))? else { return Ok(None) };
+        self.ancestors.push(folder.to_owned());
         let mut size = 0;
         // They wait until this folder is closed, so that a deep tree needs no more descriptors than a flat one.
         let mut subfolders = Vec::new();
         for entry in entries {
-            let Some(entry) = unless_gone(&folder, entry)? else { break };
+            let Some(entry) = unless_gone(folder, entry)? else { break };
             size += 1;
             let name = format!("{prefix}{}", entry.file_name().display());
             if name != ".git"
-                && let Some(subfolder) = self.add(&folder, &entry, &name)?
+                && let Some(subfolder) = self.add(folder, &entry, &name)?
             {
                 subfolders.push((subfolder, name + "/"));
             }

@@ -188,3 +188,13 @@ fn digests_go_by_content_alone() {
     assert_eq!(digests(0, "A"), digests(1, "A"));
     assert_eq!(digests(0, "A").differences(&digests(0, "B")), ["base"]);
 }
+
+#[test]
+fn what_goes_on_in_an_ignored_folder_disturbs_no_scan() {
+    let dir = releases();
+    let busy = dir.path().join("A/salt/work.swp");
+    fs::create_dir(&busy).unwrap();
+    let churn = || fs::write(busy.join("a.swp"), "").and_then(|()| fs::remove_file(busy.join("a.swp"))).unwrap();
+    let snapshot = while_changing(churn, || tree(&[&dir.path().join("A/salt")]).snapshot());
+    assert_eq!(all_contents(&snapshot.unwrap()).len(), 100);
+}

@@ -39,7 +39,8 @@ pub enum ApprovalWrite {
     Refused(Option<Map>),
     /// Takes the place of an earlier order about the same grain or item.
     Order(GrainOrder),
-    CarriedOut(GrainOrder),
+    /// It has been carried out, or is withdrawn.
+    EndOrder(GrainOrder),
 }
 
 impl GrainOrder {
@@ -82,7 +83,7 @@ impl ApprovalWrite {
                             ON CONFLICT (minion, subject) DO UPDATE SET grain_order = ?3";
                 sql!(text, minion, order.subject()?, data(order)?)
             }
-            ApprovalWrite::CarriedOut(order) => {
+            ApprovalWrite::EndOrder(order) => {
                 let text = "DELETE FROM ordered_grains WHERE minion = ?1 AND subject = ?2 AND grain_order = ?3";
                 sql!(text, minion, order.subject()?, data(order)?)
             }

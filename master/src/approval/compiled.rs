@@ -25,27 +25,29 @@ pub struct Compilation<'a> {
 }
 
 impl Compilation<'_> {
-    /// Must be done before the minion gets `reply`.
-    pub async fn note_orders(&self, reply: &Reply) -> anyhow::Result<()> {
+    /// Must be done before the minion gets `reply`. Gives the orders that are new.
+    pub async fn note_orders(&self, reply: &Reply) -> anyhow::Result<Vec<GrainOrder>> {
         let mut wanted = orders_in(reply);
         if wanted.is_empty() || self.compile.request.layer != Layer::Low || is_dry(&self.compile.opts) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let approval = super::approved_grains(self.master, self.minion, &self.report.grains).await?;
         wanted.retain(|order| !holds_in(order, &approval.grains) && !approval.orders.contains(order));
         if wanted.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let job = tokio::task::block_in_place(|| self.running_job())?;
         if !is_chosen_by_master(&self.compile.request.selection, job.as_ref()) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let overrides = job.as_ref().and_then(|call| call.kwargs.get("pillar")?.as_map().cloned());
         let Some(trusted) = self.compile_again(approval.grains, overrides.unwrap_or_default()).await else {
-            return Ok(());
+            return Ok(Vec::new());
         };
-        let confirmed = orders_in(&trusted).into_iter().filter(|order| wanted.contains(order));
-        super::write(self.master, self.minion, confirmed.map(ApprovalWrite::Order).collect()).await
+        let mut confirmed = orders_in(&trusted);
+        confirmed.retain(|order| wanted.contains(order));
+        super::write(self.master, self.minion, confirmed.iter().cloned().map(ApprovalWrite::Order).collect()).await?;
+        Ok(confirmed)
     }
 
     /// The call of the job, if it is one of the master's that is applying states on this minion.

@@ -21,9 +21,6 @@ use crate::Master;
 use crate::pinned::Pinned;
 use crate::render::PillarCompiler;
 
-/// They tell of the minion's process, and not of its host.
-const PASSING_GRAINS: [&str; 2] = ["pid", "cwd"];
-
 /// Finding the grain to blame takes a compile for each one that has changed.
 const MOST_SUSPECTS: usize = 32;
 
@@ -130,5 +127,7 @@ pub fn changed_grains(approved: &Map, claimed: &Map) -> Vec<Value> {
     let added_or_changed = claimed.iter().filter(|(name, value)| approved.get(*name) != Some(*value));
     let removed = approved.keys().filter(|name| !claimed.contains_key(*name));
     let names = added_or_changed.map(|(name, _)| name).chain(removed);
-    names.filter(|name| !name.as_str().is_some_and(|name| PASSING_GRAINS.contains(&name))).cloned().collect()
+    // Every start of the minion changes this one.
+    let is_process_id = |name: &Value| name.as_str() == Some("pid") && matches!(claimed.get(name), Some(Value::Int(_)));
+    names.filter(|name| !is_process_id(name)).cloned().collect()
 }

@@ -27,8 +27,7 @@ pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) 
     if !carried_out.is_empty() {
         carried_out.iter().for_each(|order| orders::apply(order, &mut approval.grains));
         let replace = ApprovalWrite::Replace(approval.grains.clone());
-        write(master, minion, carried_out.into_iter().map(ApprovalWrite::CarriedOut).chain([replace]).collect())
-            .await?;
+        write(master, minion, carried_out.into_iter().map(ApprovalWrite::EndOrder).chain([replace]).collect()).await?;
     }
     Ok(approval)
 }
@@ -54,7 +53,7 @@ pub fn stored(secret_keys: &[String], minion: &MinionId, write: ApprovalWrite) -
         ApprovalWrite::Replace(grains) => ApprovalWrite::Replace(of_grains(grains)),
         ApprovalWrite::Refused(grains) => ApprovalWrite::Refused(grains.map(of_grains)),
         ApprovalWrite::Order(order) => ApprovalWrite::Order(of_order(order)),
-        ApprovalWrite::CarriedOut(order) => ApprovalWrite::CarriedOut(of_order(order)),
+        ApprovalWrite::EndOrder(order) => ApprovalWrite::EndOrder(of_order(order)),
     };
     Write::Approval(minion.clone(), write)
 }

@@ -1,11 +1,14 @@
 //! Keeping a job's secret arguments from a minion that only an unapproved grain makes a target.
 
+use natron_bus::minion::Report;
 use natron_model::target::KnownMinion;
 use natron_model::{Ending, Order, Outcome, Secrets};
 use natron_value::Map;
 
 use crate::Master;
 use crate::ledger::Selection;
+use crate::pinned::Pinned;
+use crate::render::PillarCompiler;
 
 /// `known` is the secrets of whoever sends the job.
 pub async fn exclude_unapproved(
@@ -15,11 +18,11 @@ pub async fn exclude_unapproved(
     selection: &mut Selection,
 ) -> anyhow::Result<()> {
     let matcher = order.target.parse(&master.config.common.nodegroups)?;
-    if master.config.trusts_grains || !matcher.reads_grains() {
+    if master.config.trusts_grains || !(matcher.reads_grains() || matcher.reads_pillar()) {
         return Ok(());
     }
     let mut secrets = known.cloned().unwrap_or_else(|| Secrets::new(&master.config.common.secret_keys));
-    secrets.learn_call(&order.call);
+    secrets.learn_declared(&order.call, natron_modules::registry().signature(&order.call.function));
     if secrets.redactor().call(&order.call) == order.call {
         return Ok(());
     }
@@ -27,17 +30,26 @@ pub async fn exclude_unapproved(
     let with_report = |ledger: &crate::ledger::Ledger, id| (ledger.fleet.report(&id).cloned(), id);
     let reports: Vec<_> =
         master.ledger.read(move |ledger| matched.into_iter().map(|id| with_report(ledger, id)).collect()).await?;
-    let named = matcher.grain_names();
+    // Pillar may be made of any grain.
+    let named = matcher.grain_names().filter(|_| !matcher.reads_pillar());
+    let pinned = Pinned::default();
     for (report, id) in reports {
-        let Some(claimed) = report.map(|report| report.grains()) else {
+        let Some(report) = report.map(|report| report.unpack()) else {
             selection.matched.push(id);
             continue;
         };
-        let approved = super::approved_grains(master, &id, &claimed).await?.grains;
-        let mut changed = super::changed_grains(&approved, &claimed);
+        let approved = super::approved_grains(master, &id, &report.grains).await?.grains;
+        let mut changed = super::changed_grains(&approved, &report.grains);
         changed.retain(|grain| named.as_ref().is_none_or(|names| names.contains(&grain.to_string().as_str())));
-        let as_approved = KnownMinion { id: id.clone(), grains: approved, pillar: Map::new() };
-        if changed.is_empty() || (!matcher.reads_pillar() && matcher.matches(&as_approved)) {
+        let is_target = changed.is_empty() || {
+            let pillar = if matcher.reads_pillar() {
+                pillar_of(master, &pinned, &report, &approved).await
+            } else {
+                Some(Map::new())
+            };
+            pillar.is_some_and(|pillar| matcher.matches(&KnownMinion { id: id.clone(), grains: approved, pillar }))
+        };
+        if is_target {
             selection.matched.push(id);
         } else {
             let reason = super::refusal(&id, &changed, "give it the secrets in this job's arguments");
@@ -45,4 +57,10 @@ pub async fn exclude_unapproved(
         }
     }
     Ok(())
+}
+
+/// The pillar that the minion of `report` would have with `grains`, if it compiles.
+async fn pillar_of(master: &Master, pinned: &Pinned, report: &Report, grains: &Map) -> Option<Map> {
+    let mut compiler = PillarCompiler::new(master, pinned, report, report.usual_pillar()).await.ok()?;
+    compiler.compile(grains).await.ok()
 }

@@ -68,7 +68,7 @@ struct Worker {
 
 impl Pool {
     /// Workers start when they are first needed.
-    pub fn new(config: &MasterConfig, mine: Mine, _trees: Arc<Trees>) -> Pool {
+    pub fn new(config: &MasterConfig, mine: Mine) -> Pool {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // At least two, so that one stuck compile does not stop all others.
         let size = config.worker_threads.unwrap_or(cores.max(2)).min(1024);

@@ -124,7 +124,9 @@ fn at_work(store: &Store, jid: &Jid) -> Result<Vec<MinionId>, StoreError> {
     for (minion, standing) in store.standings(jid)? {
         let is_at_work = match standing {
             Standing::Running => true,
-            Standing::Ended(Ending::Interrupted) => store.outcome(jid, &minion)?.is_some_and(|it| it.is_at_work),
+            Standing::Ended(Ending::Interrupted | Ending::Killed) => {
+                store.outcome(jid, &minion)?.is_some_and(|it| it.is_at_work)
+            }
             _ => false,
         };
         minions.extend(is_at_work.then_some(minion));

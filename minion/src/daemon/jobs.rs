@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use natron_bus::minion::{Errand, FromMinion, Reply, Request};
+use natron_bus::minion::{Errand, FromMinion, Offer, Reply, Request};
 use natron_model::{Call, Jid, Outcome};
 use natron_python::{Library, Python};
 use natron_value::{Map, Value};
@@ -42,8 +42,7 @@ pub struct Jobs {
 
 enum Stage {
     Claimed {
-        call: Call,
-        secrets: Vec<String>,
+        offer: Offer,
         sent: Instant,
     },
     /// In a child of this daemon.
@@ -89,35 +88,35 @@ impl Jobs {
 }
 
 impl Daemon {
-    pub(super) fn take_offer(&self, jid: Jid, call: Call, secrets: Vec<String>) {
+    pub(super) fn take_offer(&self, offer: Offer) {
+        let jid = offer.jid.clone();
         let is_active = |stage: &&Stage| !matches!(stage, Stage::Finished { .. });
         let active = self.jobs.held.lock().values().filter(is_active).count();
         if self.jobs.held.lock().contains_key(&jid) {
             return;
         }
         let synced = crate::python::synced(&self.profile().data_dir);
-        let outcome = if functions::is_instant(&call.function, &synced) {
-            self.run_instantly(&self.assignment(jid.clone(), call, secrets), synced)
-        } else if active >= MAX_JOBS && !call.function.starts_with("saltutil.") {
+        let outcome = if functions::is_instant(&offer.call.function, &synced) {
+            self.run_instantly(&self.assignment(offer), synced)
+        } else if active >= MAX_JOBS && !offer.call.function.starts_with("saltutil.") {
             Outcome::failed(format!(
                 "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
             ))
         } else {
             tracing::debug!("job {jid}: claimed");
             self.send(&FromMinion::Claim(jid.clone()));
-            return self.jobs.set(jid, Stage::Claimed { call, secrets, sent: Instant::now() });
+            return self.jobs.set(jid, Stage::Claimed { offer, sent: Instant::now() });
         };
         self.send(&FromMinion::Finished { jid, outcome: sendable(outcome) });
     }
 
     pub(super) fn take_permit(self: &Arc<Self>, jid: Jid, granted: bool) {
         let mut held = self.jobs.held.lock();
-        let Some(Stage::Claimed { call, secrets, .. }) = held.get_mut(&jid) else { return };
-        let call = std::mem::take(call);
-        let secrets = std::mem::take(secrets);
+        let Some(Stage::Claimed { offer, .. }) = held.get(&jid) else { return };
+        let offer = offer.clone();
         if granted {
-            held.insert(jid.clone(), Stage::Running);
-            tokio::spawn(self.clone().supervise(self.assignment(jid, call, secrets)));
+            held.insert(jid, Stage::Running);
+            tokio::spawn(self.clone().supervise(self.assignment(offer)));
         } else {
             held.remove(&jid);
         }
@@ -147,13 +146,16 @@ impl Daemon {
             self.jobs.forget(&oldest);
         }
         self.jobs.set(jid.clone(), Stage::Running);
-        tokio::spawn(
-            self.clone().supervise(Assignment { errand: Some(errand), ..self.assignment(jid, call, secrets) }),
-        );
+        // Start-up states must not be lost to a held job that came a moment sooner.
+        let offer = Offer { jid, call, secrets, is_held: errand.schedule.is_none() };
+        tokio::spawn(self.clone().supervise(Assignment { errand: Some(errand), ..self.assignment(offer) }));
     }
 
-    fn assignment(&self, jid: Jid, call: Call, secrets: Vec<String>) -> Assignment {
+    fn assignment(&self, Offer { jid, call, secrets, is_held }: Offer) -> Assignment {
         let mut settings = self.settings.lock().clone();
+        if is_held {
+            settings.insert("state_queue", true);
+        }
         if !self.uplink.is_connected() {
             // The job then goes by the blackout that was last seen, and does not wait for pillar.
             settings.insert("__master_away", true);

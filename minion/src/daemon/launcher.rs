@@ -98,7 +98,7 @@ fn command(assignment: &Assignment) -> Command {
     // This very program, even if an upgrade has replaced its file.
     let mut command = Command::new("/proc/self/exe");
     command.arg0("natron-minion").args([JOB_FLAG, &LevelFilter::current().to_string(), assignment.jid.as_str()]);
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null());
     command
 }
 

@@ -167,7 +167,7 @@ impl Daemon {
                     *self.settings.lock() = settings;
                     self.scheduler.note_welcome();
                 }
-                FromMaster::Offer { jid, call, secrets } => self.take_offer(jid, call, secrets),
+                FromMaster::Offer(offer) => self.take_offer(offer),
                 FromMaster::Permit { jid, granted } => self.take_permit(jid, granted),
                 FromMaster::Stored(jid) => self.jobs.forget(&jid),
                 FromMaster::Enquire(jid) if self.jobs.jids().contains(&jid) => {}

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -164,7 +164,8 @@ impl Stream {
         if let Some(pipe) = self.pipe {
             // Closing the pipe would kill the daemon that holds it at its next write, so a reader outlives the job.
             let mut cat = process::Command::new("cat");
-            cat.stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/").process_group(0);
+            cat.stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
+            super::launch::in_own_session(&mut cat);
             let _ = cat.spawn().map(reap_later);
         }
         String::from_utf8(self.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())

@@ -26,6 +26,7 @@ struct Setup {
     umask: Option<u32>,
     /// Keeps descendants whose parents exit within the tree that a timeout kills.
     adopt_orphans: bool,
+    own_session: bool,
 }
 
 impl View {
@@ -141,7 +142,13 @@ fn setup(view: &View, command: &Command, user: Option<&User>) -> HostResult<Setu
         uid: other_user.map(|user| Uid::from_raw(user.uid)),
         umask: command.umask.or(view.umask_override()),
         adopt_orphans: command.timeout.is_some(),
+        own_session: false,
     })
+}
+
+/// Takes a process out of the job's session, so that it outlives a kill of the job.
+pub(super) fn in_own_session(process: &mut process::Command) {
+    before_exec(process, Setup { own_session: true, ..Setup::default() });
 }
 
 #[allow(unsafe_code)]
@@ -149,6 +156,9 @@ fn before_exec(process: &mut process::Command, setup: Setup) {
     let apply = move || {
         if let Some(mask) = setup.umask {
             umask(Mode::from_bits_truncate(mask));
+        }
+        if setup.own_session {
+            nix::unistd::setsid()?;
         }
         if setup.adopt_orphans {
             // Where a sandbox refuses this, a timeout still kills all but the orphans.

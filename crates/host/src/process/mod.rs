@@ -1,7 +1,7 @@
 //! Running programs.
 //!
-//! Commands stay in the process group of the job that started them, so one signal to that group
-//! ends them all. Only background commands get a group of their own.
+//! Commands stay in the session of the job that started them, which is how a kill finds them all.
+//! Only background commands get a session of their own.
 
 mod capture;
 mod command;
@@ -11,7 +11,6 @@ mod stop;
 mod tests;
 mod tree;
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
@@ -94,7 +93,8 @@ impl Host {
     /// Starts a command that outlives the job, discards its output and gives its process id.
     pub fn run_in_background(&self, command: &Command) -> HostResult<u32> {
         let mut process = launch::prepare(self, command)?;
-        process.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        process.stdout(Stdio::null()).stderr(Stdio::null());
+        launch::in_own_session(&mut process);
         let child = launch::spawn(process, command)?;
         self.note_change();
         Ok(reap_later(child))

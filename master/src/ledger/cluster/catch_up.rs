@@ -92,12 +92,9 @@ impl Ledger {
         // For a minion that has moved on, the job's master will hear of the new session and write again.
         let mut pass_on = |minion: &MinionId, message| self.fleet.daemon(minion).map(|it| batch.send(it, message));
         match letter {
-            Letter::Offer { jid, call, secrets, minions } => {
+            Letter::Offer { offer, minions } => {
                 for minion in &minions {
-                    pass_on(
-                        minion,
-                        FromMaster::Offer { jid: jid.clone(), call: call.clone(), secrets: secrets.clone() },
-                    );
+                    pass_on(minion, FromMaster::Offer(offer.clone()));
                 }
             }
             // Leave to start that has waited here while the minion ran the job elsewhere must not reach it.

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, anyhow};
-use natron_bus::minion::FromMaster;
-use natron_model::{Call, Jid, MinionId};
+use natron_bus::minion::{FromMaster, Offer};
+use natron_model::{Jid, MinionId};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
@@ -23,9 +23,7 @@ const PARCEL: usize = 4 << 20;
 pub enum Letter {
     /// From a job's master to the one that holds these minions.
     Offer {
-        jid: Jid,
-        call: Call,
-        secrets: Vec<String>,
+        offer: Offer,
         minions: Vec<MinionId>,
     },
     ToMinion {
@@ -120,6 +118,7 @@ fn random<const LENGTH: usize>() -> anyhow::Result<[u8; LENGTH]> {
 
 #[cfg(test)]
 mod tests {
+    use natron_model::Call;
     use natron_value::{MAX_DEPTH, Value, map};
 
     use super::*;
@@ -128,9 +127,7 @@ mod tests {
     fn only_the_recipient_reads_letters_and_they_come_in_order() {
         let [mut sender, mut recipient, mut other] = [(); 3].map(|()| Postbox::new().unwrap());
         let offer = |text: String| Letter::Offer {
-            jid: Jid::at(jiff::Timestamp::UNIX_EPOCH),
-            call: Call::new("cmd.run").arg(text),
-            secrets: Vec::new(),
+            offer: Offer::new(Jid::at(jiff::Timestamp::UNIX_EPOCH), Call::new("cmd.run").arg(text)),
             minions: Vec::new(),
         };
         let letters = ["hunter2".to_owned(), "x".repeat(PARCEL), "last".to_owned()].map(offer);
@@ -138,7 +135,8 @@ mod tests {
         assert_eq!(parcels.len(), 2);
         assert!(!parcels[0][..200].windows(7).any(|window| window == b"hunter2"));
         assert!(other.open(parcels[1].clone()).is_err() && recipient.open(parcels[1][..40].to_vec()).is_err());
-        let length = |letter| if let Letter::Offer { call, .. } = letter { call.args[0].to_string().len() } else { 0 };
+        let length =
+            |letter| if let Letter::Offer { offer, .. } = letter { offer.call.args[0].to_string().len() } else { 0 };
         let opened = parcels.into_iter().flat_map(|parcel| recipient.open(parcel).unwrap());
         assert_eq!(opened.map(length).collect::<Vec<_>>(), [7, PARCEL, 4]);
     }

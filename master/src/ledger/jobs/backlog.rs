@@ -54,8 +54,12 @@ impl Backlog {
     }
 
     pub fn remove(&mut self, jid: &Jid, minion: &MinionId) {
+        self.retain(minion, |other| other != jid);
+    }
+
+    pub fn retain(&mut self, minion: &MinionId, is_kept: impl Fn(&Jid) -> bool) {
         if let Some(jobs) = self.0.get_mut(minion) {
-            jobs.remove(jid);
+            jobs.retain(|jid, _| is_kept(jid));
             if jobs.is_empty() {
                 self.0.remove(minion);
             }

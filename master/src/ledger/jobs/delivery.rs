@@ -206,6 +206,10 @@ impl Delivery {
         matches!(self.active.get(minion), Some(Active::Offered { .. }))
     }
 
+    pub fn is_interrupted(&self, minion: &MinionId) -> bool {
+        self.interrupted.contains(minion)
+    }
+
     pub fn has_minions_behind(&self) -> bool {
         !self.behind.is_empty()
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use natron_bus::client::{ClientReply, Update};
-use natron_bus::minion::FromMaster;
+use natron_bus::minion::{FromMaster, Offer};
 use natron_model::{Call, Jid, MinionId, Order, Outcome, Secrets};
 use natron_store::{Store, Write};
 
@@ -24,7 +24,6 @@ pub struct Job {
     pub redacted_call: Call,
     pub parents: Vec<Jid>,
     pub secrets: Option<StepSecrets>,
-    pub cancelled_by: Option<String>,
     pub queueing: Queueing,
     size: usize,
     pub delivery: Delivery,
@@ -49,7 +48,6 @@ impl Job {
             redacted_call: order.call.clone(),
             parents: order.parents.clone(),
             secrets: None,
-            cancelled_by: None,
             queueing: Queueing::of(order),
             size,
             delivery,
@@ -81,18 +79,12 @@ impl Job {
             true if backlog.must_wait(&self.jid, self.queueing, minion) => Readiness::Behind,
             true => Readiness::Ready,
         });
-        let secrets = self.secrets.as_ref().map(|secrets| secrets.shared.clone()).unwrap_or_default();
         let mut elsewhere = BTreeMap::<_, Vec<_>>::new();
         for step in steps.into_iter().chain(further) {
             match step {
                 Step::Offer(minion) => {
                     if let Some(daemon) = fleet.daemon(&minion) {
-                        let offer = FromMaster::Offer {
-                            jid: self.jid.clone(),
-                            call: self.call.clone(),
-                            secrets: secrets.clone(),
-                        };
-                        batch.send(daemon, offer);
+                        batch.send(daemon, FromMaster::Offer(self.offer()));
                     } else if let Some(master) = fleet.other_master(&minion) {
                         elsewhere.entry(master).or_default().push(minion);
                     }
@@ -100,14 +92,16 @@ impl Job {
                 Step::GiveUp(minion, absence) => {
                     let reason = self.explain(absence, &fleet.whereabouts(&minion, batch.now));
                     let outcome = Outcome::missing(absence.ending(), &reason);
-                    self.record(batch, backlog, minion, Outcome { is_at_work: absence.is_at_work(), ..outcome });
+                    // The minion's next held job waits until it is back, and has ended or forgotten this one.
+                    if !absence.is_at_work() {
+                        backlog.remove(&self.jid, &minion);
+                    }
+                    self.record(batch, minion, Outcome { is_at_work: absence.is_at_work(), ..outcome });
                 }
             }
         }
         for (master, minions) in elsewhere {
-            let offer =
-                Letter::Offer { jid: self.jid.clone(), call: self.call.clone(), secrets: secrets.clone(), minions };
-            batch.post(master, offer);
+            batch.post(master, Letter::Offer { offer: self.offer(), minions });
         }
         if self.delivery.is_done() {
             batch.write(Write::JobFinished(self.jid.clone(), batch.now));
@@ -116,14 +110,22 @@ impl Job {
         !self.delivery.is_done()
     }
 
-    pub fn record(&mut self, batch: &mut Batch, backlog: &mut Backlog, minion: MinionId, mut outcome: Outcome) {
+    fn offer(&self) -> Offer {
+        Offer {
+            jid: self.jid.clone(),
+            call: self.call.clone(),
+            secrets: self.secrets.as_ref().map(|secrets| secrets.shared.clone()).unwrap_or_default(),
+            is_held: self.queueing.is_held(),
+        }
+    }
+
+    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, mut outcome: Outcome) {
         if let Some(secrets) = &self.secrets {
             let redacted = secrets.known.redactor().value(&outcome.value);
             if redacted != outcome.value {
                 outcome.revealed.get_or_insert(std::mem::replace(&mut outcome.value, redacted));
             }
         }
-        backlog.remove(&self.jid, &minion);
         batch.write(Write::Ended(self.jid.clone(), minion.clone(), outcome.without_secrets()));
         crate::metrics::note_result(outcome.ending);
         let tag = tags::ending_tag(&self.jid, &minion, outcome.ending);
@@ -162,7 +164,7 @@ impl Job {
                  running. If it finishes, see the result with: natron-run jobs.lookup_jid {}",
                 self.jid
             ),
-            Absence::Forgot if self.cancelled_by.is_some() => "The job was cancelled as it began.".to_owned(),
+            Absence::Forgot if self.pinned.cancelled_by().is_some() => "The job was cancelled as it began.".to_owned(),
             Absence::Forgot => "It restarted as the job began. The job will not be run again.".to_owned(),
             Absence::TooManyFailures => "The rollout stopped after too many failures.".to_owned(),
             Absence::Overdue => "The master was out of action for too long, and no job is delivered late.".to_owned(),
@@ -171,7 +173,7 @@ impl Job {
                     .to_owned()
             }
             Absence::Cancelled => {
-                format!("The job was cancelled by {}.", self.cancelled_by.as_deref().unwrap_or_default())
+                format!("The job was cancelled by {}.", self.pinned.cancelled_by().unwrap_or_default())
             }
             Absence::KilledBeforeTurn => "The job was killed before this minion's turn.".to_owned(),
             Absence::TreesChanged => {

@@ -101,7 +101,7 @@ impl Jobs {
         let stop = cancelled_by.as_ref().map(|_| Absence::Cancelled).or(is_redacted.then_some(Absence::SecretsLost));
 
         let mut job = self.new_job(&jid, &order, created, standings);
-        job.cancelled_by = cancelled_by;
+        cancelled_by.iter().for_each(|user| job.pinned.cancel(user));
         let aftermath = Aftermath { last_alive: last_alive.max(created), stop, at_work };
         job.delivery.resume(now, aftermath, |minion| fleet.is_connected(minion));
         self.open.insert(jid, job);
@@ -160,7 +160,7 @@ impl Jobs {
         batch.write(Write::AddJob(Box::new(record), minions.clone()));
 
         let follower = job.follow(&self.store);
-        excluded.into_iter().for_each(|(minion, outcome)| job.record(batch, &mut self.backlog, minion, outcome));
+        excluded.into_iter().for_each(|(minion, outcome)| job.record(batch, minion, outcome));
         if job.advance(batch, fleet, &mut self.backlog, []) {
             self.open.insert(jid.clone(), job);
         }
@@ -227,7 +227,8 @@ impl Jobs {
         if let Some(job) = self.open.get_mut(&jid) {
             is_held = !job.delivery.is_offered(minion);
             if job.delivery.finish(batch.now, minion, outcome.ending, outcome.is_at_work) {
-                job.record(batch, &mut self.backlog, minion.clone(), outcome);
+                job.record(batch, minion.clone(), outcome);
+                self.backlog.remove(&jid, minion);
             }
             let frees_others = job.queueing.is_held();
             if !job.advance(batch, fleet, &mut self.backlog, []) {
@@ -238,6 +239,7 @@ impl Jobs {
                     .retain(|_, job| !job.delivery.wake(minion) || job.advance(batch, fleet, &mut self.backlog, []));
             }
         } else {
+            self.backlog.remove(&jid, minion);
             batch.write(Write::EndedLate(jid.clone(), minion.clone(), outcome));
         }
         if is_held {
@@ -246,6 +248,8 @@ impl Jobs {
     }
 
     pub(super) fn connected(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, known: &[Jid]) {
+        let is_due = |jid: &Jid| self.open.get(jid).is_some_and(|job| !job.delivery.is_interrupted(minion));
+        self.backlog.retain(minion, |jid| known.contains(jid) || is_due(jid) || self.others.contains_key(jid));
         self.open.retain(|jid, job| {
             let step = job.delivery.connected(batch.now, minion, known.contains(jid));
             job.advance(batch, fleet, &mut self.backlog, step)

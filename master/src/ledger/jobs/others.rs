@@ -20,6 +20,7 @@ const POLL: Duration = Duration::from_millis(200);
 pub(super) struct OthersJob {
     master: MasterId,
     queueing: Queueing,
+    pub(super) parents: Vec<Jid>,
     /// For the minions that this master holds.
     pub(super) pinned: Arc<Pinned>,
 }
@@ -40,7 +41,7 @@ impl Jobs {
                     self.backlog.add(&jid, queueing, unfinished(&self.store.standings(&jid)?));
                 }
                 let pinned = Arc::new(Pinned::for_others_job(&jid, &job.order.call.function));
-                self.others.insert(jid, OthersJob { master, queueing, pinned });
+                self.others.insert(jid, OthersJob { master, queueing, parents: job.order.parents, pinned });
             }
         }
         // One that this master has taken over comes back into the backlog when it is resumed.

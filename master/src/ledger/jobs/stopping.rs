@@ -13,11 +13,13 @@ use crate::ledger::{Batch, Fleet};
 impl Jobs {
     /// Stops the job, or if it is an orchestration, the jobs that it has sent.
     pub(in crate::ledger) fn cancel(&mut self, batch: &mut Batch, fleet: &Fleet, cancelled: &Jid, user: &str) {
+        let others = self.others.iter().filter(|(jid, job)| *jid == cancelled || job.parents.contains(cancelled));
+        others.for_each(|(_, job)| job.pinned.cancel(user));
         self.open.retain(|jid, job| {
             if jid != cancelled && !job.parents.contains(cancelled) {
                 return true;
             }
-            job.cancelled_by.get_or_insert_with(|| user.to_owned());
+            job.pinned.cancel(user);
             batch.write(Write::Cancel(jid.clone(), Cancellation { user: user.to_owned(), is_heeded: true }));
             let steps = job.delivery.halt(batch.now, Absence::Cancelled);
             job.advance(batch, fleet, &mut self.backlog, steps)
@@ -34,7 +36,7 @@ impl Jobs {
 
     pub fn stop_for_changed_trees(&mut self, batch: &mut Batch, fleet: &Fleet, jid: &Jid) {
         let now = batch.now;
-        self.take_steps(batch, fleet, jid, |job| match job.cancelled_by {
+        self.take_steps(batch, fleet, jid, |job| match job.pinned.cancelled_by() {
             Some(_) => Vec::new(),
             None => job.delivery.halt(now, Absence::TreesChanged),
         });

@@ -142,9 +142,9 @@ fn listed(Diagnostics(errors): &Diagnostics) -> Value {
 }
 
 fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
-    // A slot may read any part of an earlier step's result.
+    // A `state` slot may read any part of an earlier step's result.
     let has_slots =
-        low.chunks.iter().any(|chunk| chunk.args.values().any(|value| value.to_string().contains("__slot__")));
+        low.chunks.iter().any(|chunk| chunk.args.values().any(|value| value.to_string().contains("__slot__:state:")));
     host.keeps_all_results.store(has_slots, Ordering::Relaxed);
     let (opts, caller, total) = (host.opts(), context.caller.clone(), low.chunks.len());
     let is_set = |key| opts.get(key).is_some_and(Value::is_truthy);
