@@ -136,8 +136,23 @@ impl Uplink {
         self.sender.borrow().as_ref().map_or(Ok(()), |sender| sender.send(message))
     }
 
-    pub fn is_connected(&self) -> bool {
-        self.sender.borrow().is_some()
+    /// `None` if there is no connection, or if it is lost before the reply comes.
+    pub async fn ask_once(&self, jid: Jid, request: Box<Request>) -> Option<Reply> {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        self.attempt(serial, &FromMinion::Ask { serial, jid, request }).await
+    }
+
+    async fn attempt(&self, serial: u64, message: &FromMinion) -> Option<Reply> {
+        if self.sender.borrow().is_none() {
+            return None;
+        }
+        let (asker, reply) = oneshot::channel();
+        self.waiting.lock().insert(serial, asker);
+        if let Err(error) = self.send(message) {
+            self.waiting.lock().remove(&serial);
+            return Some(Reply::failed(format!("cannot ask the master: {error}")));
+        }
+        reply.await.ok()
     }
 
     /// Whether there is a connection with nothing left to send.
@@ -160,13 +175,7 @@ impl Uplink {
             if timeout(PATIENCE, self.sender.subscribe().wait_for(Option::is_some)).await.is_err() {
                 return Reply::failed(format!("the master has been out of reach for {PATIENCE:?}"));
             }
-            let (asker, reply) = oneshot::channel();
-            self.waiting.lock().insert(serial, asker);
-            if let Err(error) = self.send(&message) {
-                self.waiting.lock().remove(&serial);
-                return Reply::failed(format!("cannot ask the master: {error}"));
-            }
-            if let Ok(reply) = reply.await {
+            if let Some(reply) = self.attempt(serial, &message).await {
                 return reply;
             }
         }

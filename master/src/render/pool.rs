@@ -25,7 +25,7 @@ use super::{FileAnswer, FromWorker, Product, ReviewResult, ReviewWork, Task, WOR
 use crate::metrics;
 use crate::mine::Mine;
 use crate::pinned::PillarTrees;
-use crate::trees::{Trees, off_thread};
+use crate::trees::off_thread;
 
 /// A worker of up to this size is used again, however low `render_memory_mb` is.
 const LEAST_KEPT_MB: u64 = 32;

@@ -156,10 +156,6 @@ impl Daemon {
         if is_held {
             settings.insert("state_queue", true);
         }
-        if !self.uplink.is_connected() {
-            // The job then goes by the blackout that was last seen, and does not wait for pillar.
-            settings.insert("__master_away", true);
-        }
         Assignment { jid, call, profile: self.profile(), settings, errand: None, secrets }
     }
 

@@ -26,6 +26,7 @@ pub use self::client::DaemonClient;
 use self::jobs::Jobs;
 use self::launcher::Launcher;
 pub use self::pack::{DESCRIPTORS_PER_MINION, run_pack};
+pub use self::socket::ask_once;
 use crate::master::RemoteMaster;
 use crate::profile::Profile;
 use crate::uplink::{Connection, Credentials, Uplink};

@@ -21,13 +21,21 @@ pub enum ToDaemon {
     Finished { jid: Jid, outcome: Outcome },
     PillarChanged,
     ListSchedule,
+    AskOnce { jid: Jid, request: Box<Request> },
 }
 
-/// Every message is answered. Only `Ask`, `ListSchedule` and failures carry anything.
+/// Every message is answered. Only `Ask`, `AskOnce`, `ListSchedule` and failures carry anything.
 pub type FromDaemon = Option<Reply>;
 
 pub fn path(data_dir: &Path) -> PathBuf {
     data_dir.join("minion.sock")
+}
+
+/// Asks the master for a job that can do without the answer, and so waits neither for it nor for the daemon to return.
+pub fn ask_once(data_dir: &Path, jid: Jid, request: Request) -> Option<Reply> {
+    let mut stream = local::connect(&path(data_dir)).ok()?;
+    local::write(&mut stream, &ToDaemon::AskOnce { jid, request: Box::new(request) }).ok()?;
+    local::read::<FromDaemon>(&mut stream).ok()?
 }
 
 pub async fn serve(listener: UnixListener, daemon: &Arc<Daemon>) {
@@ -47,6 +55,7 @@ async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), Bu
         let mut answer: FromDaemon = None;
         match local::receive(&mut stream).await? {
             ToDaemon::Ask { jid, request } => answer = Some(daemon.uplink.ask(jid, request).await),
+            ToDaemon::AskOnce { jid, request } => answer = daemon.uplink.ask_once(jid, request).await,
             ToDaemon::Progress { jid, activity } => daemon.send(&FromMinion::Progress { jid, activity }),
             ToDaemon::GrainsChanged { detect_again } => {
                 answer = daemon.reload_grains(detect_again).err().map(Reply::failed)

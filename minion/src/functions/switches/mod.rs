@@ -31,7 +31,7 @@ pub fn admit(session: &Session, call: &Call) -> CallResult<Option<File>> {
     // As in Salt, a blackout does not bind whoever is at the host itself.
     if opts.get_str("__cli") == Some("salt-call") {
         if commands::runs_one(function) {
-            let switches = pillar::fresh(session).map_or_else(|| pillar::last_seen(&session.job.data_dir), Ok)?;
+            let switches = pillar::for_call(session)?;
             commands::check(call, [&opts, &session.grains(), &switches])?;
         }
         return Ok(None);
@@ -47,13 +47,7 @@ pub fn admit(session: &Session, call: &Call) -> CallResult<Option<File>> {
         session.reload_grains(true)?;
     }
     follow_grains_file(session)?;
-    let switches = match pillar::fresh(session) {
-        Some(switches) => {
-            pillar::remember(&session.job.data_dir, &switches);
-            switches
-        }
-        None => pillar::last_seen(&session.job.data_dir)?,
-    };
+    let switches = pillar::for_job(&session.job)?;
     let grains = session.grains();
     blackout::check(function, [&grains, &switches])?;
     commands::check(call, [&opts, &grains, &switches])?;

@@ -6,11 +6,14 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use natron_bus::minion::{Reply, Request};
 use natron_config::{ignored_in_data, load_file};
 use natron_model::{CallResult, Minion};
 use natron_value::Map;
 use natron_value::yaml::{self, Style};
 
+use crate::daemon;
+use crate::job::Job;
 use crate::session::Session;
 
 const KEYS: [&str; 4] = ["minion_blackout", "minion_blackout_whitelist", "cmd_blacklist_glob", "cmd_whitelist_glob"];
@@ -23,12 +26,21 @@ fn switches_in(pillar: &Map) -> Map {
     KEYS.into_iter().filter_map(|key| Some((key, pillar.get(key)?))).collect()
 }
 
-/// `None` if the master is away or the pillar is broken. Neither may stop a job that needs no pillar.
-pub fn fresh(session: &Session) -> Option<Map> {
-    if session.job.settings.contains_key("__master_away") {
-        return None;
-    }
-    session.pillar().ok().map(|pillar| switches_in(&pillar))
+/// For a job of the daemon's. A master that is away, or a broken pillar, must not stop a job that needs no pillar.
+pub fn for_job(job: &Job) -> CallResult<Map> {
+    let request = Request::Pillar(job.profile.lock().report().usual_pillar());
+    let Some(Reply::Pillar(pillar)) = daemon::ask_once(&job.data_dir, job.jid.clone(), request) else {
+        return last_seen(&job.data_dir);
+    };
+    job.secrets.lock().learn(&pillar);
+    let switches = switches_in(&pillar);
+    remember(&job.data_dir, &switches);
+    Ok(switches)
+}
+
+/// For `natron-call`. Its pillar may come from other trees than the daemon's, so it is not remembered.
+pub fn for_call(session: &Session) -> CallResult<Map> {
+    session.pillar().map(|pillar| switches_in(&pillar)).or_else(|_| last_seen(&session.job.data_dir))
 }
 
 pub fn last_seen(data_dir: &Path) -> CallResult<Map> {
@@ -45,7 +57,7 @@ pub fn take_up_pillar(data_dir: &Path, pillar: &Map) {
 }
 
 /// A failure is only logged, since a job must be possible on a full disk.
-pub fn remember(data_dir: &Path, switches: &Map) {
+fn remember(data_dir: &Path, switches: &Map) {
     if last_seen(data_dir).is_ok_and(|known| known == *switches) {
         return;
     }
