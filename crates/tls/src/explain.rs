@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use rustls::pki_types::UnixTime;
 use rustls::{AlertDescription, CertificateError, Error};
 
+use crate::chain::Objection;
+
 const SUPPORTED_KEYS: &str = "RSA of 2048 bits or more, ECDSA on P-256 or P-384, or Ed25519";
 
 /// A sentence about the TLS failure in an error or its causes. `None` if the error is about something else.
@@ -51,8 +53,7 @@ fn describe_flaw(flaw: &CertificateError) -> String {
     use CertificateError as Flaw;
     match flaw {
         Flaw::UnknownIssuer => {
-            "is not trusted: neither it nor an authority that issued it is among the trusted certificates in date"
-                .into()
+            "is not trusted: neither it nor an authority that issued it is among the trusted certificates".into()
         }
         Flaw::Expired => "has expired".into(),
         Flaw::ExpiredContext { not_after, .. } => format!("expired on {}", date(*not_after)),
@@ -69,6 +70,7 @@ fn describe_flaw(flaw: &CertificateError) -> String {
         }
         Flaw::InvalidPurpose | Flaw::InvalidPurposeContext { .. } => "is not meant for a TLS server".into(),
         Flaw::BadEncoding => "is malformed".into(),
+        Flaw::Other(cause) if cause.0.is::<Objection>() => cause.to_string(),
         other => format!("or its chain breaks a rule of X.509 ({})", rule(other)),
     }
 }

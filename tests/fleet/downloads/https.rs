@@ -29,6 +29,7 @@ fn certificates_are_judged_as_curl_judges_them() {
                 without_network_variables(&mut curl).args(["-qsS", "--cacert", &trusted, &url]).output().unwrap();
             assert_eq!(curl.status.success(), sample.refusal.is_none(), "{}: {curl:?}", sample.name);
             sample.expect(minion.query(&[("SSL_CERT_FILE", &trusted)], &[&url]).err());
+            sample.expect(minion.query(&[], &[&url, &format!("ca_bundle={trusted}")]).err());
             assert_eq!(minion.query(&[], &[&url, "verify_ssl=False"]).err(), None, "{}", sample.name);
         }
     }

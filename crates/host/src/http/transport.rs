@@ -106,8 +106,8 @@ impl TlsConnector {
         let provider = rustls::crypto::ring::default_provider();
         let verifier = if self.verify {
             let trusted = natron_tls::trusted_certificates(self.ca_bundle.as_deref());
-            let trusted =
-                trusted.map_err(|reason| Error::Other(format!("cannot use the ca_bundle {reason}").into()))?;
+            let setting = if self.ca_bundle.is_some() { "the ca_bundle" } else { "SSL_CERT_FILE" };
+            let trusted = trusted.map_err(|reason| Error::Other(format!("cannot use {setting} {reason}").into()))?;
             Verifier::new(Check::IssuerAndName(NameRules::Curl), trusted, &provider)
         } else {
             Verifier::new(Check::Nothing, Vec::new(), &provider)
