@@ -49,6 +49,7 @@ fn each_scheme_has_its_own_variable() {
     let url = format!("http://127.0.0.1:{}/", serve("site", None));
     let answerer = |variables: &[(&str, &str)]| minion.query(variables, &[&url]).unwrap()[..4].to_owned();
     assert_eq!(answerer(&[("http_proxy", &proxy)]), "prox");
+    assert_eq!(answerer(&[("http_proxy", &format!("{}/", proxy.trim_start_matches("http://")))]), "prox");
     assert_eq!(answerer(&[("https_proxy", &proxy)]), "site");
     assert_eq!(answerer(&[("ALL_PROXY", &proxy), ("NO_PROXY", "x, 127.0.0.0/8")]), "site");
 }

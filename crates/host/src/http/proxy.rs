@@ -53,12 +53,14 @@ impl ProxySettings {
         }
         let for_scheme = format!("{}_proxy", url.scheme_str().unwrap_or_default());
         let Some((name, value)) = variable(&for_scheme).or_else(|| variable("all_proxy")) else { return Ok(None) };
+        let value = value.trim();
+        let (scheme, after_scheme) = value.split_once("://").unwrap_or(("http", value));
         // Otherwise a part of the login would pass for the host, which errors name.
-        let after_scheme = value.split_once("://").map_or(&*value, |(_, rest)| rest);
         if after_scheme.rsplit_once('@').is_some_and(|(login, _)| login.contains(['/', '?', '#'])) {
             return Err(HttpError(format!("a /, ? or # in the login of {name} must be written %2F, %3F or %23")));
         }
-        Proxy::new(value.trim()).map(Some).map_err(|_| HttpError(format!("{name} is not the URL of a proxy")))
+        let proxy = Proxy::new(&format!("{scheme}://{after_scheme}"));
+        proxy.map(Some).map_err(|_| HttpError(format!("{name} is not the URL of a proxy")))
     }
 
     fn configured(&self, host: &str) -> Result<Proxy, HttpError> {
@@ -154,6 +156,9 @@ mod tests {
         assert_eq!(chosen(map! { "no_proxy" => vec!["a"] }, &variables, "https://a/"), "direct");
         assert!(chosen(map! { "proxy_host" => "own" }, &[], "http://a/").contains("proxy_port"));
         assert!(chosen(Map::new(), &[("http_proxy", "http://me:12/34@p")], "http://a/").contains("%2F"));
+        for value in ["p:1", "p:1/", " p:1/ ", "p/", "me:word@p:1/", "http://p:1/"] {
+            assert_eq!(chosen(Map::new(), &[("http_proxy", value)], "http://a/"), "p", "{value}");
+        }
         let mistyped = [("http_proxy", "htp://me:hunter2@p")];
         assert_eq!(chosen(Map::new(), &mistyped, "http://a/"), "http_proxy is not the URL of a proxy");
     }
