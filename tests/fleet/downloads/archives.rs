@@ -5,6 +5,7 @@ use std::process::Command;
 
 use super::Local;
 use crate::harness::postgres::succeed;
+use crate::harness::read;
 
 const PACK: &str = r#"
 mkdir -p kit/empty kit/deep/er; seq 30000 >kit/numbers; echo long >kit/deep/$(printf '%0120d' 0)
@@ -71,6 +72,43 @@ fn archives_are_read_without_their_programs() {
     for archive in ["bzip2.zip", "lzma.zip"] {
         extract(archive, "zip", archive, "force=False").ok();
         assert_eq!(shell(archive, "cksum kit/numbers"), shell("salt", "cksum kit/numbers"));
+    }
+}
+
+#[test]
+#[ignore = "needs xz, bzip2 and zstd"]
+fn a_compressed_archive_needs_no_closing_block() {
+    let minion = Local::new("");
+    let shell = |script: &str| succeed(Command::new("sh").args(["-ec", script]).current_dir(minion.0.path("salt")));
+    // Each member takes two blocks of 512 bytes.
+    shell("mkdir kit; echo first >kit/a; echo second >kit/b; tar --format=ustar -cf kit.tar kit/a kit/b");
+    for (place, (pack, is_whole)) in [
+        ("head -c 2048 kit.tar | gzip", true),
+        ("head -c 2048 kit.tar | bzip2", true),
+        ("head -c 2048 kit.tar | xz", true),
+        ("head -c 2048 kit.tar | zstd", true),
+        ("head -c 2048 kit.tar | xz --format=lzma", false),
+        ("head -c 2048 kit.tar", false),
+        ("head -c 2048 kit.tar | gzip | head -c -8", false),
+        ("head -c 1024 kit.tar | gzip; gzip <kit/b | head -c 1", false),
+        ("head -c 1100 kit.tar | gzip", false),
+        ("head -c 1536 kit.tar | gzip", false),
+        ("head -c 1540 kit.tar | gzip", false),
+        ("gzip </dev/null", false),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        shell(&format!("({pack}) >{place}.tar"));
+        for (reader, options) in [("own", "force=False"), ("gnu", "options=--same-permissions")] {
+            let folder = minion.0.path(&format!("{reader}{place}"));
+            let target = folder.display().to_string();
+            let source = format!("source=salt://{place}.tar");
+            let output = minion.call(&[], &["state.single", "archive.extracted", &target, &source, options]);
+            assert_eq!(output.code == Some(0), is_whole, "{reader}: {pack}");
+            assert_eq!(folder.join("kit").exists(), is_whole, "{reader}: {pack}");
+            assert_eq!(read(&folder.join("kit/b")), if is_whole { "second\n" } else { "" }, "{reader}: {pack}");
+        }
     }
 }
 

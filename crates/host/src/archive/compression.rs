@@ -10,7 +10,8 @@ use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use crate::{AtPath, HostError, HostResult};
 
 const BUFFER_SIZE: usize = 64 << 10;
-const TAR_BLOCK: u64 = 512;
+pub(super) const TAR_BLOCK: u64 = 512;
+const LONGEST_MARK: u64 = 6;
 /// Where a tar header has the word `ustar`.
 const USTAR: std::ops::Range<usize> = 257..262;
 
@@ -43,6 +44,11 @@ impl Compression {
         }
     }
 
+    /// Whether data that decompresses without an error is known to be whole. The old lzma format has no check.
+    pub fn proves_whole(self) -> bool {
+        self != Compression::Lzma
+    }
+
     /// Lets `consume` read the plain content from a pipe. The whole file is checked, however little of it is read.
     pub fn read_through<T>(
         self,
@@ -73,6 +79,7 @@ impl Compression {
     /// Parallel compressors write one stream after another. As with the programs, what follows the last is ignored.
     fn decompress(self, file: File, mut output: impl Write) -> io::Result<()> {
         let mut input = BufReader::with_capacity(BUFFER_SIZE, file);
+        let first_start = peek(&mut input, LONGEST_MARK)?;
         loop {
             match self {
                 Compression::Gzip => io::copy(&mut flate2::bufread::GzDecoder::new(&mut input), &mut output)?,
@@ -83,8 +90,10 @@ impl Compression {
                 }
                 Compression::Zstd => copy_zstd_frame(&mut input, &mut output)?,
             };
-            if Compression::marked_by(&peek(&mut input, 6)?) != Some(self) {
-                return output.flush();
+            let next_start = peek(&mut input, LONGEST_MARK)?;
+            if Compression::marked_by(&next_start) != Some(self) {
+                let is_cut_in_mark = !next_start.is_empty() && first_start.starts_with(&next_start);
+                return if is_cut_in_mark { Err(ErrorKind::UnexpectedEof.into()) } else { output.flush() };
             }
         }
     }

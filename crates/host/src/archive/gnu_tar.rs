@@ -1,10 +1,11 @@
 //! Tar archives through the system's GNU tar, which takes users' options as they wrote them, and reads rare kinds.
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use super::compression::Compression;
+use super::compression::{Compression, TAR_BLOCK};
 use super::{Archive, Member};
 use crate::fs::FileKind;
 use crate::{AtPath, Command, Host, HostResult, View};
@@ -70,12 +71,22 @@ fn run(view: &View, archive: &Archive, action: char, complete: impl FnOnce(Comma
     }
 }
 
+/// Whether the compression rules out a cut, and the content ends with a full block. Tar overlooks a part of a header.
+fn is_whole_without_end(view: &View, path: &Path) -> HostResult<bool> {
+    let mut file = view.open(path)?;
+    let compression = Compression::of(&mut file).at(path)?;
+    let Some(compression) = compression.filter(|compression| compression.proves_whole()) else { return Ok(false) };
+    let size = compression.read_through(file, path, |mut pipe| io::copy(&mut pipe, &mut io::sink()).at(path))?;
+    Ok(size > 0 && size.is_multiple_of(TAR_BLOCK))
+}
+
 pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<Member>> {
     let details = ["--numeric-owner", "--show-transformed-names", "--block-number"];
     let listing = run(view, archive, 't', |command| command.args(details))?;
     // Tar takes an archive that is cut between two members for whole, and tells only in this way.
     let lacks_end = listing.trim_end().ends_with(": ** End of File **");
-    if lacks_end && !has_option(archive.options.unwrap_or_default(), 'i', "--ignore-zeros") {
+    let ignores_end = has_option(archive.options.unwrap_or_default(), 'i', "--ignore-zeros");
+    if lacks_end && !ignores_end && !is_whole_without_end(view, archive.file)? {
         return Err(super::tar::cut_short(archive.file));
     }
     let member = |line: &str| {

@@ -59,9 +59,10 @@ type Visit<'a> = &'a mut dyn FnMut(Header, &mut dyn Read) -> HostResult<()>;
 pub(super) fn read(view: &View, path: &Path, visit: Visit<'_>) -> HostResult<Reading> {
     let mut file = view.open(path)?;
     match Compression::of(&mut file).at(path)? {
-        Some(compression) => compression
-            .read_through(file, path, |pipe| read_from(BufReader::new(pipe), |archive| archive.entries(), path, visit)),
-        None => read_from(BufReader::new(file), |archive| archive.entries_with_seek(), path, visit),
+        Some(compression) => compression.read_through(file, path, |pipe| {
+            read_from(BufReader::new(pipe), |archive| archive.entries(), compression.proves_whole(), path, visit)
+        }),
+        None => read_from(BufReader::new(file), |archive| archive.entries_with_seek(), false, path, visit),
     }
 }
 
@@ -69,9 +70,11 @@ pub(super) fn cut_short(path: &Path) -> HostError {
     HostError::other(format!("{}: the archive is cut short", path.display()))
 }
 
+/// An input that `is_whole` by its compression's own checks may end after any member.
 fn read_from<R: Read>(
     input: R,
     entries: impl FnOnce(&mut tar::Archive<Watched<R>>) -> io::Result<Entries<'_, Watched<R>>>,
+    is_whole: bool,
     path: &Path,
     visit: Visit<'_>,
 ) -> HostResult<Reading> {
@@ -89,9 +92,13 @@ fn read_from<R: Read>(
         }
         is_tar = true;
     }
-    // A whole archive marks its end with a block of zeros, and reading stops there.
-    let lacks_end = archive.into_inner().has_ended && (is_tar || matches!(reading, Reading::Whole));
-    if lacks_end { Err(cut_short(path)) } else { Ok(reading) }
+    // An archive marks its end with a block of zeros, and reading stops there.
+    let lacks_end = archive.into_inner().has_ended;
+    let is_cut = match reading {
+        Reading::Whole => lacks_end && !(is_whole && is_tar),
+        Reading::Stopped(_) => lacks_end && is_tar,
+    };
+    if is_cut { Err(cut_short(path)) } else { Ok(reading) }
 }
 
 /// `None` for a remark on the whole archive, such as the commit that `git archive` notes.
