@@ -1,8 +1,9 @@
 //! States and pillar from real git repositories.
 
+use std::fs::DirBuilder;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -300,28 +301,52 @@ fn credentials_are_used_and_never_shown() {
     list(format!("'http://{}/'", silent.local_addr().unwrap())).exits(1).has("`git_fetch_timeout`");
 }
 
-/// A master on a remote with two commits, of which the first is the environment `pinned`.
-fn fleet_with_a_copy() -> (Fleet, Repo) {
-    let fleet = Fleet::plan(&["web1"]);
-    let site = Repo::new(&fleet, "site");
-    let first = site.commit("master", &[("top.sls", "base: {'*': [data]}"), ("data.sls", "key: 0"), ("deep/a", "old")]);
-    site.commit("master", &[("deep/a", "kept")]);
+/// Starts a fleet on remotes with two commits each, of which the first is the environment `pinned`. The remote with
+/// the number N is served under `salt://N/`, gives the pillar `keyN`, and has no file's content in common with another.
+fn start_with_copies(fleet: Fleet, count: usize) -> (Fleet, Vec<Repo>) {
+    let sites: Vec<_> = (0..count).map(|number| Repo::new(&fleet, &format!("site{number}"))).collect();
+    let mut state_remotes = Vec::new();
+    let mut pillar_remotes = Vec::new();
+    for (number, site) in sites.iter().enumerate() {
+        write(&site.0.join("top.sls"), &format!("base: {{'*': [data{number}]}}"));
+        write(&site.0.join(format!("data{number}.sls")), &format!("key{number}: 0"));
+        let first = site.commit("master", &[("deep/a", &format!("old {number}"))]);
+        site.commit("master", &[("deep/a", &format!("kept {number}"))]);
+        let url = site.url();
+        let options = json!([{"mountpoint": format!("salt://{number}")}, {"saltenv": [{"pinned": [{"ref": first}]}]}]);
+        state_remotes.push(json!({ &url: options }));
+        pillar_remotes.push(format!("master {url}"));
+    }
     let config = format!(
-        "{MANUAL}\nfileserver_backend: [gitfs]\ngitfs_remotes: [{0}]\ngitfs_saltenv: [pinned: [ref: '{first}']]\n\
-         ext_pillar: [git: [master {0}]]",
-        site.url()
+        "{MANUAL}\nfileserver_backend: [gitfs]\ngitfs_remotes: {}\next_pillar: [git: {}]",
+        json!(state_remotes),
+        json!(pillar_remotes)
     );
     let fleet = fleet.master_config(&config).start();
-    assert_eq!(file(&fleet, "salt://deep/a"), "kept");
-    assert_eq!(fleet.call_json("web1", &["pillar.get", "key"]), 0);
-    (fleet, site)
+    let pillar = fleet.call_json("web1", &["pillar.items"]);
+    for number in 0..count {
+        assert_eq!(pillar[format!("key{number}")], 0);
+        assert_eq!(file(&fleet, &format!("salt://{number}/deep/a")), format!("kept {number}"));
+    }
+    (fleet, sites)
 }
 
-/// Runs a script in the git folder of each copy. `object NAME` gives the path of an object of the remote.
+fn fleet_with_a_copy() -> (Fleet, Repo) {
+    let (fleet, mut sites) = start_with_copies(Fleet::plan(&["web1"]), 1);
+    (fleet, sites.remove(0))
+}
+
+/// Runs a script in the git folder of both copies of a remote. `object NAME` gives the path of an object of the remote.
 fn damage(fleet: &Fleet, site: &Repo, script: &str) {
     let object = "object() { git -C \"$SITE\" rev-parse \"$1\" | sed 's|..|objects/&/|'; }";
-    let script =
-        format!("{object}\nfor copy in gitfs/*/git git_pillar/*/git; do (cd $copy; chmod -R u+w .; {script}); done");
+    let tip = site.git(&["rev-parse", "master"]);
+    let script = format!(
+        "{object}
+         for kind in gitfs git_pillar; do
+             refs=$(grep -l {tip} $kind/*/in-service)
+             (cd ${{refs%/*}}/git; chmod -R u+w .; {script})
+         done"
+    );
     let mut shell = Command::new("sh");
     succeed(shell.args(["-ec", &script]).env("SITE", &site.0).current_dir(fleet.master.data_dir()));
 }
@@ -346,20 +371,34 @@ const DAMAGES: &[&str] = &[
 
 #[test]
 fn a_damaged_copy_is_cloned_again() {
-    for (script, key) in DAMAGES.iter().flat_map(|script| [(script, 0), (script, 1)]) {
-        let (fleet, site) = fleet_with_a_copy();
-        fleet.master.stop();
-        damage(&fleet, &site, script);
-        // With a new commit the fetch may meet the damage, and without one reading does.
-        if key == 1 {
-            site.commit("master", &[("data.sls", "key: 1")]);
+    // Each case has a remote of its own. With a new commit the fetch may meet the damage, and without one reading does.
+    let cases: Vec<_> = DAMAGES.iter().flat_map(|script| [(script, false), (script, true)]).collect();
+    // The copies are kept in memory, since syncing so many to a disk would take most of the time.
+    let memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let fleet = Fleet::plan(&["web1"]);
+    let data_dir = fleet.master.data_dir();
+    DirBuilder::new().recursive(true).mode(0o700).create(&data_dir).unwrap();
+    for kind in ["gitfs", "git_pillar"] {
+        std::fs::create_dir(memory.path().join(kind)).unwrap();
+        symlink(memory.path().join(kind), data_dir.join(kind)).unwrap();
+    }
+    let (fleet, sites) = start_with_copies(fleet, cases.len());
+    fleet.master.stop();
+    for (number, &(script, has_new_commit)) in cases.iter().enumerate() {
+        damage(&fleet, &sites[number], script);
+        if has_new_commit {
+            sites[number].commit("master", &[(&format!("data{number}.sls"), &format!("key{number}: 1"))]);
         }
-        fleet.master.start();
-        fleet.run(&["fileserver.update"]).ok();
-        fleet.run(&["git_pillar.update"]).ok();
-        assert_eq!(file(&fleet, "salt://deep/a"), "kept", "{script}");
-        assert_eq!(file(&fleet, "salt://deep/a?saltenv=pinned"), "old", "{script}");
-        assert_eq!(fleet.call_json("web1", &["pillar.get", "key"]), key, "{script}");
+    }
+    fleet.master.start();
+    fleet.run(&["fileserver.update"]).ok();
+    fleet.run(&["git_pillar.update"]).ok();
+    let pillar = fleet.call_json("web1", &["pillar.items"]);
+    for (number, &(script, has_new_commit)) in cases.iter().enumerate() {
+        let url = format!("salt://{number}/deep/a");
+        assert_eq!(file(&fleet, &url), format!("kept {number}"), "{script}");
+        assert_eq!(file(&fleet, &format!("{url}?saltenv=pinned")), format!("old {number}"), "{script}");
+        assert_eq!(pillar[format!("key{number}")], u8::from(has_new_commit), "{script}");
     }
 }
 
@@ -374,7 +413,7 @@ fn a_copy_that_cannot_be_cloned_again_serves_no_part_of_a_tree() {
         fleet.run(&["fileserver.file_list"]).exits(1).lacks("top.sls");
         std::fs::rename(fleet.path("away"), &site.0).unwrap();
         fleet.run(&["fileserver.update"]).ok();
-        assert_eq!(file(&fleet, "salt://deep/a?saltenv=pinned"), "old", "{script}");
+        assert_eq!(file(&fleet, "salt://0/deep/a?saltenv=pinned"), "old 0", "{script}");
     }
 }
 
@@ -384,5 +423,5 @@ fn a_copy_that_is_removed_under_a_running_master_comes_back() {
     fleet.run(&["fileserver.update"]).ok();
     std::fs::remove_dir_all(fleet.master.data_dir().join("gitfs")).unwrap();
     fleet.run(&["fileserver.update"]).ok();
-    assert_eq!(file(&fleet, "salt://data.sls"), "key: 0");
+    assert_eq!(file(&fleet, "salt://0/data0.sls"), "key0: 0");
 }
