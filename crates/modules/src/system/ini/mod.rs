@@ -134,13 +134,14 @@ impl Ini {
 
     /// Removes an option from a section, or with `None` from the top. Gives its value.
     pub fn remove_option(&mut self, section: Option<&str>, option: &str) -> Option<String> {
-        self.blocks_of(section).filter_map(|block| block.remove(option)).last()
+        let separator = self.separator.clone();
+        self.blocks_of(section).filter_map(|block| block.remove(option, &separator)).last()
     }
 
     /// Gives the options that the section had.
     pub fn remove_section(&mut self, name: &str) -> Option<Map> {
         self.blocks_of(Some(name)).next()?;
-        let options = self.options(Some(name));
+        let options = self.blocks_of(Some(name)).flat_map(|block| block.options_with_blocks()).collect();
         while let Some(index) = self.blocks.iter().rposition(|block| block.name.as_deref() == Some(name)) {
             let removed = self.blocks.remove(index);
             let was_last = index == self.blocks.len();
@@ -183,15 +184,25 @@ mod tests {
 
     #[test]
     fn a_header_may_have_text_after_it() {
-        for header in ["[t] ; see [u]", "[t]# x = 1", " [t]\t;", "[t] // note", "[t] bare = true", "[t] ; a = [1]"] {
+        let remarks = [" ; see [u]", "# x = 1", "\t;", " // see [u]", "//a=b", " remark", " bare = true", " ; a = [1]"];
+        for header in remarks.into_iter().flat_map(|remark| [format!("[t]{remark}"), format!("  [t]{remark}")]) {
+            assert_eq!(syntax::header(&header, "="), Some("t"), "{header}");
             assert_eq!(set(&format!("[s]\n{header}\nk=0\n"), "1").unwrap(), format!("[s]\nk = 1\n{header}\nk=0\n"));
         }
         assert_eq!(set("[s]\n[x] = 1\n[y]z=2\nk=0\n", "1").unwrap(), "[s]\n[x] = 1\n[y]z=2\nk = 1\n");
+        for name in ["a[0]", "[sub]", "a][b", "host [::1] x", "remote \"a] b\""] {
+            assert_eq!(syntax::header(&format!("[{name}] ; [u]"), "="), Some(name));
+        }
+        for line in ["[x] = [1]", "[x][y]=[1]", "  [Ee]rror", "  [1, 2],"] {
+            assert_eq!(syntax::header(line, "="), None, "{line}");
+        }
     }
 
     #[test]
     fn what_could_be_an_option_outlives_the_option_above_it() {
-        for below in ["\te = vi\n", "  flag\n  e=1\n", "  e = http://x/?a=b\n", "  key = YQ==\n"] {
+        let options = ["\te = vi\n", "  flag\n  e=1\n", "  e = http://x/?a=b\n", "  key = YQ==\n"];
+        let others = ["  skip-networking\n", "  !include /x\n", "  user: bob\n", "  https://r.example/:token = abc\n"];
+        for below in options.into_iter().chain(others) {
             let old = format!("[s]\nk = 0\n{below}");
             assert_eq!(set(&old, "1").unwrap(), format!("[s]\nk = 1\n{below}"));
             let removed = edit(&old, |ini| {
@@ -203,7 +214,22 @@ mod tests {
     }
 
     #[test]
+    fn an_edit_does_not_make_a_flag_a_part_of_a_value() {
+        for value in ["", "a,", "a\\"] {
+            assert_eq!(set("[s]\nk = 0\n  flag\n", value).unwrap(), format!("[s]\nk = {value}\n\n  flag\n"));
+        }
+        let removed = edit("[s]\nk =\nj = 1\n  flag\n", |ini| {
+            ini.remove_option(Some("s"), "j");
+            Ok(())
+        });
+        assert_eq!(set(&removed.unwrap(), "1").unwrap(), "[s]\nk = 1\n\n  flag\n");
+    }
+
+    #[test]
     fn a_continued_value_is_replaced_whole() {
+        assert_eq!(set("[s]\nk = a,\n  b,\n  c\n  flag\n", "d").unwrap(), "[s]\nk = d\n  flag\n");
+        assert_eq!(set("[s]\nk = a \\\n  --x=1\n  e=1\n", "d").unwrap(), "[s]\nk = d\n  e=1\n");
+        assert_eq!(set("[s]\nk = a\n  b\n  e=1\n", "c\n  d").unwrap(), "[s]\nk = c\n  d\n  e=1\n");
         assert_eq!(set("[s]\nk =\n  a>=1\n  b==2\n  http://x/?a=b\nz=1\n", "c").unwrap(), "[s]\nk = c\nz=1\n");
         assert_eq!(set("[s]\nk =\n  A=1\n  B=2\nz=1\n", "\n  A=3").unwrap(), "[s]\nk = \n  A=3\nz=1\n");
     }

@@ -5,7 +5,7 @@ use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value};
 
 use super::before_and_after;
-use super::syntax::{self, could_be_option, depth, indentation, is_blank, is_remark};
+use super::syntax::{self, depth, indentation, is_assignment, is_blank, is_remark, is_under};
 
 #[derive(Default)]
 pub struct Section {
@@ -20,6 +20,7 @@ struct Item {
     lines: Vec<String>,
     /// Its name and value, if it is an option.
     option: Option<(String, String)>,
+    is_assignment: bool,
 }
 
 /// How options are written.
@@ -29,28 +30,20 @@ pub struct Style<'s> {
     pub spaced: String,
 }
 
-/// Whether a line is indented under that of an option.
-fn is_under(option: &str, line: &str) -> bool {
-    !is_remark(line) && depth(line) > depth(option)
-}
-
 impl Section {
     pub fn new(name: &str) -> Section {
         Section { name: Some(name.to_owned()), header: Some(format!("[{name}]")), items: Vec::new() }
     }
 
-    /// The lines indented under an option continue its value, unless any of them could be an option itself.
     pub fn parse(lines: &[String], separator: &str) -> Section {
         let name = lines.first().and_then(|first| syntax::header(first, separator));
         let (header, mut rest) = lines.split_at(usize::from(name.is_some()));
         let mut items = Vec::new();
         while let Some((line, below)) = rest.split_first() {
             let mut item = Item::parse(line, separator);
-            let under = below.iter().take_while(|next| item.option.is_some() && is_under(line, next));
-            let continued = under.map(|next| (!could_be_option(content(next), separator)).then_some(next));
-            let continued: Vec<_> = continued.collect::<Option<_>>().unwrap_or_default();
-            rest = &below[continued.len()..];
-            continued.into_iter().for_each(|next| item.continue_with(next));
+            let length = syntax::continuation(content(line), below.iter().map(|next| content(next)), separator);
+            below[..length].iter().for_each(|next| item.continue_with(next));
+            rest = &below[length..];
             items.push(item);
         }
         Section { name: name.map(str::to_owned), header: header.first().cloned(), items }
@@ -64,14 +57,13 @@ impl Section {
         self.items.iter().filter_map(|item| item.option.clone()).collect()
     }
 
-    /// Like [`Section::options`], but an option with nothing after its separator has all that is indented under it.
+    /// The options as Salt reads them: a value takes in the lines under it that are no options. An empty one takes all.
     pub fn options_with_blocks(&self) -> Map {
         let with_block = |(index, item): (usize, &Item)| {
             let (name, mut value) = item.option.clone()?;
-            if value.is_empty() {
-                let lines = self.items_under(index).iter().flat_map(|item| &item.lines);
-                value.extend(lines.flat_map(|line| ["\n", content(line)]));
-            }
+            let takes_all = value.is_empty();
+            let block = self.items_under(index).iter().take_while(|next| takes_all || !next.is_assignment);
+            value.extend(block.flat_map(|item| &item.lines).flat_map(|line| ["\n", content(line)]));
             Some((name, value))
         };
         self.items.iter().enumerate().filter_map(with_block).collect()
@@ -86,12 +78,14 @@ impl Section {
         self.items.iter().rposition(|item| item.value_of(name).is_some())
     }
 
-    /// A value that itself has lines like `  A=1` shows that such lines under this option are its value.
+    /// A value of several lines shows that the lines under this option are its value. Those like `  A=1` are so only if
+    /// it has such lines itself.
     pub fn expect(&mut self, name: &str, value: &Value, separator: &str) {
-        let has_block =
-            value.as_str().is_some_and(|text| text.lines().skip(1).any(|line| could_be_option(line, separator)));
-        let Some(index) = self.position(name).filter(|_| has_block) else { return };
-        let end = index + 1 + self.items_under(index).len();
+        let further: Vec<_> = value.as_str().unwrap_or_default().trim_end().lines().skip(1).collect();
+        let Some(index) = self.position(name).filter(|_| !further.is_empty()) else { return };
+        let takes_all = further.iter().any(|line| is_assignment(line, separator));
+        let end =
+            index + 1 + self.items_under(index).iter().take_while(|next| takes_all || !next.is_assignment).count();
         let block: Vec<String> = self.items.drain(index + 1..end).flat_map(|item| item.lines).collect();
         block.iter().for_each(|line| self.items[index].continue_with(line));
     }
@@ -108,11 +102,23 @@ impl Section {
             return Ok(None);
         }
         let change = before_and_after(before, new.value_of(name));
-        match position.or_else(|| self.commented_out(name, &new, style.separator)) {
-            Some(index) => self.items[index] = new,
-            None => self.items.insert(self.end_of_content(), new),
-        }
+        let replaced = position.or_else(|| self.commented_out(name, &new, style.separator));
+        let index = replaced.unwrap_or_else(|| self.end_of_content());
+        self.items.splice(index..index + usize::from(replaced.is_some()), [new]);
+        self.keep_apart(index + 1, style.separator);
+        self.keep_apart(index, style.separator);
         Ok(Some(change))
+    }
+
+    /// Puts a blank line before an item that a change has left where it would be read as more of the value above it.
+    fn keep_apart(&mut self, index: usize, separator: &str) {
+        let (above, below) = self.items.split_at(index);
+        let Some(previous) = above.last() else { return };
+        let lines = previous.lines[1..].iter().chain(below.iter().flat_map(|item| &item.lines));
+        let length = syntax::continuation(content(previous.line()), lines.map(|line| content(line)), separator);
+        if length >= previous.lines.len() {
+            self.items.insert(index, Item::blank());
+        }
     }
 
     /// The comment that `new` can replace without the next line becoming a part of its value.
@@ -131,8 +137,17 @@ impl Section {
         self.items.iter().rposition(|item| !is_blank(item.line())).map_or(0, |last| last + 1)
     }
 
-    pub fn remove(&mut self, name: &str) -> Option<String> {
-        Some(self.items.extract_if(.., |item| item.value_of(name).is_some()).last()?.option?.1)
+    /// Gives the value that counted, which is the last.
+    pub fn remove(&mut self, name: &str, separator: &str) -> Option<String> {
+        let mut value = None;
+        for index in (0..self.items.len()).rev() {
+            if self.items.get(index).is_some_and(|item| item.value_of(name).is_some()) {
+                let removed = self.items.remove(index);
+                value = value.or(removed.option.map(|(_, value)| value));
+                self.keep_apart(index, separator);
+            }
+        }
+        value
     }
 
     pub fn is_empty(&self) -> bool {
@@ -142,7 +157,7 @@ impl Section {
     /// Sets it apart from a section that follows.
     pub fn end_with_blank_line(&mut self) {
         if self.lines().next_back().is_some_and(|last| !is_blank(last)) {
-            self.items.push(Item { lines: vec![String::new()], option: None });
+            self.items.push(Item::blank());
         }
     }
 
@@ -162,9 +177,17 @@ impl Section {
 }
 
 impl Item {
+    fn blank() -> Item {
+        Item { lines: vec![String::new()], option: None, is_assignment: false }
+    }
+
     fn parse(line: &str, separator: &str) -> Item {
         let option = syntax::option(content(line), separator);
-        Item { lines: vec![line.to_owned()], option: option.map(|(name, value)| (name.into(), value.into())) }
+        Item {
+            lines: vec![line.to_owned()],
+            option: option.map(|(name, value)| (name.into(), value.into())),
+            is_assignment: is_assignment(content(line), separator),
+        }
     }
 
     fn continue_with(&mut self, line: &str) {
