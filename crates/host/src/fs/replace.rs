@@ -69,7 +69,8 @@ fn replace(target: &Place, content: impl Read, asked: Attributes, umask: u32) ->
     match old {
         Some(stat) if stat.is_dir() => return Err(Errno::EISDIR.into()),
         Some(stat) if !stat.is_file() => return Err(io::Error::other("it is not a regular file")),
-        _ => {}
+        Some(_) => edit::restore(target)?,
+        None => {}
     }
     let attributes = asked.or(old.map_or(Attributes::mode(0o666 & !umask), |old| old.attributes()));
     let mut draft = match Draft::beside(target) {

@@ -11,7 +11,7 @@ use nix::fcntl::{OFlag, renameat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::place::Place;
-use super::{Attributes, FileKind, Links, Stat, attempt, if_present, xattr};
+use super::{Attributes, FileKind, Links, Stat, attempt, edit, if_present, xattr};
 use crate::{Host, HostResult};
 
 impl Host {
@@ -22,7 +22,9 @@ impl Host {
             if path.file_name().is_none() {
                 return Err(io::Error::other("the path does not end in a name"));
             }
-            if_present(Place::of(path, Links::NoFollow))?.map_or(Ok(false), remove_tree)
+            let Some(place) = if_present(Place::of(path, Links::NoFollow))? else { return Ok(false) };
+            edit::restore(&place)?;
+            remove_tree(place)
         })
     }
 
@@ -38,6 +40,8 @@ impl Host {
         let old = self.change(from, || Place::of(from, Links::NoFollow))?;
         let stat = attempt(from, || old.existing())?.stat;
         let new = attempt(to, || Place::of(to, Links::NoFollow))?;
+        attempt(from, || edit::restore(&old))?;
+        attempt(to, || edit::restore(&new))?;
         match renameat(&old.folder, old.name.as_os_str(), &new.folder, new.name.as_os_str()) {
             Err(Errno::EXDEV) => {
                 self.copy_tree(from, stat, to, &Stat::attributes)?;
@@ -57,7 +61,9 @@ impl Host {
         attributes: impl Fn(&Stat) -> Attributes,
     ) -> HostResult<()> {
         let from = from.as_ref();
-        let stat = attempt(from, || Place::of(from, Links::Follow)?.existing())?.stat;
+        let original = attempt(from, || Place::of(from, Links::Follow))?;
+        attempt(from, || edit::restore(&original))?;
+        let stat = attempt(from, || original.existing())?.stat;
         self.copy_tree(&self.real_path(from)?, stat, to.as_ref(), &attributes)
     }
 

@@ -206,7 +206,7 @@ fn stats(context: &Context, args: Stats) -> CallResult<Map> {
 }
 
 fn read(context: &Context, args: Read) -> CallResult<Value> {
-    let bytes = context.host.read(path_of(context, &args.path))?.ok_or_else(|| not_found(&args.path))?;
+    let bytes = context.host.read_for_edit(path_of(context, &args.path))?.ok_or_else(|| not_found(&args.path))?;
     if args.binary {
         return Ok(Value::Bytes(bytes));
     }

@@ -214,12 +214,22 @@ impl Invocation<'_> {
         Ok(outcome)
     }
 
+    /// A half-written file that the state has read past is restored first, even if the state has nothing to change.
     fn settle(&self, plan: Plan<'_>, host: &Host) -> Outcome {
-        if self.previews {
+        let interrupted = host.take_interrupted_edits();
+        let mut outcome = if self.previews {
             plan.preview(self.engine.forecast.as_ref().filter(|_| self.mode == Mode::Run))
         } else {
-            plan.apply(host)
+            match interrupted.iter().try_for_each(|path| host.restore_file(path)) {
+                Ok(()) => plan.apply(host),
+                Err(error) => CallError::from(error).into(),
+            }
+        };
+        for path in interrupted {
+            let warning = format!("An edit of {} was interrupted; this state restores its content", path.display());
+            outcome.warnings.push(warning);
         }
+        outcome
     }
 
     /// The chunk with its slots filled in.

@@ -76,7 +76,7 @@ impl LiveFile {
             });
         }
         let position = if only_appends { OFlag::O_APPEND } else { OFlag::empty() };
-        let file = place.open(OFlag::O_RDWR | OFlag::O_NOCTTY | position)?;
+        let file = open_even_if_read_only(place, OFlag::O_RDWR | OFlag::O_NOCTTY | position)?;
         refuse_planted_link(place, &file)?;
         let deadline = Instant::now() + LONGEST_LOCK_WAIT;
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
@@ -177,6 +177,23 @@ impl LiveFile {
         let lost = self.mode & !Stat::from(self.file.metadata()?).mode & 0o6000;
         if lost == 0 { Ok(()) } else { set_attributes(&self.file, Attributes::mode(self.mode)) }
     }
+}
+
+/// An owner may edit their read-only file. It is writable only for as long as it takes to open it.
+fn open_even_if_read_only(place: &Place, access: OFlag) -> io::Result<File> {
+    const OWNER_WRITES: u32 = 0o200;
+    let refusal = match place.open(access) {
+        Err(error) if error.raw_os_error() == Some(Errno::EACCES as i32) => error,
+        opened => return opened,
+    };
+    let reader = place.open(OFlag::O_RDONLY | OFlag::O_NOCTTY)?;
+    let mode = Stat::from(reader.metadata()?).mode;
+    if mode & OWNER_WRITES != 0 || set_attributes(&reader, Attributes::mode(mode | OWNER_WRITES)).is_err() {
+        return Err(refusal);
+    }
+    let opened = place.open(access);
+    set_attributes(&reader, Attributes::mode(mode))?;
+    opened
 }
 
 /// Where the kernel lets users make hard links to files that they cannot write, a user could have any file edited by

@@ -1,7 +1,7 @@
 //! Editing a file in place, so that its hard links, its bind mounts and the programs that hold it open see the edit.
 //!
 //! What the edit overwrites is first put in a [`Journal`]. A write that fails is undone from there at once. After a kill
-//! or a crash, the next edit of the file reads past the half-written content, and undoes it. [`LiveFile`] changes the
+//! or a crash, whatever next edits, replaces, copies or moves the file undoes it first. [`LiveFile`] changes the
 //! file's length without losing what other programs append meanwhile.
 
 mod journal;
@@ -10,15 +10,21 @@ mod live;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use journal::{Condition, Journal, Splice};
 use live::{LiveFile, Pause, filler};
+use parking_lot::Mutex;
 
 use super::place::Place;
-use super::{Attributes, Links, attempt};
+use super::{Attributes, Links, attempt, if_present};
 use crate::{Host, HostResult, View};
+
+/// The files at which this run has found the journal of an interrupted edit.
+#[derive(Default)]
+struct Interrupted(Mutex<BTreeSet<PathBuf>>);
 
 impl View {
     /// Like [`View::read`], for content that is to be given to [`Host::edit_file`].
@@ -29,18 +35,39 @@ impl View {
 
     /// What a file held before, if `content`, which was just read from it, is an edit that was left half done.
     pub fn before_interrupted_edit(&self, path: impl AsRef<Path>, content: &[u8]) -> HostResult<Option<Vec<u8>>> {
-        let path = path.as_ref();
-        // No edit can have reached a file behind a link that changes do not follow.
-        let Ok(place) = Place::of(path, Links::Follow) else { return Ok(None) };
-        let Some((_, splice)) = attempt(path, || Journal::find(&place))? else { return Ok(None) };
+        let Some(splice) = self.interrupted_edit(path.as_ref())? else { return Ok(None) };
         Ok(match splice.condition(content) {
             Condition::HalfDone { end } => Some([&content[..splice.start], &splice.before, &content[end..]].concat()),
             Condition::Whole | Condition::Changed => None,
         })
     }
+
+    /// Whether an edit of the file has left its journal behind.
+    pub fn has_interrupted_edit(&self, path: impl AsRef<Path>) -> HostResult<bool> {
+        Ok(self.interrupted_edit(path.as_ref())?.is_some())
+    }
+
+    /// The files with such a journal that reading has come across since the last call.
+    pub fn take_interrupted_edits(&self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut *self.slot::<Interrupted>().0.lock())
+    }
+
+    fn interrupted_edit(&self, path: &Path) -> HostResult<Option<Splice>> {
+        // No edit can have reached a file behind a link that changes do not follow.
+        let Ok(place) = Place::of(path, Links::Follow) else { return Ok(None) };
+        let Some((_, splice)) = attempt(path, || Journal::find(&place))? else { return Ok(None) };
+        self.slot::<Interrupted>().0.lock().insert(path.to_owned());
+        Ok(Some(splice))
+    }
 }
 
 impl Host {
+    /// Undoes an edit of the file that was left half done, and removes its journal.
+    pub fn restore_file(&self, path: impl AsRef<Path>) -> HostResult<()> {
+        let path = path.as_ref();
+        self.change(path, || if_present(Place::of(path, Links::Follow))?.as_ref().map_or(Ok(()), restore))
+    }
+
     /// Turns `old`, which [`View::read_for_edit`] gave, into `new`. `if_new` is for a file that did not exist.
     ///
     /// What was appended since it was read stays at the end. Any other change since then is an error.
@@ -166,6 +193,15 @@ fn carry_out(
         }
     }
     file.sync()
+}
+
+/// Makes a file whole before it is copied or parted from its journal. Anything but a regular file is left alone.
+pub(super) fn restore(place: &Place) -> io::Result<()> {
+    let is_file = place.handle()?.is_some_and(|handle| handle.stat.is_file());
+    if is_file && Journal::find(place)?.is_some() {
+        recover(place, &LiveFile::open(place, true)?)?;
+    }
+    Ok(())
 }
 
 /// Undoes an edit that was left half done, and removes its journal.

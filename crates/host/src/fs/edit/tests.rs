@@ -1,6 +1,5 @@
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
@@ -69,6 +68,27 @@ fn links_and_open_writers_see_the_edit_and_lose_no_line() {
 }
 
 #[test]
+fn an_owner_edits_a_read_only_file() {
+    let fixture = Fixture::holding(OLD);
+    fixture.host.set_attributes(&fixture.path, Attributes::mode(0o400), Links::Follow).unwrap();
+    let edit_as_owner = || {
+        if nix::unistd::geteuid().is_root() {
+            // This takes away root's rights over files, on this thread alone.
+            let nobody = 65_534;
+            for path in [fixture.folder.path(), &fixture.path] {
+                std::os::unix::fs::chown(path, Some(nobody), None).unwrap();
+            }
+            nix::unistd::setfsuid(nobody.into());
+        }
+        assert!(File::options().write(true).open(&fixture.path).is_err());
+        fixture.edit(OLD, EDITS[0]).unwrap();
+    };
+    std::thread::scope(|scope| scope.spawn(edit_as_owner).join().unwrap());
+    assert_eq!(fixture.content(), EDITS[0]);
+    assert_eq!(fixture.host.stat(&fixture.path).unwrap().unwrap().mode, 0o400);
+}
+
+#[test]
 fn a_file_that_was_changed_meanwhile_is_left_alone() {
     let fixture = Fixture::holding(b"theirs\n");
     assert!(fixture.edit(OLD, EDITS[0]).unwrap_err().to_string().contains("changed it meanwhile"));
@@ -129,6 +149,31 @@ fn an_interrupted_edit_is_read_past_and_undone() {
             fixture.edit(&read, &read).unwrap();
             assert_eq!(fixture.content(), expected);
             assert_eq!(fixture.names(), 1);
+        }
+    }
+}
+
+#[test]
+fn whatever_takes_a_half_written_file_restores_it_first() {
+    type Use = fn(&Host, &Path, &Path) -> HostResult<()>;
+    let uses: [Use; 5] = [
+        |host, path, _| {
+            host.read_for_edit(path)?;
+            host.take_interrupted_edits().iter().try_for_each(|found| host.restore_file(found))
+        },
+        |host, path, _| host.write_file(path, OLD, Attributes::KEEP),
+        |host, path, _| host.remove(path).map(drop),
+        |host, path, other| host.rename(path, other),
+        |host, path, other| host.copy(path, other, |_| Attributes::KEEP),
+    ];
+    for take in uses {
+        let fixture = Fixture::holding(b"first\nkey=nld\nlast\n");
+        fixture.leave_journal(OLD, EDITS[0]);
+        let folder = fixture.folder.path();
+        fs::hard_link(&fixture.path, folder.join("link")).unwrap();
+        take(&fixture.host, &fixture.path, &folder.join("other")).unwrap();
+        for name in fixture.host.list_dir(folder).unwrap() {
+            assert_eq!(fs::read(folder.join(&name)).unwrap(), OLD, "{name:?}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The files as a state sees them: the host's, or in a dry run those that earlier states would have left.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use natron_host::accounts::{current_gid, current_uid};
-use natron_host::fs::{Attributes, FileKind, Links, Stat};
+use natron_host::fs::{FileKind, Links, Stat};
 use natron_model::CallResult;
 use natron_modules::source::Content;
 
 use super::overlay::Overlay;
 use super::parent_of;
-use super::step::Step;
 use crate::{Observer, Thing, fail};
 
 const MOST_LINKS: u32 = 40;
@@ -42,8 +41,6 @@ pub struct Disk<'a> {
     used_foresight: Rc<Cell<bool>>,
     /// What the state itself is about to remove.
     cleared: Rc<BTreeSet<PathBuf>>,
-    /// The steps that restore the files which were found half written.
-    repairs: Rc<RefCell<Vec<Step>>>,
 }
 
 impl<'a> Disk<'a> {
@@ -53,13 +50,7 @@ impl<'a> Disk<'a> {
     }
 
     pub fn actual(state: Observer<'a>) -> Disk<'a> {
-        Disk {
-            state,
-            has_foresight: false,
-            used_foresight: Rc::default(),
-            cleared: Rc::default(),
-            repairs: Rc::default(),
-        }
+        Disk { state, has_foresight: false, used_foresight: Rc::default(), cleared: Rc::default() }
     }
 
     pub fn used_foresight(&self) -> bool {
@@ -102,27 +93,26 @@ impl<'a> Disk<'a> {
         if !node.stat.is_file() {
             return fail(format!("{} is not a regular file", path.display()));
         }
-        let content = node.content.read(self.state.view)?.into_owned();
-        let Content::Local(on_host, _) = &node.content else { return Ok(Some(content)) };
-        let Some(earlier) = self.state.view.before_interrupted_edit(on_host, &content)? else {
-            return Ok(Some(content));
-        };
-        let whole = Arc::<[u8]>::from(earlier.as_slice());
-        let repair =
-            Step::Edit { path: path.to_owned(), old: Some(whole.clone()), new: whole, if_new: Attributes::KEEP };
-        self.repairs.borrow_mut().push(repair);
-        Ok(Some(earlier))
+        Ok(Some(self.restored(node)?.content.read(self.state.view)?.into_owned()))
     }
 
-    pub fn take_repairs(&self) -> Vec<Step> {
-        self.repairs.take()
+    /// A file as it is once an interrupted edit of it is undone, which the engine then does before the state's steps.
+    pub fn restored(&self, node: Node) -> CallResult<Node> {
+        let view = self.state.view;
+        let Content::Local(path, _) = &node.content else { return Ok(node) };
+        if !node.stat.is_file() || !view.has_interrupted_edit(path)? {
+            return Ok(node);
+        }
+        let whole = Arc::<[u8]>::from(view.read_for_edit(path)?.unwrap_or_default());
+        Ok(Node { stat: Stat { size: whole.len() as u64, ..node.stat }, content: Content::Bytes(whole), ..node })
     }
 
     /// The content and the mode of a local source.
     pub fn source(&self, path: &Path) -> CallResult<Option<(Content, u32)>> {
         match self.node(path, Links::Follow)? {
             Some(node) if node.stat.is_dir() => fail(format!("Local file source {} is a directory", path.display())),
-            node => Ok(node.map(|node| (node.content, node.stat.mode))),
+            Some(node) => self.restored(node).map(|node| Some((node.content, node.stat.mode))),
+            None => Ok(None),
         }
     }
 

@@ -65,17 +65,6 @@ impl Proposal {
         Ok(self.doomed_by(obstacle.map(|_| format!("The path {} exists and is not a directory", outermost.display()))))
     }
 
-    /// Restores half-written files first, even if the state has nothing of its own to change.
-    fn after_repairs(mut self, repairs: Vec<Step>) -> Proposal {
-        for (path, _) in repairs.iter().filter_map(Step::target) {
-            let warning = format!("An edit of {} was interrupted; this state restores its content", path.display());
-            self.preview.warnings.push(warning.clone());
-            self.done.warnings.push(warning);
-        }
-        self.steps.splice(..0, repairs);
-        self
-    }
-
     fn changes_files(&self) -> bool {
         self.steps.iter().any(|step| step.target().is_some())
     }
@@ -100,7 +89,6 @@ pub fn decide<'a>(
         let plain = propose(&Disk::actual(state), &expanded).ok().map(|plain| plain.preview);
         proposal.preview = plain.filter(|plain| plain.verdict != Verdict::Failed).unwrap_or(proposal.preview);
     }
-    let proposal = proposal.after_repairs(disk.take_repairs());
     let mut targets = proposal.steps.iter().filter_map(Step::target);
     let refusal = targets.find_map(|(path, links)| state.view.refusal(path, links));
     let plan = plan(state, proposal.doomed_by(refusal));

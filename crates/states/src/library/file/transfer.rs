@@ -71,6 +71,7 @@ pub fn copy(state: Observer<'_>, args: Copy) -> Planned<'_> {
         let Some(original) = disk.node(from, Links::Follow)? else {
             return fail(format!("Source file \"{source}\" is not present"));
         };
+        let original = disk.restored(original)?;
         if args.subdir && disk.is_dir(&to)? {
             to.extend(from.file_name());
         }

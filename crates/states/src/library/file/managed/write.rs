@@ -62,7 +62,10 @@ impl Writer {
         match (current, body) {
             (None, _) => self.create(disk, name, body),
             (Some(old), Body::Inline(content) | Body::Fetched(content)) => self.update(disk, name, old, content),
-            (Some(_), Body::Any) => self.keep_content(disk, name),
+            (Some(old), Body::Any) => {
+                disk.restored(old.clone())?;
+                self.keep_content(disk, name)
+            }
         }
     }
 
@@ -101,7 +104,11 @@ impl Writer {
         let replaces_link =
             self.links == Links::NoFollow && disk.stat(path, self.links)?.is_some_and(|stat| stat.is_symlink());
         let mut changes = Map::new();
-        if !old.content.equals(view, content)? {
+        // A file that has the wanted content is whole, which spares most states the search for a journal.
+        let is_same = old.content.equals(view, content)?;
+        let old = &if is_same { old.clone() } else { disk.restored(old.clone())? };
+        let is_same = is_same || (matches!(old.content, Content::Bytes(_)) && old.content.equals(view, content)?);
+        if !is_same {
             changes.insert("diff", self.diff(view, &old.content, content)?);
         } else if replaces_link {
             changes.insert("diff", "Replace symbolic link with regular file");
