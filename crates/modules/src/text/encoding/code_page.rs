@@ -25,11 +25,19 @@ enum Dialect {
     Microsoft,
     /// GBK without what GB 18030 added to it.
     Gbk,
+    /// The part of GBK that GB 2312 has.
+    Gb2312,
+    /// Big5 without the additions of vendors and of Hong Kong.
+    Big5,
+    /// Code page 950, which is Big5 with a few more characters.
+    MicrosoftBig5,
+    /// KOI8-U without the two Belarusian letters that the web has.
+    Ukrainian,
 }
 
-use Dialect::{Ascii, Euc, Gbk, Iso, Jis, Microsoft, Whole, Windows};
+use Dialect::{Ascii, Big5, Euc, Gb2312, Gbk, Iso, Jis, Microsoft, MicrosoftBig5, Ukrainian, Whole, Windows};
 
-pub(super) static ALL: [(&str, CodePage); 36] = [
+pub(super) static ALL: [(&str, CodePage); 41] = [
     ("ascii us-ascii us 646", CodePage(web::WINDOWS_1252, Ascii)),
     ("latin-1 latin l1 iso8859-1 8859 cp819", CodePage(web::WINDOWS_1252, Iso)),
     ("iso8859-2 latin2 l2", CodePage(web::ISO_8859_2, Whole)),
@@ -58,6 +66,8 @@ pub(super) static ALL: [(&str, CodePage); 36] = [
     ("cp1257 windows-1257 1257", CodePage(web::WINDOWS_1257, Windows)),
     ("cp1258 windows-1258 1258", CodePage(web::WINDOWS_1258, Windows)),
     ("koi8-r", CodePage(web::KOI8_R, Whole)),
+    ("koi8-u", CodePage(web::KOI8_U, Ukrainian)),
+    ("mac-cyrillic", CodePage(web::X_MAC_CYRILLIC, Whole)),
     ("mac-roman macintosh", CodePage(web::MACINTOSH, Whole)),
     ("shift_jis sjis", CodePage(web::SHIFT_JIS, Jis)),
     ("cp932 ms932 mskanji 932", CodePage(web::SHIFT_JIS, Microsoft)),
@@ -66,6 +76,9 @@ pub(super) static ALL: [(&str, CodePage); 36] = [
     ("cp949 ms949 uhc 949", CodePage(web::EUC_KR, Whole)),
     ("gbk cp936 ms936 936", CodePage(web::GBK, Gbk)),
     ("gb18030", CodePage(web::GB18030, Whole)),
+    ("gb2312 euc_cn chinese", CodePage(web::GBK, Gb2312)),
+    ("big5 big5-tw csbig5", CodePage(web::BIG5, Big5)),
+    ("cp950 ms950 950", CodePage(web::BIG5, MicrosoftBig5)),
 ];
 
 /// The symbols that JIS and Microsoft map to different characters, in that order.
@@ -77,6 +90,50 @@ const JIS_SYMBOLS: [(char, char); 6] = [
     ('\u{a3}', '\u{ffe1}'),
     ('\u{ac}', '\u{ffe2}'),
 ];
+
+/// Characters with their bytes.
+type Entries = &'static [(char, &'static [u8])];
+
+/// The web's Big5 has these twice, and writes the other copy.
+const BIG5_TWINS: Entries = &[
+    ('\u{4edd}', b"\xc9\x69"),
+    ('\u{2550}', b"\xa2\xa4"),
+    ('\u{255e}', b"\xa2\xa5"),
+    ('\u{256a}', b"\xa2\xa6"),
+    ('\u{2561}', b"\xa2\xa7"),
+];
+/// The symbols that Microsoft maps to other characters. Its code page writes these too, but does not read them back.
+const BIG5_SYMBOLS: Entries = &[
+    ('\u{2022}', b"\xa1\x45"),
+    ('\u{ff64}', b"\xa1\x4e"),
+    ('\u{203e}', b"\xa1\xc2"),
+    ('\u{223c}', b"\xa1\xe3"),
+    ('\u{2641}', b"\xa1\xf2"),
+    ('\u{2609}', b"\xa1\xf3"),
+    ('\u{ff0f}', b"\xa2\x41"),
+    ('\u{ff3c}', b"\xa2\x42"),
+    ('\u{a5}', b"\xa2\x44"),
+    ('\u{a2}', b"\xa2\x46"),
+    ('\u{a3}', b"\xa2\x47"),
+];
+
+impl Dialect {
+    /// The entries that take the place of the table's.
+    fn own_entries(self) -> impl Iterator<Item = &'static (char, &'static [u8])> {
+        let lists: [Entries; 2] = match self {
+            Big5 => [BIG5_TWINS, BIG5_SYMBOLS],
+            MicrosoftBig5 => [BIG5_TWINS, &[('\u{2593}', b"\xf9\xfe")]],
+            Gb2312 => [&[('\u{30fb}', b"\xa1\xa4"), ('\u{2015}', b"\xa1\xaa")], &[]],
+            Ukrainian => [&[('\u{255d}', b"\xae"), ('\u{256c}', b"\xbe")], &[]],
+            _ => [&[], &[]],
+        };
+        lists.into_iter().flatten()
+    }
+
+    fn own_character(self, bytes: &[u8]) -> Option<char> {
+        self.own_entries().find(|(_, own)| *own == bytes).map(|(character, _)| *character)
+    }
+}
 
 /// The most bytes of one character.
 const LONGEST: usize = 4;
@@ -129,6 +186,9 @@ impl CodePage {
         if let (&[byte @ ..0x80], _) | (&[byte @ ..0xa0], Iso) = (bytes, dialect) {
             return Some(byte.into());
         }
+        if let Some(own) = dialect.own_character(bytes) {
+            return Some(own);
+        }
         let character = table.decode_without_bom_handling_and_without_replacement(bytes)?.parse().ok()?;
         let symbol = JIS_SYMBOLS.iter().find(|(_, microsofts)| dialect == Jis && *microsofts == character);
         Some(symbol.map_or(character, |(own, _)| *own)).filter(|character| stray::byte_of(*character).is_none())
@@ -139,23 +199,31 @@ impl CodePage {
         if dialect == Iso && is_c1_control(character) {
             return Some(vec![character as u8]);
         }
+        if let Some((_, own)) = dialect.own_entries().find(|(own, _)| *own == character) {
+            return Some(own.to_vec());
+        }
         let is_japanese = table == web::SHIFT_JIS || table == web::EUC_JP;
         let symbol = JIS_SYMBOLS.iter().find(|(own, _)| is_japanese && *own == character);
         let written = symbol.map_or(character, |(_, microsofts)| *microsofts).to_string();
         let (bytes, _, is_missing) = table.encode(&written);
-        (!is_missing && self.admits(character, &bytes)).then(|| bytes.into_owned())
+        if !is_missing && self.admits(character, &bytes) {
+            return Some(bytes.into_owned());
+        }
+        let look_alike = BIG5_SYMBOLS.iter().find(|(own, _)| dialect == MicrosoftBig5 && *own == character);
+        look_alike.map(|(_, bytes)| bytes.to_vec())
     }
 
     /// Whether an entry of the table belongs to this dialect.
     fn admits(self, character: char, bytes: &[u8]) -> bool {
         let CodePage(table, dialect) = self;
         match dialect {
-            Whole => true,
+            _ if dialect.own_character(bytes).is_some() => false,
+            Whole | Ukrainian => true,
             Ascii => false,
             Iso => bytes[0] >= 0xa0,
             Windows => !is_c1_control(character) && character != '\u{5ba}',
             Microsoft => !bytes[0].is_ascii(),
-            Gbk if ('\u{e000}'..='\u{f8ff}').contains(&character) => false,
+            Gbk | Gb2312 if ('\u{e000}'..='\u{f8ff}').contains(&character) => false,
             Gbk => !matches!(
                 bytes,
                 [0x80]
@@ -164,6 +232,13 @@ impl CodePage {
                     | [0xa9, 0x89..=0x95]
                     | [0xfe, 0x50..=0xff]
             ),
+            Gb2312 if matches!(bytes, [0xa2, 0xa1..=0xaa | 0xe3] | [0xa6, 0xd9..=0xff] | [0xa8, 0xbb..=0xc0]) => false,
+            Gb2312 => matches!(bytes, [0xa1..=0xf7, 0xa1..=0xfe]),
+            Big5 | MicrosoftBig5 => match bytes.iter().fold(0, |code, byte| code << 8 | u32::from(*byte)) {
+                0xa140..=0xa3bf | 0xa440..=0xc67e | 0xc940..=0xf9d5 => true,
+                0xa3e1 | 0xf9d6..=0xf9fd => dialect == MicrosoftBig5,
+                _ => false,
+            },
             Euc => bytes.iter().all(|byte| *byte >= 0xa1),
             Jis if JIS_SYMBOLS.iter().any(|(_, microsofts)| *microsofts == character) => false,
             Jis if table == web::SHIFT_JIS => !matches!(bytes[0], 0x80 | 0x87 | 0xeb..),

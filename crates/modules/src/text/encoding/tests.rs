@@ -13,7 +13,7 @@ fn encoded(name: &str, text: &str) -> Option<Vec<u8>> {
 
 #[test]
 fn names_have_pythons_meaning() {
-    let cases: [(&str, &str, Option<&[u8]>); 12] = [
+    let cases: [(&str, &str, Option<&[u8]>); 16] = [
         ("Latin_1", "é\u{80}", Some(b"\xe9\x80")),
         ("ISO-8859-1", "€", None),
         ("windows-1252", "€", Some(b"\x80")),
@@ -25,6 +25,10 @@ fn names_have_pythons_meaning() {
         ("utf-32-be", "a", Some(b"\0\0\0a")),
         ("shift_jis", "\\表\u{301c}", Some(b"\\\x95\x5c\x81\x60")),
         ("shift_jis", "①", None),
+        ("big5", "功\u{2022}", Some(b"\xa5\x5c\xa1\x45")),
+        ("big5", "€", None),
+        ("cp950", "€", Some(b"\xa3\xe1")),
+        ("gb2312", "中", Some(b"\xd6\xd0")),
         ("cp932", "①", Some(b"\x87\x40")),
     ];
     for (name, text, bytes) in cases {
@@ -79,6 +83,8 @@ fn is_known_difference(name: &str, character: char, ours: &str, pythons: &str) -
     match name {
         // IBM's additions are there twice, and Natron writes the copy that Windows does.
         "cp932" => (ours >= "fa" && pythons >= "ed") || (is_private && ours.is_empty()),
+        // Kana, Cyrillic and numerals, which vendors put in different places.
+        "big5" | "cp950" => ours.is_empty() && ("c6a1"..="c7fc").contains(&pythons),
         // JIS X 0212.
         "euc_jp" => ours.is_empty() && pythons.starts_with("8f"),
         // Syllables that Python spells out letter by letter.
@@ -92,6 +98,7 @@ fn is_known_difference(name: &str, character: char, ours: &str, pythons: &str) -
 #[test]
 #[ignore = "needs python3"]
 fn code_pages_agree_with_python() {
+    let mut differences = Vec::new();
     for (names, page) in &code_page::ALL {
         let name = names.split(' ').next().unwrap();
         let table = pythons_table(names);
@@ -101,7 +108,10 @@ fn code_pages_agree_with_python() {
             let ours: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
             let pythons = table.get(&character).map_or("", String::as_str);
             let agrees = ours == pythons || is_known_difference(name, character, &ours, pythons);
-            assert!(agrees, "{character:?} in {name} is '{ours}', and in Python '{pythons}'");
+            if !agrees {
+                differences.push(format!("{character:?} in {name} is '{ours}', and in Python '{pythons}'"));
+            }
         }
     }
+    assert!(differences.is_empty(), "{differences:#?}");
 }
