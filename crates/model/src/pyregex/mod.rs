@@ -37,8 +37,6 @@ impl Flags {
     pub const DOTALL: Flags = Flags(16);
     pub const VERBOSE: Flags = Flags(64);
     pub const ASCII: Flags = Flags(256);
-    /// Natron's own, which users cannot name: with `MULTILINE`, `$` also matches before `\r\n`.
-    pub const CRLF: Flags = Flags(1024);
 
     const NAMES: [(&str, &str, Flags); 7] = [
         ("I", "IGNORECASE", Flags::IGNORECASE),
@@ -100,6 +98,8 @@ pub struct Regex {
     pattern: String,
     flags: Flags,
     names: Vec<(String, usize)>,
+    /// Whether it has a multi-line `$`, and leaves open what a line ends in by naming no CR.
+    is_open_to_crlf: bool,
     compiled: fancy_regex::Regex,
     /// The same pattern without its empty matches. `None` if it has no others.
     non_empty: OnceLock<Option<fancy_regex::Regex>>,
@@ -107,14 +107,35 @@ pub struct Regex {
 
 impl Regex {
     pub fn new(pattern: &str, flags: Flags) -> Result<Regex, Error> {
+        Regex::compile(pattern, flags, syntax::BEFORE_LF)
+    }
+
+    /// The same pattern with a multi-line `$` that matches before a CRLF of `text`, where Python's matches inside it.
+    /// `None` if that makes no difference, or if the pattern names a CR and so deals with it itself.
+    pub fn for_crlf_in(&self, text: &str) -> Result<Option<Regex>, Error> {
+        if !self.is_open_to_crlf || !text.contains("\r\n") {
+            return Ok(None);
+        }
+        let line_end = if lone_returns(text) == 0 { syntax::BEFORE_CR_OR_LF } else { syntax::BEFORE_CRLF_OR_LF };
+        Regex::compile(&self.pattern, self.flags, line_end).map(Some)
+    }
+
+    fn compile(pattern: &str, flags: Flags, line_end: &str) -> Result<Regex, Error> {
         let invalid = |reason: String| Error(format!("the regular expression '{pattern}' is not valid: {reason}"));
-        let translated = syntax::translate(pattern, flags).map_err(invalid)?;
+        let translated = syntax::translate(pattern, flags, line_end).map_err(invalid)?;
         let compiled = builder(&translated.pattern, flags).build().map_err(|error| match error {
             // Its position is in the translation, which the user never sees.
             fancy_regex::Error::ParseError(_, reason) => invalid(reason.to_string()),
             other => invalid(other.to_string()),
         })?;
-        Ok(Regex { pattern: pattern.to_owned(), flags, names: translated.names, compiled, non_empty: OnceLock::new() })
+        Ok(Regex {
+            pattern: pattern.to_owned(),
+            flags,
+            names: translated.names,
+            is_open_to_crlf: translated.is_open_to_crlf,
+            compiled,
+            non_empty: OnceLock::new(),
+        })
     }
 
     /// The pattern as it was written.
@@ -222,6 +243,11 @@ fn builder(translated: &str, flags: Flags) -> RegexBuilder {
         .backtrack_limit(MOST_BACKTRACKS)
         .delegate_size_limit(LARGEST_PROGRAM);
     builder
+}
+
+/// How many CRs are not a part of a CRLF.
+pub fn lone_returns(text: &str) -> usize {
+    text.match_indices('\r').filter(|(index, _)| !text[*index..].starts_with("\r\n")).count()
 }
 
 /// `re.escape`.

@@ -7,13 +7,21 @@ use super::Flags;
 
 const ASCII_BOUNDARY: &str = "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))";
 
+/// What a multi-line `$` can be translated to. This is Python's meaning.
+pub const BEFORE_LF: &str = "(?m:$)";
+/// It never matches inside a CRLF.
+pub const BEFORE_CR_OR_LF: &str = "(?mR:$)";
+/// Nor does this, which also passes over a lone CR but needs the slower, backtracking engine.
+pub const BEFORE_CRLF_OR_LF: &str = r"(?:(?mR:$)(?=\r?\n|\z))";
+
 pub struct Translated {
+    pub is_open_to_crlf: bool,
     pub pattern: String,
     pub names: Vec<(String, usize)>,
 }
 
-pub fn translate(pattern: &str, flags: Flags) -> Result<Translated, String> {
-    let mut reader = Translator { rest: pattern, flags, ..Translator::default() };
+pub fn translate(pattern: &str, flags: Flags, line_end: &str) -> Result<Translated, String> {
+    let mut reader = Translator { rest: pattern, flags, line_end, ..Translator::default() };
     let position = |rest: &str| pattern[..pattern.len() - rest.len()].chars().count();
     loop {
         let before = reader.rest;
@@ -22,7 +30,10 @@ pub fn translate(pattern: &str, flags: Flags) -> Result<Translated, String> {
     }
     match reader.open.last() {
         Some(group) => Err(format!("missing ), unterminated subpattern at position {}", position(group.source))),
-        None => Ok(Translated { pattern: reader.out, names: reader.names }),
+        None => {
+            let is_open_to_crlf = reader.has_line_end && !reader.names_cr && !pattern.contains('\r');
+            Ok(Translated { is_open_to_crlf, pattern: reader.out, names: reader.names })
+        }
     }
 }
 
@@ -73,6 +84,9 @@ struct Translator<'a> {
     rest: &'a str,
     out: String,
     flags: Flags,
+    line_end: &'a str,
+    has_line_end: bool,
+    names_cr: bool,
     open: Vec<OpenGroup<'a>>,
     groups: usize,
     names: Vec<(String, usize)>,
@@ -97,6 +111,7 @@ impl<'a> Translator<'a> {
     }
 
     fn write(&mut self, escape: Escape) {
+        self.names_cr |= matches!(escape, Escape::Character('\r'));
         match escape {
             Escape::Character(c) if c.is_ascii_punctuation() => self.out += &format!("\\x{:02x}", u32::from(c)),
             Escape::Character(c) => self.out.push(c),
@@ -110,8 +125,10 @@ impl<'a> Translator<'a> {
             ' ' | '\t'..='\r' if verbose => {}
             '#' if verbose => self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest),
             '^' if multiline => self.out += "(?m:^)",
-            '$' if multiline && self.flags.contains(Flags::CRLF) => self.out += "(?:(?m:$)|(?mR:$))",
-            '$' if multiline => self.out += "(?m:$)",
+            '$' if multiline => {
+                self.has_line_end = true;
+                self.out += self.line_end;
+            }
             '$' => self.out += r"(?=\n?\z)",
             '\\' => self.escape(false).map(|escape| self.write(escape))?,
             '[' => self.set()?,

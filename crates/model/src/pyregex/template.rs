@@ -29,6 +29,11 @@ impl Template {
         Ok(Template(parts))
     }
 
+    /// Whether it writes this character, apart from what its groups hold.
+    pub fn writes(&self, character: char) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Text(text) if text.contains(character)))
+    }
+
     /// What replaces one match. A group that took no part in it is empty.
     pub fn expand(&self, groups: &Captures<'_>) -> String {
         self.pieces(groups).collect()

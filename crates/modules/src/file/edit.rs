@@ -246,8 +246,9 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
         addition: args.not_found_content.as_deref(),
         is_unicode: args.encoding.is_some(),
     };
+    let file = replacement.subject(file);
     if args.search_only {
-        return Ok(replacement.regex(&file.text)?.is_found(&file.text)?.into());
+        return Ok(replacement.is_found(&file.text)?.into());
     }
     let saving = if args.preserve_inode { Saving::InPlace } else { Saving::AsNewFile }.unless(args.dry_run);
     let diff = save(context, &file, &replacement.apply(&file.text)?, &args.backup.without_owner(), saving)?;

@@ -1,6 +1,7 @@
 //! The `file` functions that look for text.
 
 use natron_host::Command;
+use natron_host::fs::stray;
 use natron_model::pyregex::{Flags, Regex};
 use natron_model::{CallResult, Registry, Rest, Returned, arguments, glob};
 use natron_value::map;
@@ -8,7 +9,7 @@ use natron_value::map;
 use super::find::expand_glob;
 use super::{not_found, path_of};
 use crate::Context;
-use crate::text::{file_regex, searchable};
+use crate::text::{FilePattern, searchable};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(contains_regex).add(search).add(grep);
@@ -73,8 +74,12 @@ arguments! {
 }
 
 fn test_text(context: &Context, path: &str, test: impl FnOnce(&str) -> CallResult<bool>) -> CallResult<bool> {
+    test_content(context, path, |content| test(&searchable(content)))
+}
+
+fn test_content(context: &Context, path: &str, test: impl FnOnce(&[u8]) -> CallResult<bool>) -> CallResult<bool> {
     let path = path_of(context, path);
-    Ok(context.host.is_file(&path) && test(&searchable(&context.host.read(path)?.unwrap_or_default()))?)
+    Ok(context.host.is_file(&path) && test(&context.host.read_for_edit(path)?.unwrap_or_default())?)
 }
 
 fn contains_regex(context: &Context, args: ContainsRegex) -> CallResult<bool> {
@@ -90,7 +95,9 @@ fn search(context: &Context, args: Search) -> CallResult<bool> {
         return Err(not_found(&args.path));
     }
     let flags = args.flags | Flags::MULTILINE.when(args.multiline);
-    test_text(context, &args.path, |text| Ok(file_regex(&args.pattern, flags, text)?.is_found(text)?))
+    let pattern = FilePattern::new(&args.pattern, flags);
+    let decode = if pattern.sees_mark() { stray::decode } else { searchable };
+    test_content(context, &args.path, |content| pattern.is_found(&decode(content)))
 }
 
 fn grep(context: &Context, args: Grep) -> CallResult {

@@ -7,6 +7,7 @@ use natron_host::fs::{Attributes, lines, stray};
 use natron_host::{Host, View};
 use natron_model::{CallError, CallResult};
 
+use super::bytewise::MARK;
 use super::{Encoding, SAMPLE_SIZE, is_binary, unified_diff};
 
 /// A text file as it was read. Writing it back changes only the bytes of the text that was changed.
@@ -66,6 +67,15 @@ impl TextFile {
             return Err(CallError::failed(format!("The lines of {path} end in CR alone; convert them to LF or CRLF")));
         }
         Ok(self)
+    }
+
+    /// Makes the byte-order mark the text's first character, which an edit can remove.
+    #[must_use]
+    pub fn with_mark_as_text(self) -> TextFile {
+        match self.encoding.without_mark() {
+            Some(encoding) => TextFile { text: format!("{MARK}{}", self.text), encoding, ..self },
+            None => self,
+        }
     }
 
     /// The bytes that were read, or `None` if the file does not exist.

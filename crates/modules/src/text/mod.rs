@@ -2,10 +2,12 @@
 
 mod backup;
 mod block;
+mod bytewise;
 mod diff;
 mod encoding;
 mod file;
 mod line;
+mod pattern;
 mod replace;
 
 pub use backup::Backup;
@@ -16,7 +18,8 @@ pub use file::TextFile;
 pub use line::LineEdit;
 use natron_host::fs::stray;
 use natron_value::Value;
-pub use replace::{Edge, Replacement, comment_lines, file_regex, uncomment_lines};
+pub use pattern::FilePattern;
+pub use replace::{Edge, Replacement, comment_lines, uncomment_lines};
 
 /// A UTF-8 file's text without its byte-order mark, to be searched or copied. It may carry [stray bytes](stray).
 pub fn searchable(content: &[u8]) -> String {

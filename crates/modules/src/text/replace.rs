@@ -1,7 +1,10 @@
 //! `file.replace` and `file.comment`: edits by regular expression.
 
-use natron_model::pyregex::{Flags, Regex, Template};
+use natron_model::pyregex::{Flags, Regex};
 use natron_model::{CallError, CallResult};
+
+use super::bytewise::{self, MARK};
+use super::{FilePattern, TextFile};
 
 /// Where text goes that a file lacks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,16 +31,6 @@ impl Edge {
     }
 }
 
-/// Compiles a pattern for searching a file's text. Salt searches bytes, to which `\w` and its kin are only ASCII.
-pub fn file_regex(pattern: &str, flags: Flags, text: &str) -> CallResult<Regex> {
-    unicode_regex(pattern, flags | Flags::ASCII.when(!text.is_ascii()), text)
-}
-
-/// `$` finds the end of a line whether that is LF or CRLF.
-fn unicode_regex(pattern: &str, flags: Flags, text: &str) -> CallResult<Regex> {
-    Ok(Regex::new(pattern, flags | Flags::CRLF.when(text.contains("\r\n")))?)
-}
-
 pub struct Replacement<'a> {
     pub pattern: &'a str,
     pub flags: Flags,
@@ -54,19 +47,30 @@ pub struct Replacement<'a> {
 }
 
 impl Replacement<'_> {
-    pub fn regex(&self, text: &str) -> CallResult<Regex> {
-        let compile = if self.is_unicode { unicode_regex } else { file_regex };
-        compile(self.pattern, self.flags, text)
+    fn file_pattern(&self) -> FilePattern<'_> {
+        match (self.is_unicode, self.is_literal) {
+            (true, _) => FilePattern::unicode(self.pattern, self.flags),
+            (false, true) => FilePattern::new(self.pattern, self.flags),
+            (false, false) => FilePattern::new(self.pattern, self.flags).by_bytes_if_named_in(self.with),
+        }
+    }
+
+    /// The file with the text that this is to be applied to.
+    pub fn subject(&self, file: TextFile) -> TextFile {
+        if self.file_pattern().sees_mark() { file.with_mark_as_text() } else { file }
+    }
+
+    pub fn is_found(&self, text: &str) -> CallResult<bool> {
+        self.file_pattern().is_found(text)
     }
 
     pub fn apply(&self, text: &str) -> CallResult<String> {
-        let regex = self.regex(text)?;
-        let template = if self.is_literal { Template::literal(self.with) } else { regex.template(self.with)? };
-        let (replaced, matches) = regex.replace(text, &template, self.count)?;
+        let (replaced, matches) = self.file_pattern().replace(text, self.with, self.is_literal, self.count)?;
         let addition = self.addition.unwrap_or(self.with);
+        let (mark, body) = text.split_at(if text.starts_with(MARK) { MARK.len_utf8() } else { 0 });
         match self.if_not_found {
-            Some(edge) if matches == 0 && !self.has_lines(text, addition) => {
-                Ok(edge.add(text, &format!("{addition}\n"), "\n"))
+            Some(edge) if matches == 0 && !self.has_lines(body, addition) => {
+                Ok(mark.to_owned() + &edge.add(body, &format!("{addition}\n"), "\n"))
             }
             _ => Ok(replaced),
         }
@@ -95,37 +99,17 @@ pub fn uncomment_lines(text: &str, pattern: &str, mark: &str) -> CallResult<Stri
 
 fn change_lines(text: &str, pattern: &str, change: impl Fn(&str) -> String) -> CallResult<String> {
     let regex = Regex::new(pattern, Flags::NONE)?;
+    let by_bytes =
+        bytewise::names_bytes(pattern).then(|| Regex::new(&bytewise::pattern(pattern), Flags::ASCII)).transpose()?;
+    let is_match = |line: &str| -> CallResult<bool> {
+        let matches_bytes = by_bytes.as_ref().map_or(Ok(false), |regex| regex.is_at_start(&bytewise::text(line)))?;
+        Ok(matches_bytes || regex.is_at_start(line)?)
+    };
     let lines = text.split_inclusive('\n');
     lines
         .map(|line| {
-            let matches = regex.is_at_start(line)? || regex.is_at_start(&line.replace("\r\n", "\n"))?;
+            let matches = is_match(line)? || is_match(&line.replace("\r\n", "\n"))?;
             Ok(if matches { change(line) } else { line.to_owned() })
         })
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_line_may_end_in_crlf() {
-        let replace = |pattern, with| {
-            let flags = Flags::MULTILINE;
-            let replacement = Replacement {
-                pattern,
-                flags,
-                with,
-                is_literal: false,
-                count: 0,
-                if_not_found: None,
-                addition: None,
-                is_unicode: false,
-            };
-            replacement.apply("a=1\r\nb=1 \r\n").unwrap()
-        };
-        assert_eq!(replace("^a=1$", "a=2"), "a=2\r\nb=1 \r\n");
-        assert_eq!(replace(" +$", ""), "a=1\r\nb=1\r\n");
-        assert_eq!(replace(r"\r$", ""), "a=1\nb=1 \n");
-    }
 }

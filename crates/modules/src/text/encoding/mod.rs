@@ -82,6 +82,11 @@ impl Encoding {
         self.name
     }
 
+    /// `None` if it writes no byte-order mark, or if its name demands one, as `utf-16` and `utf-8-sig` do.
+    pub(super) fn without_mark(self) -> Option<Encoding> {
+        Encoding::named(self.name).filter(|named| self.has_mark && !named.has_mark)
+    }
+
     /// A file's text without its byte-order mark, and the encoding that writes the file back, with that mark.
     /// The error says why the content cannot be in this encoding.
     pub fn read(self, content: &[u8]) -> Result<(String, Encoding), String> {

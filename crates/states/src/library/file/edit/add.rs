@@ -1,9 +1,9 @@
 //! `file.append` and `file.prepend`.
 
 use natron_host::fs::{Attributes, stray};
-use natron_model::pyregex::Flags;
+use natron_model::pyregex::{Flags, Regex};
 use natron_model::{CallResult, OneOrMany, arguments};
-use natron_modules::text::{self, Backup, Edge, TextFile};
+use natron_modules::text::{self, Backup, Edge, FilePattern, TextFile};
 use natron_value::{Map, Value, map};
 
 use super::{not_found, read, save, text_sources};
@@ -102,8 +102,7 @@ fn lines_of<'t>(pieces: impl Iterator<Item = &'t String>) -> Vec<&'t str> {
 
 /// A piece that is no valid regular expression matches nothing.
 fn matches(text: &str, pattern: &str) -> CallResult<bool> {
-    let Ok(regex) = text::file_regex(pattern, Flags::MULTILINE, text) else { return Ok(false) };
-    Ok(regex.is_found(text)?)
+    Ok(Regex::new(pattern, Flags::MULTILINE).is_ok() && FilePattern::new(pattern, Flags::MULTILINE).is_found(text)?)
 }
 
 /// Whether whole lines of `text` are the words of `piece`, with any spacing or none between them.

@@ -2,7 +2,7 @@
 
 use natron_model::pyregex::{Flags, escape};
 use natron_model::{CallResult, arguments};
-use natron_modules::text::{self, Backup, TextFile};
+use natron_modules::text::{self, Backup, FilePattern, TextFile};
 use natron_value::map;
 
 use super::{read_existing, save};
@@ -86,7 +86,10 @@ fn split_flags(pattern: &str) -> (&str, &str) {
 }
 
 fn is_found(pattern: &str, text: &str) -> CallResult<bool> {
-    Ok(text::file_regex(pattern, Flags::MULTILINE, text)?.is_found(&text.replace("\r\n", "\n"))?)
+    let text = text.replace("\r\n", "\n");
+    // Like the edit itself, this takes a match of either characters or bytes.
+    Ok(FilePattern::unicode(pattern, Flags::MULTILINE).is_found(&text)?
+        || FilePattern::new(pattern, Flags::MULTILINE).is_found(&text)?)
 }
 
 fn preview(name: &str) -> Outcome {

@@ -51,7 +51,10 @@ pub fn replace(state: Observer<'_>, args: Replace) -> Planned<'_> {
     let backup = &args.backup.without_owner();
     let rewrite = Rewrite { backup, show_changes, preview_comment: "Changes would have been made" };
     decide(state, &args.name, |disk, name| match read(disk, name, args.encoding)? {
-        file if file.exists => rewrite.propose(disk, &file, &replacement.apply(&file.text)?),
+        file if file.exists => {
+            let file = replacement.subject(file);
+            rewrite.propose(disk, &file, &replacement.apply(&file.text)?)
+        }
         _ if args.ignore_if_missing => Ok(Proposal::nothing(NO_CHANGES)),
         _ => fail(not_found(name)),
     })
