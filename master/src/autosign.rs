@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use natron_config::EnrolmentConfig;
-use natron_model::pyregex::{Flags, Regex};
 use natron_model::{MinionId, glob};
+use natron_regex::{Flags, Regex};
 use natron_value::{Map, decode_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

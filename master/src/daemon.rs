@@ -79,7 +79,7 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
             _ = interrupt.recv() => {}
         }
         tracing::info!("stopping");
-        let _ = std::fs::remove_file(socket);
+        let _ = natron_fs::remove_file(socket);
         let noted = master.ledger.ask(Ledger::note_who_is_connected).await;
         let Some(cluster) = master.store.cluster() else { return noted };
         // Without the database there is nobody to tell.

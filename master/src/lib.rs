@@ -13,6 +13,7 @@
 //! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
 //! - `api` serves HTTP, with `metrics`; `access` decides what its users and those of `users_socket` may do.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod access;
 mod api;
@@ -37,7 +38,7 @@ mod review;
 mod runners;
 mod scans;
 mod secret_grains;
-pub mod spelling;
+mod spelling;
 mod stop;
 mod submission;
 mod targeting;

@@ -5,10 +5,10 @@
 
 use std::sync::{Arc, OnceLock};
 
+use natron_catalogue::PillarPlace;
 use natron_fileserver::{Digests, Snapshot};
 use natron_model::git_pillar::{Applies, GitPillarTree};
 use natron_model::{FileError, Jid};
-use natron_python::PillarPython;
 use natron_sources::{Release, Source, TreeKind};
 use natron_store::{Revision, Write};
 use tokio::sync::{Mutex, OnceCell};
@@ -21,7 +21,7 @@ use crate::trees::off_thread;
 pub struct Pinned {
     job: Option<Job>,
     taken: Mutex<Taken>,
-    overridden: OnceCell<Arc<[&'static str]>>,
+    overridden: OnceCell<Arc<[String]>>,
     cancelled_by: OnceLock<String>,
     pub mine_targets: crate::mine::PillarTargets,
 }
@@ -46,7 +46,7 @@ pub struct PillarTrees {
     /// The state tree, if it may have Python for pillar. One that cannot be read fails only a pillar that needs it.
     pub python: Option<Result<Arc<Snapshot>, FileError>>,
     /// The built-in functions that this Python seems to replace.
-    pub overridden: Arc<[&'static str]>,
+    pub overridden: Arc<[String]>,
 }
 
 impl Pinned {
@@ -87,8 +87,7 @@ impl Pinned {
         }
         let find_overridden = async || {
             let (states, opts) = (python.clone().transpose()?, config.opts.clone());
-            let on_host: Vec<_> = natron_modules::registry().signatures().map(|(name, _)| name).collect();
-            let find = move || PillarPython::overridden(states.as_deref().map(|it| it as _), &opts, on_host);
+            let find = move || PillarPlace::overridden(states.as_deref().map(|it| it as _), &opts);
             off_thread(find).await.map(Arc::from)
         };
         let overridden = match self.overridden.get_or_try_init(find_overridden).await {

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
 use natron_model::provenance::Provenance;
-use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, Trail, from_data, to_data};
+use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
+use natron_secrets::Trail;
 use natron_store::{ApprovalWrite, GrainOrder};
 use natron_value::{Map, Value};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
@@ -239,7 +240,12 @@ impl Asker {
         let pillar = self.pillar(pinned, compile.pillar.clone()).await?;
         let states = pinned.states(master).await?;
         pinned.require_unchanged(master, &Vec::from_iter(compile.request.saltenv.as_deref())).await?;
-        let claimed = Facts { grains: compile.grains.clone(), pillar: pillar.clone(), opts: compile.opts.clone() };
+        let overridden = match compile.overridden.clone() {
+            Some(overridden) => overridden,
+            None => pinned.pillar(master).await?.overridden.to_vec(),
+        };
+        let claimed =
+            Facts { grains: compile.grains.clone(), pillar: pillar.clone(), opts: compile.opts.clone(), overridden };
         let facts = render::state_facts(&master.config, report, claimed);
         let work = render::Work::States {
             request: compile.request.clone(),

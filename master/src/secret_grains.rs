@@ -4,7 +4,8 @@
 
 use std::collections::HashMap;
 
-use natron_model::{ContentHash, MinionId, Secrets};
+use natron_model::{ContentHash, MinionId};
+use natron_secrets::Secrets;
 use natron_value::{Map, Value, map};
 
 const DIGEST: &str = "natron-digest:";

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use natron_bus::client::{ClientReply, Update};
 use natron_model::target::Target;
-use natron_model::{Jid, MinionId, Order, Outcome, Secrets};
+use natron_model::{Jid, MinionId, Order, Outcome};
+use natron_secrets::Secrets;
 use natron_store::StoreError;
 use tokio::task::block_in_place;
 

@@ -1,6 +1,5 @@
 //! The socket for other users of the master's machine. Anybody can open it; `access` decides what they get.
 
-use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,7 +21,7 @@ impl UsersSocket {
     /// `None` unless the config gives other users any rights.
     pub fn bind(config: &MasterConfig) -> anyhow::Result<Option<UsersSocket>> {
         let Some(path) = config.users_socket_path() else { return Ok(None) };
-        let open_to_all = |listener| std::fs::set_permissions(&path, Permissions::from_mode(0o666)).map(|()| listener);
+        let open_to_all = |listener| natron_fs::set_mode(&path, 0o666).map(|()| listener);
         let listener = local::listen(&path).and_then(open_to_all);
         let listener = listener.with_context(|| format!("cannot listen on {}", path.display()))?;
         let is_closed =
@@ -43,6 +42,6 @@ impl UsersSocket {
 
 impl Drop for UsersSocket {
     fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.path);
+        let _ = natron_fs::remove_file(&self.path);
     }
 }

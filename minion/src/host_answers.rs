@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use natron_bus::minion::Request;
-use natron_model::{Answer, Call, CallResult, PillarRequest, Trail};
+use natron_model::{Answer, Call, CallResult, PillarRequest};
+use natron_secrets::Trail;
 use parking_lot::Mutex;
 
 use crate::job::Job;
@@ -20,7 +21,7 @@ pub struct HostAnswers(Mutex<IndexMap<Call, Answer>>);
 impl HostAnswers {
     pub fn note(&self, call: &Call, result: &CallResult, is_secret: bool) {
         // Replaying these would need the grains that they left behind.
-        let may_change_grains = call.function.starts_with("grains.") || call.function.starts_with("saltutil.");
+        let may_change_grains = natron_catalogue::nature(&call.function).changes_grains;
         let mut answers = self.0.lock();
         if !may_change_grains && answers.len() < MOST_CALLS {
             let result = result.clone().map(|returned| returned.value);

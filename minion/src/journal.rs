@@ -60,12 +60,12 @@ impl Journal {
     /// The file appears whole and already locked, and never replaces another.
     fn write(&self, path: &Path, data: &impl Serialize) -> io::Result<File> {
         let write = || -> io::Result<File> {
-            std::fs::create_dir_all(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.as_file().lock()?;
+            natron_fs::make_folders(&self.folder)?;
+            let mut file = natron_fs::WholeFile::new_in(&self.folder)?;
+            file.file().lock()?;
             file.write_all(&natron_bus::encode(&Versioned { format: FORMAT, data }).map_err(io::Error::other)?)?;
-            file.as_file().sync_all()?;
-            let file = file.persist_noclobber(path)?;
+            file.file().sync_all()?;
+            let file = file.create(path)?;
             File::open(&self.folder)?.sync_all()?;
             Ok(file)
         };
@@ -137,13 +137,13 @@ impl Journal {
     /// Signals the job's process and its commands.
     pub fn signal(&self, entry: &Entry, signal: Signal) -> io::Result<()> {
         // Without the mark, as on a full disk, the job counts as interrupted.
-        let _ = File::create(self.path(&entry.jid, "killed"));
+        let _ = natron_fs::create(self.path(&entry.jid, "killed"));
         Ok(job_session::signal(entry.pid, signal)?)
     }
 
     pub fn forget(&self, jid: &Jid) {
         for kind in KINDS {
-            let _ = std::fs::remove_file(self.path(jid, kind));
+            let _ = natron_fs::remove_file(self.path(jid, kind));
         }
     }
 }

@@ -4,6 +4,7 @@
 //! - `master` is where a job gets files, pillar and compiled states: over the channel, or in-process for `--local`.
 //! - `daemon` holds the channel and starts a `job_process` for each job, which writes the `journal`.
 //! - `call` runs one function for `natron-call`.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod call;
 mod daemon;
@@ -20,13 +21,10 @@ mod python;
 mod run_lock;
 mod session;
 mod shorten;
-mod spelling;
 mod tree_grains;
 mod uplink;
 
 pub use call::{CallOptions, call};
 pub use daemon::{DESCRIPTORS_PER_MINION, run, run_pack};
-pub use functions::documented_signatures;
+pub use functions::{add_to_catalogue, documented_signatures};
 pub use job_process::{JOB_FLAG, run_job};
-pub use natron_states::signatures as state_signatures;
-pub use spelling::signatures_for;

@@ -1,10 +1,11 @@
 //! Remembering a one-off `pillar=`, to warn when a later run of the same SLS goes without it.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::PathBuf;
 
-use natron_model::{Jid, LowState, Secrets, StateResult};
+use natron_model::{Jid, LowState, StateResult};
+use natron_secrets::Secrets;
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
@@ -66,15 +67,13 @@ impl Overrides {
         let keys = overridden_keys(given, &job.secrets.lock());
         self.runs.push(OverriddenRun { jid: job.jid.clone(), sls, keys });
         self.runs.retain(|run| !run.sls.is_empty() && !run.keys.is_empty());
-        if let Err(error) = self.save(job) {
+        if let Err(error) = self.save() {
             tracing::warn!("cannot write {}: {error}", self.path.display());
         }
     }
 
-    fn save(&self, job: &Job) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&job.data_dir)?;
-        file.write_all(&natron_bus::encode(&self.runs).map_err(io::Error::other)?)?;
-        Ok(file.persist(&self.path).map(drop)?)
+    fn save(&self) -> io::Result<()> {
+        natron_fs::write_whole(&self.path, &natron_bus::encode(&self.runs).map_err(io::Error::other)?)
     }
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use natron_bus::minion::Report;
 use natron_config::{Layer, MinionConfig, load_file};
+use natron_domains::grains::functions::{LARGEST_FILE, LARGEST_REPORT, check_size};
 use natron_model::{CallError, CallResult, ContentHash, Diagnostic, Facts, MinionId, SALT_VERSION};
-use natron_modules::grains::{LARGEST_FILE, LARGEST_REPORT, check_size};
 use natron_value::{Map, Size, Value, map};
 use serde::{Deserialize, Serialize};
 
@@ -93,7 +93,7 @@ impl Profile {
     }
 
     fn with_tree_grains(self) -> Profile {
-        let facts = Facts { grains: self.detected_grains(), pillar: Map::new(), opts: self.opts.clone() };
+        let facts = Facts::new(self.detected_grains(), Map::new(), self.opts.clone());
         let collected = crate::tree_grains::collect(&self.data_dir, facts);
         Profile { from_tree: collected.grains, lost_from_tree: collected.losses, ..self }
     }

@@ -4,14 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use natron_model::{
-    Call, CallError, CallResult, CompileRequest, Compiled, Facts, Layer, Minion, Selection, did_you_mean,
-};
+use natron_engine::{TreeCall, TreeStates};
+use natron_inputs::Compiled;
+use natron_model::{Call, CallError, CallResult, CompileRequest, Facts, Layer, Minion, Selection, did_you_mean};
 use natron_python::{Caller, Folder, Library, Python, Render, StateCall, TreeGrains};
-use natron_states::{TreeCall, TreeStates};
 use natron_value::{Map, Value, map};
 
-use crate::functions;
 use crate::session::Session;
 
 /// What a state run syncs by itself.
@@ -129,7 +127,7 @@ pub fn reload(session: &Session) -> CallResult<bool> {
 
 /// The built-in functions that `_modules` seems to replace.
 pub fn overridden(library: &Library) -> Vec<&'static str> {
-    let all = library.has_any(Folder::Modules).then(functions::signatures).unwrap_or_default();
+    let all = library.has_any(Folder::Modules).then(natron_catalogue::signatures).unwrap_or_default();
     all.into_keys().filter(|function| library.may_define(Folder::Modules, function)).collect()
 }
 
@@ -141,9 +139,9 @@ pub fn state_may_take(session: &Session, function: &str, argument: &str) -> Call
 }
 
 /// Calls a function of `_modules`. `None` if the tree has no such function.
-pub fn call(session: &Arc<Session>, call: &Call) -> CallResult<Option<natron_model::Returned>> {
-    let (python, caller) = (session.job.python(), InJob::of(session));
-    let is_built_in = functions::signature(&call.function).is_some();
+pub fn call(session: &Arc<Session>, call: &Call, is_built_in: bool) -> CallResult<Option<natron_model::Returned>> {
+    let python = session.job.python();
+    let caller = InJob::of(session);
     match python.defines(&caller, Folder::Modules, &call.function, is_built_in) {
         Err(CallError::NotAvailable(reason)) => {
             Err(CallError::NotAvailable(format!("'{}' is not available: {reason}", call.function)))
@@ -202,33 +200,38 @@ impl InJob<'_> {
 }
 
 impl Caller for InJob<'_> {
-    fn secrets(&self) -> natron_model::Secrets {
+    fn secrets(&self) -> natron_secrets::Secrets {
         self.session.job.all_secrets()
     }
 
     fn facts(&self, with_pillar: bool) -> CallResult<Facts> {
         let (grains, mut opts) = (self.session.grains(), self.session.opts());
         opts.get_or_insert_with("test", || false.into());
-        Ok(Facts { grains, opts, pillar: if with_pillar { self.session.pillar()? } else { Map::new() } })
+        let pillar = if with_pillar { self.session.pillar()? } else { Map::new() };
+        Ok(Facts::new(grains, pillar, opts))
     }
 
     fn built_ins(&self, folder: Folder) -> Vec<String> {
         match folder {
             Folder::States => {
-                let names = natron_states::signatures().map(|(name, _)| name);
+                let library = natron_domains::library();
+                let names = library.states().map(|(name, _)| name);
                 let watcher = |name: &str| {
-                    let (module, _) =
-                        name.split_once('.').filter(|(module, _)| natron_states::has_mod_watch(module))?;
-                    Some(format!("{module}.mod_watch"))
+                    let (module, _) = name.split_once('.')?;
+                    library.has_watcher(module).then(|| format!("{module}.mod_watch"))
                 };
                 names.flat_map(|name| [Some(name.to_owned()), watcher(name)]).flatten().collect()
             }
-            _ => functions::signatures().into_keys().map(str::to_owned).collect(),
+            _ => natron_catalogue::signatures().into_keys().map(str::to_owned).collect(),
         }
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        functions::call_built_in(self.session, self.state.map_or(&self.session.host, |state| state.host), call)
+        natron_catalogue::resolver::call_built_in(
+            self.session,
+            self.state.map_or(&self.session.host, |state| state.host),
+            call,
+        )
     }
 
     fn state(&self, call: &Call, test: bool) -> CallResult<Value> {

@@ -28,7 +28,7 @@ impl RunLock {
     }
 
     fn try_take(path: &Path, job: &Job, wait: bool) -> io::Result<Option<RunLock>> {
-        let mut file = File::options().create(true).append(true).open(path)?;
+        let mut file = natron_fs::append(path)?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) if wait => file.lock()?,

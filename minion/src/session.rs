@@ -3,15 +3,18 @@
 use std::io::Read;
 use std::sync::{Arc, OnceLock, Weak};
 
+use natron_catalogue::resolver;
+use natron_engine::Executor;
 use natron_host::Host;
+use natron_inputs::{Compiled, HostAccess, Inputs};
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
-    Call, CallError, CallResult, CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions,
-    HostAccess, Inputs, Manifest, Minion, Moment, Outcome, PillarRequest, TextTemplate, Trail,
+    Call, CallError, CallResult, CompileRequest, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Manifest,
+    Minion, Moment, Nature, Outcome, PillarRequest, Signature, TextTemplate,
 };
-use natron_modules::private_files;
 use natron_python::Folder;
 use natron_render::Renderer;
+use natron_secrets::Trail;
 use natron_value::{Map, Value, map};
 use parking_lot::Mutex;
 
@@ -30,6 +33,8 @@ pub struct Session {
     overrides: Map,
     /// The config with those over it.
     opts: OnceLock<Map>,
+    /// As in [`Facts`]. A state run finds them once it has synced the tree's Python.
+    overridden: Mutex<Vec<String>>,
     pillar_request: PillarRequest,
     pillar: Mutex<Arc<OnceLock<Result<Map, Diagnostics>>>>,
     /// For templates that render on this host. Dropped when the grains change.
@@ -52,7 +57,19 @@ impl Session {
         all_overrides.update(overrides);
         let pillar = pillar.unwrap_or_else(|| self.pillar_request.overrides.clone());
         self.job.secrets.lock().learn(&pillar);
-        Session::build(self.job.clone(), self.host.clone(), all_overrides, pillar, is_state_run || self.is_in_state_run)
+        let nested = Session::build(
+            self.job.clone(),
+            self.host.clone(),
+            all_overrides,
+            pillar,
+            is_state_run || self.is_in_state_run,
+        );
+        nested.overridden.lock().clone_from(&self.overridden.lock());
+        nested
+    }
+
+    pub fn set_overridden(&self, functions: Vec<&str>) {
+        *self.overridden.lock() = functions.into_iter().map(str::to_owned).collect();
     }
 
     fn build(job: Arc<Job>, host: Host, overrides: Map, pillar: Map, is_in_state_run: bool) -> Arc<Session> {
@@ -66,6 +83,7 @@ impl Session {
             is_in_state_run,
             overrides,
             opts: OnceLock::new(),
+            overridden: Mutex::default(),
             pillar_request,
             pillar: Mutex::default(),
             renderer: Mutex::new(None),
@@ -85,9 +103,9 @@ impl Session {
             if self.job.python().library().may_define(Folder::Modules, &call.function) {
                 return self.call(call);
             }
-            functions::check_typed_call(call).and_then(|()| self.call(&natron_modules::cmd::as_typed(call)))
+            functions::check_typed_call(call).and_then(|()| self.call(&natron_domains::cmd::functions::as_typed(call)))
         }));
-        let is_state_run = functions::runs_states(&call.function);
+        let is_state_run = self.nature(&call.function).runs_states;
         let outcome = match attempt {
             Ok(Ok(returned)) if returned.retcode == 0 && !is_state_run && reports_failure(&returned.value) => {
                 Outcome::returned(returned.value, 1)
@@ -142,7 +160,7 @@ impl Session {
         let facts = self.facts(self.compiled_pillar()?);
         let request = CompileRequest { wants_trail: true, ..request.clone() };
         let compiled = self.job.master.compile(facts, &self.pillar_request, &request, self.template_host())?;
-        Ok(self.job.secrets.lock().learn_compiled(compiled))
+        Ok(compiled.teach(&mut self.job.secrets.lock()))
     }
 
     /// Tells the master what this host answered to the templates that rendered here.
@@ -151,7 +169,7 @@ impl Session {
     }
 
     fn facts(&self, pillar: Map) -> Facts {
-        Facts { grains: self.grains(), pillar, opts: self.opts() }
+        Facts { grains: self.grains(), pillar, opts: self.opts(), overridden: self.overridden.lock().clone() }
     }
 
     /// What pure functions and this host's templates read.
@@ -181,18 +199,18 @@ fn reports_failure(value: &Value) -> bool {
     value.as_map().is_some_and(|map| is_false(map, "result") || is_false(map, "success"))
 }
 
-impl Functions for Session {
-    fn has(&self, function: &str) -> bool {
-        functions::signature(function).is_some() || crate::python::adds(&self.shared(), function)
-    }
-
-    fn call(&self, call: &Call) -> CallResult {
+impl Executor for Session {
+    /// Also learns the secrets that go into the call or come out of it.
+    fn call_on(&self, host: &Host, call: &Call) -> CallResult {
+        let signature = self.signature(&call.function);
         // A state or a template may pass a secret that it has from nowhere else.
-        if let Some(signature) = functions::signature(&call.function).filter(|signature| !signature.secret.is_empty()) {
-            self.job.secrets.lock().learn_declared(call, Some(signature));
+        if signature.is_some_and(|signature| !signature.secret.is_empty()) {
+            self.job.secrets.lock().learn_declared(call, signature);
         }
-        let returned = functions::dispatch(&self.shared(), call)?;
-        if let (true, Some(output)) = (call.function.starts_with("hashutil."), returned.value.as_str()) {
+        let returned = resolver::call(&self.shared(), host, call)?;
+        if Nature::of(&call.function, signature).encodes_text
+            && let Some(output) = returned.value.as_str()
+        {
             let inputs = call.args.iter().chain(call.kwargs.values()).map(Value::to_string).collect();
             self.job.trail.lock().append(Trail::of_conversion(inputs, vec![output.to_owned()]));
         }
@@ -201,9 +219,19 @@ impl Functions for Session {
         }
         Ok(returned)
     }
+}
 
-    fn signature(&self, function: &str) -> Option<&'static natron_model::Signature> {
-        functions::signature(function)
+impl Functions for Session {
+    fn has(&self, function: &str) -> bool {
+        self.signature(function).is_some() || crate::python::adds(&self.shared(), function)
+    }
+
+    fn call(&self, call: &Call) -> CallResult {
+        self.call_on(&self.host, call)
+    }
+
+    fn signature(&self, function: &str) -> Option<&'static Signature> {
+        resolver::signature::<Session>(function)
     }
 }
 
@@ -272,8 +300,12 @@ impl Functions for TemplateHost {
         result
     }
 
+    fn signature(&self, function: &str) -> Option<&'static Signature> {
+        resolver::signature::<Session>(function)
+    }
+
     fn tells_secret(&self, call: &Call, result: &Value) -> bool {
-        self.session.upgrade().is_some_and(|session| private_files::is_text_of_one(call, result, &session.opts()))
+        self.session.upgrade().is_some_and(|session| natron_catalogue::is_private_text(call, result, &session.opts()))
     }
 }
 

@@ -3,7 +3,7 @@
 //! A function that has never worked on this host, as for want of a library that a state installs, is only logged.
 //! One that has worked before and now fails takes away grains that states and pillar may depend on.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use natron_model::Facts;
@@ -49,15 +49,9 @@ pub fn collect(data_dir: &Path, facts: Facts) -> Collected {
     givers.sort();
     let listing = givers.join("\n");
     if listing != earlier
-        && let Err(error) = replace(data_dir, &path, &listing)
+        && let Err(error) = natron_fs::write_whole(&path, listing.as_bytes())
     {
         tracing::error!("cannot write {}: {error}", path.display());
     }
     Collected { grains, losses }
-}
-
-fn replace(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    Ok(file.persist(path).map(drop)?)
 }

@@ -108,7 +108,7 @@ impl Credentials {
         };
         if pinned != Some(connection.peer_key()) {
             if pinned.is_some() {
-                std::fs::remove_file(&self.pin_file).with_context(|| self.pin_file.display().to_string())?;
+                natron_fs::remove_file(&self.pin_file).with_context(|| self.pin_file.display().to_string())?;
             }
             connection.peer_key().save_new(&self.pin_file)?;
         }

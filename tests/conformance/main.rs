@@ -1,6 +1,7 @@
 //! Runs each case of `tests/cases` on a throwaway host, and compares the answers with Salt's.
 //!
 //! `tests/cases/README.md` describes the cases and how to record one.
+#![allow(clippy::disallowed_methods, reason = "tests may write what they like")]
 
 mod answer;
 mod case;

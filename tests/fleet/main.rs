@@ -1,4 +1,5 @@
 //! End-to-end tests: real daemons and programs on loopback, in temporary folders. See [`harness`].
+#![allow(clippy::disallowed_methods, reason = "tests may write what they like")]
 
 mod access;
 mod api;

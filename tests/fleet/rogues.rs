@@ -26,7 +26,7 @@ fn compile(peer: &mut Peer, selection: Selection, saltenv: Option<&str>) -> Stri
     let roots = map! { "base" => vec!["/"] };
     let (opts, grains) = (map! { "id" => "db1", "file_roots" => roots }, map! { "id" => "db1" });
     let (pillar, moment) = (PillarRequest::default(), Moment::now());
-    let compile = Compile { request, pillar, opts, grains, moment, answers: Vec::new() };
+    let compile = Compile { request, pillar, opts, grains, moment, overridden: None, answers: Vec::new() };
     format!("{:?}", peer.ask(Request::Compile(Box::new(compile))))
 }
 

@@ -1,6 +1,7 @@
 //! Tests on real Debian hosts with systemd, apt and dnf, booted from the images that `.ci/build-test-host` makes.
 //!
 //! They need root: `cargo test --test systemd -- --ignored`.
+#![allow(clippy::disallowed_methods, reason = "tests may write what they like")]
 
 mod apt;
 mod apt_sources;

@@ -106,11 +106,11 @@ fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Option<T>) -> io::Result<Op
 fn write_new(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut file = natron_fs::WholeFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(path) {
-            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        file.file().sync_all()?;
+        match file.create(path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
             _ => std::fs::File::open(folder)?.sync_all(),
         }
     };

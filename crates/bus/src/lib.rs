@@ -3,6 +3,7 @@
 //! The minion channel has four layers: ZMTP 3.0 frames on TCP (`zmtp`), TLS 1.3 with raw public keys
 //! inside the frames (`tls`), messages cut into pieces inside TLS (`pieces`), and typed MessagePack
 //! ([`minion`]). [`local`] frames messages between processes of one machine, such as those of [`client`].
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 pub mod client;
 mod codec;

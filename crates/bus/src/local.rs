@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 
@@ -15,9 +14,9 @@ use crate::{BusError, MAX_MESSAGE, decode, encode};
 
 /// Listens on a socket that only this user can open. The caller holds the lock that makes an old one stale.
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
-    let _ = std::fs::remove_file(path);
+    let _ = natron_fs::remove_file(path);
     let listener = by_short_name(path, |path| UnixListener::bind(path))?;
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
+    natron_fs::set_mode(path, 0o600)?;
     Ok(listener)
 }
 

@@ -36,6 +36,7 @@ pub struct MineQuery {
 
 arguments! {
     /// Returns what the targeted minions have put in the mine, by minion.
+    #[nature(read_only)]
     pub struct GetMine for "mine.get" {
         /// The minions whose data to return.
         tgt: OneOrMany<String>,

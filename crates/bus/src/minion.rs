@@ -4,10 +4,9 @@
 //! [`PROTOCOL_VERSION`](crate::PROTOCOL_VERSION) before sending a minion anything else that is new.
 
 use natron_fileserver::{FileReply, FileRequest, Outline};
+use natron_inputs::Compiled;
 use natron_model::provenance::Question;
-use natron_model::{
-    Answer, Call, CompileRequest, Compiled, Diagnostics, Jid, MinionId, Moment, Outcome, PillarRequest,
-};
+use natron_model::{Answer, Call, CompileRequest, Diagnostics, Jid, MinionId, Moment, Outcome, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
@@ -191,6 +190,9 @@ pub struct Compile {
     pub moment: Moment,
     /// The host-bound calls so far, in order. The master keeps nothing between attempts.
     pub answers: Vec<Answer>,
+    /// As in `Facts`. Without it, the master goes by the `_modules` of its own tree.
+    #[serde(default)]
+    pub overridden: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -201,7 +203,7 @@ pub enum Reply {
     Compiled(Compiled),
     Data(Value),
     /// A template's text and what its filters converted, from a render worker to the master.
-    Text(String, natron_model::Trail),
+    Text(String, natron_secrets::Trail),
     /// The compile needs the answer to this call.
     Suspended(Call),
     Failed(Diagnostics),

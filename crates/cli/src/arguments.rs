@@ -58,7 +58,7 @@ impl CallArguments {
 
     /// A call of one of the minion's functions.
     pub fn to_call(&self) -> Result<Call, BadUsage> {
-        self.read(natron_minion::signatures_for)
+        self.read(natron_catalogue::signatures_for)
     }
 
     pub fn to_runner_call(&self) -> Result<Call, BadUsage> {

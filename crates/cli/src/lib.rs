@@ -1,4 +1,5 @@
 //! The programs: their arguments, their output and their exit codes.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod allocator;
 mod arguments;
@@ -31,6 +32,7 @@ pub enum Program {
 /// The whole of each program's `main`.
 pub fn main(program: Program) -> ExitCode {
     natron_host::login::supply_variables();
+    natron_minion::add_to_catalogue();
     let thread = std::thread::Builder::new().name("main".to_owned()).stack_size(STACK_SIZE);
     let finished = thread.spawn(move || programs::run(program)).map(std::thread::JoinHandle::join);
     exit::report(match finished {

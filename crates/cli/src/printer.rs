@@ -1,6 +1,5 @@
 //! Choosing an outputter, and writing what it gives.
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -78,8 +77,7 @@ impl Printer {
         };
         let sink: Box<dyn Write> = match &arguments.out_file {
             Some(path) => {
-                let append = arguments.out_file_append;
-                let file = File::options().create(true).write(true).append(append).truncate(!append).open(path);
+                let file = if arguments.out_file_append { natron_fs::append(path) } else { natron_fs::create(path) };
                 Box::new(file.with_context(|| format!("cannot write {}", path.display()))?)
             }
             None => Box::new(io::stdout()),

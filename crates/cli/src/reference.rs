@@ -52,7 +52,7 @@ fn describe(text: &mut String, signature: &Signature) {
 #[test]
 fn reference_pages_are_current() {
     for (file, text) in [
-        ("states.md", page("State functions", natron_minion::state_signatures())),
+        ("states.md", page("State functions", natron_domains::library().states())),
         ("functions.md", page("Execution functions", natron_minion::documented_signatures())),
         ("runners.md", page("Runners", natron_master::runner_signatures())),
     ] {

@@ -3,6 +3,7 @@
 //! `top` picks a minion's SLS, `high` loads them and applies what they say about each other, and `low` turns the
 //! result into chunks, resolves requisites and orders them. Every step adds to one `Report` and carries on.
 //! `explain` tells an operator where a value came from, and why states run in their order.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod decryption;
 pub mod explain;
@@ -21,15 +22,17 @@ mod tree;
 
 use std::sync::Arc;
 
-use natron_model::{CompileRequest, Compiled, Diagnostics, Inputs, Layer, PillarRequest, Selection};
+use natron_inputs::{Compiled, Inputs};
+use natron_model::{CompileRequest, Diagnostics, Layer, PillarRequest, Selection};
 use natron_value::Map;
 
 use crate::high::High;
-pub use crate::low::show_chunks;
-pub use crate::remarks::{GrainMatch, Remarks, with_remarks};
 use crate::report::Report;
 use crate::top::{Assignments, BadTarget, StateTop};
 use crate::tree::Tree;
+
+pub use crate::low::show_chunks;
+pub use crate::remarks::{GrainMatch, Remarks, with_remarks};
 
 /// The minion's pillar. `inputs` serves `pillar_roots`.
 pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diagnostics> {

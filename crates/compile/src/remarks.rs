@@ -39,6 +39,7 @@ pub fn with_remarks<T>(work: impl FnOnce() -> T) -> (T, Remarks) {
     (result, REMARKS.replace(outer).unwrap_or_default())
 }
 
+#[expect(clippy::disallowed_macros, reason = "a compile that is shared collects its warnings, and logs none here")]
 pub fn warn(warning: Diagnostic) {
     REMARKS.with_borrow_mut(|remarks| match remarks {
         Some(remarks) => remarks.warnings.push(warning),

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use natron_model::{Diagnostic, FileError, Inputs, SaltUrl, Scope, glob, nearest};
+use natron_inputs::Inputs;
+use natron_model::{Diagnostic, FileError, SaltUrl, Scope, glob, nearest};
 use natron_render::{DataFile, Renderer};
 use natron_value::{Map, Origin, Value};
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use natron_model::pyregex::{Flags, Regex};
 use natron_model::{FromArgument, OneOrMany, glob};
+use natron_regex::{Flags, Regex};
 use natron_value::{Map, Value};
 
 use crate::acl::{Grant, grant};

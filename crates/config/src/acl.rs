@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use natron_model::Call;
-use natron_model::pyregex::{Flags, Regex};
 use natron_model::target::{Matcher, Target, TargetKind};
+use natron_regex::{Flags, Regex};
 use natron_value::{Map, Value};
 
 /// The rules of one entry.

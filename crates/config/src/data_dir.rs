@@ -1,15 +1,13 @@
 //! A daemon's own folder.
 
-use std::fs::{File, Permissions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// Makes the folder, which only its user may enter. The folders above it get the usual mode.
 pub fn create_data_dir(dir: &Path) -> io::Result<()> {
-    let created =
-        std::fs::create_dir_all(dir).and_then(|()| std::fs::set_permissions(dir, Permissions::from_mode(0o700)));
+    let created = natron_fs::make_folders(dir).and_then(|()| natron_fs::set_mode(dir, 0o700));
     created.map_err(|error| {
         let hint =
             if error.kind() == io::ErrorKind::PermissionDenied { "; run as root, or set `root_dir`" } else { "" };
@@ -22,7 +20,7 @@ pub fn lock_data_dir(dir: &Path) -> io::Result<File> {
     create_data_dir(dir)?;
     let path = dir.join("daemon.lock");
     let fail = |error: io::Error| io::Error::new(error.kind(), format!("cannot lock {}: {error}", path.display()));
-    let (file, started) = (File::create(&path).map_err(fail)?, Instant::now());
+    let (file, started) = (natron_fs::create(&path).map_err(fail)?, Instant::now());
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),

@@ -1,4 +1,5 @@
 //! The master's and the minion's settings, read from Salt's config files.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod access;
 mod acl;

@@ -1,8 +1,7 @@
 //! Where a reader keeps the small files that it has fetched.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,7 +56,7 @@ impl DiskCache {
         for entry in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let written = entry.metadata().and_then(|metadata| metadata.modified());
             if written.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age)) {
-                let _ = std::fs::remove_file(entry.path());
+                let _ = natron_fs::remove_file(entry.path());
             }
         }
     }
@@ -76,17 +75,10 @@ impl Cache for DiskCache {
 
     fn put(&self, hash: ContentHash, content: Arc<[u8]>) {
         let path = self.folder.join(hash.to_string());
-        if let Err(error) = std::fs::create_dir_all(&self.folder).and_then(|()| write_whole(&path, &content)) {
+        if let Err(error) = natron_fs::make_folders(&self.folder).and_then(|()| natron_fs::write_whole(&path, &content))
+        {
             tracing::debug!("cannot write {}: {error}", path.display());
         }
         self.recent.put(hash, content);
     }
-}
-
-/// Replaces a file that only its owner may read, so that no reader sees half of it.
-pub(crate) fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(content)?;
-    file.persist(path)?;
-    Ok(())
 }

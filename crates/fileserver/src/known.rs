@@ -32,7 +32,7 @@ impl Known {
         let large = self.large();
         if large != earlier.large()
             && let Ok(bytes) = rmp_serde::to_vec(&large.into_iter().collect::<Vec<_>>())
-            && let Err(error) = crate::cache::write_whole(path, &bytes)
+            && let Err(error) = natron_fs::write_whole(path, &bytes)
         {
             tracing::debug!("cannot write {}: {error}", path.display());
         }

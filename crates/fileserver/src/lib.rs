@@ -2,6 +2,7 @@
 //!
 //! A [`Tree`] takes [`Snapshot`]s of folders. Another process reads one through [`RemoteFiles`], which
 //! sends [`FileRequest`]s. Those name hashes only, so no path from a peer is ever opened.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod cache;
 mod digests;

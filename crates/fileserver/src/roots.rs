@@ -24,7 +24,7 @@ impl SeenRoots {
     /// Without the file, as for a user who cannot write it, only this process remembers.
     pub fn save(&self, path: &Path) {
         if let Ok(bytes) = rmp_serde::to_vec(&self.0)
-            && let Err(error) = crate::cache::write_whole(path, &bytes)
+            && let Err(error) = natron_fs::write_whole(path, &bytes)
         {
             tracing::debug!("cannot write {}: {error}", path.display());
         }

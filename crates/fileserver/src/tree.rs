@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use natron_model::pyregex::{Flags, Regex};
 use natron_model::{FileError, glob};
+use natron_regex::{Flags, Regex};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::Snapshot;

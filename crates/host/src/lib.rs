@@ -1,22 +1,19 @@
-//! The machine: its files, processes, accounts, packages, services and grains.
+//! The machine: its files, processes, accounts, network and grains.
 //!
 //! Looking goes through a [`View`] and changing through a [`Host`], so code that is given only a view
 //! is safe in a dry run.
+#![allow(clippy::disallowed_methods, reason = "this is one of the two layers that write")]
 
 pub mod accounts;
 pub mod archive;
 mod context;
 mod error;
 pub mod fs;
-pub mod git;
 pub mod grains;
 pub mod http;
 pub mod login;
 pub mod network;
-pub mod packages;
 mod process;
-pub mod python;
-pub mod systemd;
 mod zone;
 
 pub use context::{Host, View};

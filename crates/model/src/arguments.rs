@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use natron_regex::Flags;
 use natron_value::yaml::Spelling;
 use natron_value::{Map, Value};
 
@@ -19,6 +20,7 @@ pub trait Arguments: Sized + 'static {
 /// arguments! {
 ///     /// Runs a command and returns its output.
 ///     #[unsupported(use_vt, password)]
+///     #[nature(runs_command(CommandKind::Line))]
 ///     pub struct Run for "cmd.run" | "cmd.shell" {
 ///         /// The command line.
 ///         cmd: String,
@@ -36,6 +38,7 @@ pub trait Arguments: Sized + 'static {
 /// Fields stand in Salt's positional order. A default is written as the data that a user would give.
 /// `#[secret(...)]`, after `#[unsupported(...)]`, names the arguments that are redacted wherever the call is recorded.
 /// One with a name like `password` need not be named.
+/// `#[nature(...)]` comes last, and says what kind of function it is: see [`Nature`](crate::Nature).
 /// A leading `_` is not part of the argument's name: it marks a field that no code reads.
 #[macro_export]
 macro_rules! arguments {
@@ -43,6 +46,7 @@ macro_rules! arguments {
         $(#[doc = $doc:literal])*
         $(#[unsupported($($unsupported:ident),* $(,)?)])?
         $(#[secret($($secret:ident),* $(,)?)])?
+        $(#[nature($($trait:ident $(($value:expr))?),* $(,)?)])?
         $visibility:vis struct $name:ident for $($function:literal)|+ {
             $($(#[doc = $field_doc:literal])* $field:ident: $type:ty $(= $default:expr)?),* $(,)?
         }
@@ -67,6 +71,7 @@ macro_rules! arguments {
                 }),*],
                 unsupported: &[$($(stringify!($unsupported)),*)?],
                 secret: &[$($(stringify!($secret)),*)?],
+                nature: $crate::Nature::PLAIN $($(.$trait($($value)?))*)?,
             };
 
             fn from_bound(mut _bound: $crate::Bound) -> $crate::CallResult<Self> {
@@ -290,5 +295,20 @@ impl FromArgument for Unsupported {
 
     fn from_given(_: Given) -> Result<Self, String> {
         Ok(Unsupported)
+    }
+}
+
+impl FromArgument for Flags {
+    const EXPECTS: &'static str = "regular expression flags, as a number or a list of names";
+
+    fn from_value(value: Value) -> Result<Flags, String> {
+        value.one_or_many().iter().try_fold(Flags::NONE, |flags, item| {
+            let flag = match item {
+                Value::Int(number) => Flags::from_number(*number),
+                Value::Str(name) => Flags::from_name(name).or_else(|| Flags::from_number(name.parse().ok()?)),
+                other => return Self::mismatch(other),
+            };
+            Ok(flags | flag.ok_or_else(|| format!("has {}, which is not a regular expression flag", item.repr()))?)
+        })
     }
 }

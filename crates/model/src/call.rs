@@ -5,6 +5,8 @@ use std::fmt;
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::{Nature, Signature};
+
 /// A function's name, such as `cmd.run`, with its arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
@@ -93,9 +95,11 @@ pub trait Functions: Send + Sync {
     fn has(&self, function: &str) -> bool;
     fn call(&self, call: &Call) -> CallResult;
 
-    /// A function's declared arguments, where they are known.
-    fn signature(&self, _function: &str) -> Option<&'static crate::Signature> {
-        None
+    /// A built-in function's declaration.
+    fn signature(&self, function: &str) -> Option<&'static Signature>;
+
+    fn nature(&self, function: &str) -> Nature {
+        Nature::of(function, self.signature(function))
     }
 
     /// Whether what a template gets from this call is a secret, as the text of a private file is.

@@ -1,10 +1,7 @@
-//! What can be asked of the compiler, and what it gives.
+//! What can be asked of the compiler.
 
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
-
-use crate::plan::Plan;
-use crate::{LowState, Trail};
 
 /// Which pillar to compile.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,15 +26,22 @@ pub struct CompileRequest {
     pub exclude_ids: Vec<String>,
     /// Keeps only the chunks of these IDs and what they need, as `state.sls_id` does.
     pub only_ids: Vec<String>,
-    /// Whether the answer may be [`Compiled::Traced`].
+    /// Whether the answer may be `Compiled::Traced`.
     #[serde(default)]
     pub wants_trail: bool,
 }
 
 impl CompileRequest {
     pub fn new(selection: Selection, layer: Layer) -> CompileRequest {
-        let (exclude_sls, exclude_ids, only_ids) = Default::default();
-        CompileRequest { selection, layer, saltenv: None, exclude_sls, exclude_ids, only_ids, wants_trail: false }
+        CompileRequest {
+            selection,
+            layer,
+            saltenv: None,
+            exclude_sls: Vec::new(),
+            exclude_ids: Vec::new(),
+            only_ids: Vec::new(),
+            wants_trail: false,
+        }
     }
 }
 
@@ -62,33 +66,4 @@ pub enum Layer {
     Low,
     /// The reasons for the chunks' order.
     Plan,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Compiled {
-    /// SLS names by environment, as `state.show_top` returns them.
-    Top(Map),
-    /// As `state.show_highstate` returns it.
-    High(Map),
-    Low(LowState),
-    Plan(Plan),
-    /// One of the above, with what its templates did that bears on secrets. [`Secrets::learn_compiled`] unwraps it.
-    ///
-    /// [`Secrets::learn_compiled`]: crate::Secrets::learn_compiled
-    Traced(Box<Compiled>, Trail),
-}
-
-impl Compiled {
-    /// The low chunks, also of a compile that comes with its trail.
-    pub fn low(&self) -> Option<&LowState> {
-        match self {
-            Compiled::Low(low) => Some(low),
-            Compiled::Traced(compiled, _) => compiled.low(),
-            _ => None,
-        }
-    }
-
-    pub fn trail(&self) -> Trail {
-        if let Compiled::Traced(_, trail) = self { trail.clone() } else { Trail::default() }
-    }
 }

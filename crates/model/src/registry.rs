@@ -11,6 +11,22 @@ pub struct Registry<C> {
     functions: BTreeMap<&'static str, (&'static Signature, Body<C>)>,
 }
 
+/// The declarations of a [`Registry`], whatever its functions are called with.
+pub trait Signatures: Sync {
+    fn signature(&self, function: &str) -> Option<&'static Signature>;
+    fn all(&self) -> Vec<(&'static str, &'static Signature)>;
+}
+
+impl<C: 'static> Signatures for Registry<C> {
+    fn signature(&self, function: &str) -> Option<&'static Signature> {
+        Registry::signature(self, function)
+    }
+
+    fn all(&self) -> Vec<(&'static str, &'static Signature)> {
+        self.signatures().collect()
+    }
+}
+
 impl<C> Default for Registry<C> {
     fn default() -> Self {
         Registry { functions: BTreeMap::new() }

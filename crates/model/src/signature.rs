@@ -5,7 +5,7 @@ use std::fmt::Write;
 use natron_value::yaml::Spelling;
 use natron_value::{Map, Value};
 
-use crate::{CallError, CallResult, FromArgument, Given, did_you_mean};
+use crate::{CallError, CallResult, FromArgument, Given, Nature, did_you_mean};
 
 /// Written by [`arguments!`](crate::arguments), and read for parsing, suggestions and documentation.
 #[derive(Debug)]
@@ -18,6 +18,7 @@ pub struct Signature {
     pub unsupported: &'static [&'static str],
     /// The parameters whose arguments are secrets, also when they are given by position.
     pub secret: &'static [&'static str],
+    pub nature: Nature,
 }
 
 #[derive(Debug)]
@@ -78,6 +79,12 @@ pub struct Bound {
 impl Signature {
     pub fn name(&self) -> &'static str {
         self.names[0]
+    }
+
+    /// The default of a parameter, if it has one.
+    pub fn default_of(&self, name: &str) -> Option<Value> {
+        let parameter = self.parameters.iter().find(|parameter| parameter.name() == name)?;
+        parameter.default.map(|default| default())
     }
 
     /// The keywords that Salt's function takes, supported or not.

@@ -2,6 +2,8 @@
 
 use natron_value::{Map, Value, map};
 
+use crate::{Change, ResourceId};
+
 /// Salt's `result`: `True`, `False`, or `None` for a change that a dry run left undone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -35,6 +37,10 @@ pub struct StateResult {
     pub duration_ms: f64,
     /// Further keys that Salt reports for some results, such as `skip_watch`.
     pub extra: Map,
+    /// The resources that the state answers for, whether or not it changed them.
+    pub subjects: Vec<ResourceId>,
+    /// What its actions did, in order. A dry run has none.
+    pub applied: Vec<Change>,
 }
 
 impl From<StateResult> for Value {

@@ -1,11 +1,12 @@
 //! A tree's Python files, and what can be told about them without running them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use natron_model::{FileError, Files, Inputs, Manifest};
+use natron_inputs::Inputs;
+use natron_model::{FileError, Files, Manifest};
 use serde::{Deserialize, Serialize};
 
 const LARGEST_MIB: u64 = 16;
@@ -107,7 +108,7 @@ impl Library {
     }
 
     /// Adds the files of a directory outside the tree, unless the tree has the same.
-    pub(crate) fn add_directory(&mut self, folder: Folder, directory: &Path) -> Result<(), FileError> {
+    pub fn add_directory(&mut self, folder: Folder, directory: &Path) -> Result<(), FileError> {
         let entries = directory.is_dir().then(|| walkdir::WalkDir::new(directory));
         for entry in entries.into_iter().flatten() {
             let path = entry.map_err(|error| FileError(error.to_string()))?.into_path();
@@ -139,11 +140,8 @@ impl Library {
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
         let write = || -> std::io::Result<()> {
             let directory = path.parent().unwrap_or(path);
-            std::fs::create_dir_all(directory)?;
-            let mut file = tempfile::NamedTempFile::new_in(directory)?;
-            file.write_all(&rmp_serde::to_vec_named(self).map_err(std::io::Error::other)?)?;
-            file.as_file().sync_all()?;
-            file.persist(path).map(drop).map_err(|error| error.error)
+            natron_fs::make_folders(directory)?;
+            natron_fs::write_durably(path, &rmp_serde::to_vec_named(self).map_err(std::io::Error::other)?)
         };
         write().map_err(|error| FileError(format!("cannot write {}: {error}", path.display())))
     }

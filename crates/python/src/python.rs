@@ -20,6 +20,7 @@ const DEEPEST_NESTING: usize = 20;
 
 arguments! {
     /// Runs the source of a `#!py` file and returns what its `run()` returns. The renderer `py` calls this.
+    #[nature(is_plumbing)]
     pub struct Render for "python.render" {
         /// The Python source.
         source: String,
@@ -42,8 +43,8 @@ pub trait Caller {
     fn call(&self, call: &Call) -> CallResult;
 
     /// What must stay out of the log.
-    fn secrets(&self) -> natron_model::Secrets {
-        natron_model::Secrets::default()
+    fn secrets(&self) -> natron_secrets::Secrets {
+        natron_secrets::Secrets::default()
     }
 
     /// Runs one of Natron's own states, and gives its result.
@@ -156,7 +157,7 @@ impl Python {
     }
 
     /// Calls the `ext_pillar` of a module of `_pillar`.
-    pub(crate) fn pillar(&self, caller: &dyn Caller, name: &str, argument: &Value) -> CallResult<Value> {
+    pub fn pillar(&self, caller: &dyn Caller, name: &str, argument: &Value) -> CallResult<Value> {
         self.perform(caller, name, &Task::Pillar { name, argument })
     }
 

@@ -6,7 +6,8 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use natron_model::{Call, Diagnostic, Inputs};
+use natron_inputs::Inputs;
+use natron_model::{Call, Diagnostic};
 use natron_value::{Map, Origin, Value};
 use regex::bytes::Regex;
 

@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 
-use natron_model::{Diagnostics, Inputs, PillarRequest, Secrets};
+use natron_inputs::Inputs;
+use natron_model::{Diagnostics, PillarRequest};
+use natron_secrets::Secrets;
 use natron_value::{Map, Value};
 
 use crate::gpg;

@@ -1,6 +1,7 @@
 //! The renderers that a file goes through, as its `#!jinja|yaml` line names them.
 
-use natron_model::{Call, Diagnostic, Scope, Secrets};
+use natron_model::{Call, Diagnostic, Scope};
+use natron_secrets::Secrets;
 use natron_value::{Map, Origin, Value};
 
 use crate::jinja::{self, Job};

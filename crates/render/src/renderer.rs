@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use natron_model::{Call, Diagnostic, FileError, Inputs, SaltUrl, Scope, TemplatePlace, TextTemplate};
+use natron_inputs::Inputs;
+use natron_model::{Call, Diagnostic, FileError, SaltUrl, Scope, TemplatePlace, TextTemplate};
 use natron_value::{Map, Value, map};
 
 use crate::jinja::{self, Job, Scopes};

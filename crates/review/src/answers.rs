@@ -2,28 +2,22 @@
 
 use std::collections::HashMap;
 
-use natron_model::{
-    Answer, Call, CallError, CallResult, Diagnostic, Functions, Redactor, Secrets, Trail, looks_random,
-};
+use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Secrecy, Signature};
 use natron_python::{Folder, Library};
+use natron_secrets::{Redactor, Secrets, Trail, looks_random};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
-use crate::functions::{may_exist, not_available};
 use crate::review::holds_text;
 
 const NO_ANSWER: &str = "there is no recorded answer to this call of ";
-/// Functions that exist to give secrets.
-const GIVE_SECRETS: [&str; 4] = ["sdb.get", "vault.read_secret", "vault.query", "grains.get_or_set_hash"];
-/// Functions whose answers may be secrets, whatever their keys are called.
-const MAY_TELL_SECRETS: [&str; 6] = ["gpg.", "pillar.", "sdb.", "shadow.", "vault.", "grains.get_or_set_hash"];
 
 /// Whether `result` is a secret because of what was asked for, as with `vault.read_secret` or `environ.get API_TOKEN`.
 pub fn gives_secret(call: &Call, result: &Value) -> bool {
-    let is_reader = ["file.read", "environ.get", "ini.get_option"].contains(&call.function.as_str());
+    let nature = natron_catalogue::nature(&call.function);
     let is_token = result.as_str().is_some_and(|text| !text.trim().contains(char::is_whitespace) && looks_random(text));
-    let asks_for_one = || is_reader && is_token && names_secret(call, &Secrets::default());
-    GIVE_SECRETS.iter().any(|start| call.function.starts_with(start)) || asks_for_one()
+    let asks_for_one = || nature.returns_named_value && is_token && names_secret(call, &Secrets::default());
+    nature.secrecy == Secrecy::Certain || asks_for_one()
 }
 
 fn names_secret(call: &Call, known: &Secrets) -> bool {
@@ -37,7 +31,7 @@ fn names_secret(call: &Call, known: &Secrets) -> bool {
 pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets, trail: Option<&Trail>) {
     for answer in answers.iter() {
         let Ok(result) = &answer.result else { continue };
-        if answer.call.function == "gpg.render" {
+        if natron_catalogue::nature(&answer.call.function).secrecy == Secrecy::Decrypted {
             result.one_or_many().iter().for_each(|plaintext| known.add_value(plaintext));
         } else if answer.is_secret || gives_secret(&answer.call, result) {
             known.learn_private(result);
@@ -55,13 +49,13 @@ pub fn mark_secret_answers(answers: &mut [Answer], mut known: Secrets, trail: Op
 fn holds_secret(Answer { call, result, grains, .. }: &Answer, known: &Secrets, redactor: &Redactor) -> bool {
     let returned = result.clone().unwrap_or_else(|error| error.to_string().into());
     let asks_for_one = result.is_ok() && holds_text(&returned) && names_secret(call, known);
-    if asks_for_one || MAY_TELL_SECRETS.iter().any(|start| call.function.starts_with(start)) {
+    if asks_for_one || natron_catalogue::nature(&call.function).secrecy != Secrecy::Ordinary {
         return true;
     }
     let parts =
         Value::from(vec![call.args.clone().into(), call.kwargs.clone().into(), returned, grains.clone().into()]);
     let mut own = known.without_texts();
-    own.learn_declared(call, natron_modules::registry().signature(&call.function));
+    own.learn_declared(call, natron_catalogue::signature(&call.function));
     own.learn_call(&Call::new("").arg(parts.clone()));
     !own.is_empty() || redactor.changed(&parts).is_some()
 }
@@ -96,14 +90,18 @@ impl Functions for RecordedHost {
         self.answers.keys().any(|call| call.function == function)
     }
 
+    fn signature(&self, function: &str) -> Option<&'static Signature> {
+        natron_catalogue::signature(function)
+    }
+
     fn call(&self, call: &Call) -> CallResult {
         // Templates read grains without the host. This call only follows one that may have changed them.
         if call.function == "grains.items" {
             return Ok(self.grains.lock().clone().into());
         }
         let Some(answer) = self.answers.get(call) else {
-            if !may_exist(&call.function) && !self.python.may_define(Folder::Modules, &call.function) {
-                return Err(not_available(&call.function));
+            if self.signature(&call.function).is_none() && !self.python.may_define(Folder::Modules, &call.function) {
+                return Err(natron_catalogue::not_available(&call.function));
             }
             // Without the arguments, so that it is one problem for all minions.
             let message = format!("{NO_ANSWER}{}", call.function);

@@ -4,22 +4,6 @@ use natron_model::{Chunk, Diagnostic};
 use natron_python::{Folder, Library};
 use natron_value::Value;
 
-/// The modules in which the minion has functions that only it knows of.
-const MINIONS_OWN: [&str; 12] =
-    ["config", "event", "gpg", "grains", "key", "mine", "pillar", "python", "saltutil", "schedule", "state", "sys"];
-
-/// Whether a minion may have this function. If not, it surely has none of that name.
-pub fn may_exist(function: &str) -> bool {
-    function.split_once('.').is_some_and(|(module, _)| MINIONS_OWN.contains(&module))
-        || natron_modules::registry().signature(function).is_some()
-        || natron_render::pure_functions().signature(function).is_some()
-}
-
-pub(crate) fn not_available(function: &str) -> natron_model::CallError {
-    let known = natron_modules::registry().signatures().chain(natron_render::pure_functions().signatures());
-    natron_model::CallError::not_available(function, known.map(|(name, _)| name))
-}
-
 /// The functions that a state's guards or a `module.run` would call, and that there are not.
 pub(crate) fn unknown_calls(chunk: &Chunk, python: &Library) -> Vec<Diagnostic> {
     let mut calls: Vec<(&str, &str)> = Vec::new();
@@ -34,10 +18,10 @@ pub(crate) fn unknown_calls(chunk: &Chunk, python: &Library) -> Vec<Diagnostic> 
         let conditions = chunk.args.get(guard).into_iter().flat_map(Value::one_or_many);
         calls.extend(conditions.filter_map(|condition| Some((guard, condition.get("fun")?.as_str()?))));
     }
-    calls.retain(|(_, function)| !may_exist(function) && !function.starts_with("__slot__"));
+    calls.retain(|(_, function)| natron_catalogue::signature(function).is_none() && !function.starts_with("__slot__"));
     calls.retain(|(_, function)| !python.may_define(Folder::Modules, function));
     let describe = |(argument, function)| {
-        Diagnostic::new(not_available(function).to_string()).at(chunk.origin_of(argument).cloned())
+        Diagnostic::new(natron_catalogue::not_available(function).to_string()).at(chunk.origin_of(argument).cloned())
     };
     calls.into_iter().map(describe).collect()
 }

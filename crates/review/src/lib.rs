@@ -15,7 +15,6 @@ mod review;
 mod tally;
 
 pub use answers::{gives_secret, mark_secret_answers};
-pub use functions::may_exist;
 pub use offline::{Offline, Reviewed};
 pub use problem::{Kind, Problem, Severity};
 pub use review::Review;

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use natron_model::sharing::{Reads, Renders};
-use natron_model::{Answer, CompileRequest, Facts, Files, HostAccess, Inputs, Moment, Secrets};
+use natron_inputs::sharing::{Reads, Renders};
+use natron_inputs::{HostAccess, Inputs};
+use natron_model::{Answer, CompileRequest, Facts, Files, Moment};
 use natron_python::{Folder, Library};
+use natron_secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
 use crate::answers::RecordedHost;

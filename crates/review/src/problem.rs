@@ -1,6 +1,7 @@
 //! One thing that is wrong with a tree, or that kept it from being judged.
 
-use natron_model::{Diagnostic, Excerpt, Redactor};
+use natron_model::{Diagnostic, Excerpt};
+use natron_secrets::Redactor;
 use natron_value::Origin;
 use serde::{Deserialize, Serialize};
 

@@ -2,18 +2,13 @@
 
 use std::sync::Arc;
 
+use natron_engine::files::{IntendedContent, IntendedFile, IntendedTemplate, Sources};
+use natron_inputs::Inputs;
 use natron_model::{
-    CallResult, Chunk, Diagnostic, FileEntry, FromArgument, Inputs, Manifest, SaltUrl, TemplatePlace, TextTemplate,
-    nearest,
+    CallResult, Chunk, Diagnostic, FileEntry, FromArgument, Manifest, Nature, SaltUrl, Signature, TemplatePlace,
+    TextTemplate, nearest,
 };
-use natron_modules::source::Sources;
-use natron_states::{IntendedContent, IntendedFile, IntendedTemplate};
 use natron_value::{Map, Value, map};
-
-/// The functions whose sources are templates unless they are told otherwise.
-const TEMPLATED_BY_DEFAULT: [&str; 3] = ["file.append", "file.prepend", "file.blockreplace"];
-/// The arguments, besides `source` and `sources`, that can name a file of the tree. These are never templates.
-const PLAIN_FILES: [&str; 4] = ["source_hash", "source_hashes", "key_url", "requirements"];
 
 pub struct Read {
     /// The file that gets this content. `None` if the state uses it otherwise, as a script or as part of a file.
@@ -43,19 +38,21 @@ pub fn reads(chunk: &Chunk, inputs: &Inputs) -> CallResult<Vec<Read>> {
         let argument = if let IntendedContent::Source(_) = content { "source" } else { "contents" };
         Read { target: Some(path), argument, content, template }
     };
-    let mut reads = match natron_states::intended_files(chunk, inputs) {
+    let library = natron_domains::library();
+    let signature = library.state_signature(&chunk.full_function());
+    let nature = Nature::of(&chunk.full_function(), signature);
+    let mut reads = match library.intended_files(chunk, inputs) {
         Some(files) => files?.into_iter().map(whole_file).collect(),
-        None => other_sources(chunk),
+        None => other_sources(chunk, signature),
     };
-    for argument in PLAIN_FILES {
+    for argument in nature.tree_files {
         reads.extend(each_url(chunk, argument).map(|url| Read::of(argument, url, None)));
     }
     Ok(reads)
 }
 
-fn other_sources(chunk: &Chunk) -> Vec<Read> {
-    let function = chunk.full_function();
-    let by_default = TEMPLATED_BY_DEFAULT.contains(&function.as_str()).then(|| Value::from("jinja"));
+fn other_sources(chunk: &Chunk, signature: Option<&Signature>) -> Vec<Read> {
+    let by_default = signature.and_then(|signature| signature.default_of("template"));
     let template = chunk.args.get("template").cloned().or(by_default).filter(Value::is_truthy).map(|engine| {
         let mut variables = chunk.args.clone();
         ["defaults", "context"]
@@ -65,7 +62,7 @@ fn other_sources(chunk: &Chunk) -> Vec<Read> {
         IntendedTemplate { engine: engine.to_string(), variables }
     });
     let source = chunk.args.get("source").and_then(|source| Sources::from_value(source.clone()).ok());
-    let name_is_source = matches!(function.as_str(), "cmd.script" | "cmd.wait_script" | "cron.file");
+    let name_is_source = signature.is_some_and(|signature| signature.nature.name_is_source);
     let own_name = chunk.name.as_str().filter(|_| name_is_source).and_then(|name| name.split_whitespace().next());
     let first = source.map(|source| ("source", source)).or(own_name.map(|url| ("name", url.into())));
     let further = each_url(chunk, "sources").map(|url| ("sources", url));

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use natron_compile::{GrainMatch, with_remarks};
-use natron_model::{Chunk, Compiled, Diagnostic, Diagnostics, Inputs, LowState, Scope, Secrets};
+use natron_inputs::{Compiled, Inputs};
+use natron_model::{Chunk, Diagnostic, Diagnostics, LowState, Scope};
 use natron_python::{Folder, Library};
 use natron_render::Renderer;
+use natron_secrets::Secrets;
 use natron_value::{Map, Value};
 
 use crate::answers::is_unanswered;
@@ -80,7 +82,7 @@ impl Review {
     }
 
     pub(crate) fn learn_secrets(&mut self, inputs: &Inputs, low: Option<&LowState>) {
-        self.secrets.learn_facts(inputs);
+        inputs.teach(&mut self.secrets);
         low.into_iter().for_each(|low| self.secrets.learn_low(low));
         inputs.follow_trail(&mut self.secrets);
     }
@@ -106,8 +108,8 @@ impl Review {
         // What a state of the tree's own takes shows only when it runs.
         for chunk in low.chunks.iter().filter(|chunk| !python.may_define(Folder::States, &chunk.full_function())) {
             let mut can_run = true;
-            for natron_states::Problem { severity, diagnostic } in natron_states::check_with_tree(chunk, &read) {
-                let is_error = is_strict || severity == natron_states::Severity::Error;
+            for natron_engine::Problem { severity, diagnostic } in natron_domains::library().check(chunk, &read) {
+                let is_error = is_strict || severity == natron_engine::Severity::Error;
                 can_run &= !is_error;
                 let diagnostic = if is_error { diagnostic } else { with_template_hint(diagnostic, chunk) };
                 self.add(if is_error { Severity::Error } else { Severity::Warning }, Kind::State, diagnostic);

@@ -12,7 +12,6 @@ use anyhow::{Context, Result, bail, ensure};
 use natron_fileserver::Hashing;
 use natron_host::fs::HashAlgorithm;
 use natron_model::ContentHash;
-use tempfile::NamedTempFile;
 
 use crate::git::Git;
 use crate::listing::{Item, Listing};
@@ -110,12 +109,12 @@ impl Blobs {
         let earlier = fs::read_to_string(&note).unwrap_or_default();
         for object in earlier.lines().filter(|object| !used.contains(&(*object).to_owned())) {
             if let Some((hash, _)) = known.remove(object) {
-                let _ = fs::remove_file(self.folder.join(format!("{object}-{hash}")));
+                let _ = natron_fs::remove_file(self.folder.join(format!("{object}-{hash}")));
             }
         }
         let unused: Vec<_> = known.keys().filter(|object| !used.contains(object)).map(String::as_str).collect();
         // Failing only costs space.
-        let _ = fs::write(note, unused.join("\n"));
+        let _ = natron_fs::write(note, unused.join("\n"));
     }
 }
 
@@ -135,7 +134,7 @@ fn read_index(folder: &Path) -> HashMap<String, (ContentHash, u64)> {
         if metadata.modified().ok() >= last_check {
             has_checked = true;
             if hash_of(&entry.path()).ok() != Some(hash) {
-                let _ = fs::remove_file(entry.path());
+                let _ = natron_fs::remove_file(entry.path());
                 return None;
             }
         }
@@ -144,7 +143,7 @@ fn read_index(folder: &Path) -> HashMap<String, (ContentHash, u64)> {
     let index = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(entry).collect();
     if has_checked {
         // Failing only costs time.
-        let _ = fs::write(note, boot);
+        let _ = natron_fs::write(note, boot);
     }
     index
 }
@@ -160,7 +159,7 @@ fn unpack(git: &Git, objects: &HashSet<&str>, folder: &Path) -> Result<Vec<(Stri
     if objects.is_empty() {
         return Ok(Vec::new());
     }
-    fs::create_dir_all(folder)?;
+    natron_fs::make_folders(folder)?;
     let mut names = tempfile::tempfile_in(folder)?;
     names.write_all(objects.iter().flat_map(|object| [object, "\n"]).collect::<String>().as_bytes())?;
     names.rewind()?;
@@ -183,17 +182,17 @@ fn unpack_next(output: &mut impl BufRead, folder: &Path) -> Result<(String, (Con
     };
     let size: u64 = size.parse()?;
     let mut content = Hashing::new(output.by_ref().take(size));
-    let mut file = NamedTempFile::new_in(folder)?;
+    let mut file = natron_fs::WholeFile::new_in(folder)?;
     ensure!(io::copy(&mut content, &mut file)? == size, "git cat-file ended within {object}");
     let hash = content.hash();
     output.skip_until(b'\n')?;
 
     // git hands out a file's content without holding it against its id.
     let algorithm = HashAlgorithm::from_digits(object.len()).context("git gave an id of an unknown kind")?;
-    file.rewind()?;
-    let id = algorithm.digest(format!("blob {size}\0").as_bytes().chain(&mut file))?;
+    file.file().rewind()?;
+    let id = algorithm.digest(format!("blob {size}\0").as_bytes().chain(file.file()))?;
     ensure!(id.hex == object, "the object {object} has the wrong content");
-    file.persist(folder.join(format!("{object}-{hash}")))?;
+    file.replace(&folder.join(format!("{object}-{hash}")))?;
     Ok((object.to_owned(), (hash, size)))
 }
 

@@ -1,6 +1,5 @@
 //! A folder of `file_roots` or `pillar_roots` that lies in a git working tree.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -39,7 +38,7 @@ impl Checkout {
         let temporary = tempfile::Builder::new().prefix("ref-").tempdir_in(data_dir);
         let temporary = temporary.with_context(|| format!("cannot write in {}", data_dir.display()))?;
         let copy = temporary.path().join(top.file_name().unwrap_or("top".as_ref()));
-        fs::create_dir(&copy).with_context(|| format!("cannot make {}", copy.display()))?;
+        natron_fs::make_folders(&copy).with_context(|| format!("cannot make {}", copy.display()))?;
         let index = temporary.path().join(".index").display().to_string();
         let aside = || git().env("GIT_INDEX_FILE", &index);
         run(aside().args(["read-tree", &commit]))?;
@@ -68,10 +67,10 @@ impl Checkout {
 /// Links `real` into the copy, unless the commit has something there.
 fn keep(real: &Path, place: &Path) -> std::io::Result<()> {
     // git leaves an empty folder for a submodule.
-    let _ = fs::remove_dir(place);
+    let _ = natron_fs::remove_empty_folder(place);
     if place.exists() || !real.exists() || place.ancestors().any(Path::is_file) {
         return Ok(());
     }
-    fs::create_dir_all(place.parent().unwrap_or(place))?;
-    std::os::unix::fs::symlink(real, place)
+    natron_fs::make_folders(place.parent().unwrap_or(place))?;
+    natron_fs::symlink(real, place)
 }

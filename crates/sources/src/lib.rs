@@ -4,6 +4,7 @@
 //! `layout` decides which commits make up each environment, `blobs` unpacks their files, and `listing` turns a commit
 //! into a manifest. No remote is checked out, so the file system never follows its links. `checkout` previews another
 //! ref of a folder that is a working tree itself.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod blobs;
 mod checkout;

@@ -3,7 +3,6 @@
 mod refs;
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -12,7 +11,6 @@ use anyhow::{Context, Result, anyhow};
 use natron_config::{Common, GitRemote, create_data_dir};
 use natron_model::ContentHash;
 use parking_lot::Mutex;
-use tempfile::NamedTempFile;
 
 pub(crate) use self::refs::Refs;
 use crate::blobs::Blobs;
@@ -149,7 +147,7 @@ impl Repository {
     /// Keeps other threads and processes from changing the copy, until the file is dropped.
     fn lock(&self) -> Result<File> {
         create_data_dir(&self.data_dir)?;
-        let file = fs::create_dir_all(&self.folder).and_then(|()| File::create(self.folder.join("lock")));
+        let file = natron_fs::make_folders(&self.folder).and_then(|()| natron_fs::create(self.folder.join("lock")));
         let locked = file.and_then(|file| file.lock().map(|()| file));
         locked.with_context(|| format!("cannot lock {}", self.folder.display()))
     }
@@ -201,9 +199,9 @@ impl Repository {
         remove_folder(&old)?;
         let swap = || {
             if self.git.folder.exists() {
-                fs::rename(&self.git.folder, &old)?;
+                natron_fs::rename(&self.git.folder, &old)?;
             }
-            fs::rename(&new.folder, &self.git.folder)?;
+            natron_fs::rename(&new.folder, &self.git.folder)?;
             sync_folder(&self.folder)
         };
         swap().with_context(|| format!("cannot write {}", self.git.folder.display()))?;
@@ -252,7 +250,7 @@ impl Repository {
 }
 
 fn remove_folder(folder: &Path) -> Result<()> {
-    match fs::remove_dir_all(folder) {
+    match natron_fs::remove_tree(folder) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot remove {}", folder.display())),
     }
@@ -267,16 +265,11 @@ fn remove_stale_locks(repository: &Path) {
     let entries = walkdir::WalkDir::new(repository).into_iter();
     for entry in entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "objects").flatten() {
         if entry.path().extension().is_some_and(|extension| extension == "lock") {
-            let _ = fs::remove_file(entry.path());
+            let _ = natron_fs::remove_file(entry.path());
         }
     }
 }
 
 fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    sync_folder(folder)
+    natron_fs::write_durably(path, text.as_bytes())
 }

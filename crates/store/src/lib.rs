@@ -4,6 +4,7 @@
 //! All changes are [`Write`]s, and [`Store::commit`] makes any number of them durable at once. `read` and `write`
 //! hold the SQL, which is the same for both databases. `cluster` is what only a shared store has. The tests
 //! are in `tests/fleet/store.rs`, which can start a PostgreSQL server.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod answers;
 mod approvals;

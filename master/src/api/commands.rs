@@ -106,7 +106,7 @@ fn order(user: &User, mut fields: Map) -> Answer<Order> {
     let own_name = format!("{}: ", Job::SIGNATURE.name());
     let mut order = job.map_err(|error| Reply::bad_request(error.to_string().trim_start_matches(&own_name)))?;
     order.call = Call { args, kwargs, ..order.call };
-    typed.restore(&mut order.call, spelling::minion_signatures_for);
+    typed.restore(&mut order.call, natron_catalogue::signatures_for);
     order.target.delimiter = delimiter.unwrap_or(order.target.delimiter);
     Ok(order)
 }

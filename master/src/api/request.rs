@@ -142,7 +142,7 @@ fn restore_spelling(fields: &mut Map, texts: &[Cow<str>]) {
         call.args.push(Value::clone(value));
         typed.positional(position, text);
     }
-    typed.restore(&mut call, if is_for_minions { spelling::minion_signatures_for } else { spelling::signatures_for });
+    typed.restore(&mut call, if is_for_minions { natron_catalogue::signatures_for } else { spelling::signatures_for });
     for ((value, _), restored) in positional.into_iter().zip(call.args) {
         *value = restored;
     }

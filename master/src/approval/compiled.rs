@@ -65,7 +65,9 @@ impl Compilation<'_> {
         let Compilation { master, pinned, report, compile, .. } = self;
         let request = PillarRequest { overrides, ..compile.pillar.clone() };
         let pillar = PillarCompiler::new(master, pinned, report, request).await.ok()?.compile(&grains).await.ok()?;
-        let facts = render::state_facts(&master.config, report, Facts { grains, pillar, opts: compile.opts.clone() });
+        let overridden = compile.overridden.clone().unwrap_or_default();
+        let claimed = Facts { grains, pillar, opts: compile.opts.clone(), overridden };
+        let facts = render::state_facts(&master.config, report, claimed);
         let answers = compile.answers.iter().map(|answer| Answer { grains: None, ..answer.clone() }).collect();
         let work = Work::States { request: compile.request.clone(), moment: compile.moment, answers };
         master.workers.run(pinned.states(master).await.ok()?, facts, work).await.ok()

@@ -10,16 +10,18 @@ mod record;
 mod targets;
 
 use natron_bus::minion::Report;
-use natron_model::{Diagnostic, Diagnostics, MinionId, PillarRequest, Secrets};
+use natron_model::{Diagnostic, Diagnostics, MinionId, PillarRequest};
+use natron_secrets::Secrets;
 use natron_value::{Map, Value};
+
+use crate::Master;
+use crate::pinned::Pinned;
+use crate::render::PillarCompiler;
 
 pub use self::compiled::Compilation;
 pub use self::orders::orders_of_call;
 pub use self::record::{approved_grains, stored, write};
 pub use self::targets::exclude_unapproved;
-use crate::Master;
-use crate::pinned::Pinned;
-use crate::render::PillarCompiler;
 
 /// Finding the grain to blame takes a compile for each one that has changed.
 const MOST_SUSPECTS: usize = 32;

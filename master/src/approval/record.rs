@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use natron_model::{MinionId, Secrets};
+use natron_model::MinionId;
+use natron_secrets::Secrets;
 use natron_store::{Approval, ApprovalWrite, GrainChange, GrainOrder, Store, Write};
 use natron_value::{Map, Value};
 

@@ -2,7 +2,8 @@
 
 use natron_bus::minion::Report;
 use natron_model::target::KnownMinion;
-use natron_model::{Ending, Order, Outcome, Secrets};
+use natron_model::{Ending, Order, Outcome};
+use natron_secrets::Secrets;
 use natron_value::Map;
 
 use crate::Master;
@@ -22,7 +23,7 @@ pub async fn exclude_unapproved(
         return Ok(());
     }
     let mut secrets = known.cloned().unwrap_or_else(|| Secrets::new(&master.config.common.secret_keys));
-    secrets.learn_declared(&order.call, natron_modules::registry().signature(&order.call.function));
+    secrets.learn_declared(&order.call, natron_catalogue::signature(&order.call.function));
     if secrets.redactor().call(&order.call) == order.call {
         return Ok(());
     }

@@ -23,7 +23,7 @@ const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
 /// Makes the folder if it is missing.
 pub fn hand_over(data_dir: &Path, uid: Uid, gid: Gid) -> anyhow::Result<()> {
-    std::fs::create_dir_all(data_dir)?;
+    natron_fs::make_folders(data_dir)?;
     // The folder itself may be a link that root has made to another disk.
     let is_roots = data_dir.symlink_metadata()?.uid() == 0;
     let links = if is_roots { OFlag::empty() } else { OFlag::O_NOFOLLOW };

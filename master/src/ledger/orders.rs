@@ -1,7 +1,8 @@
 //! Starting jobs and stopping them, whichever master delivers them.
 
 use anyhow::bail;
-use natron_model::{Call, Ending, Jid, MinionId, Order, Secrets};
+use natron_model::{Call, Ending, Jid, MinionId, Order};
+use natron_secrets::Secrets;
 use natron_store::{Cancellation, Write};
 use serde::{Deserialize, Serialize};
 

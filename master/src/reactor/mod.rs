@@ -10,19 +10,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use natron_bus::minion::Reply;
-use natron_model::{Call, CallError, CallResult, Chunk, Compiled, Diagnostic, Diagnostics, Order, SaltUrl, glob};
+use natron_inputs::Compiled;
+use natron_model::{Call, CallError, CallResult, Chunk, Diagnostic, Diagnostics, Order, SaltUrl, glob};
 use natron_value::{Map, map};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::loops::{Allowances, Causes, Chain, PER_SECOND};
 use self::reaction::Reaction;
-pub use self::reaction::chunks;
 use crate::Master;
 use crate::access::User;
 use crate::events::Event;
 use crate::render::{OwnWork, ReactorFile};
 use crate::runners::{Caller, Context, MasterHost};
+
+pub use self::reaction::chunks;
 
 /// Who the history says ran a reaction.
 const USER: &str = "Reactor";

@@ -1,6 +1,7 @@
 //! What a rendered reactor SLS asks for.
 
-use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, Order, REDACTED, did_you_mean};
+use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, Order, did_you_mean};
+use natron_secrets::REDACTED;
 use natron_value::{Map, Value};
 
 use super::USER;

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use natron_bus::minion::Reply;
 use natron_fileserver::Snapshot;
-use natron_model::{
-    Answer, CompileRequest, Compiled, Diagnostic, Diagnostics, Facts, Functions, Inputs, LowState, Moment, TextTemplate,
-};
+use natron_inputs::{Compiled, Inputs};
+use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, Functions, LowState, Moment, TextTemplate};
 use natron_render::{DataFile, Renderer};
 use natron_value::Map;
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,6 @@
 use natron_bus::minion::Report;
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{Answer, Diagnostics, Facts, Moment, PillarRequest};
-use natron_python::PillarPython;
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
@@ -83,14 +82,13 @@ pub fn pillar_task(
     master: &Master,
     report: &Report,
     mut request: PillarRequest,
-    overridden: &[&str],
+    overridden: &[String],
 ) -> (Facts, PillarRequest) {
     let mut opts = master.config.common.opts.clone();
     opts.insert("id", report.opts.get("id"));
     opts.insert("__cli", "salt-master");
-    PillarPython::announce(&mut opts, overridden);
     if report.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy) {
         request.pillarenv = request.pillarenv.or(request.saltenv.clone());
     }
-    (Facts { grains: report.grains.clone(), pillar: Map::new(), opts }, request)
+    (Facts { grains: report.grains.clone(), pillar: Map::new(), opts, overridden: overridden.to_vec() }, request)
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
+use natron_catalogue::PillarPlace;
 use natron_config::MasterConfig;
 use natron_fileserver::Snapshot;
-use natron_model::sharing::Reads;
+use natron_inputs::sharing::Reads;
 use natron_model::{Diagnostic, Diagnostics, Facts, FileError};
-use natron_python::PillarPython;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
@@ -198,7 +198,7 @@ impl Worker {
                 }
                 FromWorker::Python => {
                     let states = files.python.clone().unwrap_or_else(|| Ok(Arc::new(Snapshot::overlay(Vec::new()))));
-                    let library = off_thread(move || PillarPython::library(states?.as_ref())).await;
+                    let library = off_thread(move || PillarPlace::python_of(states?.as_ref())).await;
                     local::send(&mut self.input, &library).await?;
                 }
                 FromWorker::Files(request) => {

@@ -6,9 +6,6 @@ use natron_model::{Answer, Call, CallResult, Functions, Returned, Signature};
 use natron_value::Value;
 use parking_lot::Mutex;
 
-/// Their answers can differ from call to call, and depend on no grain that is not in their arguments.
-const MODULES: [&str; 3] = ["cmd", "http", "shadow"];
-
 pub struct RepeatedCalls {
     host: Arc<dyn Functions>,
     /// Each is used once, since a template may well ask for two random passwords with the same command.
@@ -38,7 +35,7 @@ impl Functions for RepeatedCalls {
     }
 
     fn call(&self, call: &Call) -> CallResult {
-        if !call.function.split_once('.').is_some_and(|(module, _)| MODULES.contains(&module)) {
+        if !self.nature(&call.function).varies {
             return self.host.call(call);
         }
         let answer = self.take_earlier(call).unwrap_or_else(|| Answer::ask(self.host.as_ref(), call.clone()));

@@ -1,8 +1,8 @@
 //! Whole results that the master gives to further minions without troubling a worker.
 
 use natron_bus::{decode, encode};
+use natron_inputs::sharing::{Reads, Respondent, ResultCache};
 use natron_model::ContentHash;
-use natron_model::sharing::{Reads, Respondent, Shelf};
 use natron_model::target::Candidate;
 use natron_review::Offline;
 
@@ -11,7 +11,7 @@ use super::{Product, ReviewWork, Task, Work};
 const CAPACITY: usize = 32 << 20;
 
 /// They are held encoded, which is compact and tells their size.
-pub struct Results(Shelf<Box<[u8]>>);
+pub struct Results(ResultCache<Box<[u8]>>);
 
 /// A task, as far as it decides which results are its own.
 pub struct Wish {
@@ -23,7 +23,7 @@ pub struct Wish {
 
 impl Default for Results {
     fn default() -> Results {
-        Results(Shelf::new(CAPACITY))
+        Results(ResultCache::new(CAPACITY))
     }
 }
 

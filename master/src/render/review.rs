@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use natron_model::sharing::{Reads, Renders};
-use natron_model::{Facts, Files, HostAccess, Inputs, Moment, PillarRequest, Secrets};
+use natron_inputs::sharing::{Reads, Renders};
+use natron_inputs::{HostAccess, Inputs};
+use natron_model::{Facts, Files, Moment, PillarRequest};
 use natron_review::{Offline, Problem, Review, Reviewed};
+use natron_secrets::Secrets;
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use natron_bus::encode;
 use natron_bus::minion::Reply;
 use natron_fileserver::Outline;
-use natron_model::sharing::{Renders, Shelf};
+use natron_inputs::sharing::{Renders, ResultCache};
 use natron_model::{
     Answer, Call, CallResult, CompileRequest, ContentHash, Facts, Files, Functions, Layer, MemoryFiles, Moment,
     PillarRequest, Selection,
@@ -143,7 +143,7 @@ fn random_minion(rng: &mut Rng, number: usize) -> Facts {
     );
     let nodegroups = map! { "group" => pick(rng, &["web*", "db*"]) };
     let opts = map! { "id" => id, "flag" => rng.bool(), "nodegroups" => nodegroups };
-    Facts { grains: yaml::load(&grains).unwrap().as_map().unwrap().clone(), pillar: Map::new(), opts }
+    Facts::new(yaml::load(&grains).unwrap().as_map().unwrap().clone(), Map::new(), opts)
 }
 
 /// Answers every call with the minion's id.
@@ -152,6 +152,10 @@ struct Host(Facts);
 impl Functions for Host {
     fn has(&self, _: &str) -> bool {
         true
+    }
+
+    fn signature(&self, _: &str) -> Option<&'static natron_model::Signature> {
+        None
     }
 
     fn call(&self, call: &Call) -> CallResult {
@@ -164,13 +168,13 @@ impl Functions for Host {
 /// A master with one worker.
 struct Master {
     results: Results,
-    renders: Arc<Shelf<Value>>,
+    renders: Arc<ResultCache<Value>>,
     reused_results: usize,
 }
 
 impl Master {
     fn new(capacity: usize) -> Master {
-        Master { results: Results::default(), renders: Arc::new(Shelf::new(capacity)), reused_results: 0 }
+        Master { results: Results::default(), renders: Arc::new(ResultCache::new(capacity)), reused_results: 0 }
     }
 
     fn produce(&mut self, tree: &Tree, facts: &Facts, work: Work) -> Product {
@@ -181,7 +185,7 @@ impl Master {
             self.reused_results += 1;
             return product;
         }
-        let renders = Renders { shelf: self.renders.clone(), tree: task.tree.0[0].1 };
+        let renders = Renders { cache: self.renders.clone(), tree: task.tree.0[0].1 };
         let host = || Arc::new(Host(facts.clone())) as Arc<dyn Functions>;
         let (product, reads) = worker::perform(task, files, host, renders);
         reads.into_iter().zip([wish]).for_each(|(reads, wish)| self.results.offer(wish, reads, &product));
@@ -236,7 +240,7 @@ fn sharing_never_changes_a_result() {
     let (mut compiled, mut results, mut renders) = (0, 0, 0);
     for seed in 0..TREES {
         let rng = &mut Rng::with_seed(seed);
-        // The small shelf fills up and starts afresh on the way.
+        // The small cache fills up and starts afresh on the way.
         let mut master = Master::new(if seed % 3 == 0 { 40_000 } else { 1 << 24 });
         let mut trees = [false, true].map(|is_pillar| Tree::random(rng, is_pillar));
         for visit in 0..VISITS {

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use natron_bus::mine::MineQuery;
 use natron_bus::minion::Reply;
 use natron_bus::{BusError, local};
+use natron_catalogue::PillarPlace;
 use natron_fileserver::{MemoryCache, RemoteFiles};
-use natron_model::sharing::{Reads, Renders, Shelf};
-use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions, HostAccess, Inputs};
-use natron_modules::PillarHost;
-use natron_python::{Library, PillarPython};
+use natron_inputs::sharing::{Reads, Renders, ResultCache};
+use natron_inputs::{HostAccess, Inputs};
+use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions};
+use natron_python::Library;
 use natron_value::Value;
 use nix::sys::resource::{Resource, setrlimit};
 use parking_lot::Mutex;
@@ -41,7 +42,7 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
     let pipes = Arc::new(Mutex::new(Pipes { input, output: std::io::stdout().as_fd().try_clone_to_owned()?.into() }));
     let cache = Arc::new(MemoryCache::default());
     // They must not use up the memory that templates are promised.
-    let shelf = Arc::new(Shelf::new(SHARED_BYTES.min(bytes / 16) as usize));
+    let results = Arc::new(ResultCache::new(SHARED_BYTES.min(bytes / 16) as usize));
     // Consecutive tasks mostly read the same tree, whose manifests are then decoded once.
     let mut trees: Vec<Arc<RemoteFiles>> = Vec::new();
     loop {
@@ -62,7 +63,7 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
             trees.insert(0, files.clone());
             files
         });
-        let renders = Renders { shelf: shelf.clone(), tree: ContentHash::of(&natron_bus::encode(&task.tree)?) };
+        let renders = Renders { cache: results.clone(), tree: ContentHash::of(&natron_bus::encode(&task.tree)?) };
         let facts = task.facts.clone();
         let (product, reads) = perform(task, files.clone(), || pillar_host(&pipes, facts, files), renders);
         let output = &mut pipes.lock().output;
@@ -80,7 +81,7 @@ fn pillar_host(pipes: &Arc<Mutex<Pipes>>, facts: Facts, files: Arc<RemoteFiles>)
     });
     let pipes = pipes.clone();
     let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
-    PillarPython::new(PillarHost::with_mine(facts.clone(), files.clone(), mine), facts, files, load)
+    PillarPlace::new(facts, files, mine, load)
 }
 
 /// Also gives what the product rests on, if it can be shared.

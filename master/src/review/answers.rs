@@ -1,7 +1,8 @@
 //! Recording what minions answer to their templates' host-bound calls.
 
 use natron_bus::minion::Report;
-use natron_model::{Answer, Secrets, Trail};
+use natron_model::Answer;
+use natron_secrets::{Secrets, Trail};
 use natron_store::{Answered, Write};
 use natron_value::Map;
 

@@ -8,21 +8,21 @@ use std::sync::Arc;
 
 use natron_bus::minion::Report;
 use natron_fileserver::Snapshot;
-use natron_model::{
-    Answer, CompileRequest, Diagnostic, Diagnostics, Facts, Layer, MinionId, Moment, Secrets, Selection,
-};
+use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, Layer, MinionId, Moment, Selection};
 use natron_review::diff::{self, DiffReport, Groups, Side};
 use natron_review::{CheckReport, Kind, Offline, Problem, Review, Reviewed, Severity, Tally};
+use natron_secrets::Secrets;
 use natron_value::Map;
 use tokio::task::spawn_blocking;
 
-pub use self::answers::remember;
-pub use self::proposal::Proposal;
 use crate::approval::{self, PillarError};
 use crate::pinned::{PillarTrees, Pinned};
 use crate::render::{self, ReviewResult, ReviewWork};
 use crate::stop::OwnedTask;
 use crate::{Master, ledger};
+
+pub use self::answers::remember;
+pub use self::proposal::Proposal;
 
 /// What to compile, and for whom.
 pub struct Survey {
@@ -196,7 +196,7 @@ impl Subject {
     async fn states(&self, trees: &Snapshots, pillar: Map, describe: bool) -> Reviewed {
         let Report { grains, mut opts } = self.report.clone();
         opts.insert("__cli", "salt-minion");
-        let facts = render::state_facts(&self.master.config, &self.report, Facts { grains, pillar, opts });
+        let facts = render::state_facts(&self.master.config, &self.report, Facts::new(grains, pillar, opts));
         let work = ReviewWork::States(Offline {
             request: CompileRequest::new(self.selection.clone(), Layer::Low),
             answers: self.answers.clone(),

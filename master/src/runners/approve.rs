@@ -1,6 +1,7 @@
 //! `pillar.approve`: believing a minion's changed grains.
 
-use natron_model::{CallError, CallResult, MinionId, Registry, Secrets, arguments};
+use natron_model::{CallError, CallResult, MinionId, Registry, arguments};
+use natron_secrets::Secrets;
 use natron_store::ApprovalWrite;
 use natron_value::{Map, map};
 

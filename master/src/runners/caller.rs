@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use natron_bus::client::ClientReply;
-use natron_model::{Arguments, Call, CallError, CallResult, Ending, Jid, MinionId, Outcome, REDACTED, Secrets};
+use natron_model::{Arguments, Call, CallError, CallResult, Ending, Jid, MinionId, Outcome};
+use natron_secrets::{REDACTED, Secrets};
 use natron_value::{Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;

@@ -1,8 +1,8 @@
 //! Watching and sending events, and reading the mine.
 
 use natron_bus::mine::GetMine;
-use natron_model::pyregex::{Flags, Regex};
 use natron_model::{CallError, CallResult, Registry, Unsupported, arguments, glob};
+use natron_regex::{Flags, Regex};
 use natron_value::{Map, json, map};
 
 use super::Context;

@@ -78,7 +78,7 @@ impl Job {
                 None => call.args.push(argument),
             }
         }
-        typed.restore(&mut call, crate::spelling::minion_signatures_for);
+        typed.restore(&mut call, natron_catalogue::signatures_for);
         call.kwargs.update(&self.kwarg.unwrap_or_default());
         let batch = self.batch.map(|size| size.parse::<BatchSize>()).transpose();
         let rollout = Rollout {

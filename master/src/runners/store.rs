@@ -2,7 +2,8 @@
 
 use anyhow::{Context as _, ensure};
 use natron_config::MasterConfig;
-use natron_model::{Arguments, Call, CallError, CallResult, Registry, Secrets, arguments};
+use natron_model::{Arguments, Call, CallError, CallResult, Registry, arguments};
+use natron_secrets::Secrets;
 use natron_store::{Store, StoreError};
 use natron_value::{Map, Value, map};
 

@@ -10,6 +10,7 @@ use crate::session::Session;
 
 arguments! {
     /// Sends an event to the master. Secrets in it are redacted. Without a master it returns `False`.
+    #[nature(serves_states)]
     struct SendEvent for "event.send" {
         /// The event's tag, such as `myapp/deployed`.
         tag: String,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use natron_compile::explain::{self, DataLayer};
 use natron_config::{Layer, MinionConfig, load_file};
 use natron_model::provenance::{ChangedFile, Provenance, Question};
-use natron_model::{CallError, CallResult, Minion, Registry, arguments, to_data};
+use natron_model::{CallError, CallResult, Minion, Registry, Secrecy, arguments, to_data};
 use natron_value::{Lists, Map, Value};
 
 use crate::profile::Profile;
@@ -17,6 +17,7 @@ const LONGEST_KEY: usize = 1024;
 arguments! {
     /// Shows which file set a pillar key, what it overrode, and the top-file match behind each. For a missing key it
     /// shows the files that were read, near names, and the files that set it for other minions. Secrets are hidden.
+    #[nature(returns_secret(Secrecy::Possible))]
     struct ExplainPillar for "pillar.explain" {
         /// A key, or a path such as `app:port`.
         key: String,

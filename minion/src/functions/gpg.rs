@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use natron_domains::gpg;
 use natron_model::{CallResult, Minion};
-use natron_modules::gpg;
 use natron_value::Value;
 
 use crate::session::Session;

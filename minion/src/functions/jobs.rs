@@ -11,27 +11,32 @@ use crate::session::Session;
 
 arguments! {
     /// Lists the jobs that are running on the minion.
+    #[nature(read_only, controls_jobs)]
     struct Running for "saltutil.running" {}
 
     /// Shows a job if it is running on the minion.
+    #[nature(read_only, controls_jobs)]
     struct FindJob for "saltutil.find_job" {
         /// The job's id.
         jid: String,
     }
 
     /// Ends a job and every command that it started, with SIGKILL.
+    #[nature(controls_jobs)]
     struct KillJob for "saltutil.kill_job" {
         /// The job's id.
         jid: String,
     }
 
     /// Ends a job and every command that it started, with SIGTERM.
+    #[nature(controls_jobs)]
     struct TermJob for "saltutil.term_job" {
         /// The job's id.
         jid: String,
     }
 
     /// Shows the minion's key fingerprint, to compare with `natron-key -f`.
+    #[nature(read_only)]
     struct Finger for "key.finger" {}
 }
 

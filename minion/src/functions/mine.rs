@@ -40,6 +40,7 @@ arguments! {
     struct Flush for "mine.flush" {}
 
     /// Lists the configured `mine_functions` that exist.
+    #[nature(read_only)]
     struct Valid for "mine.valid" {}
 }
 
@@ -92,7 +93,7 @@ impl Definition {
         if let Some(readers) = &readers {
             readers.parse(session.opts().get("nodegroups").and_then(Value::as_map).unwrap_or(&Map::new()))?;
         }
-        let value = session.call(&natron_modules::cmd::as_typed(&call))?.value;
+        let value = session.call(&natron_domains::cmd::functions::as_typed(&call))?.value;
         // Redacting would hand wrong data to other minions' templates without a word.
         if session.job.secrets.lock().redactor().value(&value) != value {
             return Err(CallError::failed("its return holds a secret (see `secret_keys`), which is never stored"));

@@ -1,4 +1,4 @@
-//! All that a job can call: the minion's own functions, the pure ones and the host's.
+//! The minion's own functions, and its policy for all that a job calls.
 
 mod event;
 mod explain;
@@ -12,18 +12,15 @@ pub mod switches;
 mod sync;
 mod sys;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use natron_host::Host;
-use natron_model::{Call, CallError, CallResult, Minion, Registry, Signature};
-use natron_modules::Context;
+use natron_catalogue::resolver::{Found, Place};
+use natron_model::{Call, CallError, CallResult, Minion, Nature, Registry, Returned, Signature};
 use natron_python::{Folder, Library};
 use natron_render::pure_functions;
 use natron_value::{Map, Value};
 
 use crate::session::Session;
-pub use state::runs_states;
 
 /// The functions that need more of the minion than [`Minion`] shows.
 static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
@@ -42,43 +39,34 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     registry
 });
 
-pub fn signature(function: &str) -> Option<&'static Signature> {
-    let own = OWN.signature(function);
-    own.or_else(|| pure_functions().signature(function)).or_else(|| natron_modules::registry().signature(function))
+/// Makes these functions known to the catalogue, and so to the master and to reviews too.
+pub fn add_to_catalogue() {
+    natron_catalogue::add_minion_functions(|| &*OWN);
 }
 
-/// Every function by name, aliases included.
-pub fn signatures() -> BTreeMap<&'static str, &'static Signature> {
-    natron_modules::registry().signatures().chain(pure_functions().signatures()).chain(OWN.signatures()).collect()
-}
-
-/// A function of the tree's `_modules` wins over a built-in one.
-pub fn dispatch(session: &Arc<Session>, call: &Call) -> CallResult {
-    switches::check_inner_call(session, &call.function)?;
-    crate::python::call(session, call)?.map_or_else(|| call_built_in(session, &session.host, call), Ok)
-}
-
-pub fn call_built_in(session: &Arc<Session>, host: &Host, call: &Call) -> CallResult {
-    let function = call.function.as_str();
-    switches::check_enabled(session, function)?;
-    if OWN.signature(function).is_some() {
-        OWN.call(session, call)
-    } else if pure_functions().signature(function).is_some() {
-        call_pure(session, call)
-    } else if natron_modules::registry().signature(function).is_some() {
-        natron_modules::registry().call(&Context { host: host.clone(), minion: session.clone() }, call)
-    } else {
-        Err(CallError::not_available(function, signatures().into_keys()))
+impl Place for Session {
+    fn own_functions() -> &'static Registry<Arc<Session>> {
+        &OWN
     }
-}
 
-fn call_pure(session: &Arc<Session>, call: &Call) -> CallResult {
-    let module = call.function.split('.').next().unwrap_or_default();
-    let mut call = call.clone();
-    let session = if module == "pillar" { with_asked_pillar(session, &mut call)? } else { session.clone() };
-    let reads_pillar = matches!(module, "pillar" | "config" | "match" | "slsutil" | "jinja" | "defaults" | "log");
-    let pillar = if reads_pillar { session.pillar()? } else { Map::new() };
-    pure_functions().call(&session.inputs(pillar), &call)
+    fn admit(&self, function: &str) -> CallResult<()> {
+        switches::check_inner_call(self, function)
+    }
+
+    fn admit_built_in(&self, function: &str, _: &Found) -> CallResult<()> {
+        switches::check_enabled(self, function)
+    }
+
+    fn call_in_tree(self: &Arc<Self>, call: &Call, is_built_in: bool) -> CallResult<Option<Returned>> {
+        crate::python::call(self, call, is_built_in)
+    }
+
+    fn call_pure(self: &Arc<Self>, call: &Call, nature: &Nature) -> CallResult {
+        let mut call = call.clone();
+        let session = if nature.chooses_pillar { with_asked_pillar(self, &mut call)? } else { self.clone() };
+        let pillar = if nature.reads_pillar { session.pillar()? } else { Map::new() };
+        pure_functions().call(&session.inputs(pillar), &call)
+    }
 }
 
 /// Takes the arguments that choose a pillar out of `call`, and gives a session that has that pillar.
@@ -96,25 +84,25 @@ fn with_asked_pillar(session: &Arc<Session>, call: &mut Call) -> CallResult<Arc<
 /// Whether a function only reads the daemon's memory, so that it needs no process, journal or master.
 pub fn is_instant(function: &str, synced: &Library) -> bool {
     let has_modules = synced.has_any(Folder::Modules);
-    let instant = match function.split_once('.') {
-        Some(("test", name)) => ["ping", "echo", "true", "false", "arg", "version"].contains(&name),
-        Some(("grains", name)) => ["get", "item", "items", "ls", "has_value", "equals"].contains(&name),
-        Some(("sys", _)) => !has_modules && !synced.has_any(Folder::States),
-        _ => false,
+    let Some(signature) = natron_catalogue::signature(function) else {
+        // All that there is to do is to say that it is missing.
+        return !has_modules;
     };
-    (instant && !synced.may_define(Folder::Modules, function)) || (signature(function).is_none() && !has_modules)
+    let may_start_python = signature.nature.lists_functions && (has_modules || synced.has_any(Folder::States));
+    signature.nature.instant && !may_start_python && !synced.may_define(Folder::Modules, function)
 }
 
 /// Refuses a keyword that looks like a slip for a known one, even where the function would take any keyword.
 /// An operator who types `tset=True` must not get a real run.
 pub fn check_typed_call(call: &Call) -> CallResult<()> {
-    let Some(signature) = signature(&call.function) else { return Ok(()) };
+    let Some(signature) = natron_catalogue::signature(&call.function) else { return Ok(()) };
     // `state.single` checks its keywords against those of the state function.
     let is_slip = |name: &str| natron_model::nearest(name, signature.keywords()).is_some();
-    signature.bind(&call.args, &call.kwargs)?.refuse_unknown(|key| is_slip(&key.name) && !runs_states(&call.function))
+    signature.bind(&call.args, &call.kwargs)?.refuse_unknown(|key| is_slip(&key.name) && !signature.nature.runs_states)
 }
 
 /// Every function, and under the name `state.*` the options that the state functions share.
 pub fn documented_signatures() -> impl Iterator<Item = (&'static str, &'static Signature)> {
-    signatures().into_iter().chain([(state::OPTIONS.name(), state::OPTIONS)])
+    add_to_catalogue();
+    natron_catalogue::signatures().into_iter().chain([(state::OPTIONS.name(), state::OPTIONS)])
 }

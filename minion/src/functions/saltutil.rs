@@ -8,6 +8,7 @@ use crate::session::Session;
 
 arguments! {
     /// Collects the grains again, from the host, `_grains` and the `grains` file, and sends them to the master.
+    #[nature(changes_grains)]
     struct RefreshGrains for "saltutil.refresh_grains" {
         /// Has no effect: every job gets fresh pillar.
         _refresh_pillar: bool = true,
@@ -16,6 +17,7 @@ arguments! {
     }
 
     /// Makes the daemon take up the `schedule` and `mine_functions` in pillar. Jobs always get fresh pillar anyway.
+    #[nature(allowed_in_blackout, changes_grains)]
     struct RefreshPillar for "saltutil.refresh_pillar" | "saltutil.pillar_refresh" {
         /// Has no effect.
         _wait: bool = false,
@@ -26,6 +28,7 @@ arguments! {
     }
 
     /// Loads the tree's Python anew for the rest of this job. Every job starts by doing so.
+    #[nature(changes_grains)]
     struct RefreshModules for "saltutil.refresh_modules" {}
 }
 

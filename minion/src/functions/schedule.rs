@@ -12,6 +12,7 @@ use crate::session::Session;
 arguments! {
     /// Lists the jobs that the daemon has scheduled. Without a daemon, lists those of the config and the pillar.
     #[unsupported(offline)]
+    #[nature(read_only)]
     struct List for "schedule.list" | "schedule.list_" {
         _show_all: Unsupported,
         /// Whether to include the jobs that are not enabled.

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use natron_model::{CallResult, Registry, Rest, Signature, arguments, glob};
-use natron_modules::NEEDED_PROGRAMS;
 use natron_python::Folder;
 use natron_value::{Map, Value};
 
@@ -12,42 +11,49 @@ use crate::session::Session;
 
 arguments! {
     /// Documents execution functions.
+    #[nature(read_only, instant, lists_functions)]
     struct Doc for "sys.doc" {
         /// Modules, functions or globs. Without any, all functions.
         names: Rest<String>,
     }
 
     /// Documents state functions.
+    #[nature(read_only, instant, lists_functions)]
     struct StateDoc for "sys.state_doc" {
         /// Modules, functions or globs. Without any, all state functions.
         names: Rest<String>,
     }
 
     /// Lists execution functions.
+    #[nature(read_only, instant, lists_functions, is_plumbing)]
     struct ListFunctions for "sys.list_functions" {
         /// Modules, functions or globs. Without any, all functions.
         names: Rest<String>,
     }
 
     /// Lists state functions.
+    #[nature(read_only, instant, lists_functions)]
     struct ListStateFunctions for "sys.list_state_functions" {
         /// Modules, functions or globs. Without any, all state functions.
         names: Rest<String>,
     }
 
     /// Lists execution modules.
+    #[nature(read_only, instant, lists_functions)]
     struct ListModules for "sys.list_modules" {
         /// Modules or globs. Without any, all modules.
         names: Rest<String>,
     }
 
     /// Lists state modules.
+    #[nature(read_only, instant, lists_functions)]
     struct ListStateModules for "sys.list_state_modules" {
         /// Modules or globs. Without any, all state modules.
         names: Rest<String>,
     }
 
     /// Loads the tree's Python anew for the rest of this job. Every job starts by doing so.
+    #[nature(instant, lists_functions)]
     struct ReloadModules for "sys.reload_modules" {}
 }
 
@@ -71,15 +77,14 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
 }
 
 fn functions(session: &Arc<Session>, patterns: &Rest<String>) -> CallResult<Selected> {
-    let mut built_in = super::signatures();
-    for (module, _) in NEEDED_PROGRAMS.iter().filter(|(_, program)| session.host.which(program).is_none()) {
-        built_in.retain(|function, _| function.split('.').next() != Some(module));
-    }
+    let is_installed = |program| session.host.which(program).is_some();
+    let mut built_in = natron_catalogue::signatures();
+    built_in.retain(|_, signature| signature.nature.program.is_none_or(is_installed));
     select(session, Folder::Modules, built_in, &patterns.0)
 }
 
 fn states(session: &Arc<Session>, patterns: &Rest<String>) -> CallResult<Selected> {
-    select(session, Folder::States, natron_states::signatures().collect(), &patterns.0)
+    select(session, Folder::States, natron_domains::library().states().collect(), &patterns.0)
 }
 
 fn select(

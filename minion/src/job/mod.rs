@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use natron_bus::minion::Errand;
-use natron_model::{Call, Jid, Secrets, Trail};
+use natron_model::{Call, Jid};
 use natron_python::Python;
+use natron_secrets::{Secrets, Trail};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -53,7 +54,7 @@ impl Job {
         let first_secrets = move || {
             let (call, profile, settings, given) = sources;
             let mut secrets = no_secrets_yet(&profile, &settings);
-            secrets.learn_declared(&call, crate::functions::signature(&call.function));
+            secrets.learn_declared(&call, natron_catalogue::signature(&call.function));
             // The patterns are no secrets, and the grains are more than the config says.
             let mut config = profile.opts.clone();
             config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));

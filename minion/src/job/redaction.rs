@@ -1,11 +1,10 @@
 //! Taking the secrets out of what leaves a job, and remembering them for the day when they are the old ones.
 
-use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use natron_model::{PastSecrets, Secrets};
+use natron_secrets::{PastSecrets, Secrets};
 use natron_value::Value;
 
 use super::Job;
@@ -39,8 +38,7 @@ impl Job {
 
 /// Adds `secrets` to the file, and gives all that it then holds. Jobs that run at once take turns.
 fn remember(path: &Path, secrets: &Secrets) -> io::Result<PastSecrets> {
-    let mut file: File =
-        OpenOptions::new().read(true).write(true).create(!secrets.is_empty()).mode(0o600).open(path)?;
+    let mut file = natron_fs::open_private(path, !secrets.is_empty())?;
     file.lock()?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;

@@ -3,14 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use natron_bus::mine::MineQuery;
+use natron_catalogue::PillarPlace;
 use natron_config::MinionConfig;
+use natron_inputs::{Compiled, HostAccess, Inputs};
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
-    Call, CallError, CompileRequest, Compiled, Diagnostics, Facts, FileError, Files, Functions, HostAccess, Inputs,
-    Moment, PillarRequest,
+    Call, CallError, CompileRequest, Diagnostics, Facts, FileError, Files, Functions, Moment, PillarRequest,
 };
-use natron_modules::PillarHost;
-use natron_python::PillarPython;
 use natron_sources::{Release, Source, TreeKind};
 use natron_value::Map;
 use parking_lot::Mutex;
@@ -37,22 +36,19 @@ impl LocalMaster {
     }
 
     fn pillar_inputs(&self, mut facts: Facts) -> Result<Arc<Inputs>, FileError> {
-        let on_host = natron_modules::registry().signatures().map(|(name, _)| name);
         let states = Source::states_may_hold(&self.config.common, "_modules").then(|| self.files()).transpose();
-        let overridden = states.and_then(|states| PillarPython::overridden(states.as_deref(), &facts.opts, on_host));
+        let overridden = states.and_then(|states| PillarPlace::overridden(states.as_deref(), &facts.opts));
         // A state tree that cannot be read takes pillar down with it only where states would be built on that pillar.
         let is_for_states = self.trees.lock().release.expects_both();
-        let overridden = overridden.or_else(|error| if is_for_states { Err(error) } else { Ok(Vec::new()) })?;
-        PillarPython::announce(&mut facts.opts, &overridden);
+        facts.overridden = overridden.or_else(|error| if is_for_states { Err(error) } else { Ok(Vec::new()) })?;
         let files = self.snapshot(TreeKind::Pillar)?;
         let (mine, known) = (LocalMine::new(&self.config.common.data_dir), facts.clone());
         let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));
         let mine =
             Box::new(move |call: &Call| mine.get(&MineQuery::of(call)?, known.grains.clone(), &known.opts, no_pillar));
-        let host = PillarHost::with_mine(facts.clone(), files.clone(), mine);
         let this = self.clone();
-        let load = Box::new(move || PillarPython::library(this.files()?.as_ref()));
-        let host = HostAccess::Live(PillarPython::new(host, facts.clone(), files.clone(), load));
+        let load = Box::new(move || PillarPlace::python_of(this.files()?.as_ref()));
+        let host = HostAccess::Live(PillarPlace::new(facts.clone(), files.clone(), mine, load));
         Ok(Inputs::new(files, facts, host, Moment::now()))
     }
 

@@ -1,7 +1,7 @@
 //! The mine without a master: one file, with only this minion's entries.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use natron_bus::mine::{MineChange, MineEntry, MineQuery};
@@ -38,7 +38,7 @@ impl LocalMine {
     pub fn change(&self, change: MineChange) -> CallResult<()> {
         let write = || -> io::Result<()> {
             self.folder.parent().map_or(Ok(()), natron_config::create_data_dir)?;
-            std::fs::create_dir_all(&self.folder)?;
+            natron_fs::make_folders(&self.folder)?;
             let lock = File::open(&self.folder)?;
             lock.lock()?;
             let entries = match change {
@@ -51,10 +51,7 @@ impl LocalMine {
                 }
                 MineChange::Delete(name) => self.read()?.into_iter().filter(|entry| entry.name != name).collect(),
             };
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&natron_bus::encode(&entries).map_err(io::Error::other)?)?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(self.path()).map(drop)?)
+            natron_fs::write_durably(&self.path(), &natron_bus::encode(&entries).map_err(io::Error::other)?)
         };
         write().map_err(|error| self.error(&error))
     }

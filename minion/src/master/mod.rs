@@ -6,10 +6,9 @@ mod remote;
 
 use std::sync::Arc;
 
+use natron_inputs::Compiled;
 use natron_model::provenance::{Provenance, Question};
-use natron_model::{
-    CompileRequest, Compiled, Diagnostics, Facts, FileEntry, FileError, Files, Functions, PillarRequest,
-};
+use natron_model::{CompileRequest, Diagnostics, Facts, FileEntry, FileError, Files, Functions, PillarRequest};
 use natron_value::Map;
 
 pub use local::LocalMaster;

@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use natron_bus::minion::{Compile, Reply, Request};
 use natron_fileserver::{DiskCache, RemoteFiles};
+use natron_inputs::Compiled;
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
-    Answer, CompileRequest, Compiled, Diagnostic, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Moment,
+    Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Moment,
     PillarRequest,
 };
 use natron_value::Map;
@@ -114,14 +115,20 @@ impl Master for RemoteMaster {
 
     fn compile(
         &self,
-        Facts { grains, opts, .. }: Facts,
+        Facts { grains, opts, overridden, .. }: Facts,
         pillar: &PillarRequest,
         request: &CompileRequest,
         host: Arc<dyn Functions>,
     ) -> Result<Compiled, Diagnostics> {
-        let (request, pillar, opts) = (request.clone(), pillar.clone(), crate::profile::for_master(opts));
-        let mut compile =
-            Box::new(Compile { request, pillar, opts, grains, moment: Moment::now(), answers: Vec::new() });
+        let mut compile = Box::new(Compile {
+            request: request.clone(),
+            pillar: pillar.clone(),
+            opts: crate::profile::for_master(opts),
+            grains,
+            moment: Moment::now(),
+            answers: Vec::new(),
+            overridden: Some(overridden),
+        });
         loop {
             match self.line.ask(Request::Compile(compile.clone())) {
                 Reply::Compiled(compiled) => return Ok(compiled),

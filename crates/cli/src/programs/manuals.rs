@@ -1,6 +1,5 @@
 //! Man pages and shell completions, made from the definitions of the arguments.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::Context;
@@ -54,8 +53,8 @@ fn man_page(command: &Command) -> std::io::Result<Vec<u8>> {
 }
 
 fn save(path: &Path, content: &[u8]) -> anyhow::Result<()> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder.and_then(|()| fs::write(path, content)).with_context(|| format!("cannot write {}", path.display()))
+    let folder = path.parent().map_or(Ok(()), natron_fs::make_folders);
+    folder.and_then(|()| natron_fs::write(path, content)).with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[cfg(test)]
@@ -66,7 +65,7 @@ mod tests {
     fn every_visible_flag_is_in_the_man_page_and_in_each_completion() {
         let share = tempfile::tempdir().unwrap();
         write(share.path()).unwrap();
-        let read = |file: String| fs::read_to_string(share.path().join(file)).unwrap();
+        let read = |file: String| std::fs::read_to_string(share.path().join(file)).unwrap();
         for (name, program) in names::all() {
             let texts = [
                 read(format!("man/man1/{name}.1")).replace("\\-", "-"),

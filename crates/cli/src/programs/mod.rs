@@ -57,10 +57,7 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     }
     match program {
         Program::Client => client::run(parse(arguments)),
-        Program::Master => {
-            natron_master::spelling::learn_minion_signatures(natron_minion::signatures_for);
-            daemons::master(parse(arguments))
-        }
+        Program::Master => daemons::master(parse(arguments)),
         Program::Minion => daemons::minion(parse(arguments)),
         Program::Call => call::run(parse(arguments)),
         Program::Key => key::run(parse(arguments)),
@@ -72,7 +69,7 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
 /// Runs a process that a daemon started from its own executable.
 fn helper(name: &str, log_level: &str, work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<Exit> {
     // `ps` would otherwise call it "exe".
-    let _ = std::fs::write("/proc/self/comm", name);
+    let _ = natron_fs::write("/proc/self/comm", name);
     crate::logging::start(log_level)?;
     work().map(|()| Exit::Succeeded)
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use natron_inputs::Inputs;
 use natron_model::provenance::{FileRead, Provenance, Question};
-use natron_model::{Diagnostics, Inputs, PillarRequest};
+use natron_model::{Diagnostics, PillarRequest};
 use natron_value::Map;
 
 use super::{DataLayer, elsewhere, values};

@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
+use natron_model::nearest;
 use natron_model::provenance::{Effect, Provenance, Question, Route, Setting, Source};
-use natron_model::{REDACTED, Redactor, Secrets, nearest};
+use natron_secrets::{REDACTED, Redactor, Secrets};
 use natron_value::{Map, Origin, Value};
 
 const MOST_NEAR_NAMES: usize = 5;

@@ -1,8 +1,9 @@
 //! What the snapshots of the programs' output do not reach: merging options, and chains through `prereq`.
 
+use natron_inputs::Compiled;
 use natron_model::plan::{Plan, Reason};
 use natron_model::provenance::{Effect, Question};
-use natron_model::{CompileRequest, Compiled, Layer, PillarRequest, Selection};
+use natron_model::{CompileRequest, Layer, PillarRequest, Selection};
 use natron_value::{Map, map};
 
 use super::{inputs, inputs_with};

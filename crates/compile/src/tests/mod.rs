@@ -8,9 +8,8 @@ mod top;
 
 use std::sync::Arc;
 
-use natron_model::{
-    CompileRequest, Compiled, Diagnostics, Facts, HostAccess, Inputs, Layer, LowState, MemoryFiles, Moment, Selection,
-};
+use natron_inputs::{Compiled, HostAccess, Inputs};
+use natron_model::{CompileRequest, Diagnostics, Facts, Layer, LowState, MemoryFiles, Moment, Selection};
 use natron_value::Map;
 
 fn inputs<P: AsRef<str>, T: AsRef<str>>(files: &[(P, T)]) -> Arc<Inputs> {

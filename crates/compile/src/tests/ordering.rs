@@ -1,4 +1,5 @@
-use natron_model::{CompileRequest, Compiled, Layer, LowState, RequisiteKind, Selection};
+use natron_inputs::Compiled;
+use natron_model::{CompileRequest, Layer, LowState, RequisiteKind, Selection};
 
 use super::{compile, ids, inputs, targets};
 

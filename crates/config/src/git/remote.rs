@@ -87,7 +87,7 @@ impl GitRemote {
         let logins = [self.login.clone(), self.proxy.as_deref().and_then(|proxy| split_login(proxy).1)];
         // A token may stand in the user's place.
         let secrets = logins.into_iter().flatten().map(|(user, word)| if word.is_empty() { user } else { word });
-        let hide = |text: String, secret: String| text.replace(&secret, natron_model::REDACTED);
+        let hide = |text: String, secret: String| text.replace(&secret, natron_secrets::REDACTED);
         secrets.filter(|secret| !secret.is_empty()).fold(text.to_owned(), hide)
     }
 }

@@ -6,6 +6,7 @@
 mod change;
 mod draft;
 mod edit;
+mod fingerprint;
 mod hash;
 pub mod lines;
 mod place;

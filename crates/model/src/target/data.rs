@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
+use natron_regex::{Error, Flags, Regex};
 use natron_value::{Map, Value};
 
 use super::any;
 use crate::glob;
-use crate::pyregex::{Error, Flags, Regex};
 
 const MOST_DELIMITERS: usize = 32;
 

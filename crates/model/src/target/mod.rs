@@ -5,16 +5,14 @@ mod data;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 use ipnet::IpNet;
+use natron_regex::{Flags, Regex};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use self::data::DataPattern;
-use crate::pyregex::{self, Flags, Regex};
-use crate::{Inputs, Scope, did_you_mean, glob, ip};
+use crate::{did_you_mean, glob, ip};
 
 /// Salt's `tgt_type`, and the `match:` of a top file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -109,20 +107,6 @@ impl Candidate for KnownMinion {
     }
 }
 
-impl Candidate for Arc<Inputs> {
-    fn id(&self) -> String {
-        self.get(Scope::Opts, "id").as_ref().map(Value::to_string).unwrap_or_default()
-    }
-
-    fn grains(&self) -> Map {
-        self.all(Scope::Grains)
-    }
-
-    fn pillar(&self) -> Map {
-        self.all(Scope::Pillar)
-    }
-}
-
 /// A parsed target, to be tried on any number of minions.
 #[derive(Debug)]
 pub struct Matcher(Test);
@@ -158,7 +142,7 @@ impl Matcher {
     }
 
     /// Fails if a regular expression gives up.
-    pub fn try_matches(&self, minion: &dyn Candidate) -> Result<bool, pyregex::Error> {
+    pub fn try_matches(&self, minion: &dyn Candidate) -> Result<bool, natron_regex::Error> {
         self.0.matches(minion)
     }
 
@@ -198,7 +182,7 @@ impl Test {
         })
     }
 
-    fn matches(&self, minion: &dyn Candidate) -> Result<bool, pyregex::Error> {
+    fn matches(&self, minion: &dyn Candidate) -> Result<bool, natron_regex::Error> {
         match self {
             Test::Glob(pattern) => Ok(glob::matches(pattern, &minion.id())),
             Test::List(ids) => Ok(ids.contains(&minion.id())),
@@ -250,7 +234,7 @@ impl Test {
 /// `Iterator::any` for a test that can fail.
 fn any<T>(
     items: impl IntoIterator<Item = T>,
-    test: impl FnMut(T) -> Result<bool, pyregex::Error>,
-) -> Result<bool, pyregex::Error> {
+    test: impl FnMut(T) -> Result<bool, natron_regex::Error>,
+) -> Result<bool, natron_regex::Error> {
     items.into_iter().map(test).find(|outcome| *outcome != Ok(false)).unwrap_or(Ok(false))
 }

@@ -9,6 +9,7 @@ use super::pillar::is_set;
 arguments! {
     /// Returns a setting from the first place that has it: the configuration, the grains, the pillar, then the
     /// pillar's `master` key.
+    #[nature(read_only, reads_pillar, has_lookup_default)]
     struct Get for "config.get" {
         /// A key, or a path such as `app:port`.
         key: String,
@@ -29,6 +30,7 @@ arguments! {
     }
 
     /// Returns a top-level setting, searching as `config.get` does.
+    #[nature(read_only, reads_pillar, is_plumbing)]
     struct Setting for "config.option" {
         /// The setting's name.
         value: String,
@@ -49,6 +51,7 @@ arguments! {
     }
 
     /// Returns a top-level setting, joining the lists or mappings that the configuration and the pillar hold for it.
+    #[nature(read_only, reads_pillar)]
     struct Merge for "config.merge" {
         /// The setting's name.
         value: String,
@@ -63,21 +66,25 @@ arguments! {
     }
 
     /// Returns the minion's configuration.
+    #[nature(read_only, reads_pillar)]
     struct Items for "config.items" {}
 
     /// Returns the settings whose names start with a prefix and a dot.
+    #[nature(read_only, reads_pillar)]
     struct DotVals for "config.dot_vals" {
         /// The prefix, such as `mysql`.
         value: String,
     }
 
     /// Returns the backup mode in force.
+    #[nature(read_only, reads_pillar)]
     struct BackupMode for "config.backup_mode" {
         /// A mode that overrides the `backup_mode` setting.
         backup: String = "",
     }
 
     /// Writes a file mode as four digits.
+    #[nature(read_only, reads_pillar)]
     struct ManageMode for "config.manage_mode" {
         /// A mode such as `644`.
         mode: Option<String>,

@@ -7,6 +7,7 @@ use super::Context;
 
 arguments! {
     /// Returns one grain.
+    #[nature(read_only, instant, has_lookup_default)]
     struct Get for "grains.get" | "grains.fetch" {
         /// The grain's name, or a path such as `ip4_interfaces:eth0:0`.
         key: String,
@@ -19,6 +20,7 @@ arguments! {
     }
 
     /// Returns the named grains as a mapping.
+    #[nature(read_only, instant)]
     struct Item for "grains.item" {
         /// Names or paths.
         keys: Rest<String>,
@@ -31,21 +33,25 @@ arguments! {
     }
 
     /// Returns all grains.
+    #[nature(read_only, instant)]
     struct Items for "grains.items" {
         /// Whether to hide host names and the serial number.
         sanitize: bool = false,
     }
 
     /// Lists the names of all grains, sorted.
+    #[nature(read_only, instant)]
     struct Names for "grains.ls" {}
 
     /// Tells whether a grain exists, even with an empty value.
+    #[nature(read_only, instant)]
     struct HasValue for "grains.has_value" {
         /// A name or an `a:b` path.
         key: String,
     }
 
     /// Tells whether a grain prints the same as a value.
+    #[nature(read_only, instant)]
     struct Equals for "grains.equals" {
         /// A name or an `a:b` path.
         key: String,
@@ -54,6 +60,7 @@ arguments! {
     }
 
     /// Picks the entry of a table whose key matches a grain.
+    #[nature(read_only, carries_undefined)]
     struct FilterBy for "grains.filter_by" {
         /// The table. Its keys may be globs, and the first match wins.
         lookup_dict: Map,

@@ -11,6 +11,7 @@ use super::Context;
 
 arguments! {
     /// Returns the digest of a text, in hexadecimal.
+    #[nature(read_only, encodes_text)]
     struct AnyDigest for "hashutil.digest" {
         /// The text.
         instr: Data,
@@ -19,36 +20,42 @@ arguments! {
     }
 
     /// Returns the MD5 digest of a text.
+    #[nature(read_only, encodes_text)]
     struct Md5 for "hashutil.md5_digest" {
         /// The text.
         instr: Data,
     }
 
     /// Returns the SHA-256 digest of a text.
+    #[nature(read_only, encodes_text)]
     struct Sha256 for "hashutil.sha256_digest" {
         /// The text.
         instr: Data,
     }
 
     /// Returns the SHA-512 digest of a text.
+    #[nature(read_only, encodes_text)]
     struct Sha512 for "hashutil.sha512_digest" {
         /// The text.
         instr: Data,
     }
 
     /// Encodes a text as one line of base64.
+    #[nature(read_only, encodes_text)]
     struct Encode for "hashutil.base64_b64encode" {
         /// The text.
         instr: Data,
     }
 
     /// Encodes a text as base64, in lines of 76 characters.
+    #[nature(read_only, encodes_text)]
     struct EncodeLines for "hashutil.base64_encodestring" {
         /// The text.
         instr: Data,
     }
 
     /// Decodes base64.
+    #[nature(read_only, encodes_text)]
     struct Decode for "hashutil.base64_b64decode" | "hashutil.base64_decodestring" {
         /// The base64 text. Line breaks are skipped.
         instr: Data,
@@ -56,6 +63,7 @@ arguments! {
 
     /// Returns the HMAC-SHA256 of a message, in hexadecimal.
     #[secret(shared_secret)]
+    #[nature(read_only, encodes_text)]
     struct Sign for "hashutil.hmac_compute" {
         /// The message.
         string: Data,
@@ -65,6 +73,7 @@ arguments! {
 
     /// Tells whether a message has an HMAC-SHA256 signature.
     #[secret(shared_secret)]
+    #[nature(read_only, encodes_text)]
     struct Verify for "hashutil.hmac_signature" {
         /// The message.
         string: Data,
@@ -76,6 +85,7 @@ arguments! {
 
     /// Tells whether a message has the signature that GitHub sends with a webhook.
     #[secret(shared_secret)]
+    #[nature(read_only, encodes_text)]
     struct VerifyGithub for "hashutil.github_signature" {
         /// The message.
         string: Data,

@@ -12,7 +12,7 @@ fn write(inputs: &Context, log: Logger, message: &Value) {
     inputs.keep_private();
     let Some(text) = pillar_secrets::hold_message(log, message.to_string()) else { return };
     let mut secrets = inputs.no_secrets_yet();
-    secrets.learn_facts(inputs);
+    inputs.teach(&mut secrets);
     secrets.learn_arguments(&map! { "message" => message });
     inputs.follow_trail(&mut secrets);
     log(&secrets.redactor().text(&text));
@@ -22,12 +22,14 @@ macro_rules! levels {
     ($($(#[doc = $doc:literal])* $name:ident for $($function:literal)|+ => $level:ident;)*) => {
         arguments! {$(
             $(#[doc = $doc])*
+            #[nature(read_only, reads_pillar, carries_undefined)]
             struct $name for $($function)|+ {
                 /// What to write.
                 message: Value,
             }
         )*}
 
+        #[expect(clippy::disallowed_macros, reason = "`write` keeps the render private")]
         pub fn register(registry: &mut Registry<Context>) {$(
             registry.add(|inputs, $name { message }| {
                 if tracing::enabled!(Level::$level) {

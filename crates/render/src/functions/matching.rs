@@ -12,13 +12,13 @@ macro_rules! matchers {
     (ids { $($(#[doc = $id_doc:literal])* $id:ident for $id_name:literal;)* }
      data { $($(#[doc = $data_doc:literal])* $data:ident for $data_name:literal;)* }) => {
         arguments! {
-            $($(#[doc = $id_doc])* struct $id for $id_name {
+            $($(#[doc = $id_doc])* #[nature(read_only, reads_pillar)] struct $id for $id_name {
                 /// The target.
                 tgt: OneOrMany<String>,
                 /// An id to try in place of this minion's.
                 minion_id: Option<String>,
             })*
-            $($(#[doc = $data_doc])* struct $data for $data_name {
+            $($(#[doc = $data_doc])* #[nature(read_only, reads_pillar)] struct $data for $data_name {
                 /// A path and a pattern, such as `app:tier:gold`.
                 tgt: String,
                 /// What separates the steps of the path.
@@ -60,12 +60,14 @@ matchers! {
 
 arguments! {
     /// Tells whether the minion has an address, or one within a network.
+    #[nature(read_only, reads_pillar)]
     struct Ipcidr for "match.ipcidr" {
         /// An address, or a network such as `192.0.2.0/24`.
         tgt: String,
     }
 
     /// Picks the first entry of a table whose key is a target that matches the minion.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct FilterBy for "match.filter_by" {
         /// The table.
         lookup: Map,
@@ -82,6 +84,7 @@ arguments! {
     }
 
     /// Lists the keys of a table under which a target matches the minion, or returns `None`.
+    #[nature(read_only, reads_pillar)]
     struct SearchBy for "match.search_by" {
         /// A mapping from names to lists of targets.
         lookup: Map,
@@ -92,6 +95,7 @@ arguments! {
     }
 
     /// Returns the value after the first target that matches the minion, or else the last argument.
+    #[nature(read_only, reads_pillar)]
     struct IfElse for "match.ifelse" {
         /// Pairs of a target or boolean and a value, then the value for all other minions.
         args: Rest<Value>,

@@ -7,6 +7,7 @@ use super::Context;
 
 arguments! {
     /// Merges one mapping into another, in place, and returns it.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct Update for "slsutil.update" {
         /// The mapping to change.
         dest: Map,
@@ -19,6 +20,7 @@ arguments! {
     }
 
     /// Returns the merge of two mappings.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct Merge for "slsutil.merge" {
         /// The first mapping.
         obj_a: Map,
@@ -33,6 +35,7 @@ arguments! {
     }
 
     /// Returns the merge of a list of mappings.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct MergeAll for "slsutil.merge_all" {
         /// The mappings. Later values win.
         lst: Vec<Map>,
@@ -45,6 +48,7 @@ arguments! {
     }
 
     /// Merges one mapping into another at every depth, and returns the result.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct DefaultsMerge for "defaults.merge" {
         /// The mapping to merge into.
         dest: Value,
@@ -59,6 +63,7 @@ arguments! {
     }
 
     /// Lays the same defaults under each value of a mapping, and returns the result.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct DefaultsUpdate for "defaults.update" {
         /// A mapping of mappings.
         dest: Value,
@@ -73,6 +78,7 @@ arguments! {
     }
 
     /// Returns a copy that shares nothing with the original.
+    #[nature(read_only, reads_pillar, carries_undefined)]
     struct DeepCopy for "defaults.deepcopy" {
         /// The value to copy.
         source: Value,

@@ -19,7 +19,8 @@ mod tree;
 
 use std::sync::{Arc, LazyLock};
 
-use natron_model::{CallError, CallResult, Inputs, Registry};
+use natron_inputs::Inputs;
+use natron_model::{CallError, CallResult, Registry};
 
 pub(crate) type Context = Arc<Inputs>;
 

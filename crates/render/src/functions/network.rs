@@ -10,6 +10,7 @@ use super::{Context, check_size};
 
 arguments! {
     /// Tells whether an address is in a network. A network with host bits set contains nothing.
+    #[nature(read_only)]
     struct InSubnet for "network.ip_in_subnet" {
         /// An address, or a list of which any may be in the network.
         ip_addr: OneOrMany<Address>,
@@ -18,6 +19,7 @@ arguments! {
     }
 
     /// Returns the network that an address is in, with its prefix length.
+    #[nature(read_only)]
     struct CalcNet for "network.calc_net" {
         /// An address, with or without a prefix length.
         ip_addr: String,
@@ -26,48 +28,56 @@ arguments! {
     }
 
     /// Returns a network's address, netmask and broadcast address.
+    #[nature(read_only)]
     struct ConvertCidr for "network.convert_cidr" {
         /// A network such as `192.0.2.0/24`.
         cidr: Network,
     }
 
     /// Tells whether an address is set aside for private or special use.
+    #[nature(read_only)]
     struct IsPrivate for "network.is_private" {
         /// The address.
         ip_addr: Address,
     }
 
     /// Tells whether an address is a loopback address.
+    #[nature(read_only)]
     struct IsLoopback for "network.is_loopback" {
         /// The address.
         ip_addr: Address,
     }
 
     /// Returns the name of an address's PTR record.
+    #[nature(read_only)]
     struct ReverseIp for "network.reverse_ip" {
         /// The address.
         ip_addr: Address,
     }
 
     /// Lists every address of a network.
+    #[nature(read_only)]
     struct List for "netaddress.list_cidr_ips" {
         /// A network such as `192.0.2.0/24`.
         cidr: Network,
     }
 
     /// Lists every address of a network, with IPv4 addresses mapped to IPv6.
+    #[nature(read_only)]
     struct ListAsIpv6 for "netaddress.list_cidr_ips_ipv6" {
         /// A network such as `192.0.2.0/24`.
         cidr: Network,
     }
 
     /// Returns a network's netmask.
+    #[nature(read_only)]
     struct Netmask for "netaddress.cidr_netmask" {
         /// A network such as `192.0.2.0/24`.
         cidr: Network,
     }
 
     /// Returns a network's broadcast address.
+    #[nature(read_only)]
     struct Broadcast for "netaddress.cidr_broadcast" {
         /// A network such as `192.0.2.0/24`.
         cidr: Network,

@@ -6,24 +6,28 @@ use super::Context;
 
 arguments! {
     /// Returns a path up to its last slash.
+    #[nature(read_only)]
     struct Dirname for "file.dirname" {
         /// The path.
         path: String,
     }
 
     /// Returns what follows a path's last slash.
+    #[nature(read_only)]
     struct Basename for "file.basename" {
         /// The path.
         path: String,
     }
 
     /// Joins parts of a path with slashes. An absolute part discards those before it.
+    #[nature(read_only)]
     struct Join for "file.join" {
         /// The parts.
         parts: Rest<String>,
     }
 
     /// Removes `.`, `..` and repeated slashes from a path, without looking at the disk.
+    #[nature(read_only)]
     struct Normpath for "file.normpath" {
         /// The path.
         path: String,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use natron_model::{Call, CallError, CallResult, FromArgument, Given, Registry, Rest, Scope, arguments};
+use natron_model::{Call, CallError, CallResult, FromArgument, Given, Registry, Rest, Scope, Secrecy, arguments};
 use natron_value::{Lists, Map, Value};
 
 use super::Context;
@@ -15,6 +15,7 @@ macro_rules! listings {
         arguments! {$(
             $(#[doc = $doc])*
             #[unsupported(pillar_enc)]
+            #[nature(read_only, reads_pillar, chooses_pillar, returns_secret(Secrecy::Possible))]
             struct $name for $($function)|+ {
                 /// Only these keys or paths.
                 keys: Rest<String>,
@@ -49,6 +50,7 @@ listings! {
 
 arguments! {
     /// Returns one value of the pillar.
+    #[nature(read_only, reads_pillar, chooses_pillar, returns_secret(Secrecy::Possible), has_lookup_default)]
     struct Get for "pillar.get" | "pillar.fetch" {
         /// A key, or a path such as `app:servers:0`.
         key: String,
@@ -69,6 +71,7 @@ arguments! {
     }
 
     /// Returns the named values of the pillar as a mapping.
+    #[nature(read_only, reads_pillar, chooses_pillar, returns_secret(Secrecy::Possible))]
     struct Item for "pillar.item" {
         /// Keys or paths.
         keys: Rest<String>,
@@ -85,6 +88,7 @@ arguments! {
     }
 
     /// Returns the pillar, or one of its top-level values.
+    #[nature(read_only, reads_pillar, chooses_pillar, returns_secret(Secrecy::Possible))]
     struct Raw for "pillar.raw" {
         /// A top-level key. One that does not exist gives an empty mapping.
         key: Option<String>,
@@ -93,6 +97,7 @@ arguments! {
     }
 
     /// Lists the keys of a mapping in the pillar.
+    #[nature(read_only, reads_pillar, chooses_pillar, returns_secret(Secrecy::Possible))]
     struct Keys for "pillar.keys" {
         /// The mapping's key or path.
         key: String,
@@ -103,6 +108,7 @@ arguments! {
     }
 
     /// Picks the entry of a table whose key matches a pillar value.
+    #[nature(read_only, reads_pillar, chooses_pillar, returns_secret(Secrecy::Possible), carries_undefined)]
     struct FilterBy for "pillar.filter_by" {
         /// The table. Its keys may be globs, and the first match wins.
         lookup_dict: Map,

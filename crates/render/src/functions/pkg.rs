@@ -6,6 +6,7 @@ use super::Context;
 
 arguments! {
     /// Compares two package versions, and returns -1, 0 or 1 as the first is older, the same or newer.
+    #[nature(read_only)]
     struct VersionCmp for "pkg.version_cmp" {
         /// The first version.
         pkg1: String,

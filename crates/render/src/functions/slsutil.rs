@@ -9,6 +9,7 @@ const WIDEST_INDENT: usize = 256;
 
 arguments! {
     /// Writes data as YAML, JSON or TOML.
+    #[nature(read_only, reads_pillar)]
     struct Serialize for "slsutil.serialize" {
         /// `yaml`, `json` or `toml`.
         serializer: String,
@@ -20,6 +21,7 @@ arguments! {
     }
 
     #[unsupported(default_style, canonical, line_break, encoding, explicit_end, version, tags)]
+    #[nature(read_only, reads_pillar)]
     struct YamlOptions for "slsutil.serialize" {
         default_flow_style: Option<bool>,
         allow_unicode: bool = false,
@@ -29,6 +31,7 @@ arguments! {
         explicit_start: bool = false,
     }
 
+    #[nature(read_only, reads_pillar)]
     struct JsonOptions for "slsutil.serialize" {
         indent: Option<usize>,
         sort_keys: bool = false,
@@ -36,9 +39,11 @@ arguments! {
         separators: Option<Vec<String>>,
     }
 
+    #[nature(read_only, reads_pillar)]
     struct TomlOptions for "slsutil.serialize" {}
 
     /// Reads YAML, JSON or TOML.
+    #[nature(read_only, reads_pillar)]
     struct Deserialize for "slsutil.deserialize" {
         /// `yaml`, `json` or `toml`.
         serializer: String,
@@ -47,6 +52,7 @@ arguments! {
     }
 
     /// Returns one of two values, as a third is true or not.
+    #[nature(read_only, reads_pillar)]
     struct BoolStr for "slsutil.boolstr" {
         /// The value to test.
         value: Value,
@@ -57,6 +63,7 @@ arguments! {
     }
 
     /// Returns a boxed comment that warns against editing a managed file.
+    #[nature(read_only, reads_pillar)]
     struct Banner for "slsutil.banner" {
         /// The width of the box.
         width: usize = 72,

@@ -8,6 +8,7 @@ use crate::Renderer;
 
 arguments! {
     /// Renders a file or a text as an SLS would be, and returns the result.
+    #[nature(reads_pillar)]
     struct Render for "slsutil.renderer" {
         /// A `salt://` URL or a local path.
         path: Option<String>,
@@ -20,6 +21,7 @@ arguments! {
     }
 
     /// Returns a variable that a template such as `map.jinja` sets.
+    #[nature(reads_pillar)]
     struct LoadMap for "jinja.load_map" {
         /// The template's path in the tree.
         path: String,
@@ -28,12 +30,14 @@ arguments! {
     }
 
     /// Returns what the tag `import_yaml` gives for a file.
+    #[nature(reads_pillar)]
     struct ImportYaml for "jinja.import_yaml" {
         /// The file's path in the tree.
         path: String,
     }
 
     /// Returns what the tag `import_json` gives for a file.
+    #[nature(reads_pillar)]
     struct ImportJson for "jinja.import_json" {
         /// The file's path in the tree.
         path: String,

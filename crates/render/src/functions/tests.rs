@@ -1,12 +1,14 @@
 //! What the recorded cases cannot show: limits, refusals, and calls that go to the host.
 
-use natron_model::{Call, CallError, Facts, HostAccess, Inputs, MemoryFiles, Moment};
+use natron_inputs::{HostAccess, Inputs};
+use natron_model::{Call, CallError, Facts, MemoryFiles, Moment};
 use natron_value::{Value, map};
 
 use super::*;
 
 pub fn inputs() -> Context {
     let facts = Facts {
+        overridden: Vec::new(),
         grains: map! { "id" => "web1", "os_family" => "Debian" },
         pillar: map! { "role" => "web", "password" => "sdb://vault/db" },
         opts: map! { "id" => "web1", "pillarenv" => "base", "vault" => map! { "driver" => "vault" } },

@@ -10,15 +10,18 @@ use super::{Context, paths};
 
 arguments! {
     /// Lists the environments of the state tree.
+    #[nature(read_only)]
     struct Environments for "cp.envs" {}
 
     /// Lists every SLS by its dotted name.
+    #[nature(read_only)]
     struct ListStates for "cp.list_states" {
         /// The environment. It defaults to the minion's `saltenv`, or `base`.
         saltenv: Option<String>,
     }
 
     /// Lists the files of the state tree.
+    #[nature(read_only)]
     struct ListFiles for "cp.list_master" {
         /// The environment. It defaults to the minion's `saltenv`, or `base`.
         saltenv: Option<String>,
@@ -27,6 +30,7 @@ arguments! {
     }
 
     /// Lists the folders of the state tree.
+    #[nature(read_only)]
     struct ListFolders for "cp.list_master_dirs" {
         /// The environment. It defaults to the minion's `saltenv`, or `base`.
         saltenv: Option<String>,
@@ -35,6 +39,7 @@ arguments! {
     }
 
     /// Returns the symbolic links of the state tree, with their targets.
+    #[nature(read_only)]
     struct ListLinks for "cp.list_master_symlinks" {
         /// The environment. It defaults to the minion's `saltenv`, or `base`.
         saltenv: Option<String>,
@@ -43,6 +48,7 @@ arguments! {
     }
 
     /// Returns the text of a file, or `False` if the state tree has no such file.
+    #[nature(read_only, returns_file_text)]
     struct FileText for "cp.get_file_str" {
         /// A `salt://` address, or a path on the minion.
         path: String,
@@ -51,6 +57,7 @@ arguments! {
     }
 
     /// Tells whether the state tree has a file.
+    #[nature(read_only, reads_pillar)]
     struct FileExists for "slsutil.file_exists" {
         /// A path from the root of the tree.
         path: String,
@@ -59,6 +66,7 @@ arguments! {
     }
 
     /// Tells whether the state tree has a folder.
+    #[nature(read_only, reads_pillar)]
     struct FolderExists for "slsutil.dir_exists" {
         /// A path from the root of the tree.
         path: String,
@@ -67,6 +75,7 @@ arguments! {
     }
 
     /// Tells whether the state tree has a file or a folder.
+    #[nature(read_only, reads_pillar)]
     struct PathExists for "slsutil.path_exists" {
         /// A path from the root of the tree.
         path: String,
@@ -75,6 +84,7 @@ arguments! {
     }
 
     /// Returns the path of the nearest file of some name, in a folder of the state tree or above it.
+    #[nature(read_only, reads_pillar)]
     struct FindUp for "slsutil.findup" {
         /// The folder to start in, such as `tpldir`.
         startpath: Option<String>,
@@ -85,6 +95,7 @@ arguments! {
     }
 
     /// Returns a value from a formula's `defaults.yaml` or `defaults.json`.
+    #[nature(reads_pillar, carries_undefined)]
     struct DefaultsGet for "defaults.get" {
         /// The formula's folder, then the path within the file: `nginx:server:port`.
         key: String,

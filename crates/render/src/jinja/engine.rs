@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use foldhash::HashMap;
 use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
-use natron_model::{ContentHash, Diagnostic, Trail};
+use natron_model::{ContentHash, Diagnostic};
+use natron_secrets::Trail;
 use natron_value::{Origin, Value as Data};
 use parking_lot::Mutex;
 

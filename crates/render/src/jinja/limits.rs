@@ -97,6 +97,7 @@ pub fn metered<T>(state: &mut State, operation: impl FnOnce(&mut State) -> Resul
 }
 
 /// The memory of its own that a process holds. `process` is its name under `/proc`.
+#[expect(clippy::disallowed_methods, reason = "a render that this stops is kept private")]
 pub fn resident_mib(process: &str) -> Option<usize> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.split_whitespace().next()?;

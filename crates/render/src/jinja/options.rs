@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use minijinja::syntax::SyntaxConfig;
-use natron_model::{Diagnostic, Inputs, Scope};
+use natron_inputs::Inputs;
+use natron_model::{Diagnostic, Scope};
 use natron_value::{Map, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

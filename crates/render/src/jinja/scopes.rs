@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use minijinja::Value;
-use natron_model::{Inputs, Scope};
+use natron_inputs::Inputs;
+use natron_model::Scope;
 use parking_lot::Mutex;
 
 use super::python::Dict;

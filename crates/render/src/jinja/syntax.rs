@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use natron_model::{ContentHash, Diagnostic, Inputs, SaltUrl};
+use natron_inputs::Inputs;
+use natron_model::{ContentHash, Diagnostic, SaltUrl};
 use natron_value::Origin;
 use regex::Regex;
 

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use natron_model::{Answer, Call, Facts, HostAccess, Inputs, MemoryFiles, Moment, TextTemplate};
+use natron_inputs::{HostAccess, Inputs};
+use natron_model::{Answer, Call, Facts, MemoryFiles, Moment, TextTemplate};
 use natron_value::{Map, Value, map, yaml};
 
 use super::lower::lower;
@@ -10,6 +11,7 @@ use crate::{DataFile, Renderer};
 fn renderer_with(files: &[(&str, &str)], answers: Vec<Answer>) -> Renderer {
     let data = |text| yaml::load(text).unwrap().as_map().unwrap().clone();
     let facts = Facts {
+        overridden: Vec::new(),
         grains: data("{os: Debian, os_family: Debian, claim: '{{ 6 * 7 }}'}"),
         pillar: data("{web: {port: 80}, users: [ann]}"),
         opts: Map::new(),

@@ -2,7 +2,8 @@
 
 use minijinja::value::ValueKind;
 use minijinja::{State, Value};
-use natron_model::{Inputs, Secrets, Trail, looks_random};
+use natron_inputs::Inputs;
+use natron_secrets::{Secrets, Trail, looks_random};
 
 use super::error::Result;
 use super::python::{Seq, print};

@@ -19,7 +19,7 @@ pub fn register(registry: &mut Registry<Context>) {
 
 fn format(inputs: &Context, Format { date, format }: Format) -> CallResult<String> {
     let time = match &date {
-        None => inputs.now().to_zoned_datetime(TimeZone::system()),
+        None => inputs.now().to_zoned_datetime(local_zone()),
         Some(date) => read(date, inputs.now()).ok_or_else(|| {
             let forms = "seconds since 1970, a date such as 2024-02-29 12:30, now, today, yesterday or tomorrow";
             CallError::failed(format!("{} is not a date; give {forms}", date.repr()))
@@ -37,7 +37,7 @@ fn read(date: &Value, now: Timestamp) -> Option<ZonedDateTime> {
     if let Some(seconds) = date.as_number().or_else(|| date.as_str()?.trim().parse().ok()) {
         let since_1970 = jiff::SignedDuration::try_from_secs_f64((seconds * 1e6).round() / 1e6).ok()?;
         let rounded = Timestamp::from_duration(since_1970).ok()?.round(jiff::Unit::Microsecond).ok()?;
-        return Some(rounded.to_zoned_datetime(TimeZone::system()));
+        return Some(rounded.to_zoned_datetime(local_zone()));
     }
     let now = now.to_zoned_datetime(TimeZone::UTC);
     match date.as_str()?.trim() {
@@ -50,4 +50,9 @@ fn read(date: &Value, now: Timestamp) -> Option<ZonedDateTime> {
             written.to_zoned_datetime(TimeZone::UTC).ok()
         }
     }
+}
+
+#[expect(clippy::disallowed_methods, reason = "each caller has asked for the time, which keeps the render private")]
+fn local_zone() -> TimeZone {
+    TimeZone::system()
 }

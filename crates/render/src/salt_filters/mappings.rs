@@ -39,6 +39,7 @@ editors! {
 }
 
 arguments! {
+    #[nature(carries_undefined, has_lookup_default)]
     struct Traverse for "traverse" { data: Value, key: Value, default: Value = (), delimiter: String = ":" }
     struct CompareDicts for "compare_dicts" { old: Option<Map>, new: Option<Map> }
     struct ToEntries for "to_entries" { data: Value }

@@ -16,7 +16,8 @@ mod text;
 
 use std::sync::{Arc, LazyLock};
 
-use natron_model::{FromArgument, Inputs, Registry};
+use natron_inputs::Inputs;
+use natron_model::{FromArgument, Registry};
 use natron_value::Value;
 
 use crate::functions::Context;

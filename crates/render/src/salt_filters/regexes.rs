@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use natron_model::pyregex::{self, Captures, Flags, Regex};
 use natron_model::{CallResult, OneOrMany, Registry, arguments, glob};
+use natron_regex::{Captures, Flags, Regex};
 use natron_value::Value;
 
 use super::Context;
@@ -30,7 +30,7 @@ arguments! {
 
 pub fn register(registry: &mut Registry<Context>) {
     registry
-        .add(|_, Escape { value }| Ok(pyregex::escape(&value)))
+        .add(|_, Escape { value }| Ok(natron_regex::escape(&value)))
         .add(|_, Search { txt, rgx, ignorecase, multiline }| {
             Ok(compiled(rgx, ignorecase, multiline)?.search(&txt)?.as_ref().map(groups))
         })

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use natron_model::{Chunk, ContentHash, Diagnostic, FileEntry, Inputs, LowState, Trail};
+use natron_inputs::Inputs;
+use natron_model::{Chunk, ContentHash, Diagnostic, FileEntry, LowState};
 use natron_render::Renderer;
+use natron_secrets::Trail;
 use natron_value::{Map, Origin, Value};
 use serde::{Deserialize, Serialize};
 

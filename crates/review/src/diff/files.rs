@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use natron_model::{ContentHash, Files, REDACTED, Redactor};
-use natron_modules::text::unified_diff_lines;
+use natron_domains::support::text::unified_diff_lines;
+use natron_model::{ContentHash, Files};
+use natron_secrets::{REDACTED, Redactor};
 
 use super::desired::{Content, Desired, File};
 use super::{Change, FileChange};

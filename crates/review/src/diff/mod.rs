@@ -8,13 +8,15 @@ mod files;
 mod groups;
 mod states;
 
-use natron_model::{Files, MinionId, Secrets};
+use natron_model::{Files, MinionId};
+use natron_secrets::Secrets;
 use natron_value::{Origin, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::{CheckReport, Kind, Minions, Problem, Reviewed, Severity};
+
 pub use self::desired::Desired;
 pub use self::groups::{Groups, ID_PLACEHOLDER};
-use crate::{CheckReport, Kind, Minions, Problem, Reviewed, Severity};
 
 /// What `fleet.diff` returns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

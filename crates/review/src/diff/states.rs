@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use natron_model::{REDACTED, Redactor};
+use natron_secrets::{REDACTED, Redactor};
 use natron_value::{Map, Value, map};
 
 use super::desired::State;

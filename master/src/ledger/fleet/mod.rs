@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use natron_bus::minion::{FromMaster, Report};
 use natron_bus::{PublicKey, Sender};
 use natron_config::MasterConfig;
-use natron_model::{MinionId, Secrets};
+use natron_model::MinionId;
+use natron_secrets::Secrets;
 use natron_store::{ApprovalWrite, MinionRecord, Session, Store, StoreError, Write};
 use natron_value::Map;
 

@@ -4,9 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use natron_model::{Jid, MinionId, Order};
 
-/// The functions that show and end other jobs, and so must never wait for them.
-const JOB_CONTROL: [&str; 4] = ["saltutil.running", "saltutil.find_job", "saltutil.kill_job", "saltutil.term_job"];
-
 /// How a job stands to the older ones of its minions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Queueing {
@@ -25,7 +22,7 @@ impl Queueing {
         let function = order.call.function.as_str();
         let is_state_run = applies_states(function);
         match order.rollout.deliver_within {
-            _ if JOB_CONTROL.contains(&function) => Queueing::Never,
+            _ if natron_catalogue::nature(function).controls_jobs => Queueing::Never,
             Some(_) => Queueing::Held { holds_up_state_runs: is_state_run && order.rollout.batch.is_none() },
             None if is_state_run => Queueing::StateRun,
             None => Queueing::Never,
@@ -38,8 +35,8 @@ impl Queueing {
 }
 
 pub fn applies_states(function: &str) -> bool {
-    let name = function.strip_prefix("state.");
-    matches!(name, Some("apply" | "highstate" | "top" | "sls" | "sls_id" | "single" | "low" | "high"))
+    let nature = natron_catalogue::nature(function);
+    nature.runs_states && !nature.is_dry_run
 }
 
 /// The held jobs that have yet to end on each minion, whichever master delivers them.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use natron_bus::client::{ClientReply, Update};
 use natron_bus::minion::{FromMaster, Offer};
-use natron_model::{Call, Jid, MinionId, Order, Outcome, Secrets};
+use natron_model::{Call, Jid, MinionId, Order, Outcome};
+use natron_secrets::Secrets;
 use natron_store::{Store, Write};
 
 use super::backlog::{Backlog, Queueing};

@@ -17,18 +17,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 use natron_bus::minion::FromMaster;
 use natron_config::MasterConfig;
-use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome, Secrets};
+use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome};
+use natron_secrets::Secrets;
 use natron_store::{ApprovalWrite, Cluster, JobRecord, Standing, Store, StoreError, Write};
 
 use self::backlog::Backlog;
-pub use self::backlog::applies_states;
 use self::delivery::{Absence, Aftermath, Delivery};
-pub use self::follower::Follower;
 use self::job::Job;
-pub use self::job::StepSecrets;
-pub use self::own::{OwnJobs, end_own_jobs, is_own};
 use super::{Batch, Fleet, later};
 use crate::pinned::Pinned;
+
+pub use self::backlog::applies_states;
+pub use self::follower::Follower;
+pub use self::job::StepSecrets;
+pub use self::own::{OwnJobs, end_own_jobs, is_own};
 
 /// Who a job is for.
 #[derive(Default)]
@@ -169,8 +171,7 @@ impl Jobs {
 
     fn redact(&self, call: &Call, known: Option<Secrets>) -> Call {
         let mut secrets = known.unwrap_or_else(|| Secrets::new(&self.secret_keys));
-        let pure = || natron_render::pure_functions().signature(&call.function);
-        secrets.learn_declared(call, natron_modules::registry().signature(&call.function).or_else(pure));
+        secrets.learn_declared(call, natron_catalogue::signature(&call.function));
         secrets.redactor().call(call)
     }
 

@@ -4,11 +4,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use natron_bus::minion::{Reply, Report};
+use natron_catalogue::{Place, resolver};
+use natron_engine::Executor;
 use natron_fileserver::Snapshot;
 use natron_host::Host;
+use natron_inputs::{HostAccess, Inputs};
 use natron_model::{
-    Call, CallError, CallResult, Diagnostic, Diagnostics, Facts, Files, Functions, HostAccess, Inputs, Minion,
-    MinionId, Moment, PillarRequest, SALT_VERSION, Signature, TextTemplate,
+    Call, CallError, CallResult, Diagnostic, Diagnostics, Facts, Files, Functions, Minion, MinionId, Moment, Nature,
+    PillarRequest, Registry, SALT_VERSION, Signature, TextTemplate,
 };
 use natron_render::pure_functions;
 use natron_value::{Map, Value, map};
@@ -77,7 +80,7 @@ impl MasterHost {
 
         let report = Report { grains: grains.clone(), opts };
         let pillar = pillar.map(|overrides| context.compile_pillar(&pinned, &report, overrides)).transpose()?;
-        let facts = Facts { grains: report.grains, pillar: pillar.unwrap_or_default(), opts: report.opts };
+        let facts = Facts::new(report.grains, pillar.unwrap_or_default(), report.opts);
         let snapshot = context.runtime.block_on(pinned.states(master))?;
         let machine = if jid.is_some() { context.caller.stop.machine.clone() } else { Host::new() };
         Ok(Arc::new_cyclic(|this| MasterHost {
@@ -92,11 +95,6 @@ impl MasterHost {
 
     pub fn render_work(&self, work: &OwnWork) -> Result<Reply, Diagnostics> {
         self.context.master.workers.run_own(&self.snapshot, &self.facts, work, self, &self.context)
-    }
-
-    pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
-        let all = FUNCTIONS.signatures().chain(pure_functions().signatures());
-        all.chain(natron_modules::registry().signatures()).map(|(name, _)| name)
     }
 }
 
@@ -121,35 +119,47 @@ impl Context {
     }
 }
 
+impl Place for MasterHost {
+    const LOCATION: &'static str = " on the master";
+
+    fn own_functions() -> &'static Registry<Arc<MasterHost>> {
+        &FUNCTIONS
+    }
+
+    /// Setting a grain would write to the config of a minion on the same machine.
+    fn offers(nature: &Nature) -> bool {
+        !nature.changes_grains
+    }
+
+    fn call_pure(self: &Arc<Self>, call: &Call, _: &Nature) -> CallResult {
+        let host = HostAccess::Live(self.clone());
+        let inputs = Inputs::new(self.snapshot.clone(), self.facts.clone(), host, Moment::now());
+        pure_functions().call(&inputs, call)
+    }
+}
+
+impl Executor for MasterHost {
+    fn call_on(&self, host: &Host, call: &Call) -> CallResult {
+        let this = self.this.upgrade().ok_or_else(|| CallError::failed("the run has ended"))?;
+        resolver::call(&this, host, call)
+    }
+}
+
 impl Functions for MasterHost {
     fn has(&self, function: &str) -> bool {
         self.signature(function).is_some()
     }
 
-    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
-        natron_modules::private_files::is_text_of_one(call, result, &self.facts.opts)
-    }
-
     fn call(&self, call: &Call) -> CallResult {
-        let (function, host_bound) = (call.function.as_str(), natron_modules::registry());
-        let this = self.this.upgrade().ok_or_else(|| CallError::failed("the run has ended"))?;
-        if FUNCTIONS.signature(function).is_some() {
-            FUNCTIONS.call(self, call)
-        } else if pure_functions().signature(function).is_some() {
-            let inputs = Inputs::new(self.snapshot.clone(), self.facts.clone(), HostAccess::Live(this), Moment::now());
-            pure_functions().call(&inputs, call)
-        } else if self.has(function) {
-            host_bound.call(&natron_modules::Context { host: self.machine.clone(), minion: this }, call)
-        } else {
-            let hint = natron_model::did_you_mean(function, MasterHost::function_names().filter(|name| self.has(name)));
-            Err(CallError::NotAvailable(format!("'{function}' is not available on the master.{hint}")))
-        }
+        self.call_on(&self.machine, call)
     }
 
     fn signature(&self, function: &str) -> Option<&'static Signature> {
-        // Setting a grain would write to the config of a minion on the same machine.
-        let host_bound = || natron_modules::registry().signature(function).filter(|_| !function.starts_with("grains."));
-        FUNCTIONS.signature(function).or_else(|| pure_functions().signature(function)).or_else(host_bound)
+        resolver::signature::<MasterHost>(function)
+    }
+
+    fn tells_secret(&self, call: &Call, result: &Value) -> bool {
+        natron_catalogue::is_private_text(call, result, &self.facts.opts)
     }
 }
 

@@ -7,16 +7,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use natron_bus::minion::Reply;
+use natron_engine::RunOptions;
+use natron_inputs::Compiled;
 use natron_model::{
-    Call, CallResult, CompileRequest, Compiled, Diagnostic, Diagnostics, Jid, Layer, LowState, Minion, OneOrMany,
-    Outcome, Registry, Returned, Selection, Unsupported, arguments,
+    Call, CallResult, CompileRequest, Diagnostic, Diagnostics, Jid, Layer, LowState, Minion, OneOrMany, Outcome,
+    Registry, Returned, Selection, Unsupported, arguments,
 };
-use natron_states::RunOptions;
 use natron_value::{Map, Value, map};
 
-pub use self::host::{Identity, MasterHost};
 use super::Context;
 use crate::render::OwnWork;
+
+pub use self::host::{Identity, MasterHost};
 
 arguments! {
     /// Runs SLS on the master. Their `salt.state` and `salt.function` states send jobs to minions, in order.
@@ -132,7 +134,7 @@ fn compile(
     opts.retain(|_, value| !value.is_null());
     let host = MasterHost::new(context, &opts, Some(args.pillar.clone().unwrap_or_default()))?;
     match host.render_work(&OwnWork::States(CompileRequest { wants_trail: true, ..request }))? {
-        Reply::Compiled(compiled) => Ok((host, context.caller.secrets.lock().learn_compiled(compiled))),
+        Reply::Compiled(compiled) => Ok((host, compiled.teach(&mut context.caller.secrets.lock()))),
         _ => Err(Diagnostic::new("the render worker gave something other than states").into()),
     }
 }
@@ -157,8 +159,9 @@ fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
             caller.remark(&format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
         })),
     };
-    let (machine, minion): (_, Arc<dyn Minion>) = (host.machine.clone(), host);
-    let report = natron_states::run(low, &machine, &minion, &options);
+    let library = natron_domains::library();
+    let report =
+        natron_engine::Runner { library, host: &host.machine, executor: host.as_ref(), options: &options }.run(low);
     let retcode = (!report.succeeded() || report.results.is_empty()).into();
     Outcome::returned(report.into_value(), retcode)
 }

@@ -1,7 +1,7 @@
 //! The execution functions that only the master has. The `salt.*` states are built on them.
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use natron_model::{
@@ -75,13 +75,13 @@ arguments! {
     }
 }
 
-pub(super) static FUNCTIONS: LazyLock<Registry<MasterHost>> = LazyLock::new(|| {
+pub(super) static FUNCTIONS: LazyLock<Registry<Arc<MasterHost>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     registry.add(cmd).add(runner).add(wait_for_event).add(send).add(list_functions);
     registry
 });
 
-fn cmd(host: &MasterHost, Cmd { arguments, by_reference, keywords }: Cmd) -> CallResult<Map> {
+fn cmd(host: &Arc<MasterHost>, Cmd { arguments, by_reference, keywords }: Cmd) -> CallResult<Map> {
     let bound = Job::SIGNATURE.bind(&arguments.0, &keywords.0)?;
     bound.refuse_unknown(|_| true)?;
     let (mut job, caller) = (Job::from_bound(bound)?, &host.context.caller);
@@ -106,7 +106,7 @@ fn cmd(host: &MasterHost, Cmd { arguments, by_reference, keywords }: Cmd) -> Cal
     Ok(entries.collect())
 }
 
-fn runner(host: &MasterHost, args: Runner) -> CallResult<Value> {
+fn runner(host: &Arc<MasterHost>, args: Runner) -> CallResult<Value> {
     let mut context = host.context.fork();
     context.caller.depth += 1;
     if context.caller.depth > DEEPEST {
@@ -128,7 +128,7 @@ fn runner(host: &MasterHost, args: Runner) -> CallResult<Value> {
     })
 }
 
-fn wait_for_event(host: &MasterHost, args: WaitForEvent) -> CallResult<Vec<Value>> {
+fn wait_for_event(host: &Arc<MasterHost>, args: WaitForEvent) -> CallResult<Vec<Value>> {
     let WaitForEvent { tag, senders: mut missing, key, timeout } = args;
     let (context, remark) = (&host.context, format!("  waiting for {tag}"));
     let mut events = context.master.events.subscribe("salt.wait_for_event", move |other| glob::matches(&tag, other));
@@ -150,12 +150,12 @@ fn wait_for_event(host: &MasterHost, args: WaitForEvent) -> CallResult<Vec<Value
     Ok(seen)
 }
 
-fn send(host: &MasterHost, Send { tag, data, more: Keywords(mut all) }: Send) -> CallResult<bool> {
+fn send(host: &Arc<MasterHost>, Send { tag, data, more: Keywords(mut all) }: Send) -> CallResult<bool> {
     all.update(&data.unwrap_or_default());
     host.context.publish(&tag, map! { "id" => host.opts().get("id"), "tag" => &tag, "data" => all }).map(|()| true)
 }
 
-fn list_functions(host: &MasterHost, ListFunctions { prefixes: Rest(prefixes) }: ListFunctions) -> CallResult<Value> {
+fn list_functions(_: &Arc<MasterHost>, ListFunctions { prefixes: Rest(prefixes) }: ListFunctions) -> CallResult<Value> {
     let is_asked = |name: &str| prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix));
-    Ok(MasterHost::function_names().filter(|name| is_asked(name) && natron_model::Functions::has(host, name)).collect())
+    Ok(natron_catalogue::resolver::names::<MasterHost>().filter(|name| is_asked(name)).collect())
 }

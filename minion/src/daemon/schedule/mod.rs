@@ -171,7 +171,7 @@ impl Daemon {
         let known = self.scheduler.plan.lock().secrets.clone();
         let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
-        secrets.learn_declared(call, crate::functions::signature(&call.function));
+        secrets.learn_declared(call, natron_catalogue::signature(&call.function));
         let shown = secrets.redactor().call(call);
         self.start_errand(Errand { schedule, call: shown, is_recorded }, call.clone(), known, max_running);
     }

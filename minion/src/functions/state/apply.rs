@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use natron_engine::{RunOptions, Runner};
+use natron_inputs::Compiled;
 use natron_model::{
-    Arguments, CallError, CallResult, CompileRequest, Compiled, FileEntry, Keywords, Layer, LowState, Minion, Registry,
-    Returned, SaltUrl, Secrets, Selection, arguments, nearest,
+    Arguments, CallError, CallResult, CompileRequest, FileEntry, Keywords, Layer, LowState, Minion, Registry, Returned,
+    SaltUrl, Selection, arguments, nearest,
 };
-use natron_states::RunOptions;
+use natron_secrets::Secrets;
 use natron_value::{Map, Value, map};
 
-use super::disabled;
 use super::options::{Names, Run, RunArguments, is_set, named_sls};
 use super::settings::StateSettings;
+use super::{OPTIONS, disabled};
 use crate::functions::switches;
 use crate::overrides::Overrides;
 use crate::run_lock::RunLock;
@@ -20,6 +22,7 @@ use crate::session::Session;
 
 arguments! {
     /// Applies SLS, or without any, everything that the top file assigns.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct Apply for "state.apply" {
         /// The SLS.
         mods: Option<Names>,
@@ -28,6 +31,7 @@ arguments! {
     }
 
     /// `state.apply` with `test=True`.
+    #[nature(runs_states, is_dry_run, shares_options(OPTIONS))]
     struct Test for "state.test" {
         /// The SLS.
         mods: Option<Names>,
@@ -36,12 +40,14 @@ arguments! {
     }
 
     /// Applies everything that the top file assigns.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct Highstate for "state.highstate" {
         /// The options of `state.apply`.
         options: Keywords,
     }
 
     /// Applies everything that another top file assigns.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct Top for "state.top" {
         /// The top file's path in the tree.
         topfn: String,
@@ -50,6 +56,7 @@ arguments! {
     }
 
     /// Applies SLS.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct Sls for "state.sls" {
         /// The SLS.
         mods: Names,
@@ -58,6 +65,7 @@ arguments! {
     }
 
     /// Applies one state of an SLS, and the states that it needs.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct SlsId for "state.sls_id" {
         /// The state's ID.
         id_: String,
@@ -68,6 +76,7 @@ arguments! {
     }
 
     /// Applies one state function.
+    #[nature(runs_states, runs_named_state, shares_options(OPTIONS))]
     struct Single for "state.single" {
         /// The state function, such as `pkg.installed`.
         fun: String,
@@ -78,6 +87,7 @@ arguments! {
     }
 
     /// Applies one low chunk and returns its result.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct Low for "state.low" {
         /// The chunk: `state`, `fun`, `name` and the function's arguments.
         data: Map,
@@ -86,6 +96,7 @@ arguments! {
     }
 
     /// Applies high data.
+    #[nature(runs_states, shares_options(OPTIONS))]
     struct High for "state.high" {
         /// States by ID, as `state.show_sls` returns them.
         data: Map,
@@ -142,7 +153,7 @@ fn single(caller: &Arc<Session>, args: Single) -> CallResult {
 }
 
 fn state_keywords(function: &str) -> impl Iterator<Item = &'static str> {
-    let signature = natron_states::signatures().find(|(name, _)| *name == function);
+    let signature = natron_domains::library().states().find(|(name, _)| *name == function);
     signature.into_iter().flat_map(|(_, signature)| signature.keywords())
 }
 
@@ -209,8 +220,9 @@ fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult 
     };
     // A `reload_pillar` that fails must not lose the results.
     let pillar = session.pillar()?;
-    let minion: Arc<dyn Minion> = session.clone();
-    let mut report = natron_states::run_barring(&low, &session.host, &minion, &options, &|chunk| settings.bar(chunk));
+    let library = natron_domains::library();
+    let runner = Runner { library, host: &session.host, executor: session.as_ref(), options: &options };
+    let mut report = runner.run_barring(&low, &|chunk| settings.bar(chunk));
     session.hand_in_answers();
     let (overrides, given) = (Overrides::load(&session.job), session.pillar_overrides());
     overrides.warn(given, &pillar, &mut report.results);

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use natron_model::{CallResult, Keywords, Layer, Registry, Returned, Selection, arguments, to_data};
 use natron_review::{Review, Tally};
 
+use super::OPTIONS;
 use super::options::{Names, Run, named_sls};
 use crate::session::Session;
 
 arguments! {
     /// Compiles, and reports errors, unknown functions and arguments, missing `salt://` sources and templates that do
     /// not parse. It runs no state, and fails on an error.
+    #[nature(shares_options(OPTIONS))]
     struct Check for "state.check" {
         /// The SLS. Without any, everything that the top file assigns.
         mods: Option<Names>,
@@ -34,14 +36,4 @@ fn check(caller: &Arc<Session>, Check { mods, options }: Check) -> CallResult {
     tally.add(id, low.map_or(0, |low| low.chunks.len()), review.finish());
     let report = tally.finish();
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_check_takes_none_of_the_minions_functions_for_unknown() {
-        let unknown: Vec<_> =
-            crate::functions::signatures().into_keys().filter(|name| !natron_review::may_exist(name)).collect();
-        assert!(unknown.is_empty(), "add the modules of {unknown:?} to natron-review's MINIONS_OWN");
-    }
 }

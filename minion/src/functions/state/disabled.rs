@@ -8,25 +8,28 @@ use natron_model::{Call, CallError, CallResult, Minion, Registry, Returned, Sele
 use natron_value::{Map, Value, map};
 
 use super::options::Names;
-use crate::functions::{self, switches};
+use crate::functions::switches;
 use crate::session::Session;
 
 const GRAIN: &str = "state_runs_disabled";
 
 arguments! {
     /// Keeps states from running on this minion until `state.enable`.
+    #[nature(changes_grains)]
     struct Disable for "state.disable" {
         /// `highstate`, SLS such as `web` or `web.*`, or state functions such as `pkg.installed` or `pkg.*`.
         states: Names,
     }
 
     /// Undoes `state.disable`.
+    #[nature(changes_grains)]
     struct Enable for "state.enable" {
         /// What was disabled, as `state.list_disabled` shows it.
         states: Names,
     }
 
     /// Lists what `state.disable` has disabled.
+    #[nature(read_only)]
     struct ListDisabled for "state.list_disabled" {}
 }
 
@@ -68,7 +71,11 @@ fn switch(session: &Arc<Session>, Names(names): Names, disables: bool) -> CallRe
             let reason = format!("nothing was {outcome}: the config sets the grain {GRAIN}, so change it there");
             return Err(CallError::Failed(reason));
         }
-        functions::call_built_in(session, &session.host, &Call::new("grains.setval").arg(GRAIN).arg(after))?;
+        natron_catalogue::resolver::call_built_in(
+            session,
+            &session.host,
+            &Call::new("grains.setval").arg(GRAIN).arg(after),
+        )?;
     }
     Ok(map! { "res" => true, "msg" => lines.join("\n") })
 }
@@ -77,7 +84,7 @@ fn take_turn(session: &Session) -> CallResult<std::fs::File> {
     let data_dir = &session.job.data_dir;
     let lock = || {
         natron_config::create_data_dir(data_dir)?;
-        let file = std::fs::File::create(data_dir.join("disable.lock"))?;
+        let file = natron_fs::create(data_dir.join("disable.lock"))?;
         file.lock().map(|()| file)
     };
     lock().map_err(|error| CallError::Failed(format!("cannot take a lock in {}: {error}", data_dir.display())))

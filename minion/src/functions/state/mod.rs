@@ -10,7 +10,8 @@ mod show;
 
 use std::sync::Arc;
 
-use natron_model::{CompileRequest, Compiled, Diagnostics, Registry, Returned};
+use natron_inputs::Compiled;
+use natron_model::{CompileRequest, Diagnostics, Registry, Returned};
 use natron_value::Value;
 
 use crate::session::Session;
@@ -23,12 +24,6 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
     disabled::register(registry);
     plan::register(registry);
     show::register(registry);
-}
-
-/// Whether a function's return is state results.
-pub fn runs_states(function: &str) -> bool {
-    let running = ["apply", "test", "highstate", "sls", "sls_id", "single", "low", "high", "top"];
-    function.strip_prefix("state.").is_some_and(|name| running.contains(&name))
 }
 
 /// Compiles, or gives the list of errors that a failed compile returns.

@@ -110,11 +110,7 @@ impl Run {
         let has_usual_pillar = !saltenv_picks_pillar
             && args.pillarenv.is_none()
             && args.pillar.as_ref().is_none_or(|pillar| !pillar.contains_key("test"));
-        let mut overridden = python::overridden(caller.job.python().library());
-        overridden.extend(switches::forbidden_in_runs(caller));
         let mut overrides: Map = [
-            // Templates and the engine must not take a short cut to these built-in functions.
-            ("__overridden", Some(overridden).filter(|names| !names.is_empty()).into()),
             ("test", Value::from(args.test)),
             ("failhard", args.failhard.into()),
             ("saltenv", args.saltenv.into()),
@@ -128,6 +124,9 @@ impl Run {
             overrides.insert("test", true);
         }
         let session = caller.nested(&overrides, args.pillar, applies);
+        let mut overridden = python::overridden(caller.job.python().library());
+        overridden.extend(switches::forbidden_in_runs(caller));
+        session.set_overridden(overridden);
         Ok(Run {
             queue: args.queue.unwrap_or_else(|| is_set(&session.opts(), "state_queue")),
             // A run inside a run would otherwise wait for itself.

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use natron_compile::explain;
+use natron_inputs::Compiled;
 use natron_model::plan::{Plan, Why};
-use natron_model::{CallError, CallResult, Compiled, Keywords, Layer, Registry, Selection, arguments, to_data};
+use natron_model::{CallError, CallResult, Keywords, Layer, Registry, Selection, arguments, to_data};
 use serde::Serialize;
 
+use super::OPTIONS;
 use super::options::{Names, Run, named_sls};
 use crate::session::Session;
 
 arguments! {
     /// Lists the states in the order in which they run, each with its place and what it waits for. Runs nothing.
+    #[nature(shares_options(OPTIONS))]
     struct ShowPlan for "state.plan" {
         /// The SLS. Without any, everything that the top file assigns.
         mods: Option<Names>,
@@ -20,6 +23,7 @@ arguments! {
     }
 
     /// Prints the states and their requisites in Graphviz's DOT language, grouped by SLS. Runs nothing.
+    #[nature(shares_options(OPTIONS))]
     struct ShowGraph for "state.graph" {
         /// The SLS. Without any, everything that the top file assigns.
         mods: Option<Names>,
@@ -29,6 +33,7 @@ arguments! {
 
     /// Tells what brought a state into the run, what extended it, and what comes before and after it. Given two
     /// states, tells why one runs before the other. Runs nothing.
+    #[nature(shares_options(OPTIONS))]
     struct AskWhy for "state.why" {
         /// A state's ID, `module:ID`, name, or number in `state.plan`.
         state: String,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use natron_catalogue::allowed::AllowedModules;
+use natron_engine::{Outcome, Report};
 use natron_model::{Call, CallResult, Chunk, LowState, Minion, Selection, Verdict};
-use natron_modules::allowed::AllowedModules;
-use natron_states::{Outcome, Report};
 use natron_value::{Map, Value};
 
 use super::options::is_set;

@@ -3,39 +3,46 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use natron_model::{CallResult, Compiled, Keywords, Layer, Registry, Returned, Selection, arguments};
+use natron_inputs::Compiled;
+use natron_model::{CallResult, Keywords, Layer, Registry, Returned, Selection, arguments};
 use natron_python::Folder;
 use natron_value::Value;
 
+use super::OPTIONS;
 use super::options::{Names, Run, named_sls};
 use crate::session::Session;
 
 arguments! {
     /// Shows which SLS the top file assigns to the minion, by environment.
+    #[nature(shares_options(OPTIONS))]
     struct ShowTop for "state.show_top" {
         /// The options of `state.apply`.
         options: Keywords,
     }
 
     /// Shows the high data of everything that the top file assigns.
+    #[nature(shares_options(OPTIONS))]
     struct ShowHighstate for "state.show_highstate" {
         /// The options of `state.apply`.
         options: Keywords,
     }
 
     /// Shows the low chunks of everything that the top file assigns, in the order in which they run.
+    #[nature(shares_options(OPTIONS))]
     struct ShowLowstate for "state.show_lowstate" {
         /// The options of `state.apply`.
         options: Keywords,
     }
 
     /// Lists the SLS that a highstate would run states from.
+    #[nature(shares_options(OPTIONS))]
     struct ShowStates for "state.show_states" {
         /// The options of `state.apply`.
         options: Keywords,
     }
 
     /// Shows the high data of SLS.
+    #[nature(shares_options(OPTIONS))]
     struct ShowSls for "state.show_sls" {
         /// The SLS.
         mods: Names,
@@ -44,6 +51,7 @@ arguments! {
     }
 
     /// Shows the low chunks of SLS, in the order in which they run.
+    #[nature(shares_options(OPTIONS))]
     struct ShowLowSls for "state.show_low_sls" {
         /// The SLS.
         mods: Names,
@@ -81,7 +89,10 @@ fn show(caller: &Session, options: Keywords, selection: Selection, layer: Layer)
         Ok(Compiled::Low(low)) => {
             let python = run.session.job.python();
             let in_tree = |module: &str| python.library().may_define(Folder::States, &format!("{module}.mod_watch"));
-            natron_compile::show_chunks(&low, &|module| natron_states::has_mod_watch(module) || in_tree(module)).into()
+            natron_compile::show_chunks(&low, &|module| {
+                natron_domains::library().has_watcher(module) || in_tree(module)
+            })
+            .into()
         }
         Ok(Compiled::Plan(plan)) => natron_model::to_data(&plan)?.into(),
         Ok(_) => return Err(natron_model::CallError::failed("the master compiled another layer than was asked for")),

@@ -3,8 +3,6 @@
 use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value};
 
-const ALWAYS_ALLOWED: [&str; 2] = ["saltutil.refresh_pillar", "saltutil.pillar_refresh"];
-
 const REFUSAL: &str = "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume \
                        operations. Only saltutil.refresh_pillar allowed in blackout mode.";
 
@@ -15,7 +13,7 @@ pub fn check(function: &str, grains_and_pillar: [&Map; 2]) -> CallResult<()> {
         let is_listed = whitelist.iter().any(|name| name.as_str() == Some(function));
         data.get("minion_blackout").is_some_and(Value::is_truthy) && !is_listed
     };
-    if grains_and_pillar.into_iter().any(forbids) && !ALWAYS_ALLOWED.contains(&function) {
+    if grains_and_pillar.into_iter().any(forbids) && !natron_catalogue::nature(function).allowed_in_blackout {
         return Err(CallError::failed(REFUSAL));
     }
     Ok(())

@@ -1,21 +1,14 @@
 //! `cmd_blacklist_glob` and `cmd_whitelist_glob`. As in Salt, they judge a job's own command, not those of states.
 
-use natron_model::{Call, CallError, CallResult, glob};
+use natron_model::{Call, CallError, CallResult, CommandKind, glob};
 use natron_value::{Map, Value};
 
 /// Stands for the temporary file that a script or a piece of code is run from.
 const TEMPORARY_FILE: &str = "/tmp/script";
 
-pub fn runs_one(function: &str) -> bool {
-    let runners = ["run", "shell", "retcode", "script", "exec_code"];
-    function.strip_prefix("cmd.").is_some_and(|name| name != "shells" && runners.iter().any(|it| name.starts_with(it)))
-}
-
 /// `sources` are the config, grains and pillar. Each list comes from the first of them that has it.
 pub fn check(call: &Call, sources: [&Map; 3]) -> CallResult<()> {
-    if !runs_one(&call.function) {
-        return Ok(());
-    }
+    let Some(kind) = natron_catalogue::nature(&call.function).command else { return Ok(()) };
     let patterns = |key: &str| {
         let listed = sources.iter().find_map(|source| source.get(key)).filter(|listed| listed.is_truthy());
         listed.map(Value::one_or_many)
@@ -25,7 +18,7 @@ pub fn check(call: &Call, sources: [&Map; 3]) -> CallResult<()> {
     if blacklist.is_none() && whitelist.is_none() {
         return Ok(());
     }
-    let line = command_line(call)?;
+    let line = command_line(call, kind)?;
     let matches = |patterns: &[Value]| patterns.iter().any(|pattern| glob::matches(&pattern.to_string(), &line));
     if blacklist.is_some_and(matches) || !whitelist.is_none_or(matches) {
         return Err(CallError::Failed(format!("The shell command \"{line}\" is not permitted")));
@@ -33,15 +26,15 @@ pub fn check(call: &Call, sources: [&Map; 3]) -> CallResult<()> {
     Ok(())
 }
 
-fn command_line(call: &Call) -> CallResult<String> {
-    let signature = crate::functions::signature(&call.function);
+fn command_line(call: &Call, kind: CommandKind) -> CallResult<String> {
+    let signature = natron_catalogue::signature(&call.function);
     let argument = |name: &str| {
         let position = signature.and_then(|signature| signature.keywords().position(|keyword| keyword == name));
         call.kwargs.get(name).or_else(|| call.args.get(position?)).filter(|value| !value.is_null())
     };
     let words = |name| argument(name).map(Value::one_or_many).unwrap_or_default().iter().map(Value::to_string);
     let mut line = Vec::new();
-    if call.function.starts_with("cmd.script") || call.function.starts_with("cmd.exec_code") {
+    if kind == CommandKind::Script {
         line.extend(words("lang"));
         line.push(TEMPORARY_FILE.to_owned());
         line.extend(words("args"));

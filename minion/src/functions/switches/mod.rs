@@ -16,9 +16,6 @@ pub use self::modules::{check_enabled, check_inner_call, forbidden_in_runs};
 pub use self::pillar::take_up_pillar;
 use crate::session::Session;
 
-/// These watch and end other jobs, so they must not wait for pillar or behind those jobs.
-const JOB_CONTROL: [&str; 4] = ["saltutil.running", "saltutil.find_job", "saltutil.kill_job", "saltutil.term_job"];
-
 /// The grains that count as soon as they are in the `grains` file, since Salt or an editor may have put them there.
 const GRAINS: [&str; 3] = ["minion_blackout", "minion_blackout_whitelist", "state_runs_disabled"];
 
@@ -26,18 +23,19 @@ const GRAINS: [&str; 3] = ["minion_blackout", "minion_blackout_whitelist", "stat
 pub fn admit(session: &Session, call: &Call) -> CallResult<Option<File>> {
     let opts = session.opts();
     let function = call.function.as_str();
+    let nature = natron_catalogue::nature(function);
     modules::check_job(session, function)?;
 
     // As in Salt, a blackout does not bind whoever is at the host itself.
     if opts.get_str("__cli") == Some("salt-call") {
-        if commands::runs_one(function) {
+        if nature.command.is_some() {
             let switches = pillar::for_call(session)?;
             commands::check(call, [&opts, &session.grains(), &switches])?;
         }
         return Ok(None);
     }
 
-    if JOB_CONTROL.contains(&function) || super::is_instant(function, session.job.python().library()) {
+    if nature.controls_jobs || super::is_instant(function, session.job.python().library()) {
         blackout::check(function, [&session.grains(), &pillar::last_seen(&session.job.data_dir)?])?;
         return Ok(None);
     }

@@ -1,16 +1,9 @@
 //! Applying `disable_modules` and `whitelist_modules` to the calls of a job.
 
+use natron_catalogue::allowed::AllowedModules;
 use natron_model::CallResult;
-use natron_modules::allowed::AllowedModules;
 
 use crate::session::Session;
-
-/// Built-in functions and templates use these for themselves.
-const PLUMBING: [&str; 3] = ["config.option", "gpg.render", "sys.list_functions"];
-
-/// How the functions begin that the states of the same module do their work with.
-const USED_BY_STATES: [&str; 7] =
-    ["cmd.run_all", "cmd.script", "event.send", "grains.append", "grains.remove", "grains.set", "saltutil.sync_"];
 
 fn ask<T>(session: &Session, question: impl FnOnce(AllowedModules) -> T) -> T {
     let profile = session.job.profile.lock().clone();
@@ -35,20 +28,21 @@ pub fn check_enabled(session: &Session, function: &str) -> CallResult<()> {
 /// The built-in functions that the templates and states of a run may not call.
 pub fn forbidden_in_runs(session: &Session) -> Vec<&'static str> {
     ask(session, |allowed| {
-        let all = allowed.is_restricted().then(crate::functions::signatures).unwrap_or_default();
+        let all = allowed.is_restricted().then(natron_catalogue::signatures).unwrap_or_default();
         all.into_keys().filter(|function| check_inner(allowed, function, true).is_err()).collect()
     })
 }
 
 /// As in Salt, a state that may run needs no entry in `whitelist_modules`. Its function can do no more than it can.
 fn check_inner(allowed: AllowedModules, function: &str, is_in_state_run: bool) -> CallResult<()> {
+    let nature = natron_catalogue::nature(function);
     let serves_a_state = || {
         let module = function.split('.').next().unwrap_or_default();
-        USED_BY_STATES.iter().any(|start| function.starts_with(start))
+        nature.serves_states
             && !allowed.is_left_out_of("whitelist_state_modules", module)
             && !allowed.is_disabled_by("disable_states", module)
     };
-    if PLUMBING.contains(&function) || (is_in_state_run && serves_a_state()) {
+    if nature.is_plumbing || (is_in_state_run && serves_a_state()) {
         allowed.check_enabled(function)
     } else {
         allowed.check(function)

@@ -3,7 +3,7 @@
 //! The copy is for functions that must not wait for pillar, and for times when there is none to be had. It is a file,
 //! so that the daemon and its jobs share it, and so that a blackout outlasts a restart.
 
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use natron_bus::minion::{Reply, Request};
@@ -64,12 +64,9 @@ fn remember(data_dir: &Path, switches: &Map) {
     let path = copy_path(data_dir);
     let save = || -> io::Result<()> {
         if switches.is_empty() {
-            return std::fs::remove_file(&path);
+            return natron_fs::remove_file(&path);
         }
-        let mut file = tempfile::NamedTempFile::new_in(data_dir)?;
-        file.write_all(yaml::dump(&switches.clone().into(), &Style::default()).as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(|error| error.error)
+        natron_fs::write_durably(&path, yaml::dump(&switches.clone().into(), &Style::default()).as_bytes())
     };
     if let Err(error) = save() {
         tracing::error!("cannot update {}: {error}", path.display());

@@ -19,11 +19,11 @@ pub fn take(data_dir: &Path, limit: Option<&Value>) -> CallResult<Option<File>> 
 
 fn wait_for_place(data_dir: &Path, limit: i64) -> io::Result<File> {
     // Only the job at the head of the queue polls.
-    let queue = File::create(data_dir.join("places.lock"))?;
+    let queue = natron_fs::create(data_dir.join("places.lock"))?;
     queue.lock()?;
     loop {
         for number in 0..limit {
-            let place = File::create(data_dir.join(format!("place-{number}.lock")))?;
+            let place = natron_fs::create(data_dir.join(format!("place-{number}.lock")))?;
             match place.try_lock() {
                 Ok(()) => return Ok(place),
                 Err(TryLockError::WouldBlock) => {}

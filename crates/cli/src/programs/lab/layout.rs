@@ -26,7 +26,7 @@ pub fn write_master(dir: &Path) -> anyhow::Result<Map> {
     }
     let (port, tree) = (free_port()?, dir.join("srv"));
     if !tree.exists() {
-        fs::create_dir_all(&tree)?;
+        natron_fs::make_folders(&tree)?;
         SAMPLE.extract(&tree)?;
     }
     let roots = |name| map! { "base" => vec![tree.join(name)] };
@@ -67,8 +67,8 @@ pub fn folder_in_memory(minions: usize) -> Option<TempDir> {
 
 fn write_config(folder: &Path, name: &str, mut settings: Map) -> std::io::Result<()> {
     settings.insert("root_dir", folder);
-    fs::create_dir_all(folder)?;
-    fs::write(folder.join(name), HEADER.to_owned() + &yaml::dump(&settings.into(), &yaml::Style::default()))
+    natron_fs::make_folders(folder)?;
+    natron_fs::write(folder.join(name), HEADER.to_owned() + &yaml::dump(&settings.into(), &yaml::Style::default()))
 }
 
 /// From below the kernel's range for outgoing connections, so that none takes it before the master does.

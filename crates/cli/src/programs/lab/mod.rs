@@ -123,7 +123,7 @@ impl Lab {
 
     /// Waits as long as it takes, since somebody may have to accept the keys.
     fn start_for(&mut self, masters: &[String]) -> anyhow::Result<()> {
-        std::fs::create_dir_all(&self.dir).with_context(|| format!("cannot set up {}", self.dir.display()))?;
+        natron_fs::make_folders(&self.dir).with_context(|| format!("cannot set up {}", self.dir.display()))?;
         self.start_packs(&layout::write_minions(&self.minions_dir, self.count, &layout::ways_to(masters))?)?;
         say(&format!("waiting until the minions are accepted; their logs are in {}", self.dir.display()));
         self.wait_until(Duration::MAX, Processes::are_packs_connected)

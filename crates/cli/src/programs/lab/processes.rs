@@ -1,6 +1,5 @@
 //! The lab's daemons.
 
-use std::fs::File;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -55,7 +54,7 @@ impl Processes {
     }
 
     fn spawn(&mut self, command: &mut Command, log: PathBuf) -> anyhow::Result<&mut Child> {
-        let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let file = natron_fs::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let daemon = command.stderr(file).spawn().context("cannot start a daemon")?;
         Ok(&mut self.daemons.push_mut((daemon, log)).0)
     }

@@ -4,7 +4,8 @@ mod twister;
 
 use std::collections::HashSet;
 
-use natron_model::{CallError, CallResult, Inputs, Registry, Scope, arguments};
+use natron_inputs::Inputs;
+use natron_model::{CallError, CallResult, Registry, Scope, arguments};
 use natron_value::Value;
 
 use self::twister::Twister;
@@ -13,6 +14,7 @@ use super::{Context, check_size};
 
 arguments! {
     /// Returns a random text that is fit for a password.
+    #[nature(read_only)]
     struct Text for "random.get_str" {
         /// How many characters it has.
         length: usize = 20,
@@ -33,6 +35,7 @@ arguments! {
     }
 
     /// Returns a random integer.
+    #[nature(read_only)]
     struct Integer for "random.rand_int" {
         /// The least that it can be.
         start: i64 = 1,
@@ -43,6 +46,7 @@ arguments! {
     }
 
     /// Returns a number that is the same every time for one minion, and the same as Salt's. It spreads jobs over time.
+    #[nature(read_only)]
     struct Seeded for "random.seed" {
         /// The result is below this.
         range: u64 = 10,
@@ -51,6 +55,7 @@ arguments! {
     }
 
     /// Picks distinct items of a list at random.
+    #[nature(read_only)]
     struct Sample for "random.sample" {
         /// The list.
         value: Vec<Value>,
@@ -61,6 +66,7 @@ arguments! {
     }
 
     /// Returns a list in random order.
+    #[nature(read_only)]
     struct Shuffle for "random.shuffle" {
         /// The list.
         value: Vec<Value>,
@@ -69,6 +75,7 @@ arguments! {
     }
 
     /// Returns the digest of a text, in hexadecimal.
+    #[nature(read_only)]
     struct Hash for "random.hash" {
         /// The text.
         value: Data,
@@ -77,6 +84,7 @@ arguments! {
     }
 
     /// Encodes a text.
+    #[nature(read_only)]
     struct Encode for "random.str_encode" {
         /// The text.
         value: Data,

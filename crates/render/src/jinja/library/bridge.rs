@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{State, Value};
-use natron_model::{Call, CallError, Diagnostic, Scope};
+use natron_model::{Call, CallError, Diagnostic, Nature};
 use natron_value::Value as Data;
 
 use super::aliases;
@@ -16,8 +16,6 @@ use crate::jinja::python::{self, Args, Seq, SeqKind, view};
 use crate::jinja::session::Session;
 use crate::jinja::trail;
 use crate::{Renderer, functions, salt_filters};
-
-const RENDERER: &str = Renderer::FUNCTION;
 
 /// The `salt` variable, one of its modules, or one of their functions. Whether a function exists is found out
 /// only when a template asks, since that may take a trip to the minion.
@@ -60,33 +58,25 @@ impl Salt {
         Ok(listed.one_or_many().iter().filter_map(Data::as_str).any(is_it))
     }
 
-    /// Whether the minion says that the tree's `_modules` replace this function.
-    fn is_overridden(&self) -> bool {
-        let overridden = self.renderer.inputs().get(Scope::Opts, "__overridden");
-        overridden.is_some_and(|names| names.one_or_many().iter().any(|name| name.as_str() == Some(&self.name)))
-    }
-
+    /// A template evaluates a pure function in place, unless it is overridden. Its host resolves every other name.
     fn answer(&self, args: &Args) -> Result<Value> {
-        if self.is_overridden() {
-            return returned(&self.run(&to_call(None, args)?)?);
-        } else if let Some(found) = aliases::scope_look_up(&self.renderer, args) {
+        let inputs = self.renderer.inputs();
+        let pure = functions::registry().signature(&self.name);
+        let nature = pure.map_or(Nature::PLAIN, |signature| signature.nature);
+        if pure.is_none() || inputs.is_overridden(&self.name) {
+            let answer = inputs.call_host(to_call(None, args, &nature)?);
+            self.renderer.scopes().refresh();
+            return returned(&answer.map_err(failure(&self.name))?);
+        }
+        if let Some(found) = aliases::scope_look_up(&self.renderer, args) {
             return Ok(found);
         }
-        let call = to_call(None, args)?;
-        let result = self.run(&call)?;
+        let call = to_call(None, args, &nature)?;
+        let result = match self.name.as_str() {
+            Renderer::FUNCTION => self.renderer.render_for_template(&call).map_err(problem)?,
+            name => functions::registry().call(inputs, &call).map_err(failure(name))?.value,
+        };
         aliases::of_result(&self.renderer, args, &call, &result)?.map_or_else(|| returned(&result), Ok)
-    }
-
-    fn run(&self, call: &Call) -> Result<Data> {
-        let (inputs, pure) = (self.renderer.inputs(), functions::registry());
-        if call.function == RENDERER {
-            return self.renderer.render_for_template(call).map_err(problem);
-        } else if pure.signature(&call.function).is_some() && !self.is_overridden() {
-            return pure.call(inputs, call).map(|returned| returned.value).map_err(failure(&call.function));
-        }
-        let answer = inputs.call_host(call.clone());
-        self.renderer.scopes().refresh();
-        answer.map_err(failure(&call.function))
     }
 }
 
@@ -139,15 +129,10 @@ impl Object for Salt {
     }
 }
 
-fn to_call(subject: Option<&Value>, args: &Args) -> Result<Call> {
-    let picks = |name: &str| {
-        name.ends_with(".filter_by")
-            || ["defaults.", "log.", "slsutil.merge", "slsutil.update"].iter().any(|start| name.starts_with(start))
-    };
-    let looks_up = matches!(args.name, "pillar.get" | "grains.get" | "config.get" | "traverse");
+fn to_call(subject: Option<&Value>, args: &Args, nature: &Nature) -> Result<Call> {
     let convert = |value: &Value, is_default: bool| {
-        let is_carried =
-            looks_up && is_default || !python::is_undefined(value) && (picks(args.name) || args.name == "traverse");
+        let is_carried_default = nature.has_lookup_default && is_default;
+        let is_carried = is_carried_default || (nature.carries_undefined && !python::is_undefined(value));
         if is_carried { Undefined::Carry } else { Undefined::Refuse }.convert(value, Depth::default())
     };
     let default_position = 1 + usize::from(subject.is_some());
@@ -180,17 +165,18 @@ pub fn filter_names() -> impl Iterator<Item = &'static str> {
 
 /// Applies one of Salt's filters, if `args` names one.
 pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Option<Value>> {
-    let (pure, session) = (salt_filters::registry(), Session::of(state)?);
+    let pure = salt_filters::registry();
+    let session = Session::of(state)?;
     let inputs = session.renderer.inputs();
     if let Some((_, function)) = salt_filters::HOST_BOUND.iter().find(|(name, _)| *name == args.name) {
-        let call = Call { function: (*function).to_owned(), ..to_call(Some(value), args)? };
+        let call = Call { function: (*function).to_owned(), ..to_call(Some(value), args, &Nature::PLAIN)? };
         return returned(&inputs.call_host(call).map_err(failure(args.name))?).map(Some);
     } else if pure.signature(args.name).is_none() {
         return Ok(None);
     } else if let Some(found) = (args.name == "traverse").then(|| aliases::look_up(value, args)).flatten() {
         return Ok(Some(found));
     }
-    let call = to_call(Some(value), args)?;
+    let call = to_call(Some(value), args, &Nature::of(args.name, pure.signature(args.name)))?;
     let result = pure.call(inputs, &call).map_err(failure(args.name))?.value;
     let tuple = |items: &Data| Seq::tuple(items.one_or_many().iter().map(from_data));
     // Data has no tuples, so they are put back here.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
-use natron_model::{Inputs, Scope};
+use natron_inputs::Inputs;
+use natron_model::Scope;
 use natron_value::{Key, Map, Value as Data};
 use parking_lot::{Mutex, MutexGuard};
 

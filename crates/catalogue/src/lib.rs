@@ -1,0 +1,70 @@
+//! Which functions there are, and which one a name means in each place.
+//!
+//! A built-in function has one of three homes: `render` has the pure ones, `domains` those that act on a host, and
+//! the minion those that need its session. [`signature`] and [`nature`] know them all. The [`resolver`] calls one, by
+//! the policy of a [`Place`]: a minion's job, an orchestration, or a pillar compile ([`PillarPlace`]). A review calls
+//! nothing, and only looks names up here.
+
+pub mod allowed;
+mod pillar;
+mod private_files;
+pub mod resolver;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use natron_model::{Call, CallError, Nature, Signature, Signatures};
+use natron_render::pure_functions;
+use natron_value::Value;
+
+pub use self::pillar::{GetMine, LoadPython, PillarPlace};
+pub use self::private_files::is_private_text;
+pub use self::resolver::Place;
+
+/// Built only when a function is not found elsewhere.
+type MinionFunctions = fn() -> &'static dyn Signatures;
+
+static MINION_FUNCTIONS: OnceLock<MinionFunctions> = OnceLock::new();
+
+/// Adds the minion's own functions, such as `state.apply`. Only the program that holds both daemons knows them, and
+/// it calls this first of all.
+pub fn add_minion_functions(functions: MinionFunctions) {
+    MINION_FUNCTIONS.get_or_init(|| functions);
+}
+
+fn homes() -> impl Iterator<Item = &'static dyn Signatures> {
+    let shared: [&'static dyn Signatures; 2] = [pure_functions(), &natron_domains::library().functions];
+    shared.into_iter().chain(MINION_FUNCTIONS.get().into_iter().map(|functions| functions()))
+}
+
+/// The declaration of a function that a minion has built in.
+pub fn signature(function: &str) -> Option<&'static Signature> {
+    homes().find_map(|home| home.signature(function))
+}
+
+/// Also for a function that only a tree defines.
+pub fn nature(function: &str) -> Nature {
+    Nature::of(function, signature(function))
+}
+
+/// Every function that a minion has built in, aliases included.
+pub fn signatures() -> BTreeMap<&'static str, &'static Signature> {
+    homes().flat_map(Signatures::all).collect()
+}
+
+/// The error for a function that no minion has built in, with the name that was probably meant.
+pub fn not_available(function: &str) -> CallError {
+    CallError::not_available(function, signatures().into_keys())
+}
+
+/// The declaration of a call's function, and then those of the functions that it hands its other keywords to.
+pub fn signatures_for(call: &Call) -> Vec<&'static Signature> {
+    let Some(own) = signature(&call.function) else { return Vec::new() };
+    let mut signatures = vec![own];
+    signatures.extend(own.nature.options);
+    if own.nature.runs_named_state {
+        let state = call.kwargs.get("fun").or(call.args.first()).and_then(Value::as_str);
+        signatures.extend(state.and_then(|state| natron_domains::library().state_signature(state)));
+    }
+    signatures
+}

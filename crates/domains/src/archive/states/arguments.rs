@@ -1,0 +1,101 @@
+//! What `archive.extracted` takes.
+
+use std::path::PathBuf;
+
+use natron_engine::files::Sources;
+use natron_model::arguments;
+
+use crate::archive::functions::Trim;
+use crate::file::functions::Account;
+
+arguments! {
+    /// Unpacks a tar or zip archive if any of its members is missing. No member can land outside the folder.
+    #[unsupported(
+        use_etag, signature, source_hash_sig, signed_by_any, signed_by_all, keyring, gnupghome, sig_backend, excludes
+    )]
+    #[nature(reads_tree_files(&["source_hash"]))]
+    pub struct Extracted for "archive.extracted" {
+        /// The folder to unpack in.
+        name: String,
+        /// The archive's URL or path, or a list of which the first that exists is taken.
+        source: Sources,
+        /// Its digest, or the URL or path of a file of digests. A download needs this or `skip_verify`.
+        source_hash: Option<String>,
+        /// The name to look for in a file of digests.
+        source_hash_name: Option<String>,
+        /// Whether to unpack again when `source_hash` has changed.
+        source_hash_update: bool = false,
+        /// With `source_hash_update`, whether an unchanged `source_hash` is enough to leave the folder alone.
+        skip_files_list_verify: bool = false,
+        /// Whether to take the archive unchecked.
+        skip_verify: bool = false,
+        /// A zip file's password.
+        password: Option<String>,
+        /// Options for `tar` or `unzip`, such as `--strip-components=1`.
+        options: Option<String>,
+        /// Has no effect: `tar` lists the archive with `options`.
+        _list_options: Option<String>,
+        /// Whether to remove what is in a member's place and of another type.
+        force: bool = false,
+        /// Whether to unpack on every run.
+        overwrite: bool = false,
+        /// Whether to remove the archive's top-level files and folders before unpacking.
+        clean: bool = false,
+        /// Whether to remove the whole folder before unpacking.
+        clean_parent: bool = false,
+        /// The owner of the archive's top-level files and folders, and of all below them.
+        user: Option<Account>,
+        /// Their group.
+        group: Option<Account>,
+        /// A path whose existence means that there is nothing to do.
+        if_missing: Option<PathBuf>,
+        /// How many unpacked names to report. `True` means 100.
+        trim_output: Trim = false,
+        /// Whether to unpack a zip file with `unzip`, as `options` implies.
+        use_cmd_unzip: Option<bool>,
+        /// Whether a zip file's members get the modes that it holds.
+        extract_perms: bool = true,
+        /// Whether the archive must hold one folder and nothing beside it.
+        enforce_toplevel: bool = true,
+        /// The one path within the folder that `user` and `group` apply to.
+        enforce_ownership_on: Option<PathBuf>,
+        /// `tar` or `zip`. By default the source's ending tells.
+        archive_format: Option<String>,
+        /// Whether the archive stays in the cache, as it does by default.
+        keep_source: Option<bool>,
+        /// An older name of `keep_source`.
+        keep: Option<bool>,
+    }
+}
+
+impl Extracted {
+    /// With a final slash, as results show it.
+    pub fn folder(&self) -> String {
+        format!("{}/", self.name.trim_end_matches('/'))
+    }
+
+    pub fn target(&self) -> PathBuf {
+        PathBuf::from(&self.name).components().collect()
+    }
+
+    /// What is wrong with the arguments in themselves.
+    pub fn mistake(&self) -> Option<String> {
+        let is_relative = |path: &Option<PathBuf>| path.as_ref().is_some_and(|path| path.is_relative());
+        let is_outside = |path: &PathBuf| !path.starts_with(&self.name) || path.iter().any(|part| part == "..");
+        Some(if self.skip_files_list_verify && self.skip_verify {
+            r#"Only one of "skip_files_list_verify" and "skip_verify" can be set to True"#.to_owned()
+        } else if !self.name.starts_with('/') {
+            format!("{} is not an absolute path", self.name)
+        } else if is_relative(&self.if_missing) {
+            "Value for 'if_missing' is not an absolute path".to_owned()
+        } else if is_relative(&self.enforce_ownership_on) {
+            "Value for 'enforce_ownership_on' is not an absolute path".to_owned()
+        } else if self.enforce_ownership_on.as_ref().is_some_and(is_outside) {
+            format!("Value for 'enforce_ownership_on' must be within {}", self.folder())
+        } else if self.clean && self.clean_parent {
+            "Only one of 'clean' and 'clean_parent' can be set to True".to_owned()
+        } else {
+            return None;
+        })
+    }
+}

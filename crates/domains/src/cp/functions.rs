@@ -1,0 +1,247 @@
+//! The `cp` functions that bring files onto the machine.
+
+use std::path::{Path, PathBuf};
+
+use natron_engine::Context;
+use natron_engine::files::Content;
+use natron_host::fs::{Attributes, Links};
+use natron_model::{CallError, CallResult, ContentHash, Keywords, OneOrMany, Registry, SaltUrl, arguments};
+use natron_value::{Map, Value, map};
+
+use crate::support::source::{Fetcher, Source, SourceError, Verify};
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(get_file).add(get_template).add(get_url).add(get_dir);
+    registry.add(cache_file).add(cache_files).add(is_cached).add(hash_file);
+}
+
+arguments! {
+    /// Copies a file of the tree to the machine. Gives its path, or empty text if there is no such file.
+    struct GetFile for "cp.get_file" {
+        /// A `salt://` URL.
+        path: String,
+        /// Where to put it. In a folder it keeps its name.
+        dest: String,
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to make missing parent folders.
+        makedirs: bool = false,
+        /// `jinja` renders `path` and `dest` first.
+        template: Option<String>,
+        /// Has no effect.
+        _gzip: Option<i64>,
+    }
+
+    /// Renders a template into a file. Gives its path, or empty text if there is no such template.
+    struct GetTemplate for "cp.get_template" {
+        /// The template's URL or path.
+        path: String,
+        /// Where to put the result. Empty text means the cache.
+        dest: String,
+        /// The template engine.
+        template: String = "jinja",
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to make missing parent folders.
+        makedirs: bool = false,
+        /// Variables for the template.
+        context: Option<Map>,
+        /// Further variables.
+        variables: Keywords,
+    }
+
+    /// Fetches a URL. Gives the path of the copy, or `False` if the tree has no such file.
+    #[nature(returns_file_text)]
+    struct GetUrl for "cp.get_url" {
+        /// A `salt://`, `http://`, `https://` or `file://` URL.
+        path: String,
+        /// Where to put it. Empty text means the cache, and `None` gives the content itself.
+        dest: Option<String> = "",
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to make missing parent folders.
+        makedirs: bool = false,
+        /// The digest that it must have.
+        source_hash: Option<String>,
+    }
+
+    /// Copies a folder of the tree into a folder of the machine, and lists the copies.
+    struct GetDir for "cp.get_dir" {
+        /// A `salt://` URL.
+        path: String,
+        /// The folder that is to hold the copy.
+        dest: String,
+        /// The environment.
+        saltenv: Option<String>,
+        /// `jinja` renders `path` and `dest` first.
+        template: Option<String>,
+        /// Has no effect.
+        _gzip: Option<i64>,
+    }
+
+    /// Copies a file into the cache. Gives its path there, or `False` if the tree has no such file.
+    #[unsupported(use_etag)]
+    struct CacheFile for "cp.cache_file" {
+        /// Its URL.
+        path: String,
+        /// The environment.
+        saltenv: Option<String>,
+        /// The digest that it must have. A cached download that has it is not fetched again.
+        source_hash: Option<String>,
+        /// Whether to check an HTTPS server's certificate.
+        verify_ssl: bool = true,
+    }
+
+    /// Like `cp.cache_file`, for several files.
+    struct CacheFiles for "cp.cache_files" {
+        /// Their URLs, as a list or separated by commas.
+        paths: OneOrMany<String>,
+        /// The environment.
+        saltenv: Option<String>,
+    }
+
+    /// The path of a file in the cache, or empty text if it is not there.
+    #[nature(read_only)]
+    struct IsCached for "cp.is_cached" {
+        /// Its URL.
+        path: String,
+        /// The environment.
+        saltenv: Option<String>,
+    }
+
+    /// The SHA-256 of a file of the tree or the machine, or empty text if there is no such file.
+    #[nature(read_only)]
+    struct HashFile for "cp.hash_file" {
+        /// A `salt://` URL or a path.
+        path: String,
+        /// The environment.
+        saltenv: Option<String>,
+    }
+}
+
+/// One call's context and environment.
+struct Client<'a> {
+    context: &'a Context,
+    environment: String,
+}
+
+impl<'a> Client<'a> {
+    fn new(context: &'a Context, saltenv: Option<String>) -> Client<'a> {
+        let configured = || context.minion.opts().get_str("saltenv").unwrap_or("base").to_owned();
+        Client { context, environment: saltenv.unwrap_or_else(configured) }
+    }
+
+    fn fetcher(&self) -> Fetcher<'_> {
+        Fetcher::new(&self.context.host, self.context.minion_view(), &self.environment)
+    }
+
+    fn find(&self, url: &str, source_hash: Option<String>) -> CallResult<Option<Source>> {
+        match self.fetcher().locate(&url.into(), &Verify::if_given(source_hash)) {
+            Err(SourceError::NotFound(_)) => Ok(None),
+            located => Ok(Some(located?)),
+        }
+    }
+
+    fn rendered(&self, text: String, engine: Option<&str>) -> CallResult<String> {
+        let Some(engine) = engine else { return Ok(text) };
+        Ok(self.fetcher().render_text(text, engine, Map::new())?.trim_end_matches('\n').to_owned())
+    }
+
+    fn save(&self, source: &Source, content: &Content, dest: &str, makedirs: bool) -> CallResult<PathBuf> {
+        let (host, mut path) = (&self.context.host, PathBuf::from(dest));
+        if dest.is_empty() {
+            return self.fetcher().keep(host, source, content);
+        }
+        if dest.ends_with('/') || host.is_dir(&path) {
+            path.push(source.file_name());
+        }
+        if makedirs {
+            host.make_dirs(path.parent().unwrap_or(&path), Attributes::KEEP)?;
+        }
+        host.write_stream(&path, content.open(host)?, Attributes::KEEP, Links::Follow)?;
+        Ok(path)
+    }
+}
+
+fn get_file(context: &Context, args: GetFile) -> CallResult<PathBuf> {
+    let (client, engine) = (Client::new(context, args.saltenv), args.template.as_deref());
+    let Some(source) = client.find(&client.rendered(args.path, engine)?, None)? else { return Ok(PathBuf::new()) };
+    client.save(&source, &client.fetcher().fetch(&source)?, &client.rendered(args.dest, engine)?, args.makedirs)
+}
+
+fn get_template(context: &Context, args: GetTemplate) -> CallResult<PathBuf> {
+    let (client, mut variables) = (Client::new(context, args.saltenv), args.variables.0);
+    let Some(source) = client.find(&args.path, None)? else { return Ok(PathBuf::new()) };
+    variables.update(&args.context.unwrap_or_default());
+    let content = client.fetcher().render(&source, &args.template, variables)?;
+    if !args.dest.is_empty() {
+        return client.save(&source, &content, &args.dest, args.makedirs);
+    }
+    // It may hold secrets, so it goes to a folder that only Natron can enter.
+    let folder = client.fetcher().cache_folder().join("rendered");
+    context.host.make_dirs(&folder, Attributes::mode(0o700))?;
+    let path = folder.join(ContentHash::of(source.url.as_bytes()).to_string());
+    client.save(&source, &content, &path.to_string_lossy(), false)
+}
+
+fn get_url(context: &Context, args: GetUrl) -> CallResult<Value> {
+    let client = Client::new(context, args.saltenv);
+    let Some(source) = client.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
+    let content = client.fetcher().fetch(&source)?;
+    Ok(match args.dest {
+        Some(dest) => client.save(&source, &content, &dest, args.makedirs)?.into(),
+        None => String::from_utf8(content.read(&context.host)?.into_owned())
+            .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str),
+    })
+}
+
+fn get_dir(context: &Context, args: GetDir) -> CallResult<Vec<PathBuf>> {
+    let (client, engine) = (Client::new(context, args.saltenv), args.template.as_deref());
+    let (url, dest) = (client.rendered(args.path, engine)?, client.rendered(args.dest, engine)?);
+    let url = SaltUrl::parse(&url).ok_or_else(|| CallError::arguments(format!("Unsupported path: {url}")))?;
+    let (host, files) = (&context.host, context.minion.files()?);
+    let manifest = files.manifest(url.environment.as_deref().unwrap_or(&client.environment))?;
+    let above = Path::new(&url.path).parent().unwrap_or(Path::new(""));
+    let copy_of = |path: &String| {
+        let path = Path::new(path);
+        Some(Path::new(&dest).join(path.strip_prefix(above).ok().filter(|_| path.starts_with(&url.path))?))
+    };
+    for folder in manifest.directories.iter().filter_map(copy_of).chain([PathBuf::from(&dest)]) {
+        host.make_dirs(folder, Attributes::KEEP)?;
+    }
+    let copies = manifest.files_under(&url.path).filter_map(|(path, entry)| Some((copy_of(path)?, entry)));
+    copies
+        .map(|(copy, entry)| {
+            host.write_stream(&copy, files.open(entry)?, Attributes::KEEP, Links::Follow)?;
+            Ok(copy)
+        })
+        .collect()
+}
+
+fn cache_file(context: &Context, args: CacheFile) -> CallResult<Value> {
+    let client = Client::new(context, args.saltenv);
+    let Some(source) = client.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
+    Ok(client.fetcher().verify_tls(args.verify_ssl).cache(&context.host, &source)?.into())
+}
+
+fn cache_files(context: &Context, args: CacheFiles) -> CallResult<Vec<Value>> {
+    let one = |path: &str| CacheFile {
+        path: path.to_owned(),
+        saltenv: args.saltenv.clone(),
+        source_hash: None,
+        verify_ssl: true,
+    };
+    args.paths.0.iter().flat_map(|paths| paths.split(',')).map(|path| cache_file(context, one(path))).collect()
+}
+
+fn is_cached(context: &Context, args: IsCached) -> CallResult<PathBuf> {
+    let client = Client::new(context, args.saltenv);
+    let path = client.find(&args.path, None)?.map(|source| client.fetcher().cache_path(&source));
+    Ok(path.filter(|path| context.host.is_file(path)).unwrap_or_default())
+}
+
+fn hash_file(context: &Context, args: HashFile) -> CallResult<Value> {
+    let client = Client::new(context, args.saltenv);
+    let Some(source) = client.find(&args.path, None)? else { return Ok("".into()) };
+    Ok(map! { "hsum" => client.fetcher().sha256(&source)?.hex, "hash_type" => "sha256" }.into())
+}

@@ -1,0 +1,9 @@
+//! cp
+
+pub mod functions;
+
+use natron_engine::Library;
+
+pub fn register(library: &mut Library) {
+    functions::register(&mut library.functions);
+}

@@ -1,0 +1,9 @@
+//! event
+
+pub mod states;
+
+use natron_engine::Library;
+
+pub fn register(library: &mut Library) {
+    states::register(library);
+}

@@ -1,0 +1,256 @@
+//! The `file` functions that make, move and remove paths, and set owners and modes.
+
+use std::path::Path;
+
+use natron_engine::Context;
+use natron_host::HostError;
+use natron_host::fs::{Attributes, Links, Stat};
+use natron_model::{CallError, CallResult, Registry, arguments};
+use natron_value::{Map, Value, map};
+
+use super::{Account, Mode, absolute_path, not_found, path_of};
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(mkdir).add(makedirs).add(touch).add(copy).add(rename).add(move_path).add(symlink).add(set_mode);
+    registry.add(|context, args: Remove| Ok(context.host.remove(absolute_path(context, &args.path)?)?));
+    registry.add(|context, args: Rmdir| {
+        Ok(context.host.remove_empty_dir(absolute_path(context, &args.path)?).map(|()| true)?)
+    });
+    registry.add(|context, args: Link| {
+        Ok(context.host.hard_link(path_of(context, &args.path), absolute_path(context, &args.src)?).map(|()| true)?)
+    });
+    registry.add(|context, args: Chown| chown(context, &args.path, args.user, args.group, Links::Follow));
+    registry.add(|context, args: Lchown| chown(context, &args.path, args.user, args.group, Links::NoFollow));
+    registry.add(|context, args: Chgrp| chown(context, &args.path, None, Some(args.group), Links::Follow));
+}
+
+arguments! {
+    /// Makes a folder and its missing parents.
+    struct Mkdir for "file.mkdir" {
+        /// The folder.
+        dir_path: String,
+        /// The owner of the new folders.
+        user: Option<Account>,
+        /// Their group.
+        group: Option<Account>,
+        /// Their mode.
+        mode: Option<Mode>,
+    }
+
+    /// Makes the folder that is to hold a path. With a trailing slash that is the path itself.
+    struct Makedirs for "file.makedirs" {
+        /// The path.
+        path: String,
+        /// The owner of the new folders.
+        user: Option<Account>,
+        /// Their group.
+        group: Option<Account>,
+        /// Their mode.
+        mode: Option<Mode>,
+    }
+
+    /// Removes a file, a link, or a folder with all that it holds. Gives `False` if there was nothing.
+    struct Remove for "file.remove" {
+        /// The absolute path.
+        path: String,
+        /// Has no effect.
+        _force: Option<bool>,
+    }
+
+    /// Removes an empty folder.
+    #[unsupported(recurse, verbose, older_than)]
+    struct Rmdir for "file.rmdir" {
+        /// The absolute path.
+        path: String,
+    }
+
+    /// Creates an empty file if there is none, and sets its times.
+    struct Touch for "file.touch" {
+        /// The path.
+        name: String,
+        /// The access time, in seconds since 1970. The default is now.
+        atime: Option<i64>,
+        /// The modification time, likewise.
+        mtime: Option<i64>,
+    }
+
+    /// Copies a file or a folder, with its owner and mode.
+    struct Copy for "file.copy" {
+        /// The absolute path of the original.
+        src: String,
+        /// The path of the copy.
+        dst: String,
+        /// Must be set to copy a folder.
+        recurse: bool = false,
+        /// Whether to remove a folder at `dst` first.
+        remove_existing: bool = false,
+    }
+
+    /// Renames a file or a folder.
+    struct Rename for "file.rename" {
+        /// The old absolute path.
+        src: String,
+        /// The new path.
+        dst: String,
+    }
+
+    /// Moves a file or a folder, into `dst` if that is a folder.
+    #[unsupported(disallow_copy_and_unlink)]
+    struct Move for "file.move" {
+        /// The old absolute path.
+        src: String,
+        /// The new absolute path.
+        dst: String,
+    }
+
+    /// Makes a symbolic link.
+    struct Symlink for "file.symlink" {
+        /// What it points to.
+        src: String,
+        /// The link's absolute path.
+        path: String,
+        /// Whether to replace a file or another link.
+        force: bool = false,
+        /// The same as `force`: links are always replaced in one step.
+        atomic: bool = false,
+        /// Has no effect.
+        _follow_symlinks: bool = true,
+    }
+
+    /// Makes a hard link.
+    struct Link for "file.link" {
+        /// The absolute path of the file.
+        src: String,
+        /// Its further name.
+        path: String,
+    }
+
+    /// Sets a file's owner and group.
+    struct Chown for "file.chown" {
+        /// The path.
+        path: String,
+        /// The owner.
+        user: Option<Account>,
+        /// The group.
+        group: Option<Account>,
+    }
+
+    /// Sets the owner and group of a symbolic link itself.
+    struct Lchown for "file.lchown" {
+        /// The path.
+        path: String,
+        /// The owner.
+        user: Option<Account>,
+        /// The group.
+        group: Option<Account>,
+    }
+
+    /// Sets a file's group.
+    struct Chgrp for "file.chgrp" {
+        /// The path.
+        path: String,
+        /// The group.
+        group: Account,
+    }
+
+    /// Sets a file's permissions, and gives them back.
+    struct SetMode for "file.set_mode" {
+        /// The path.
+        path: String,
+        /// The permissions.
+        mode: Mode,
+    }
+}
+
+fn attributes(
+    context: &Context,
+    user: Option<Account>,
+    group: Option<Account>,
+    mode: Option<Mode>,
+) -> CallResult<Attributes> {
+    let [user, group] = [user, group].map(|account| account.filter(|account| !account.is_blank()));
+    let uid = user.map(|user| user.uid(&context.host).ok_or_else(|| HostError::NoSuchUser(user.to_string())));
+    let gid = group.map(|group| group.gid(&context.host).ok_or_else(|| HostError::NoSuchGroup(group.to_string())));
+    Ok(Attributes { uid: uid.transpose()?, gid: gid.transpose()?, mode: mode.map(|mode| mode.0) })
+}
+
+fn mkdir(context: &Context, Mkdir { dir_path, user, group, mode }: Mkdir) -> CallResult<bool> {
+    context.host.make_dirs(path_of(context, &dir_path), attributes(context, user, group, mode)?)?;
+    Ok(true)
+}
+
+fn makedirs(context: &Context, Makedirs { path, user, group, mode }: Makedirs) -> CallResult<Option<String>> {
+    let full = path_of(context, &path);
+    let folder = if path.ends_with('/') { full.components().as_path() } else { full.parent().unwrap_or(&full) };
+    if context.host.is_dir(folder) {
+        return Ok(Some(format!("Directory '{}' already exists", folder.display())));
+    }
+    context.host.make_dirs(folder, attributes(context, user, group, mode)?)?;
+    Ok(None)
+}
+
+fn touch(context: &Context, args: Touch) -> CallResult<bool> {
+    let (host, path) = (&context.host, path_of(context, &args.name));
+    if !host.exists(&path) {
+        host.write_file(&path, b"", Attributes::KEEP)?;
+    }
+    host.set_times(path, args.atime, args.mtime)?;
+    Ok(true)
+}
+
+fn copy(context: &Context, args: Copy) -> CallResult<bool> {
+    let (host, from, mut to) = (&context.host, absolute_path(context, &args.src)?, path_of(context, &args.dst));
+    let original = host.stat(&from)?.ok_or_else(|| not_found(&args.src))?;
+    if !args.recurse && (original.is_dir() || host.is_dir(&to)) {
+        return Err(CallError::arguments("Cannot copy overwriting a directory without recurse flag set to true!"));
+    }
+    if args.remove_existing && original.is_dir() && host.exists(&to) {
+        if host.real_path(&from)?.starts_with(host.real_path(&to)?) {
+            return Err(CallError::arguments(format!("Removing {} would remove the original", args.dst)));
+        }
+        host.remove(&to)?;
+    }
+    if !original.is_dir() && host.is_dir(&to) {
+        to.extend(from.file_name());
+    }
+    // Only root can give a copy away.
+    let is_root = natron_host::accounts::is_root();
+    host.copy(from, to, |stat: &Stat| if is_root { stat.attributes() } else { Attributes::mode(stat.mode & 0o1777) })?;
+    Ok(true)
+}
+
+fn rename(context: &Context, args: Rename) -> CallResult<bool> {
+    context.host.rename(absolute_path(context, &args.src)?, path_of(context, &args.dst))?;
+    Ok(true)
+}
+
+fn move_path(context: &Context, Move { src, dst }: Move) -> CallResult<Map> {
+    let (from, mut to) = (absolute_path(context, &src)?, absolute_path(context, &dst)?);
+    if context.host.is_dir(&to) {
+        to.extend(from.file_name());
+    }
+    context.host.rename(from, to)?;
+    Ok(map! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") })
+}
+
+fn symlink(context: &Context, args: Symlink) -> CallResult<bool> {
+    let (host, path) = (&context.host, absolute_path(context, &args.path)?);
+    match host.lstat(&path)? {
+        Some(stat) if stat.is_symlink() && host.read_link(&path)? == Path::new(&args.src) => {}
+        Some(stat) if !args.force && !args.atomic => {
+            let found = if stat.is_symlink() { "Found existing symlink" } else { "Existing path is not a symlink" };
+            return Err(CallError::failed(format!("{found}: {}", args.path)));
+        }
+        _ => host.symlink(path, &args.src, Attributes::KEEP)?,
+    }
+    Ok(true)
+}
+
+fn chown(context: &Context, path: &str, user: Option<Account>, group: Option<Account>, links: Links) -> CallResult<()> {
+    Ok(context.host.set_attributes(path_of(context, path), attributes(context, user, group, None)?, links)?)
+}
+
+fn set_mode(context: &Context, args: SetMode) -> CallResult<Value> {
+    context.host.set_attributes(path_of(context, &args.path), Attributes::mode(args.mode.0), Links::Follow)?;
+    Ok(args.mode.into())
+}

@@ -1,0 +1,199 @@
+//! `file.managed`: its arguments here, its content in `inline` and `sourced`, its changes in `write`.
+
+pub mod inline;
+pub mod sourced;
+pub mod write;
+
+use std::path::{Path, PathBuf};
+
+use natron_engine::files::{IntendedContent, IntendedFile, IntendedTemplate, Sources};
+use natron_engine::{Observer, Planned, fail};
+use natron_host::fs::Links;
+use natron_inputs::Inputs;
+use natron_model::{CallResult, Keywords, OneOrMany, Scope, arguments};
+use natron_value::{Map, Value};
+
+use self::sourced::{Fetching, FileMode, Sourced};
+use self::write::{Body, Writer};
+use super::absolute;
+use super::access::Access;
+use super::intent::access_variables;
+use super::proposal::{Proposal, decide};
+use super::step::Check;
+use crate::file::functions::{Account, Mode};
+use crate::support::source::Verify;
+use crate::support::text::{Encoding, Unencodable};
+
+arguments! {
+    /// Keeps a file's content, owner and mode.
+    #[unsupported(
+        attrs, selinux, signature, source_hash_sig, signed_by_any, signed_by_all, keyring, gnupghome, sig_backend,
+        ignore_ordering, ignore_whitespace, ignore_comment_characters,
+        win_owner, win_perms, win_deny_perms, win_inheritance, win_perms_reset,
+    )]
+    #[nature(may_install_code_if(is_python_module), reads_tree_files(&["source_hash"]))]
+    pub struct Managed for "file.managed" {
+        /// The file's absolute path.
+        name: String,
+        /// A `salt://`, `http://`, `https://` or `file://` URL or a local path. Of a list, the first that exists.
+        source: Option<Sources>,
+        /// The digest of a source outside the tree: bare, as `sha256=…`, or the path or URL of a file of digests.
+        source_hash: Option<String>,
+        /// The name to look for in that file of digests.
+        source_hash_name: Option<String>,
+        /// Whether a `skip_verify` download is kept, so that later runs do not fetch it again.
+        keep_source: bool = true,
+        /// The owner.
+        user: Option<Account>,
+        /// The group.
+        group: Option<Account>,
+        /// The permissions. `keep` takes those of the source.
+        mode: Option<FileMode>,
+        /// `jinja` renders the content as a template.
+        template: Option<String>,
+        /// Whether to make missing parent folders.
+        makedirs: bool = false,
+        /// Their mode. The default is `mode` with the right to enter added.
+        dir_mode: Option<Mode>,
+        /// Variables for the template.
+        context: Option<Map>,
+        /// Whether to change the content of a file that exists.
+        replace: bool = true,
+        /// Variables for the template, which `context` overrides.
+        defaults: Option<Map>,
+        /// `minion` keeps replaced content under `file_backup` in the cache folder.
+        backup: Option<String>,
+        /// Whether the result shows a diff.
+        show_changes: bool = true,
+        /// Whether to create a file that is missing.
+        create: bool = true,
+        /// The content, as text or a list of lines.
+        contents: Option<Value>,
+        /// The folder for the file that `check_cmd` is given.
+        tmp_dir: Option<PathBuf>,
+        /// How that file's name ends.
+        tmp_ext: String = "",
+        /// The pillar key that holds the content, or a list of keys.
+        contents_pillar: Option<Value>,
+        /// The grain that holds the content, or a list of grains.
+        contents_grains: Option<Value>,
+        /// Whether such content ends in a newline.
+        contents_newline: bool = true,
+        /// What separates the levels of those keys.
+        contents_delimiter: String = ":",
+        /// The encoding of such content, by default UTF-8.
+        encoding: Option<Encoding>,
+        /// What becomes of a character that the encoding lacks. With `strict` the state fails.
+        encoding_errors: Unencodable = "strict",
+        /// Whether such content may be empty.
+        allow_empty: bool = true,
+        /// Whether to write through a symbolic link at `name` instead of replacing it.
+        follow_symlinks: bool = true,
+        /// A command that must accept the new content first. It gets a temporary file as its last argument.
+        check_cmd: OneOrMany<String>,
+        /// Whether to download without checking a hash.
+        skip_verify: bool = false,
+        /// Whether to check an HTTPS server's certificate.
+        verify_ssl: bool = true,
+        /// Whether to do without a hash and follow the server's current content. Every run downloads it.
+        use_etag: bool = false,
+        /// Whether a new file's content is shown as a diff.
+        new_file_diff: bool = false,
+        /// Stands for `user`.
+        owner: Option<Account>,
+        /// Further variables for the template.
+        variables: Keywords,
+    }
+}
+
+impl Managed {
+    fn template(&self) -> Option<&str> {
+        sourced::engine(self.template.as_deref())
+    }
+
+    fn check_combination(&self) -> CallResult<()> {
+        const INLINE: &str = "'contents', 'contents_pillar', or 'contents_grains'";
+        match [&self.contents, &self.contents_pillar, &self.contents_grains].into_iter().flatten().count() {
+            1.. if self.source.is_some() => fail(format!("'source' cannot be used in combination with {INLINE}")),
+            1.. if self.mode == Some(FileMode::Keep) => {
+                fail(format!("Mode preservation cannot be used in combination with {INLINE}"))
+            }
+            2.. => fail("Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted"),
+            _ => Ok(()),
+        }
+    }
+
+    fn writer(&self, state: Observer<'_>) -> Writer {
+        let user = self.user.clone().or(self.owner.clone());
+        Writer {
+            access: Access::new(state, user, self.group.clone(), self.mode.and_then(FileMode::bits)),
+            makedirs: self.makedirs.then_some(self.dir_mode),
+            links: Links::follow_if(self.follow_symlinks),
+            show_changes: self.show_changes,
+            new_file_diff: self.new_file_diff,
+            backups: write::backup_folder(state, self.backup.as_deref()),
+            check: Check {
+                commands: self.check_cmd.0.clone(),
+                folder: self.tmp_dir.clone(),
+                suffix: self.tmp_ext.clone(),
+            },
+        }
+    }
+
+    fn fetching(&self) -> Fetching<'_> {
+        let own_name = Path::new(&self.name).file_name().map(|name| name.to_string_lossy().into_owned());
+        let names = self.source_hash_name.clone().into_iter().chain(own_name).collect();
+        Fetching {
+            verify: Verify { source_hash: self.source_hash.clone(), names, skip: self.skip_verify || self.use_etag },
+            insecure: !self.verify_ssl,
+            caches: self.keep_source && !self.use_etag,
+            keeps_mode: self.mode == Some(FileMode::Keep),
+            engine: self.template(),
+            variables: sourced::layered([Some(&self.variables.0), self.defaults.as_ref(), self.context.as_ref()]),
+        }
+    }
+}
+
+pub fn managed(state: Observer<'_>, mut args: Managed) -> Planned<'_> {
+    args.source.take_if(|source| source.is_empty());
+    args.check_combination()?;
+    let sourced = args.source.take().map(Sourced::new);
+    let (writer, fetching) = (args.writer(state), args.fetching());
+    let inline = inline::content(state, &args, &fetching.variables)?.map_or(Body::Any, Body::Inline);
+    decide(state, &args.name, |disk, name| {
+        if !args.create && !disk.stat(Path::new(name), Links::Follow)?.is_some_and(|stat| stat.is_file()) {
+            return Ok(write::not_created(name));
+        }
+        absolute(name)?;
+        let current = Writer::current(disk, name)?;
+        let proposal = match &sourced {
+            _ if current.is_some() && !args.replace => writer.propose(disk, name, current.as_ref(), &Body::Any),
+            Some(sourced) => sourced.propose(disk, name, current.as_ref(), &writer, &fetching),
+            None => writer.propose(disk, name, current.as_ref(), &inline),
+        };
+        Ok(Proposal::or_failure(proposal).doomed_by(writer.access.unavailable()))
+    })
+}
+
+pub fn intent(mut args: Managed, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {
+    args.source.take_if(|source| source.is_empty());
+    args.check_combination()?;
+    let inline = inline::as_written(&args, || Ok(inputs.all(Scope::Pillar)), || inputs.all(Scope::Grains))?;
+    let (content, mut variables) = match (inline, args.source.take()) {
+        (Some(bytes), _) => (IntendedContent::Bytes(bytes), Map::new()),
+        (None, Some(source)) => {
+            let (user, mode) = (args.user.take().or(args.owner.take()), args.mode.and_then(FileMode::bits));
+            (IntendedContent::Source(source), access_variables(user, args.group.take(), mode))
+        }
+        (None, None) => return Ok(Vec::new()),
+    };
+    let template = args.template().map(|engine| {
+        variables.update(&args.fetching().variables);
+        IntendedTemplate { engine: engine.to_owned(), variables }
+    });
+    Ok(vec![IntendedFile { path: args.name, content, template }])
+}
+
+fn is_python_module(path: &str) -> bool {
+    [".py", ".pyc", ".so"].iter().any(|extension| path.ends_with(extension))
+}

@@ -1,0 +1,340 @@
+//! The `network.*` and `dnsutil.*` functions that look at this machine.
+
+use std::collections::{BTreeSet, HashSet};
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use ipnet::IpNet;
+use natron_engine::Context;
+use natron_engine::command::CommaList;
+use natron_host::network::{self, Address, Interface, Route};
+use natron_model::{CallError, CallResult, FromArgument, Registry, Returned, Unsupported, arguments, glob};
+use natron_value::{Map, Value, map};
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(interfaces).add(interface).add(interface_ip).add(hw_addr).add(ip_addrs).add(ip_addrs6);
+    registry.add(subnets).add(subnets6).add(in_subnet).add(routes).add(default_route);
+    registry.add(|_, GetHostname {}| Ok(network::hostname())).add(|_, GetFqdn {}| Ok(natron_host::grains::fqdn()));
+    registry.add(dns_check);
+    registry.add(|_, args: A| Ok(resolve(&args.host, IpAddr::is_ipv4)));
+    registry.add(|_, args: Aaaa| Ok(resolve(&args.host, IpAddr::is_ipv6)));
+}
+
+arguments! {
+    /// Returns every interface with its state and addresses.
+    #[nature(read_only)]
+    struct Interfaces for "network.interfaces" {}
+
+    /// Returns the IPv4 addresses of an interface, with their netmasks.
+    #[nature(read_only)]
+    struct OneInterface for "network.interface" {
+        /// The interface.
+        iface: String,
+    }
+
+    /// Returns the first IPv4 address of an interface.
+    #[nature(read_only)]
+    struct InterfaceIp for "network.interface_ip" {
+        /// The interface.
+        iface: String,
+    }
+
+    /// Returns the first address of a name that takes a connection, or else its first. IPv6 comes in brackets.
+    #[nature(read_only)]
+    struct DnsCheck for "network.dns_check" {
+        /// The name.
+        addr: String,
+        /// The TCP port to try.
+        port: u16 = 80,
+        /// Makes no difference.
+        safe: bool = false,
+        /// True to prefer IPv6, and false for only IPv4.
+        ipv6: Option<bool>,
+    }
+
+    /// Returns the hardware address of an interface.
+    #[nature(read_only)]
+    struct HwAddr for "network.hw_addr" | "network.hwaddr" {
+        /// The interface.
+        iface: String,
+    }
+
+    /// Lists this machine's IPv4 addresses.
+    #[nature(read_only)]
+    struct IpAddrs for "network.ip_addrs" | "network.ipaddrs" {
+        /// Only those of these interfaces, which may be globs.
+        interface: CommaList<String>,
+        /// Whether to include loopback addresses.
+        include_loopback: bool = false,
+        /// Only those in this network.
+        cidr: Option<Network>,
+        /// Only the `public` or the `private` ones.
+        r#type: Option<String>,
+    }
+
+    /// Lists this machine's IPv6 addresses.
+    #[nature(read_only)]
+    struct IpAddrs6 for "network.ip_addrs6" | "network.ipaddrs6" {
+        /// Only those of these interfaces, which may be globs.
+        interface: CommaList<String>,
+        /// Whether to include the loopback address.
+        include_loopback: bool = false,
+        /// Only those in this network.
+        cidr: Option<Network>,
+    }
+
+    /// Lists the IPv4 networks that this machine is in.
+    #[nature(read_only)]
+    struct Subnets for "network.subnets" {
+        /// Only those of these interfaces.
+        interfaces: CommaList<String>,
+    }
+
+    /// Lists the IPv6 networks that this machine is in.
+    #[nature(read_only)]
+    struct Subnets6 for "network.subnets6" {}
+
+    /// Tells whether this machine has an address in a network.
+    #[nature(read_only)]
+    struct InSubnet for "network.in_subnet" {
+        /// The network, such as `10.0.0.0/8`.
+        cidr: Network,
+    }
+
+    /// Lists the routes.
+    #[nature(read_only)]
+    struct Routes for "network.routes" {
+        /// Only those of `inet` or `inet6`.
+        family: Option<String>,
+    }
+
+    /// Lists the default routes.
+    #[nature(read_only)]
+    struct DefaultRoute for "network.default_route" {
+        /// Only those of `inet` or `inet6`.
+        family: Option<String>,
+    }
+
+    /// Returns the host name.
+    #[nature(read_only)]
+    struct GetHostname for "network.get_hostname" {}
+
+    /// Returns the host name in the full form that `/etc/hosts` gives it.
+    #[nature(read_only)]
+    struct GetFqdn for "network.get_fqdn" {}
+
+    /// Looks up the IPv4 addresses of a name.
+    #[nature(read_only)]
+    struct A for "dnsutil.A" {
+        /// The name.
+        host: String,
+        _nameserver: Unsupported,
+    }
+
+    /// Looks up the IPv6 addresses of a name.
+    #[nature(read_only)]
+    struct Aaaa for "dnsutil.AAAA" {
+        /// The name.
+        host: String,
+        _nameserver: Unsupported,
+    }
+}
+
+struct Network(IpNet);
+
+impl FromArgument for Network {
+    const EXPECTS: &'static str = "a network such as 10.0.0.0/8";
+
+    fn from_value(value: Value) -> Result<Network, String> {
+        let text = value.to_string();
+        let network = text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+        network.map(Network).ok_or_else(|| format!("must be {}, not '{text}'", Self::EXPECTS))
+    }
+}
+
+fn interfaces(_: &Context, _: Interfaces) -> CallResult<Map> {
+    Ok(network::interfaces()?.iter().map(|interface| (&interface.name, describe(interface))).collect())
+}
+
+fn describe(interface: &Interface) -> Map {
+    let mut data = map! { "up" => interface.up };
+    if let Some(hwaddr) = &interface.hwaddr {
+        data.insert("hwaddr", hwaddr);
+    }
+    let mut networks = HashSet::new();
+    for address in &interface.addresses {
+        let mut entry = describe_address(address);
+        let group = match address.net {
+            IpNet::V6(_) => "inet6",
+            IpNet::V4(net) if networks.insert(net.trunc()) => "inet",
+            // The kernel calls a further address in the same network secondary.
+            IpNet::V4(_) => {
+                entry.insert("type", "inet");
+                "secondary"
+            }
+        };
+        if let Value::List(entries) = data.get_or_insert_with(group, || Value::List(Vec::new())) {
+            entries.push(entry.into());
+        }
+    }
+    data
+}
+
+fn describe_address(address: &Address) -> Map {
+    match address.net {
+        IpNet::V4(net) => map! {
+            "address" => net.addr().to_string(),
+            "netmask" => net.netmask().to_string(),
+            "broadcast" => address.broadcast.map(|broadcast| broadcast.to_string()),
+            "label" => &address.label,
+        },
+        IpNet::V6(net) => {
+            let ip = net.addr();
+            let scope = [(ip.is_loopback(), "host"), (ip.is_unicast_link_local(), "link")];
+            map! {
+                "address" => ip.to_string(),
+                "prefixlen" => net.prefix_len().to_string(),
+                "scope" => scope.iter().find(|(applies, _)| *applies).map_or("global", |(_, name)| name),
+            }
+        }
+    }
+}
+
+/// A part of one interface's description, or empty text if it has none. An unknown interface fails the job,
+/// but gives templates Salt's text.
+fn part_of(name: &str, path: &str) -> CallResult {
+    let all = network::interfaces()?;
+    let Some(interface) = all.iter().find(|interface| interface.name == name) else {
+        let names = all.iter().map(|interface| &*interface.name).collect::<Vec<_>>().join("\", \"");
+        let value = format!("Interface \"{name}\" not in available interfaces: \"{names}\"").into();
+        return Ok(Returned { value, retcode: 1 });
+    };
+    Ok(describe(interface).lookup(path, ":").cloned().unwrap_or_else(|| "".into()).into())
+}
+
+fn interface(_: &Context, args: OneInterface) -> CallResult {
+    part_of(&args.iface, "inet")
+}
+
+fn interface_ip(_: &Context, args: InterfaceIp) -> CallResult {
+    part_of(&args.iface, "inet:0:address")
+}
+
+fn hw_addr(_: &Context, args: HwAddr) -> CallResult {
+    part_of(&args.iface, "hwaddr")
+}
+
+/// The addresses of the interfaces that match a pattern, or of all if there is none.
+fn addresses(patterns: &[String], loopback: bool) -> CallResult<impl Iterator<Item = IpNet>> {
+    let chosen = |one: &Interface| patterns.is_empty() || patterns.iter().any(|glob| glob::matches(glob, &one.name));
+    let nets = network::interfaces()?.into_iter().filter(chosen).flat_map(|one| one.addresses).map(|one| one.net);
+    Ok(nets.filter(move |net| loopback || !net.addr().is_loopback()))
+}
+
+fn sorted<T: Ord + ToString>(items: impl Iterator<Item = T>) -> Value {
+    items.collect::<BTreeSet<_>>().iter().map(T::to_string).collect()
+}
+
+fn within(cidr: Option<&Network>, ip: &IpAddr) -> bool {
+    cidr.is_none_or(|cidr| cidr.0.contains(ip))
+}
+
+fn ip_addrs(_: &Context, args: IpAddrs) -> CallResult<Value> {
+    let wants_private = match args.r#type.as_deref() {
+        None => None,
+        Some(kind @ ("private" | "public")) => Some(kind == "private"),
+        Some(_) => return Err(CallError::arguments("network.ip_addrs: 'type' must be 'public' or 'private'")),
+    };
+    let is_wanted = |ip: &IpAddr| {
+        let IpAddr::V4(v4) = ip else { return false };
+        let is_private = v4.is_private() || v4.is_loopback() || v4.is_link_local() || v4.is_documentation();
+        within(args.cidr.as_ref(), ip) && wants_private.is_none_or(|wanted| wanted == is_private)
+    };
+    Ok(sorted(addresses(&args.interface.0, args.include_loopback)?.map(|net| net.addr()).filter(is_wanted)))
+}
+
+fn ip_addrs6(_: &Context, args: IpAddrs6) -> CallResult<Value> {
+    let all = addresses(&args.interface.0, args.include_loopback)?.map(|net| net.addr());
+    Ok(sorted(all.filter(|ip| ip.is_ipv6() && within(args.cidr.as_ref(), ip))))
+}
+
+fn subnets(_: &Context, args: Subnets) -> CallResult<Value> {
+    Ok(sorted(addresses(&args.interfaces.0, false)?.filter(|net| net.addr().is_ipv4()).map(|net| net.trunc())))
+}
+
+fn subnets6(_: &Context, _: Subnets6) -> CallResult<Value> {
+    Ok(sorted(addresses(&[], false)?.filter(|net| net.addr().is_ipv6()).map(|net| net.trunc())))
+}
+
+fn in_subnet(_: &Context, args: InSubnet) -> CallResult<bool> {
+    Ok(addresses(&[], false)?.any(|net| args.cidr.0.contains(&net.addr())))
+}
+
+fn routes(_: &Context, args: Routes) -> CallResult<Value> {
+    routes_of(args.family.as_deref(), |_| true)
+}
+
+fn default_route(_: &Context, args: DefaultRoute) -> CallResult<Value> {
+    routes_of(args.family.as_deref(), Route::is_default)
+}
+
+fn routes_of(family: Option<&str>, keep: fn(&Route) -> bool) -> CallResult<Value> {
+    if let Some(other) = family.filter(|family| !matches!(*family, "inet" | "inet6")) {
+        return Err(CallError::arguments(format!("Invalid address family {other}")));
+    }
+    let describe = |route: Route| {
+        let (name, destination, netmask) = match route.destination {
+            IpNet::V4(net) => ("inet", net.addr().to_string(), net.netmask().to_string()),
+            IpNet::V6(net) => ("inet6", net.to_string(), String::new()),
+        };
+        family.is_none_or(|family| family == name).then(|| {
+            map! {
+                "addr_family" => name,
+                "destination" => destination,
+                "gateway" => route.gateway.to_string(),
+                "netmask" => netmask,
+                "flags" => route.flag_letters(),
+                "interface" => &route.interface,
+            }
+        })
+    };
+    Ok(network::routes().into_iter().filter(keep).filter_map(describe).collect())
+}
+
+fn resolve(host: &str, is_family: fn(&IpAddr) -> bool) -> Returned {
+    let mut seen = HashSet::new();
+    let found = (host, 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip());
+    let found: Vec<_> = found.filter(|ip| is_family(ip) && seen.insert(*ip)).map(|ip| ip.to_string()).collect();
+    if found.is_empty() {
+        Returned { value: format!("Unable to resolve {host}").into(), retcode: 1 }
+    } else {
+        found.into()
+    }
+}
+
+fn dns_check(_: &Context, DnsCheck { addr, port, safe: _, ipv6 }: DnsCheck) -> CallResult<String> {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    let mut found: Vec<_> = (addr.as_str(), port).to_socket_addrs().into_iter().flatten().collect();
+    let has_ipv6 = found.iter().any(SocketAddr::is_ipv6);
+    found.retain(|address| ipv6.is_none_or(|wanted| address.is_ipv6() == (wanted && has_ipv6)));
+    let reached = found.iter().find(|address| TcpStream::connect_timeout(address, PATIENCE).is_ok());
+    match reached.or(found.first()).map(SocketAddr::ip) {
+        Some(IpAddr::V6(ip)) => Ok(format!("[{ip}]")),
+        Some(ip) => Ok(ip.to_string()),
+        None => Err(CallError::failed(format!("Unable to resolve {addr}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_further_address_in_one_network_is_secondary() {
+        let address = |net: &str| Address { net: net.parse().unwrap(), broadcast: None, label: "eth0".into() };
+        let addresses = ["10.0.0.1/24", "10.0.0.2/24", "10.0.1.1/24", "fe80::1/64"].map(address).into();
+        let data = describe(&Interface { addresses, ..Interface::default() });
+        let found = ["inet:1:address", "secondary:0:address", "inet6:0:scope"].map(|path| data.lookup(path, ":"));
+        assert_eq!(found.map(|value| value.unwrap().to_string()), ["10.0.1.1", "10.0.0.2", "link"]);
+    }
+}

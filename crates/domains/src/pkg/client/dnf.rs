@@ -1,0 +1,332 @@
+//! dnf and rpm.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::Path;
+
+use natron_host::{Command, Host, HostError, HostResult, View};
+use natron_value::{Map, Value};
+
+use super::locks::{Lock, when_unlocked};
+use super::rpm_architectures::{is_architecture, is_native};
+use super::{
+    Inventory, Item, Obsoleter, Offer, Options, Provider, Transaction, Upgrade, Versions, dnf_listings, launcher,
+    query_format, query_records, yum_repos,
+};
+
+/// Understood by rpm and by `dnf repoquery`.
+const IDENTITY: &str = "%{name} %{epoch} %{version} %{release} %{arch}\n";
+/// dnf 4 waits for its own locks unless its config says otherwise.
+const WAIT_FOR_LOCKS: &str = "--setopt=exit_on_lock=False";
+/// No dnf waits for rpm's lock, which is in one of two places, and some releases of dnf 5 do not for their own.
+const LOCKS: [Lock; 3] = [
+    Lock::Fcntl("/var/lib/rpm/.rpm.lock"),
+    Lock::Fcntl("/usr/lib/sysimage/rpm/.rpm.lock"),
+    Lock::Fcntl("/run/dnf/rpmtransaction.lock"),
+];
+/// dnf 5 does not know `all`, and its own `*` would lift every hold too. So the repositories' lists are emptied.
+const NO_EXCLUDES: [&str; 3] =
+    ["--setopt=disable_excludes=all,main", "--setopt=*.excludepkgs=", "--setopt=*.includepkgs="];
+const DETAILS: [(&str, &str); 17] = [
+    ("name", "%{name}"),
+    ("epoch", "%{epoch}"),
+    ("version", "%{version}"),
+    ("release", "%{release}"),
+    ("arch", "%{arch}"),
+    ("vendor", "%{vendor}"),
+    ("group", "%{group}"),
+    ("license", "%{license}"),
+    ("packager", "%{packager}"),
+    ("url", "%{url}"),
+    ("size", "%{longsize}"),
+    ("source", "%{sourcerpm}"),
+    ("build_host", "%{buildhost}"),
+    ("build_date", "%{buildtime}"),
+    ("install_date", "%{installtime}"),
+    ("summary", "%{summary}"),
+    ("description", "%{description}"),
+];
+
+pub struct Dnf {
+    /// The machine's own, such as `x86_64`.
+    pub architecture: String,
+}
+
+/// The names in the versionlock plugin's list.
+struct Held(BTreeSet<String>);
+
+impl Dnf {
+    /// Reads a line of [`IDENTITY`] as a name and a version.
+    fn parse_identity(&self, line: &str) -> Option<(String, String)> {
+        let [name, epoch, version, release, arch] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let epoch = if matches!(epoch, "(none)" | "0") { String::new() } else { format!("{epoch}:") };
+        Some((self.normalise(&format!("{name}.{arch}")).to_owned(), format!("{epoch}{version}-{release}")))
+    }
+
+    fn parse_versions(&self, listing: &str) -> Versions {
+        let mut found = Versions::new();
+        for (name, version) in listing.lines().filter_map(|line| self.parse_identity(line)) {
+            found.entry(name).or_default().push(version);
+        }
+        found
+    }
+
+    fn installed(&self, view: &View) -> HostResult<Versions> {
+        let listing = view.query_tool("rpm", &["-qa", "--nodigest", "--nosignature", "--queryformat", IDENTITY])?;
+        Ok(self.parse_versions(&listing))
+    }
+
+    /// dnf 5's `install` leaves an installed package as it is, unless a version is named.
+    fn install_or_upgrade(&self, host: &Host, items: &[Item], options: &Options) -> HostResult<()> {
+        let installed = self.installed(host)?;
+        let is_upgrade =
+            |item: &Item| matches!(item, Item::Named { name, version: None } if installed.contains_key(name));
+        let (to_upgrade, to_install): (Vec<_>, Vec<_>) = items.iter().cloned().partition(is_upgrade);
+        // Upgrades go last, since they may bring a package that obsoletes one of the new ones.
+        for (verb, items) in [("install", to_install), ("upgrade", to_upgrade)] {
+            if !items.is_empty() {
+                transact(host, &[verb, "--best", "--allowerasing"], &items, options)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Provider for Dnf {
+    fn normalise<'n>(&self, name: &'n str) -> &'n str {
+        let is_implied = |suffix: &str| is_native(suffix, &self.architecture);
+        name.rsplit_once('.').filter(|(_, suffix)| is_implied(suffix)).map_or(name, |(bare, _)| bare)
+    }
+
+    fn repository_folder(&self) -> &'static Path {
+        Path::new(yum_repos::FOLDER)
+    }
+
+    fn inventory(&self, view: &View) -> HostResult<Inventory> {
+        Ok(Inventory { installed: self.installed(view)?, ..Inventory::default() })
+    }
+
+    /// `True` if there are upgrades, and otherwise `None`.
+    fn refresh(&self, view: &View, options: &Options) -> HostResult<Value> {
+        Ok(check_update(view, quiet_dnf(options).arg("--refresh"))?.map_or(Value::Null, |_| true.into()))
+    }
+
+    /// `repoquery` heeds excludes, but not priorities.
+    fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>> {
+        let listing = repoquery(view, &[], names, options)?;
+        let mut offers: BTreeMap<String, Offer> = BTreeMap::new();
+        for (repository, identity) in listing.lines().filter_map(|line| line.split_once(' ')) {
+            let Some((name, version)) = self.parse_identity(identity) else { continue };
+            let offer = offers.entry(name).or_default();
+            offer.repositories.entry(version.clone()).or_default().push(repository.to_owned());
+            offer.versions.push(version);
+        }
+        Ok(offers)
+    }
+
+    fn priorities(&self, view: &View, options: &Options) -> HostResult<Vec<(String, i32)>> {
+        if is_dnf5(view) {
+            let dump = view.query(&quiet_dnf(options).arg("--dump-repo-config=*"))?.checked()?;
+            Ok(dnf_listings::priorities(&dump))
+        } else {
+            // Only a plugin of dnf 4 can print its settings.
+            yum_repos::priorities(view, &options.settings)
+        }
+    }
+
+    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool> {
+        Ok(!repoquery(view, &["--whatprovides"], &[name], options)?.trim().is_empty())
+    }
+
+    fn obsoleters_of(&self, view: &View, name: &str) -> HostResult<Vec<Obsoleter>> {
+        const FORMAT: &str = "[%{=name}.%{=arch} %{obsoletename} %{obsoleteflags:depflags} %{obsoleteversion}\n]";
+        let listing = rpm_search(view, "--whatobsoletes", name, FORMAT)?;
+        let obsoleter = |line: &str| {
+            let [package, obsoleted, versions] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
+            let versions = Some(versions.trim().to_owned()).filter(|versions| !versions.is_empty());
+            (obsoleted == name).then(|| Obsoleter { name: self.normalise(package).to_owned(), versions })
+        };
+        Ok(listing.lines().filter_map(obsoleter).collect())
+    }
+
+    fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
+        Ok(self.parse_versions(&rpm_search(view, "--whatprovides", name, IDENTITY)?).into_keys().collect())
+    }
+
+    /// `check-update` heeds priorities, excludes and holds. Which packages get replaced, only dnf's solver knows.
+    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>> {
+        let mut upgrades = BTreeMap::new();
+        for package in dnf_listings::updates(&check_update(view, quiet_dnf(options))?.unwrap_or_default()) {
+            let upgrade = Upgrade { version: package.version, replaces: Vec::new() };
+            upgrades.insert(self.normalise(&package.name).to_owned(), upgrade);
+        }
+
+        // Declining counts as a failure, so the exit code says nothing.
+        let declined = dnf(options).args(["--assumeno", "upgrade"]);
+        for (new, old) in dnf_listings::replacements(&view.query(&declined)?.stdout) {
+            let new_name = self.normalise(&new.name);
+            let old_name = self.normalise(&old.name);
+            if new_name != old_name {
+                upgrades.remove(old_name);
+                let upgrade = upgrades.entry(new_name.to_owned()).or_default();
+                upgrade.version = new.version;
+                upgrade.replaces.push(old_name.to_owned());
+            }
+        }
+        Ok(upgrades)
+    }
+
+    fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)> {
+        let command = Command::tool("rpm").args(["-qp", "--nosignature", "--queryformat", IDENTITY, "--"]).arg(file);
+        let found = self.parse_versions(&view.query(&command)?.checked()?).pop_first();
+        let identity = found.and_then(|(name, mut versions)| Some((name, versions.pop()?)));
+        identity.ok_or_else(|| HostError::other(format!("{}: not an rpm package", file.display())))
+    }
+
+    fn apply(&self, host: &Host, transaction: Transaction, options: &Options) -> HostResult<()> {
+        match transaction {
+            Transaction::Install(items) => self.install_or_upgrade(host, items, options),
+            Transaction::Reinstall(items) => transact(host, &["reinstall"], items, options),
+            Transaction::Remove(items) | Transaction::Purge(items) => transact(host, &["remove"], items, options),
+            Transaction::Upgrade(items) => transact(host, &["upgrade"], items, options),
+            Transaction::Autoremove { .. } => transact(host, &["autoremove"], &[], options),
+        }
+    }
+
+    fn holds(&self, view: &View) -> HostResult<BTreeSet<String>> {
+        let held = view.cached(|| {
+            let answer =
+                view.query(&quiet_dnf(&Options::default()).args([without_repositories(view), "versionlock", "list"]))?;
+            let no_plugin = answer.stderr.contains("No such command");
+            let listing = if no_plugin { String::new() } else { answer.checked()? };
+            Ok::<_, HostError>(Held(dnf_listings::held_names(&listing)))
+        })?;
+        Ok(held.0.clone())
+    }
+
+    fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()> {
+        // A repository that is down must not keep an installed package from being held again.
+        let needs_repositories = hold && !self.installed(host)?.contains_key(name);
+        let command = dnf(&Options::default()).args((!needs_repositories).then(|| without_repositories(host)));
+        let command = command.args(["-y", "versionlock", if hold { "add" } else { "delete" }]);
+        host.run(&command.args(checked_names(&[name])?))?.checked().map(drop)
+    }
+
+    fn owner(&self, view: &View, path: &str) -> HostResult<Option<String>> {
+        Ok(rpm_search(view, "--file", path, "%{name}\n")?.lines().next().map(str::to_owned))
+    }
+
+    fn files(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
+        let listing = view.query_tool("rpm", &["-ql", "--", name])?;
+        Ok(listing.lines().filter(|line| line.starts_with('/')).map(str::to_owned).collect())
+    }
+
+    fn describe(&self, view: &View, names: &[&str]) -> HostResult<Map> {
+        let command = Command::tool("rpm").arg(if names.is_empty() { "-qa" } else { "-q" }).arg("--queryformat");
+        let output = view.query(&command.arg(query_format(&DETAILS)).arg("--").args(names))?.checked()?;
+        Ok(query_records(&output, &DETAILS)
+            .filter_map(|mut details| Some((details.remove("name")?, details)))
+            .collect())
+    }
+}
+
+/// Describes the installed packages that a search finds. rpm has one exit code for finding none and for failing.
+fn rpm_search(view: &View, search: &str, subject: &str, format: &str) -> HostResult<String> {
+    let answer = view.query(&Command::tool("rpm").args(["-q", "--queryformat", format, search, "--", subject]))?;
+    let is_failure = |line: &str| line.starts_with("error: ") && !line.starts_with("error: file ");
+    if answer.success() || answer.stderr.lines().any(is_failure) { answer.checked() } else { Ok(String::new()) }
+}
+
+fn is_dnf5(view: &View) -> bool {
+    let program = view.which("dnf").and_then(|path| view.real_path(path).ok());
+    program.is_some_and(|path| path.ends_with("dnf5"))
+}
+
+/// The flag that keeps dnf from loading repositories. dnf 5 refuses to disable `*` on a host that has none.
+fn without_repositories(view: &View) -> &'static str {
+    if is_dnf5(view) { "--setopt=reposdir=/nonexistent" } else { "--disablerepo=*" }
+}
+
+fn dnf(options: &Options) -> Command {
+    Command::tool("dnf").envs(options.environment.clone()).args(common_flags(options))
+}
+
+fn quiet_dnf(options: &Options) -> Command {
+    dnf(options).args(["--quiet", "-y"])
+}
+
+/// A line for each package on offer: the id of its repository, and its [`IDENTITY`].
+fn repoquery(view: &View, filter: &[&str], names: &[&str], options: &Options) -> HostResult<String> {
+    let format = format!("%{{repoid}} {IDENTITY}");
+    let command = quiet_dnf(options).args(["repoquery", "--available", "--queryformat", &format]).args(filter);
+    view.query(&command.args(checked_names(names)?))?.checked()
+}
+
+/// dnf's list of upgrades, or `None` if it has none.
+fn check_update(view: &View, dnf: Command) -> HostResult<Option<String>> {
+    const UPGRADES_AVAILABLE: i32 = 100;
+    let check = view.query(&dnf.arg("check-update"))?;
+    if check.code == UPGRADES_AVAILABLE { Ok(Some(check.stdout)) } else { check.checked().map(|_| None) }
+}
+
+fn transact(host: &Host, verb: &[&str], items: &[Item], options: &Options) -> HostResult<()> {
+    let flags = [(options.skip_verify, "--nogpgcheck"), (options.download_only, "--downloadonly")];
+    let flags = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag));
+    let arguments: Vec<_> = items.iter().map(argument).collect();
+    let command = launcher(host, "dnf", options).arg("-y").args(common_flags(options)).args(verb).args(flags);
+    let command = command.args(checked_names(&arguments)?).merge_stderr(true);
+    when_unlocked(&LOCKS, || host.run(&command)).map(drop)
+}
+
+fn common_flags(options: &Options) -> Vec<String> {
+    let mut flags = vec![WAIT_FOR_LOCKS.to_owned(), "--setopt=color=never".to_owned()];
+    if let Some(only) = &options.from_repo {
+        flags.extend(["--disablerepo=*".to_owned(), format!("--enablerepo={only}")]);
+    } else {
+        flags.extend(options.disable_repos.iter().map(|repo| format!("--disablerepo={repo}")));
+        flags.extend(options.enable_repos.iter().map(|repo| format!("--enablerepo={repo}")));
+    }
+    // dnf 5 has no `--disableexcludes`, only the setting.
+    match options.disable_excludes.as_deref() {
+        Some("all" | "*") => flags.extend(NO_EXCLUDES.map(str::to_owned)),
+        Some(scope) => flags.push(format!("--setopt=disable_excludes={scope}")),
+        None => {}
+    }
+    flags.extend(options.recommends.map(|wanted| format!("--setopt=install_weak_deps={wanted}")));
+    flags.extend(options.settings.iter().map(|setting| format!("--setopt={setting}")));
+    flags
+}
+
+/// Not every dnf understands `--`.
+fn checked_names<N: AsRef<std::ffi::OsStr>>(names: &[N]) -> HostResult<&[N]> {
+    match names.iter().map(|name| name.as_ref().to_string_lossy()).find(|name| name.starts_with('-')) {
+        Some(name) => Err(HostError::other(format!("'{name}' is not the name of a package"))),
+        None => Ok(names),
+    }
+}
+
+fn argument(item: &Item) -> OsString {
+    match item {
+        Item::Named { name, version: Some(version) } => match name.rsplit_once('.') {
+            Some((bare, arch)) if is_architecture(arch) => format!("{bare}-{version}.{arch}").into(),
+            _ => format!("{name}-{version}").into(),
+        },
+        Item::Named { name, version: None } => name.into(),
+        Item::File(path) => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn foreign_architectures_and_epochs_are_spelled_out() {
+        let found = Dnf { architecture: "x86_64".into() }
+            .parse_versions("python3.11 (none) 3.11.2 1.el9 x86_64\n\nglibc 0 2.34 6 i686\nvim 2 8.2 20 noarch\n");
+        let shown: Vec<_> = found.iter().map(|(name, versions)| format!("{name} {}", versions.concat())).collect();
+        assert_eq!(shown, ["glibc.i686 2.34-6", "python3.11 3.11.2-1.el9", "vim 2:8.2-20"]);
+        let item = Item::Named { name: "glibc.i686".into(), version: Some("2.34-6".into()) };
+        assert_eq!(argument(&item), "glibc-2.34-6.i686");
+    }
+}

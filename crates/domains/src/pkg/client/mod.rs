@@ -1,0 +1,192 @@
+//! Packages: [`Provider`] says what a package manager does, and `apt` and `dnf` say how.
+//!
+//! Which packages need changing, and which version meets a requirement, is decided above this layer.
+
+mod apt;
+pub mod apt_keys;
+pub mod apt_sources;
+mod config_text;
+mod deb822;
+pub mod debconf;
+mod dnf;
+mod dnf_listings;
+mod locks;
+mod rpm_architectures;
+pub mod yum_repos;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use natron_host::{Host, HostResult, View};
+use natron_value::{Map, Value};
+
+pub use apt::{Apt, add_ppa};
+pub use dnf::Dnf;
+
+/// Versions by package. A package of a foreign architecture has that in its name, and rpm can hold several versions.
+pub type Versions = BTreeMap<String, Vec<String>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub installed: Versions,
+    /// Packages whose installation or removal stopped halfway.
+    pub broken: Versions,
+    /// Removed packages whose configuration files remain.
+    pub leftovers: Versions,
+}
+
+/// What the repositories have of one package.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Offer {
+    pub versions: Vec<String>,
+    /// The version that the package manager would pick, where that need not be the newest.
+    pub candidate: Option<String>,
+    /// dnf: the priority of the best repository that has each version. The lowest number wins, whatever the version.
+    pub priorities: BTreeMap<String, i32>,
+    /// dnf: the ids of the repositories that have each version.
+    pub repositories: BTreeMap<String, Vec<String>>,
+}
+
+/// What upgrading brings of one package.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Upgrade {
+    pub version: String,
+    /// The installed packages of other names that it obsoletes.
+    pub replaces: Vec<String>,
+}
+
+/// An installed package that takes the place of one with another name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obsoleter {
+    pub name: String,
+    /// The versions that it obsoletes, such as `< 2.0`. `None` stands for all.
+    pub versions: Option<String>,
+}
+
+/// One thing to install.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Item {
+    Named { name: String, version: Option<String> },
+    File(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Transaction<'a> {
+    /// Installs, upgrades or downgrades.
+    Install(&'a [Item]),
+    Reinstall(&'a [Item]),
+    Remove(&'a [Item]),
+    Purge(&'a [Item]),
+    /// Everything, if there is no item.
+    Upgrade(&'a [Item]),
+    Autoremove {
+        purge: bool,
+    },
+}
+
+/// How to run the package manager. Each provider reads the settings that it has a meaning for.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub from_repo: Option<String>,
+    pub enable_repos: Vec<String>,
+    pub disable_repos: Vec<String>,
+    pub disable_excludes: Option<String>,
+    pub settings: Vec<String>,
+    pub skip_verify: bool,
+    pub recommends: Option<bool>,
+    pub only_upgrade: bool,
+    pub download_only: bool,
+    pub force_yes: bool,
+    pub allow_downgrades: bool,
+    pub new_conffiles: bool,
+    pub dist_upgrade: bool,
+    /// Package lists younger than this are not fetched again.
+    pub cache_valid_time: Option<Duration>,
+    /// A refresh fails on a repository that cannot be reached, instead of keeping its old list.
+    pub strict_refresh: bool,
+    pub environment: Vec<(String, String)>,
+    /// apt: held packages that the transaction may change. They are held again as it ends.
+    pub held_targets: Vec<String>,
+    /// Stays in the control group of Natron's own service.
+    pub no_scope: bool,
+}
+
+/// A package manager. Names passed to it never count as options.
+pub trait Provider {
+    /// Drops an architecture that goes without saying.
+    fn normalise<'n>(&self, name: &'n str) -> &'n str;
+
+    /// The folder that holds the definitions of repositories.
+    fn repository_folder(&self) -> &'static Path;
+
+    fn inventory(&self, view: &View) -> HostResult<Inventory>;
+
+    /// Fetches the package lists and reports on it. They are a cache, so a dry run may do this too.
+    fn refresh(&self, view: &View, options: &Options) -> HostResult<Value>;
+
+    /// Leaves out the names that no repository has as a real package.
+    fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>>;
+
+    /// Whether the package manager could make something of a name that is no real package, such as a virtual one.
+    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool>;
+
+    /// The installed packages that provide a virtual package or a capability.
+    fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>>;
+
+    /// dnf: patterns for the ids of repositories, each with a priority. The first that matches counts.
+    fn priorities(&self, _view: &View, _options: &Options) -> HostResult<Vec<(String, i32)>> {
+        Ok(Vec::new())
+    }
+
+    /// dnf: the installed packages that obsolete a name.
+    fn obsoleters_of(&self, _view: &View, _name: &str) -> HostResult<Vec<Obsoleter>> {
+        Ok(Vec::new())
+    }
+
+    /// What an upgrade would bring, by package.
+    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>>;
+
+    /// The name and the version of the package in a file.
+    fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)>;
+
+    /// Waits while another program holds the package database.
+    fn apply(&self, host: &Host, transaction: Transaction, options: &Options) -> HostResult<()>;
+
+    fn holds(&self, view: &View) -> HostResult<BTreeSet<String>>;
+
+    fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()>;
+
+    fn owner(&self, view: &View, path: &str) -> HostResult<Option<String>>;
+
+    fn files(&self, view: &View, name: &str) -> HostResult<Vec<String>>;
+
+    /// Details of installed packages, by name. Of all, if there is no name.
+    fn describe(&self, view: &View, names: &[&str]) -> HostResult<Map>;
+}
+
+/// Separators for the query formats of dpkg and rpm, which no field contains.
+const FIELD: char = '\x1f';
+const RECORD: char = '\x1e';
+
+/// A format that prints `fields`, each of which is a key and the tool's placeholder.
+fn query_format(fields: &[(&str, &str)]) -> String {
+    fields.iter().map(|(_, placeholder)| format!("{placeholder}{FIELD}")).chain([RECORD.into()]).collect()
+}
+
+/// Reads what [`query_format`] prints, without the fields that are empty.
+fn query_records<'a>(output: &'a str, fields: &'a [(&str, &str)]) -> impl Iterator<Item = Map> + 'a {
+    output.split_terminator(RECORD).map(|record| {
+        let pairs = fields.iter().map(|(key, _)| *key).zip(record.split(FIELD));
+        pairs.filter(|(_, value)| !matches!(*value, "" | "(none)")).collect()
+    })
+}
+
+fn launcher(view: &View, program: &str, options: &Options) -> natron_host::Command {
+    let command = if options.no_scope {
+        natron_host::Command::tool(program)
+    } else {
+        crate::service::systemd::scoped_tool(view, program)
+    };
+    command.envs(options.environment.clone())
+}

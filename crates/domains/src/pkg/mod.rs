@@ -1,0 +1,14 @@
+//! pkg
+
+pub mod client;
+pub mod functions;
+pub mod repo_states;
+pub mod states;
+
+use natron_engine::Library;
+
+pub fn register(library: &mut Library) {
+    functions::register(&mut library.functions);
+    states::register(library);
+    repo_states::register(library);
+}

@@ -1,0 +1,212 @@
+//! `status.*` and `disk.*`: how a machine is doing.
+
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use natron_engine::Context;
+use natron_host::{Command, HostError, View};
+use natron_model::{CallError, CallResult, Registry, Rest, Unsupported, arguments, glob};
+use natron_value::{Map, Value, map};
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(uptime).add(time).add(loadavg).add(meminfo).add(cpuinfo).add(nproc).add(version).add(diskusage);
+    registry.add(|_, SystemDate {}| local_time("%a %m/%d/%Y")).add(|_, SystemTime {}| local_time("%I:%M:%S %p"));
+    registry.add(|_, SystemDateTime {}| local_time("%Y-%m-%d %H:%M:%S"));
+    registry.add(usage).add(inodeusage).add(percent);
+}
+
+arguments! {
+    /// Returns when the machine started, and how long ago that is.
+    #[nature(read_only)]
+    struct Uptime for "status.uptime" {}
+
+    /// Returns the local time.
+    #[nature(read_only)]
+    struct Time for "status.time" {
+        /// A `strftime` format.
+        format: String = "%A, %d. %B %Y %I:%M%p",
+    }
+
+    /// Returns the local date, as in `Thu 02/29/2024`.
+    #[unsupported(utc_offset)]
+    #[nature(read_only)]
+    struct SystemDate for "system.get_system_date" {}
+
+    /// Returns the local time, as in `01:30:00 PM`.
+    #[unsupported(utc_offset)]
+    #[nature(read_only)]
+    struct SystemTime for "system.get_system_time" {}
+
+    /// Returns the local date and time, as in `2024-02-29 13:30:00`.
+    #[unsupported(utc_offset)]
+    #[nature(read_only)]
+    struct SystemDateTime for "system.get_system_date_time" {}
+
+    /// Returns the load averages.
+    #[nature(read_only)]
+    struct Loadavg for "status.loadavg" {}
+
+    /// Returns the kernel's memory figures.
+    #[nature(read_only)]
+    struct Meminfo for "status.meminfo" {}
+
+    /// Returns the kernel's description of a processor.
+    #[nature(read_only)]
+    struct Cpuinfo for "status.cpuinfo" {}
+
+    /// Returns the number of processors.
+    #[nature(read_only)]
+    struct Nproc for "status.nproc" {}
+
+    /// Returns the kernel's version line.
+    #[nature(read_only)]
+    struct Version for "status.version" {}
+
+    /// Returns the total and available bytes of file systems.
+    #[nature(read_only)]
+    struct Diskusage for "status.diskusage" {
+        /// Paths, or globs of file system types. By default every file system.
+        args: Rest<String>,
+    }
+
+    /// Returns the size and use of each file system, in kilobytes.
+    #[nature(read_only)]
+    struct Usage for "disk.usage" {
+        _args: Unsupported,
+    }
+
+    /// Returns the inodes of each file system.
+    #[nature(read_only)]
+    struct Inodeusage for "disk.inodeusage" {
+        _args: Unsupported,
+    }
+
+    /// Returns how full each file system is.
+    #[nature(read_only)]
+    struct Percent for "disk.percent" {
+        /// Only the one at this mount point.
+        args: Option<String>,
+    }
+}
+
+fn read(view: &View, path: &str) -> CallResult<String> {
+    Ok(view.read_text(path)?.ok_or_else(|| HostError::io(path, std::io::ErrorKind::NotFound))?)
+}
+
+fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim(), value.trim()))
+}
+
+fn uptime(context: &Context, _: Uptime) -> CallResult<Map> {
+    let text = read(&context.host, "/proc/uptime")?;
+    let seconds: i64 = text.split('.').next().unwrap_or_default().parse()?;
+    let since = Timestamp::now().checked_sub(SignedDuration::from_secs(seconds))?;
+    let mut uptime = map! {
+        "seconds" => seconds,
+        "since_iso" => since.strftime("%Y-%m-%dT%H:%M:%S%.6f").to_string(),
+        "since_t" => since.as_second(),
+        "days" => seconds / 86_400,
+        "time" => format!("{}:{}", seconds % 86_400 / 3600, seconds % 3600 / 60),
+    };
+    if let Ok(sessions) = context.host.query_tool("who", &["-s"]) {
+        uptime.insert("users", sessions.lines().count());
+    }
+    Ok(uptime)
+}
+
+fn time(_: &Context, args: Time) -> CallResult<String> {
+    // To Python `%f` is always six digits.
+    let format = args.format.split("%%").map(|part| part.replace("%f", "%6f")).collect::<Vec<_>>().join("%%");
+    jiff::fmt::strtime::format(format, &ZonedDateTime::now())
+        .map_err(|error| CallError::arguments(format!("status.time: the format '{}': {error}", args.format)))
+}
+
+fn local_time(format: &str) -> CallResult<String> {
+    Ok(jiff::fmt::strtime::format(format, &ZonedDateTime::now())?)
+}
+
+fn loadavg(context: &Context, _: Loadavg) -> CallResult<Map> {
+    let text = read(&context.host, "/proc/loadavg")?;
+    let averages = ["1-min", "5-min", "15-min"].into_iter().zip(text.split_whitespace());
+    averages.map(|(name, load)| Ok((name, load.parse::<f64>()?))).collect()
+}
+
+fn meminfo(context: &Context, _: Meminfo) -> CallResult<Map> {
+    let figure = |text: &str| ["value", "unit"].into_iter().zip(text.split_whitespace()).collect::<Map>();
+    Ok(fields(&read(&context.host, "/proc/meminfo")?).map(|(key, value)| (key, figure(value))).collect())
+}
+
+fn cpuinfo(context: &Context, _: Cpuinfo) -> CallResult<Map> {
+    let data = |key, value: &str| if key == "flags" { value.split_whitespace().collect() } else { Value::from(value) };
+    let text = read(&context.host, "/proc/cpuinfo")?;
+    Ok(fields(&text).map(|(key, value)| (key, data(key, value))).collect())
+}
+
+fn nproc(context: &Context, _: Nproc) -> CallResult<Value> {
+    Ok(context.minion.grains().get("num_cpus").cloned().unwrap_or(0.into()))
+}
+
+fn version(context: &Context, _: Version) -> CallResult<String> {
+    Ok(read(&context.host, "/proc/version")?.trim().to_owned())
+}
+
+fn diskusage(context: &Context, args: Diskusage) -> CallResult<Map> {
+    let (mut paths, types): (Vec<_>, Vec<_>) = args.args.0.iter().cloned().partition(|arg| arg.starts_with('/'));
+    for line in read(&context.host, "/proc/mounts")?.lines() {
+        if let [_, path, kind, ..] = line.split(' ').collect::<Vec<_>>()[..]
+            && (args.args.0.is_empty() || types.iter().any(|pattern| glob::matches(pattern, kind)))
+        {
+            paths.push(path.replace("\\040", " "));
+        }
+    }
+    let space = |path: String| {
+        let stats = nix::sys::statvfs::statvfs(path.as_str()).ok()?;
+        let bytes = |blocks: u64| blocks.saturating_mul(stats.fragment_size());
+        Some((path, map! { "available" => bytes(stats.blocks_available()), "total" => bytes(stats.blocks()) }))
+    };
+    Ok(paths.into_iter().filter_map(space).collect())
+}
+
+fn usage(context: &Context, _: Usage) -> CallResult<Map> {
+    df(&context.host, "-Pk", ["1K-blocks", "used", "available", "capacity"])
+}
+
+fn inodeusage(context: &Context, _: Inodeusage) -> CallResult<Map> {
+    df(&context.host, "-Pi", ["inodes", "used", "free", "use"])
+}
+
+fn percent(context: &Context, args: Percent) -> CallResult<Value> {
+    let usage = usage(context, Usage { _args: Unsupported })?;
+    let all: Map = usage.iter().map(|(path, figures)| (path, figures.get("capacity"))).collect();
+    let Some(path) = args.args else { return Ok(all.into()) };
+    all.get(&path).cloned().ok_or_else(|| CallError::failed(format!("No file system is mounted at {path}")))
+}
+
+/// `df` fails if one file system cannot be read, and still lists the others.
+fn df(view: &View, flags: &str, columns: [&str; 4]) -> CallResult<Map> {
+    let output = view.query(&Command::tool("df").arg(flags))?;
+    let table = if output.stdout.is_empty() { output.checked()? } else { output.stdout };
+    Ok(table.lines().filter_map(|line| df_row(line, columns)).collect())
+}
+
+/// The device before the four figures, and the mount point after them, may hold spaces.
+fn df_row(line: &str, columns: [&str; 4]) -> Option<(String, Map)> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let is_figure = |word: &&str| *word == "-" || word.trim_end_matches('%').parse::<i128>().is_ok();
+    let start = 1 + words.get(1..)?.windows(4).position(|figures| figures.iter().all(is_figure))?;
+    let mut row = map! { "filesystem" => words[..start].join(" ") };
+    row.update(&columns.into_iter().zip(words[start..].iter().copied()).collect());
+    Some((words[start + 4..].join(" "), row))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_a_row_of_df_with_spaces_in_names() {
+        let columns = ["size", "used", "free", "full"];
+        let (path, row) = df_row("//nas/My Files  100  40  60  40% /mnt/my files", columns).unwrap();
+        assert_eq!((&*path, row.get_str("filesystem")), ("/mnt/my files", Some("//nas/My Files")));
+        assert_eq!(row.get_str("full"), Some("40%"));
+        assert!(df_row("Filesystem 1024-blocks Used Available Capacity Mounted on", columns).is_none());
+    }
+}

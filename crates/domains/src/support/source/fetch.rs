@@ -1,0 +1,309 @@
+//! Finding a source, and getting its content.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use natron_engine::files::{Content, Sources};
+use natron_host::fs::{Attributes, Checksum, HashAlgorithm, Links, TemporaryFile};
+use natron_host::http::{Request, redact};
+use natron_host::{AtPath, Host, View};
+use natron_model::{CallResult, ContentHash, MinionView, SaltUrl, TemplatePlace, TextTemplate};
+use natron_value::Map;
+
+use super::checksum::find_checksum;
+use super::{Place, Scheme, Source, SourceError, SourceResult, Verify, parse_checksum};
+use crate::support::text;
+
+const LARGEST_TEMPLATE: u64 = 16 << 20;
+
+/// Gives the content and the mode of a local file, if it exists.
+type LocalFiles<'a> = &'a dyn Fn(&Path) -> CallResult<Option<(Content, u32)>>;
+
+/// Reads sources. Only [`Fetcher::cache`] and [`Fetcher::keep`] write anything that lasts.
+#[derive(Clone, Copy)]
+pub struct Fetcher<'a> {
+    view: &'a View,
+    minion: MinionView<'a>,
+    environment: &'a str,
+    verify_tls: bool,
+    local_files: Option<LocalFiles<'a>>,
+}
+
+impl<'a> Fetcher<'a> {
+    /// `environment` is where `salt://` URLs without `?saltenv=` are looked up.
+    pub fn new(view: &'a View, minion: MinionView<'a>, environment: &'a str) -> Fetcher<'a> {
+        Fetcher { view, minion, environment, verify_tls: true, local_files: None }
+    }
+
+    #[must_use]
+    pub fn verify_tls(self, verify_tls: bool) -> Fetcher<'a> {
+        Fetcher { verify_tls, ..self }
+    }
+
+    /// Looks local paths up there, and not on the machine.
+    #[must_use]
+    pub fn with_local_files(self, local_files: LocalFiles<'a>) -> Fetcher<'a> {
+        Fetcher { local_files: Some(local_files), ..self }
+    }
+
+    /// Chooses among the sources and resolves `source_hash`.
+    pub fn locate(&self, sources: &Sources, verify: &Verify) -> SourceResult<Source> {
+        let (mut source, own_hash) = match sources {
+            Sources::One(url) => (self.find(url)?, None),
+            Sources::FirstOf(candidates) => self.first_of(candidates)?,
+        };
+        if verify.skip || matches!(source.place, Place::Tree { .. }) {
+            return Ok(source);
+        }
+        match own_hash.or(verify.source_hash.as_deref()).filter(|hash| !hash.is_empty()) {
+            Some(hash) => source.expected = Some(self.expected(hash, &verify.names, &source)?),
+            None if source.is_remote() => {
+                return Err(SourceError::Other(format!(
+                    "Unable to verify upstream hash of source file {}, please set source_hash or set skip_verify to True",
+                    source.shown()
+                )));
+            }
+            None => {}
+        }
+        Ok(source)
+    }
+
+    /// One source, to be taken unchecked. A remote one is assumed to exist.
+    pub fn find(&self, url: &str) -> SourceResult<Source> {
+        let (place, mode) = match Scheme::of(url) {
+            Scheme::Salt(parsed) => self.find_in_tree(url, parsed)?,
+            Scheme::Local(path) => match self.local(Path::new(path))? {
+                Some((content, mode)) => (Place::Local(path.into(), content), Some(mode)),
+                None => return Err(SourceError::NotFound(format!("Local file source {path} does not exist"))),
+            },
+            Scheme::Http => (Place::Remote, None),
+            Scheme::Unsupported(scheme) => {
+                return Err(SourceError::Other(format!(
+                    "Natron does not support {scheme}:// sources: {}",
+                    redact(url)
+                )));
+            }
+        };
+        Ok(Source { url: url.to_owned(), expected: None, mode, place })
+    }
+
+    fn find_in_tree(&self, url: &str, SaltUrl { path, environment }: SaltUrl) -> SourceResult<(Place, Option<u32>)> {
+        let environment = environment.unwrap_or_else(|| self.environment.to_owned());
+        let files = self.minion.files()?;
+        let manifest = files.manifest(&environment).map_err(|error| SourceError::Other(error.0))?;
+        match manifest.files.get(&path) {
+            Some(entry) => {
+                Ok((Place::Tree { environment, path, content: Content::Tree(files, entry.clone()) }, Some(entry.mode)))
+            }
+            None => Err(SourceError::NotFound(format!("Source file {url} not found in saltenv '{environment}'"))),
+        }
+    }
+
+    fn local(&self, path: &Path) -> CallResult<Option<(Content, u32)>> {
+        match self.local_files {
+            Some(local_files) => local_files(path),
+            None => Ok(self.view.stat(path)?.map(|stat| (Content::Local(path.to_owned(), stat.size), stat.mode))),
+        }
+    }
+
+    fn first_of<'c>(&self, candidates: &'c [(String, Option<String>)]) -> SourceResult<(Source, Option<&'c str>)> {
+        for (url, hash) in candidates {
+            match self.find(url) {
+                Ok(source) if !source.is_remote() || self.is_served(url) => return Ok((source, hash.as_deref())),
+                Ok(_) | Err(SourceError::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Err(SourceError::NoneFound)
+    }
+
+    /// As in Salt, a source that cannot be had counts as missing, since a list is often one of mirrors.
+    fn is_served(&self, url: &str) -> bool {
+        let ask = |method| self.view.http(&self.request(method, url));
+        let answer = match ask("HEAD") {
+            // The server does not know that method.
+            Ok(answer) if matches!(answer.status, 405 | 501) => ask("GET"),
+            answer => answer,
+        };
+        let failure = match answer {
+            Ok(answer) if matches!(answer.status, 404 | 410) => return false,
+            Ok(answer) => answer.failure(),
+            Err(error) => Some(error.to_string()),
+        };
+        failure.inspect(|reason| tracing::warn!("the source {} is passed over: {reason}", redact(url))).is_none()
+    }
+
+    /// What a `source_hash` says that the source holds. `names` are as in [`Verify`].
+    pub fn expected(&self, source_hash: &str, names: &[String], source: &Source) -> SourceResult<Checksum> {
+        if !source_hash.starts_with('/') && !source_hash.contains("://") {
+            return parse_checksum(source_hash).map_err(SourceError::Other);
+        }
+        let shown = redact(source_hash);
+        let listing = self.find(source_hash).and_then(|listing| self.fetch(&listing));
+        let listing =
+            listing.map_err(|error| SourceError::Other(format!("Source hash file {shown} not found: {error}")))?;
+        let names: Vec<&str> = names.iter().map(String::as_str).chain([source.file_name()]).collect();
+        find_checksum(&String::from_utf8_lossy(&listing.read(self.view)?), &names)
+            .ok_or_else(|| SourceError::Other(format!("Source hash file {shown} holds no digest of a supported type")))
+    }
+
+    /// The content, checked against `source_hash`. A cached download with that hash saves the request.
+    pub fn fetch(&self, source: &Source) -> SourceResult<Content> {
+        match &source.place {
+            Place::Tree { content, .. } | Place::Local(_, content) => self.verified(source, content.clone()),
+            Place::Remote => match source.expected.as_ref().and_then(|_| self.cached(source)) {
+                Some(content) => Ok(content),
+                None => self.verified(source, self.download(source)?),
+            },
+        }
+    }
+
+    /// The copy that [`Fetcher::keep`] made of a download, if it still passes the source's check.
+    pub fn cached(&self, source: &Source) -> Option<Content> {
+        let path = self.cache_path(source);
+        let size = self.view.stat(&path).ok()??.size;
+        self.verified(source, Content::Local(path, size)).ok()
+    }
+
+    fn verified(&self, source: &Source, content: Content) -> SourceResult<Content> {
+        let Some(expected) = source.expected.clone() else { return Ok(content) };
+        match content.checksum(self.view, expected.algorithm)? {
+            actual if actual == expected => Ok(content),
+            actual => Err(SourceError::Mismatch { subject: source.shown(), expected, actual: actual.hex }),
+        }
+    }
+
+    fn request(&self, method: &str, url: &str) -> Request {
+        let mut request = Request::new(method, url, &self.minion.opts());
+        request.verify_tls = self.verify_tls;
+        request
+    }
+
+    fn download(&self, source: &Source) -> SourceResult<Content> {
+        let shown = source.shown();
+        let failed = |reason: String| {
+            let path = shown.splitn(4, '/').nth(3).and_then(|rest| rest.split('?').next()).unwrap_or_default();
+            SourceError::Other(format!("Failed to cache {shown}: Error: {reason} reading /{path}"))
+        };
+        let response = self.view.http(&self.request("GET", &source.url)).map_err(|error| failed(error.to_string()))?;
+        if let Some(reason) = response.failure() {
+            return Err(failed(reason));
+        }
+        let spooled = self.view.spool(&self.cache_folder(), response.body);
+        let (size, file) =
+            spooled.and_then(|file| Ok((file.metadata()?.len(), file))).map_err(|error| failed(error.to_string()))?;
+        Ok(Content::Spooled(Arc::new(file), size))
+    }
+
+    /// Fetches a source and renders it, with `context` as further variables. A binary file passes unchanged.
+    pub fn render(&self, source: &Source, engine: &str, context: Map) -> SourceResult<Content> {
+        let content = self.fetch(source)?;
+        let start = content.head(self.view, LARGEST_TEMPLATE + 1)?.into_owned();
+        let is_binary = str::from_utf8(&start).is_err() && text::is_binary(&start);
+        let is_too_large = start.len() as u64 > LARGEST_TEMPLATE;
+        let (environment, place) = match &source.place {
+            Place::Tree { environment, path, .. } => (environment.as_str(), TemplatePlace::Tree(path.clone())),
+            _ => (self.environment, TemplatePlace::Elsewhere(source.shown())),
+        };
+        match natron_value::decode_text(start) {
+            Err(_) if is_binary => Ok(content),
+            _ if is_too_large => Err(SourceError::Other(format!(
+                "{} is larger than the limit of {} MiB for a template",
+                source.shown(),
+                LARGEST_TEMPLATE >> 20
+            ))),
+            Err(error) => Err(SourceError::Other(format!("{}:{error}", source.shown()))),
+            Ok(source) => {
+                let template = TextTemplate { source, environment: environment.to_owned(), place, context };
+                Ok(self.run_engine(engine, template)?.into())
+            }
+        }
+    }
+
+    /// Renders the text of an argument.
+    pub fn render_text(&self, source: String, engine: &str, context: Map) -> SourceResult<String> {
+        let (environment, place) = (self.environment.to_owned(), TemplatePlace::Inline);
+        self.run_engine(engine, TextTemplate { source, environment, place, context })
+    }
+
+    fn run_engine(&self, engine: &str, template: TextTemplate) -> SourceResult<String> {
+        match engine {
+            "jinja" => Ok(self.minion.render(template)?),
+            "py" => Ok(self.run_python(template)?),
+            _ => Err(SourceError::Other(format!("Specified template format {engine} is not supported"))),
+        }
+    }
+
+    /// What the template's `run()` returns.
+    fn run_python(&self, TextTemplate { source, environment, place, context }: TextTemplate) -> CallResult<String> {
+        let place = match place {
+            TemplatePlace::Tree(path) => format!("salt://{path}"),
+            TemplatePlace::Elsewhere(place) => place,
+            TemplatePlace::Inline => "<inline template>".to_owned(),
+        };
+        let mut variables = context;
+        variables.get_or_insert_with("saltenv", || environment.into());
+        let text = self.minion.render_python(source, &place, variables)?;
+        let wrong = || natron_model::CallError::Failed(format!("{place}: run() must return text, not {}", text.kind()));
+        text.as_str().map(str::to_owned).ok_or_else(wrong)
+    }
+
+    /// A path at which programs can read the source: a local file's own, or an up-to-date copy in the cache.
+    pub fn cache(&self, host: &Host, source: &Source) -> SourceResult<PathBuf> {
+        let content = self.fetch(source)?;
+        match &source.place {
+            Place::Local(path, _) => Ok(path.clone()),
+            _ => Ok(self.keep(host, source, &content)?),
+        }
+    }
+
+    /// A temporary copy of a source that only `user`, or the run's user, can read. The cache is closed to others.
+    pub fn lend(&self, url: &str, user: Option<&str>) -> CallResult<TemporaryFile> {
+        let mut content = self.fetch(&self.find(url)?)?.open(self.view)?;
+        let owner = user.or(self.view.runas()).map(|name| self.view.require_user(name)).transpose()?;
+        let copy = tempfile::NamedTempFile::with_prefix("natron-").and_then(|mut copy| {
+            std::io::copy(&mut content, &mut copy)?;
+            std::os::unix::fs::fchown(&copy, owner.map(|owner| owner.uid), None)?;
+            Ok(copy.into_temp_path())
+        });
+        Ok(copy.at(std::env::temp_dir())?)
+    }
+
+    /// Stores fetched content in the cache.
+    pub fn keep(&self, host: &Host, source: &Source, content: &Content) -> CallResult<PathBuf> {
+        let path = self.cache_path(source);
+        let is_there = match (content, self.view.stat(&path)?) {
+            (Content::Local(read_from, _), _) if *read_from == path => true,
+            (_, Some(stat)) => content.equals(host, &Content::Local(path.clone(), stat.size))?,
+            (_, None) => false,
+        };
+        if !is_there {
+            host.make_dirs(path.parent().unwrap_or(&path), Attributes::mode(0o700))?;
+            host.write_stream(&path, content.open(host)?, Attributes::mode(0o600), Links::NoFollow)?;
+        }
+        Ok(path)
+    }
+
+    /// Where the cache holds a source, or would. The path ends in the source's own file name.
+    pub fn cache_path(&self, source: &Source) -> PathBuf {
+        let below = match &source.place {
+            Place::Tree { environment, path, .. } => format!("files/{environment}/{path}"),
+            // By hash, since a URL may hold a password, a query or `..`.
+            _ => {
+                let name = Some(source.file_name()).filter(|name| !matches!(*name, "" | "." | ".."));
+                format!("downloads/{}/{}", ContentHash::of(source.url.as_bytes()), name.unwrap_or("index"))
+            }
+        };
+        self.cache_folder().join(below)
+    }
+
+    /// The minion's `cachedir`.
+    pub fn cache_folder(&self) -> PathBuf {
+        self.minion.opts().get_str("cachedir").unwrap_or("/var/lib/natron/cache").into()
+    }
+
+    /// The SHA-256 of a source, which for a file of the tree is known without fetching it.
+    pub fn sha256(&self, source: &Source) -> SourceResult<Checksum> {
+        Ok(self.fetch(source)?.checksum(self.view, HashAlgorithm::Sha256)?)
+    }
+}

@@ -1,0 +1,121 @@
+//! Sources: `salt://`, local paths, `file://` and HTTP(S), with `source_hash` and templates.
+//!
+//! ```text
+//! let fetcher = Fetcher::new(view, minion, environment);
+//! let source = fetcher.locate(&args.source, &Verify::by(args.source_hash, args.skip_verify))?;
+//! let content = fetcher.fetch(&source)?;              // or `render`
+//! let path = fetcher.cache(host, &source)?;           // for a program that needs a file
+//! ```
+
+mod checksum;
+mod fetch;
+
+use std::path::PathBuf;
+
+pub use checksum::parse_checksum;
+pub use fetch::Fetcher;
+use natron_engine::files::Content;
+use natron_host::fs::Checksum;
+use natron_model::{CallError, SaltUrl};
+
+/// How a source is checked. The tree's files need nothing more than their manifest.
+#[derive(Clone, Debug, Default)]
+pub struct Verify {
+    /// A digest, `type=digest`, or the path or URL of a file of digests.
+    pub source_hash: Option<String>,
+    /// The names to look for in a file of digests before the source's own: `source_hash_name`, then the target's.
+    pub names: Vec<String>,
+    /// Checks nothing, even if there is a `source_hash`. Without this a download needs one.
+    pub skip: bool,
+}
+
+impl Verify {
+    pub fn by(source_hash: Option<String>, skip: bool) -> Verify {
+        Verify { source_hash, names: Vec::new(), skip }
+    }
+
+    /// Checks against `source_hash` if there is one, and otherwise takes what comes.
+    pub fn if_given(source_hash: Option<String>) -> Verify {
+        let skip = source_hash.as_deref().is_none_or(str::is_empty);
+        Verify::by(source_hash, skip)
+    }
+}
+
+/// The source that was chosen. Nothing has been downloaded yet.
+#[derive(Clone)]
+pub struct Source {
+    /// As it was written, with any password. Messages use [`Source::shown`].
+    pub url: String,
+    /// What `source_hash` says that it holds.
+    pub expected: Option<Checksum>,
+    /// Its permission bits, unless it is remote.
+    pub mode: Option<u32>,
+    place: Place,
+}
+
+#[derive(Clone)]
+enum Place {
+    Tree { environment: String, path: String, content: Content },
+    Local(PathBuf, Content),
+    Remote,
+}
+
+impl Source {
+    pub fn shown(&self) -> String {
+        natron_host::http::redact(&self.url)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.place, Place::Remote)
+    }
+
+    /// The last part of its path.
+    pub fn file_name(&self) -> &str {
+        let path = if let Place::Local(..) = self.place { Some(&*self.url) } else { self.url.split('?').next() };
+        path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    }
+}
+
+/// What the start of a source says about where it is.
+pub(crate) enum Scheme<'a> {
+    Salt(SaltUrl),
+    Local(&'a str),
+    Http,
+    Unsupported(&'a str),
+}
+
+impl Scheme<'_> {
+    pub(crate) fn of(url: &str) -> Scheme<'_> {
+        match url.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+            None => Scheme::Local(url),
+            Some(("file", path)) => Scheme::Local(path),
+            Some((scheme, _)) if ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web)) => Scheme::Http,
+            Some((scheme, _)) => SaltUrl::parse(url).map_or(Scheme::Unsupported(scheme), Scheme::Salt),
+        }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SourceError {
+    /// The one source that was named does not exist. Holds the whole message.
+    #[error("{0}")]
+    NotFound(String),
+    #[error("none of the specified sources were found")]
+    NoneFound,
+    #[error(
+        "Specified {} checksum for {subject} ({}) does not match actual checksum ({actual})",
+        expected.algorithm.name(),
+        expected.hex
+    )]
+    Mismatch { subject: String, expected: Checksum, actual: String },
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<CallError> for SourceError {
+    fn from(error: CallError) -> SourceError {
+        SourceError::Other(error.to_string())
+    }
+}
+
+pub type SourceResult<T> = Result<T, SourceError>;

@@ -1,0 +1,169 @@
+//! `test.*`: checking that a minion answers, and how it reads arguments.
+
+use std::time::{Duration, Instant};
+
+use natron_engine::Context;
+use natron_model::{CallError, CallResult, Keywords, Registry, Rest, Returned, SALT_VERSION, arguments};
+use natron_value::{Map, Value, map};
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(|_, Succeed {}| Ok(true)).add(|_, False {}| Ok(false)).add(|_, args: Echo| Ok(args.text));
+    registry.add(|_, args: Outputter| Ok(args.data)).add(|_, args: Kwarg| Ok(args.kwargs.0));
+    registry.add(arg).add(arg_type).add(version).add(sleep).add(retcode).add(exception).add(fib).add(provider);
+}
+
+arguments! {
+    /// Returns `True`, which shows that the minion answers.
+    #[nature(read_only, instant)]
+    struct Succeed for "test.ping" | "test.true" {}
+
+    /// Returns `False`.
+    #[nature(read_only, instant)]
+    struct False for "test.false" {}
+
+    /// Returns its argument.
+    #[nature(read_only, instant)]
+    struct Echo for "test.echo" {
+        /// What to return.
+        text: Value,
+    }
+
+    /// Returns its argument, to try an outputter on.
+    #[nature(read_only)]
+    struct Outputter for "test.outputter" {
+        /// What to return.
+        data: Value,
+    }
+
+    /// Returns its arguments as they were understood.
+    #[nature(read_only, instant)]
+    struct Arg for "test.arg" | "test.arg_clean" {
+        /// Any arguments.
+        args: Rest<Value>,
+        /// Any keyword arguments.
+        kwargs: Keywords,
+    }
+
+    /// Returns the Python type of each argument.
+    #[nature(read_only)]
+    struct ArgType for "test.arg_type" {
+        /// Any arguments.
+        args: Rest<Value>,
+        /// Any keyword arguments.
+        kwargs: Keywords,
+    }
+
+    /// Returns its keyword arguments.
+    #[nature(read_only)]
+    struct Kwarg for "test.kwarg" {
+        /// Any keyword arguments.
+        kwargs: Keywords,
+    }
+
+    /// Returns the Salt release that this minion follows.
+    #[nature(read_only, instant)]
+    struct Version for "test.version" {}
+
+    /// Waits, and returns `True`.
+    #[nature(read_only)]
+    struct Sleep for "test.sleep" {
+        /// For how many seconds.
+        length: Duration,
+    }
+
+    /// Returns `True` with a return code.
+    #[nature(read_only)]
+    struct Retcode for "test.retcode" {
+        /// The return code. All but 0 fail the job.
+        code: i32 = 42,
+    }
+
+    /// Fails.
+    #[nature(read_only)]
+    struct Exception for "test.exception" {
+        /// The error's text.
+        message: String = "Test Exception",
+    }
+
+    /// Returns a Fibonacci number and the seconds that it took.
+    #[nature(read_only)]
+    struct Fib for "test.fib" {
+        /// Which one, up to 92.
+        num: u32,
+    }
+
+    /// Returns Salt's name for the implementation of a module on this machine, such as `aptpkg` for `pkg`.
+    #[nature(read_only)]
+    struct Provider for "test.provider" {
+        /// The module.
+        module: String,
+    }
+}
+
+fn arg(_: &Context, args: Arg) -> CallResult<Map> {
+    Ok(map! { "args" => args.args.0, "kwargs" => args.kwargs.0 })
+}
+
+fn arg_type(_: &Context, args: ArgType) -> CallResult<Map> {
+    let class = |value: &Value| {
+        let name = match value {
+            Value::Null => "NoneType",
+            Value::Bool(_) => "bool",
+            Value::Int(_) => "int",
+            Value::Float(_) => "float",
+            Value::Str(_) => "str",
+            Value::Bytes(_) => "bytes",
+            Value::List(_) => "list",
+            Value::Map(_) => "dict",
+        };
+        format!("<class '{name}'>")
+    };
+    Ok(map! {
+        "args" => args.args.0.iter().map(class).collect::<Value>(),
+        "kwargs" => args.kwargs.0.iter().map(|(key, value)| (key, class(value))).collect::<Map>(),
+    })
+}
+
+fn version(_: &Context, _: Version) -> CallResult<String> {
+    Ok(format!("{}.{}", SALT_VERSION.0, SALT_VERSION.1))
+}
+
+fn sleep(_: &Context, args: Sleep) -> CallResult<bool> {
+    std::thread::sleep(args.length);
+    Ok(true)
+}
+
+fn retcode(_: &Context, args: Retcode) -> CallResult {
+    Ok(Returned { value: true.into(), retcode: args.code })
+}
+
+fn exception(_: &Context, args: Exception) -> CallResult {
+    Err(CallError::failed(args.message))
+}
+
+fn fib(_: &Context, args: Fib) -> CallResult<Vec<Value>> {
+    let started = Instant::now();
+    let pair = (0..args.num).try_fold((1_i64, 0_i64), |(before, last), _| Some((last, before.checked_add(last)?)));
+    let (_, number) = pair.ok_or_else(|| CallError::arguments("test.fib: the argument 'num' must be at most 92"))?;
+    Ok(vec![number.into(), started.elapsed().as_secs_f64().into()])
+}
+
+fn provider(context: &Context, args: Provider) -> CallResult<String> {
+    let grains = context.minion.grains();
+    let is_known =
+        || crate::library().functions.signatures().any(|(name, _)| name.split('.').next() == Some(&args.module));
+    let name = match (args.module.as_str(), grains.get_str("os_family")) {
+        ("pkg", Some("Debian")) => "aptpkg",
+        ("pkg", Some("RedHat")) => "yumpkg",
+        ("service", _) if grains.get_str("init") == Some("systemd") => "systemd_service",
+        ("pkg" | "service", _) => "",
+        ("cmd", _) => "cmdmod",
+        ("user", _) => "useradd",
+        ("group", _) => "groupadd",
+        ("shadow", _) => "linux_shadow",
+        ("sysctl", _) => "linux_sysctl",
+        (other, _) if is_known() => other,
+        _ => "",
+    };
+    Ok(name.to_owned())
+}

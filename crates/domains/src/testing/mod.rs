@@ -1,0 +1,128 @@
+//! What every domain's seeded test checks: a preview foretells the run, and a second run changes nothing.
+//!
+//! A test draws random states with [`chunk`], and hands them to a [`Trial`]. One whose states change a system runs
+//! inside `natron_testhost::on_test_host`.
+
+mod minion;
+
+use std::fmt::Debug;
+
+use fastrand::Rng;
+use natron_engine::{RunOptions, Runner};
+use natron_host::Host;
+use natron_model::{Chunk, LowState, ResourceState, StateResult, Verdict};
+use natron_value::{Value, yaml};
+
+pub use self::minion::TestMinion;
+
+pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
+    items[rng.usize(..items.len())]
+}
+
+/// `arguments` is a YAML mapping without its braces.
+pub fn chunk(id: usize, function: &str, name: impl Into<Value>, arguments: &str) -> Chunk {
+    let (module, function) = function.split_once('.').unwrap();
+    let arguments = yaml::load(&format!("{{{arguments}}}")).unwrap();
+    Chunk {
+        id: id.to_string(),
+        environment: "base".into(),
+        module: module.into(),
+        function: function.into(),
+        name: name.into(),
+        args: arguments.as_map().unwrap().clone(),
+        ..Chunk::default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Changes,
+    Rests,
+    Fails,
+}
+
+impl Fate {
+    /// What a preview says will happen. Where it keeps a wrong result of Salt's, its warning has the last word.
+    pub fn predicted(preview: &StateResult) -> Fate {
+        let warns = |words: &str| preview.warnings.iter().any(|warning| warning.starts_with(words));
+        match preview.verdict {
+            _ if warns("A real run will fail") => Fate::Fails,
+            _ if warns("A real run will make changes") => Fate::Changes,
+            _ if warns("A real run will change nothing") => Fate::Rests,
+            Verdict::Failed => Fate::Fails,
+            Verdict::Pending => Fate::Changes,
+            Verdict::Succeeded if preview.changes.is_empty() => Fate::Rests,
+            Verdict::Succeeded => Fate::Changes,
+        }
+    }
+
+    pub fn actual(result: &StateResult) -> Fate {
+        match result.verdict {
+            Verdict::Failed => Fate::Fails,
+            _ if result.changes.is_empty() && result.applied.is_empty() => Fate::Rests,
+            _ => Fate::Changes,
+        }
+    }
+}
+
+pub fn run(minion: &TestMinion, chunks: &[Chunk], test: bool) -> Vec<StateResult> {
+    let low = LowState { chunks: chunks.to_vec(), ..LowState::default() };
+    let host = Host::new().with_umask(0o022);
+    let options = RunOptions { test, ..RunOptions::default() };
+    let report = Runner { library: crate::library(), host: &host, executor: minion, options: &options }.run(&low);
+    report.results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// One seed's states.
+pub struct Trial<'a, S> {
+    pub seed: u64,
+    pub minion: &'a TestMinion,
+    pub chunks: &'a [Chunk],
+    /// Reads all that the states could change, without the domain's own code.
+    pub snapshot: &'a dyn Fn() -> S,
+}
+
+impl<S: PartialEq + Debug> Trial<'_, S> {
+    /// Checks that a dry run changes nothing and foretells the real one, which it then makes, and that the real one
+    /// has a record of its changes. Gives the dry run's results.
+    pub fn preview_and_apply(&self) -> Vec<StateResult> {
+        let seed = self.seed;
+        let before = (self.snapshot)();
+        let previews = run(self.minion, self.chunks, true);
+        assert_eq!((self.snapshot)(), before, "seed {seed}: the dry run changed something");
+        let results = run(self.minion, self.chunks, false);
+        for (index, (preview, result)) in previews.iter().zip(&results).enumerate() {
+            let states: Vec<_> = self.chunks[..=index].iter().map(|chunk| (chunk.tag(), &chunk.args)).collect();
+            let context = format!("seed {seed}: {states:?}\n{preview:?}\n{result:?}");
+            assert_eq!(Fate::predicted(preview), Fate::actual(result), "{context}");
+            assert!(preview.applied.is_empty(), "a preview has changes: {context}");
+            if result.verdict != Verdict::Failed {
+                check_record(result, &context);
+            }
+        }
+        let has_record = results.iter().any(|result| !result.applied.is_empty());
+        assert!(has_record || (self.snapshot)() == before, "seed {seed}: a change went unrecorded: {results:#?}");
+        previews
+    }
+
+    /// Checks that another run changes nothing. It holds for states that do not contradict each other.
+    pub fn check_at_rest(&self) {
+        let seed = self.seed;
+        let before = (self.snapshot)();
+        for result in run(self.minion, self.chunks, false) {
+            let is_at_rest =
+                result.applied.is_empty() && (result.changes.is_empty() || result.verdict == Verdict::Failed);
+            assert!(is_at_rest, "seed {seed}: the second run gave {result:#?}");
+        }
+        assert_eq!((self.snapshot)(), before, "seed {seed}: the second run changed something");
+    }
+}
+
+fn check_record(result: &StateResult, context: &str) {
+    assert!(!result.subjects.is_empty(), "the state names no subject: {context}");
+    assert!(result.changes.is_empty() || !result.applied.is_empty(), "a change has no record: {context}");
+    for change in &result.applied {
+        let is_known = change.before != ResourceState::Unknown && change.after != ResourceState::Unknown;
+        assert!(is_known, "{} could not be read: {context}", change.resource);
+    }
+}

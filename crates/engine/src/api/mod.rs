@@ -1,0 +1,27 @@
+//! What a state function is written against.
+//!
+//! A state function looks at the host through an [`Observer`], and returns a [`Plan`]: the [`Resource`]s that it
+//! answers for, the [`Action`]s that would put them right, and the words to report. It changes nothing itself, and
+//! never learns whether the run is a dry one. The engine applies the actions, or hands them a [`Simulator`].
+
+mod action;
+mod closures;
+mod library;
+mod observer;
+mod outcome;
+mod plan;
+mod resource;
+mod simulation;
+
+pub(crate) use action::AnyAction;
+pub use action::{Action, Actor, Opaque};
+pub use closures::{Thing, call_on};
+pub(crate) use library::StateFunction;
+pub use library::{Context, Library};
+pub use observer::Observer;
+pub(crate) use observer::{RunState, Scratch};
+pub use outcome::{Outcome, fail};
+pub use plan::{Applied, Plan, Planned, Proposal, Ticket};
+pub use resource::{Resource, Resources};
+pub(crate) use simulation::Simulation;
+pub use simulation::Simulator;

@@ -1,0 +1,128 @@
+//! The results of a run.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use natron_model::{Chunk, ResourceId, ResourceState, StateResult, Verdict};
+use natron_value::{Map, Value, map};
+
+use super::call::Attempt;
+use super::keywords::flag;
+use crate::Outcome;
+
+/// Each chunk's result under its tag, in the order in which they ran.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub results: Vec<(String, StateResult)>,
+}
+
+impl Report {
+    pub(super) fn new(finished: impl Iterator<Item = Finished>) -> Report {
+        let mut results: Vec<_> = finished.map(|finished| (finished.tag.clone(), finished.into_public())).collect();
+        results.sort_by_key(|(_, result)| result.run_number);
+        Report { results }
+    }
+
+    /// Whether no state failed.
+    pub fn succeeded(&self) -> bool {
+        self.results.iter().all(|(_, result)| result.verdict != Verdict::Failed)
+    }
+
+    /// What `state.apply` returns.
+    pub fn into_value(self) -> Value {
+        self.results.into_iter().collect::<Map>().into()
+    }
+}
+
+pub(super) struct Clock {
+    time_of_day: String,
+    started: Instant,
+}
+
+impl Clock {
+    pub fn start() -> Clock {
+        static ZONE: LazyLock<jiff::tz::TimeZone> = LazyLock::new(natron_host::local_zone);
+        let time = ZONE.to_datetime(jiff::Timestamp::now()).time();
+        Clock { time_of_day: format!("{time:.6}"), started: Instant::now() }
+    }
+}
+
+/// A result as the rest of the run sees it, before `no_log` hides anything.
+#[derive(Clone)]
+pub(super) struct Finished {
+    pub tag: String,
+    pub result: StateResult,
+    /// Whether the requisites let it run.
+    pub ran: bool,
+    no_log: bool,
+}
+
+impl Finished {
+    pub fn new(chunk: &Chunk, attempt: Attempt, clock: &Clock, run_number: usize) -> Finished {
+        let ran = attempt.calls > 0;
+        let Outcome { verdict, comment, changes, warnings, name, .. } = attempt.outcome;
+        let result = StateResult {
+            id: chunk.id.clone(),
+            sls: chunk.sls.clone(),
+            name: name.unwrap_or_else(|| chunk.name.clone()),
+            verdict,
+            comment,
+            changes,
+            warnings,
+            run_number,
+            start_time: clock.time_of_day.clone(),
+            duration_ms: clock.started.elapsed().as_micros() as f64 / 1000.0,
+            subjects: attempt.effects.subjects,
+            applied: attempt.effects.changes,
+            extra: match (ran, attempt.guarded) {
+                (false, _) => map! { "__state_ran__" => false },
+                (true, true) => map! { "skip_watch" => true },
+                (true, false) => Map::new(),
+            },
+        };
+        Finished { tag: chunk.tag(), result, ran, no_log: flag(chunk, "no_log") == Some(true) }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.result.verdict == Verdict::Failed
+    }
+
+    /// The result as it may leave the run.
+    pub fn into_public(self) -> StateResult {
+        let mut result = self.result;
+        if self.no_log {
+            mask(&mut result.name);
+            result.subjects.iter_mut().for_each(mask_resource);
+            for change in &mut result.applied {
+                mask_resource(&mut change.resource);
+                change.before = ResourceState::Unknown;
+                change.after = ResourceState::Unknown;
+            }
+        }
+        // Why a state did not run is the engine's own wording.
+        if self.no_log && self.ran {
+            result.changes.iter_mut().for_each(|(_, value)| mask(value));
+            for text in result.warnings.iter_mut().chain([&mut result.comment]).filter(|text| !text.is_empty()) {
+                *text = MASK.to_owned();
+            }
+        }
+        result
+    }
+}
+
+const MASK: &str = "**********";
+
+fn mask_resource(resource: &mut ResourceId) {
+    resource.name = MASK.to_owned();
+    resource.scope = None;
+}
+
+/// Keeps the shape of the data, and the values that are empty or zero.
+fn mask(value: &mut Value) {
+    match value {
+        Value::List(items) => items.iter_mut().for_each(mask),
+        Value::Map(map) => map.iter_mut().for_each(|(_, value)| mask(value)),
+        scalar if scalar.is_truthy() => *scalar = MASK.into(),
+        _ => {}
+    }
+}

@@ -1,0 +1,9 @@
+//! What a compile reads and gives. Every read goes through [`Inputs`], which records it, so that `sharing` can hand
+//! one minion's result to another that would have read the same.
+
+mod compiled;
+mod inputs;
+pub mod sharing;
+
+pub use compiled::Compiled;
+pub use inputs::{HostAccess, Inputs};
