@@ -10,10 +10,8 @@ use natron_host::accounts::{current_gid, current_uid};
 use natron_host::fs::{FileKind, Links, Stat};
 use natron_model::CallResult;
 
-use super::{Content, parent_of};
+use super::{Content, MOST_LINKS, parent_of};
 use crate::{Observer, fail};
-
-const MOST_LINKS: u32 = 40;
 
 /// A file, folder or link.
 #[derive(Clone)]
@@ -71,6 +69,11 @@ impl<'a> Disk<'a> {
 
     pub fn stat(&self, path: &Path, links: Links) -> CallResult<Option<Stat>> {
         Ok(self.node(path, links)?.map(|node| node.stat))
+    }
+
+    /// Whether a path leads to anything.
+    pub fn exists(&self, path: &Path) -> CallResult<bool> {
+        Ok(self.node(path, Links::Follow)?.is_some())
     }
 
     pub fn is_dir(&self, path: &Path) -> CallResult<bool> {

@@ -19,6 +19,9 @@ pub use resource::{PathResource, PathState};
 pub(crate) use simulated::SimulatedFiles;
 pub use sources::Sources;
 
+/// How many symbolic links the kernel follows in one path.
+const MOST_LINKS: u32 = 40;
+
 /// The root is its own parent.
 pub fn parent_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)

@@ -1,12 +1,13 @@
 //! A path as a resource.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use natron_host::fs::{FileKind, Links, Stat};
 use natron_host::{AtPath, View};
 use natron_model::{CallResult, MinionView, ResourceId};
 use natron_value::{Map, map};
 
+use super::{MOST_LINKS, parent_of};
 use crate::Resource;
 
 /// A larger file is not read again for the record. Its time of modification stands in for its content.
@@ -25,6 +26,8 @@ pub struct PathResource {
 enum Detail {
     None,
     Content,
+    /// The content of a file, or how much a folder holds.
+    Tree,
     Times,
 }
 
@@ -40,6 +43,18 @@ impl PathResource {
         PathResource { path: path.into(), links: Links::NoFollow, detail: Detail::Content }
     }
 
+    /// The path that an action really changes. If it follows links, that is where they lead, even if nothing is there.
+    pub fn reached_by(view: &View, path: &Path, links: Links) -> PathResource {
+        let mut reached = path.to_owned();
+        let links_to_follow = if links == Links::Follow { MOST_LINKS } else { 0 };
+        for _ in 0..links_to_follow {
+            let Ok(target) = view.read_link(&reached) else { break };
+            let next = parent_of(&reached).join(target);
+            reached = view.real_path(&next).unwrap_or(next);
+        }
+        PathResource::new(reached)
+    }
+
     #[must_use]
     pub fn links(self, links: Links) -> PathResource {
         PathResource { links, ..self }
@@ -49,6 +64,13 @@ impl PathResource {
     #[must_use]
     pub fn without_content(self) -> PathResource {
         PathResource { detail: Detail::None, ..self }
+    }
+
+    /// For an action that makes or removes a whole folder. The record counts what is in the folder, and reads none of
+    /// it, so it stays one change however large the folder is.
+    #[must_use]
+    pub fn with_tree(self) -> PathResource {
+        PathResource { detail: Detail::Tree, ..self }
     }
 
     /// For an action that sets the times, and leaves the content alone.
@@ -62,7 +84,7 @@ impl Resource for PathResource {
     type State = PathState;
 
     fn id(&self) -> ResourceId {
-        ResourceId::new("path", self.path.to_string_lossy())
+        ResourceId::new("path", self.path.components().as_path().to_string_lossy())
     }
 
     fn read(&self, view: &View, _: MinionView<'_>) -> CallResult<Option<PathState>> {
@@ -72,10 +94,11 @@ impl Resource for PathResource {
         let details = match self.detail {
             _ if stat.is_symlink() => map! { "target" => view.read_link(path)? },
             Detail::Times => map! { "atime" => stat.atime, "mtime" => stat.mtime },
-            Detail::Content if stat.is_file() && stat.size > LARGEST_FINGERPRINTED => {
+            Detail::Tree if stat.is_dir() => measure_tree(view, path)?,
+            Detail::Content | Detail::Tree if stat.is_file() && stat.size > LARGEST_FINGERPRINTED => {
                 map! { "size" => stat.size, "mtime" => stat.mtime }
             }
-            Detail::Content if stat.is_file() => {
+            Detail::Content | Detail::Tree if stat.is_file() => {
                 map! { "size" => stat.size, "content" => view.fingerprint(view.open(path)?).at(path)? }
             }
             _ => Map::new(),
@@ -98,4 +121,24 @@ impl Resource for PathResource {
         attributes.update(details);
         attributes
     }
+}
+
+/// How many paths are below a folder, and the total size of the files among them.
+fn measure_tree(view: &View, top: &Path) -> CallResult<Map> {
+    let mut entries: u64 = 0;
+    let mut size: u64 = 0;
+    let mut folders = vec![top.to_owned()];
+    while let Some(folder) = folders.pop() {
+        for name in view.list_dir(&folder)? {
+            let path = folder.join(name);
+            let Some(stat) = view.lstat(&path)? else { continue };
+            entries += 1;
+            match stat.kind {
+                FileKind::Directory => folders.push(path),
+                FileKind::File => size = size.saturating_add(stat.size),
+                _ => {}
+            }
+        }
+    }
+    Ok(map! { "entries" => entries, "size" => size })
 }

@@ -1,0 +1,82 @@
+//! Giving a file new content.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use natron_engine::files::{Content, PathResource};
+use natron_engine::{Action, Actor, Resources, Simulator};
+use natron_host::View;
+use natron_host::fs::{Attributes, Links};
+use natron_model::{CallResult, Undo};
+
+use crate::support::text::TextFile;
+
+/// Creates a file, or replaces it with a new one in one step.
+#[derive(Clone)]
+pub struct WriteFile {
+    pub path: PathBuf,
+    pub content: Content,
+    /// What these leave open is kept from the old file.
+    pub attributes: Attributes,
+    pub links: Links,
+}
+
+impl Action for WriteFile {
+    type Output = ();
+
+    fn resources(&self, view: &View) -> Resources {
+        Resources::of(PathResource::reached_by(view, &self.path, self.links))
+    }
+
+    fn undo(&self) -> Undo {
+        Undo::Exact
+    }
+
+    fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
+        simulator.write(&self.path, self.content.clone(), self.attributes, self.links)
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
+        let content = self.content.open(actor.host)?;
+        Ok(actor.host.write_stream(self.path, content, self.attributes, self.links)?)
+    }
+}
+
+/// Changes a file in place, so that its hard links and bind mounts see the change. A missing file is created.
+#[derive(Clone)]
+pub struct EditFile {
+    path: PathBuf,
+    /// The content that the edit was worked out from, or `None` if there was no file.
+    old: Option<Arc<[u8]>>,
+    new: Arc<[u8]>,
+    if_new: Attributes,
+}
+
+impl EditFile {
+    /// `if_new` is the owner and mode of a file that has to be created. It fails if the file's encoding lacks a character.
+    pub fn of(file: &TextFile, new_text: impl AsRef<str>, if_new: Attributes) -> CallResult<EditFile> {
+        let new = file.encode(new_text.as_ref())?;
+        Ok(EditFile { path: file.path.clone(), old: file.original().cloned(), new: new.into(), if_new })
+    }
+}
+
+impl Action for EditFile {
+    type Output = ();
+
+    fn resources(&self, view: &View) -> Resources {
+        Resources::of(PathResource::reached_by(view, &self.path, Links::Follow))
+    }
+
+    fn undo(&self) -> Undo {
+        Undo::Exact
+    }
+
+    fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
+        let attributes = if self.old.is_some() { Attributes::KEEP } else { self.if_new };
+        simulator.write(&self.path, Content::Bytes(self.new.clone()), attributes, Links::Follow)
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
+        Ok(actor.host.edit_file(self.path, self.old.as_deref(), &self.new, self.if_new)?)
+    }
+}
