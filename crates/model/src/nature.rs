@@ -41,6 +41,8 @@ nature! {
         varies,
         /// It watches or ends other jobs, so it never waits for pillar or behind those jobs.
         controls_jobs,
+        /// It ends the job that its argument `jid` names.
+        kills_job,
         /// A minion in blackout still runs it.
         allowed_in_blackout,
         /// Natron calls it on behalf of other functions, so `whitelist_modules` does not apply.
@@ -49,6 +51,8 @@ nature! {
         serves_states,
         /// Its return is the results of a state run.
         runs_states,
+        /// It compiles states without running them. If that fails, it returns the list of errors.
+        compiles_states,
         /// It hands its keywords to the state function that its first argument names.
         runs_named_state,
         /// It only previews, whatever `test` says.

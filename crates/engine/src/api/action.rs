@@ -19,6 +19,12 @@ pub trait Action: 'static {
 
     fn undo(&self) -> Undo;
 
+    /// Why the host is sure to refuse it. [`Observer::propose`](super::Observer::propose) then blocks the whole
+    /// proposal, so that nothing is left half done, and a dry run warns.
+    fn obstacle(&self, _: &View) -> Option<String> {
+        None
+    }
+
     /// Tells the later states of a dry run what it would have done.
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()>;
 
@@ -58,14 +64,16 @@ impl<'a> Actor<'a> {
     }
 
     /// Applies an action, and records what became of its resources.
-    fn apply<A: Action>(&mut self, action: A) -> CallResult<A::Output> {
-        self.undo = action.undo();
+    /// An action calls this for the further actions that it can only choose once it is being applied.
+    pub fn apply<A: Action>(&mut self, action: A) -> CallResult<A::Output> {
+        let outer_undo = std::mem::replace(&mut self.undo, action.undo());
         let resources = action.resources(self.host).0;
         let earlier: Vec<_> = resources.iter().map(|resource| resource.state(self.host, self.minion)).collect();
         let output = action.apply(self);
         for (resource, before) in resources.iter().zip(earlier) {
             self.record(resource.id(), before, resource.state(self.host, self.minion));
         }
+        self.undo = outer_undo;
         output
     }
 
@@ -82,12 +90,17 @@ impl<'a> Actor<'a> {
 
 /// An [`Action`] of any type.
 pub(crate) trait AnyAction {
+    fn obstacle(&self, view: &View) -> Option<String>;
     fn undo(&self) -> Undo;
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()>;
     fn apply(self: Box<Self>, actor: &mut Actor<'_>) -> CallResult<Box<dyn Any>>;
 }
 
 impl<A: Action> AnyAction for A {
+    fn obstacle(&self, view: &View) -> Option<String> {
+        Action::obstacle(self, view)
+    }
+
     fn undo(&self) -> Undo {
         Action::undo(self)
     }

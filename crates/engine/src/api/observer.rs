@@ -131,6 +131,6 @@ impl<'a> Observer<'a> {
         {
             proposal.take_preview_of(actual);
         }
-        proposal.warn_of_surprise(self)
+        proposal.blocked_by_actions(self.view).warn_of_surprise(self)
     }
 }

@@ -199,6 +199,15 @@ impl<'a> Proposal<'a> {
         }
     }
 
+    /// Blocks it if the host is sure to refuse one of its actions.
+    pub(super) fn blocked_by_actions(self, view: &View) -> Proposal<'a> {
+        if matches!(self.done, Done::Blocked(_)) {
+            return self;
+        }
+        let obstacle = self.actions.iter().find_map(|action| action.obstacle(view));
+        self.blocked_by(obstacle)
+    }
+
     /// Takes over the preview that the state has for the host as it really is, unless that one fails.
     pub(super) fn take_preview_of(&mut self, actual: Proposal<'a>) {
         if actual.preview.verdict != Verdict::Failed {
