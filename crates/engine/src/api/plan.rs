@@ -32,6 +32,8 @@ pub struct Proposal<'a> {
     pub(super) done: Done<'a>,
     /// Why a real run will fail as things stand.
     pub(super) obstacles: Vec<String>,
+    /// Whether the actions still change something in spite of the obstacles.
+    fails_in_part: bool,
     pub(super) warnings: Vec<String>,
     pub(super) name: Option<Value>,
 }
@@ -58,6 +60,7 @@ impl<'a> Proposal<'a> {
             trial: None,
             done: Done::Known(done),
             obstacles: Vec::new(),
+            fails_in_part: false,
             warnings: Vec::new(),
             name: None,
         }
@@ -133,6 +136,17 @@ impl<'a> Proposal<'a> {
 
     /// Has a dry run warn that the actions will fail. A real run still tries them, so the tool gives its own reason.
     pub fn expect_failure(mut self, reasons: impl IntoIterator<Item = String>) -> Proposal<'a> {
+        for reason in reasons {
+            self.obstacles.push(reason);
+            self.fails_in_part = false;
+        }
+        self
+    }
+
+    /// Like [`Proposal::expect_failure`], where the rest of the work still takes effect. So a dry run simulates the
+    /// actions all the same, and each leaves out what its tool will refuse.
+    pub fn expect_partial_failure(mut self, reasons: impl IntoIterator<Item = String>) -> Proposal<'a> {
+        self.fails_in_part |= self.obstacles.is_empty();
         self.obstacles.extend(reasons);
         self
     }
@@ -247,7 +261,7 @@ impl<'a> Proposal<'a> {
     /// Gives the preview. With a `simulator`, later states see what the actions would have done.
     pub(crate) fn preview(mut self, actor: &mut Actor<'_>, simulator: Option<&Simulator<'_>>) -> Outcome {
         let is_uncertain = simulator.is_some_and(|simulator| simulator.simulation.is_uncertain());
-        let mut would_apply = self.obstacles.is_empty() || is_uncertain;
+        let mut would_apply = self.obstacles.is_empty() || self.fails_in_part || is_uncertain;
         if self.obstacles.is_empty() && self.preview.verdict != Verdict::Failed {
             self.obstacles.extend(self.known_failure().map(str::to_owned));
         }
