@@ -36,6 +36,7 @@ pub enum Image {
     Debian12,
     Debian13,
     Dnf5,
+    Servers,
 }
 
 impl Image {
