@@ -1,46 +1,51 @@
 //! What Natron can manage. Each folder is one domain, with its tool's client, its execution functions, its states and
 //! their actions, and its tests. `support` has what several domains use.
 //!
-//! To add a domain, copy `environ`, and name it in the list below.
+//! To add a domain, copy `environ`, declare the module, and register it in [`library`]. The compiler warns of a module
+//! that is not registered. A macro could do both from one line, but `rustfmt` would then pass over the module.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
-pub mod accounts;
-pub mod aliases;
-pub mod alternatives;
-pub mod archive;
-pub mod clients;
+mod accounts;
+mod aliases;
+mod alternatives;
+mod archive;
 pub mod cmd;
-pub mod cp;
-pub mod cron;
-pub mod debconf;
-pub mod dns;
-pub mod environ;
-pub mod event;
-pub mod file;
-pub mod git;
+mod cp;
+mod cron;
+mod debconf;
+mod dns;
+mod environ;
+mod event;
+mod file;
+mod git;
 pub mod gpg;
 pub mod grains;
-pub mod hosts;
-pub mod http;
-pub mod ini;
-pub mod kmod;
-pub mod locale;
-pub mod module;
-pub mod mount;
-pub mod network;
-pub mod orchestration;
-pub mod pip;
-pub mod pkg;
-pub mod saltutil;
-pub mod service;
-pub mod ssh;
-pub mod status;
+mod hosts;
+mod http;
+mod ini;
+mod kmod;
+mod locale;
+mod module;
+mod mount;
+mod mysql;
+mod network;
+mod nginx;
+mod orchestration;
+mod pip;
+mod pkg;
+mod postgres;
+mod rabbitmq;
+mod saltutil;
+mod server_query;
+mod service;
+mod ssh;
+mod status;
 pub mod support;
-pub mod sysctl;
-pub mod test;
+mod sysctl;
+mod test;
 #[cfg(test)]
 mod testing;
-pub mod timezone;
+mod timezone;
 
 use std::sync::LazyLock;
 
@@ -54,7 +59,6 @@ pub fn library() -> &'static Library {
         aliases::register(&mut library);
         alternatives::register(&mut library);
         archive::register(&mut library);
-        clients::register(&mut library);
         cmd::register(&mut library);
         cp::register(&mut library);
         cron::register(&mut library);
@@ -72,10 +76,14 @@ pub fn library() -> &'static Library {
         locale::register(&mut library);
         module::register(&mut library);
         mount::register(&mut library);
+        mysql::register(&mut library);
         network::register(&mut library);
+        nginx::register(&mut library);
         orchestration::register(&mut library);
         pip::register(&mut library);
         pkg::register(&mut library);
+        postgres::register(&mut library);
+        rabbitmq::register(&mut library);
         saltutil::register(&mut library);
         service::register(&mut library);
         ssh::register(&mut library);

@@ -1,16 +1,24 @@
-//! accounts
+//! Local users, groups and passwords: the modules `user`, `group` and `shadow`.
+//!
+//! Accounts are read through the name service, and changed with the tools of the shadow suite, such as `useradd`.
 
-pub mod functions;
-pub mod group_states;
+mod actions;
+mod argument;
+mod client;
+mod functions;
+mod lookup;
 mod resources;
-pub mod user_states;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
-pub use self::resources::{group_exists, user_exists};
+pub use self::argument::NonBlank;
+pub use self::client::users::all_user_names;
+pub use self::lookup::{find_user, group_exists, user_exists};
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    user_states::register(library);
-    group_states::register(library);
+    states::register(library);
 }

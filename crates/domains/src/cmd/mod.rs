@@ -1,11 +1,17 @@
-//! cmd
+//! Users' own commands and scripts. Nobody knows what they change, so their states record an opaque change.
 
 pub mod functions;
-pub mod states;
+mod invocation;
+mod script;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
-pub fn register(library: &mut Library) {
+pub use self::functions::as_typed;
+
+pub(crate) fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
 }

@@ -1,7 +1,14 @@
-//! cron
+//! Users' crontabs, in the format that Salt keeps them in. They are read and installed with the `crontab` program.
 
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod crontab;
+mod functions;
+mod job;
+mod resources;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 

@@ -1,12 +1,18 @@
 //! Jobs and variables in users' crontabs.
 
+use std::path::Path;
+
 use natron_engine::files::Sources;
-use natron_engine::{Library, Observer, Outcome, Plan, Planned, Thing};
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal, Resource, fail};
 use natron_host::fs::stray;
-use natron_model::{CallError, CallResult, Keywords, arguments};
+use natron_model::{CallResult, Keywords, arguments};
 use natron_value::{Map, Value, map};
 
-use super::functions::{self as cron, Crontab, Job, Schedule};
+use super::actions::InstallCrontab;
+use super::crontab::Crontab;
+use super::job::{CronJob, Schedule};
+use super::resources::{CronJobResource, CronVariableResource, CrontabResource};
+use crate::accounts::user_exists;
 use crate::support::fields::Edit;
 use crate::support::source::{Fetcher, Verify};
 use crate::support::text::{TextFile, unified_diff};
@@ -114,72 +120,82 @@ arguments! {
     }
 }
 
-/// The crontabs that the earlier states of a dry run would have left, by user.
-#[derive(Default)]
-struct Foreseen(std::collections::HashMap<String, String>);
-
-/// A user's crontab as a state finds it.
-struct Tab<'a> {
-    state: Observer<'a>,
-    user: String,
-    text: String,
-    /// Why it cannot be written.
-    obstacle: Option<String>,
+/// A user's crontab as a state finds it. It is empty if there is none, or no such user.
+fn current_text(state: Observer<'_>, user: &str) -> CallResult<String> {
+    if !user_exists(state, user) {
+        return Ok(String::new());
+    }
+    let crontab = CrontabResource(user.to_owned());
+    let text = match state.simulated(&crontab) {
+        Some(text) => text,
+        // A dry run cannot ask about a user or a program that only its earlier states would bring.
+        None if state.view.user(user).is_none() || state.awaits_program("crontab") => None,
+        None => state.current(&crontab)?,
+    };
+    Ok(text.unwrap_or_default())
 }
 
-impl<'a> Tab<'a> {
-    fn read(state: Observer<'a>, user: String) -> CallResult<Tab<'a>> {
-        let exists = state.view.user(&user).is_some();
-        let text = match state.scratch(|foreseen: &mut Foreseen| foreseen.0.get(&user).cloned()) {
-            Some(text) if state.is_dry() => text,
-            _ if !exists || state.awaits_program("crontab") => String::new(),
-            _ => cron::read(state.view, &user)?,
-        };
-        let will_exist = state.foresees(&Thing::User(user.clone())).unwrap_or(exists);
-        Ok(Tab { obstacle: (!will_exist).then(|| format!("User '{user}' is not available")), state, user, text })
+/// The comment of a failure is `complaint` and then the words of the `crontab` program.
+fn propose_install<'a>(
+    state: Observer<'a>,
+    install: InstallCrontab<impl Resource + Clone>,
+    preview: String,
+    done: Outcome,
+    complaint: String,
+) -> Proposal<'a> {
+    let user = &install.user;
+    let obstacle = (!user_exists(state, user)).then(|| format!("User '{user}' is not available"));
+    let proposal = Proposal::pending(preview, Map::new()).then(install).blocked_by(obstacle);
+    proposal.done_with(move |applied| match applied.check() {
+        Ok(()) => Ok(done),
+        Err(error) => fail(format!("{complaint}{error}")),
+    })
+}
+
+/// The job or variable that a state is about.
+struct ManagedEntry<'a, R> {
+    resource: R,
+    /// The word that the comments start with.
+    kind: &'static str,
+    name: &'a str,
+    user: &'a str,
+    is_wanted: bool,
+}
+
+impl<R: Resource + Clone> ManagedEntry<'_, R> {
+    fn plan<'a>(&self, state: Observer<'a>, change: impl Fn(&mut Crontab) -> CallResult<Edit>) -> Planned<'a> {
+        Ok(state.propose(|state| self.propose(state, &change)).about(&self.resource))
     }
 
-    fn replace(self, text: String, preview: String, done: Outcome, failure: String) -> Plan<'a> {
-        let Tab { state, user, obstacle, .. } = self;
-        let foreseen = (user.clone(), text.clone());
-        let plan = Plan::change(preview, Map::new(), move |host| match cron::install(host, &user, &text) {
-            Ok(()) => Ok(done),
-            Err(error) => Err(CallError::failed(format!("{failure}{error}"))),
-        });
-        plan.doomed_by(obstacle).effects_by(move || {
-            state.scratch(|tabs: &mut Foreseen| tabs.0.extend([foreseen]));
-            Vec::new()
-        })
-    }
-
-    /// `kind` starts the comments. `unchanged` ends them when there is nothing to do, in a dry run and a real one.
-    fn edit(
-        self,
-        kind: &str,
-        name: &str,
-        unchanged: [&str; 2],
+    fn propose<'a>(
+        &self,
+        state: Observer<'a>,
         change: impl FnOnce(&mut Crontab) -> CallResult<Edit>,
-    ) -> Planned<'a> {
-        let (mut tab, subject, user) = (Crontab::parse(&self.text), format!("{kind} {name}"), &self.user);
+    ) -> CallResult<Proposal<'a>> {
+        let ManagedEntry { kind, name, user, .. } = *self;
+        let mut tab = Crontab::parse(&current_text(state, user)?);
         let (pending, done) = match change(&mut tab)? {
+            Edit::None if self.is_wanted => {
+                return Ok(Proposal::nothing(format!("{kind} {name} already present")).named(name));
+            }
             Edit::None => {
-                let [preview, done] = unchanged.map(|ending| format!("{subject} {ending}"));
-                return Ok(Plan::nothing(done).preview_comment(preview).named(name));
+                let proposal = Proposal::nothing(format!("{kind} {name} already absent"));
+                return Ok(proposal.preview_comment(format!("{kind} {name} is absent")).named(name));
             }
             Edit::Added => ("added", format!("added to {user}'s crontab")),
             Edit::Updated => ("updated", "updated".to_owned()),
             Edit::Removed => ("removed", format!("removed from {user}'s crontab")),
         };
-        let done = Outcome::changed(format!("{subject} {done}"), map! { user => name });
-        let failure = format!("{subject} for user {user} failed to commit with error \n");
-        Ok(self.replace(tab.to_string(), format!("{subject} is set to be {pending}"), done, failure).named(name))
+        let install = InstallCrontab { user: user.to_owned(), text: tab.to_string(), changed: self.resource.clone() };
+        let preview = format!("{kind} {name} is set to be {pending}");
+        let done = Outcome::changed(format!("{kind} {name} {done}"), map! { user => name });
+        let complaint = format!("{kind} {name} for user {user} failed to commit with error \n");
+        Ok(propose_install(state, install, preview, done, complaint).named(name))
     }
 }
 
-const PRESENT: [&str; 2] = ["already present"; 2];
-const ABSENT: [&str; 2] = ["is absent", "already absent"];
-
-fn identifier(given: Value, command: &str) -> Option<String> {
+/// By default a job's identifier is its command. With `None` it has none.
+fn identifier(given: &Value, command: &str) -> Option<String> {
     match given {
         Value::Bool(false) => Some(command.to_owned()),
         Value::Null => None,
@@ -190,71 +206,101 @@ fn identifier(given: Value, command: &str) -> Option<String> {
 fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
     let command = args.name.trim();
     let times = Schedule::Times([args.minute, args.hour, args.daymonth, args.month, args.dayweek]);
-    let job = Job {
+    let job = CronJob {
         schedule: args.special.map_or(times, Schedule::Special),
         command: command.to_owned(),
-        identifier: identifier(args.identifier, command),
+        identifier: identifier(&args.identifier, command),
         comment: args.comment,
         disabled: args.commented,
     };
-    Tab::read(state, args.user)?.edit("Cron", command, PRESENT, |tab| tab.set_job(job))
+    let resource = CronJobResource::new(state.view, &args.user, command, job.identifier.as_deref());
+    let entry = ManagedEntry { resource, kind: "Cron", name: command, user: &args.user, is_wanted: true };
+    entry.plan(state, |tab| tab.set_job(job.clone()))
 }
 
 fn absent(state: Observer<'_>, args: Absent) -> Planned<'_> {
     let command = args.name.trim();
-    let (identifier, special) = (identifier(args.identifier, command), args.special.map(Schedule::Special));
-    let admits = |job: &Job| special.as_ref().map_or(!job.is_special(), |special| job.schedule == *special);
-    let mut is_passed_over = false;
-    let plan = Tab::read(state, args.user)?.edit("Cron", command, ABSENT, |tab| {
-        let edit = tab.remove_job(command, identifier.as_deref(), admits);
-        is_passed_over = edit == Edit::None && tab.remove_job(command, identifier.as_deref(), |_| true) != Edit::None;
-        Ok(edit)
-    })?;
-    Ok(if is_passed_over {
-        plan.warn("The job stays in the crontab, because 'special' is not its schedule")
-    } else {
-        plan
-    })
+    let identifier = identifier(&args.identifier, command);
+    let identifier = identifier.as_deref();
+    let special = args.special.map(Schedule::Special);
+    let has_schedule = |job: &CronJob| match &special {
+        Some(special) => job.schedule == *special,
+        None => !job.is_special(),
+    };
+    let resource = CronJobResource::new(state.view, &args.user, command, identifier);
+    let entry = ManagedEntry { resource, kind: "Cron", name: command, user: &args.user, is_wanted: false };
+    let proposal = state.propose(|state| {
+        let mut has_other_schedule = false;
+        let proposal = entry.propose(state, |tab| {
+            let edit = tab.remove_job(command, identifier, has_schedule);
+            has_other_schedule = edit == Edit::None && tab.jobs().any(|job| job.answers_to(command, identifier));
+            Ok(edit)
+        })?;
+        if has_other_schedule {
+            return Ok(proposal.warn("The job stays in the crontab, because 'special' is not its schedule"));
+        }
+        Ok(proposal)
+    });
+    Ok(proposal.about(&entry.resource))
+}
+
+fn variable<'a>(name: &'a str, user: &'a str, is_wanted: bool) -> ManagedEntry<'a, CronVariableResource> {
+    let resource = CronVariableResource { user: user.to_owned(), name: name.to_owned() };
+    ManagedEntry { resource, kind: "Cron env", name, user, is_wanted }
 }
 
 fn env_present(state: Observer<'_>, EnvPresent { name, value, user }: EnvPresent) -> Planned<'_> {
-    Tab::read(state, user)?.edit("Cron env", &name, PRESENT, |tab| tab.set_variable(&name, value.as_deref()))
+    variable(&name, &user, true).plan(state, |tab| tab.set_variable(&name, value.as_deref()))
 }
 
 fn env_absent(state: Observer<'_>, EnvAbsent { name, user }: EnvAbsent) -> Planned<'_> {
-    Tab::read(state, user)?.edit("Cron env", name.trim(), ABSENT, |tab| Ok(tab.remove_variable(name.trim())))
+    let name = name.trim();
+    variable(name, &user, false).plan(state, |tab| Ok(tab.remove_variable(name)))
+}
+
+fn file(state: Observer<'_>, args: File) -> Planned<'_> {
+    let proposal = state.propose(|state| propose_file(state, &args));
+    Ok(proposal.about(&CrontabResource(args.user)))
+}
+
+fn propose_file<'a>(state: Observer<'a>, args: &File) -> CallResult<Proposal<'a>> {
+    let user = &args.user;
+    let current = current_text(state, user)?;
+    if !args.replace && !current.is_empty() {
+        return Ok(Proposal::nothing(format!("User {user} already has a crontab. No changes made")));
+    }
+    let text = source_text(state, args)?;
+    if text == current {
+        return Ok(Proposal::nothing(format!("Crontab for user {user} is in the correct state")));
+    }
+    // Salt shows a missing crontab as one blank line.
+    let diff = unified_diff(if current.is_empty() { "\n" } else { &current }, &text);
+    let diff = stray::shown(&diff).into_owned();
+    let install = InstallCrontab { user: user.clone(), text, changed: CrontabResource(user.clone()) };
+    let preview = format!("The following values are set to be changed:\ndiff: {diff}\n");
+    let done = Outcome::changed(format!("Crontab for user {user} was updated"), map! { "diff" => diff });
+    Ok(propose_install(state, install, preview, done, format!("Unable to update user {user} crontab. Error: ")))
 }
 
 /// The source as cron can read it: without a byte-order mark or carriage returns, and with its last line ended.
-fn wanted_text(state: Observer<'_>, args: File) -> CallResult<String> {
-    let fetcher = Fetcher::new(state.view, state.minion, state.environment());
-    let verify = Verify { names: Vec::from_iter(args.source_hash_name), ..Verify::by(args.source_hash, false) };
-    let source = fetcher.locate(&args.name, &verify)?;
-    let mut variables = map! { "source" => &source.url, "user" => args.user };
-    [Some(args.variables.0), args.defaults, args.context].iter().flatten().for_each(|layer| variables.update(layer));
+fn source_text(state: Observer<'_>, args: &File) -> CallResult<String> {
+    let disk = state.disk();
+    let local_files = |path: &Path| disk.source(path);
+    let fetcher = Fetcher::new(state.view, state.minion, state.environment()).with_local_files(&local_files);
+    let names = Vec::from_iter(args.source_hash_name.clone());
+    let source = fetcher.locate(&args.name, &Verify { names, ..Verify::by(args.source_hash.clone(), false) })?;
     let content = match &args.template {
-        Some(engine) => fetcher.render(&source, engine, variables)?,
+        Some(engine) => {
+            let mut variables = map! { "source" => &source.url, "user" => &args.user };
+            variables.update(&args.variables.0);
+            for layer in args.defaults.iter().chain(&args.context) {
+                variables.update(layer);
+            }
+            fetcher.render(&source, engine, variables)?
+        }
         None => fetcher.fetch(&source)?,
     };
     let content = content.read(state.view)?.into_owned();
     let file = TextFile::decode(source.shown().as_ref(), Some(content), None)?.of_lines()?;
     Ok(file.text.lines().flat_map(|line| [line, "\n"]).collect())
-}
-
-fn file(state: Observer<'_>, args: File) -> Planned<'_> {
-    let user = args.user.clone();
-    let tab = Tab::read(state, user.clone())?;
-    if !args.replace && !tab.text.is_empty() {
-        return Ok(Plan::nothing(format!("User {user} already has a crontab. No changes made")));
-    }
-    let text = wanted_text(state, args)?;
-    if text == tab.text {
-        return Ok(Plan::nothing(format!("Crontab for user {user} is in the correct state")));
-    }
-    // Salt shows a missing crontab as one blank line.
-    let diff = unified_diff(if tab.text.is_empty() { "\n" } else { &tab.text }, &text);
-    let diff = stray::shown(&diff).into_owned();
-    let preview = format!("The following values are set to be changed:\ndiff: {diff}\n");
-    let done = Outcome::changed(format!("Crontab for user {user} was updated"), map! { "diff" => diff });
-    Ok(tab.replace(text, preview, done, format!("Unable to update user {user} crontab. Error: ")))
 }

@@ -1,9 +1,11 @@
-//! dns
+//! Looking up names, and serial numbers for zone files: the modules `dig` and `dnsutil`.
 
-pub mod functions;
+mod lookup;
+mod serial;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
-    functions::register(&mut library.functions);
+    lookup::register(&mut library.functions);
+    serial::register(&mut library.functions);
 }

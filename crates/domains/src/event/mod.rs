@@ -1,6 +1,7 @@
-//! event
+//! The states that send an event to the master. The function `event.send` is the minion's own.
 
-pub mod states;
+mod actions;
+mod states;
 
 use natron_engine::Library;
 

@@ -1,11 +1,13 @@
-//! Sending an event to the master.
+//! `event.send` and `event.wait`.
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned};
-use natron_model::{Call, Keywords, Unsupported, Verdict, arguments};
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal};
+use natron_model::{Keywords, Unsupported, arguments};
 use natron_value::{Map, Value, map};
 
+use super::actions::FireEvent;
+
 pub fn register(library: &mut Library) {
-    library.add_open(send).add_open(|_, _: Wait| Ok(Plan::nothing(""))).on_watch("event", send);
+    library.add_open(send).add_open(wait).on_watch("event", send);
 }
 
 arguments! {
@@ -35,21 +37,21 @@ arguments! {
     }
 }
 
-fn send(state: Observer<'_>, args: SendEvent) -> Planned<'_> {
-    let changes = if args.show_changed {
-        map! { "tag" => &args.name, "data" => args.data.clone() }
-    } else {
-        Map::new()
-    };
-    let call = Call { kwargs: args.more.0, ..Call::new("event.send").arg(args.name).arg(args.data) };
-    let call = call
-        .kwarg("with_env", args.with_env)
-        .kwarg("with_grains", args.with_grains)
-        .kwarg("with_pillar", args.with_pillar);
-    Ok(Plan::change("Event would have been fired", changes.clone(), move |_| {
-        if !state.call(call)?.is_truthy() {
-            return Ok(Outcome::new(Verdict::Failed, "The event was not sent, since there is no master", changes));
-        }
-        Ok(Outcome::changed("Event fired", changes))
-    }))
+fn wait(_: Observer<'_>, _: Wait) -> Planned<'_> {
+    Ok(Proposal::nothing("").about_nothing())
+}
+
+fn send(_: Observer<'_>, args: SendEvent) -> Planned<'_> {
+    let mut changes = Map::new();
+    if args.show_changed {
+        changes = map! { "tag" => &args.name, "data" => args.data.clone() };
+    }
+    let mut options = args.more.0;
+    options.insert("with_env", args.with_env);
+    options.insert("with_grains", args.with_grains);
+    options.insert("with_pillar", args.with_pillar);
+    let fire = FireEvent { tag: args.name, data: args.data, options };
+    let proposal = Proposal::pending("Event would have been fired", changes.clone()).then(fire);
+    // The engine turns this into a failure, with the same changes, if the event was not sent.
+    Ok(proposal.done_with(|_| Ok(Outcome::changed("Event fired", changes))).about_nothing())
 }

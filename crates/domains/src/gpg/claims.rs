@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use natron_value::Value;
 
-/// More letters than two messages to one key have in common, apart from their first ones.
+/// The length of a piece. Past their first piece, two messages to one key never have this many letters in common.
 const PIECE: usize = 20;
 
 /// The positions of those `bodies` of which a piece occurs in `claims`.
@@ -19,14 +19,19 @@ pub fn found_in<'a>(claims: &[Value], bodies: impl Iterator<Item = &'a str>) -> 
             pieces.entry(piece.to_vec()).or_default().push(at);
         }
     }
-    let (mut keys, mut values, mut found) = (Vec::new(), Vec::new(), HashSet::new());
-    claims.iter().for_each(|claim| gather(claim, &mut keys, &mut values));
+    let mut keys = Vec::new();
+    let mut values = Vec::new();
+    for claim in claims {
+        gather(claim, &mut keys, &mut values);
+    }
+    let mut found = HashSet::new();
     for reading in [keys, values].iter().flat_map(|text| readings(text)) {
         found.extend(reading.windows(PIECE).filter_map(|window| pieces.remove(window)).flatten());
     }
     found
 }
 
+/// Runs all the keys of a value together into one text, and all its other scalars into another.
 fn gather(value: &Value, keys: &mut Vec<u8>, values: &mut Vec<u8>) {
     match value {
         Value::Str(text) => values.extend_from_slice(text.as_bytes()),
@@ -58,17 +63,22 @@ fn letters(text: &[u8]) -> Vec<u8> {
 
 /// Escapes that stand for no letter are dropped.
 fn unescaped(text: &[u8]) -> Vec<u8> {
-    let (mut out, mut bytes) = (Vec::with_capacity(text.len()), text.iter().copied());
+    let mut out = Vec::with_capacity(text.len());
+    let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
-        let digits = match if byte == b'\\' { bytes.next().ok_or(byte) } else { Err(byte) } {
-            Ok(b'x') => 2,
-            Ok(b'u') => 4,
-            Ok(b'U') => 8,
-            Ok(plain @ (b'\\' | b'/')) | Err(plain) => {
+        if byte != b'\\' {
+            out.push(byte);
+            continue;
+        }
+        let digits = match bytes.next() {
+            Some(b'x') => 2,
+            Some(b'u') => 4,
+            Some(b'U') => 8,
+            Some(plain @ (b'\\' | b'/')) => {
                 out.push(plain);
                 continue;
             }
-            Ok(_) => continue,
+            _ => continue,
         };
         let number: String = bytes.by_ref().take(digits).map(char::from).collect();
         out.extend(u8::from_str_radix(&number, 16).ok());
@@ -86,7 +96,8 @@ mod tests {
     fn a_message_is_recognised_however_it_is_written() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut body = || format!("hF4DAAAAAAAAAAASAQdA{}", (0..120).map(|_| rng.alphanumeric()).collect::<String>());
-        let (innocent, body) = (body(), body());
+        let innocent = body();
+        let body = body();
         let scraps: Vec<String> =
             body.as_bytes().chunks(7).map(|scrap| String::from_utf8_lossy(scrap).into()).collect();
         for claim in [

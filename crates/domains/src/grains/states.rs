@@ -1,10 +1,10 @@
-//! Custom grains, which the minion keeps in its `grains` file.
+//! The `grains.*` states.
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned, fail};
-use natron_model::{Call, CallResult, arguments};
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal, Ticket};
+use natron_model::arguments;
 use natron_value::{Map, Value, map};
 
-use super::functions::check_size;
+use super::actions::{EditGrain, Grain, GrainEdit};
 
 pub fn register(library: &mut Library) {
     library.add(exists).add(present).add(absent).add(append).add(list_present).add(list_absent);
@@ -82,174 +82,179 @@ arguments! {
     }
 }
 
-/// A grain's name with `:` between its levels, and its value.
-fn look_up(state: Observer<'_>, name: &str, delimiter: &str) -> (String, Option<Value>) {
+/// Has `decide` make a proposal from the grain as the state finds it.
+fn plan<'a>(
+    state: Observer<'a>,
+    name: &str,
+    delimiter: &str,
+    decide: impl Fn(FoundGrain<'a, '_>) -> Proposal<'a>,
+) -> Planned<'a> {
     let name = if delimiter.is_empty() { name.to_owned() } else { name.replace(delimiter, ":") };
-    let current = state.minion.grains().lookup(&name, ":").cloned();
-    (name, current)
+    let grain = Grain(name);
+    let proposal = state.propose(|state| {
+        let value = grain.value(state)?;
+        Ok(decide(FoundGrain { state, name: &grain.0, value }))
+    });
+    Ok(proposal.named(&grain.0).about(&grain))
 }
 
-fn failure<'a>(comment: String) -> Plan<'a> {
-    Plan::report(Outcome::failed(comment))
+struct FoundGrain<'a, 'n> {
+    state: Observer<'a>,
+    name: &'n str,
+    value: Option<Value>,
 }
 
-fn not_a_list<'a>(name: &str) -> Planned<'a> {
-    Ok(failure(format!("Grain {name} is not a valid list")).named(name))
-}
-
-/// Calls `grains.set`, which answers in the shape of a state.
-fn set(state: Observer<'_>, call: Call) -> CallResult<Outcome> {
-    let answer = state.call(call)?;
-    let comment = answer.get("comment").unwrap_or(&answer).to_string();
-    if !answer.get("result").is_some_and(Value::is_truthy) {
-        return fail(comment);
+impl<'a> FoundGrain<'a, '_> {
+    /// A proposal that makes one edit. The ticket claims what was saved.
+    fn propose(&self, comment: String, changes: Map, edit: GrainEdit) -> (Proposal<'a>, Ticket<Map>) {
+        let action = self.action(edit);
+        let mut proposal = Proposal::pending(comment, changes).expect_failure(action.refusal(self.state));
+        let saved = proposal.push(action);
+        (proposal, saved)
     }
-    Ok(Outcome::changed(comment, answer.get("changes").and_then(Value::as_map).cloned().unwrap_or_default()))
-}
 
-/// Why `grains.set` will refuse to replace a value.
-fn needs_force(name: &str, current: Option<&Value>, force: bool) -> Option<String> {
-    (!force && current?.is_collection()).then(|| format!("the grain {name} is a list or a mapping, and needs 'force'"))
-}
+    fn action(&self, edit: GrainEdit) -> EditGrain {
+        EditGrain { grain: Grain(self.name.to_owned()), edit }
+    }
 
-/// Has a dry run tell that the grain will be refused if `value` replaces it or is added to it.
-fn expecting_size_limit<'a>(plan: Plan<'a>, state: Observer<'_>, name: &str, value: &Value) -> Plan<'a> {
-    let mut grains = state.minion.grains();
-    grains.insert(name, value);
-    check_size(&grains, &state.minion.opts()).err().into_iter().fold(plan, Plan::expect_failure)
+    fn not_a_list(&self) -> Proposal<'a> {
+        Proposal::report(Outcome::failed(format!("Grain {} is not a valid list", self.name)))
+    }
 }
 
 fn exists(state: Observer<'_>, args: Exists) -> Planned<'_> {
-    let (name, current) = look_up(state, &args.name, &args.delimiter);
-    Ok(if current.is_some() { Plan::nothing("Grain exists") } else { failure("Grain does not exist".into()) }
-        .named(name))
+    plan(state, &args.name, &args.delimiter, |grain| match grain.value {
+        Some(_) => Proposal::nothing("Grain exists"),
+        None => Proposal::report(Outcome::failed("Grain does not exist")),
+    })
 }
 
 fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
-    let (name, current) = look_up(state, &args.name, &args.delimiter);
-    let value = args.value;
-    let (comment, changes) = match &current {
-        Some(current) if *current == value => return Ok(Plan::nothing("Grain is already set").named(name)),
-        Some(_) => (format!("Grain {name} is set to be changed"), map! { "changed" => map! { &name => &value } }),
-        None => (format!("Grain {name} is set to be added"), map! { "new" => &name }),
-    };
-    let call = Call::new("grains.set").arg(&name).arg(&value).kwarg("force", args.force);
-    let done = format!("Set grain {name} to {value}");
-    let plan = Plan::change(comment, changes, move |_| {
-        let outcome = set(state, call)?;
-        Ok(if outcome.changes.is_empty() { outcome } else { Outcome::changed(done, outcome.changes) })
-    });
-    let plan = expecting_size_limit(plan, state, &name, &value);
-    Ok(needs_force(&name, current.as_ref(), args.force).into_iter().fold(plan, Plan::expect_failure).named(name))
+    plan(state, &args.name, &args.delimiter, |grain| {
+        let name = grain.name;
+        let value = &args.value;
+        let (comment, changes) = match &grain.value {
+            Some(current) if current == value => return Proposal::nothing("Grain is already set"),
+            Some(_) => (format!("Grain {name} is set to be changed"), map! { "changed" => map! { name => value } }),
+            None => (format!("Grain {name} is set to be added"), map! { "new" => name }),
+        };
+        let edit = GrainEdit::Set { value: value.clone(), force: args.force, destructive: false };
+        let (proposal, saved) = grain.propose(comment, changes, edit);
+        let done = format!("Set grain {name} to {value}");
+        proposal.done_with(|applied| Ok(Outcome::changed(done, applied.output(saved)?)))
+    })
 }
 
 fn absent(state: Observer<'_>, args: Absent) -> Planned<'_> {
-    let (name, current) = look_up(state, &args.name, &args.delimiter);
-    let (preview, done, changes) = match &current {
-        None => return Ok(Plan::nothing(format!("Grain {name} does not exist")).named(name)),
-        Some(_) if args.destructive => {
-            let changes = map! { "deleted" => &name };
-            (format!("Grain {name} is set to be deleted"), format!("Grain {name} was deleted"), changes)
-        }
-        Some(Value::Null) => {
-            let plan = Plan::change("", Map::new(), |_| Ok(Outcome::unchanged("Grain is already set")));
-            return Ok(plan.warn_in_preview("A real run will change nothing: the grain is None already").named(name));
-        }
-        Some(_) => (
-            format!("Value for grain {name} is set to be deleted (None)"),
-            format!("Value for grain {name} was set to None"),
-            map! { "grain" => &name, "value" => () },
-        ),
-    };
-    let call = Call::new("grains.set").arg(&name).arg(());
-    let call = call.kwarg("destructive", args.destructive).kwarg("force", args.force);
-    let plan =
-        Plan::change(preview, changes.clone(), move |_| set(state, call).map(|_| Outcome::changed(done, changes)));
-    Ok(needs_force(&name, current.as_ref(), args.force).into_iter().fold(plan, Plan::expect_failure).named(name))
+    plan(state, &args.name, &args.delimiter, |grain| {
+        let name = grain.name;
+        let (preview, done, changes) = match &grain.value {
+            None => return Proposal::nothing(format!("Grain {name} does not exist")),
+            Some(_) if args.destructive => (
+                format!("Grain {name} is set to be deleted"),
+                format!("Grain {name} was deleted"),
+                map! { "deleted" => name },
+            ),
+            // Salt's dry run calls this pending.
+            Some(Value::Null) => {
+                return Proposal::pending("", Map::new()).done(Outcome::unchanged("Grain is already set"));
+            }
+            Some(_) => (
+                format!("Value for grain {name} is set to be deleted (None)"),
+                format!("Value for grain {name} was set to None"),
+                map! { "grain" => name, "value" => () },
+            ),
+        };
+        let edit = GrainEdit::Set { value: Value::Null, force: args.force, destructive: args.destructive };
+        let (proposal, _) = grain.propose(preview, changes.clone(), edit);
+        proposal.done(Outcome::changed(done, changes))
+    })
 }
 
 fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
-    let (name, current) = look_up(state, &args.name, &args.delimiter);
-    let value = args.value;
-    let (preview, call) = match current.filter(|current| current.is_truthy() || !name.contains(':')) {
-        None => return Ok(failure(format!("Grain {name} does not exist")).named(name)),
-        Some(Value::List(items)) if items.contains(&value) => {
-            return Ok(Plan::nothing(format!("Value {value} is already in the list for grain {name}")).named(name));
-        }
-        Some(Value::List(_)) => (
-            format!("Value {value} in grain {name} is set to be added"),
-            Call::new("grains.append").arg(&name).arg(&value),
-        ),
-        Some(single) if args.convert => {
-            let list: Value = Some(&single).filter(|single| !single.is_null()).into_iter().chain([&value]).collect();
-            (
-                format!("Grain {name} is set to be converted to list and value {value} will be added"),
-                Call::new("grains.set").arg(&name).arg(list).kwarg("force", true),
-            )
-        }
-        Some(_) => return not_a_list(&name),
-    };
-    let outcome = Outcome::changed(format!("Value {value} was added to grain {name}"), map! { "added" => &value });
-    let plan = Plan::change(preview, outcome.changes.clone(), move |_| state.call(call).map(|_| outcome));
-    Ok(expecting_size_limit(plan, state, &name, &value).named(name))
+    plan(state, &args.name, &args.delimiter, |grain| {
+        let name = grain.name;
+        let value = &args.value;
+        // As in Salt, a nested grain that is empty counts as missing.
+        let current = grain.value.as_ref().filter(|current| current.is_truthy() || !name.contains(':'));
+        let (preview, edit) = match current {
+            None => return Proposal::report(Outcome::failed(format!("Grain {name} does not exist"))),
+            Some(Value::List(items)) if items.contains(value) => {
+                return Proposal::nothing(format!("Value {value} is already in the list for grain {name}"));
+            }
+            Some(Value::List(_)) => {
+                (format!("Value {value} in grain {name} is set to be added"), GrainEdit::Append(value.clone()))
+            }
+            Some(single) if args.convert => {
+                let list = if single.is_null() { vec![value] } else { vec![single, value] };
+                let preview = format!("Grain {name} is set to be converted to list and value {value} will be added");
+                (preview, GrainEdit::Set { value: list.into(), force: true, destructive: false })
+            }
+            Some(_) => return grain.not_a_list(),
+        };
+        let changes = map! { "added" => value };
+        let (proposal, _) = grain.propose(preview, changes.clone(), edit);
+        proposal.done(Outcome::changed(format!("Value {value} was added to grain {name}"), changes))
+    })
 }
 
 fn list_present(state: Observer<'_>, args: ListPresent) -> Planned<'_> {
-    let (name, current) = look_up(state, &args.name, &args.delimiter);
-    let current = current.unwrap_or_else(|| "".into());
-    let Some(items) = current.as_list().or((!current.is_truthy()).then_some(&[])) else { return not_a_list(&name) };
-    let (held, missing): (Vec<_>, Vec<_>) = args.value.one_or_many().iter().partition(|value| items.contains(value));
-    if missing.is_empty() {
-        return Ok(Plan::nothing(format!("Value {} is already in grain {name} (or pending)", args.value)).named(name));
-    }
-    let value = if args.value.as_list().is_some() { missing.into() } else { args.value.clone() };
-    let mut done = format!("Append value {value} to grain {name}");
-    if !held.is_empty() {
-        let held = Value::from(held);
-        done = format!("Removed value {held} from update due to value found in \"{name}\" (or pending).\n{done}");
-    }
-    let preview = match items {
-        [] => format!("Grain {name} is set to be added"),
-        _ => format!("Value {value} is set to be appended to grain {name}"),
-    };
-    let grain = name.clone();
-    let plan = Plan::change(preview, map! { "new" => &current }, move |_| {
-        let new = state.call(Call::new("grains.append").arg(&grain).arg(&value))?;
-        let now = look_up(state, &grain, ":").1.unwrap_or_default();
-        if !value.one_or_many().iter().all(|value| now.one_or_many().contains(value)) {
-            return fail(format!("Failed append value {value} to grain {grain}"));
+    plan(state, &args.name, &args.delimiter, |grain| {
+        let name = grain.name;
+        let current = grain.value.clone().unwrap_or_else(|| "".into());
+        if current.is_truthy() && current.as_list().is_none() {
+            return grain.not_a_list();
         }
-        Ok(Outcome::changed(done, map! { "new" => new }))
-    });
-    Ok(expecting_size_limit(plan, state, &name, &args.value).named(name))
+        let items = current.as_list().unwrap_or_default();
+        let (held, missing): (Vec<_>, Vec<_>) = args.value.one_or_many().iter().partition(|it| items.contains(it));
+        if missing.is_empty() {
+            return Proposal::nothing(format!("Value {} is already in grain {name} (or pending)", args.value));
+        }
+        let value = if args.value.as_list().is_some() { missing.into() } else { args.value.clone() };
+        let preview = match items {
+            [] => format!("Grain {name} is set to be added"),
+            _ => format!("Value {value} is set to be appended to grain {name}"),
+        };
+        let mut done = format!("Append value {value} to grain {name}");
+        if !held.is_empty() {
+            let held = Value::from(held);
+            done = format!("Removed value {held} from update due to value found in \"{name}\" (or pending).\n{done}");
+        }
+        let complaint = format!("Failed append value {value} to grain {name}");
+        let (proposal, saved) = grain.propose(preview, map! { "new" => &current }, GrainEdit::Append(value));
+        proposal.done_with(move |applied| match applied.output(saved) {
+            Ok(saved) => Ok(Outcome::changed(done, map! { "new" => saved })),
+            Err(error) => Ok(Outcome::failed(format!("{complaint}: {error}"))),
+        })
+    })
 }
 
 fn list_absent(state: Observer<'_>, args: ListAbsent) -> Planned<'_> {
-    let (name, current) = look_up(state, &args.name, &args.delimiter);
-    let items = match current.filter(Value::is_truthy) {
-        None => return Ok(Plan::nothing(format!("Grain {name} does not exist")).named(name)),
-        Some(Value::List(items)) => items,
-        Some(_) => return not_a_list(&name),
-    };
-    let values = args.value.one_or_many();
-    let describe = |if_held: &str| {
-        let line = |value| match items.contains(value) {
-            true => format!("Value {value} {if_held}"),
-            false => format!("Value {value} is absent from grain {name}"),
+    plan(state, &args.name, &args.delimiter, |grain| {
+        let name = grain.name;
+        let items = match grain.value.as_ref().filter(|current| current.is_truthy()) {
+            None => return Proposal::nothing(format!("Grain {name} does not exist")),
+            Some(Value::List(items)) => items,
+            Some(_) => return grain.not_a_list(),
         };
-        values.iter().map(line).collect::<Vec<_>>().join("\n")
-    };
-    let preview = describe(&format!("in grain {name} is set to be deleted"));
-    let done = describe(&format!("was deleted from grain {name}"));
-    let held: Vec<_> = values.iter().filter(|value| items.contains(value)).collect();
-    if held.is_empty() {
-        return Ok(Plan::nothing(done).named(name));
-    }
-    let calls: Vec<_> = held.iter().map(|value| Call::new("grains.remove").arg(&name).arg(*value)).collect();
-    let changes = map! { "deleted" => held };
-    let plan = Plan::change(preview, changes.clone(), move |_| {
-        calls.into_iter().try_for_each(|call| state.call(call).map(drop))?;
-        Ok(Outcome::changed(done, changes))
-    });
-    Ok(plan.named(name))
+        let values = args.value.one_or_many();
+        let comment = |if_held: String| {
+            let line = |value| match items.contains(value) {
+                true => format!("Value {value} {if_held}"),
+                false => format!("Value {value} is absent from grain {name}"),
+            };
+            values.iter().map(line).collect::<Vec<_>>().join("\n")
+        };
+        let done = comment(format!("was deleted from grain {name}"));
+        let held: Vec<_> = values.iter().filter(|value| items.contains(value)).collect();
+        if held.is_empty() {
+            return Proposal::nothing(done);
+        }
+        // A value that the list has twice is removed twice.
+        let unwanted = items.iter().filter(|item| values.contains(item));
+        let removals = unwanted.map(|item| grain.action(GrainEdit::Remove(item.clone())));
+        let changes = map! { "deleted" => held };
+        let proposal = Proposal::pending(comment(format!("in grain {name} is set to be deleted")), changes.clone());
+        proposal.then_all(removals).done(Outcome::changed(done, changes))
+    })
 }

@@ -71,9 +71,11 @@ arguments! {
     }
 }
 
+/// Encodes fields for a query string or a form.
 fn form(fields: &Map) -> String {
     let escaped = |value: &Value| utf8_percent_encode(&value.to_string(), RESERVED).to_string().replace("%20", "+");
-    fields.iter().map(|(name, value)| format!("{}={}", escaped(name), escaped(value))).collect::<Vec<_>>().join("&")
+    let pairs: Vec<_> = fields.iter().map(|(name, value)| format!("{}={}", escaped(name), escaped(value))).collect();
+    pairs.join("&")
 }
 
 impl Query {
@@ -83,13 +85,15 @@ impl Query {
         request.verify_tls = self.verify_ssl;
         request.timeout = Some(self.timeout);
         if let Some(params) = self.params.as_ref().filter(|params| !params.is_empty()) {
-            request.url += &format!("{}{}", if self.url.contains('?') { '&' } else { '?' }, form(params));
+            request.url.push(if self.url.contains('?') { '&' } else { '?' });
+            request.url += &form(params);
         }
-        let from_map = self.header_dict.iter().flatten().map(|(name, value)| (name.to_string(), value.to_string()));
-        let from_list = self.header_list.iter().flatten().filter_map(|line| line.split_once(':'));
-        request
-            .headers
-            .extend(from_map.chain(from_list.map(|(name, value)| (name.trim().into(), value.trim().into()))));
+        for (name, value) in self.header_dict.iter().flatten() {
+            request.headers.push((name.to_string(), value.to_string()));
+        }
+        for (name, value) in self.header_list.iter().flatten().filter_map(|line| line.split_once(':')) {
+            request.headers.push((name.trim().into(), value.trim().into()));
+        }
         if let (Some(user), Some(password)) = (&self.username, &self.password) {
             let credentials = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
             request.headers.push(("Authorization".into(), format!("Basic {credentials}")));
@@ -99,8 +103,8 @@ impl Query {
             Value::Map(fields) => form(fields).into_bytes(),
             other => other.to_string().into_bytes(),
         });
-        if request.body.is_some() && !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
-        {
+        let has_content_type = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+        if request.body.is_some() && !has_content_type {
             request.headers.push(("Content-Type".into(), "application/x-www-form-urlencoded".into()));
         }
         request
@@ -129,7 +133,8 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
         Err(error) => return Ok(map! { "error" => error.to_string() }),
     };
     let mut bytes = Vec::new();
-    if response.body.by_ref().take(LARGEST_BODY + 1).read_to_end(&mut bytes)? as u64 > LARGEST_BODY {
+    response.body.by_ref().take(LARGEST_BODY + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_BODY {
         return Err(CallError::failed(format!("The answer is larger than the limit of {} MiB", LARGEST_BODY >> 20)));
     }
     let text = read_text(&response, &bytes);
@@ -145,8 +150,8 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
         answer.insert("status", response.status);
     }
     if args.headers {
-        answer
-            .insert("headers", Map::from_iter(response.headers.iter().map(|(name, value)| (capitalised(name), value))));
+        let headers: Map = response.headers.iter().map(|(name, value)| (capitalised(name), value)).collect();
+        answer.insert("headers", headers);
     }
     let parsed = match text.filter(|_| args.decode) {
         Some(text) => args.parse(&response, &text)?,
@@ -175,6 +180,11 @@ fn read_text(response: &Response, body: &[u8]) -> Option<String> {
 
 /// `Content-Type`, from `content-type`.
 fn capitalised(header: &str) -> String {
-    let starts = std::iter::once('-').chain(header.chars()).map(|previous| previous == '-');
-    header.chars().zip(starts).map(|(c, starts_word)| if starts_word { c.to_ascii_uppercase() } else { c }).collect()
+    let mut starts_word = true;
+    let mut text = String::with_capacity(header.len());
+    for letter in header.chars() {
+        text.push(if starts_word { letter.to_ascii_uppercase() } else { letter });
+        starts_word = letter == '-';
+    }
+    text
 }

@@ -1,6 +1,6 @@
-//! http
+//! The module `http`: requests that a tree or a user makes. The client is the host's, in `natron_host::http`.
 
-pub mod functions;
+mod functions;
 
 use natron_engine::Library;
 

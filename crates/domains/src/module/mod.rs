@@ -1,6 +1,7 @@
-//! module
+//! `module.run`: calling execution functions from a state. Nobody knows what they change, so the change is opaque.
 
-pub mod states;
+mod calls;
+mod states;
 
 use natron_engine::Library;
 

@@ -1,23 +1,24 @@
-//! The `network.*` and `dnsutil.*` functions that look at this machine.
+//! `network.*`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use ipnet::IpNet;
 use natron_engine::Context;
 use natron_engine::command::CommaList;
-use natron_host::network::{self, Address, Interface, Route};
-use natron_model::{CallError, CallResult, FromArgument, Registry, Returned, Unsupported, arguments, glob};
+use natron_host::Command;
+use natron_host::network::{self, Interface, Route};
+use natron_model::{CallError, CallResult, FromArgument, Registry, Returned, arguments, glob};
 use natron_value::{Map, Value, map};
+
+use super::describe::describe_interface;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(interfaces).add(interface).add(interface_ip).add(hw_addr).add(ip_addrs).add(ip_addrs6);
     registry.add(subnets).add(subnets6).add(in_subnet).add(routes).add(default_route);
     registry.add(|_, GetHostname {}| Ok(network::hostname())).add(|_, GetFqdn {}| Ok(natron_host::grains::fqdn()));
-    registry.add(dns_check);
-    registry.add(|_, args: A| Ok(resolve(&args.host, IpAddr::is_ipv4)));
-    registry.add(|_, args: Aaaa| Ok(resolve(&args.host, IpAddr::is_ipv6)));
+    registry.add(dns_check).add(ping);
 }
 
 arguments! {
@@ -123,20 +124,15 @@ arguments! {
     #[nature(read_only)]
     struct GetFqdn for "network.get_fqdn" {}
 
-    /// Looks up the IPv4 addresses of a name.
+    /// Sends four pings, and returns what `ping` printed.
     #[nature(read_only)]
-    struct A for "dnsutil.A" {
-        /// The name.
+    struct Ping for "network.ping" {
+        /// The name or address.
         host: String,
-        _nameserver: Unsupported,
-    }
-
-    /// Looks up the IPv6 addresses of a name.
-    #[nature(read_only)]
-    struct Aaaa for "dnsutil.AAAA" {
-        /// The name.
-        host: String,
-        _nameserver: Unsupported,
+        /// How many seconds to wait for each answer.
+        timeout: Value = false,
+        /// Whether to return only if the host answered.
+        return_boolean: bool = false,
     }
 }
 
@@ -153,51 +149,7 @@ impl FromArgument for Network {
 }
 
 fn interfaces(_: &Context, _: Interfaces) -> CallResult<Map> {
-    Ok(network::interfaces()?.iter().map(|interface| (&interface.name, describe(interface))).collect())
-}
-
-fn describe(interface: &Interface) -> Map {
-    let mut data = map! { "up" => interface.up };
-    if let Some(hwaddr) = &interface.hwaddr {
-        data.insert("hwaddr", hwaddr);
-    }
-    let mut networks = HashSet::new();
-    for address in &interface.addresses {
-        let mut entry = describe_address(address);
-        let group = match address.net {
-            IpNet::V6(_) => "inet6",
-            IpNet::V4(net) if networks.insert(net.trunc()) => "inet",
-            // The kernel calls a further address in the same network secondary.
-            IpNet::V4(_) => {
-                entry.insert("type", "inet");
-                "secondary"
-            }
-        };
-        if let Value::List(entries) = data.get_or_insert_with(group, || Value::List(Vec::new())) {
-            entries.push(entry.into());
-        }
-    }
-    data
-}
-
-fn describe_address(address: &Address) -> Map {
-    match address.net {
-        IpNet::V4(net) => map! {
-            "address" => net.addr().to_string(),
-            "netmask" => net.netmask().to_string(),
-            "broadcast" => address.broadcast.map(|broadcast| broadcast.to_string()),
-            "label" => &address.label,
-        },
-        IpNet::V6(net) => {
-            let ip = net.addr();
-            let scope = [(ip.is_loopback(), "host"), (ip.is_unicast_link_local(), "link")];
-            map! {
-                "address" => ip.to_string(),
-                "prefixlen" => net.prefix_len().to_string(),
-                "scope" => scope.iter().find(|(applies, _)| *applies).map_or("global", |(_, name)| name),
-            }
-        }
-    }
+    Ok(network::interfaces()?.iter().map(|interface| (&interface.name, describe_interface(interface))).collect())
 }
 
 /// A part of one interface's description, or empty text if it has none. An unknown interface fails the job,
@@ -209,7 +161,7 @@ fn part_of(name: &str, path: &str) -> CallResult {
         let value = format!("Interface \"{name}\" not in available interfaces: \"{names}\"").into();
         return Ok(Returned { value, retcode: 1 });
     };
-    Ok(describe(interface).lookup(path, ":").cloned().unwrap_or_else(|| "".into()).into())
+    Ok(describe_interface(interface).lookup(path, ":").cloned().unwrap_or_else(|| "".into()).into())
 }
 
 fn interface(_: &Context, args: OneInterface) -> CallResult {
@@ -227,7 +179,8 @@ fn hw_addr(_: &Context, args: HwAddr) -> CallResult {
 /// The addresses of the interfaces that match a pattern, or of all if there is none.
 fn addresses(patterns: &[String], loopback: bool) -> CallResult<impl Iterator<Item = IpNet>> {
     let chosen = |one: &Interface| patterns.is_empty() || patterns.iter().any(|glob| glob::matches(glob, &one.name));
-    let nets = network::interfaces()?.into_iter().filter(chosen).flat_map(|one| one.addresses).map(|one| one.net);
+    let interfaces = network::interfaces()?.into_iter().filter(chosen);
+    let nets = interfaces.flat_map(|interface| interface.addresses).map(|address| address.net);
     Ok(nets.filter(move |net| loopback || !net.addr().is_loopback()))
 }
 
@@ -250,7 +203,8 @@ fn ip_addrs(_: &Context, args: IpAddrs) -> CallResult<Value> {
         let is_private = v4.is_private() || v4.is_loopback() || v4.is_link_local() || v4.is_documentation();
         within(args.cidr.as_ref(), ip) && wants_private.is_none_or(|wanted| wanted == is_private)
     };
-    Ok(sorted(addresses(&args.interface.0, args.include_loopback)?.map(|net| net.addr()).filter(is_wanted)))
+    let all = addresses(&args.interface.0, args.include_loopback)?.map(|net| net.addr());
+    Ok(sorted(all.filter(is_wanted)))
 }
 
 fn ip_addrs6(_: &Context, args: IpAddrs6) -> CallResult<Value> {
@@ -259,11 +213,13 @@ fn ip_addrs6(_: &Context, args: IpAddrs6) -> CallResult<Value> {
 }
 
 fn subnets(_: &Context, args: Subnets) -> CallResult<Value> {
-    Ok(sorted(addresses(&args.interfaces.0, false)?.filter(|net| net.addr().is_ipv4()).map(|net| net.trunc())))
+    let nets = addresses(&args.interfaces.0, false)?.filter(|net| net.addr().is_ipv4());
+    Ok(sorted(nets.map(|net| net.trunc())))
 }
 
 fn subnets6(_: &Context, _: Subnets6) -> CallResult<Value> {
-    Ok(sorted(addresses(&[], false)?.filter(|net| net.addr().is_ipv6()).map(|net| net.trunc())))
+    let nets = addresses(&[], false)?.filter(|net| net.addr().is_ipv6());
+    Ok(sorted(nets.map(|net| net.trunc())))
 }
 
 fn in_subnet(_: &Context, args: InSubnet) -> CallResult<bool> {
@@ -301,40 +257,24 @@ fn routes_of(family: Option<&str>, keep: fn(&Route) -> bool) -> CallResult<Value
     Ok(network::routes().into_iter().filter(keep).filter_map(describe).collect())
 }
 
-fn resolve(host: &str, is_family: fn(&IpAddr) -> bool) -> Returned {
-    let mut seen = HashSet::new();
-    let found = (host, 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip());
-    let found: Vec<_> = found.filter(|ip| is_family(ip) && seen.insert(*ip)).map(|ip| ip.to_string()).collect();
-    if found.is_empty() {
-        Returned { value: format!("Unable to resolve {host}").into(), retcode: 1 }
-    } else {
-        found.into()
-    }
+fn ping(context: &Context, Ping { host, timeout, return_boolean }: Ping) -> CallResult<Value> {
+    let wait = timeout.is_truthy().then(|| format!("-W{timeout}"));
+    let ping = Command::tool("ping").args(wait).args(["-c", "4", "--", &host]).merge_stderr(true);
+    let output = context.host.query(&ping)?;
+    Ok(if return_boolean { output.success().into() } else { output.stdout.trim_end().into() })
 }
 
 fn dns_check(_: &Context, DnsCheck { addr, port, safe: _, ipv6 }: DnsCheck) -> CallResult<String> {
-    const PATIENCE: Duration = Duration::from_secs(2);
+    const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
     let mut found: Vec<_> = (addr.as_str(), port).to_socket_addrs().into_iter().flatten().collect();
     let has_ipv6 = found.iter().any(SocketAddr::is_ipv6);
-    found.retain(|address| ipv6.is_none_or(|wanted| address.is_ipv6() == (wanted && has_ipv6)));
-    let reached = found.iter().find(|address| TcpStream::connect_timeout(address, PATIENCE).is_ok());
+    if let Some(prefers_ipv6) = ipv6 {
+        found.retain(|address| address.is_ipv6() == (prefers_ipv6 && has_ipv6));
+    }
+    let reached = found.iter().find(|address| TcpStream::connect_timeout(address, CONNECT_TIMEOUT).is_ok());
     match reached.or(found.first()).map(SocketAddr::ip) {
         Some(IpAddr::V6(ip)) => Ok(format!("[{ip}]")),
         Some(ip) => Ok(ip.to_string()),
         None => Err(CallError::failed(format!("Unable to resolve {addr}"))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_further_address_in_one_network_is_secondary() {
-        let address = |net: &str| Address { net: net.parse().unwrap(), broadcast: None, label: "eth0".into() };
-        let addresses = ["10.0.0.1/24", "10.0.0.2/24", "10.0.1.1/24", "fe80::1/64"].map(address).into();
-        let data = describe(&Interface { addresses, ..Interface::default() });
-        let found = ["inet:1:address", "secondary:0:address", "inet6:0:scope"].map(|path| data.lookup(path, ":"));
-        assert_eq!(found.map(|value| value.unwrap().to_string()), ["10.0.1.1", "10.0.0.2", "link"]);
     }
 }

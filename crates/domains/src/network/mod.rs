@@ -1,6 +1,7 @@
-//! network
+//! This machine's interfaces, addresses and routes, and whether it reaches another. Nothing here changes them.
 
-pub mod functions;
+mod describe;
+mod functions;
 
 use natron_engine::Library;
 

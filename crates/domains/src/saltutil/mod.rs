@@ -1,6 +1,7 @@
-//! saltutil
+//! The states that sync the tree's own Python in the middle of a run. The functions that they call are the minion's.
 
-pub mod states;
+mod actions;
+mod states;
 
 use natron_engine::Library;
 

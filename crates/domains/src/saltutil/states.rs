@@ -1,9 +1,12 @@
-//! Syncing the tree's own Python in the middle of a run.
+//! `saltutil.sync_all` and its kin.
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned};
-use natron_model::{Call, Keywords, arguments};
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal};
+use natron_model::{Keywords, arguments};
 use natron_value::{Map, Value, map};
 
+use super::actions::SyncPython;
+
+/// Declares and registers a state for each function.
 macro_rules! syncs {
     ($($name:ident for $function:literal;)*) => {
         arguments! {$(
@@ -31,15 +34,21 @@ syncs! {
     SyncPillar for "saltutil.sync_pillar";
 }
 
-fn sync<'a>(state: Observer<'a>, function: &'static str, arguments: Keywords) -> Planned<'a> {
-    let call = Call { kwargs: arguments.0, ..Call::new(function) };
-    Ok(Plan::change(format!("{function} would have been run"), Map::new(), move |_| {
-        let kind = function.trim_start_matches("saltutil.sync_");
-        let (by_kind, comment) = match state.call(call)? {
-            Value::Map(by_kind) => (by_kind, "Sync performed".to_owned()),
-            files => (map! { kind => files }, format!("Updated {kind}.")),
-        };
-        let changes: Map = by_kind.iter().filter(|(_, files)| files.is_truthy()).collect();
-        Ok(Outcome::changed(if changes.is_empty() { "No updates to sync" } else { &comment }, changes))
-    }))
+fn sync<'a>(_: Observer<'a>, function: &'static str, Keywords(arguments): Keywords) -> Planned<'a> {
+    let kind = function.trim_start_matches("saltutil.sync_");
+    let mut proposal = Proposal::pending(format!("{function} would have been run"), Map::new());
+    let synced = proposal.push(SyncPython { kind, arguments });
+    Ok(proposal.done_with(move |applied| Ok(outcome(kind, applied.output(synced)?))).about_nothing())
+}
+
+fn outcome(kind: &str, synced: Value) -> Outcome {
+    let (mut changes, comment) = match synced {
+        Value::Map(by_kind) => (by_kind, "Sync performed".to_owned()),
+        modules => (map! { kind => modules }, format!("Updated {kind}.")),
+    };
+    changes.retain(|_, modules| modules.is_truthy());
+    if changes.is_empty() {
+        return Outcome::unchanged("No updates to sync");
+    }
+    Outcome::changed(comment, changes)
 }

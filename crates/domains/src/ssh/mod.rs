@@ -1,13 +1,20 @@
-//! ssh
+//! OpenSSH's files of keys: `authorized_keys`, which says who may log in, and `known_hosts`, by which SSH recognises
+//! other hosts. These are the modules `ssh`, `ssh_auth` and `ssh_known_hosts`.
 
-pub mod auth_states;
-pub mod functions;
-pub mod known_hosts_states;
+mod actions;
+mod authorized_keys;
+mod functions;
+mod key;
+mod key_file;
+mod known_hosts;
+mod resources;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    auth_states::register(library);
-    known_hosts_states::register(library);
+    states::register(library);
 }

@@ -1,16 +1,15 @@
-//! `status.*` and `disk.*`: how a machine is doing.
+//! `status.*`, and the functions of `system` that tell the time.
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use natron_engine::Context;
-use natron_host::{Command, HostError, View};
-use natron_model::{CallError, CallResult, Registry, Rest, Unsupported, arguments, glob};
+use natron_host::{HostError, View};
+use natron_model::{CallError, CallResult, Registry, Rest, arguments, glob};
 use natron_value::{Map, Value, map};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(uptime).add(time).add(loadavg).add(meminfo).add(cpuinfo).add(nproc).add(version).add(diskusage);
     registry.add(|_, SystemDate {}| local_time("%a %m/%d/%Y")).add(|_, SystemTime {}| local_time("%I:%M:%S %p"));
     registry.add(|_, SystemDateTime {}| local_time("%Y-%m-%d %H:%M:%S"));
-    registry.add(usage).add(inodeusage).add(percent);
 }
 
 arguments! {
@@ -66,31 +65,14 @@ arguments! {
         /// Paths, or globs of file system types. By default every file system.
         args: Rest<String>,
     }
-
-    /// Returns the size and use of each file system, in kilobytes.
-    #[nature(read_only)]
-    struct Usage for "disk.usage" {
-        _args: Unsupported,
-    }
-
-    /// Returns the inodes of each file system.
-    #[nature(read_only)]
-    struct Inodeusage for "disk.inodeusage" {
-        _args: Unsupported,
-    }
-
-    /// Returns how full each file system is.
-    #[nature(read_only)]
-    struct Percent for "disk.percent" {
-        /// Only the one at this mount point.
-        args: Option<String>,
-    }
 }
 
+/// A file of `/proc`, which must exist.
 fn read(view: &View, path: &str) -> CallResult<String> {
     Ok(view.read_text(path)?.ok_or_else(|| HostError::io(path, std::io::ErrorKind::NotFound))?)
 }
 
+/// The lines of the form `key: value`.
 fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines().filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim(), value.trim()))
 }
@@ -114,8 +96,8 @@ fn uptime(context: &Context, _: Uptime) -> CallResult<Map> {
 
 fn time(_: &Context, args: Time) -> CallResult<String> {
     // To Python `%f` is always six digits.
-    let format = args.format.split("%%").map(|part| part.replace("%f", "%6f")).collect::<Vec<_>>().join("%%");
-    jiff::fmt::strtime::format(format, &ZonedDateTime::now())
+    let parts: Vec<_> = args.format.split("%%").map(|part| part.replace("%f", "%6f")).collect();
+    jiff::fmt::strtime::format(parts.join("%%"), &ZonedDateTime::now())
         .map_err(|error| CallError::arguments(format!("status.time: the format '{}': {error}", args.format)))
 }
 
@@ -131,7 +113,8 @@ fn loadavg(context: &Context, _: Loadavg) -> CallResult<Map> {
 
 fn meminfo(context: &Context, _: Meminfo) -> CallResult<Map> {
     let figure = |text: &str| ["value", "unit"].into_iter().zip(text.split_whitespace()).collect::<Map>();
-    Ok(fields(&read(&context.host, "/proc/meminfo")?).map(|(key, value)| (key, figure(value))).collect())
+    let text = read(&context.host, "/proc/meminfo")?;
+    Ok(fields(&text).map(|(key, value)| (key, figure(value))).collect())
 }
 
 fn cpuinfo(context: &Context, _: Cpuinfo) -> CallResult<Map> {
@@ -163,50 +146,4 @@ fn diskusage(context: &Context, args: Diskusage) -> CallResult<Map> {
         Some((path, map! { "available" => bytes(stats.blocks_available()), "total" => bytes(stats.blocks()) }))
     };
     Ok(paths.into_iter().filter_map(space).collect())
-}
-
-fn usage(context: &Context, _: Usage) -> CallResult<Map> {
-    df(&context.host, "-Pk", ["1K-blocks", "used", "available", "capacity"])
-}
-
-fn inodeusage(context: &Context, _: Inodeusage) -> CallResult<Map> {
-    df(&context.host, "-Pi", ["inodes", "used", "free", "use"])
-}
-
-fn percent(context: &Context, args: Percent) -> CallResult<Value> {
-    let usage = usage(context, Usage { _args: Unsupported })?;
-    let all: Map = usage.iter().map(|(path, figures)| (path, figures.get("capacity"))).collect();
-    let Some(path) = args.args else { return Ok(all.into()) };
-    all.get(&path).cloned().ok_or_else(|| CallError::failed(format!("No file system is mounted at {path}")))
-}
-
-/// `df` fails if one file system cannot be read, and still lists the others.
-fn df(view: &View, flags: &str, columns: [&str; 4]) -> CallResult<Map> {
-    let output = view.query(&Command::tool("df").arg(flags))?;
-    let table = if output.stdout.is_empty() { output.checked()? } else { output.stdout };
-    Ok(table.lines().filter_map(|line| df_row(line, columns)).collect())
-}
-
-/// The device before the four figures, and the mount point after them, may hold spaces.
-fn df_row(line: &str, columns: [&str; 4]) -> Option<(String, Map)> {
-    let words: Vec<&str> = line.split_whitespace().collect();
-    let is_figure = |word: &&str| *word == "-" || word.trim_end_matches('%').parse::<i128>().is_ok();
-    let start = 1 + words.get(1..)?.windows(4).position(|figures| figures.iter().all(is_figure))?;
-    let mut row = map! { "filesystem" => words[..start].join(" ") };
-    row.update(&columns.into_iter().zip(words[start..].iter().copied()).collect());
-    Some((words[start + 4..].join(" "), row))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_a_row_of_df_with_spaces_in_names() {
-        let columns = ["size", "used", "free", "full"];
-        let (path, row) = df_row("//nas/My Files  100  40  60  40% /mnt/my files", columns).unwrap();
-        assert_eq!((&*path, row.get_str("filesystem")), ("/mnt/my files", Some("//nas/My Files")));
-        assert_eq!(row.get_str("full"), Some("40%"));
-        assert!(df_row("Filesystem 1024-blocks Used Available Capacity Mounted on", columns).is_none());
-    }
 }

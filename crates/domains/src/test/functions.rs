@@ -7,8 +7,12 @@ use natron_model::{CallError, CallResult, Keywords, Registry, Rest, Returned, SA
 use natron_value::{Map, Value, map};
 
 pub fn register(registry: &mut Registry<Context>) {
-    registry.add(|_, Succeed {}| Ok(true)).add(|_, False {}| Ok(false)).add(|_, args: Echo| Ok(args.text));
-    registry.add(|_, args: Outputter| Ok(args.data)).add(|_, args: Kwarg| Ok(args.kwargs.0));
+    registry
+        .add(|_, Succeed {}| Ok(true))
+        .add(|_, False {}| Ok(false))
+        .add(|_, args: Echo| Ok(args.text))
+        .add(|_, args: Outputter| Ok(args.data))
+        .add(|_, args: Kwarg| Ok(args.kwargs.0));
     registry.add(arg).add(arg_type).add(version).add(sleep).add(retcode).add(exception).add(fib).add(provider);
 }
 
@@ -143,8 +147,13 @@ fn exception(_: &Context, args: Exception) -> CallResult {
 
 fn fib(_: &Context, args: Fib) -> CallResult<Vec<Value>> {
     let started = Instant::now();
-    let pair = (0..args.num).try_fold((1_i64, 0_i64), |(before, last), _| Some((last, before.checked_add(last)?)));
-    let (_, number) = pair.ok_or_else(|| CallError::arguments("test.fib: the argument 'num' must be at most 92"))?;
+    let too_large = || CallError::arguments("test.fib: the argument 'num' must be at most 92");
+    let mut previous = 1_i64;
+    let mut number = 0_i64;
+    for _ in 0..args.num {
+        let next = previous.checked_add(number).ok_or_else(too_large)?;
+        previous = std::mem::replace(&mut number, next);
+    }
     Ok(vec![number.into(), started.elapsed().as_secs_f64().into()])
 }
 

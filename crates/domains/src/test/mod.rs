@@ -1,7 +1,7 @@
-//! test
+//! The module `test`: functions that show that a minion answers, and states that only pretend.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;
 
 use natron_engine::Library;
 

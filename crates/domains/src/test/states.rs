@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned, fail};
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal, fail};
 use natron_model::{FromArgument, OneOrMany, RequisiteKind, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
@@ -44,9 +44,9 @@ arguments! {
     #[nature(strict_arguments)]
     struct Configurable for "test.configurable_test_state" {
         /// Whether to pretend to have changed something.
-        changes: Choice = true,
+        changes: BoolOrRandom = true,
         /// Whether to succeed.
-        result: Choice = true,
+        result: BoolOrRandom = true,
         /// The comment to report.
         comment: String = "",
         /// The warnings to report.
@@ -88,15 +88,21 @@ arguments! {
 }
 
 /// Yes, no, or `None` for the toss of a coin.
-struct Choice(Option<bool>);
+struct BoolOrRandom(Option<bool>);
 
-impl FromArgument for Choice {
+impl BoolOrRandom {
+    fn decide(&self) -> bool {
+        self.0.unwrap_or_else(fastrand::bool)
+    }
+}
+
+impl FromArgument for BoolOrRandom {
     const EXPECTS: &'static str = "True, False or 'Random'";
 
-    fn from_value(value: Value) -> Result<Choice, String> {
+    fn from_value(value: Value) -> Result<BoolOrRandom, String> {
         match &value {
-            Value::Bool(flag) => Ok(Choice(Some(*flag))),
-            Value::Str(text) if text.eq_ignore_ascii_case("random") => Ok(Choice(None)),
+            Value::Bool(flag) => Ok(BoolOrRandom(Some(*flag))),
+            Value::Str(text) if text.eq_ignore_ascii_case("random") => Ok(BoolOrRandom(None)),
             other => Self::mismatch(other),
         }
     }
@@ -110,49 +116,63 @@ fn verdict(succeeded: bool) -> Verdict {
     if succeeded { Verdict::Succeeded } else { Verdict::Failed }
 }
 
+/// These states manage nothing, and have no actions.
+fn report<'a>(outcome: Outcome) -> Planned<'a> {
+    Ok(Proposal::report(outcome).about_nothing())
+}
+
+/// A dry run tells nothing of `done`, not even that it is a failure.
+fn pretend<'a>(preview: Outcome, done: Outcome) -> Planned<'a> {
+    Ok(Proposal::previewed_as(preview).done_with(|_| Ok(done)).about_nothing())
+}
+
 fn nop(_: Observer<'_>, _: Nop) -> Planned<'_> {
-    Ok(Plan::nothing("Success!"))
+    report(Outcome::unchanged("Success!"))
 }
 
 fn succeed_without_changes(_: Observer<'_>, args: SucceedWithoutChanges) -> Planned<'_> {
-    Ok(Plan::nothing(args.comment))
+    report(Outcome::unchanged(args.comment))
 }
 
 fn fail_without_changes(_: Observer<'_>, args: FailWithoutChanges) -> Planned<'_> {
-    Ok(Plan::report(Outcome::failed(args.comment)).preview_comment("If we weren't testing, this would be a failure!"))
+    pretend(Outcome::failed("If we weren't testing, this would be a failure!"), Outcome::failed(args.comment))
 }
 
 fn succeed_with_changes(_: Observer<'_>, args: SucceedWithChanges) -> Planned<'_> {
-    let preview = "If we weren't testing, this would be successful with changes";
-    Ok(Plan::change(preview, pretended_changes(), |_| Ok(Outcome::changed(args.comment, pretended_changes()))))
+    let preview = Outcome::pending("If we weren't testing, this would be successful with changes", pretended_changes());
+    pretend(preview, Outcome::changed(args.comment, pretended_changes()))
 }
 
 fn fail_with_changes(_: Observer<'_>, args: FailWithChanges) -> Planned<'_> {
-    let outcome = Outcome::failed(args.comment).with_changes(pretended_changes());
-    Ok(Plan::change("If we weren't testing, this would be failed with changes", pretended_changes(), |_| Ok(outcome)))
+    let preview = Outcome::pending("If we weren't testing, this would be failed with changes", pretended_changes());
+    pretend(preview, Outcome::failed(args.comment).with_changes(pretended_changes()))
 }
 
 fn configurable_test_state(_: Observer<'_>, args: Configurable) -> Planned<'_> {
-    let changes = if args.changes.0.unwrap_or_else(fastrand::bool) { pretended_changes() } else { Map::new() };
+    let changes = if args.changes.decide() { pretended_changes() } else { Map::new() };
     let previewed = match (args.result.0, args.changes.0) {
         (Some(false), _) if args.allow_test_mode_failure => Verdict::Failed,
         (_, Some(false)) => Verdict::Succeeded,
         _ => Verdict::Pending,
     };
     let preview_comment = if args.comment.is_empty() { "This is a test" } else { &args.comment };
-    let preview = Outcome::new(previewed, preview_comment, changes.clone());
-    let outcome = Outcome::new(verdict(args.result.0.unwrap_or_else(fastrand::bool)), args.comment, changes);
-    Ok(args.warnings.0.into_iter().fold(Plan::new(preview, |_| Ok(outcome)), Plan::warn))
+    let mut preview = Outcome::new(previewed, preview_comment, changes.clone());
+    let mut done = Outcome::new(verdict(args.result.decide()), args.comment, changes);
+    preview.warnings.clone_from(&args.warnings.0);
+    done.warnings = args.warnings.0;
+    pretend(preview, done)
 }
 
 fn show_notification(_: Observer<'_>, args: ShowNotification) -> Planned<'_> {
     let Some(text) = args.text.filter(Value::is_truthy) else { return fail("Missing required argument text.") };
-    Ok(Plan::nothing(text.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>().join("\n")))
+    let lines: Vec<_> = text.one_or_many().iter().map(Value::to_string).collect();
+    report(Outcome::unchanged(lines.join("\n")))
 }
 
 fn check_pillar(state: Observer<'_>, args: CheckPillar) -> Planned<'_> {
-    type Test = fn(&Value) -> bool;
-    let checks: [(_, _, Test); 6] = [
+    type HasType = fn(&Value) -> bool;
+    // Each list of keys, with the type as Salt names it.
+    let checks: [(_, _, HasType); 6] = [
         (args.present, "None", |_| true),
         (args.boolean, "<class 'bool'>", |value| matches!(value, Value::Bool(_))),
         (args.integer, "<class 'int'>", |value| matches!(value, Value::Int(_) | Value::Bool(_))),
@@ -164,7 +184,8 @@ fn check_pillar(state: Observer<'_>, args: CheckPillar) -> Planned<'_> {
         return fail("test.check_pillar names no key to check");
     }
     let pillar = state.minion.pillar()?;
-    let (mut failed, mut passed) = (Map::new(), Map::new());
+    let mut failed = Map::new();
+    let mut passed = Map::new();
     for (keys, kind, is_right) in checks {
         for key in keys.0 {
             match pillar.lookup(&key, ":").filter(|value| !value.is_null()) {
@@ -175,12 +196,16 @@ fn check_pillar(state: Observer<'_>, args: CheckPillar) -> Planned<'_> {
         }
     }
     let mut comment = String::new();
-    failed.iter().try_for_each(|(key, fault)| writeln!(comment, "Pillar key \"{key}\" is {fault}."))?;
+    for (key, fault) in &failed {
+        writeln!(comment, "Pillar key \"{key}\" is {fault}.")?;
+    }
     if args.verbose && !passed.is_empty() {
         comment.push_str("Those keys passed the check:\n");
-        passed.iter().try_for_each(|(key, kind)| writeln!(comment, "- {key} ({kind})"))?;
+        for (key, kind) in &passed {
+            writeln!(comment, "- {key} ({kind})")?;
+        }
     }
-    Ok(Plan::report(Outcome::new(verdict(failed.is_empty()), comment, Map::new())))
+    report(Outcome::new(verdict(failed.is_empty()), comment, Map::new()))
 }
 
 fn react(state: Observer<'_>, args: React) -> Planned<'_> {
@@ -192,5 +217,5 @@ fn react(state: Observer<'_>, args: React) -> Planned<'_> {
             map! { "Requisites with changes" => names }
         }
     };
-    Ok(Plan::report(Outcome::new(verdict(args.result), args.comment, changes)))
+    report(Outcome::new(verdict(args.result), args.comment, changes))
 }

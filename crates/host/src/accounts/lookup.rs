@@ -1,7 +1,7 @@
 //! Looking accounts up through the system's name service, once per run while nothing changes.
 
 use std::borrow::Borrow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::ffi::CString;
 use std::hash::Hash;
@@ -58,9 +58,11 @@ impl From<unistd::Group> for Group {
 impl User {
     /// The ids of all the user's groups, with the primary one.
     pub fn group_ids(&self) -> Vec<u32> {
-        let list = |name: CString| unistd::getgrouplist(&name, Gid::from_raw(self.gid)).ok();
-        let groups = CString::new(self.name.as_str()).ok().and_then(list);
-        groups.map_or_else(|| vec![self.gid], |groups| groups.into_iter().map(Gid::as_raw).collect())
+        let Ok(name) = CString::new(self.name.as_str()) else { return vec![self.gid] };
+        match unistd::getgrouplist(&name, Gid::from_raw(self.gid)) {
+            Ok(groups) => groups.into_iter().map(Gid::as_raw).collect(),
+            Err(_) => vec![self.gid],
+        }
     }
 }
 
@@ -87,7 +89,7 @@ fn check_lookup<T>(name: &str, found: nix::Result<T>) -> HostResult<()> {
 }
 
 /// Accounts that were found. A miss is asked again, since a state may have edited `/etc/passwd` as a file.
-struct Found<K, T>(Mutex<HashMap<K, Arc<T>>>);
+struct AccountCache<K, T>(Mutex<HashMap<K, Arc<T>>>);
 
 impl View {
     pub fn user(&self, name: &str) -> Option<Arc<User>> {
@@ -104,6 +106,20 @@ impl View {
 
     pub fn group_by_id(&self, gid: u32) -> Option<Arc<Group>> {
         self.account(&gid, || unistd::Group::from_gid(Gid::from_raw(gid)))
+    }
+
+    /// A group by number, or else by name.
+    pub fn group_by_id_or_name(&self, text: &str) -> Option<Arc<Group>> {
+        match text.parse() {
+            Ok(gid) => self.group_by_id(gid),
+            Err(_) => self.group(text),
+        }
+    }
+
+    /// The names of all a user's groups, with the primary one.
+    pub fn group_names(&self, user: &User) -> BTreeSet<String> {
+        let groups = user.group_ids().into_iter().filter_map(|gid| self.group_by_id(gid));
+        groups.map(|group| group.name.clone()).collect()
     }
 
     /// The user that this process runs as. In a container its id may have no entry.
@@ -137,7 +153,7 @@ impl View {
         K: ?Sized + Hash + Eq + ToOwned<Owned: Hash + Eq + Borrow<K> + Send + 'static>,
         T: From<Raw> + Send + Sync + 'static,
     {
-        let Ok(found) = self.cached(|| Ok::<_, Infallible>(Found::<K::Owned, T>(Mutex::default())));
+        let Ok(found) = self.cached(|| Ok::<_, Infallible>(AccountCache::<K::Owned, T>(Mutex::default())));
         if let Some(account) = found.0.lock().get(key) {
             return Some(account.clone());
         }

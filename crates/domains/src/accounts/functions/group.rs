@@ -2,9 +2,11 @@
 
 use natron_engine::Context;
 use natron_engine::command::CommaList;
-use natron_host::accounts::{Group, GroupChange};
+use natron_host::accounts::Group;
 use natron_model::{CallError, CallResult, FromArgument, Registry, arguments};
 use natron_value::{Map, Value, map};
+
+use crate::accounts::client::groups::{GroupChange, NewGroup, add_group, all_group_names, change_group, remove_group};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(info).add(getent).add(add).add(delete).add(chgid).add(adduser).add(deluser).add(members);
@@ -96,16 +98,18 @@ fn info(context: &Context, args: Info) -> CallResult<Map> {
 }
 
 fn getent(Context { host, .. }: &Context, _: Getent) -> CallResult<Value> {
-    Ok(host.all_group_names()?.iter().filter_map(|name| host.group(name).as_deref().map(group_info)).collect())
+    let groups = all_group_names(host)?.into_iter().filter_map(|name| host.group(&name));
+    Ok(groups.map(|group| group_info(&group)).collect())
 }
 
 fn add(context: &Context, args: Add) -> CallResult<bool> {
-    context.host.add_group(&args.name, args.gid, args.non_unique, args.system)?;
+    let new = NewGroup { name: args.name, gid: args.gid, share_gid: args.non_unique, system: args.system };
+    add_group(&context.host, &new)?;
     Ok(true)
 }
 
 fn delete(context: &Context, args: Delete) -> CallResult<bool> {
-    context.host.remove_group(&args.name)?;
+    remove_group(&context.host, &args.name)?;
     Ok(true)
 }
 
@@ -127,10 +131,11 @@ fn deluser(context: &Context, args: Deluser) -> CallResult<bool> {
 /// The list is required, so that leaving it out cannot empty the group.
 fn members(context: &Context, args: Members) -> CallResult<bool> {
     let refuse = |reason| CallError::arguments(format!("group.members: the argument 'members_list' {reason}"));
-    change(context, &args.name, GroupChange::Members(CommaList::from_value(args.members_list).map_err(refuse)?.0))
+    let CommaList(members) = CommaList::from_value(args.members_list).map_err(refuse)?;
+    change(context, &args.name, GroupChange::Members(members))
 }
 
 fn change(context: &Context, name: &str, change: GroupChange) -> CallResult<bool> {
-    context.host.change_group(name, &change)?;
+    change_group(&context.host, name, &change)?;
     Ok(true)
 }

@@ -1,9 +1,11 @@
 //! `shadow.*`.
 
 use natron_engine::Context;
-use natron_host::accounts::{Ageing, Scheme, Shadow, ShadowChange, hash_password};
 use natron_model::{CallError, CallResult, Registry, Secrecy, arguments};
 use natron_value::{Map, map};
+
+use crate::accounts::client::crypt::{CryptScheme, hash_password};
+use crate::accounts::client::shadow::{Ageing, Shadow, ShadowChange, change_shadow, read_shadow};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry
@@ -140,33 +142,30 @@ arguments! {
     }
 }
 
-const AGEING_KEYS: [(&str, Ageing); 6] = [
-    ("lstchg", Ageing::LastChange),
-    ("min", Ageing::Minimum),
-    ("max", Ageing::Maximum),
-    ("warn", Ageing::Warning),
-    ("inact", Ageing::Inactive),
-    ("expire", Ageing::Expiry),
-];
-
-/// What `shadow.info` returns.
+/// What `shadow.info` returns. Without an entry every field is empty.
 pub fn shadow_info(name: &str, shadow: Option<&Shadow>) -> Map {
-    let Some(shadow) = shadow else {
-        return ["name", "passwd"].into_iter().chain(AGEING_KEYS.map(|(key, _)| key)).map(|key| (key, "")).collect();
+    let mut info = match shadow {
+        Some(shadow) => map! { "name" => name, "passwd" => &shadow.hash },
+        None => map! { "name" => "", "passwd" => "" },
     };
-    let mut info = map! { "name" => name, "passwd" => &shadow.hash };
-    info.update(&AGEING_KEYS.into_iter().map(|(key, field)| (key, shadow.days(field))).collect());
+    for (key, field) in Ageing::NAMED {
+        match shadow {
+            Some(shadow) => info.insert(key, shadow.days(field)),
+            None => info.insert(key, ""),
+        };
+    }
     info
 }
 
 fn info(context: &Context, args: Info) -> CallResult<Map> {
-    Ok(shadow_info(&args.name, context.host.shadow(&args.name)?.as_ref()))
+    let shadow = read_shadow(&context.host, &args.name)?;
+    Ok(shadow_info(&args.name, shadow.as_ref()))
 }
 
 fn gen_password(_: &Context, args: GenPassword) -> CallResult<String> {
     let scheme = match args.algorithm.as_str() {
-        "sha512" => Scheme::Sha512,
-        "sha256" => Scheme::Sha256,
+        "sha512" => CryptScheme::Sha512,
+        "sha256" => CryptScheme::Sha256,
         other => return Err(CallError::arguments(format!("Natron does not support the password hash '{other}'"))),
     };
     Ok(hash_password(&args.password, scheme, args.crypt_salt.as_deref())?)
@@ -175,7 +174,7 @@ fn gen_password(_: &Context, args: GenPassword) -> CallResult<String> {
 /// `usermod` succeeds without unlocking an account that would be left with no password.
 fn set_locked(context: &Context, name: &str, locked: bool) -> CallResult<bool> {
     change(context, name, ShadowChange::Locked(locked))?;
-    Ok(context.host.shadow(name)?.is_some_and(|shadow| shadow.is_locked() == locked))
+    Ok(read_shadow(&context.host, name)?.is_some_and(|shadow| shadow.is_locked() == locked))
 }
 
 fn set_days(context: &Context, name: &str, field: Ageing, days: i64) -> CallResult<bool> {
@@ -183,6 +182,6 @@ fn set_days(context: &Context, name: &str, field: Ageing, days: i64) -> CallResu
 }
 
 fn change(context: &Context, name: &str, change: ShadowChange) -> CallResult<bool> {
-    context.host.change_shadow(name, &change)?;
+    change_shadow(&context.host, name, &change)?;
     Ok(true)
 }

@@ -3,9 +3,13 @@
 use natron_engine::Context;
 use natron_engine::command::CommaList;
 use natron_host::View;
-use natron_host::accounts::{GECOS_FIELDS, NewUser, User, UserChange};
+use natron_host::accounts::User;
 use natron_model::{CallError, CallResult, Registry, arguments};
 use natron_value::{Map, Value, map};
+
+use crate::accounts::client::users::{
+    GECOS_FIELDS, NewUser, UserChange, add_user, all_user_names, change_user, gecos_fields, remove_user,
+};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(info).add(getent).add(list_users).add(list_groups).add(primary_group).add(add).add(delete);
@@ -226,11 +230,11 @@ pub fn user_info(view: &View, user: &User) -> Map {
         "shell" => user.shell.as_path(),
         "uid" => user.uid,
     };
-    info.update(&GECOS_FIELDS.into_iter().zip(user.gecos_fields()).collect());
+    info.update(&GECOS_FIELDS.into_iter().zip(gecos_fields(user)).collect());
     info
 }
 
-/// Commas part the GECOS fields, so only the last may hold one.
+/// Commas separate the GECOS fields, so only the last may hold one.
 pub fn check_gecos(index: usize, text: &str) -> CallResult<()> {
     if index + 1 < GECOS_FIELDS.len() && text.contains(',') {
         return Err(CallError::failed(format!("Unsupported char ',' in {text}")));
@@ -243,11 +247,12 @@ fn info(Context { host, .. }: &Context, args: Info) -> CallResult<Map> {
 }
 
 fn getent(Context { host, .. }: &Context, _: Getent) -> CallResult<Value> {
-    Ok(host.user_names()?.iter().filter_map(|name| Some(user_info(host, &*host.user(name)?))).collect())
+    let users = all_user_names(host)?.into_iter().filter_map(|name| host.user(&name));
+    Ok(users.map(|user| user_info(host, &user)).collect())
 }
 
 fn list_users(context: &Context, _: ListUsers) -> CallResult<Vec<String>> {
-    let mut names = context.host.user_names()?;
+    let mut names = all_user_names(&context.host)?;
     names.sort();
     Ok(names)
 }
@@ -263,8 +268,10 @@ fn primary_group(Context { host, .. }: &Context, args: PrimaryGroup) -> CallResu
 
 fn add(context: &Context, args: Add) -> CallResult<bool> {
     let gecos = [args.fullname, args.roomnumber, args.workphone, args.homephone, args.other];
-    gecos.iter().enumerate().try_for_each(|(index, text)| check_gecos(index, text))?;
-    context.host.add_user(&NewUser {
+    for (index, text) in gecos.iter().enumerate() {
+        check_gecos(index, text)?;
+    }
+    let new = NewUser {
         name: args.name,
         uid: args.uid,
         gid: args.gid,
@@ -277,12 +284,13 @@ fn add(context: &Context, args: Add) -> CallResult<bool> {
         share_uid: !args.unique,
         system: args.system,
         no_log_init: args.nologinit,
-    })?;
+    };
+    add_user(&context.host, &new)?;
     Ok(true)
 }
 
 fn delete(context: &Context, args: Delete) -> CallResult<bool> {
-    context.host.remove_user(&args.name, args.remove, args.force)?;
+    remove_user(&context.host, &args.name, args.remove, args.force)?;
     Ok(true)
 }
 
@@ -304,6 +312,6 @@ fn change_gecos(context: &Context, name: &str, index: usize, text: String) -> Ca
 }
 
 fn change(context: &Context, name: &str, change: UserChange) -> CallResult<bool> {
-    context.host.change_user(name, &change)?;
+    change_user(&context.host, name, &change)?;
     Ok(true)
 }

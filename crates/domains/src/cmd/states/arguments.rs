@@ -7,7 +7,7 @@ use natron_engine::command::{CommaList, Environment};
 use natron_model::{Call, Chunk, arguments};
 use natron_value::{Map, Value};
 
-use super::Stateful;
+use super::stateful::Stateful;
 
 /// Declares states with the arguments that they share, and lists those that only the execution functions read.
 macro_rules! command_states {
@@ -106,7 +106,12 @@ command_states! {
 
 /// Adds those of the chunk's arguments that the execution function takes as they are.
 pub fn forward(chunk: &Chunk, call: Call, more: &[&str]) -> Call {
-    let names = FORWARDED.iter().map(|field| field.trim_start_matches('_')).chain(["cwd", "umask"]);
-    let given = names.chain(more.iter().copied()).filter_map(|name| Some((name, chunk.args.get(name)?)));
-    given.fold(call.kwarg("python_shell", true), |call, (name, value)| call.kwarg(name, value))
+    let mut call = call.kwarg("python_shell", true);
+    let shared = FORWARDED.iter().map(|field| field.trim_start_matches('_'));
+    for name in shared.chain(["cwd", "umask"]).chain(more.iter().copied()) {
+        if let Some(value) = chunk.args.get(name) {
+            call.kwargs.insert(name, value);
+        }
+    }
+    call
 }

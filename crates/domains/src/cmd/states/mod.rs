@@ -5,12 +5,14 @@ mod stateful;
 
 use std::path::Path;
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned, Thing, call_on, fail};
-use natron_model::{Arguments, Call, CallResult, Keywords, SaltUrl, Verdict};
+use natron_engine::{Library, Observer, Opaque, Outcome, Planned, Proposal};
+use natron_host::fs::Links;
+use natron_model::{Arguments, Call, CallResult, Keywords, Returned, SaltUrl, Verdict};
 use natron_value::{Map, Value, map};
 
 use self::arguments::{Run, Script};
 use self::stateful::Stateful;
+use crate::accounts::user_exists;
 
 pub fn register(library: &mut Library) {
     library.add(run).add(script).on_watch("cmd", react);
@@ -22,140 +24,162 @@ natron_model::arguments! {
     }
 }
 
+/// `cmd.wait` and its kin do nothing until something that they watch has changed.
+fn wait<'a>() -> Planned<'a> {
+    Ok(Proposal::nothing("").about_nothing())
+}
+
 fn run(state: Observer<'_>, args: Run) -> Planned<'_> {
-    if state.chunk.function == "run" { plan_command(state, args) } else { Ok(Plan::nothing("")) }
+    if state.chunk.function == "run" { plan_command(state, args) } else { wait() }
 }
 
 fn script(state: Observer<'_>, args: Script) -> Planned<'_> {
-    if state.chunk.function == "script" { plan_script(state, args) } else { Ok(Plan::nothing("")) }
+    if state.chunk.function == "script" { plan_script(state, args) } else { wait() }
 }
 
 fn react(state: Observer<'_>, args: React) -> Planned<'_> {
-    let arguments = args.arguments.0;
     if state.chunk.function.ends_with("script") {
-        plan_script(state, Script::from_bound(Script::SIGNATURE.bind(&[], &arguments)?)?)
+        plan_script(state, bind(&args.arguments)?)
     } else {
-        plan_command(state, Run::from_bound(Run::SIGNATURE.bind(&[], &arguments)?)?)
+        plan_command(state, bind(&args.arguments)?)
     }
 }
 
+fn bind<A: Arguments>(Keywords(arguments): &Keywords) -> CallResult<A> {
+    A::from_bound(A::SIGNATURE.bind(&[], arguments)?)
+}
+
 fn plan_command(state: Observer<'_>, args: Run) -> Planned<'_> {
-    let task = |line: &str| Task {
+    let command_for = |line: &str| StateCommand {
         call: arguments::forward(state.chunk, Call::new("cmd.run_all").arg(line), &["redirect_stderr"]),
         label: format!("Command \"{line}\""),
         ignore_timeout: args.ignore_timeout,
-        stateful: args.stateful.is_on,
-        obstacle: missing_folder(state, args.cwd.as_deref()),
+        is_stateful: args.stateful.is_on,
     };
-    Ok(plan(state, task, &args.name, &args.stateful, map! { "cmd" => &args.name }))
+    let changes = map! { "cmd" => &args.name };
+    let proposal = propose(state, command_for, &args.name, &args.stateful, args.cwd.as_deref(), changes);
+    Ok(proposal.about_nothing())
 }
 
 fn plan_script(state: Observer<'_>, args: Script) -> Planned<'_> {
     let mut context = args.defaults.unwrap_or_default();
     context.update(&args.context.unwrap_or_default());
-    let source = |name: &str| args.source.as_deref().unwrap_or(name).to_owned();
-    let task = |name: &str| {
-        let in_name = name.trim().split_once(' ').map(|(_, rest)| Value::from(rest));
-        let words = args.args.clone().filter(Value::is_truthy).or(in_name);
-        let call = Call::new("cmd.script").arg(source(name)).kwarg("args", words);
-        let call = call.kwarg("context", context.clone()).kwarg("saltenv", state.environment());
-        Task {
+    let command_for = |name: &str| {
+        let words_in_name = name.trim().split_once(' ').map(|(_, rest)| Value::from(rest));
+        let words = args.args.clone().filter(Value::is_truthy).or(words_in_name);
+        let call = Call::new("cmd.script")
+            .arg(args.source.as_deref().unwrap_or(name))
+            .kwarg("args", words)
+            .kwarg("context", context.clone())
+            .kwarg("saltenv", state.environment());
+        StateCommand {
             call: arguments::forward(state.chunk, call, &[]),
             label: format!("Command '{name}'"),
             ignore_timeout: false,
-            stateful: args.stateful.is_on,
-            obstacle: missing_folder(state, args.cwd.as_deref()),
+            is_stateful: args.stateful.is_on,
         }
     };
-    let plan = plan(state, task, &args.name, &args.stateful, Map::new());
-    let source = source(&args.name);
-    Ok(if is_missing(state, &source)? { plan.expect_failure(format!("there is no script {source}")) } else { plan })
+    let proposal = propose(state, command_for, &args.name, &args.stateful, args.cwd.as_deref(), Map::new());
+    let source = args.source.as_deref().unwrap_or(&args.name);
+    let obstacle = is_missing(state, source)?.then(|| format!("there is no script {source}"));
+    Ok(proposal.expect_failure(obstacle).about_nothing())
 }
 
-/// `task` describes the run of a command line: the state's name, or in a dry run its `test_name`.
-fn plan<'a>(
+/// `command_for` makes the command for the state's `name`, and for the `test_name` that a dry run runs in its place.
+fn propose<'a>(
     state: Observer<'a>,
-    task: impl Fn(&str) -> Task,
+    command_for: impl Fn(&str) -> StateCommand,
     name: &str,
     stateful: &Stateful,
-    pending: Map,
-) -> Plan<'a> {
-    let real = task(name);
-    let preview = match stateful.is_on {
-        true => Outcome::pending("", Map::new()),
-        false => Outcome::pending(format!("{} would have been executed", real.label), pending),
+    cwd: Option<&Path>,
+    previewed_changes: Map,
+) -> Proposal<'a> {
+    let command = command_for(name);
+    let mut proposal = if stateful.is_on {
+        Proposal::pending("", Map::new())
+    } else {
+        Proposal::pending(format!("{} would have been executed", command.label), previewed_changes)
     };
-    let obstacle = real.obstacle.clone();
-    let mut plan = Plan::new(preview, move |host| real.perform(|call| Ok(call_on(host, state, call)?.value)));
-    if let Some(rehearsal) = stateful.test_name.as_deref().map(task) {
-        plan = plan.preview_by(move || {
-            let mut outcome = rehearsal.perform(|call| state.call(call.clone()))?;
+    if let Some(reason) = missing_folder(state, cwd) {
+        if stateful.test_name.is_some() {
+            return Proposal::report(Outcome::failed(reason));
+        }
+        // An earlier command may make the folder, and then this one does unknown things too.
+        return proposal.then(command.action()).blocked_by(Some(reason));
+    }
+    if let Some(test_command) = stateful.test_name.as_deref().map(command_for) {
+        proposal = proposal.previewed_by(test_command.action(), move |returned| {
+            let mut outcome = test_command.outcome(returned?);
             if outcome.verdict == Verdict::Succeeded && !outcome.changes.is_empty() {
                 outcome.verdict = Verdict::Pending;
             }
             Ok(outcome)
         });
     }
-    obstacle.or_else(|| missing_user(state)).into_iter().fold(plan, Plan::expect_failure).unpredictable()
+    let returned = proposal.push(command.action());
+    proposal
+        .expect_failure(missing_user(state))
+        .done_with(move |applied| Ok(command.outcome(applied.output(returned)?)))
 }
 
-/// One run of a command or a script.
-struct Task {
+/// One command or script of a state, and how its result is read.
+struct StateCommand {
     call: Call,
     /// What comments call it.
     label: String,
     ignore_timeout: bool,
-    stateful: bool,
-    obstacle: Option<String>,
+    is_stateful: bool,
 }
 
-impl Task {
-    fn perform(self, execute: impl FnOnce(&Call) -> CallResult<Value>) -> CallResult<Outcome> {
-        if let Some(reason) = self.obstacle {
-            return fail(reason);
-        }
-        // A stateful command's output is data, and its last line decides.
-        let call = self.call.clone().kwarg("cut_output", !self.stateful);
-        let mut ran = execute(&call)?.as_map().cloned().unwrap_or_default();
+impl StateCommand {
+    fn action(&self) -> Opaque {
+        // A stateful command's output is data, and its last line decides, so it must not be cut.
+        Opaque(self.call.clone().kwarg("cut_output", !self.is_stateful))
+    }
+
+    fn outcome(&self, returned: Returned) -> Outcome {
+        let mut ran = match returned.value {
+            Value::Map(ran) => ran,
+            _ => Map::new(),
+        };
         if ran.get("cache_error").is_some_and(Value::is_truthy) {
             let source = self.call.args.first().cloned().unwrap_or_default();
             let environment = self.call.kwargs.get_str("saltenv").unwrap_or_default();
             let comment = format!("Unable to cache script {source} from saltenv '{environment}'");
-            return Ok(Outcome::failed(comment).with_changes(ran));
+            return Outcome::failed(comment).with_changes(ran);
         }
         let timed_out = ran.get("retcode") == Some(&Value::Int(1))
             && ran.get_str("stdout").is_some_and(|stdout| stdout.contains("Timed out after"));
         if self.ignore_timeout && timed_out {
             ran.insert("retcode", 0);
         }
-        let verdict =
-            if ran.get("retcode").is_some_and(Value::is_truthy) { Verdict::Failed } else { Verdict::Succeeded };
-        Ok(match self.stateful {
-            true => stateful::interpret(verdict, ran),
-            false => Outcome::new(verdict, format!("{} run", self.label), ran),
-        })
+        let has_failed = ran.get("retcode").is_some_and(Value::is_truthy);
+        let verdict = if has_failed { Verdict::Failed } else { Verdict::Succeeded };
+        if self.is_stateful {
+            return stateful::interpret(verdict, ran);
+        }
+        Outcome::new(verdict, format!("{} run", self.label), ran)
     }
 }
 
 fn missing_folder(state: Observer<'_>, cwd: Option<&Path>) -> Option<String> {
     let cwd = cwd.filter(|cwd| !cwd.as_os_str().is_empty())?;
-    let exists =
-        state.foresees_at(cwd).map_or_else(|| cwd.is_dir(), |made| !matches!(made, None | Some(Thing::File(_))));
+    let exists = state.disk().is_dir(cwd).unwrap_or(false);
     (!exists).then(|| format!("Desired working directory \"{}\" is not available", cwd.display()))
 }
 
 fn missing_user(state: Observer<'_>) -> Option<String> {
     let user = state.view.runas()?;
-    let exists = state.foresees(&Thing::User(user.to_owned())).unwrap_or_else(|| state.view.require_user(user).is_ok());
-    (!exists).then(|| format!("User '{user}' is not available"))
+    (!user_exists(state, user)).then(|| format!("User '{user}' is not available"))
 }
 
 /// Whether a script is known not to exist. One on the web is not looked for.
 fn is_missing(state: Observer<'_>, source: &str) -> CallResult<bool> {
     if let Some(url) = SaltUrl::parse(source) {
-        let manifest = state.minion.files()?.manifest(url.environment.as_deref().unwrap_or(state.environment()))?;
+        let environment = url.environment.as_deref().unwrap_or(state.environment());
+        let manifest = state.minion.files()?.manifest(environment)?;
         return Ok(!manifest.files.contains_key(&url.path));
     }
     let path = Path::new(source.strip_prefix("file://").unwrap_or(source));
-    Ok(path.is_absolute() && state.foresees_at(path).map_or_else(|| !path.exists(), |made| made.is_none()))
+    Ok(path.is_absolute() && !matches!(state.disk().stat(path, Links::Follow), Ok(Some(_))))
 }

@@ -39,7 +39,8 @@ pub fn interpret(verdict: Verdict, ran: Map) -> Outcome {
         }
     };
     let comment = report.remove("comment").map(|comment| comment.to_string()).unwrap_or_default();
-    match report.get("changed").map_or("no".to_owned(), Value::to_string).to_lowercase().as_str() {
+    let changed = report.get("changed").map_or("no".to_owned(), Value::to_string);
+    match changed.to_lowercase().as_str() {
         "false" | "no" | "0" => Outcome::new(verdict, comment, Map::new()),
         "true" | "yes" | "1" => {
             for (key, value) in &ran {

@@ -1,9 +1,0 @@
-//! clients
-
-pub mod functions;
-
-use natron_engine::Library;
-
-pub fn register(library: &mut Library) {
-    functions::register(&mut library.functions);
-}

@@ -1,0 +1,9 @@
+//! The web server nginx.
+
+mod functions;
+
+use natron_engine::Library;
+
+pub fn register(library: &mut Library) {
+    functions::register(&mut library.functions);
+}

@@ -1,0 +1,77 @@
+//! `disk.*`, which reads the tables of `df`.
+
+use natron_engine::Context;
+use natron_host::{Command, View};
+use natron_model::{CallError, CallResult, Registry, Unsupported, arguments};
+use natron_value::{Map, Value, map};
+
+pub fn register(registry: &mut Registry<Context>) {
+    registry.add(usage).add(inodeusage).add(percent);
+}
+
+arguments! {
+    /// Returns the size and use of each file system, in kilobytes.
+    #[nature(read_only)]
+    struct Usage for "disk.usage" {
+        _args: Unsupported,
+    }
+
+    /// Returns the inodes of each file system.
+    #[nature(read_only)]
+    struct Inodeusage for "disk.inodeusage" {
+        _args: Unsupported,
+    }
+
+    /// Returns how full each file system is.
+    #[nature(read_only)]
+    struct Percent for "disk.percent" {
+        /// Only the one at this mount point.
+        args: Option<String>,
+    }
+}
+
+fn usage(context: &Context, _: Usage) -> CallResult<Map> {
+    df(&context.host, "-Pk", ["1K-blocks", "used", "available", "capacity"])
+}
+
+fn inodeusage(context: &Context, _: Inodeusage) -> CallResult<Map> {
+    df(&context.host, "-Pi", ["inodes", "used", "free", "use"])
+}
+
+fn percent(context: &Context, args: Percent) -> CallResult<Value> {
+    let usage = usage(context, Usage { _args: Unsupported })?;
+    let all: Map = usage.iter().map(|(path, figures)| (path, figures.get("capacity"))).collect();
+    let Some(path) = args.args else { return Ok(all.into()) };
+    all.get(&path).cloned().ok_or_else(|| CallError::failed(format!("No file system is mounted at {path}")))
+}
+
+/// `df` fails if one file system cannot be read, and still lists the others.
+fn df(view: &View, flags: &str, columns: [&str; 4]) -> CallResult<Map> {
+    let output = view.query(&Command::tool("df").arg(flags))?;
+    let table = if output.stdout.is_empty() { output.checked()? } else { output.stdout };
+    Ok(table.lines().filter_map(|line| df_row(line, columns)).collect())
+}
+
+/// The device before the four figures, and the mount point after them, may hold spaces.
+fn df_row(line: &str, columns: [&str; 4]) -> Option<(String, Map)> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let is_figure = |word: &&str| *word == "-" || word.trim_end_matches('%').parse::<i128>().is_ok();
+    let start = 1 + words.get(1..)?.windows(4).position(|figures| figures.iter().all(is_figure))?;
+    let mut row = map! { "filesystem" => words[..start].join(" ") };
+    row.update(&columns.into_iter().zip(words[start..].iter().copied()).collect());
+    Some((words[start + 4..].join(" "), row))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_a_row_of_df_with_spaces_in_names() {
+        let columns = ["size", "used", "free", "full"];
+        let (path, row) = df_row("//nas/My Files  100  40  60  40% /mnt/my files", columns).unwrap();
+        assert_eq!((&*path, row.get_str("filesystem")), ("/mnt/my files", Some("//nas/My Files")));
+        assert_eq!(row.get_str("full"), Some("40%"));
+        assert!(df_row("Filesystem 1024-blocks Used Available Capacity Mounted on", columns).is_none());
+    }
+}
