@@ -16,6 +16,12 @@ impl Digests {
         Digests(manifests.iter().map(|(name, manifest)| (name.clone(), digest(manifest))).collect())
     }
 
+    /// One hash for all environments.
+    pub fn combined(&self) -> ContentHash {
+        let parts = self.0.iter().flat_map(|(name, digest)| [ContentHash::of(name.as_bytes()).0, digest.0]);
+        ContentHash::of(&parts.flatten().collect::<Vec<u8>>())
+    }
+
     /// The environments that are not the same in both, or that only one has.
     pub fn differences(&self, other: &Digests) -> Vec<String> {
         let mut names: Vec<_> = self.0.keys().chain(other.0.keys()).cloned().collect();

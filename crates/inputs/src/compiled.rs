@@ -28,6 +28,14 @@ impl Compiled {
         }
     }
 
+    pub fn low_mut(&mut self) -> Option<&mut LowState> {
+        match self {
+            Compiled::Low(low) => Some(low),
+            Compiled::Traced(compiled, _) => compiled.low_mut(),
+            _ => None,
+        }
+    }
+
     pub fn trail(&self) -> Trail {
         if let Compiled::Traced(_, trail) = self { trail.clone() } else { Trail::default() }
     }

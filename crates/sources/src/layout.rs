@@ -4,17 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use natron_config::{GitRemote, PillarRemote, StateRemote};
+pub use natron_model::Revision;
 use natron_model::git_pillar::{Applies, GitPillarTree};
 
 use crate::repository::{Refs, Repository};
-
-/// A commit that a tree is made of.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Revision {
-    pub remote: String,
-    pub reference: String,
-    pub commit: String,
-}
 
 /// A folder of a commit, at its place in an environment.
 #[derive(Clone)]

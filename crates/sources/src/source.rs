@@ -20,6 +20,14 @@ pub struct Edition {
     pub revisions: Arc<BTreeSet<Revision>>,
 }
 
+impl Edition {
+    /// What the record of a run says of this tree.
+    pub fn tree_revision(&self) -> natron_model::TreeRevision {
+        let commits = self.revisions.iter().cloned().collect();
+        natron_model::TreeRevision { digest: self.snapshot.digests().combined(), commits }
+    }
+}
+
 /// A tree as it would be with another ref as `base`.
 pub struct Proposed {
     pub snapshot: Arc<Snapshot>,
