@@ -204,6 +204,11 @@ impl<'a> Proposal<'a> {
         self.actions.iter().any(|action| action.undo() != Undo::NotNeeded)
     }
 
+    /// Whether a real run will neither make a change nor report one.
+    fn is_known_to_rest(&self) -> bool {
+        !self.makes_changes() && matches!(&self.done, Done::Known(outcome) if outcome.changes.is_empty())
+    }
+
     /// The reason, if a real run is known to report a failure.
     fn known_failure(&self) -> Option<&str> {
         match &self.done {
@@ -238,6 +243,9 @@ impl<'a> Proposal<'a> {
             }
             (Verdict::Failed, false) => "A real run will succeed",
             (Verdict::Pending, false) if !self.makes_changes() => "A real run will change nothing here",
+            (Verdict::Succeeded, false) if !self.preview.changes.is_empty() && self.is_known_to_rest() => {
+                "A real run will change nothing here"
+            }
             (Verdict::Succeeded, false) if self.makes_changes() && self.preview.changes.is_empty() => {
                 "A real run will make changes here"
             }
