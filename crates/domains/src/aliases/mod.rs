@@ -1,7 +1,11 @@
-//! aliases
+//! The mail aliases in `/etc/aliases`.
 
-pub mod functions;
-pub mod states;
+mod database;
+mod functions;
+mod states;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 

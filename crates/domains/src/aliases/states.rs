@@ -1,12 +1,12 @@
-//! Mail aliases.
+//! `alias.*`.
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned};
-use natron_host::fs::Attributes;
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal, Reports};
 use natron_model::arguments;
 use natron_value::{Map, Value, map};
 
-use super::functions::{self as aliases, Aliases};
-use crate::file::states::shared::{ForeseenWrite, foreseen_text};
+use super::database::RebuildDatabase;
+use super::table::{Aliases, AliasesFormat, alias_id, aliases_path};
+use crate::file::plan_entries;
 
 pub fn register(library: &mut Library) {
     library.add(present).add(absent);
@@ -30,41 +30,47 @@ arguments! {
     }
 }
 
+/// What a state says when there is nothing to do, in a dry run, and after a change.
+struct AliasComments {
+    unchanged: String,
+    pending: String,
+    done: String,
+}
+
 fn present(state: Observer<'_>, Present { name, target }: Present) -> Planned<'_> {
-    let recipients = target.one_or_many().iter().filter(|it| !it.is_null()).map(Value::to_string).collect::<Vec<_>>();
-    let comments = [
-        format!("Alias {name} already present"),
-        format!("Alias {name} -> {target} is set to be added"),
-        format!("Set email alias {name} -> {target}"),
-    ];
-    set(state, name, Some(&recipients.join(", ")), comments)
+    let given = target.one_or_many().iter().filter(|recipient| !recipient.is_null());
+    let recipients: Vec<String> = given.map(Value::to_string).collect();
+    let comments = AliasComments {
+        unchanged: format!("Alias {name} already present"),
+        pending: format!("Alias {name} -> {target} is set to be added"),
+        done: format!("Set email alias {name} -> {target}"),
+    };
+    plan(state, &name, Some(&recipients.join(", ")), &comments)
 }
 
 fn absent(state: Observer<'_>, Absent { name }: Absent) -> Planned<'_> {
-    let comments = [
-        format!("Alias {name} already absent"),
-        format!("Alias {name} is set to be removed"),
-        format!("Removed alias {name}"),
-    ];
-    set(state, name, None, comments)
+    let comments = AliasComments {
+        unchanged: format!("Alias {name} already absent"),
+        pending: format!("Alias {name} is set to be removed"),
+        done: format!("Removed alias {name}"),
+    };
+    plan(state, &name, None, &comments)
 }
 
-fn set<'a>(state: Observer<'a>, name: String, target: Option<&str>, [same, pending, done]: [String; 3]) -> Planned<'a> {
-    let file = foreseen_text(state, aliases::path(state.minion)?)?;
-    let mut aliases = Aliases::parse(&file);
-    if !aliases.set(&name, target)? {
-        return Ok(Plan::nothing(same));
-    }
-    let text = aliases.text(&file);
-    let write = ForeseenWrite::of(&file, Some(text.clone()));
-    let plan = Plan::change(pending, Map::new(), move |host| {
-        file.write(host, &text, Attributes::mode(0o644))?;
-        let outcome = Outcome::changed(done, map! { "alias" => name });
-        // It often fails on a mail server that later states have yet to configure.
-        Ok(match aliases::rebuild_database(host) {
-            Ok(()) => outcome,
-            Err(error) => outcome.warn(format!("The mail server may not know of the change yet: {error}")),
-        })
-    });
-    Ok(write.by(state, plan))
+/// A `target` of `None` removes the alias.
+fn plan<'a>(state: Observer<'a>, alias: &str, target: Option<&str>, comments: &AliasComments) -> Planned<'a> {
+    plan_entries(state, &aliases_path(state.minion)?, &AliasesFormat, [alias_id(alias)], |aliases_file| {
+        let mut aliases = Aliases::parse(&aliases_file.file);
+        if !aliases.set(alias, target)? {
+            return Ok(Proposal::nothing(&comments.unchanged));
+        }
+        let done = Outcome::changed(&comments.done, map! { "alias" => alias });
+        let reports = Reports { preview: Outcome::pending(&comments.pending, Map::new()), done: done.clone() };
+        let mut proposal = aliases_file.propose(reports, Some(aliases.text(&aliases_file.file)))?;
+        let rebuild = proposal.push(RebuildDatabase);
+        Ok(proposal.done_with(move |applied| match applied.output(rebuild)? {
+            None => Ok(done),
+            Some(error) => Ok(done.warn(format!("The mail server may not know of the change yet: {error}"))),
+        }))
+    })
 }

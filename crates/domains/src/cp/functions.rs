@@ -8,7 +8,7 @@ use natron_host::fs::{Attributes, Links};
 use natron_model::{CallError, CallResult, ContentHash, Keywords, OneOrMany, Registry, SaltUrl, arguments};
 use natron_value::{Map, Value, map};
 
-use crate::support::source::{Fetcher, Source, SourceError, Verify};
+use crate::support::source::{Fetcher, LocatedSource, SourceError, Verify};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(get_file).add(get_template).add(get_url).add(get_dir);
@@ -119,23 +119,23 @@ arguments! {
     }
 }
 
-/// One call's context and environment.
-struct Client<'a> {
+/// Finds sources in one call's environment, and saves them on the machine.
+struct Downloader<'a> {
     context: &'a Context,
     environment: String,
 }
 
-impl<'a> Client<'a> {
-    fn new(context: &'a Context, saltenv: Option<String>) -> Client<'a> {
+impl<'a> Downloader<'a> {
+    fn new(context: &'a Context, saltenv: Option<String>) -> Downloader<'a> {
         let configured = || context.minion.opts().get_str("saltenv").unwrap_or("base").to_owned();
-        Client { context, environment: saltenv.unwrap_or_else(configured) }
+        Downloader { context, environment: saltenv.unwrap_or_else(configured) }
     }
 
     fn fetcher(&self) -> Fetcher<'_> {
         Fetcher::new(&self.context.host, self.context.minion_view(), &self.environment)
     }
 
-    fn find(&self, url: &str, source_hash: Option<String>) -> CallResult<Option<Source>> {
+    fn find(&self, url: &str, source_hash: Option<String>) -> CallResult<Option<LocatedSource>> {
         match self.fetcher().locate(&url.into(), &Verify::if_given(source_hash)) {
             Err(SourceError::NotFound(_)) => Ok(None),
             located => Ok(Some(located?)),
@@ -147,8 +147,9 @@ impl<'a> Client<'a> {
         Ok(self.fetcher().render_text(text, engine, Map::new())?.trim_end_matches('\n').to_owned())
     }
 
-    fn save(&self, source: &Source, content: &Content, dest: &str, makedirs: bool) -> CallResult<PathBuf> {
-        let (host, mut path) = (&self.context.host, PathBuf::from(dest));
+    fn save(&self, source: &LocatedSource, content: &Content, dest: &str, makedirs: bool) -> CallResult<PathBuf> {
+        let host = &self.context.host;
+        let mut path = PathBuf::from(dest);
         if dest.is_empty() {
             return self.fetcher().keep(host, source, content);
         }
@@ -164,43 +165,55 @@ impl<'a> Client<'a> {
 }
 
 fn get_file(context: &Context, args: GetFile) -> CallResult<PathBuf> {
-    let (client, engine) = (Client::new(context, args.saltenv), args.template.as_deref());
-    let Some(source) = client.find(&client.rendered(args.path, engine)?, None)? else { return Ok(PathBuf::new()) };
-    client.save(&source, &client.fetcher().fetch(&source)?, &client.rendered(args.dest, engine)?, args.makedirs)
+    let downloader = Downloader::new(context, args.saltenv);
+    let engine = args.template.as_deref();
+    let Some(source) = downloader.find(&downloader.rendered(args.path, engine)?, None)? else {
+        return Ok(PathBuf::new());
+    };
+    downloader.save(
+        &source,
+        &downloader.fetcher().fetch(&source)?,
+        &downloader.rendered(args.dest, engine)?,
+        args.makedirs,
+    )
 }
 
 fn get_template(context: &Context, args: GetTemplate) -> CallResult<PathBuf> {
-    let (client, mut variables) = (Client::new(context, args.saltenv), args.variables.0);
-    let Some(source) = client.find(&args.path, None)? else { return Ok(PathBuf::new()) };
+    let downloader = Downloader::new(context, args.saltenv);
+    let mut variables = args.variables.0;
+    let Some(source) = downloader.find(&args.path, None)? else { return Ok(PathBuf::new()) };
     variables.update(&args.context.unwrap_or_default());
-    let content = client.fetcher().render(&source, &args.template, variables)?;
+    let content = downloader.fetcher().render(&source, &args.template, variables)?;
     if !args.dest.is_empty() {
-        return client.save(&source, &content, &args.dest, args.makedirs);
+        return downloader.save(&source, &content, &args.dest, args.makedirs);
     }
     // It may hold secrets, so it goes to a folder that only Natron can enter.
-    let folder = client.fetcher().cache_folder().join("rendered");
+    let folder = downloader.fetcher().cache_folder().join("rendered");
     context.host.make_dirs(&folder, Attributes::mode(0o700))?;
     let path = folder.join(ContentHash::of(source.url.as_bytes()).to_string());
-    client.save(&source, &content, &path.to_string_lossy(), false)
+    downloader.save(&source, &content, &path.to_string_lossy(), false)
 }
 
 fn get_url(context: &Context, args: GetUrl) -> CallResult<Value> {
-    let client = Client::new(context, args.saltenv);
-    let Some(source) = client.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
-    let content = client.fetcher().fetch(&source)?;
+    let downloader = Downloader::new(context, args.saltenv);
+    let Some(source) = downloader.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
+    let content = downloader.fetcher().fetch(&source)?;
     Ok(match args.dest {
-        Some(dest) => client.save(&source, &content, &dest, args.makedirs)?.into(),
+        Some(dest) => downloader.save(&source, &content, &dest, args.makedirs)?.into(),
         None => String::from_utf8(content.read(&context.host)?.into_owned())
             .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str),
     })
 }
 
 fn get_dir(context: &Context, args: GetDir) -> CallResult<Vec<PathBuf>> {
-    let (client, engine) = (Client::new(context, args.saltenv), args.template.as_deref());
-    let (url, dest) = (client.rendered(args.path, engine)?, client.rendered(args.dest, engine)?);
+    let downloader = Downloader::new(context, args.saltenv);
+    let engine = args.template.as_deref();
+    let url = downloader.rendered(args.path, engine)?;
+    let dest = downloader.rendered(args.dest, engine)?;
     let url = SaltUrl::parse(&url).ok_or_else(|| CallError::arguments(format!("Unsupported path: {url}")))?;
-    let (host, files) = (&context.host, context.minion.files()?);
-    let manifest = files.manifest(url.environment.as_deref().unwrap_or(&client.environment))?;
+    let host = &context.host;
+    let files = context.minion.files()?;
+    let manifest = files.manifest(url.environment.as_deref().unwrap_or(&downloader.environment))?;
     let above = Path::new(&url.path).parent().unwrap_or(Path::new(""));
     let copy_of = |path: &String| {
         let path = Path::new(path);
@@ -219,9 +232,9 @@ fn get_dir(context: &Context, args: GetDir) -> CallResult<Vec<PathBuf>> {
 }
 
 fn cache_file(context: &Context, args: CacheFile) -> CallResult<Value> {
-    let client = Client::new(context, args.saltenv);
-    let Some(source) = client.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
-    Ok(client.fetcher().verify_tls(args.verify_ssl).cache(&context.host, &source)?.into())
+    let downloader = Downloader::new(context, args.saltenv);
+    let Some(source) = downloader.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
+    Ok(downloader.fetcher().verify_tls(args.verify_ssl).cache(&context.host, &source)?.into())
 }
 
 fn cache_files(context: &Context, args: CacheFiles) -> CallResult<Vec<Value>> {
@@ -235,13 +248,13 @@ fn cache_files(context: &Context, args: CacheFiles) -> CallResult<Vec<Value>> {
 }
 
 fn is_cached(context: &Context, args: IsCached) -> CallResult<PathBuf> {
-    let client = Client::new(context, args.saltenv);
-    let path = client.find(&args.path, None)?.map(|source| client.fetcher().cache_path(&source));
+    let downloader = Downloader::new(context, args.saltenv);
+    let path = downloader.find(&args.path, None)?.map(|source| downloader.fetcher().cache_path(&source));
     Ok(path.filter(|path| context.host.is_file(path)).unwrap_or_default())
 }
 
 fn hash_file(context: &Context, args: HashFile) -> CallResult<Value> {
-    let client = Client::new(context, args.saltenv);
-    let Some(source) = client.find(&args.path, None)? else { return Ok("".into()) };
-    Ok(map! { "hsum" => client.fetcher().sha256(&source)?.hex, "hash_type" => "sha256" }.into())
+    let downloader = Downloader::new(context, args.saltenv);
+    let Some(source) = downloader.find(&args.path, None)? else { return Ok("".into()) };
+    Ok(map! { "hsum" => downloader.fetcher().sha256(&source)?.hex, "hash_type" => "sha256" }.into())
 }

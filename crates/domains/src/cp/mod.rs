@@ -1,6 +1,6 @@
-//! cp
+//! Copying files from the tree or the web onto the machine. This domain has functions only.
 
-pub mod functions;
+mod functions;
 
 use natron_engine::Library;
 

@@ -1,18 +1,29 @@
 //! Running git. What it says is cleared of the credentials in URLs.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use natron_host::{Command, Host, HostError, HostResult, Output, View};
 
-/// Git in one folder, as one user. Its reading methods leave even the index alone.
+/// Where git runs, as whom, and with which keys.
 #[derive(Clone)]
-pub struct Git<'a> {
-    view: &'a View,
+pub struct GitSetup {
     folder: Option<PathBuf>,
     user: Option<String>,
     keys: Vec<PathBuf>,
+    /// The folder in which git stops looking upwards for a repository.
     ceiling: Option<String>,
 }
+
+/// Git on a host. Its reading methods leave even the index alone.
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    view: &'a View,
+    setup: &'a GitSetup,
+}
+
+/// Settings by their keys. A key can have several values.
+pub type ConfigValues = BTreeMap<String, Vec<String>>;
 
 /// Whose settings are meant.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,37 +38,47 @@ impl ConfigScope {
     }
 }
 
-impl<'a> Git<'a> {
-    pub fn new(view: &'a View, user: Option<&str>) -> Git<'a> {
+impl GitSetup {
+    pub fn new(user: Option<&str>) -> GitSetup {
         let user = user.filter(|user| !user.is_empty()).map(str::to_owned);
-        Git { view, folder: None, user, keys: Vec::new(), ceiling: None }
+        GitSetup { folder: None, user, keys: Vec::new(), ceiling: None }
     }
 
     /// Works on the repository that holds a folder.
     #[must_use]
-    pub fn within(&self, folder: impl Into<PathBuf>) -> Git<'a> {
-        Git { folder: Some(folder.into()), ..self.clone() }
+    pub fn within(&self, folder: impl Into<PathBuf>) -> GitSetup {
+        GitSetup { folder: Some(folder.into()), ..self.clone() }
     }
 
     /// Works on the repository at exactly this folder, and never on one above it.
     #[must_use]
-    pub fn at(&self, folder: &Path) -> Git<'a> {
-        let real = self.view.real_path(folder).unwrap_or_else(|_| folder.to_owned());
-        Git { ceiling: real.parent().map(|parent| parent.to_string_lossy().into_owned()), ..self.within(folder) }
+    pub fn at(&self, view: &View, folder: &Path) -> GitSetup {
+        let real = view.real_path(folder).unwrap_or_else(|_| folder.to_owned());
+        let ceiling = real.parent().map(|parent| parent.to_string_lossy().into_owned());
+        GitSetup { ceiling, ..self.within(folder) }
     }
 
     /// Offers these private keys to SSH servers.
     #[must_use]
-    pub fn with_keys(self, keys: Vec<PathBuf>) -> Git<'a> {
-        Git { keys, ..self }
+    pub fn with_keys(self, keys: Vec<PathBuf>) -> GitSetup {
+        GitSetup { keys, ..self }
+    }
+
+    pub fn on<'a>(&'a self, view: &'a View) -> Git<'a> {
+        Git { view, setup: self }
     }
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::tool("git")
             .args(args)
             .runas(self.user.as_deref())
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")])
-            .envs(self.ceiling.iter().map(|ceiling| ("GIT_CEILING_DIRECTORIES", ceiling)));
+            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")]);
+        if let Some(ceiling) = &self.ceiling {
+            command = command.env("GIT_CEILING_DIRECTORIES", ceiling);
+        }
+        if let Some(folder) = &self.folder {
+            command = command.cwd(folder);
+        }
         if !self.keys.is_empty() {
             // Git hands this line to a shell, so the paths travel in variables.
             let mut ssh = "ssh -oBatchMode=yes -oStrictHostKeyChecking=accept-new".to_owned();
@@ -67,23 +88,25 @@ impl<'a> Git<'a> {
             }
             command = command.env("GIT_SSH_COMMAND", ssh);
         }
-        self.folder.iter().fold(command, Command::cwd)
+        command
     }
+}
 
+impl Git<'_> {
     /// The output of a command that changes nothing.
     pub fn read(&self, args: &[&str]) -> HostResult<String> {
-        printed(self.view.query(&self.command(args))?)
+        printed(self.view.query(&self.setup.command(args))?)
     }
 
     /// Like [`Git::read`], for a command whose exit code 1 means "no" or "none".
     pub fn find(&self, args: &[&str]) -> HostResult<Option<String>> {
-        let output = self.view.query(&self.command(args))?;
+        let output = self.view.query(&self.setup.command(args))?;
         if output.code == 1 { Ok(None) } else { printed(output).map(Some) }
     }
 
     /// Runs a command that changes something, and gives all that it printed.
     pub fn run(&self, host: &Host, args: &[&str]) -> HostResult<String> {
-        printed(host.run(&self.command(args).merge_stderr(true))?).map(|text| redact(&text))
+        printed(host.run(&self.setup.command(args).merge_stderr(true))?).map(|text| redact(&text))
     }
 
     /// The commit that a revision names, if the repository has it.
@@ -99,6 +122,29 @@ impl<'a> Git<'a> {
     /// The branch that a local one tracks.
     pub fn upstream(&self, branch: &str) -> Option<String> {
         self.read(&["rev-parse", "--abbrev-ref", &format!("{}@{{upstream}}", operand(branch).ok()?)]).ok()
+    }
+
+    /// The first URL of a remote, with any credentials.
+    pub fn remote_url(&self, remote: &str) -> HostResult<Option<String>> {
+        let urls = self.config(Some(ConfigScope::Repository), &format!("remote.{remote}.url"))?;
+        Ok(urls.and_then(|urls| urls.into_iter().next()))
+    }
+
+    /// Whether a tracked file has uncommitted changes.
+    pub fn is_dirty(&self) -> HostResult<bool> {
+        Ok(!self.read(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
+    }
+
+    /// A line for each submodule. It starts with a space if the submodule is at the commit that it should be at.
+    pub fn submodule_status(&self) -> HostResult<String> {
+        self.read(&["submodule", "status", "--recursive"])
+    }
+
+    /// `HEAD` and each ref of this repository, with its commit.
+    pub fn refs(&self) -> HostResult<BTreeMap<String, String>> {
+        let listing = self.find(&["show-ref", "--head"])?.unwrap_or_default();
+        let pairs = listing.lines().filter_map(|line| line.split_once(' '));
+        Ok(pairs.map(|(commit, name)| (name.to_owned(), commit.to_owned())).collect())
     }
 
     /// The names under `refs/heads`, `refs/tags` or `refs/remotes`.
@@ -122,19 +168,15 @@ impl<'a> Git<'a> {
     }
 
     /// The keys that match a regular expression, each with those of its values that match another.
-    pub fn config_matching(
-        &self,
-        scope: ConfigScope,
-        keys: &str,
-        values: Option<&str>,
-    ) -> HostResult<Vec<(String, Vec<String>)>> {
-        let args = [&["config", "-z", scope.option(), "--get-regexp", "--", keys], values.as_slice()].concat();
-        let mut found = std::collections::BTreeMap::<String, Vec<String>>::new();
+    pub fn config_matching(&self, scope: ConfigScope, keys: &str, values: Option<&str>) -> HostResult<ConfigValues> {
+        let mut args = vec!["config", "-z", scope.option(), "--get-regexp", "--", keys];
+        args.extend(values);
+        let mut found = ConfigValues::new();
         for entry in self.find(&args)?.unwrap_or_default().split_terminator('\0') {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
             found.entry(key.to_owned()).or_default().push(value.to_owned());
         }
-        Ok(found.into_iter().collect())
+        Ok(found)
     }
 
     /// Gives a key these values, after its present ones if `add`.
@@ -146,15 +188,18 @@ impl<'a> Git<'a> {
         values: &[String],
         add: bool,
     ) -> HostResult<()> {
-        values.iter().enumerate().try_for_each(|(index, value)| {
+        for (index, value) in values.iter().enumerate() {
             let action = if index == 0 && !add { "--replace-all" } else { "--add" };
-            self.run(host, &["config", scope.option(), action, "--", key, value]).map(drop)
-        })
+            self.run(host, &["config", scope.option(), action, "--", key, value])?;
+        }
+        Ok(())
     }
 
     /// Removes a key's values, or those that match a regular expression.
     pub fn unset_config(&self, host: &Host, scope: ConfigScope, key: &str, values: Option<&str>) -> HostResult<()> {
-        self.run(host, &[&["config", scope.option(), "--unset-all", "--", key], values.as_slice()].concat()).map(drop)
+        let mut args = vec!["config", scope.option(), "--unset-all", "--", key];
+        args.extend(values);
+        self.run(host, &args).map(drop)
     }
 }
 
@@ -168,10 +213,10 @@ fn printed(output: Output) -> HostResult<String> {
 
 /// Refuses a name that git would take for an option.
 pub fn operand(name: &str) -> HostResult<&str> {
-    match name.starts_with('-') {
-        true => Err(HostError::other(format!("'{}' cannot be given to git: it starts with '-'", redact(name)))),
-        false => Ok(name),
+    if name.starts_with('-') {
+        return Err(HostError::other(format!("'{}' cannot be given to git: it starts with '-'", redact(name))));
     }
+    Ok(name)
 }
 
 /// Hides what stands before the host in every URL of a text, unless that is only the name of an SSH user.
@@ -199,14 +244,16 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs git"]
     fn a_broken_checkout_is_not_taken_for_the_one_above() {
-        let (host, root) = (Host::new(), tempfile::tempdir().unwrap());
-        let git = Git::new(&host, None);
-        git.at(root.path()).run(&host, &["init"]).unwrap();
+        let host = Host::new();
+        let root = tempfile::tempdir().unwrap();
+        let git = GitSetup::new(None);
+        git.at(&host, root.path()).on(&host).run(&host, &["init"]).unwrap();
         let inner = root.path().join("inner");
         std::fs::create_dir_all(inner.join(".git")).unwrap();
-        assert_eq!(git.within(&inner).commit("HEAD").unwrap(), None);
-        assert!(git.at(&inner).commit("HEAD").is_err());
-        assert!(git.remote_refs("--heads", &[]).unwrap_err().to_string().contains("starts with '-'"));
+        assert_eq!(git.within(&inner).on(&host).commit("HEAD").unwrap(), None);
+        assert!(git.at(&host, &inner).on(&host).commit("HEAD").is_err());
+        assert!(git.on(&host).remote_refs("--heads", &[]).unwrap_err().to_string().contains("starts with '-'"));
     }
 }

@@ -1,12 +1,20 @@
-//! git
+//! Git repositories and their settings.
 
-pub mod client;
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod config;
+mod functions;
+mod latest;
+mod remote;
+mod repository;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
+    library.add(latest::latest);
     states::register(library);
 }

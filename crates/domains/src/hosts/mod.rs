@@ -1,7 +1,10 @@
-//! hosts
+//! The names of addresses in `/etc/hosts`.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 

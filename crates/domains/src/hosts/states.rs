@@ -1,13 +1,12 @@
-//! Names in `/etc/hosts`.
+//! `host.*`.
 
-use natron_engine::{Library, Observer, Outcome, Planned, fail};
-use natron_host::fs::Attributes;
+use indexmap::IndexSet;
+use natron_engine::{Library, Observer, Outcome, Planned, Proposal, Reports, fail};
 use natron_model::{CallResult, FromArgument, OneOrMany, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
-use super::functions::{self as hosts, Hosts};
-use crate::file::states::shared::{Revision, revise};
-use crate::support::text::TextFile;
+use super::table::{Hosts, HostsFormat, address_id, hosts_path};
+use crate::file::{EntryFile, plan_entries};
 
 pub fn register(library: &mut Library) {
     library.add(present).add(absent).add(only);
@@ -46,30 +45,36 @@ arguments! {
     }
 }
 
-fn edit<'a>(state: Observer<'a>, propose: impl Fn(&TextFile) -> CallResult<Revision>) -> Planned<'a> {
-    revise(state, &hosts::path(state.minion)?, None, Attributes::mode(0o644), propose)
-}
+type HostsFile<'d> = EntryFile<'d, HostsFormat>;
 
-fn require_address(state: Observer<'_>, addresses: &[String]) -> CallResult<()> {
+fn plan<'a>(
+    state: Observer<'a>,
+    addresses: &[String],
+    decide: impl Fn(&HostsFile<'_>) -> CallResult<Proposal<'a>>,
+) -> Planned<'a> {
     if addresses.is_empty() {
-        fail(format!("{}: the argument 'ip' is required", state.chunk.full_function()))
-    } else {
-        Ok(())
+        return fail(format!("{}: the argument 'ip' is required", state.chunk.full_function()));
     }
+    let subjects = addresses.iter().map(|address| address_id(address));
+    plan_entries(state, &hosts_path(state.minion)?, &HostsFormat, subjects, decide)
 }
 
-/// The lines of both comments, and the changes.
+/// The lines of the comments for a dry run and a real one, and the changes.
 #[derive(Default)]
-struct Log {
+struct HostsReport {
     preview: Vec<String>,
     done: Vec<String>,
     changes: Map,
 }
 
-impl Log {
+impl HostsReport {
     fn say(&mut self, preview: String, done: String) {
         self.preview.push(preview);
         self.done.push(done);
+    }
+
+    fn say_in_both(&mut self, line: String) {
+        self.say(line.clone(), line);
     }
 
     fn record(&mut self, kind: &str, address: &str, text: &str) {
@@ -80,99 +85,108 @@ impl Log {
 }
 
 fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
-    require_address(state, &args.ip.0)?;
-    edit(state, |file| add_name(file, &args))
+    plan(state, &args.ip.0, |hosts_file| add_name(hosts_file, &args))
 }
 
-fn add_name(file: &TextFile, Present { name, ip, comment, clean }: &Present) -> CallResult<Revision> {
-    let (mut hosts, mut log, comment) = (Hosts::parse(file), Log::default(), comment.trim());
-    let named: indexmap::IndexSet<_> =
-        hosts.lines().filter(|line| line.has(name)).map(|line| line.address.to_owned()).collect();
-    let (kept, others): (Vec<_>, Vec<_>) = named.iter().partition(|address| ip.0.contains(address));
+fn add_name(hosts_file: &HostsFile<'_>, args: &Present) -> CallResult<Proposal<'static>> {
+    let name = &args.name;
+    let wanted = &args.ip.0;
+    let comment = args.comment.trim();
+    let mut hosts = Hosts::parse(&hosts_file.file);
+    let mut report = HostsReport::default();
+
+    let lines_with_name = hosts.lines().filter(|line| line.has(name));
+    let named: IndexSet<String> = lines_with_name.map(|line| line.address.to_owned()).collect();
+    let (kept, others): (Vec<_>, Vec<_>) = named.iter().partition(|address| wanted.contains(address));
     let lacks_comment = |address: &&String| !comment.is_empty() && hosts.entry(address).comment != comment;
-    let uncommented: Vec<_> = ip.0.iter().filter(lacks_comment).collect();
+    let uncommented: Vec<_> = wanted.iter().filter(lacks_comment).collect();
+
     for address in kept.iter().filter(|address| !uncommented.contains(address)) {
-        let line = format!("Host {name} ({address}) already present");
-        log.say(line.clone(), line);
+        report.say_in_both(format!("Host {name} ({address}) already present"));
     }
-    for address in ip.0.iter().filter(|address| !kept.contains(address)) {
+    for address in wanted.iter().filter(|address| !kept.contains(address)) {
         hosts.add(address, name)?;
-        log.say(format!("Host {name} ({address}) would be added"), format!("Added host {name} ({address})"));
-        log.record("added", address, name);
+        report.say(format!("Host {name} ({address}) would be added"), format!("Added host {name} ({address})"));
+        report.record("added", address, name);
     }
     for address in uncommented {
         hosts.set_comment(address, comment)?;
         let subject = format!("{address} ({comment})");
-        log.say(format!("Comment for {subject} would be added"), format!("Set comment for host {subject}"));
-        log.record("comment_added", address, comment);
+        report.say(format!("Comment for {subject} would be added"), format!("Set comment for host {subject}"));
+        report.record("comment_added", address, comment);
     }
-    for address in others.iter().filter(|_| *clean) {
-        hosts.remove(address, name)?;
-        log.say(format!("Host {name} ({address}) would be removed"), format!("Removed host {name} ({address})"));
-        log.record("removed", address, name);
+    let mut warnings = Vec::new();
+    for address in others {
+        if args.clean {
+            hosts.remove(address, name)?;
+            report.say(format!("Host {name} ({address}) would be removed"), format!("Removed host {name} ({address})"));
+            report.record("removed", address, name);
+        } else {
+            warnings.push(format!(
+                "Host {name} present for IP address {address}. To get rid of this warning, either run this state with \
+                 'clean' set to True to remove {name} from {address}, or add {address} to the 'ip' argument."
+            ));
+        }
     }
-    let warning = |address| {
-        format!(
-            "Host {name} present for IP address {address}. To get rid of this warning, either run this state with \
-             'clean' set to True to remove {name} from {address}, or add {address} to the 'ip' argument."
-        )
-    };
-    let warnings: Vec<_> = others.iter().filter(|_| !clean).map(warning).collect();
-    let report = |verdict, lines: &[String]| Outcome {
+
+    let outcome = |verdict, lines: &[String]| Outcome {
         warnings: warnings.clone(),
-        ..Outcome::new(verdict, lines.join("\n"), log.changes.clone())
+        ..Outcome::new(verdict, lines.join("\n"), report.changes.clone())
     };
     // As in Salt, a comment alone does not make the preview pending.
-    let is_pending = log.changes.contains_key("added") || log.changes.contains_key("removed");
-    Ok(Revision {
-        preview: report(if is_pending { Verdict::Pending } else { Verdict::Succeeded }, &log.preview),
-        done: report(Verdict::Succeeded, &log.done),
-        text: (!log.changes.is_empty()).then(|| hosts.text(file)),
-    })
+    let is_pending = report.changes.contains_key("added") || report.changes.contains_key("removed");
+    let reports = Reports {
+        preview: outcome(if is_pending { Verdict::Pending } else { Verdict::Succeeded }, &report.preview),
+        done: outcome(Verdict::Succeeded, &report.done),
+    };
+    let new_text = (!report.changes.is_empty()).then(|| hosts.text(&hosts_file.file));
+    hosts_file.propose(reports, new_text)
 }
 
 fn absent(state: Observer<'_>, Absent { name, ip }: Absent) -> Planned<'_> {
-    require_address(state, &ip.0)?;
-    edit(state, |file| {
-        let (mut hosts, mut log) = (Hosts::parse(file), Log::default());
+    plan(state, &ip.0, |hosts_file| {
+        let mut hosts = Hosts::parse(&hosts_file.file);
+        let mut report = HostsReport::default();
         for address in &ip.0 {
             let subject = format!("{name} ({address})");
             if hosts.entry(address).has(&name) {
                 hosts.remove(address, &name)?;
-                log.say(format!("Host {subject} needs to be removed"), format!("Removed host {subject}"));
-                log.changes.insert("host", &name);
+                report.say(format!("Host {subject} needs to be removed"), format!("Removed host {subject}"));
+                report.changes.insert("host", &name);
             } else {
-                log.say(format!("Host {subject} already absent"), format!("Host {subject} already absent"));
+                report.say_in_both(format!("Host {subject} already absent"));
             }
         }
-        if log.changes.is_empty() {
-            return Ok(Revision::nothing(log.done.join("\n")));
+        if report.changes.is_empty() {
+            return Ok(Proposal::nothing(report.done.join("\n")));
         }
-        Ok(Revision {
-            preview: Outcome::pending(log.preview.join("\n"), Map::new()),
-            done: Outcome::changed(log.done.join("\n"), log.changes),
-            text: Some(hosts.text(file)),
-        })
+        let reports = Reports {
+            preview: Outcome::pending(report.preview.join("\n"), Map::new()),
+            done: Outcome::changed(report.done.join("\n"), report.changes),
+        };
+        hosts_file.propose(reports, Some(hosts.text(&hosts_file.file)))
     })
 }
 
-fn only(state: Observer<'_>, Only { name, hostnames }: Only) -> Planned<'_> {
-    let names = OneOrMany::<String>::from_value(hostnames);
-    let names = names.or_else(|reason| fail(format!("host.only: the argument 'hostnames' {reason}")))?.0.join(" ");
-    edit(state, |file| {
-        let mut hosts = Hosts::parse(file);
-        let old = hosts.entry(&name).names.join(" ");
-        hosts.set(&name, &names, "")?;
-        let new = hosts.entry(&name).names.join(" ");
+fn only(state: Observer<'_>, Only { name: address, hostnames }: Only) -> Planned<'_> {
+    let names = match OneOrMany::<String>::from_value(hostnames) {
+        Ok(names) => names.0.join(" "),
+        Err(reason) => return fail(format!("host.only: the argument 'hostnames' {reason}")),
+    };
+    plan(state, std::slice::from_ref(&address), |hosts_file| {
+        let mut hosts = Hosts::parse(&hosts_file.file);
+        let old = hosts.entry(&address).names.join(" ");
+        hosts.set(&address, &names, "")?;
+        let new = hosts.entry(&address).names.join(" ");
         if old == new {
-            return Ok(Revision::nothing(format!("IP address {name} already set to \"{new}\"")));
+            return Ok(Proposal::nothing(format!("IP address {address} already set to \"{new}\"")));
         }
-        let change = format!("{name} from \"{old}\" to \"{new}\"");
-        let changes = map! { &name => map! { "old" => old, "new" => new } };
-        Ok(Revision {
+        let change = format!("{address} from \"{old}\" to \"{new}\"");
+        let changes = map! { &address => map! { "old" => old, "new" => new } };
+        let reports = Reports {
             preview: Outcome::pending(format!("Would change {change}"), Map::new()),
             done: Outcome::changed(format!("successfully changed {change}"), changes),
-            text: Some(hosts.text(file)),
-        })
+        };
+        hosts_file.propose(reports, Some(hosts.text(&hosts_file.file)))
     })
 }

@@ -1,7 +1,15 @@
-//! ini
+//! The options and sections of INI files.
+//!
+//! An edit changes the lines of the options and sections that it names. All others stay as they were written.
 
-pub mod functions;
-pub mod states;
+mod document;
+mod entries;
+mod functions;
+mod section;
+mod states;
+mod syntax;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 

@@ -1,12 +1,14 @@
-//! Options and sections of INI files.
+//! The `ini` states.
 
-use natron_engine::{Library, Observer, Outcome, Planned};
-use natron_host::fs::Attributes;
-use natron_model::{CallResult, Verdict, arguments};
+use std::collections::HashSet;
+
+use natron_engine::{Library, Observer, Outcome, Planned, Reports};
+use natron_model::{CallResult, ResourceId, Verdict, arguments};
 use natron_value::{Map, Value};
 
-use super::functions::{Ini, before_and_after};
-use crate::file::states::shared::{Revision, revise};
+use super::document::{Ini, before_and_after};
+use super::entries::{IniFormat, option_id, section_id};
+use crate::file::plan_entries;
 use crate::support::text::Encoding;
 
 pub fn register(library: &mut Library) {
@@ -73,12 +75,12 @@ arguments! {
 
 /// A dry run reports a sentence for each thing that it looked at, and a real one the changes.
 #[derive(Default)]
-struct Log {
+struct IniReport {
     preview: String,
     changes: Map,
 }
 
-impl Log {
+impl IniReport {
     fn say(&mut self, sentence: String) {
         self.preview.extend([&sentence, ".\n"]);
     }
@@ -88,32 +90,33 @@ impl Log {
             Some(section) => self.changes.get_or_insert_with(section, || Map::new().into()).as_map_mut(),
             None => Some(&mut self.changes),
         };
-        changes.map(|changes| changes.insert(key, change));
+        if let Some(changes) = changes {
+            changes.insert(key, change);
+        }
     }
 }
 
-fn edit<'a>(
+fn plan<'a>(
     state: Observer<'a>,
     name: &str,
-    separator: &str,
-    encoding: Option<Encoding>,
-    change: impl Fn(&mut Ini, &mut Log) -> CallResult<()>,
+    format: IniFormat,
+    subjects: Vec<ResourceId>,
+    edit: impl Fn(&mut Ini, &mut IniReport) -> CallResult<()>,
 ) -> Planned<'a> {
-    revise(state, name, encoding, Attributes::KEEP, |file| {
-        let (mut ini, mut log) = (Ini::parse(file, separator)?, Log::default());
-        change(&mut ini, &mut log)?;
-        let text = (!log.changes.is_empty()).then(|| ini.text(file));
-        let (verdict, comment) = if text.is_some() {
-            (Verdict::Pending, "Changes take effect")
-        } else {
-            (Verdict::Succeeded, "No anomaly detected")
-        };
-        let preview = if log.preview.is_empty() { "No changes detected." } else { &log.preview };
-        Ok(Revision {
+    plan_entries(state, name, &format, subjects, |ini_file| {
+        let mut ini = Ini::parse(&ini_file.file, &format.separator)?;
+        let mut report = IniReport::default();
+        edit(&mut ini, &mut report)?;
+
+        let has_changes = !report.changes.is_empty();
+        let verdict = if has_changes { Verdict::Pending } else { Verdict::Succeeded };
+        let preview = if report.preview.is_empty() { "No changes detected." } else { &report.preview };
+        let done = if has_changes { "Changes take effect" } else { "No anomaly detected" };
+        let reports = Reports {
             preview: Outcome::new(verdict, preview, Map::new()),
-            done: Outcome::changed(comment, log.changes),
-            text,
-        })
+            done: Outcome::changed(done, report.changes),
+        };
+        ini_file.propose(reports, has_changes.then(|| ini.text(&ini_file.file)))
     })
 }
 
@@ -131,27 +134,39 @@ fn described(section: Option<&str>, key: &str) -> String {
 }
 
 fn options_present(state: Observer<'_>, args: OptionsPresent) -> Planned<'_> {
-    let (sections, top): (Vec<_>, Vec<_>) =
-        args.sections.unwrap_or_default().into_iter().partition(|(_, body)| body.as_map().is_some());
-    let (sections, top) = (Map::from_iter(sections), Map::from_iter(top));
-    let is_strict = args.strict && !(sections.is_empty() && top.is_empty());
-    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
-        ini.expect(None, &top);
-        set_options(ini, log, None, &top, args.no_spaces)?;
+    let mut top = Map::new();
+    let mut sections = Map::new();
+    let mut subjects = Vec::new();
+    for (key, body) in args.sections.unwrap_or_default() {
+        let name = key.to_string();
+        if body.as_map().is_some() {
+            subjects.push(section_id(&name));
+            subjects.extend(names(&body).iter().map(|option| option_id(Some(&name), option)));
+            sections.insert(key, body);
+        } else {
+            subjects.push(option_id(None, &name));
+            top.insert(key, body);
+        }
+    }
+    let is_strict = args.strict && !subjects.is_empty();
+    let format = IniFormat { separator: args.separator, encoding: args.encoding };
+    plan(state, &args.name, format, subjects, |ini, report| {
+        ini.claim_continuations(None, &top);
+        set_options(ini, report, None, &top, args.no_spaces)?;
         if is_strict {
-            remove_other_options(ini, log, None, &top);
+            remove_other_options(ini, report, None, &top);
             for (name, options) in others(ini.sections(), &sections) {
                 ini.remove_section(&name);
-                log.say(format!("Removed section {name}"));
-                log.record(None, &name, before_and_after(options, ()));
+                report.say(format!("Removed section {name}"));
+                report.record(None, &name, before_and_after(options, ()));
             }
         }
         for (name, options) in sections.iter().filter_map(|(name, body)| Some((name.to_string(), body.as_map()?))) {
-            ini.expect(Some(&name), options);
+            ini.claim_continuations(Some(&name), options);
             if is_strict {
-                remove_other_options(ini, log, Some(&name), options);
+                remove_other_options(ini, report, Some(&name), options);
             }
-            set_options(ini, log, Some(&name), options, args.no_spaces)?;
+            set_options(ini, report, Some(&name), options, args.no_spaces)?;
         }
         Ok(())
     })
@@ -159,49 +174,78 @@ fn options_present(state: Observer<'_>, args: OptionsPresent) -> Planned<'_> {
 
 /// What the file has and the state does not name. YAML may have typed the state's keys.
 fn others(present: Map, wanted: &Map) -> impl Iterator<Item = (String, Value)> + use<> {
-    let wanted: std::collections::HashSet<_> = wanted.keys().map(Value::to_string).collect();
+    let wanted: HashSet<_> = wanted.keys().map(Value::to_string).collect();
     present.into_iter().map(|(key, value)| (key.to_string(), value)).filter(move |(key, _)| !wanted.contains(key))
 }
 
-fn remove_other_options(ini: &mut Ini, log: &mut Log, section: Option<&str>, wanted: &Map) {
+fn remove_other_options(ini: &mut Ini, report: &mut IniReport, section: Option<&str>, wanted: &Map) {
     for (key, value) in others(ini.options(section), wanted) {
         ini.remove_option(section, &key);
-        log.say(format!("{} key {}", if section.is_some() { "Deleted" } else { "Removed" }, described(section, &key)));
-        log.record(section, &key, before_and_after(value, ()));
+        let verb = if section.is_some() { "Deleted" } else { "Removed" };
+        report.say(format!("{verb} key {}", described(section, &key)));
+        report.record(section, &key, before_and_after(value, ()));
     }
 }
 
-fn set_options(ini: &mut Ini, log: &mut Log, section: Option<&str>, wanted: &Map, no_spaces: bool) -> CallResult<()> {
+fn set_options(
+    ini: &mut Ini,
+    report: &mut IniReport,
+    section: Option<&str>,
+    wanted: &Map,
+    no_spaces: bool,
+) -> CallResult<()> {
     let before = ini.options(section);
     let changes = ini.set_options(section, wanted, no_spaces)?;
     let after = ini.options(section);
     for key in wanted.keys().map(Value::to_string) {
         let word = if before.get(&key) == after.get(&key) { "Unchanged" } else { "Changed" };
-        log.say(format!("{word} key {}", described(section, &key)));
+        report.say(format!("{word} key {}", described(section, &key)));
     }
     if let Some(section) = section.filter(|_| wanted.is_empty() && !changes.is_empty()) {
-        log.say(format!("Created new section {section}"));
+        report.say(format!("Created new section {section}"));
     }
-    changes.into_iter().for_each(|(key, change)| log.record(section, &key.to_string(), change));
+    changes.into_iter().for_each(|(key, change)| report.record(section, &key.to_string(), change));
     Ok(())
 }
 
+/// The section and the options that one key of `options_absent` stands for.
+///
+/// A key with a single value is an option if the file has it above all sections, and otherwise a section.
+fn absent_options(key: &Value, body: &Value, is_top_option: bool) -> (Option<String>, Vec<String>) {
+    let name = key.to_string();
+    if body.is_collection() {
+        let is_section = !key.is_null() && !name.is_empty();
+        (is_section.then_some(name), names(body))
+    } else if is_top_option || body.is_null() {
+        (None, vec![name])
+    } else {
+        (Some(name), names(body))
+    }
+}
+
 fn options_absent(state: Observer<'_>, args: OptionsAbsent) -> Planned<'_> {
-    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
-        for (key, body) in args.sections.iter().flatten() {
-            let name = key.to_string();
-            let (section, options) = match body.is_collection() {
-                true => ((!key.is_null() && !name.is_empty()).then_some(name.as_str()), names(body)),
-                false if ini.options(None).contains_key(&name) || body.is_null() => (None, vec![name.clone()]),
-                false => (Some(name.as_str()), names(body)),
-            };
+    let unwanted = args.sections.unwrap_or_default();
+    let mut subjects = Vec::new();
+    for (key, body) in &unwanted {
+        let (section, options) = absent_options(key, body, false);
+        subjects.extend(options.iter().map(|option| option_id(section.as_deref(), option)));
+        if !body.is_collection() && section.is_some() {
+            subjects.push(option_id(None, &key.to_string()));
+        }
+    }
+    let format = IniFormat { separator: args.separator, encoding: args.encoding };
+    plan(state, &args.name, format, subjects, |ini, report| {
+        for (key, body) in &unwanted {
+            let is_top_option = !body.is_collection() && ini.options(None).contains_key(&key.to_string());
+            let (section, options) = absent_options(key, body, is_top_option);
+            let section = section.as_deref();
             for option in options {
                 let Some(value) = ini.remove_option(section, &option) else {
-                    log.say(format!("Key {} does not exist", described(section, &option)));
+                    report.say(format!("Key {} does not exist", described(section, &option)));
                     continue;
                 };
-                log.say(format!("Deleted key {}", described(section, &option)));
-                log.record(section, &option, value);
+                report.say(format!("Deleted key {}", described(section, &option)));
+                report.record(section, &option, value);
             }
         }
         Ok(())
@@ -209,13 +253,16 @@ fn options_absent(state: Observer<'_>, args: OptionsAbsent) -> Planned<'_> {
 }
 
 fn sections_present(state: Observer<'_>, args: SectionsPresent) -> Planned<'_> {
-    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
-        for name in names(&args.sections) {
-            if ini.add_section(&name)? {
-                log.say(format!("Created new section {name}"));
-                log.record(None, &name, before_and_after((), Map::new()));
+    let sections = names(&args.sections);
+    let subjects = sections.iter().map(|section| section_id(section)).collect();
+    let format = IniFormat { separator: args.separator, encoding: args.encoding };
+    plan(state, &args.name, format, subjects, |ini, report| {
+        for name in &sections {
+            if ini.add_section(name)? {
+                report.say(format!("Created new section {name}"));
+                report.record(None, name, before_and_after((), Map::new()));
             } else {
-                log.say(format!("Section unchanged {name}"));
+                report.say(format!("Section unchanged {name}"));
             }
         }
         Ok(())
@@ -223,14 +270,17 @@ fn sections_present(state: Observer<'_>, args: SectionsPresent) -> Planned<'_> {
 }
 
 fn sections_absent(state: Observer<'_>, args: SectionsAbsent) -> Planned<'_> {
-    edit(state, &args.name, &args.separator, args.encoding, |ini, log| {
-        for name in names(&args.sections) {
-            let Some(options) = ini.remove_section(&name) else {
-                log.say(format!("Section {name} does not exist"));
+    let sections = names(&args.sections);
+    let subjects = sections.iter().map(|section| section_id(section)).collect();
+    let format = IniFormat { separator: args.separator, encoding: args.encoding };
+    plan(state, &args.name, format, subjects, |ini, report| {
+        for name in &sections {
+            let Some(options) = ini.remove_section(name) else {
+                report.say(format!("Section {name} does not exist"));
                 continue;
             };
-            log.say(format!("Deleted section {name}"));
-            log.record(None, &name, options);
+            report.say(format!("Deleted section {name}"));
+            report.record(None, name, options);
         }
         Ok(())
     })

@@ -1,6 +1,9 @@
 //! What several domains use.
 
 pub mod fields;
+#[cfg(test)]
+pub mod fixtures;
 pub mod flags;
+pub mod reporting;
 pub mod source;
 pub mod text;

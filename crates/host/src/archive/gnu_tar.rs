@@ -98,7 +98,7 @@ pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<Member>> {
             'V' => return None,
             _ => FileKind::File,
         };
-        Some(Member { name: quoted_name(line)?, kind, needs_program: true })
+        Some(Member { name: quoted_name(line)?, kind, mode: None, link_target: None, needs_program: true })
     };
     Ok(listing.lines().filter_map(member).collect())
 }

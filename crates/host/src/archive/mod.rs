@@ -50,6 +50,10 @@ pub struct Member {
     pub name: PathBuf,
     /// `File` stands for all that is neither a folder nor a symbolic link.
     pub kind: FileKind,
+    /// Its permission bits, if the listing tells them.
+    pub mode: Option<u32>,
+    /// Where a symbolic link points, if the listing tells that.
+    pub link_target: Option<PathBuf>,
     /// Whether it took GNU tar to list it, and so takes it to unpack it.
     needs_program: bool,
 }

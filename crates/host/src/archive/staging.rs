@@ -96,7 +96,8 @@ impl Staging {
         while let Some(folder) = folders.pop() {
             for name in host.list_dir(self.content().join(&folder))? {
                 let path = folder.join(name);
-                let (from, to) = (content.join(&path), target.join(&path));
+                let from = content.join(&path);
+                let to = target.join(&path);
                 match (host.lstat(self.content().join(&path))?, host.lstat(&to)?) {
                     (Some(new), Some(old)) if new.is_dir() && old.is_dir() => {
                         if existing == Existing::Replace && listed.contains(&path) {

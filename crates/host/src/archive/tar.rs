@@ -42,7 +42,8 @@ impl Header {
             Content::Symlink(_) => FileKind::Symlink,
             Content::File { .. } | Content::HardLink(_) => FileKind::File,
         };
-        Member { name: self.name.clone(), kind, needs_program: false }
+        let link_target = if let Content::Symlink(target) = &self.content { Some(target.clone()) } else { None };
+        Member { name: self.name.clone(), kind, mode: Some(self.mode), link_target, needs_program: false }
     }
 }
 

@@ -26,7 +26,8 @@ fn pack(root: &Path, args: &[&str]) {
 }
 
 fn extract(root: &Path, format: Format, options: &[&str]) -> Result<Vec<String>, String> {
-    let (host, file) = (Host::new(), root.join("archive"));
+    let host = Host::new();
+    let file = root.join("archive");
     let options: Vec<String> = options.iter().map(ToString::to_string).collect();
     let archive = Archive { options: (!options.is_empty()).then_some(&options), ..Archive::new(&file, format) };
     let extracted = archive.members(&host).and_then(|members| archive.extract(&host, &members, &root.join("target")));
@@ -89,7 +90,9 @@ fn a_link_in_the_target_is_not_entered() {
 fn a_cut_archive_leaves_nothing() {
     let root = workshop();
     pack(root.path(), &["kit"]);
-    let (host, file, target) = (Host::new(), root.path().join("archive"), root.path().join("target"));
+    let host = Host::new();
+    let file = root.path().join("archive");
+    let target = root.path().join("target");
     let archive = Archive::new(&file, Format::Tar);
     let members = archive.members(&host).unwrap();
     fs::File::options().write(true).open(&file).unwrap().set_len(40_000).unwrap();

@@ -22,7 +22,8 @@ fn open(view: &View, file: &Path) -> HostResult<ZipArchive<BufReader<File>>> {
 fn member(entry: &ZipFile<impl Read>) -> io::Result<Member> {
     let folder_or_file = if entry.is_dir() { FileKind::Directory } else { FileKind::File };
     let kind = if entry.is_symlink() { FileKind::Symlink } else { folder_or_file };
-    Ok(Member { name: entry.name()?.into_owned().into(), kind, needs_program: false })
+    let mode = entry.unix_mode().filter(|mode| mode & 0o777 != 0).map(|mode| mode & 0o7777);
+    Ok(Member { name: entry.name()?.into_owned().into(), kind, mode, link_target: None, needs_program: false })
 }
 
 pub(super) fn list(view: &View, file: &Path) -> HostResult<Vec<Member>> {
@@ -46,8 +47,7 @@ pub(super) fn unpack(host: &Host, archive: &Archive, folder: &Path) -> HostResul
         let mut write = || {
             let options = ZipReadOptions::new().password(archive.password.map(str::as_bytes));
             let mut entry = zip.by_index_with_options(index, options)?;
-            let mode = entry.unix_mode().filter(|mode| archive.zip_modes && mode & 0o777 != 0);
-            let mode = mode.map(|mode| mode & 0o7777);
+            let mode = member.mode.filter(|_| archive.zip_modes);
             make_folder(host, path.parent().unwrap_or(folder))?;
             match member.kind {
                 FileKind::Directory => {

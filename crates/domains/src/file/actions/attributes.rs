@@ -26,6 +26,10 @@ impl Action for SetAttributes {
         Undo::Exact
     }
 
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, self.links)
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         simulator.set_attributes(&self.path, self.attributes, self.links)
     }
@@ -51,6 +55,10 @@ impl Action for SetTimes {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, Links::Follow)
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

@@ -32,6 +32,10 @@ impl Action for WriteFile {
         Undo::Exact
     }
 
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, self.links)
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         simulator.write(&self.path, self.content.clone(), self.attributes, self.links)
     }
@@ -69,6 +73,10 @@ impl Action for EditFile {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, Links::Follow)
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

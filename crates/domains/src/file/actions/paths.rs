@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use natron_engine::files::PathResource;
 use natron_engine::{Action, Actor, Resources, Simulator};
 use natron_host::View;
-use natron_host::fs::{Attributes, Stat};
+use natron_host::fs::{Attributes, Links, Stat};
 use natron_model::{CallResult, Undo};
 
 /// Makes a folder and its missing parents, each with `attributes`. Those that exist stay as they are.
@@ -24,6 +24,10 @@ impl Action for MakeDirs {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, Links::NoFollow)
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
@@ -53,6 +57,10 @@ impl Action for MakeSymlink {
         Undo::Exact
     }
 
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, Links::NoFollow)
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         simulator.symlink(&self.path, &self.target, self.owner)
     }
@@ -76,6 +84,10 @@ impl Action for RemovePath {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.path, Links::NoFollow)
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
@@ -104,6 +116,10 @@ impl Action for RenamePath {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.to, Links::NoFollow)
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
@@ -140,6 +156,10 @@ impl Action for CopyPath {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.to, Links::NoFollow)
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

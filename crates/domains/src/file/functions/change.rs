@@ -168,7 +168,8 @@ fn attributes(
     group: Option<Account>,
     mode: Option<Mode>,
 ) -> CallResult<Attributes> {
-    let [user, group] = [user, group].map(|account| account.filter(|account| !account.is_blank()));
+    let user = Account::unless_blank(user);
+    let group = Account::unless_blank(group);
     let uid = user.map(|user| user.uid(&context.host).ok_or_else(|| HostError::NoSuchUser(user.to_string())));
     let gid = group.map(|group| group.gid(&context.host).ok_or_else(|| HostError::NoSuchGroup(group.to_string())));
     Ok(Attributes { uid: uid.transpose()?, gid: gid.transpose()?, mode: mode.map(|mode| mode.0) })
@@ -190,7 +191,8 @@ fn makedirs(context: &Context, Makedirs { path, user, group, mode }: Makedirs) -
 }
 
 fn touch(context: &Context, args: Touch) -> CallResult<bool> {
-    let (host, path) = (&context.host, path_of(context, &args.name));
+    let host = &context.host;
+    let path = path_of(context, &args.name);
     if !host.exists(&path) {
         host.write_file(&path, b"", Attributes::KEEP)?;
     }
@@ -199,7 +201,9 @@ fn touch(context: &Context, args: Touch) -> CallResult<bool> {
 }
 
 fn copy(context: &Context, args: Copy) -> CallResult<bool> {
-    let (host, from, mut to) = (&context.host, absolute_path(context, &args.src)?, path_of(context, &args.dst));
+    let host = &context.host;
+    let from = absolute_path(context, &args.src)?;
+    let mut to = path_of(context, &args.dst);
     let original = host.stat(&from)?.ok_or_else(|| not_found(&args.src))?;
     if !args.recurse && (original.is_dir() || host.is_dir(&to)) {
         return Err(CallError::arguments("Cannot copy overwriting a directory without recurse flag set to true!"));
@@ -225,7 +229,8 @@ fn rename(context: &Context, args: Rename) -> CallResult<bool> {
 }
 
 fn move_path(context: &Context, Move { src, dst }: Move) -> CallResult<Map> {
-    let (from, mut to) = (absolute_path(context, &src)?, absolute_path(context, &dst)?);
+    let from = absolute_path(context, &src)?;
+    let mut to = absolute_path(context, &dst)?;
     if context.host.is_dir(&to) {
         to.extend(from.file_name());
     }
@@ -234,7 +239,8 @@ fn move_path(context: &Context, Move { src, dst }: Move) -> CallResult<Map> {
 }
 
 fn symlink(context: &Context, args: Symlink) -> CallResult<bool> {
-    let (host, path) = (&context.host, absolute_path(context, &args.path)?);
+    let host = &context.host;
+    let path = absolute_path(context, &args.path)?;
     match host.lstat(&path)? {
         Some(stat) if stat.is_symlink() && host.read_link(&path)? == Path::new(&args.src) => {}
         Some(stat) if !args.force && !args.atomic => {

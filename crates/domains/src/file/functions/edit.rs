@@ -170,7 +170,8 @@ arguments! {
 }
 
 fn write_lines(context: &Context, written: &str, lines: &[String], edge: Option<Edge>) -> CallResult<()> {
-    let (host, path) = (&context.host, path_of(context, written));
+    let host = &context.host;
+    let path = path_of(context, written);
     let addition: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
     let Some(edge) = edge else { return Ok(host.overwrite_file(path, addition.as_bytes())?) };
     let file = TextFile::decode(&path, host.read_for_edit(&path)?, None)?;
@@ -259,8 +260,12 @@ fn line(context: &Context, args: Line) -> CallResult<Value> {
     if args.quiet && !context.host.is_file(path_of(context, &args.path)) {
         return Ok(false.into());
     }
-    let [mode, content, matching, location, before, after] =
-        [&args.mode, &args.content, &args.r#match, &args.location, &args.before, &args.after].map(Option::as_deref);
+    let mode = args.mode.as_deref();
+    let content = args.content.as_deref();
+    let matching = args.r#match.as_deref();
+    let location = args.location.as_deref();
+    let before = args.before.as_deref();
+    let after = args.after.as_deref();
     let file = open_lines(context, &args.path)?;
     let new = LineEdit { mode, content, matching, location, before, after, indent: args.indent }.apply(&file)?;
     let dry_run = context.minion.opts().get("test").is_some_and(Value::is_truthy);
@@ -269,9 +274,12 @@ fn line(context: &Context, args: Line) -> CallResult<Value> {
 }
 
 fn blockreplace(context: &Context, args: Blockreplace) -> CallResult<Value> {
-    let (before, after) = (args.insert_before_match.as_deref(), args.insert_after_match.as_deref());
+    let before = args.insert_before_match.as_deref();
+    let after = args.insert_after_match.as_deref();
     let if_not_found = Placement::choose(args.append_if_not_found, args.prepend_if_not_found, before, after)?;
-    let (start, end, content) = (&args.marker_start, &args.marker_end, &args.content);
+    let start = &args.marker_start;
+    let end = &args.marker_end;
+    let content = &args.content;
     let bytes = content_of(context, &args.path)?;
     let encoding = Encoding::declared_by(&bytes);
     let file = TextFile::editable(&path_of(context, &args.path), bytes, encoding)?.of_lines()?;

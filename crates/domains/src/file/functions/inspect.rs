@@ -187,7 +187,8 @@ arguments! {
 }
 
 fn stats(context: &Context, args: Stats) -> CallResult<Map> {
-    let (host, path) = (&context.host, path_of(context, &args.path));
+    let host = &context.host;
+    let path = path_of(context, &args.path);
     let followed = if args.follow_symlinks { host.stat(&path)? } else { None };
     let stat: Stat = followed.or(host.lstat(&path)?).ok_or_else(|| not_found(&args.path))?;
     let mut stats = map! {

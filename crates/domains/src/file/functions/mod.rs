@@ -1,6 +1,5 @@
-//! The `file` functions, and what they share with the `file` states.
+//! The `file` functions.
 
-mod access;
 mod change;
 mod edit;
 mod find;
@@ -12,7 +11,7 @@ use std::path::PathBuf;
 use natron_engine::Context;
 use natron_model::{CallError, CallResult, Registry};
 
-pub use access::{Account, Mode, expand_home};
+use super::{Account, Mode, expand_home};
 
 pub fn register(registry: &mut Registry<Context>) {
     inspect::register(registry);
@@ -29,9 +28,11 @@ fn path_of(context: &Context, written: &str) -> PathBuf {
 }
 
 fn absolute_path(context: &Context, written: &str) -> CallResult<PathBuf> {
-    Some(PathBuf::from(expand_home(&context.host, written)))
-        .filter(|path| path.is_absolute())
-        .ok_or_else(|| CallError::arguments(format!("File path must be absolute: {written}")))
+    let path = PathBuf::from(expand_home(&context.host, written));
+    if path.is_relative() {
+        return Err(CallError::arguments(format!("File path must be absolute: {written}")));
+    }
+    Ok(path)
 }
 
 fn not_found(path: &str) -> CallError {

@@ -113,7 +113,8 @@ fn grep(context: &Context, args: Grep) -> CallResult {
     let options = args.opts.0.iter().map(|option| option.trim());
     let output =
         context.host.query(&Command::new("grep").args(options).args(["-e", &args.pattern, "--"]).args(paths))?;
-    let (stdout, stderr) = (output.stdout.trim_end(), output.stderr.trim_end());
+    let stdout = output.stdout.trim_end();
+    let stderr = output.stderr.trim_end();
     let value = map! { "pid" => output.pid, "retcode" => output.code, "stdout" => stdout, "stderr" => stderr };
     Ok(Returned { value: value.into(), retcode: output.code })
 }

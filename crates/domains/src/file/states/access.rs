@@ -2,59 +2,75 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use natron_engine::{Observer, Thing};
+use natron_engine::Observer;
+use natron_host::accounts::{current_gid, current_uid};
 use natron_host::fs::{Attributes, Stat};
+use natron_model::ResourceId;
 use natron_value::Map;
 
-use crate::file::functions::{Account, Mode};
+use crate::file::{Account, Mode};
 
 #[derive(Clone, Default)]
 pub struct Access {
-    pub user: Option<Owner>,
-    pub group: Option<Owner>,
+    pub user: Option<ResolvedAccount>,
+    pub group: Option<ResolvedAccount>,
     pub mode: Option<Mode>,
 }
 
-/// A user or a group, looked up.
+/// A user or a group that has been looked up.
 #[derive(Clone)]
-pub struct Owner {
+pub struct ResolvedAccount {
     pub account: Account,
-    /// For an account that does not exist yet, a stand-in that only the overlay of a dry run sees.
+    /// An account that does not exist yet has a placeholder, which only the simulated files of a dry run get.
     id: u32,
     /// Whether it exists, or an earlier state of a dry run would have made it.
     pub is_available: bool,
 }
 
-impl Owner {
-    fn new(state: Observer<'_>, account: Account, id: Option<u32>, thing: fn(String) -> Thing) -> Owner {
-        let stand_in = || {
-            let mut hasher = DefaultHasher::new();
-            account.to_string().hash(&mut hasher);
-            hasher.finish() as u32 | 1 << 31
-        };
-        let is_available = state.foresees(&thing(account.to_string())).unwrap_or(id.is_some());
-        Owner { id: id.unwrap_or_else(stand_in), account, is_available }
+impl ResolvedAccount {
+    fn user(state: Observer<'_>, account: Account) -> ResolvedAccount {
+        let uid = account.uid(state.view);
+        ResolvedAccount::new(state, "user", account, uid)
     }
+
+    fn group(state: Observer<'_>, account: Account) -> ResolvedAccount {
+        let gid = account.gid(state.view);
+        ResolvedAccount::new(state, "group", account, gid)
+    }
+
+    /// A number needs no account, so the host's answer is whether there is an id.
+    fn new(state: Observer<'_>, kind: &'static str, account: Account, id: Option<u32>) -> ResolvedAccount {
+        let name = account.to_string();
+        let is_available = state.would_exist(&ResourceId::new(kind, &name)).unwrap_or(id.is_some());
+        ResolvedAccount { id: id.unwrap_or_else(|| placeholder_id(&name)), account, is_available }
+    }
+}
+
+/// The same for the same name, and higher than the ids that systems hand out.
+fn placeholder_id(name: &str) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    hasher.finish() as u32 | 1 << 31
 }
 
 impl Access {
     pub fn new(state: Observer<'_>, user: Option<Account>, group: Option<Account>, mode: Option<Mode>) -> Access {
-        let [user, group] = [user, group].map(|account| account.filter(|account| !account.is_blank()));
         Access {
-            user: user.map(|user| Owner::new(state, user.clone(), user.uid(state.view), Thing::User)),
-            group: group.map(|group| Owner::new(state, group.clone(), group.gid(state.view), Thing::Group)),
+            user: Account::unless_blank(user).map(|user| ResolvedAccount::user(state, user)),
+            group: Account::unless_blank(group).map(|group| ResolvedAccount::group(state, group)),
             mode,
         }
     }
 
     /// For states whose owner defaults to the user that Natron runs as, and whose group to the owner's own.
     pub fn with_defaults(state: Observer<'_>, user: Option<Account>, group: Option<Account>) -> Access {
-        let [user, group] = [user, group].map(|account| account.filter(|account| !account.is_blank()));
-        let user = user.unwrap_or_else(|| Account::of_uid(state.view, natron_host::accounts::current_uid()));
-        let entry = user.uid(state.view).and_then(|uid| state.view.user_by_id(uid));
-        let own_group =
-            || Account::of_gid(state.view, entry.map_or_else(natron_host::accounts::current_gid, |user| user.gid));
-        Access::new(state, Some(user), Some(group.unwrap_or_else(own_group)), None)
+        let view = state.view;
+        let user = Account::unless_blank(user).unwrap_or_else(|| Account::of_uid(view, current_uid()));
+        let group = Account::unless_blank(group).unwrap_or_else(|| {
+            let owner = user.uid(view).and_then(|uid| view.user_by_id(uid));
+            Account::of_gid(view, owner.map_or_else(current_gid, |owner| owner.gid))
+        });
+        Access::new(state, Some(user), Some(group), None)
     }
 
     #[must_use]
@@ -65,32 +81,53 @@ impl Access {
     /// For the folders above a file. Without `dir_mode`, whoever has any right to the file may enter them.
     #[must_use]
     pub fn for_parents(&self, dir_mode: Option<Mode>) -> Access {
-        let derived = self.mode.map(|Mode(mode)| Mode(mode & 0o777 | (mode >> 1 | mode >> 2) & 0o111));
-        self.with_mode(dir_mode.or(derived))
+        let with_right_to_enter = |Mode(mode)| {
+            let may_enter = (mode >> 1 | mode >> 2) & 0o111;
+            Mode(mode & 0o777 | may_enter)
+        };
+        self.with_mode(dir_mode.or(self.mode.map(with_right_to_enter)))
+    }
+
+    /// The accounts that do not exist, each after the word `User` or `Group`.
+    pub fn missing_accounts(&self) -> Vec<String> {
+        let mut missing = Vec::new();
+        for (kind, wanted) in [("User", &self.user), ("Group", &self.group)] {
+            if let Some(wanted) = wanted
+                && !wanted.is_available
+            {
+                missing.push(format!("{kind} {}", wanted.account));
+            }
+        }
+        missing
     }
 
     /// Why a real run fails, if an account does not exist.
     pub fn unavailable(&self) -> Option<String> {
-        let lacking = |owner: &Option<Owner>| {
-            owner.as_ref().filter(|owner| !owner.is_available).map(|owner| owner.account.clone())
-        };
-        let user = lacking(&self.user).map(|user| format!("User {user} is not available "));
-        let group = lacking(&self.group).map(|group| format!("Group {group} is not available"));
-        user.into_iter().chain(group).reduce(|user, group| user + &group)
+        let complaints = self.missing_accounts().into_iter().map(|account| format!("{account} is not available"));
+        let mut reason = complaints.reduce(|user, group| format!("{user} {group}"))?;
+        // Salt leaves a space for the group's complaint, even if there is none.
+        if self.group.as_ref().is_none_or(|group| group.is_available) {
+            reason.push(' ');
+        }
+        Some(reason)
     }
 
     pub fn attributes(&self) -> Attributes {
-        let [uid, gid] = [&self.user, &self.group].map(|owner| owner.as_ref().map(|owner| owner.id));
-        Attributes { uid, gid, mode: self.mode.map(|mode| mode.0) }
+        Attributes {
+            uid: self.user.as_ref().map(|user| user.id),
+            gid: self.group.as_ref().map(|group| group.id),
+            mode: self.mode.map(|mode| mode.0),
+        }
     }
 
     /// The `user`, `group` and `mode` that a file lacks.
     pub fn differences(&self, stat: &Stat) -> Map {
         let mut changes = Map::new();
-        for (key, owner, current) in [("user", &self.user, stat.uid), ("group", &self.group, stat.gid)] {
-            if let Some(owner) = owner.as_ref().filter(|owner| owner.id != current) {
-                changes.insert(key, owner.account.clone());
-            }
+        if let Some(user) = self.user.as_ref().filter(|user| user.id != stat.uid) {
+            changes.insert("user", user.account.clone());
+        }
+        if let Some(group) = self.group.as_ref().filter(|group| group.id != stat.gid) {
+            changes.insert("group", group.account.clone());
         }
         if let Some(mode) = self.mode.filter(|mode| mode.0 != stat.mode && !stat.is_symlink()) {
             changes.insert("mode", mode);

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
-use natron_engine::{Observer, Plan, Planned, fail};
+use natron_engine::{Observer, Planned, Proposal, fail};
 use natron_model::arguments;
 use natron_value::{Map, Value};
+
+use crate::file::path_id;
 
 arguments! {
     /// Gathers text for a later `file.blockreplace`, or for a template, which reads it as `accumulator[name]`.
@@ -20,7 +22,7 @@ arguments! {
     }
 }
 
-/// By file, then by name.
+/// The accumulators of a run, by the path of their file and then by their name.
 #[derive(Default)]
 struct Accumulators(HashMap<String, IndexMap<String, Accumulator>>);
 
@@ -43,6 +45,7 @@ pub fn accumulated(state: Observer<'_>, Accumulated { name, filename, text }: Ac
         return fail(format!("Orphaned accumulator {name} in {sls}:{}", state.chunk.id));
     }
     let comment = format!("Accumulator {name} for file {filename} was charged by text");
+    let subject = path_id(&filename);
     let is_charged = state.scratch(|all: &mut Accumulators| {
         let accumulator = all.0.entry(filename).or_default().entry(name).or_default();
         let before = accumulator.lines.len();
@@ -50,13 +53,15 @@ pub fn accumulated(state: Observer<'_>, Accumulated { name, filename, text }: Ac
         accumulator.lines.extend(text.one_or_many().iter().cloned());
         accumulator.lines.len() > before
     });
-    Ok(Plan::nothing(if is_charged { comment } else { String::new() }))
+    let comment = if is_charged { comment } else { String::new() };
+    Ok(Proposal::nothing(comment).about_all([subject]))
 }
 
 /// The `accumulator` variable of a file's template.
 pub fn for_template(state: Observer<'_>, file: &str) -> Option<Map> {
     state.scratch(|all: &mut Accumulators| {
-        Some(all.0.get(file)?.iter().map(|(name, accumulator)| (name, Value::from_iter(&accumulator.lines))).collect())
+        let of_file = all.0.get(file)?;
+        Some(of_file.iter().map(|(name, accumulator)| (name, Value::from_iter(&accumulator.lines))).collect())
     })
 }
 

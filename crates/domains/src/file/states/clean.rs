@@ -8,20 +8,20 @@ use natron_model::{CallResult, RequisiteKind, glob};
 use natron_regex::{Flags, Regex};
 
 use super::recurse;
-use crate::file::functions::expand_home;
+use crate::file::expand_home;
 
 /// Globs, or after `E@` regular expressions, for paths relative to a state's folder.
-pub struct Patterns {
+pub struct PathPatterns {
     globs: Vec<String>,
     regexes: Vec<Regex>,
 }
 
-impl Patterns {
-    pub fn new(written: &[String]) -> CallResult<Patterns> {
+impl PathPatterns {
+    pub fn new(written: &[String]) -> CallResult<PathPatterns> {
         let regexes = written.iter().filter_map(|pattern| pattern.strip_prefix("E@"));
         let regexes = regexes.map(|pattern| Regex::new(pattern, Flags::NONE)).collect::<Result<_, _>>()?;
         let globs = written.iter().filter(|pattern| !pattern.is_empty() && !pattern.starts_with("E@"));
-        Ok(Patterns { globs: globs.cloned().collect(), regexes })
+        Ok(PathPatterns { globs: globs.cloned().collect(), regexes })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -29,24 +29,31 @@ impl Patterns {
     }
 
     pub fn matches(&self, relative: &str) -> CallResult<bool> {
-        let by_glob = self.globs.iter().any(|pattern| glob::matches(pattern, relative));
-        self.regexes.iter().try_fold(by_glob, |found, regex| Ok(found || regex.is_found(relative)?))
+        if self.globs.iter().any(|pattern| glob::matches(pattern, relative)) {
+            return Ok(true);
+        }
+        for regex in &self.regexes {
+            if regex.is_found(relative)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
 /// What cleaning leaves alone.
 #[derive(Default)]
-pub struct Kept {
-    /// With the folders above each.
+pub struct KeptPaths {
+    /// These paths stay. The set also has every folder above each of them.
     paths: HashSet<PathBuf>,
-    /// With all that is below each.
+    /// These paths stay with all that is below them.
     trees: HashSet<PathBuf>,
 }
 
-impl Kept {
+impl KeptPaths {
     /// The paths of the file states that this one requires.
-    pub fn required(disk: &Disk<'_>, top: &Path) -> CallResult<Kept> {
-        let mut kept = Kept::default();
+    pub fn required(disk: &Disk<'_>, top: &Path) -> CallResult<KeptPaths> {
+        let mut kept = KeptPaths::default();
         for chunk in disk.state.requisites(RequisiteKind::Require).filter(|chunk| chunk.module == "file") {
             let path = PathBuf::from(expand_home(disk.state.view, &chunk.name.to_string()));
             if !path.starts_with(top) {
@@ -71,11 +78,12 @@ impl Kept {
     }
 
     /// What cleaning `top` removes, parents first.
-    pub fn strays(&self, disk: &Disk<'_>, top: &Path, spared: &Patterns) -> CallResult<Vec<PathBuf>> {
+    pub fn strays(&self, disk: &Disk<'_>, top: &Path, spared: &PathPatterns) -> CallResult<Vec<PathBuf>> {
         let mut strays = Vec::new();
         for (path, _) in disk.walk(top, usize::MAX)? {
             let is_kept = self.paths.contains(&path) || path.ancestors().any(|above| self.trees.contains(above));
-            if !is_kept && !spared.matches(&path.strip_prefix(top).unwrap_or(&path).to_string_lossy())? {
+            let relative = path.strip_prefix(top).unwrap_or(&path);
+            if !is_kept && !spared.matches(&relative.to_string_lossy())? {
                 strays.push(path);
             }
         }

@@ -3,18 +3,17 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::Disk;
-use natron_engine::{Observer, Outcome, Planned, fail};
-use natron_host::fs::Links;
+use natron_engine::files::{Disk, parent_of};
+use natron_engine::{Observer, Outcome, Planned, Proposal, Reports, fail};
+use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, FromArgument, OneOrMany, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
 use super::access::Access;
-use super::clean::{Kept, Patterns, outermost};
-use super::proposal::{Proposal, decide};
-use super::step::Step;
-use super::{absolute, parent_of};
-use crate::file::functions::{Account, Mode};
+use super::clean::{KeptPaths, PathPatterns, outermost};
+use crate::file::actions::{MakeDirs, RemovePath, RenamePath, SetAttributes};
+use crate::file::planning::{ParentFolder, absolute_without_slash, plan_path};
+use crate::file::{Account, Mode};
 
 arguments! {
     /// Keeps a folder, with its owner and mode.
@@ -97,12 +96,12 @@ pub fn directory(state: Observer<'_>, args: Directory) -> Planned<'_> {
     if args.max_depth.is_some() && args.clean {
         return fail("Cannot specify both max_depth and clean");
     }
-    let access =
-        Access::new(state, args.user.clone().or(args.owner.clone()), args.group.clone(), args.dir_mode.or(args.mode));
-    let spared = Patterns::new(&args.exclude_pat.0)?;
-    decide(state, &args.name, |disk, name| {
-        let path = absolute(name)?.components().as_path();
-        let folder = Folder { path, access: &access, links: Links::follow_if(args.follow_symlinks) };
+    let user = args.user.clone().or(args.owner.clone());
+    let access = Access::new(state, user, args.group.clone(), args.dir_mode.or(args.mode));
+    let spared = PathPatterns::new(&args.exclude_pat.0)?;
+    plan_path(state, &args.name, |disk, name| {
+        let path = absolute_without_slash(name)?;
+        let folder = ManagedFolder { path, access: &access, links: Links::follow_if(args.follow_symlinks) };
         let is_link = disk.stat(path, Links::NoFollow)?.is_some_and(|stat| stat.is_symlink());
         let proposal = match disk.stat(path, Links::Follow)? {
             Some(stat) if !stat.is_dir() => folder.displace(disk, &args, "File")?,
@@ -110,11 +109,12 @@ pub fn directory(state: Observer<'_>, args: Directory) -> Planned<'_> {
             None => folder.create(disk, args.makedirs)?,
             Some(_) => folder.correct(disk, &args, &spared)?,
         };
-        Ok(proposal.doomed_by(access.unavailable()))
+        Ok(proposal.blocked_by(access.unavailable()))
     })
 }
 
-pub struct Folder<'a> {
+/// A folder as a state wants it.
+pub struct ManagedFolder<'a> {
     pub path: &'a Path,
     pub access: &'a Access,
     pub links: Links,
@@ -123,148 +123,182 @@ pub struct Folder<'a> {
 /// The corrections to a folder that exists.
 #[derive(Default)]
 struct Corrections {
-    by_path: Map,
+    changes_by_path: Map,
     /// A real run also reports the last owner and mode that it set, without a path.
     last_set: Map,
-    steps: Vec<Step>,
+    attributes: Vec<SetAttributes>,
+    removals: Vec<RemovePath>,
+    /// Why some links are not followed.
     refusals: Vec<String>,
 }
 
 impl Corrections {
     fn set(&mut self, path: &Path, access: &Access, links: Links, differences: Map) {
         if !differences.is_empty() {
-            self.steps.push(Step::SetAttributes(path.to_owned(), access.attributes(), links));
+            self.attributes.push(SetAttributes { path: path.to_owned(), attributes: access.attributes(), links });
             self.last_set.update(&differences);
-            self.by_path.insert(path, differences);
+            self.changes_by_path.insert(path, differences);
         }
     }
 
-    fn into_proposal(self, folder: &Path, comment: String) -> Proposal {
-        let mut proposal = Proposal::nothing(format!("The directory {} is in the correct state", folder.display()));
-        if !self.steps.is_empty() {
-            let mut changes = self.by_path.clone();
-            changes.update(&self.last_set);
-            proposal = Proposal {
-                preview: listing(self.by_path),
-                done: Outcome::changed(comment, changes),
-                steps: self.steps,
+    fn is_empty(&self) -> bool {
+        self.attributes.is_empty() && self.removals.is_empty()
+    }
+
+    fn into_proposal(self, folder: &Path, comment: String, is_silent: bool) -> Proposal<'static> {
+        let Reports { preview, mut done } = if self.is_empty() {
+            let outcome = Outcome::unchanged(format!("The directory {} is in the correct state", folder.display()));
+            Reports { preview: outcome.clone(), done: outcome }
+        } else {
+            let mut changes = if is_silent {
+                map! { "recursion" => "Changes silenced" }
+            } else {
+                self.changes_by_path.clone()
             };
-        }
+            changes.update(&self.last_set);
+            Reports { preview: listing(self.changes_by_path), done: Outcome::changed(comment, changes) }
+        };
         if !self.refusals.is_empty() {
-            proposal.done.verdict = Verdict::Failed;
-            proposal.done.comment =
-                format!("The following errors were encountered:\n\n- {}", self.refusals.join("\n- "));
+            done.verdict = Verdict::Failed;
+            done.comment = format!("The following errors were encountered:\n\n- {}", self.refusals.join("\n- "));
         }
-        proposal
+        Proposal::new(preview, done).then_all(self.attributes).then_all(self.removals)
     }
 }
 
-impl Folder<'_> {
+/// A path below a folder, to which `recurse` applies.
+struct Descendant {
+    path: PathBuf,
+    /// A link to a folder counts as one.
+    is_folder: bool,
+    /// That of the link's target if `links` follows it.
+    stat: Stat,
+    links: Links,
+}
+
+impl ManagedFolder<'_> {
     /// Makes the folder, or corrects its own owner and mode.
-    pub fn ensure(&self, disk: &Disk<'_>) -> CallResult<Proposal> {
+    pub fn ensure(&self, disk: &Disk<'_>) -> CallResult<Proposal<'static>> {
+        let name = self.path.display();
         match disk.stat(self.path, Links::Follow)? {
             None => self.create(disk, true),
-            Some(stat) if !stat.is_dir() => {
-                fail(format!("Specified location {} exists and is a file", self.path.display()))
-            }
+            Some(stat) if !stat.is_dir() => fail(format!("Specified location {name} exists and is a file")),
             Some(_) => {
-                let mut corrections = Corrections::default();
                 let stat = disk.stat(self.path, self.links)?.unwrap_or_default();
+                let mut corrections = Corrections::default();
                 corrections.set(self.path, self.access, self.links, self.access.differences(&stat));
-                Ok(corrections.into_proposal(self.path, format!("Directory {} updated", self.path.display())))
+                Ok(corrections.into_proposal(self.path, format!("Directory {name} updated"), false))
             }
         }
     }
 
-    fn created(&self) -> Proposal {
+    fn creation_reports(&self) -> Reports {
         let changes = map! { self.path => map! { "directory" => "new" } };
-        let steps = vec![Step::MakeDirs(self.path.to_owned(), self.access.attributes())];
-        Proposal { preview: listing(changes.clone()), done: Outcome::changed("", changes), steps }
+        Reports { preview: listing(changes.clone()), done: Outcome::changed("", changes) }
     }
 
-    fn create(&self, disk: &Disk<'_>, makedirs: bool) -> CallResult<Proposal> {
+    fn make(&self) -> MakeDirs {
+        MakeDirs { path: self.path.to_owned(), attributes: self.access.attributes() }
+    }
+
+    fn create(&self, disk: &Disk<'_>, makedirs: bool) -> CallResult<Proposal<'static>> {
         let name = self.path.display();
-        let dangling = disk.node(self.path, Links::NoFollow)?;
-        let folders = makedirs.then(|| self.access.attributes());
-        let proposal =
-            self.created().in_folder_of(disk, self.path, folders, format!("No directory to create {name} in"))?;
-        Ok(proposal.doomed_by(dangling.map(|_| format!("Specified location {name} is a symlink that leads nowhere"))))
+        let parent = ParentFolder {
+            path: self.path,
+            links: Links::NoFollow,
+            makedirs: makedirs.then(|| self.access.attributes()),
+            complaint: format!("No directory to create {name} in"),
+        };
+        let dangling_link = disk.node(self.path, Links::NoFollow)?;
+        let obstacle = dangling_link.map(|_| format!("Specified location {name} is a symlink that leads nowhere"));
+        let Reports { preview, done } = self.creation_reports();
+        let proposal = parent.ensure(disk, Proposal::new(preview, done))?;
+        Ok(proposal.then(self.make()).blocked_by(obstacle))
     }
 
     /// Replaces a file or a link. `kind` says which.
-    fn displace(&self, disk: &Disk<'_>, args: &Directory, kind: &str) -> CallResult<Proposal> {
-        let (name, mut proposal) = (self.path.display(), self.created());
-        let Some(backup) = &args.backupname else {
-            if !args.force {
-                return fail(format!("Specified location {name} exists and is a {}", kind.to_lowercase()));
-            }
-            proposal.preview.changes.insert("forced", format!("{kind} would be forcibly replaced"));
-            proposal.done.changes.insert("forced", format!("{kind} was forcibly replaced"));
-            proposal.steps.insert(0, Step::Remove(self.path.to_owned()));
-            return Ok(proposal);
-        };
-        let backup = parent_of(self.path).join(backup);
-        let shown = backup.display().to_string();
-        proposal.steps.insert(0, Step::Rename { from: self.path.to_owned(), to: backup.clone() });
-        if disk.node(&backup, Links::NoFollow)?.is_some() {
-            if !args.force || self.path.starts_with(&backup) {
-                return fail(format!("File exists where the backup target {shown} should go"));
-            }
-            proposal.preview.changes.insert("forced", format!("Existing file at backup path {shown} would be removed"));
-            proposal.steps.insert(0, Step::Remove(backup.clone()));
+    fn displace(&self, disk: &Disk<'_>, args: &Directory, kind: &str) -> CallResult<Proposal<'static>> {
+        if let Some(backup) = &args.backupname {
+            return self.move_aside(disk, &parent_of(self.path).join(backup), args.force);
         }
-        proposal.preview.changes.insert("backup", format!("{name} would be renamed to {shown}"));
-        proposal.preview.comment = format!("{name} would be backed up and replaced with a new directory");
-        proposal.in_folder_of(disk, &backup, None, format!("No directory to create {shown} in"))
+        if !args.force {
+            return fail(format!("Specified location {} exists and is a {}", self.path.display(), kind.to_lowercase()));
+        }
+        let Reports { mut preview, mut done } = self.creation_reports();
+        preview.changes.insert("forced", format!("{kind} would be forcibly replaced"));
+        done.changes.insert("forced", format!("{kind} was forcibly replaced"));
+        Ok(Proposal::new(preview, done).then(RemovePath { path: self.path.to_owned() }).then(self.make()))
     }
 
-    fn correct(&self, disk: &Disk<'_>, args: &Directory, spared: &Patterns) -> CallResult<Proposal> {
+    /// Moves what is in the way to `backup`, and makes the folder.
+    fn move_aside(&self, disk: &Disk<'_>, backup: &Path, force: bool) -> CallResult<Proposal<'static>> {
+        let name = self.path.display();
+        let shown = backup.display();
+        let Reports { mut preview, done } = self.creation_reports();
+        let is_taken = disk.node(backup, Links::NoFollow)?.is_some();
+        if is_taken {
+            if !force || self.path.starts_with(backup) {
+                return fail(format!("File exists where the backup target {shown} should go"));
+            }
+            preview.changes.insert("forced", format!("Existing file at backup path {shown} would be removed"));
+        }
+        preview.changes.insert("backup", format!("{name} would be renamed to {shown}"));
+        preview.comment = format!("{name} would be backed up and replaced with a new directory");
+
+        let complaint = format!("No directory to create {shown} in");
+        let parent = ParentFolder { path: backup, links: Links::NoFollow, makedirs: None, complaint };
+        Ok(parent
+            .ensure(disk, Proposal::new(preview, done))?
+            .then_all(is_taken.then(|| RemovePath { path: backup.to_owned() }))
+            .then(RenamePath { from: self.path.to_owned(), to: backup.to_owned() })
+            .then(self.make()))
+    }
+
+    fn correct(&self, disk: &Disk<'_>, args: &Directory, spared: &PathPatterns) -> CallResult<Proposal<'static>> {
         let name = self.path.display();
         let recursion = args.recurse.clone().unwrap_or_default();
         let mut corrections = Corrections::default();
         if !recursion.0.is_empty() {
-            self.correct_children(disk, args, &recursion, &mut corrections)?;
+            self.correct_descendants(disk, args, &recursion, &mut corrections)?;
         }
         if !args.children_only {
             self.correct_itself(disk, &recursion, &mut corrections)?;
         }
-        let mut comment = format!("Directory {name}{} updated", if args.children_only { "/*" } else { "" });
+        let wildcard = if args.children_only { "/*" } else { "" };
+        let mut comment = format!("Directory {name}{wildcard} updated");
         if args.clean {
-            let strays = Kept::required(disk, self.path)?.strays(disk, self.path, spared)?;
+            let strays = KeptPaths::required(disk, self.path)?.strays(disk, self.path, spared)?;
             for stray in &strays {
-                corrections.by_path.insert(stray.as_path(), map! { "removed" => "Removed due to clean" });
+                corrections.changes_by_path.insert(stray.as_path(), map! { "removed" => "Removed due to clean" });
             }
             let removed = outermost(strays);
             if !removed.is_empty() {
                 comment = format!("Files cleaned from directory {name}");
                 corrections.last_set.insert("removed", removed.clone());
-                corrections.steps.extend(removed.into_iter().map(Step::Remove));
+                corrections.removals.extend(removed.into_iter().map(|path| RemovePath { path }));
             }
         }
-        let last_set = corrections.last_set.clone();
-        let mut proposal = corrections.into_proposal(self.path, comment);
-        if recursion.has("silent") && !proposal.steps.is_empty() {
-            proposal.done.changes = map! { "recursion" => "Changes silenced" };
-            proposal.done.changes.update(&last_set);
-        }
-        Ok(proposal)
+        Ok(corrections.into_proposal(self.path, comment, recursion.has("silent")))
     }
 
     fn correct_itself(&self, disk: &Disk<'_>, recursion: &Recursion, all: &mut Corrections) -> CallResult<()> {
         let stat = disk.stat(self.path, self.links)?.unwrap_or_default();
-        let (of_children, had_steps) = (all.last_set.clone(), !all.steps.is_empty());
+        let set_on_descendants = all.last_set.clone();
+        let corrects_descendants = !all.is_empty();
         all.set(self.path, self.access, self.links, self.access.differences(&stat));
-        all.last_set.update(&of_children);
+        all.last_set.update(&set_on_descendants);
+
         // Under the folder's own path Salt lists only the kinds of change that recurse.
-        match recursion.narrow(self.access.clone()).differences(&stat) {
-            listed if !listed.is_empty() => drop(all.by_path.insert(self.path, listed)),
-            _ if had_steps => drop(all.by_path.remove(&Value::from(self.path))),
-            _ => {}
+        let listed = recursion.narrow(self.access.clone()).differences(&stat);
+        if !listed.is_empty() {
+            all.changes_by_path.insert(self.path, listed);
+        } else if corrects_descendants {
+            all.changes_by_path.remove(&Value::from(self.path));
         }
         Ok(())
     }
 
-    fn correct_children(
+    fn correct_descendants(
         &self,
         disk: &Disk<'_>,
         args: &Directory,
@@ -273,27 +307,39 @@ impl Folder<'_> {
     ) -> CallResult<()> {
         let for_folders = recursion.narrow(self.access.clone());
         let for_files = recursion.narrow(self.access.with_mode(args.file_mode.or(self.access.mode)));
-        let mut children = Vec::new();
-        for (path, node) in disk.walk(self.path, args.max_depth.unwrap_or(usize::MAX))? {
-            let target = if node.stat.is_symlink() { disk.stat(&path, Links::Follow).ok().flatten() } else { None };
-            let is_folder = target.unwrap_or(node.stat).is_dir();
-            let followed = target.filter(|_| self.links == Links::Follow);
-            if !recursion.has(if is_folder { "ignore_dirs" } else { "ignore_files" }) {
-                children.push((is_folder, path, followed.unwrap_or(node.stat), Links::follow_if(followed.is_some())));
+        for Descendant { path, is_folder, stat, links } in self.descendants(disk, args.max_depth)? {
+            if recursion.has(if is_folder { "ignore_dirs" } else { "ignore_files" }) {
+                continue;
             }
-        }
-        // Salt's order: each folder's files, then its folders.
-        children.sort_by(|a, b| (a.1.parent(), a.0).cmp(&(b.1.parent(), b.0)));
-        for (is_folder, path, stat, links) in children {
             let access = if is_folder { &for_folders } else { &for_files };
             let differences = access.differences(&stat);
-            let follows = links == Links::Follow && !differences.is_empty();
-            match follows.then(|| disk.state.view.refusal(&path, links)).flatten() {
-                Some(refusal) => all.refusals.push(refusal),
-                None => all.set(&path, access, links, differences),
+            if links == Links::Follow
+                && !differences.is_empty()
+                && let Some(refusal) = disk.state.view.refusal(&path, links)
+            {
+                all.refusals.push(refusal);
+            } else {
+                all.set(&path, access, links, differences);
             }
         }
         Ok(())
+    }
+
+    /// They are in Salt's order: each folder's files, and then its folders.
+    fn descendants(&self, disk: &Disk<'_>, max_depth: Option<usize>) -> CallResult<Vec<Descendant>> {
+        let mut descendants = Vec::new();
+        for (path, node) in disk.walk(self.path, max_depth.unwrap_or(usize::MAX))? {
+            let target = if node.stat.is_symlink() { disk.stat(&path, Links::Follow).ok().flatten() } else { None };
+            let followed = target.filter(|_| self.links == Links::Follow);
+            descendants.push(Descendant {
+                path,
+                is_folder: target.unwrap_or(node.stat).is_dir(),
+                stat: followed.unwrap_or(node.stat),
+                links: Links::follow_if(followed.is_some()),
+            });
+        }
+        descendants.sort_by(|a, b| a.path.parent().cmp(&b.path.parent()).then(a.is_folder.cmp(&b.is_folder)));
+        Ok(descendants)
     }
 }
 

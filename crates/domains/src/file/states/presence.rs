@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use natron_engine::{Observer, Outcome, Planned, fail};
-use natron_host::fs::{Attributes, Links};
-use natron_model::{Verdict, arguments};
+use natron_engine::files::{Content, Disk};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_host::fs::{Attributes, Links, Stat};
+use natron_model::{CallResult, Verdict, arguments};
 use natron_value::map;
 
-use super::absolute;
-use super::proposal::{Proposal, decide};
-use super::step::Step;
+use crate::file::actions::{RemovePath, SetTimes, WriteFile};
+use crate::file::planning::{ParentFolder, absolute, absolute_without_slash, plan_path};
 
 arguments! {
     /// Removes a file, a symbolic link, or a folder with all that it holds. What a link points to stays.
@@ -45,65 +45,82 @@ arguments! {
 }
 
 pub fn absent(state: Observer<'_>, args: Absent) -> Planned<'_> {
-    decide(state, &args.name, |disk, name| {
-        // Without its trailing slash a link to a folder is the link.
-        let path = absolute(name)?.components().as_path();
+    plan_path(state, &args.name, |disk, name| {
+        let path = absolute_without_slash(name)?;
         if path.file_name().is_none() {
             return fail(format!("Refusing to make \"{name}\" absent"));
         }
-        let (kind, lower_case) = match disk.stat(path, Links::NoFollow)? {
+        let kind = match disk.stat(path, Links::NoFollow)? {
             None => return Ok(Proposal::nothing(format!("File {name} is not present"))),
-            Some(stat) if stat.is_dir() => ("Directory", "directory"),
-            Some(_) => ("File", "file"),
+            Some(stat) if stat.is_dir() => "Directory",
+            Some(_) => "File",
         };
-        Ok(Proposal {
-            preview: Outcome::pending(format!("{kind} {name} is set for removal"), map! { "removed" => name }),
-            done: Outcome::changed(format!("Removed {lower_case} {name}"), map! { "removed" => name }),
-            steps: vec![Step::Remove(path.to_owned())],
-        })
+        let changes = map! { "removed" => name };
+        let preview = Outcome::pending(format!("{kind} {name} is set for removal"), changes.clone());
+        let done = Outcome::changed(format!("Removed {} {name}", kind.to_lowercase()), changes);
+        Ok(Proposal::new(preview, done).then(RemovePath { path: path.to_owned() }))
     })
 }
 
 pub fn exists(state: Observer<'_>, args: Exists) -> Planned<'_> {
-    decide(state, &args.name, |disk, name| match disk.node(Path::new(name), Links::Follow)? {
-        Some(_) => Ok(Proposal::nothing(format!("Path {name} exists"))),
-        None => fail(format!("Specified path {name} does not exist")),
+    plan_path(state, &args.name, |disk, name| {
+        if !disk.exists(Path::new(name))? {
+            return fail(format!("Specified path {name} does not exist"));
+        }
+        Ok(Proposal::nothing(format!("Path {name} exists")))
     })
 }
 
 pub fn missing(state: Observer<'_>, args: Missing) -> Planned<'_> {
-    decide(state, &args.name, |disk, name| match disk.node(Path::new(name), Links::Follow)? {
-        Some(_) => fail(format!("Specified path {name} exists")),
-        None => Ok(Proposal::nothing(format!("Path {name} is missing"))),
+    plan_path(state, &args.name, |disk, name| {
+        if disk.exists(Path::new(name))? {
+            return fail(format!("Specified path {name} exists"));
+        }
+        Ok(Proposal::nothing(format!("Path {name} is missing")))
     })
 }
 
-pub fn touch(state: Observer<'_>, Touch { name, atime, mtime, makedirs }: Touch) -> Planned<'_> {
-    decide(state, &name, |disk, name| {
-        let path = absolute(name)?;
-        let set_times = Step::SetTimes { path: path.to_owned(), atime, mtime };
-        let Some(stat) = disk.stat(path, Links::Follow)? else {
-            let proposal = Proposal {
-                preview: to_be_created(name),
-                done: Outcome::changed(format!("Created empty file {name}"), map! { "new" => name }),
-                steps: vec![Step::write(path, Vec::new(), Attributes::KEEP, Links::Follow), set_times],
-            };
-            let complaint = format!("Directory not present to touch file {name}");
-            return proposal.in_folder_of(disk, path, makedirs.then_some(Attributes::KEEP), complaint);
+pub fn touch(state: Observer<'_>, args: Touch) -> Planned<'_> {
+    plan_path(state, &args.name, |disk, name| match disk.stat(absolute(name)?, Links::Follow)? {
+        Some(stat) => Ok(args.update(name, &stat)),
+        None => args.create(disk, name),
+    })
+}
+
+impl Touch {
+    fn set_times(&self, name: &str) -> SetTimes {
+        SetTimes { path: name.into(), atime: self.atime, mtime: self.mtime }
+    }
+
+    fn create(&self, disk: &Disk<'_>, name: &str) -> CallResult<Proposal<'static>> {
+        let links = Links::Follow;
+        let parent = ParentFolder {
+            path: Path::new(name),
+            links,
+            makedirs: self.makedirs.then_some(Attributes::KEEP),
+            complaint: format!("Directory not present to touch file {name}"),
         };
+        let done = Outcome::changed(format!("Created empty file {name}"), map! { "new" => name });
+        let write = WriteFile { path: name.into(), content: Content::default(), attributes: Attributes::KEEP, links };
+        let proposal = parent.ensure(disk, Proposal::new(to_be_created(name), done))?;
+        Ok(proposal.then(write).then(self.set_times(name)))
+    }
+
+    fn update(&self, name: &str, stat: &Stat) -> Proposal<'static> {
         let as_asked = format!("File {name} exists and has the correct times");
-        let is_right = |(asked, actual): (Option<i64>, f64)| asked.is_none_or(|time| time as f64 == actual);
-        let preview = match atime.or(mtime) {
-            None => Outcome::new(Verdict::Succeeded, as_asked, map! { "new" => name }),
-            Some(_) if [(atime, stat.atime), (mtime, stat.mtime)].into_iter().all(is_right) => {
-                return Ok(Proposal::nothing(as_asked));
-            }
-            Some(_) => Outcome::pending(format!("Times set to be updated on file {name}"), map! { "touched" => name }),
+        let is_right = |asked: Option<i64>, actual: f64| asked.is_none_or(|time| time as f64 == actual);
+        let preview = if self.atime.is_none() && self.mtime.is_none() {
+            // Salt's dry run reports this, although a real run sets the times.
+            Outcome::new(Verdict::Succeeded, as_asked, map! { "new" => name }).warn("A real run will make changes here")
+        } else if is_right(self.atime, stat.atime) && is_right(self.mtime, stat.mtime) {
+            return Proposal::nothing(as_asked);
+        } else {
+            Outcome::pending(format!("Times set to be updated on file {name}"), map! { "touched" => name })
         };
         let kind = if stat.is_dir() { "directory" } else { "file" };
         let done = Outcome::changed(format!("Updated times on {kind} {name}"), map! { "touched" => name });
-        Ok(Proposal { preview, done, steps: vec![set_times] })
-    })
+        Proposal::new(preview, done).then(self.set_times(name))
+    }
 }
 
 /// The preview of a state that starts by creating an empty file.

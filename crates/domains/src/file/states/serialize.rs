@@ -4,19 +4,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use natron_engine::files::{IntendedContent, IntendedFile};
-use natron_engine::{Observer, Planned, fail};
-use natron_host::fs::{Links, stray};
+use natron_engine::{Observer, Planned, Proposal, fail};
+use natron_host::fs::stray;
 use natron_inputs::Inputs;
 use natron_model::{CallError, CallResult, FromArgument, OneOrMany, Scope, Verdict, arguments};
 use natron_value::{Lists, Map, Value, json, map, yaml};
 
-use super::absolute;
 use super::access::Access;
 use super::managed::inline::encode;
-use super::managed::write::{Body, Writer, backup_folder, not_created};
-use super::proposal::decide;
-use super::step::Check;
-use crate::file::functions::{Account, Mode};
+use super::managed::write::{FileBody, FileWriter, backup_folder, not_created};
+use crate::file::actions::CheckCommands;
+use crate::file::planning::{absolute, plan_path};
+use crate::file::{Account, Mode};
 use crate::support::text::{Encoding, Unencodable};
 
 arguments! {
@@ -65,21 +64,21 @@ arguments! {
     }
 }
 
-enum Format {
+enum Serializer {
     Yaml(yaml::Style),
     Json(json::Style),
 }
 
-impl Format {
-    fn of(args: &Serialize) -> CallResult<Format> {
+impl Serializer {
+    fn of(args: &Serialize) -> CallResult<Serializer> {
         if args.serializer.is_some() && args.formatter.is_some() {
             return fail("Only one of serializer and formatter are allowed");
         }
         let allow_unicode = args.encoding.is_some();
         let name = args.serializer.as_ref().or(args.formatter.as_ref()).map(|name| name.to_lowercase());
         let mut format = match name.as_deref().unwrap_or("yaml") {
-            "yaml" => Format::Yaml(yaml::Style { sort: yaml::Sort::All, allow_unicode, ..yaml::Style::default() }),
-            "json" => Format::Json(json::Style {
+            "yaml" => Serializer::Yaml(yaml::Style { sort: yaml::Sort::All, allow_unicode, ..yaml::Style::default() }),
+            "json" => Serializer::Json(json::Style {
                 indent: Some(2),
                 sort_keys: true,
                 ensure_ascii: false,
@@ -98,20 +97,22 @@ impl Format {
         let is_on = value.is_truthy();
         let small = |value| Ok::<_, String>(Option::<u16>::from_value(value)?.map(usize::from));
         match (self, option) {
-            (Format::Yaml(yaml::Style { indent, .. }) | Format::Json(json::Style { indent, .. }), "indent") => {
+            (Serializer::Yaml(yaml::Style { indent, .. }) | Serializer::Json(json::Style { indent, .. }), "indent") => {
                 *indent = small(value)?;
             }
-            (Format::Yaml(style), "width") => style.width = Option::from_value(value)?,
-            (Format::Yaml(style), "sort_keys") => style.sort = if is_on { yaml::Sort::All } else { yaml::Sort::None },
-            (Format::Yaml(style), "allow_unicode") => style.allow_unicode = is_on,
-            (Format::Yaml(style), "explicit_start") => style.explicit_start = is_on,
-            (Format::Yaml(style), "default_flow_style") if value.is_null() => style.flow = yaml::Flow::Leaves,
-            (Format::Yaml(style), "default_flow_style") => {
+            (Serializer::Yaml(style), "width") => style.width = Option::from_value(value)?,
+            (Serializer::Yaml(style), "sort_keys") => {
+                style.sort = if is_on { yaml::Sort::All } else { yaml::Sort::None }
+            }
+            (Serializer::Yaml(style), "allow_unicode") => style.allow_unicode = is_on,
+            (Serializer::Yaml(style), "explicit_start") => style.explicit_start = is_on,
+            (Serializer::Yaml(style), "default_flow_style") if value.is_null() => style.flow = yaml::Flow::Leaves,
+            (Serializer::Yaml(style), "default_flow_style") => {
                 style.flow = if is_on { yaml::Flow::Always } else { yaml::Flow::Never };
             }
-            (Format::Json(style), "sort_keys") => style.sort_keys = is_on,
-            (Format::Json(style), "ensure_ascii") => style.ensure_ascii = is_on,
-            (Format::Json(style), "separators") => match <[String; 2]>::try_from(Vec::from_value(value)?) {
+            (Serializer::Json(style), "sort_keys") => style.sort_keys = is_on,
+            (Serializer::Json(style), "ensure_ascii") => style.ensure_ascii = is_on,
+            (Serializer::Json(style), "separators") => match <[String; 2]>::try_from(Vec::from_value(value)?) {
                 Ok([between_items, after_key]) => style.separators = Some((between_items, after_key)),
                 Err(_) => return Err("must have two items".to_owned()),
             },
@@ -122,8 +123,8 @@ impl Format {
 
     fn dump(&self, data: &Value) -> String {
         match self {
-            Format::Json(style) => json::dump(data, style) + "\n",
-            Format::Yaml(style) => {
+            Serializer::Json(style) => json::dump(data, style) + "\n",
+            Serializer::Yaml(style) => {
                 let text = yaml::dump(data, style);
                 text.strip_suffix("\n...\n").map_or(text.clone(), |scalar| format!("{scalar}\n"))
             }
@@ -140,8 +141,8 @@ impl Format {
         });
         let data = text.and_then(|text| match self {
             _ if text.trim().is_empty() => Ok(Value::Null),
-            Format::Json(_) => json::load(&text).map_err(|error| error.to_string()),
-            Format::Yaml(_) => yaml::load(&text).map_err(|error| error.to_string()),
+            Serializer::Json(_) => json::load(&text).map_err(|error| error.to_string()),
+            Serializer::Yaml(_) => yaml::load(&text).map_err(|error| error.to_string()),
         });
         data.or_else(|reason| fail(format!("Failed to deserialize existing data in {name}: {reason}")))
     }
@@ -165,29 +166,35 @@ impl Serialize {
 
 /// With `merge_if_exists`, this is only the state's part of the file.
 pub fn intent(args: &Serialize, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {
-    let text = Format::of(args)?.dump(&args.data(|| Ok(inputs.all(Scope::Pillar)))?);
+    let text = Serializer::of(args)?.dump(&args.data(|| Ok(inputs.all(Scope::Pillar)))?);
     Ok(vec![IntendedFile { path: args.name.clone(), content: IntendedContent::Bytes(text.into()), template: None }])
 }
 
 pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
-    let (format, dataset) = (Format::of(&args)?, args.data(|| state.minion.pillar())?);
-    let writer = Writer {
+    let format = Serializer::of(&args)?;
+    let dataset = args.data(|| state.minion.pillar())?;
+    let writer = FileWriter {
         makedirs: args.makedirs.then_some(None),
         show_changes: args.show_changes,
         backups: backup_folder(state, args.backup.as_deref()),
-        check: Check { commands: args.check_cmd.0.clone(), folder: args.tmp_dir.clone(), suffix: args.tmp_ext.clone() },
-        ..Writer::new(Access::new(state, args.user.clone(), args.group.clone(), args.mode))
+        check: CheckCommands {
+            commands: args.check_cmd.0.clone(),
+            folder: args.tmp_dir.clone(),
+            suffix: args.tmp_ext.clone(),
+        },
+        ..FileWriter::new(Access::new(state, args.user.clone(), args.group.clone(), args.mode))
     };
-    decide(state, &args.name, |disk, name| {
-        if !args.create && disk.node(Path::new(name), Links::Follow)?.is_none() {
+    plan_path(state, &args.name, |disk, name| {
+        if !args.create && !disk.exists(Path::new(name))? {
             return Ok(not_created(name));
         }
         absolute(name)?;
-        let current = Writer::current(disk, name)?;
+        let current = FileWriter::current(disk, name)?;
         let existing = if args.merge_if_exists { disk.read_for_edit(Path::new(name))? } else { None };
         let (data, merged) = match &existing {
             Some(content) => {
-                merge(name, format.load(name, content, args.encoding.unwrap_or(Encoding::UTF8))?, &dataset)?
+                let old_data = format.load(name, content, args.encoding.unwrap_or(Encoding::UTF8))?;
+                merge(name, old_data, &dataset)?
             }
             None => (dataset.clone(), None),
         };
@@ -196,17 +203,18 @@ pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
             Some(file) if holds_data => file.content.clone(),
             _ => encode(format.dump(&data), args.encoding, args.encoding_errors)?,
         };
-        let mut proposal = writer.propose(disk, name, current.as_ref(), &Body::Inline(content))?;
-        if proposal.preview.verdict == Verdict::Pending {
-            proposal.preview.comment = format!("Dataset will be serialized and stored into {name}");
+        let mut proposal = Proposal::of_parts();
+        let mut reports = proposal.absorb(writer.propose(disk, name, current.as_ref(), &FileBody::Inline(content))?);
+        if reports.preview.verdict == Verdict::Pending {
+            reports.preview.comment = format!("Dataset will be serialized and stored into {name}");
         } else if holds_data {
-            proposal.done = proposal.preview.clone();
+            reports.done = reports.preview.clone();
         }
         if let Some(differences) = merged.filter(|_| !holds_data && args.show_changes) {
-            proposal.preview.changes.insert("diff", differences.clone());
-            proposal.done.changes.insert("diff", differences);
+            reports.preview.changes.insert("diff", differences.clone());
+            reports.done.changes.insert("diff", differences);
         }
-        Ok(proposal.doomed_by(writer.access.unavailable()))
+        Ok(proposal.reported_as(reports).blocked_by(writer.access.unavailable()))
     })
 }
 

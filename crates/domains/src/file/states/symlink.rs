@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::Disk;
-use natron_engine::{Observer, Outcome, Planned, fail};
+use natron_engine::files::{Disk, parent_of};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, arguments};
 use natron_value::{Map, map};
 
 use super::access::Access;
-use super::proposal::{Proposal, decide};
-use super::step::Step;
-use super::{absolute, parent_of};
-use crate::file::functions::{Account, Mode};
+use crate::file::actions::{MakeSymlink, RemovePath, RenamePath, SetAttributes};
+use crate::file::planning::{ParentFolder, absolute_without_slash, plan_path};
+use crate::file::{Account, Mode};
 
 arguments! {
     /// Keeps a symbolic link.
@@ -47,15 +46,16 @@ arguments! {
 }
 
 pub fn symlink(state: Observer<'_>, args: Symlink) -> Planned<'_> {
-    decide(state, &args.name, |disk, name| {
-        let (mut user, mut group) = (args.user.clone().or(args.owner.clone()), args.group.clone());
+    plan_path(state, &args.name, |disk, name| {
+        let mut user = args.user.clone().or(args.owner.clone());
+        let mut group = args.group.clone();
         if args.inherit_user_and_group
             && let Some(link) = disk.stat(Path::new(name), Links::NoFollow)?.filter(Stat::is_symlink)
         {
             user.get_or_insert_with(|| Account::of_uid(state.view, link.uid));
             group.get_or_insert_with(|| Account::of_gid(state.view, link.gid));
         }
-        let link = Link {
+        let link = ManagedLink {
             name,
             target: &args.target,
             access: &Access::with_defaults(state, user, group),
@@ -67,7 +67,8 @@ pub fn symlink(state: Observer<'_>, args: Symlink) -> Planned<'_> {
     })
 }
 
-pub struct Link<'a> {
+/// A symbolic link as a state wants it.
+pub struct ManagedLink<'a> {
     pub name: &'a str,
     pub target: &'a str,
     pub access: &'a Access,
@@ -77,81 +78,74 @@ pub struct Link<'a> {
     pub backup: Option<&'a Path>,
 }
 
-impl Link<'_> {
-    pub fn propose(&self, disk: &Disk<'_>) -> CallResult<Proposal> {
-        let Link { name, target, .. } = *self;
+impl ManagedLink<'_> {
+    pub fn propose(&self, disk: &Disk<'_>) -> CallResult<Proposal<'static>> {
+        let ManagedLink { name, target, .. } = *self;
         self.check_accounts()?;
-        let path = absolute(name)?.components().as_path();
-        let mut proposal = Proposal {
-            preview: Outcome::pending(
-                format!("Symlink {name} to {target} is set for creation"),
-                map! { "new" => name },
-            ),
-            done: Outcome::changed(format!("Created new symlink {name} -> {target}"), map! { "new" => name }),
-            steps: vec![Step::Symlink { path: path.into(), target: target.into(), owner: self.access.attributes() }],
-        };
-        match disk.node(path, Links::NoFollow)? {
-            Some(node) if !node.stat.is_symlink() => self.displace(disk, path, &node.stat, proposal),
-            Some(link) if link.target == Path::new(target) => Ok(self.correct_owner(disk, path, &link.stat)),
+        let path = absolute_without_slash(name)?;
+        let proposal = match disk.node(path, Links::NoFollow)? {
+            None => self.ensure_folder(disk, path)?,
+            Some(node) if !node.stat.is_symlink() => self.displace(disk, path, &node.stat)?,
+            Some(link) if link.target == Path::new(target) => return Ok(self.correct_owner(disk, path, &link.stat)),
             Some(_) => {
                 let comment = format!("Link {name} target is set to be changed to {target}");
-                Ok(Proposal { preview: Outcome::pending(comment, map! { "change" => name }), ..proposal })
+                Proposal::pending(comment, map! { "change" => name })
             }
-            None => {
-                let folder = parent_of(path);
-                let complaint = format!("Directory {} for symlink is not present", folder.display());
-                if !disk.is_dir(folder)? {
-                    let note =
-                        self.makedirs.map_or(complaint.clone(), |_| format!("{} will be created", folder.display()));
-                    proposal.preview.comment += &format!("\n{note}");
-                }
-                proposal.in_folder_of(
-                    disk,
-                    path,
-                    self.makedirs.map(|mode| self.access.with_mode(mode).attributes()),
-                    complaint,
-                )
-            }
-        }
+        };
+        let make_link = MakeSymlink { path: path.into(), target: target.into(), owner: self.access.attributes() };
+        let done = Outcome::changed(format!("Created new symlink {name} -> {target}"), map! { "new" => name });
+        Ok(proposal.then(make_link).done(done))
     }
 
     fn check_accounts(&self) -> CallResult<()> {
-        let owners = [("User", &self.access.user), ("Group", &self.access.group)];
-        let lacking =
-            owners.into_iter().filter_map(|(kind, owner)| Some((kind, owner.as_ref().filter(|o| !o.is_available)?)));
-        match &lacking.map(|(kind, owner)| format!("{kind} {} does not exist", owner.account)).collect::<Vec<_>>()[..] {
+        match &self.access.missing_accounts()[..] {
             [] => Ok(()),
-            [one] => fail(one),
-            both => fail(both.join(". ") + "."),
+            [user, group] => fail(format!("{user} does not exist. {group} does not exist.")),
+            [account, ..] => fail(format!("{account} does not exist")),
         }
     }
 
-    fn correct_owner(&self, disk: &Disk<'_>, path: &Path, stat: &Stat) -> Proposal {
-        let (name, view) = (self.name, disk.state.view);
-        let owners = [&self.access.user, &self.access.group].into_iter().flatten();
+    /// Starts the proposal for a path at which there is nothing yet.
+    fn ensure_folder(&self, disk: &Disk<'_>, path: &Path) -> CallResult<Proposal<'static>> {
+        let ManagedLink { name, target, .. } = *self;
+        let folder = parent_of(path);
+        let complaint = format!("Directory {} for symlink is not present", folder.display());
+        let mut comment = format!("Symlink {name} to {target} is set for creation");
+        if !disk.is_dir(folder)? {
+            comment += &match self.makedirs {
+                Some(_) => format!("\n{} will be created", folder.display()),
+                None => format!("\n{complaint}"),
+            };
+        }
+        let makedirs = self.makedirs.map(|mode| self.access.with_mode(mode).attributes());
+        let parent = ParentFolder { path, links: Links::NoFollow, makedirs, complaint };
+        parent.ensure(disk, Proposal::pending(comment, map! { "new" => name }))
+    }
+
+    fn correct_owner(&self, disk: &Disk<'_>, path: &Path, stat: &Stat) -> Proposal<'static> {
+        let name = self.name;
+        let view = disk.state.view;
+        let owners = self.access.user.iter().chain(&self.access.group);
         let wanted = owners.map(|owner| owner.account.to_string()).collect::<Vec<_>>().join(":");
         let present = format!("The symlink {name} is present");
         if self.access.differences(stat).is_empty() {
             let done = Outcome::unchanged(format!("Symlink {name} is present and owned by {wanted}"));
-            return Proposal { preview: Outcome::unchanged(present), done, steps: Vec::new() };
+            return Proposal::new(Outcome::unchanged(present), done);
         }
         let current = format!("{}:{}", Account::of_uid(view, stat.uid), Account::of_gid(view, stat.gid));
         let comment =
             format!("{present}, but the ownership of the symlink would be changed from {current} to {wanted}");
-        Proposal {
-            preview: Outcome::pending(comment, map! { "ownership" => current }),
-            done: Outcome::changed(
-                format!("Set ownership of symlink {name} to {wanted}"),
-                map! { "ownership" => wanted },
-            ),
-            steps: vec![Step::SetAttributes(path.to_owned(), self.access.attributes(), Links::NoFollow)],
-        }
+        let preview = Outcome::pending(comment, map! { "ownership" => current });
+        let comment = format!("Set ownership of symlink {name} to {wanted}");
+        let done = Outcome::changed(comment, map! { "ownership" => wanted });
+        let attributes = self.access.attributes();
+        Proposal::new(preview, done).then(SetAttributes { path: path.to_owned(), attributes, links: Links::NoFollow })
     }
 
-    /// Something that is not a link is in the way.
-    fn displace(&self, disk: &Disk<'_>, path: &Path, stat: &Stat, mut proposal: Proposal) -> CallResult<Proposal> {
-        let Link { name, target, force, .. } = *self;
-        proposal.preview = if force {
+    /// Starts the proposal for a path at which there is something other than a link.
+    fn displace(&self, disk: &Disk<'_>, path: &Path, stat: &Stat) -> CallResult<Proposal<'static>> {
+        let ManagedLink { name, target, force, .. } = *self;
+        let preview = if force {
             let comment = format!(
                 "The file or directory {name} is set for removal to make way for a new symlink targeting {target}"
             );
@@ -161,30 +155,45 @@ impl Link<'_> {
                 "File or directory exists where the symlink {name} should be. Did you mean to use force?"
             ))
         };
-        let Some(written) = self.backup else {
-            return Ok(proposal.doomed_by(match (force, stat.is_dir()) {
-                (true, false) => None,
-                (true, true) => Some(format!(
-                    "Unable to create new symlink {name} -> {target}: a directory is in the way; give backupname to move it"
-                )),
-                (false, true) => Some(format!("Directory exists where the symlink {name} should be")),
-                (false, false) => Some(format!("File exists where the symlink {name} should be")),
-            }));
-        };
-        let backup = parent_of(path).join(written);
-        let shown = backup.display();
-        if path.starts_with(&backup) || !written.is_absolute() && written.components().count() != 1 {
-            let reason = format!("Backupname must be an absolute path or a file name: {}", written.display());
-            return Ok(proposal.doomed_by(Some(reason)));
+        let proposal = Proposal::previewed_as(preview);
+        if let Some(backup) = self.backup {
+            return self.move_aside(disk, path, backup, proposal);
         }
-        proposal.steps.insert(0, Step::Rename { from: path.to_owned(), to: backup.clone() });
+        let obstacle = match (force, stat.is_dir()) {
+            (true, false) => None,
+            (true, true) => Some(format!(
+                "Unable to create new symlink {name} -> {target}: a directory is in the way; give backupname to move it"
+            )),
+            (false, true) => Some(format!("Directory exists where the symlink {name} should be")),
+            (false, false) => Some(format!("File exists where the symlink {name} should be")),
+        };
+        Ok(proposal.blocked_by(obstacle))
+    }
+
+    /// Adds the actions that move what is in the way to `backupname`.
+    fn move_aside<'a>(
+        &self,
+        disk: &Disk<'_>,
+        path: &Path,
+        backupname: &Path,
+        mut proposal: Proposal<'a>,
+    ) -> CallResult<Proposal<'a>> {
+        let ManagedLink { name, target, force, .. } = *self;
+        let backup = parent_of(path).join(backupname);
+        let shown = backup.display();
+        let is_well_formed = backupname.is_absolute() || backupname.components().count() == 1;
+        if path.starts_with(&backup) || !is_well_formed {
+            let reason = format!("Backupname must be an absolute path or a file name: {}", backupname.display());
+            return Ok(proposal.blocked_by(Some(reason)));
+        }
         if disk.node(&backup, Links::NoFollow)?.is_some() {
-            proposal.steps.insert(0, Step::Remove(backup.clone()));
             let reason =
                 format!("Symlink & backup dest exists and Force not set. {name} -> {target} - backup: {shown}");
-            proposal = proposal.doomed_by((!force).then_some(reason));
+            proposal = proposal.then(RemovePath { path: backup.clone() }).blocked_by((!force).then_some(reason));
         }
-        proposal.in_folder_of(disk, &backup, None, format!("No directory to create {shown} in"))
+        let complaint = format!("No directory to create {shown} in");
+        let parent = ParentFolder { path: &backup, links: Links::NoFollow, makedirs: None, complaint };
+        Ok(parent.ensure(disk, proposal)?.then(RenamePath { from: path.to_owned(), to: backup }))
     }
 }
 

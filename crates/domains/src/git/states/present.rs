@@ -1,16 +1,16 @@
-//! Repositories that only have to exist.
+//! `git.cloned` and `git.present`: repositories that only have to exist.
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::{Observer, Outcome, Plan, Planned, Thing, fail};
-use natron_model::{OneOrMany, arguments};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_model::{CallResult, OneOrMany, arguments};
 use natron_value::map;
 
-use super::{Progress, clone, empty, exists, has_content, holds};
-use crate::git::client::{Git, operand, redact};
-use crate::git::functions::Login;
-use crate::support::flags::Flags;
-use crate::support::source::Fetcher;
+use super::join_sentences;
+use crate::git::actions::{CloneRepository, InitRepository, SwitchBranch};
+use crate::git::client::{Git, GitSetup, operand, redact};
+use crate::git::remote::GitLogin;
+use crate::git::repository::{CHECKOUT_MARK, GitRepository, RepositoryPresence};
 
 arguments! {
     /// Clones a repository once, and never updates it.
@@ -61,88 +61,113 @@ pub fn cloned(state: Observer<'_>, args: Cloned) -> Planned<'_> {
     if args.branch.as_deref().map(operand).transpose()? == Some("") {
         return fail("Invalid 'branch' argument");
     }
-    if has_content(state, &args.target)? {
-        return on_branch(state, args);
-    }
-    let (url, folder) = (redact(&args.name), args.target.clone());
-    let with_branch = args.branch.as_ref().map(|branch| format!(" with branch '{branch}'")).unwrap_or_default();
-    let place = format!("cloned to {}{with_branch}", folder.display());
-    let changes = map! { "new" => format!("{url} => {}", folder.display()) };
-    let plan = Plan::change(format!("{url} would be {place}"), changes.clone(), move |host| {
-        let [user, https_user, https_pass] = [&args.user, &args.https_user, &args.https_pass].map(Option::as_deref);
-        let login = Login { url: &args.name, user, identity: &args.identity.0, https_user, https_pass };
-        let remote = login.open(host, Fetcher::new(host, state.minion, state.environment()))?;
-        let options: Vec<String> = args.branch.iter().map(|branch| format!("--branch={branch}")).collect();
-        clone::run(host, &remote, &options, &args.target.to_string_lossy())?;
-        Ok(Outcome::changed(format!("{url} {place}"), changes))
+    let repository = GitRepository::new(state.view, &GitSetup::new(args.user.as_deref()), &args.target, "origin");
+    let proposal = state.propose(|state| {
+        let is_empty = repository.emptying(&state.disk())?.is_empty();
+        if is_empty { Ok(args.propose_clone(&repository)) } else { args.propose_branch(state, &repository) }
     });
-    Ok(plan.creates(Thing::Directory(folder)).unpredictable())
+    Ok(proposal.about(&repository))
 }
 
-fn on_branch(state: Observer<'_>, Cloned { target, branch, user, .. }: Cloned) -> Planned<'_> {
-    let git = Git::new(state.view, user.as_deref()).at(&target);
-    let current = git.branch().or_else(|error| fail(format!("{}: {error}", target.display())))?;
-    let existing = format!("Repository already exists at {}", target.display());
-    let Some(branch) = branch else { return Ok(Plan::nothing(existing)) };
-    let is_at_tag = || Some(git.commit(&format!("refs/tags/{branch}")).ok()?? == git.commit("HEAD").ok()??);
-    if current.as_ref() == Some(&branch) || (current.as_deref() == Some("HEAD") && is_at_tag() == Some(true)) {
-        return Ok(Plan::nothing(format!("{existing} and is checked out to branch '{branch}'")));
-    }
-    let changes = map! { "branch" => map! { "old" => current, "new" => &branch } };
-    Ok(Plan::change(format!("Branch would be changed to '{branch}'"), changes.clone(), move |host| {
-        let switched = match git.commit(&branch)? {
-            Some(_) => git.run(host, &["checkout", &branch, "--"]),
-            None => git.run(host, &["checkout", "-b", &branch, &format!("origin/{branch}"), "--"]),
+impl Cloned {
+    fn propose_clone(&self, repository: &GitRepository) -> Proposal<'static> {
+        let url = redact(&self.name);
+        let target = self.target.display();
+        let with_branch = self.branch.as_ref().map(|branch| format!(" with branch '{branch}'")).unwrap_or_default();
+        let changes = map! { "new" => format!("{url} => {target}") };
+        let preview = Outcome::pending(format!("{url} would be cloned to {target}{with_branch}"), changes.clone());
+        let done = Outcome::changed(format!("{url} cloned to {target}{with_branch}"), changes);
+        let login = GitLogin {
+            url: self.name.clone(),
+            user: self.user.clone(),
+            identity: self.identity.0.clone(),
+            https_user: self.https_user.clone(),
+            https_pass: self.https_pass.clone(),
         };
-        switched.or_else(|error| fail(format!("Failed to change branch to '{branch}': {error}")))?;
-        Ok(Outcome::changed(format!("Branch changed to '{branch}'"), changes))
-    }))
+        let clone =
+            CloneRepository { repository: repository.clone(), login, branch: self.branch.clone(), is_bare: false };
+        Proposal::new(preview, done).then(clone)
+    }
+
+    fn propose_branch(&self, state: Observer<'_>, repository: &GitRepository) -> CallResult<Proposal<'static>> {
+        let target = self.target.display();
+        let git = repository.git.on(state.view);
+        let presence = match repository.presence(state, CHECKOUT_MARK)? {
+            RepositoryPresence::Missing => repository.presence(state, "HEAD")?,
+            found => found,
+        };
+        let current = match presence {
+            RepositoryPresence::Simulated(simulated) => simulated.branch,
+            // Where there is no repository, git says so in its own words.
+            _ => git.branch().or_else(|error| fail(format!("{target}: {error}")))?,
+        };
+        let existing = format!("Repository already exists at {target}");
+        let Some(branch) = &self.branch else { return Ok(Proposal::nothing(existing)) };
+        let is_detached = current.as_deref() == Some("HEAD");
+        if current.as_ref() == Some(branch) || (is_detached && is_at_tag(git, branch)) {
+            return Ok(Proposal::nothing(format!("{existing} and is checked out to branch '{branch}'")));
+        }
+        let changes = map! { "branch" => map! { "old" => current, "new" => branch } };
+        let preview = Outcome::pending(format!("Branch would be changed to '{branch}'"), changes.clone());
+        let done = Outcome::changed(format!("Branch changed to '{branch}'"), changes);
+        Ok(Proposal::new(preview, done).then(SwitchBranch { repository: repository.clone(), branch: branch.clone() }))
+    }
+}
+
+fn is_at_tag(git: Git<'_>, tag: &str) -> bool {
+    let Ok(Some(tagged)) = git.commit(&format!("refs/tags/{tag}")) else { return false };
+    git.commit("HEAD").is_ok_and(|head| head == Some(tagged))
 }
 
 pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
-    let (name, folder) = (&args.name, Path::new(&args.name).to_owned());
+    let folder = Path::new(&args.name);
     if folder.is_relative() {
-        return fail(format!("'{name}' is not an absolute path"));
+        return fail(format!("'{}' is not an absolute path", args.name));
     }
-    if holds(state, &folder, if args.bare { "HEAD" } else { ".git" }) {
-        return Ok(Plan::nothing(""));
-    }
-    let kind = if args.bare { "bare repository" } else { "repository" };
-    let is_forced = args.force && exists(state, &folder);
-    let mut changes = map! { "new" => name };
-    let comment = if is_forced {
-        changes.insert("forced init", true);
-        format!(
-            "Target directory {name} exists. Since force=True, the contents of {name} would be deleted, and a {kind} \
-             would be initialized in its place."
-        )
-    } else if has_content(state, &folder)? {
-        return fail(format!(
-            "Target '{name}' exists, is non-empty, and is not a git repository. Set the 'force' option to True to \
-             remove this directory's contents and proceed with initializing a repository"
-        ));
-    } else {
-        format!("New {kind} would be created")
-    };
-    let plan = Plan::change(comment, changes.clone(), move |host| {
-        if is_forced {
-            empty(host, Path::new(&args.name))?;
+    let repository = GitRepository::new(state.view, &GitSetup::new(args.user.as_deref()), folder, "origin");
+    Ok(state.propose(|state| args.propose(state, &repository)).about(&repository))
+}
+
+impl Present {
+    fn propose(&self, state: Observer<'_>, repository: &GitRepository) -> CallResult<Proposal<'static>> {
+        let name = &self.name;
+        let mark = if self.bare { "HEAD" } else { CHECKOUT_MARK };
+        if !matches!(repository.presence(state, mark)?, RepositoryPresence::Missing) {
+            return Ok(Proposal::nothing(""));
         }
-        let options = Flags::default()
-            .flag("bare", args.bare)
-            .values("template", &args.template)
-            .values("separate-git-dir", &args.separate_git_dir)
-            .values("shared", args.shared.as_deref().map(sharing));
-        let words: Vec<&str> =
-            ["init"].into_iter().chain(options.0.iter().map(String::as_str)).chain([&*args.name]).collect();
-        Git::new(host, args.user.as_deref()).run(host, &words)?;
-        let mut done = Progress::default();
-        done.did(format!("Initialized {kind} in {}", args.name));
-        done.actions.extend(args.template.map(|folder| format!("Template directory set to {folder}")));
-        done.actions.extend(args.separate_git_dir.map(|folder| format!("Gitdir set to {folder}")));
-        Ok(Outcome::changed(done.summary(), changes))
-    });
-    Ok(plan.creates(Thing::Directory(folder)))
+        let disk = state.disk();
+        let removals = repository.emptying(&disk)?;
+        let kind = if self.bare { "bare repository" } else { "repository" };
+        let mut changes = map! { "new" => name };
+        let comment = if self.force && disk.exists(&repository.folder)? {
+            changes.insert("forced init", true);
+            format!(
+                "Target directory {name} exists. Since force=True, the contents of {name} would be deleted, and a {kind} \
+                 would be initialized in its place."
+            )
+        } else if !removals.is_empty() {
+            return fail(format!(
+                "Target '{name}' exists, is non-empty, and is not a git repository. Set the 'force' option to True to \
+                 remove this directory's contents and proceed with initializing a repository"
+            ));
+        } else {
+            format!("New {kind} would be created")
+        };
+
+        let mut sentences = vec![format!("Initialized {kind} in {name}")];
+        sentences.extend(self.template.as_ref().map(|folder| format!("Template directory set to {folder}")));
+        sentences.extend(self.separate_git_dir.as_ref().map(|folder| format!("Gitdir set to {folder}")));
+        let done = Outcome::changed(join_sentences(&sentences), changes.clone());
+        let init = InitRepository {
+            repository: repository.clone(),
+            user: self.user.clone(),
+            is_bare: self.bare,
+            template: self.template.clone(),
+            separate_git_dir: self.separate_git_dir.clone(),
+            shared: self.shared.as_deref().map(sharing),
+        };
+        Ok(Proposal::pending(comment, changes).then_all(removals).then(init).done(done))
+    }
 }
 
 /// YAML drops the zero before a mode, and gives booleans a capital.

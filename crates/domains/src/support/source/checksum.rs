@@ -17,7 +17,7 @@ pub fn parse_checksum(text: &str) -> Result<Checksum, String> {
         )),
         (Some(checksum), _) => Ok(checksum),
         (None, _) => Err(format!(
-            "Source hash {text} format is invalid. Give a digest ({}), alone or as <type>=<digest>, \
+            "LocatedSource hash {text} format is invalid. Give a digest ({}), alone or as <type>=<digest>, \
              or the path or URL of a file of digests",
             HashAlgorithm::ALL.map(HashAlgorithm::name).join(", ")
         )),

@@ -11,7 +11,7 @@ use natron_model::{CallResult, ContentHash, MinionView, SaltUrl, TemplatePlace, 
 use natron_value::Map;
 
 use super::checksum::find_checksum;
-use super::{Place, Scheme, Source, SourceError, SourceResult, Verify, parse_checksum};
+use super::{LocatedSource, Scheme, SourceError, SourceLocation, SourceResult, Verify, parse_checksum};
 use crate::support::text;
 
 const LARGEST_TEMPLATE: u64 = 16 << 20;
@@ -47,12 +47,12 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Chooses among the sources and resolves `source_hash`.
-    pub fn locate(&self, sources: &Sources, verify: &Verify) -> SourceResult<Source> {
+    pub fn locate(&self, sources: &Sources, verify: &Verify) -> SourceResult<LocatedSource> {
         let (mut source, own_hash) = match sources {
             Sources::One(url) => (self.find(url)?, None),
             Sources::FirstOf(candidates) => self.first_of(candidates)?,
         };
-        if verify.skip || matches!(source.place, Place::Tree { .. }) {
+        if verify.skip || matches!(source.place, SourceLocation::Tree { .. }) {
             return Ok(source);
         }
         match own_hash.or(verify.source_hash.as_deref()).filter(|hash| !hash.is_empty()) {
@@ -69,14 +69,14 @@ impl<'a> Fetcher<'a> {
     }
 
     /// One source, to be taken unchecked. A remote one is assumed to exist.
-    pub fn find(&self, url: &str) -> SourceResult<Source> {
+    pub fn find(&self, url: &str) -> SourceResult<LocatedSource> {
         let (place, mode) = match Scheme::of(url) {
             Scheme::Salt(parsed) => self.find_in_tree(url, parsed)?,
             Scheme::Local(path) => match self.local(Path::new(path))? {
-                Some((content, mode)) => (Place::Local(path.into(), content), Some(mode)),
+                Some((content, mode)) => (SourceLocation::Local(path.into(), content), Some(mode)),
                 None => return Err(SourceError::NotFound(format!("Local file source {path} does not exist"))),
             },
-            Scheme::Http => (Place::Remote, None),
+            Scheme::Http => (SourceLocation::Remote, None),
             Scheme::Unsupported(scheme) => {
                 return Err(SourceError::Other(format!(
                     "Natron does not support {scheme}:// sources: {}",
@@ -84,17 +84,22 @@ impl<'a> Fetcher<'a> {
                 )));
             }
         };
-        Ok(Source { url: url.to_owned(), expected: None, mode, place })
+        Ok(LocatedSource { url: url.to_owned(), expected: None, mode, place })
     }
 
-    fn find_in_tree(&self, url: &str, SaltUrl { path, environment }: SaltUrl) -> SourceResult<(Place, Option<u32>)> {
+    fn find_in_tree(
+        &self,
+        url: &str,
+        SaltUrl { path, environment }: SaltUrl,
+    ) -> SourceResult<(SourceLocation, Option<u32>)> {
         let environment = environment.unwrap_or_else(|| self.environment.to_owned());
         let files = self.minion.files()?;
         let manifest = files.manifest(&environment).map_err(|error| SourceError::Other(error.0))?;
         match manifest.files.get(&path) {
-            Some(entry) => {
-                Ok((Place::Tree { environment, path, content: Content::Tree(files, entry.clone()) }, Some(entry.mode)))
-            }
+            Some(entry) => Ok((
+                SourceLocation::Tree { environment, path, content: Content::Tree(files, entry.clone()) },
+                Some(entry.mode),
+            )),
             None => Err(SourceError::NotFound(format!("Source file {url} not found in saltenv '{environment}'"))),
         }
     }
@@ -106,7 +111,10 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    fn first_of<'c>(&self, candidates: &'c [(String, Option<String>)]) -> SourceResult<(Source, Option<&'c str>)> {
+    fn first_of<'c>(
+        &self,
+        candidates: &'c [(String, Option<String>)],
+    ) -> SourceResult<(LocatedSource, Option<&'c str>)> {
         for (url, hash) in candidates {
             match self.find(url) {
                 Ok(source) if !source.is_remote() || self.is_served(url) => return Ok((source, hash.as_deref())),
@@ -134,7 +142,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// What a `source_hash` says that the source holds. `names` are as in [`Verify`].
-    pub fn expected(&self, source_hash: &str, names: &[String], source: &Source) -> SourceResult<Checksum> {
+    pub fn expected(&self, source_hash: &str, names: &[String], source: &LocatedSource) -> SourceResult<Checksum> {
         if !source_hash.starts_with('/') && !source_hash.contains("://") {
             return parse_checksum(source_hash).map_err(SourceError::Other);
         }
@@ -148,10 +156,12 @@ impl<'a> Fetcher<'a> {
     }
 
     /// The content, checked against `source_hash`. A cached download with that hash saves the request.
-    pub fn fetch(&self, source: &Source) -> SourceResult<Content> {
+    pub fn fetch(&self, source: &LocatedSource) -> SourceResult<Content> {
         match &source.place {
-            Place::Tree { content, .. } | Place::Local(_, content) => self.verified(source, content.clone()),
-            Place::Remote => match source.expected.as_ref().and_then(|_| self.cached(source)) {
+            SourceLocation::Tree { content, .. } | SourceLocation::Local(_, content) => {
+                self.verified(source, content.clone())
+            }
+            SourceLocation::Remote => match source.expected.as_ref().and_then(|_| self.cached(source)) {
                 Some(content) => Ok(content),
                 None => self.verified(source, self.download(source)?),
             },
@@ -159,13 +169,13 @@ impl<'a> Fetcher<'a> {
     }
 
     /// The copy that [`Fetcher::keep`] made of a download, if it still passes the source's check.
-    pub fn cached(&self, source: &Source) -> Option<Content> {
+    pub fn cached(&self, source: &LocatedSource) -> Option<Content> {
         let path = self.cache_path(source);
         let size = self.view.stat(&path).ok()??.size;
         self.verified(source, Content::Local(path, size)).ok()
     }
 
-    fn verified(&self, source: &Source, content: Content) -> SourceResult<Content> {
+    fn verified(&self, source: &LocatedSource, content: Content) -> SourceResult<Content> {
         let Some(expected) = source.expected.clone() else { return Ok(content) };
         match content.checksum(self.view, expected.algorithm)? {
             actual if actual == expected => Ok(content),
@@ -179,7 +189,7 @@ impl<'a> Fetcher<'a> {
         request
     }
 
-    fn download(&self, source: &Source) -> SourceResult<Content> {
+    fn download(&self, source: &LocatedSource) -> SourceResult<Content> {
         let shown = source.shown();
         let failed = |reason: String| {
             let path = shown.splitn(4, '/').nth(3).and_then(|rest| rest.split('?').next()).unwrap_or_default();
@@ -196,13 +206,13 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Fetches a source and renders it, with `context` as further variables. A binary file passes unchanged.
-    pub fn render(&self, source: &Source, engine: &str, context: Map) -> SourceResult<Content> {
+    pub fn render(&self, source: &LocatedSource, engine: &str, context: Map) -> SourceResult<Content> {
         let content = self.fetch(source)?;
         let start = content.head(self.view, LARGEST_TEMPLATE + 1)?.into_owned();
         let is_binary = str::from_utf8(&start).is_err() && text::is_binary(&start);
         let is_too_large = start.len() as u64 > LARGEST_TEMPLATE;
         let (environment, place) = match &source.place {
-            Place::Tree { environment, path, .. } => (environment.as_str(), TemplatePlace::Tree(path.clone())),
+            SourceLocation::Tree { environment, path, .. } => (environment.as_str(), TemplatePlace::Tree(path.clone())),
             _ => (self.environment, TemplatePlace::Elsewhere(source.shown())),
         };
         match natron_value::decode_text(start) {
@@ -222,7 +232,8 @@ impl<'a> Fetcher<'a> {
 
     /// Renders the text of an argument.
     pub fn render_text(&self, source: String, engine: &str, context: Map) -> SourceResult<String> {
-        let (environment, place) = (self.environment.to_owned(), TemplatePlace::Inline);
+        let environment = self.environment.to_owned();
+        let place = TemplatePlace::Inline;
         self.run_engine(engine, TextTemplate { source, environment, place, context })
     }
 
@@ -249,10 +260,10 @@ impl<'a> Fetcher<'a> {
     }
 
     /// A path at which programs can read the source: a local file's own, or an up-to-date copy in the cache.
-    pub fn cache(&self, host: &Host, source: &Source) -> SourceResult<PathBuf> {
+    pub fn cache(&self, host: &Host, source: &LocatedSource) -> SourceResult<PathBuf> {
         let content = self.fetch(source)?;
         match &source.place {
-            Place::Local(path, _) => Ok(path.clone()),
+            SourceLocation::Local(path, _) => Ok(path.clone()),
             _ => Ok(self.keep(host, source, &content)?),
         }
     }
@@ -270,7 +281,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Stores fetched content in the cache.
-    pub fn keep(&self, host: &Host, source: &Source, content: &Content) -> CallResult<PathBuf> {
+    pub fn keep(&self, host: &Host, source: &LocatedSource, content: &Content) -> CallResult<PathBuf> {
         let path = self.cache_path(source);
         let is_there = match (content, self.view.stat(&path)?) {
             (Content::Local(read_from, _), _) if *read_from == path => true,
@@ -285,9 +296,9 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Where the cache holds a source, or would. The path ends in the source's own file name.
-    pub fn cache_path(&self, source: &Source) -> PathBuf {
+    pub fn cache_path(&self, source: &LocatedSource) -> PathBuf {
         let below = match &source.place {
-            Place::Tree { environment, path, .. } => format!("files/{environment}/{path}"),
+            SourceLocation::Tree { environment, path, .. } => format!("files/{environment}/{path}"),
             // By hash, since a URL may hold a password, a query or `..`.
             _ => {
                 let name = Some(source.file_name()).filter(|name| !matches!(*name, "" | "." | ".."));
@@ -303,7 +314,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// The SHA-256 of a source, which for a file of the tree is known without fetching it.
-    pub fn sha256(&self, source: &Source) -> SourceResult<Checksum> {
+    pub fn sha256(&self, source: &LocatedSource) -> SourceResult<Checksum> {
         Ok(self.fetch(source)?.checksum(self.view, HashAlgorithm::Sha256)?)
     }
 }

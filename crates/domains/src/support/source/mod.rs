@@ -10,7 +10,7 @@
 mod checksum;
 mod fetch;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use checksum::parse_checksum;
 pub use fetch::Fetcher;
@@ -43,35 +43,49 @@ impl Verify {
 
 /// The source that was chosen. Nothing has been downloaded yet.
 #[derive(Clone)]
-pub struct Source {
-    /// As it was written, with any password. Messages use [`Source::shown`].
+pub struct LocatedSource {
+    /// As it was written, with any password. Messages use [`LocatedSource::shown`].
     pub url: String,
     /// What `source_hash` says that it holds.
     pub expected: Option<Checksum>,
     /// Its permission bits, unless it is remote.
     pub mode: Option<u32>,
-    place: Place,
+    place: SourceLocation,
 }
 
 #[derive(Clone)]
-enum Place {
+enum SourceLocation {
     Tree { environment: String, path: String, content: Content },
     Local(PathBuf, Content),
     Remote,
 }
 
-impl Source {
+impl LocatedSource {
     pub fn shown(&self) -> String {
         natron_host::http::redact(&self.url)
     }
 
     pub fn is_remote(&self) -> bool {
-        matches!(self.place, Place::Remote)
+        matches!(self.place, SourceLocation::Remote)
+    }
+
+    /// Whether it is a path of this machine.
+    pub fn is_local(&self) -> bool {
+        matches!(self.place, SourceLocation::Local(..))
+    }
+
+    /// The file of this machine that has its content now. A file that only a dry run has written has none.
+    pub fn local_file(&self) -> Option<&Path> {
+        match &self.place {
+            SourceLocation::Local(_, Content::Local(path, _)) => Some(path),
+            _ => None,
+        }
     }
 
     /// The last part of its path.
     pub fn file_name(&self) -> &str {
-        let path = if let Place::Local(..) = self.place { Some(&*self.url) } else { self.url.split('?').next() };
+        let path =
+            if let SourceLocation::Local(..) = self.place { Some(&*self.url) } else { self.url.split('?').next() };
         path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
     }
 }

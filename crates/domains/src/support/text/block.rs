@@ -51,7 +51,9 @@ impl Block<'_> {
         if self.append_newline.unwrap_or(!self.content.ends_with('\n')) {
             body += ending;
         }
-        let (mut edited, mut is_inside, mut is_found) = (String::new(), false, false);
+        let mut edited = String::new();
+        let mut is_inside = false;
+        let mut is_found = false;
         for line in file.text.split_inclusive('\n') {
             if line.contains(self.start) {
                 is_inside = true;
@@ -81,7 +83,8 @@ impl Block<'_> {
             Some(Placement::Before(pattern)) => (pattern, false),
             Some(Placement::After(pattern)) => (pattern, true),
         };
-        let (regex, mut offset) = (Regex::new(pattern, Flags::NONE)?, 0);
+        let regex = Regex::new(pattern, Flags::NONE)?;
+        let mut offset = 0;
         for line in text.split_inclusive('\n') {
             if regex.is_found(&line.replace("\r\n", "\n"))? {
                 let (above, below) = text.split_at(if goes_after { offset + line.len() } else { offset });

@@ -22,8 +22,10 @@ pub fn unified_diff_lines(old: &[&str], new: &[&str]) -> Vec<String> {
     let mut lines = Vec::from_iter(["--- \n", "+++ \n"].map(String::from).into_iter().filter(|_| !edits.is_empty()));
     let marked = |mark: char, lines: &[&str]| lines.iter().map(|line| format!("{mark}{line}")).collect::<Vec<_>>();
     for hunk in edits.chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT) {
-        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
-        let (before, after) = (first.old.start.min(CONTEXT), (old.len() - last.old.end).min(CONTEXT));
+        let first = &hunk[0];
+        let last = &hunk[hunk.len() - 1];
+        let before = first.old.start.min(CONTEXT);
+        let after = (old.len() - last.old.end).min(CONTEXT);
         let old_span = span(first.old.start - before..last.old.end + after);
         let new_span = span(first.new.start - before..last.new.end + after);
         lines.push(format!("@@ -{old_span} +{new_span} @@\n"));
@@ -73,7 +75,8 @@ impl<'a> Matcher<'a> {
 
     /// The regions that differ, in order.
     fn edits(mut self) -> Vec<Region> {
-        let (mut edits, mut open) = (Vec::new(), vec![Region { old: 0..self.old.len(), new: 0..self.new.len() }]);
+        let mut edits = Vec::new();
+        let mut open = vec![Region { old: 0..self.old.len(), new: 0..self.new.len() }];
         while let Some(region) = open.pop() {
             let same = self.longest_run(&region);
             if !same.old.is_empty() {
@@ -90,7 +93,8 @@ impl<'a> Matcher<'a> {
     fn longest_run(&mut self, within: &Region) -> Region {
         let mut best = Region { old: within.old.start..within.old.start, new: within.new.start..within.new.start };
         // For the previous line of `old`: where in `new` a run ends, in order, and its length.
-        let (mut runs, mut extended) = (Vec::<(usize, usize)>::new(), Vec::new());
+        let mut runs = Vec::<(usize, usize)>::new();
+        let mut extended = Vec::new();
         for row in within.old.clone() {
             if self.spent > BUDGET {
                 break;
@@ -112,7 +116,8 @@ impl<'a> Matcher<'a> {
         let above = self.old[within.old.start..best.old.start].iter().rev();
         let above = above.zip(self.new[within.new.start..best.new.start].iter().rev());
         let below = self.old[best.old.end..within.old.end].iter().zip(&self.new[best.new.end..within.new.end]);
-        let (above, below) = (above.take_while(|(a, b)| a == b).count(), below.take_while(|(a, b)| a == b).count());
+        let above = above.take_while(|(a, b)| a == b).count();
+        let below = below.take_while(|(a, b)| a == b).count();
         Region { old: best.old.start - above..best.old.end + below, new: best.new.start - above..best.new.end + below }
     }
 }

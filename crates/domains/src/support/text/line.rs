@@ -143,7 +143,8 @@ impl LineEdit<'_> {
 
 fn find(lines: &[String], pattern: Option<&str>) -> CallResult<Vec<usize>> {
     let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) else { return Ok(Vec::new()) };
-    let (regex, mut found) = (Regex::new(pattern, Flags::DOTALL)?, Vec::new());
+    let regex = Regex::new(pattern, Flags::DOTALL)?;
+    let mut found = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         if line.contains(pattern) || regex.is_found(&line.replace("\r\n", "\n"))? {
             found.push(index);

@@ -1,16 +1,16 @@
 //! `file.append` and `file.prepend`.
 
 use natron_engine::files::Disk;
-use natron_engine::{Observer, Outcome, Planned, fail};
-use natron_host::fs::{Attributes, stray};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_host::fs::{Attributes, Links, stray};
 use natron_model::{CallResult, OneOrMany, arguments};
 use natron_regex::{Flags, Regex};
 use natron_value::{Map, Value, map};
 
 use super::{not_found, read, save, text_sources};
+use crate::file::planning::{ParentFolder, plan_path};
 use crate::file::states::managed::write::HIDDEN_DIFF;
 use crate::file::states::presence::to_be_created;
-use crate::file::states::proposal::{Proposal, decide};
 use crate::support::text::{self, Backup, Edge, FilePattern, TextFile};
 
 /// Declares a state with the arguments that both have, and its own.
@@ -66,11 +66,13 @@ pub fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
         false => matches(text, piece),
     };
     let addition = Addition { edge: Edge::End, makedirs: args.makedirs, show_changes: args.show_changes };
-    decide(state, &args.name, |disk, name| {
+    plan_path(state, &args.name, |disk, name| {
         let file = read(disk, name, None)?;
         let mut missing = Vec::new();
         for piece in &pieces {
-            missing.extend((!has(&file.text, piece)?).then_some(piece));
+            if !has(&file.text, piece)? {
+                missing.push(piece);
+            }
         }
         addition.propose(disk, name, &file, &lines_of(missing.into_iter()))
     })
@@ -79,7 +81,7 @@ pub fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
 pub fn prepend(state: Observer<'_>, args: Prepend) -> Planned<'_> {
     let pieces = pieces(text_sources!(args).texts(state)?, args.text.as_ref())?;
     let addition = Addition { edge: Edge::Start, makedirs: args.makedirs, show_changes: args.show_changes };
-    decide(state, &args.name, |disk, name| {
+    plan_path(state, &args.name, |disk, name| {
         let file = read(disk, name, None)?;
         let mut lines = lines_of(pieces.iter().filter(|piece| args.header || !has_words(&file.text, piece)));
         if args.header && text::split_lines(&file.text).take(lines.len()).eq(lines.iter().copied()) {
@@ -123,6 +125,7 @@ fn has_words(text: &str, piece: &str) -> bool {
     }
 }
 
+/// How `append` or `prepend` adds its lines.
 struct Addition {
     edge: Edge,
     makedirs: bool,
@@ -130,27 +133,37 @@ struct Addition {
 }
 
 impl Addition {
-    fn propose(&self, disk: &Disk<'_>, name: &str, file: &TextFile, lines: &[&str]) -> CallResult<Proposal> {
+    fn propose(&self, disk: &Disk<'_>, name: &str, file: &TextFile, lines: &[&str]) -> CallResult<Proposal<'static>> {
         if lines.is_empty() && file.exists {
             return Ok(Proposal::nothing(format!("File {name} is in correct state")));
         }
-        let new = self.edge.add(&file.text, &lines.iter().flat_map(|line| [line, "\n"]).collect::<String>(), "\n");
-        let diff = match self.edge {
-            _ if !self.show_changes => HIDDEN_DIFF.to_owned(),
-            Edge::Start => file.diff(&new),
-            // Salt compares these without line endings, and so shows a blank line after each header.
-            Edge::End => {
-                let [old, new] = [&file.text, &new].map(|text| text::split_lines(text).collect::<Vec<_>>());
-                stray::shown(&text::unified_diff_lines(&old, &new).join("\n")).into_owned()
-            }
+        let addition: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+        let new = self.edge.add(&file.text, &addition, "\n");
+        let changes = map! { "diff" => self.diff(file, &new) };
+        let preview = if file.exists {
+            Outcome::pending(format!("File {name} is set to be updated"), changes.clone())
+        } else {
+            to_be_created(name)
         };
-        let (verb, changes) = (if self.edge == Edge::End { "Appended" } else { "Prepended" }, map! { "diff" => diff });
-        let preview = match file.exists {
-            true => Outcome::pending(format!("File {name} is set to be updated"), changes.clone()),
-            false => to_be_created(name),
-        };
+        let verb = if self.edge == Edge::End { "Appended" } else { "Prepended" };
         let done = Outcome::changed(format!("{verb} {} lines", lines.len()), changes);
-        let proposal = Proposal { preview, done, steps: save(disk, file, &new, &Backup::NONE)? };
-        proposal.in_folder_of(disk, &file.path, self.makedirs.then_some(Attributes::KEEP), not_found(name))
+
+        let makedirs = self.makedirs.then_some(Attributes::KEEP);
+        let parent = ParentFolder { path: &file.path, links: Links::Follow, makedirs, complaint: not_found(name) };
+        let proposal = parent.ensure(disk, Proposal::new(preview, done))?;
+        save(disk, proposal, file, &new, &Backup::NONE)
+    }
+
+    fn diff(&self, file: &TextFile, new: &str) -> String {
+        if !self.show_changes {
+            return HIDDEN_DIFF.to_owned();
+        }
+        if self.edge == Edge::Start {
+            return file.diff(new);
+        }
+        // For `append`, Salt compares the lines without their endings, and so shows a blank line after each header.
+        let old_lines: Vec<_> = text::split_lines(&file.text).collect();
+        let new_lines: Vec<_> = text::split_lines(new).collect();
+        stray::shown(&text::unified_diff_lines(&old_lines, &new_lines).join("\n")).into_owned()
     }
 }

@@ -5,8 +5,8 @@ use natron_model::{OneOrMany, arguments};
 use natron_value::Map;
 
 use super::{Rewrite, not_found, text_sources};
-use crate::file::states::proposal::decide;
-use crate::file::states::{absolute, accumulated};
+use crate::file::planning::{absolute, plan_path};
+use crate::file::states::accumulated;
 use crate::support::text::{Backup, Block, DEFAULT_MARKERS, Encoding, Placement, TextFile};
 
 arguments! {
@@ -54,12 +54,12 @@ arguments! {
 
 pub fn blockreplace(state: Observer<'_>, args: Blockreplace) -> Planned<'_> {
     let sourced = text_sources!(args).texts(state)?.concat();
-    let [before, after] = [&args.insert_before_match, &args.insert_after_match].map(Option::as_deref);
+    let before = args.insert_before_match.as_deref();
+    let after = args.insert_after_match.as_deref();
     let if_not_found = Placement::choose(args.append_if_not_found, args.prepend_if_not_found, before, after)?;
-    let Blockreplace { marker_start: ref start, marker_end: ref end, ref backup, show_changes, append_newline, .. } =
-        args;
-    let rewrite = Rewrite { backup, show_changes, preview_comment: "Changes would be made" };
-    decide(state, &args.name, |disk, name| {
+    let rewrite =
+        Rewrite { backup: &args.backup, show_changes: args.show_changes, preview_comment: "Changes would be made" };
+    plan_path(state, &args.name, |disk, name| {
         let path = absolute(name)?;
         let Some(bytes) = disk.read_for_edit(path)? else { return fail(not_found(name)) };
         // As in Salt, this edit alone goes by the byte-order mark of UTF-16 or UTF-32.
@@ -67,8 +67,14 @@ pub fn blockreplace(state: Observer<'_>, args: Blockreplace) -> Planned<'_> {
         let file = TextFile::editable(path, bytes, encoding)?.of_lines()?;
         let own = Some(args.content.clone()).filter(|content| !content.is_empty());
         let lines: Vec<String> = own.into_iter().chain(accumulated::for_block(state, name)).collect();
-        let content = &(lines.join("\n") + &sourced);
-        match (Block { start, end, content, append_newline, if_not_found }).apply(&file) {
+        let block = Block {
+            start: &args.marker_start,
+            end: &args.marker_end,
+            content: &(lines.join("\n") + &sourced),
+            append_newline: args.append_newline,
+            if_not_found,
+        };
+        match block.apply(&file) {
             Ok(new) => rewrite.propose(disk, &file, &new),
             Err(error) => fail(format!("Encountered error managing block: {error}")),
         }

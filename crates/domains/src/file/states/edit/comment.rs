@@ -1,13 +1,13 @@
 //! `file.comment` and `file.uncomment`.
 
 use natron_engine::files::Disk;
-use natron_engine::{Observer, Outcome, Planned, fail};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_model::{CallResult, arguments};
 use natron_regex::{Flags, escape};
 use natron_value::map;
 
 use super::{read_existing, save};
-use crate::file::states::proposal::{Proposal, decide};
+use crate::file::planning::plan_path;
 use crate::support::text::{self, Backup, FilePattern, TextFile};
 
 arguments! {
@@ -43,9 +43,9 @@ arguments! {
 pub fn comment(state: Observer<'_>, args: Comment) -> Planned<'_> {
     let (flags, anchored) = split_flags(&args.regex);
     let bare = anchored.strip_prefix('^').unwrap_or(anchored);
-    let (bare, mark) =
-        (bare.strip_suffix('$').filter(|rest| !rest.ends_with('\\')).unwrap_or(bare), escape(&args.char));
-    decide(state, &args.name, |disk, name| {
+    let bare = bare.strip_suffix('$').filter(|rest| !rest.ends_with('\\')).unwrap_or(bare);
+    let mark = escape(&args.char);
+    plan_path(state, &args.name, |disk, name| {
         let file = read_existing(disk, name)?;
         let is_commented = |text: &str| is_found(&format!("{flags}{mark}(?:{bare})"), text);
         let new = text::comment_lines(&file.text, &format!(r"{flags}(?!\s*{mark})(?:{anchored})"), &args.char)?;
@@ -54,7 +54,7 @@ pub fn comment(state: Observer<'_>, args: Comment) -> Planned<'_> {
         } else if is_commented(&file.text)? {
             Ok(Proposal::nothing("Pattern already commented"))
         } else if is_found(&format!(r"{flags}^(?!\s*{mark})\s*(?:{bare})"), &file.text)? {
-            Ok(nearly(name, "Expected commented lines not found"))
+            Ok(matched_too_late(name, "Expected commented lines not found"))
         } else if args.ignore_missing {
             Ok(Proposal::nothing("Pattern not found and ignore_missing set to True"))
         } else {
@@ -64,8 +64,9 @@ pub fn comment(state: Observer<'_>, args: Comment) -> Planned<'_> {
 }
 
 pub fn uncomment(state: Observer<'_>, args: Uncomment) -> Planned<'_> {
-    let (bare, mark) = (args.regex.trim_start_matches('^'), escape(&args.char));
-    decide(state, &args.name, |disk, name| {
+    let bare = args.regex.trim_start_matches('^');
+    let mark = escape(&args.char);
+    plan_path(state, &args.name, |disk, name| {
         let file = read_existing(disk, name)?;
         let new = text::uncomment_lines(&file.text, bare, &args.char)?;
         if new != file.text {
@@ -73,7 +74,7 @@ pub fn uncomment(state: Observer<'_>, args: Uncomment) -> Planned<'_> {
         } else if is_found(&format!("^[ \t]*(?:{bare})"), &file.text)? {
             Ok(Proposal::nothing("Pattern already uncommented"))
         } else if is_found(&format!("{mark}[ \t]*(?:{bare})"), &file.text)? {
-            Ok(nearly(name, "Expected uncommented lines not found"))
+            Ok(matched_too_late(name, "Expected uncommented lines not found"))
         } else {
             fail(format!("{}: Pattern not found", args.regex))
         }
@@ -99,8 +100,8 @@ fn preview(name: &str) -> Outcome {
 }
 
 /// The pattern matches a line, but not at its very start, which is where the mark goes.
-fn nearly(name: &str, complaint: &str) -> Proposal {
-    Proposal { preview: preview(name), done: Outcome::failed(complaint), steps: Vec::new() }
+fn matched_too_late(name: &str, complaint: &str) -> Proposal<'static> {
+    Proposal::new(preview(name), Outcome::failed(complaint))
 }
 
 fn changed(
@@ -110,7 +111,7 @@ fn changed(
     new: &str,
     backup: &Backup,
     comment: &str,
-) -> CallResult<Proposal> {
+) -> CallResult<Proposal<'static>> {
     let done = Outcome::changed(comment, map! { "diff" => file.diff(new) });
-    Ok(Proposal { preview: preview(name), done, steps: save(disk, file, new, backup)? })
+    save(disk, Proposal::new(preview(name), done), file, new, backup)
 }

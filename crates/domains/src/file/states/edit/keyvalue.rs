@@ -1,12 +1,12 @@
 //! `file.keyvalue`: settings of the form `key=value`.
 
-use natron_engine::{Observer, Outcome, Planned, fail};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_host::fs::Links;
 use natron_model::{CallResult, arguments};
 use natron_value::{Map, Value};
 
 use super::{read_lines, save};
-use crate::file::states::proposal::{Proposal, decide};
-use crate::file::states::shared::shown;
+use crate::file::planning::{ParentFolder, plan_path, without_stray_bytes};
 use crate::support::text::{Backup, Edge};
 
 arguments! {
@@ -47,16 +47,24 @@ arguments! {
     }
 }
 
-struct Setting<'a> {
+struct KeySetting<'a> {
     key: String,
     value: &'a Value,
     /// How many more lines it may have. Negative for any number.
-    wanted: i64,
+    lines_left: i64,
+}
+
+/// A line of the file that has one of the keys.
+struct FoundLine<'t> {
+    line: &'t str,
+    key: &'t str,
+    old_value: &'t str,
+    is_commented: bool,
 }
 
 /// The new text, and Salt's own kind of diff for this state.
 #[derive(Default)]
-struct Edit {
+struct KeyValueEdit {
     text: String,
     diff: Vec<String>,
     modified: usize,
@@ -64,8 +72,8 @@ struct Edit {
 }
 
 impl KeyValue {
-    fn settings(&self) -> CallResult<Vec<Setting<'_>>> {
-        let setting = |key: String, value| Setting { key, value, wanted: self.count };
+    fn settings(&self) -> CallResult<Vec<KeySetting<'_>>> {
+        let setting = |key: String, value| KeySetting { key, value, lines_left: self.count };
         match (&self.key, &self.value, &self.key_values) {
             (Some(_), Some(_), Some(_)) => fail("file.keyvalue can not combine key_values with key and value"),
             (Some(key), Some(value), None) => Ok(vec![setting(key.clone(), value)]),
@@ -76,8 +84,10 @@ impl KeyValue {
         }
     }
 
-    fn edit(&self, text: &str, appends: bool) -> CallResult<Edit> {
-        let (mut settings, mut edit, mut pruned) = (self.settings()?, Edit::default(), Vec::new());
+    fn edit(&self, text: &str, appends: bool) -> CallResult<KeyValueEdit> {
+        let mut settings = self.settings()?;
+        let mut edit = KeyValueEdit::default();
+        let mut pruned = Vec::new();
         let is_comment = |c: char| self.uncomment.as_ref().map_or(c.is_whitespace(), |marks| marks.contains(c));
         for line in text.split_inclusive('\n') {
             let bare = line.trim_start_matches(is_comment);
@@ -87,37 +97,33 @@ impl KeyValue {
                 pruned.push(format!("- {line}"));
                 continue;
             }
-            let found = bare.split_once(&self.separator).and_then(|(key, value)| {
-                Some((key, value, settings.iter_mut().find(|setting| same(key, &setting.key, self.key_ignore_case))?))
-            });
-            match found {
-                Some((key, value, setting)) => {
-                    self.edit_line(line, bare.len() < line.len(), (key, value), setting, &mut edit)
-                }
+            let Some((key, old_value)) = bare.split_once(&self.separator) else {
+                edit.text += line;
+                continue;
+            };
+            let is_commented = bare.len() < line.len();
+            match settings.iter_mut().find(|setting| same(key, &setting.key, self.key_ignore_case)) {
+                Some(setting) => self.edit_line(FoundLine { line, key, old_value, is_commented }, setting, &mut edit),
                 None => edit.text += line,
             }
         }
-        let missing = settings.iter().filter(|setting| setting.wanted > 0);
-        let missing: Vec<String> =
-            missing.map(|Setting { key, value, .. }| format!("{key}{}{value}\n", self.separator)).collect();
-        edit.add(missing, appends.then_some(Edge::End).or(self.prepend_if_not_found.then_some(Edge::Start)));
+
+        let line_for = |setting: &KeySetting<'_>| format!("{}{}{}\n", setting.key, self.separator, setting.value);
+        let missing = settings.iter().filter(|setting| setting.lines_left > 0).map(line_for).collect();
+        let edge = if appends { Some(Edge::End) } else { self.prepend_if_not_found.then_some(Edge::Start) };
+        edit.add(missing, edge);
         edit.deleted = pruned.len();
         edit.insert_after_first(pruned);
         Ok(edit)
     }
 
-    fn edit_line(
-        &self,
-        line: &str,
-        is_commented: bool,
-        (key, old): (&str, &str),
-        setting: &mut Setting<'_>,
-        edit: &mut Edit,
-    ) {
+    fn edit_line(&self, found: FoundLine<'_>, setting: &mut KeySetting<'_>, edit: &mut KeyValueEdit) {
+        let FoundLine { line, key, old_value, is_commented } = found;
         let value = setting.value;
-        let stays = match is_commented {
-            true => setting.wanted <= 0,
-            false => setting.wanted != 0 && same(old.trim(), value.to_string().trim(), self.value_ignore_case),
+        let stays = if is_commented {
+            setting.lines_left <= 0
+        } else {
+            setting.lines_left != 0 && same(old_value.trim(), value.to_string().trim(), self.value_ignore_case)
         };
         if stays {
             edit.text += line;
@@ -125,7 +131,7 @@ impl KeyValue {
             edit.diff.push(format!("- {line}"));
             edit.modified += 1;
         }
-        if !stays && setting.wanted != 0 {
+        if !stays && setting.lines_left != 0 {
             let new = format!("{key}{}{value}", self.separator);
             edit.text.extend([new.as_str(), if line.ends_with("\r\n") { "\r\n" } else { "\n" }]);
             edit.diff.push(match python_type(value) {
@@ -133,16 +139,20 @@ impl KeyValue {
                 None => format!("+ {new}\n"),
             });
         }
-        setting.wanted -= i64::from(setting.wanted > 0);
+        if setting.lines_left > 0 {
+            setting.lines_left -= 1;
+        }
     }
 }
 
-impl Edit {
+impl KeyValueEdit {
     fn add(&mut self, mut lines: Vec<String>, edge: Option<Edge>) {
         let Some(edge) = edge.filter(|_| !lines.is_empty()) else { return };
         let added = lines.iter().map(|line| format!("+ {line}"));
         if edge == Edge::End {
-            self.diff.extend(["- <EOF>\n".to_owned()].into_iter().chain(added).chain(["+ <EOF>\n".to_owned()]));
+            self.diff.push("- <EOF>\n".to_owned());
+            self.diff.extend(added);
+            self.diff.push("+ <EOF>\n".to_owned());
         } else {
             self.diff.insert(0, "  <SOF>\n".to_owned());
             self.insert_after_first(added.collect());
@@ -152,7 +162,7 @@ impl Edit {
         self.text = edge.add(&self.text, &lines.concat(), "\n");
     }
 
-    /// Salt lists these last first.
+    /// Salt inserts each entry at the second place of its diff, so they end up in reverse order.
     fn insert_after_first(&mut self, entries: Vec<String>) {
         let position = self.diff.len().min(1);
         self.diff.splice(position..position, entries.into_iter().rev());
@@ -178,9 +188,10 @@ fn python_type(value: &Value) -> Option<&'static str> {
 }
 
 pub fn keyvalue(state: Observer<'_>, args: KeyValue) -> Planned<'_> {
-    decide(state, &args.name, |disk, name| {
+    plan_path(state, &args.name, |disk, name| {
         let file = read_lines(disk, name)?;
-        let Edit { text, diff, modified, deleted } = args.edit(&file.text, args.append_if_not_found || !file.exists)?;
+        let KeyValueEdit { text, diff, modified, deleted } =
+            args.edit(&file.text, args.append_if_not_found || !file.exists)?;
         if !file.exists && !args.create_if_missing {
             let complaint = format!("unable to open {name}");
             return if args.ignore_if_missing { Ok(Proposal::nothing(complaint)) } else { fail(complaint) };
@@ -194,11 +205,12 @@ pub fn keyvalue(state: Observer<'_>, args: KeyValue) -> Planned<'_> {
             comment += &format!("\nPredicted diff:\n\r\t\t{}", diff.join("\r\t\t"));
             changes.insert("diff", diff.concat());
         }
-        let proposal = Proposal {
-            preview: shown(Outcome::pending(comment, changes.clone())),
-            done: shown(Outcome::changed(format!("Changed {modified}, deleted {deleted} lines"), changes)),
-            steps: save(disk, &file, &text, &Backup::NONE)?,
-        };
-        proposal.in_folder_of(disk, &file.path, None, format!("{name} not writable"))
+        let preview = Outcome::pending(comment, changes.clone());
+        let done = Outcome::changed(format!("Changed {modified}, deleted {deleted} lines"), changes);
+        let proposal = Proposal::new(without_stray_bytes(preview), without_stray_bytes(done));
+
+        let complaint = format!("{name} not writable");
+        let parent = ParentFolder { path: &file.path, links: Links::Follow, makedirs: None, complaint };
+        save(disk, parent.ensure(disk, proposal)?, &file, &text, &Backup::NONE)
     })
 }

@@ -1,15 +1,15 @@
 //! `file.line`.
 
-use natron_engine::{Observer, Planned, fail};
+use natron_engine::files::parent_of;
+use natron_engine::{Observer, Planned, Proposal, fail};
 use natron_host::fs::Links;
 use natron_model::arguments;
 
 use super::{Rewrite, not_found, read_lines};
-use crate::file::functions::{Account, Mode};
+use crate::file::planning::plan_path;
 use crate::file::states::access::Access;
-use crate::file::states::managed::write::{Body, Writer};
-use crate::file::states::parent_of;
-use crate::file::states::proposal::{Proposal, decide};
+use crate::file::states::managed::write::{FileBody, FileWriter};
+use crate::file::{Account, Mode};
 use crate::support::text::{Backup, LineEdit};
 
 arguments! {
@@ -51,26 +51,36 @@ arguments! {
 }
 
 pub fn line(state: Observer<'_>, args: Line) -> Planned<'_> {
-    let [mode, content, location] = [&args.mode, &args.content, &args.location].map(Option::as_deref);
-    let [matching, before, after] = [&args.r#match, &args.before, &args.after].map(Option::as_deref);
-    let edit = LineEdit { mode, content, matching, location, before, after, indent: args.indent };
+    let edit = LineEdit {
+        mode: args.mode.as_deref(),
+        content: args.content.as_deref(),
+        matching: args.r#match.as_deref(),
+        location: args.location.as_deref(),
+        before: args.before.as_deref(),
+        after: args.after.as_deref(),
+        indent: args.indent,
+    };
     let backup = &Backup::dated_if(args.backup);
     let rewrite = Rewrite { backup, show_changes: args.show_changes, preview_comment: "Changes would be made" };
-    let writer = Writer::new(Access::new(state, args.user.clone(), args.group.clone(), args.file_mode));
-    decide(state, &args.name, |disk, name| {
+    let writer = FileWriter::new(Access::new(state, args.user.clone(), args.group.clone(), args.file_mode));
+    plan_path(state, &args.name, |disk, name| {
         let file = read_lines(disk, name)?;
         let can_create = args.create && disk.is_dir(parent_of(&file.path))?;
         if !file.exists && !can_create {
             return fail(not_found(name));
         }
         let edited = rewrite.propose(disk, &file, &edit.apply(&file)?)?;
-        let prepared = writer.propose(disk, name, disk.node(&file.path, Links::Follow)?.as_ref(), &Body::Any)?;
+        let current = disk.node(&file.path, Links::Follow)?;
+        let prepared = writer.propose(disk, name, current.as_ref(), &FileBody::Any)?;
         // Creating the file and setting its owner are reported only when they are all that happens.
-        let proposal = if edited.steps.is_empty() && !prepared.steps.is_empty() {
+        let proposal = if prepared.makes_changes() && !edited.makes_changes() {
             prepared
         } else {
-            Proposal { steps: prepared.steps.into_iter().chain(edited.steps).collect(), ..edited }
+            let mut both = Proposal::of_parts();
+            both.absorb(prepared);
+            let reports = both.absorb(edited);
+            both.reported_as(reports)
         };
-        Ok(proposal.doomed_by(writer.access.unavailable()))
+        Ok(proposal.blocked_by(writer.access.unavailable()))
     })
 }

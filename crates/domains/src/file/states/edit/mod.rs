@@ -10,15 +10,14 @@ mod replace;
 use std::path::Path;
 
 use natron_engine::files::{Content, Disk, Sources};
-use natron_engine::{Library, Observer, Outcome, fail};
+use natron_engine::{Library, Observer, Outcome, Proposal, fail};
 use natron_host::fs::{Attributes, Links};
 use natron_model::CallResult;
 use natron_value::{Map, Value, map};
 
-use super::absolute;
 use super::managed::sourced;
-use super::proposal::Proposal;
-use super::step::Step;
+use crate::file::actions::{EditFile, WriteFile};
+use crate::file::planning::absolute;
 use crate::support::source::{Fetcher, Verify};
 use crate::support::text::{Backup, Encoding, TextFile};
 
@@ -51,17 +50,22 @@ fn not_found(name: &str) -> String {
     format!("{name}: file not found")
 }
 
-/// The steps that give a file new text, after keeping a copy of the old.
-fn save(disk: &Disk<'_>, file: &TextFile, new: &str, backup: &Backup) -> CallResult<Vec<Step>> {
-    let mut steps = Vec::new();
+/// Adds the actions that give a file new text, after keeping a copy of the old.
+fn save<'a>(
+    disk: &Disk<'_>,
+    mut proposal: Proposal<'a>,
+    file: &TextFile,
+    new: &str,
+    backup: &Backup,
+) -> CallResult<Proposal<'a>> {
     if let (real, Some(old)) = disk.resolve(&file.path, Links::Follow)?
-        && let Some((copy, attributes)) = backup.of(&real, &old.stat)
+        && let Some((path, attributes)) = backup.of(&real, &old.stat)
         && let Some(original) = file.original()
     {
-        steps.push(Step::write(copy, Content::Bytes(original.clone()), attributes, Links::NoFollow));
+        let content = Content::Bytes(original.clone());
+        proposal = proposal.then(WriteFile { path, content, attributes, links: Links::NoFollow });
     }
-    steps.push(Step::edit(file, new, Attributes::KEEP)?);
-    Ok(steps)
+    Ok(proposal.then(EditFile::of(file, new, Attributes::KEEP)?))
 }
 
 /// How `replace`, `line` and `blockreplace` report and save an edit.
@@ -72,16 +76,15 @@ struct Rewrite<'a> {
 }
 
 impl Rewrite<'_> {
-    fn propose(&self, disk: &Disk<'_>, file: &TextFile, new: &str) -> CallResult<Proposal> {
+    fn propose(&self, disk: &Disk<'_>, file: &TextFile, new: &str) -> CallResult<Proposal<'static>> {
         if new == file.text {
             return Ok(Proposal::nothing(NO_CHANGES));
         }
-        let changes = map! { "diff" => if self.show_changes { Value::from(file.diff(new)) } else { true.into() } };
-        Ok(Proposal {
-            preview: Outcome::pending(self.preview_comment, changes.clone()),
-            done: Outcome::changed("Changes were made", changes),
-            steps: save(disk, file, new, self.backup)?,
-        })
+        let diff = if self.show_changes { Value::from(file.diff(new)) } else { true.into() };
+        let changes = map! { "diff" => diff };
+        let preview = Outcome::pending(self.preview_comment, changes.clone());
+        let done = Outcome::changed("Changes were made", changes);
+        save(disk, Proposal::new(preview, done), file, new, self.backup)
     }
 }
 
@@ -92,8 +95,8 @@ struct TextSources<'a> {
     sources: &'a [String],
     source_hashes: &'a [Option<String>],
     template: &'a Option<String>,
-    /// `defaults`, then `context`.
-    variables: [&'a Option<Map>; 2],
+    defaults: Option<&'a Map>,
+    context: Option<&'a Map>,
 }
 
 impl TextSources<'_> {
@@ -109,19 +112,20 @@ impl TextSources<'_> {
         let local_files = |path: &Path| disk.source(path);
         let fetcher = Fetcher::new(state.view, state.minion, state.environment()).with_local_files(&local_files);
         let hashes = self.source_hashes.iter().chain(std::iter::repeat(&None));
-        let all = self.source.iter().zip([self.source_hash]).chain(self.sources.iter().zip(hashes));
-        all.map(|(url, hash)| {
+        let single = self.source.iter().zip([self.source_hash]);
+        let listed = self.sources.iter().zip(hashes);
+
+        let mut texts = Vec::new();
+        for (url, hash) in single.chain(listed) {
             let source = fetcher.locate(&Sources::from(url.as_str()), &Verify::if_given(hash.clone()))?;
             let content = match sourced::engine(self.template.as_deref()) {
-                Some(engine) => {
-                    fetcher.render(&source, engine, sourced::layered(self.variables.map(Option::as_ref)))?
-                }
+                Some(engine) => fetcher.render(&source, engine, sourced::layered([self.defaults, self.context]))?,
                 None => fetcher.fetch(&source)?,
             };
-            let content = content.read(state.view)?.into_owned();
-            Ok(TextFile::decode(source.shown().as_ref(), Some(content), None)?.text)
-        })
-        .collect()
+            let bytes = content.read(state.view)?.into_owned();
+            texts.push(TextFile::decode(source.shown().as_ref(), Some(bytes), None)?.text);
+        }
+        Ok(texts)
     }
 }
 
@@ -134,7 +138,8 @@ macro_rules! text_sources {
             sources: &$args.sources.0,
             source_hashes: &$args.source_hashes.0,
             template: &$args.template,
-            variables: [&$args.defaults, &$args.context],
+            defaults: $args.defaults.as_ref(),
+            context: $args.context.as_ref(),
         }
     };
 }

@@ -1,11 +1,11 @@
 //! `file.replace`.
 
-use natron_engine::{Observer, Planned, fail};
+use natron_engine::{Observer, Planned, Proposal, fail};
 use natron_model::arguments;
 use natron_regex::Flags;
 
 use super::{NO_CHANGES, Rewrite, not_found, read};
-use crate::file::states::proposal::{Proposal, decide};
+use crate::file::planning::plan_path;
 use crate::support::text::{Backup, Edge, Encoding, Replacement};
 
 arguments! {
@@ -44,14 +44,19 @@ arguments! {
 }
 
 pub fn replace(state: Observer<'_>, args: Replace) -> Planned<'_> {
-    let Replace { ref pattern, flags, count, show_changes, .. } = args;
-    let if_not_found = Edge::from_flags(args.append_if_not_found, args.prepend_if_not_found)?;
-    let (with, is_literal, addition) = (&args.repl, args.backslash_literal, args.not_found_content.as_deref());
-    let is_unicode = args.encoding.is_some();
-    let replacement = Replacement { pattern, flags, with, is_literal, count, if_not_found, addition, is_unicode };
+    let replacement = Replacement {
+        pattern: &args.pattern,
+        flags: args.flags,
+        with: &args.repl,
+        is_literal: args.backslash_literal,
+        count: args.count,
+        if_not_found: Edge::from_flags(args.append_if_not_found, args.prepend_if_not_found)?,
+        addition: args.not_found_content.as_deref(),
+        is_unicode: args.encoding.is_some(),
+    };
     let backup = &args.backup.without_owner();
-    let rewrite = Rewrite { backup, show_changes, preview_comment: "Changes would have been made" };
-    decide(state, &args.name, |disk, name| match read(disk, name, args.encoding)? {
+    let rewrite = Rewrite { backup, show_changes: args.show_changes, preview_comment: "Changes would have been made" };
+    plan_path(state, &args.name, |disk, name| match read(disk, name, args.encoding)? {
         file if file.exists => {
             let file = replacement.subject(file);
             rewrite.propose(disk, &file, &replacement.apply(&file.text)?)

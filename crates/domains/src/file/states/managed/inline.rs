@@ -68,7 +68,11 @@ fn look_up(data: &Map, kind: &str, keys: &Value, args: &Managed) -> CallResult<V
         None => fail(format!("{kind} {key} does not exist")),
     };
     let Some(keys) = keys.as_list() else { return find(keys) };
-    Ok(keys.iter().map(|key| Ok(find(key)?.to_string())).collect::<CallResult<Vec<_>>>()?.join("\n").into())
+    let mut texts = Vec::new();
+    for key in keys {
+        texts.push(find(key)?.to_string());
+    }
+    Ok(texts.join("\n").into())
 }
 
 /// The default encoding is UTF-8.

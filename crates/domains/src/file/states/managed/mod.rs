@@ -7,20 +7,18 @@ pub mod write;
 use std::path::{Path, PathBuf};
 
 use natron_engine::files::{IntendedContent, IntendedFile, IntendedTemplate, Sources};
-use natron_engine::{Observer, Planned, fail};
+use natron_engine::{Observer, Planned, Proposal, fail};
 use natron_host::fs::Links;
 use natron_inputs::Inputs;
 use natron_model::{CallResult, Keywords, OneOrMany, Scope, arguments};
 use natron_value::{Map, Value};
 
-use self::sourced::{Fetching, FileMode, Sourced};
-use self::write::{Body, Writer};
-use super::absolute;
+use self::sourced::{FetchOptions, FileMode, FileSource, access_variables};
+use self::write::{FileBody, FileWriter};
 use super::access::Access;
-use super::intent::access_variables;
-use super::proposal::{Proposal, decide};
-use super::step::Check;
-use crate::file::functions::{Account, Mode};
+use crate::file::actions::CheckCommands;
+use crate::file::planning::{absolute, plan_path};
+use crate::file::{Account, Mode};
 use crate::support::source::Verify;
 use crate::support::text::{Encoding, Unencodable};
 
@@ -113,7 +111,8 @@ impl Managed {
 
     fn check_combination(&self) -> CallResult<()> {
         const INLINE: &str = "'contents', 'contents_pillar', or 'contents_grains'";
-        match [&self.contents, &self.contents_pillar, &self.contents_grains].into_iter().flatten().count() {
+        let inline_arguments = [&self.contents, &self.contents_pillar, &self.contents_grains];
+        match inline_arguments.into_iter().flatten().count() {
             1.. if self.source.is_some() => fail(format!("'source' cannot be used in combination with {INLINE}")),
             1.. if self.mode == Some(FileMode::Keep) => {
                 fail(format!("Mode preservation cannot be used in combination with {INLINE}"))
@@ -123,16 +122,16 @@ impl Managed {
         }
     }
 
-    fn writer(&self, state: Observer<'_>) -> Writer {
+    fn writer(&self, state: Observer<'_>) -> FileWriter {
         let user = self.user.clone().or(self.owner.clone());
-        Writer {
+        FileWriter {
             access: Access::new(state, user, self.group.clone(), self.mode.and_then(FileMode::bits)),
             makedirs: self.makedirs.then_some(self.dir_mode),
             links: Links::follow_if(self.follow_symlinks),
             show_changes: self.show_changes,
             new_file_diff: self.new_file_diff,
             backups: write::backup_folder(state, self.backup.as_deref()),
-            check: Check {
+            check: CheckCommands {
                 commands: self.check_cmd.0.clone(),
                 folder: self.tmp_dir.clone(),
                 suffix: self.tmp_ext.clone(),
@@ -140,10 +139,10 @@ impl Managed {
         }
     }
 
-    fn fetching(&self) -> Fetching<'_> {
+    fn fetching(&self) -> FetchOptions<'_> {
         let own_name = Path::new(&self.name).file_name().map(|name| name.to_string_lossy().into_owned());
         let names = self.source_hash_name.clone().into_iter().chain(own_name).collect();
-        Fetching {
+        FetchOptions {
             verify: Verify { source_hash: self.source_hash.clone(), names, skip: self.skip_verify || self.use_etag },
             insecure: !self.verify_ssl,
             caches: self.keep_source && !self.use_etag,
@@ -157,21 +156,24 @@ impl Managed {
 pub fn managed(state: Observer<'_>, mut args: Managed) -> Planned<'_> {
     args.source.take_if(|source| source.is_empty());
     args.check_combination()?;
-    let sourced = args.source.take().map(Sourced::new);
-    let (writer, fetching) = (args.writer(state), args.fetching());
-    let inline = inline::content(state, &args, &fetching.variables)?.map_or(Body::Any, Body::Inline);
-    decide(state, &args.name, |disk, name| {
+    let sourced = args.source.take().map(FileSource::new);
+    let writer = args.writer(state);
+    let fetching = args.fetching();
+    let inline = inline::content(state, &args, &fetching.variables)?.map_or(FileBody::Any, FileBody::Inline);
+    plan_path(state, &args.name, |disk, name| {
         if !args.create && !disk.stat(Path::new(name), Links::Follow)?.is_some_and(|stat| stat.is_file()) {
             return Ok(write::not_created(name));
         }
         absolute(name)?;
-        let current = Writer::current(disk, name)?;
+        let current = FileWriter::current(disk, name)?;
         let proposal = match &sourced {
-            _ if current.is_some() && !args.replace => writer.propose(disk, name, current.as_ref(), &Body::Any),
+            _ if current.is_some() && !args.replace => writer.propose(disk, name, current.as_ref(), &FileBody::Any),
             Some(sourced) => sourced.propose(disk, name, current.as_ref(), &writer, &fetching),
             None => writer.propose(disk, name, current.as_ref(), &inline),
         };
-        Ok(Proposal::or_failure(proposal).doomed_by(writer.access.unavailable()))
+        // A missing account is what a real run complains of first.
+        let proposal = proposal.unwrap_or_else(|error| Proposal::report(error.into()));
+        Ok(proposal.blocked_by(writer.access.unavailable()))
     })
 }
 
@@ -182,7 +184,8 @@ pub fn intent(mut args: Managed, inputs: &Inputs) -> CallResult<Vec<IntendedFile
     let (content, mut variables) = match (inline, args.source.take()) {
         (Some(bytes), _) => (IntendedContent::Bytes(bytes), Map::new()),
         (None, Some(source)) => {
-            let (user, mode) = (args.user.take().or(args.owner.take()), args.mode.and_then(FileMode::bits));
+            let user = args.user.take().or(args.owner.take());
+            let mode = args.mode.and_then(FileMode::bits);
             (IntendedContent::Source(source), access_variables(user, args.group.take(), mode))
         }
         (None, None) => return Ok(Vec::new()),

@@ -3,19 +3,17 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use natron_engine::Outcome;
 use natron_engine::files::{Content, Disk, Node, Sources};
+use natron_engine::{Outcome, Proposal};
 use natron_host::fs::Links;
 use natron_model::{CallResult, FromArgument, SaltUrl};
 use natron_value::{Map, Value, map};
 
-use super::write::{Body, Writer, pending};
-use crate::file::functions::Mode;
+use super::write::{FileBody, FileWriter, pending};
+use crate::file::actions::CacheDownload;
 use crate::file::states::accumulated;
-use crate::file::states::intent::access_variables;
-use crate::file::states::proposal::Proposal;
-use crate::file::states::step::Step;
-use crate::support::source::{Fetcher, Source, SourceError, SourceResult, Verify};
+use crate::file::{Account, Mode};
+use crate::support::source::{Fetcher, LocatedSource, SourceError, SourceResult, Verify};
 
 /// A mode, or `keep` for the source's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +41,7 @@ impl FileMode {
 
 /// What is the same for all the files of one state.
 #[derive(Default)]
-pub struct Fetching<'a> {
+pub struct FetchOptions<'a> {
     pub verify: Verify,
     pub insecure: bool,
     /// Whether a download without a hash is fetched once and then taken from the cache.
@@ -55,15 +53,15 @@ pub struct Fetching<'a> {
 }
 
 /// One file's source. It is located, fetched and rendered at most once, however often the file is proposed.
-pub struct Sourced {
+pub struct FileSource {
     pub sources: Sources,
-    located: OnceCell<SourceResult<Source>>,
+    located: OnceCell<SourceResult<LocatedSource>>,
     content: OnceCell<SourceResult<Content>>,
 }
 
-impl Sourced {
-    pub fn new(sources: Sources) -> Sourced {
-        Sourced { sources, located: OnceCell::new(), content: OnceCell::new() }
+impl FileSource {
+    pub fn new(sources: Sources) -> FileSource {
+        FileSource { sources, located: OnceCell::new(), content: OnceCell::new() }
     }
 
     pub fn propose(
@@ -71,9 +69,9 @@ impl Sourced {
         disk: &Disk<'_>,
         name: &str,
         current: Option<&Node>,
-        writer: &Writer,
-        how: &Fetching<'_>,
-    ) -> CallResult<Proposal> {
+        writer: &FileWriter,
+        how: &FetchOptions<'_>,
+    ) -> CallResult<Proposal<'static>> {
         let state = disk.state;
         let local_files = |path: &Path| disk.source(path);
         let fetcher = Fetcher::new(state.view, state.minion, state.environment());
@@ -86,12 +84,13 @@ impl Sourced {
             && source.is_remote()
             && old.content.checksum(state.view, expected.algorithm)? == *expected
         {
-            return writer.propose(disk, name, current, &Body::Any);
+            return writer.propose(disk, name, current, &FileBody::Any);
         }
         let caches = how.caches && source.is_remote() && source.expected.is_none() && how.engine.is_none();
         let fetch = || match how.engine {
             Some(engine) => fetcher.render(source, engine, variables(disk, name, source, writer, how)),
-            None => caches.then(|| fetcher.cached(source)).flatten().map_or_else(|| fetcher.fetch(source), Ok),
+            None if caches => fetcher.cached(source).map_or_else(|| fetcher.fetch(source), Ok),
+            None => fetcher.fetch(source),
         };
         let content = match self.content.get_or_init(fetch) {
             Ok(content) => content,
@@ -103,19 +102,22 @@ impl Sourced {
             let comment = "Unable to manage file: Source file cannot be the same as destination";
             return Ok(Proposal::report(Outcome::failed(comment)));
         }
-        let kept =
-            how.keeps_mode.then(|| Writer { access: writer.access.with_mode(source.mode.map(Mode)), ..writer.clone() });
-        let mut proposal =
-            kept.as_ref().unwrap_or(writer).propose(disk, name, current, &Body::Fetched(content.clone()))?;
+        let body = FileBody::Fetched(content.clone());
+        let proposal = if how.keeps_mode {
+            let access = writer.access.with_mode(source.mode.map(Mode));
+            FileWriter { access, ..writer.clone() }.propose(disk, name, current, &body)?
+        } else {
+            writer.propose(disk, name, current, &body)?
+        };
         if caches && matches!(content, Content::Spooled(..)) {
-            proposal.steps.push(Step::Cache(source.clone(), content.clone()));
+            return Ok(proposal.then(CacheDownload { source: source.clone(), content: content.clone() }));
         }
         Ok(proposal)
     }
 }
 
 /// Whether a source is the very file `name`, which holds `old`. Rendering it there would destroy the template.
-fn is_same_file(disk: &Disk<'_>, source: &Source, name: &str, old: &Node, links: Links) -> CallResult<bool> {
+fn is_same_file(disk: &Disk<'_>, source: &LocatedSource, name: &str, old: &Node, links: Links) -> CallResult<bool> {
     let state = disk.state;
     let path = match SaltUrl::parse(&source.url) {
         _ if source.is_remote() => return Ok(false),
@@ -138,8 +140,14 @@ fn is_same_file(disk: &Disk<'_>, source: &Source, name: &str, old: &Node, links:
     Ok(leads_there(Links::Follow) || leads_there(Links::NoFollow))
 }
 
-fn variables(disk: &Disk<'_>, name: &str, source: &Source, writer: &Writer, how: &Fetching<'_>) -> Map {
-    let [user, group] = [&writer.access.user, &writer.access.group].map(|owner| Some(owner.as_ref()?.account.clone()));
+/// What a template with a source is told about the file's owner and mode.
+pub fn access_variables(user: Option<Account>, group: Option<Account>, mode: Option<Mode>) -> Map {
+    map! { "user" => user, "group" => group, "mode" => mode, "attrs" => () }
+}
+
+fn variables(disk: &Disk<'_>, name: &str, source: &LocatedSource, writer: &FileWriter, how: &FetchOptions<'_>) -> Map {
+    let user = writer.access.user.as_ref().map(|user| user.account.clone());
+    let group = writer.access.group.as_ref().map(|group| group.account.clone());
     let mut variables = map! { "name" => name, "source" => &source.url };
     variables.update(&access_variables(user, group, writer.access.mode));
     variables.update(&how.variables);
@@ -152,8 +160,8 @@ fn variables(disk: &Disk<'_>, name: &str, source: &Source, writer: &Writer, how:
     variables
 }
 
-/// Salt words these failures differently in a dry run, and there misses a wrong checksum.
-fn failure(error: &SourceError, name: &str, current: Option<&Node>) -> Proposal {
+/// Salt words these failures differently in a dry run. It does not notice a wrong checksum there, and reports a change.
+fn failure(error: &SourceError, name: &str, current: Option<&Node>) -> Proposal<'static> {
     let prefixed = Outcome::failed(format!("Unable to manage file: {error}"));
     let (preview, done) = match error.clone() {
         SourceError::NoneFound => (prefixed.clone(), prefixed),
@@ -168,7 +176,7 @@ fn failure(error: &SourceError, name: &str, current: Option<&Node>) -> Proposal 
         }
         _ => (Outcome::failed(error.to_string()), prefixed),
     };
-    Proposal { preview, done, steps: Vec::new() }
+    Proposal::new(preview, done)
 }
 
 /// Template variables: later layers replace earlier ones key by key.

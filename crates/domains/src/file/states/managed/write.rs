@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::{Content, Disk, Node};
-use natron_engine::{Observer, Outcome, fail};
+use natron_engine::files::{Content, Disk, Node, parent_of};
+use natron_engine::{Observer, Outcome, Proposal, fail};
 use natron_host::View;
 use natron_host::fs::{Attributes, FileKind, Links, Stat, stray};
 use natron_model::{CallResult, FromArgument};
 use natron_value::{Map, map};
 
-use crate::file::functions::Mode;
+use crate::file::Mode;
+use crate::file::actions::{CheckCommands, CheckContent, MakeDirs, SetAttributes, WriteFile};
+use crate::file::planning::ParentFolder;
 use crate::file::states::access::Access;
-use crate::file::states::proposal::Proposal;
-use crate::file::states::step::{Check, Step, Write};
 use crate::support::text;
 
 /// Larger files are replaced without a diff, which would have to hold both in memory.
@@ -21,17 +21,18 @@ pub const HIDDEN_DIFF: &str = "<show_changes=False>";
 
 /// What a file is to hold.
 #[derive(Clone)]
-pub enum Body {
+pub enum FileBody {
     /// Whatever it has, or nothing if it is new.
     Any,
-    /// Given in the state.
+    /// Content that the state spells out.
     Inline(Content),
+    /// Content from a source.
     Fetched(Content),
 }
 
 /// How a file is written.
 #[derive(Clone)]
-pub struct Writer {
+pub struct FileWriter {
     pub access: Access,
     /// Whether to make missing folders, and their mode.
     pub makedirs: Option<Option<Mode>>,
@@ -40,13 +41,20 @@ pub struct Writer {
     pub new_file_diff: bool,
     /// Where to keep a copy of replaced content.
     pub backups: Option<PathBuf>,
-    pub check: Check,
+    pub check: CheckCommands,
 }
 
-impl Writer {
-    pub fn new(access: Access) -> Writer {
-        let (makedirs, backups, check) = Default::default();
-        Writer { access, makedirs, links: Links::Follow, show_changes: true, new_file_diff: false, backups, check }
+impl FileWriter {
+    pub fn new(access: Access) -> FileWriter {
+        FileWriter {
+            access,
+            makedirs: None,
+            links: Links::Follow,
+            show_changes: true,
+            new_file_diff: false,
+            backups: None,
+            check: CheckCommands::default(),
+        }
     }
 
     /// What is at the path now, with a link followed.
@@ -57,24 +65,34 @@ impl Writer {
         }
     }
 
-    pub fn propose(&self, disk: &Disk<'_>, name: &str, current: Option<&Node>, body: &Body) -> CallResult<Proposal> {
+    pub fn propose(
+        &self,
+        disk: &Disk<'_>,
+        name: &str,
+        current: Option<&Node>,
+        body: &FileBody,
+    ) -> CallResult<Proposal<'static>> {
         match (current, body) {
             (None, _) => self.create(disk, name, body),
-            (Some(old), Body::Inline(content) | Body::Fetched(content)) => self.update(disk, name, old, content),
-            (Some(old), Body::Any) => {
+            (Some(old), FileBody::Inline(content) | FileBody::Fetched(content)) => {
+                self.update(disk, name, old, content)
+            }
+            (Some(old), FileBody::Any) => {
+                // Looking for an interrupted edit has the engine undo it, although the content is not needed here.
                 disk.restored(old.clone())?;
                 self.keep_content(disk, name)
             }
         }
     }
 
-    fn create(&self, disk: &Disk<'_>, name: &str, body: &Body) -> CallResult<Proposal> {
-        let (path, view) = (Path::new(name), disk.state.view);
+    fn create(&self, disk: &Disk<'_>, name: &str, body: &FileBody) -> CallResult<Proposal<'static>> {
+        let path = Path::new(name);
+        let view = disk.state.view;
         let (comment, mut changes, content) = match body {
-            Body::Any => {
+            FileBody::Any => {
                 ("Empty file".to_owned(), map! { "new" => format!("file {name} created") }, Content::default())
             }
-            Body::Inline(content) | Body::Fetched(content) => {
+            FileBody::Inline(content) | FileBody::Fetched(content) => {
                 (format!("File {name} updated"), map! { "diff" => "New file" }, content.clone())
             }
         };
@@ -85,28 +103,38 @@ impl Writer {
         }
         // Salt reports the owner and mode that differ from those of its temporary file.
         let fresh = disk.fresh_stat(path, FileKind::File)?;
-        let starts_private = self.access.mode.is_some() || matches!(body, Body::Fetched(_));
-        let access = self.access.with_mode(self.access.mode.or(Some(Mode(fresh.mode))));
-        changes.update(&access.differences(&Stat { mode: if starts_private { 0o600 } else { fresh.mode }, ..fresh }));
+        let starts_private = self.access.mode.is_some() || matches!(body, FileBody::Fetched(_));
+        let temporary = Stat { mode: if starts_private { 0o600 } else { fresh.mode }, ..fresh };
+        let final_mode = self.access.mode.unwrap_or(Mode(fresh.mode));
+        changes.update(&self.access.with_mode(Some(final_mode)).differences(&temporary));
 
-        let steps = self.write(path, content, self.access.attributes());
-        let proposal = Proposal { preview: pending(name, preview), done: Outcome::changed(comment, changes), steps };
-        let folders = self.makedirs.map(|mode| self.access.for_parents(mode).attributes());
-        proposal.in_folder_of(disk, path, folders, "Parent directory not present")
+        let parent = ParentFolder {
+            path,
+            links: self.links,
+            makedirs: self.makedirs.map(|mode| self.access.for_parents(mode).attributes()),
+            complaint: "Parent directory not present".to_owned(),
+        };
+        let proposal = Proposal::new(pending(name, preview), Outcome::changed(comment, changes));
+        let write =
+            WriteFile { path: path.to_owned(), content, attributes: self.access.attributes(), links: self.links };
+        Ok(parent.ensure(disk, proposal)?.then_all(self.check(&write)).then(write))
     }
 
-    fn update(&self, disk: &Disk<'_>, name: &str, old: &Node, content: &Content) -> CallResult<Proposal> {
-        let (path, view) = (Path::new(name), disk.state.view);
+    fn update(&self, disk: &Disk<'_>, name: &str, old: &Node, content: &Content) -> CallResult<Proposal<'static>> {
+        let path = Path::new(name);
+        let view = disk.state.view;
         if !old.stat.is_file() {
             return fail(format!("Specified target {name} is not a regular file"));
         }
         let replaces_link =
             self.links == Links::NoFollow && disk.stat(path, self.links)?.is_some_and(|stat| stat.is_symlink());
-        let mut changes = Map::new();
-        // A file that has the wanted content is whole, which spares most states the search for a journal.
+        // A file that has the wanted content is whole. That spares most states the search for an interrupted edit.
         let is_same = old.content.equals(view, content)?;
         let old = &if is_same { old.clone() } else { disk.restored(old.clone())? };
-        let is_same = is_same || (matches!(old.content, Content::Bytes(_)) && old.content.equals(view, content)?);
+        let may_be_restored = matches!(old.content, Content::Bytes(_));
+        let is_same = is_same || (may_be_restored && old.content.equals(view, content)?);
+
+        let mut changes = Map::new();
         if !is_same {
             changes.insert("diff", self.diff(view, &old.content, content)?);
         } else if replaces_link {
@@ -117,56 +145,55 @@ impl Writer {
         if changes.is_empty() {
             let preview = Outcome::unchanged(format!("The file {name} is in the correct state"));
             let done = Outcome::unchanged(format!("File {name} is in the correct state"));
-            return Ok(Proposal { preview, done, steps: Vec::new() });
+            return Ok(Proposal::new(preview, done));
         }
+
+        let done = Outcome::changed(format!("File {name} updated"), changes.clone());
+        let proposal = Proposal::new(pending(name, changes), done);
         let mut attributes = self.access.attributes();
+        if !rewrites {
+            return Ok(proposal.then(SetAttributes { path: path.to_owned(), attributes, links: self.links }));
+        }
         if replaces_link {
             attributes = attributes.or(Attributes { mode: Some(old.stat.mode & 0o777), ..old.stat.attributes() });
         }
-        let steps = if rewrites {
-            let mut steps = self.write(path, content.clone(), attributes);
-            let before_writing = steps.len() - 1;
-            steps.splice(before_writing..before_writing, self.back_up(path, old));
-            steps
-        } else {
-            vec![Step::SetAttributes(path.to_owned(), attributes, self.links)]
-        };
-        let done = Outcome::changed(format!("File {name} updated"), changes.clone());
-        Ok(Proposal { preview: pending(name, changes), done, steps })
+        let write = WriteFile { path: path.to_owned(), content: content.clone(), attributes, links: self.links };
+        let checked = proposal.then_all(self.check(&write));
+        Ok(self.back_up(checked, path, old).then(write))
     }
 
-    fn keep_content(&self, disk: &Disk<'_>, name: &str) -> CallResult<Proposal> {
+    fn keep_content(&self, disk: &Disk<'_>, name: &str) -> CallResult<Proposal<'static>> {
         let stat = disk.stat(Path::new(name), self.links)?.unwrap_or_default();
         let changes = self.access.differences(&stat);
+        let old_mode = stat.mode;
         let comment = match changes.get("mode") {
             Some(mode) => {
-                format!(
-                    "File {name} will be updated with permissions {mode} from its current state of {:04o}",
-                    stat.mode
-                )
+                format!("File {name} will be updated with permissions {mode} from its current state of {old_mode:04o}")
             }
             None => format!("File {name} not updated"),
         };
         if changes.is_empty() {
             let done = Outcome::unchanged(format!("File {name} exists with proper permissions. No changes made."));
-            return Ok(Proposal { preview: Outcome::unchanged(comment), done, steps: Vec::new() });
+            return Ok(Proposal::new(Outcome::unchanged(comment), done));
         }
-        let steps = vec![Step::SetAttributes(name.into(), self.access.attributes(), self.links)];
-        Ok(Proposal { preview: Outcome::pending(comment, changes.clone()), done: Outcome::changed("", changes), steps })
+        let action = SetAttributes { path: name.into(), attributes: self.access.attributes(), links: self.links };
+        Ok(Proposal::pending(comment, changes.clone()).then(action).done(Outcome::changed("", changes)))
     }
 
-    fn write(&self, path: &Path, content: Content, attributes: Attributes) -> Vec<Step> {
-        let write = Write { path: path.to_owned(), content, attributes, links: self.links };
-        let check = (!self.check.commands.is_empty()).then(|| Step::Check(self.check.clone(), write.clone()));
-        check.into_iter().chain([Step::Write(write)]).collect()
+    fn check(&self, write: &WriteFile) -> Option<CheckContent> {
+        let has_commands = !self.check.commands.is_empty();
+        has_commands.then(|| CheckContent { check: self.check.clone(), write: write.clone() })
     }
 
-    fn back_up(&self, path: &Path, old: &Node) -> Vec<Step> {
-        let Some(backups) = &self.backups else { return Vec::new() };
+    /// Adds the actions that keep a copy of the old file, if backups are asked for.
+    fn back_up<'a>(&self, proposal: Proposal<'a>, path: &Path, old: &Node) -> Proposal<'a> {
+        let Some(backups) = &self.backups else { return proposal };
         let stamp = jiff::ZonedDateTime::now().strftime("%a_%b_%d_%H:%M:%S_%6f_%Y");
         let copy = PathBuf::from(format!("{}{}_{stamp}", backups.display(), path.display()));
-        let folder = Step::MakeDirs(copy.parent().unwrap_or(backups).to_owned(), Attributes::mode(0o700));
-        vec![folder, Step::write(copy, old.content.clone(), old.stat.attributes(), Links::NoFollow)]
+        let make_folder = MakeDirs { path: parent_of(&copy).to_owned(), attributes: Attributes::mode(0o700) };
+        let attributes = old.stat.attributes();
+        let write = WriteFile { path: copy, content: old.content.clone(), attributes, links: Links::NoFollow };
+        proposal.then(make_folder).then(write)
     }
 
     fn diff(&self, view: &View, old: &Content, new: &Content) -> CallResult<String> {
@@ -175,7 +202,8 @@ impl Writer {
         }
         let is_large = old.size().max(new.size()) > LARGEST_DIFF;
         let length = if is_large { text::SAMPLE_SIZE as u64 } else { LARGEST_DIFF };
-        let (old, new) = (old.head(view, length)?, new.head(view, length)?);
+        let old = old.head(view, length)?;
+        let new = new.head(view, length)?;
         Ok(match (text::is_binary(&old), text::is_binary(&new)) {
             (true, true) => "Replace binary file".to_owned(),
             (true, false) => "Replace binary file with text file".to_owned(),
@@ -194,11 +222,12 @@ pub fn pending(name: &str, changes: Map) -> Outcome {
 /// The folder for backups, if `backup` or the `backup_mode` setting asks for them.
 pub fn backup_folder(state: Observer<'_>, backup: Option<&str>) -> Option<PathBuf> {
     let opts = state.minion.opts();
-    let mode = backup.filter(|mode| bool::from_value((*mode).into()) == Ok(true)).or(opts.get_str("backup_mode"))?;
+    let asked = backup.filter(|mode| bool::from_value((*mode).into()) == Ok(true));
+    let mode = asked.or(opts.get_str("backup_mode"))?;
     matches!(mode, "minion" | "both").then_some(Path::new(opts.get_str("cachedir")?).join("file_backup"))
 }
 
 /// The proposal of a state with `create: False` whose file is missing.
-pub fn not_created(name: &str) -> Proposal {
+pub fn not_created(name: &str) -> Proposal<'static> {
     Proposal::nothing(format!("File {name} is not present and is not set for creation"))
 }

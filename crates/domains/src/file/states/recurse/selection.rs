@@ -4,33 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use natron_engine::files::parent_of;
 use natron_engine::{Observer, fail};
 use natron_model::{CallResult, Manifest, SaltUrl};
 
 use super::{Recurse, below};
-use crate::file::states::clean::Patterns;
-use crate::file::states::managed::sourced::Sourced;
-use crate::file::states::parent_of;
+use crate::file::states::clean::PathPatterns;
+use crate::file::states::managed::sourced::FileSource;
 
 /// What the source holds, by path relative to the target.
 #[derive(Default)]
-pub struct Selection {
+pub struct TreeSelection {
     pub folders: BTreeSet<PathBuf>,
-    pub files: BTreeMap<PathBuf, Sourced>,
+    pub files: BTreeMap<PathBuf, FileSource>,
     pub links: BTreeMap<PathBuf, String>,
 }
 
-impl Selection {
-    pub fn of(state: Observer<'_>, args: &Recurse) -> CallResult<Selection> {
-        Selection::in_tree(args, state.environment(), |environment| Ok(state.minion.files()?.manifest(environment)?))
+impl TreeSelection {
+    pub fn of(state: Observer<'_>, args: &Recurse) -> CallResult<TreeSelection> {
+        TreeSelection::in_tree(args, state.environment(), |environment| {
+            Ok(state.minion.files()?.manifest(environment)?)
+        })
     }
 
     pub fn in_tree(
         args: &Recurse,
         own_environment: &str,
         manifest_of: impl Fn(&str) -> CallResult<Arc<Manifest>>,
-    ) -> CallResult<Selection> {
-        let (mut selection, mut found) = (Selection::default(), false);
+    ) -> CallResult<TreeSelection> {
+        let mut selection = TreeSelection::default();
+        let mut found = false;
         for url in &args.source.0 {
             let Some(SaltUrl { path, environment }) = SaltUrl::parse(url) else {
                 return fail(format!("Recurse failed: Invalid source '{url}' (must be a salt:// URI)"));
@@ -47,7 +50,8 @@ impl Selection {
     }
 
     fn add(&mut self, args: &Recurse, manifest: &Manifest, prefix: &str, environment: &str) -> CallResult<()> {
-        let (included, excluded) = (Patterns::new(&args.include_pat.0)?, Patterns::new(&args.exclude_pat.0)?);
+        let included = PathPatterns::new(&args.include_pat.0)?;
+        let excluded = PathPatterns::new(&args.exclude_pat.0)?;
         let chosen = |path: &str| -> CallResult<Option<PathBuf>> {
             let Some(relative) = path.strip_prefix(prefix) else { return Ok(None) };
             let is_chosen = args.maxdepth.is_none_or(|deepest| relative.matches('/').count() <= deepest)
@@ -80,8 +84,8 @@ impl Selection {
         for (path, _) in manifest.files_under(prefix).filter(|(path, _)| !is_behind_link(path)) {
             if let Some(relative) = chosen(path)?.filter(|relative| self.is_free(relative)) {
                 self.folders.insert(parent_of(&relative).to_owned());
-                self.files
-                    .insert(relative, Sourced::new(format!("salt://{path}?saltenv={environment}").as_str().into()));
+                let url = format!("salt://{path}?saltenv={environment}");
+                self.files.insert(relative, FileSource::new(url.as_str().into()));
             }
         }
         for path in manifest.directories.iter().filter(|_| args.include_empty) {
@@ -97,7 +101,7 @@ impl Selection {
     /// A link to a folder of the source that is not copied, for being empty or excluded, would lead nowhere.
     fn drop_links_to_skipped_folders(&mut self, manifest: &Manifest, prefix: &str) {
         loop {
-            let is_stranded = |link: &Path, target: &str| {
+            let leads_nowhere = |link: &Path, target: &str| {
                 let destination = normalised(Path::new(target));
                 let in_tree = normalised(&Path::new(prefix).join(target));
                 // Salt looks only at the links at the top, and takes the folders above them as made.
@@ -106,12 +110,12 @@ impl Selection {
                     && !destination.components().all(|part| part == Component::ParentDir)
                     && !self.has(&destination)
             };
-            let stranded = self.links.iter().filter(|(link, target)| is_stranded(link, target));
-            let stranded: BTreeSet<PathBuf> = stranded.map(|(link, _)| link.clone()).collect();
-            if stranded.is_empty() {
+            let dangling = self.links.iter().filter(|(link, target)| leads_nowhere(link, target));
+            let dangling: BTreeSet<PathBuf> = dangling.map(|(link, _)| link.clone()).collect();
+            if dangling.is_empty() {
                 return;
             }
-            self.links.retain(|link, _| !stranded.contains(link));
+            self.links.retain(|link, _| !dangling.contains(link));
         }
     }
 
@@ -123,7 +127,7 @@ impl Selection {
             || next_folder.is_some_and(|folder| folder.starts_with(relative))
     }
 
-    /// Whether nothing that was chosen earlier is at the path, below it, or a file above it.
+    /// Whether the path is still free: nothing that was chosen earlier is at it or below it, and no file or link is above it.
     fn is_free(&self, relative: &Path) -> bool {
         let is_taken = |path: &Path| self.files.contains_key(path) || self.links.contains_key(path);
         !relative.ancestors().any(is_taken) && !self.has(relative)
@@ -158,7 +162,9 @@ fn normalised(path: &Path) -> PathBuf {
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
+            Component::ParentDir if clean.file_name().is_some() => {
+                clean.pop();
+            }
             other => clean.push(other),
         }
     }

@@ -2,9 +2,15 @@
 //!
 //! All that a state is meant to add, change or remove holds the word `meant`. Any other line must keep its bytes.
 
-use natron_host::accounts::current_uid;
+use std::fs;
+use std::path::Path;
 
-use super::*;
+use fastrand::Rng;
+use natron_host::Host;
+use natron_host::accounts::current_uid;
+use natron_model::{Chunk, Verdict};
+
+use crate::testing::{Fate, TestMinion, chunk, pick, run};
 
 /// How a file is written. The test does its own encoding, so that it does not rest on the code that it checks.
 struct Charset {
@@ -72,7 +78,7 @@ impl Charset {
     }
 }
 
-struct Case {
+struct EditCase {
     function: &'static str,
     /// `FILE` stands for the path, and `USER` for the current user.
     arguments: &'static str,
@@ -87,8 +93,8 @@ const fn case(
     arguments: &'static str,
     lines: &'static [&'static str],
     result: &'static str,
-) -> Case {
-    Case { function, arguments, lines, result }
+) -> EditCase {
+    EditCase { function, arguments, lines, result }
 }
 
 const SETTINGS: &[&str] = &["other=@ ", "meant=old@", "\tlast = %"];
@@ -98,7 +104,7 @@ const FSTAB: &[&str] = &["/dev/a  /% xfs defaults 0 0", "tmpfs /meant tmpfs ro 0
 const KEYS: &[&str] = &["ssh-rsa AAAA  %", "ssh-rsa BBBB meant", "no-pty ssh-rsa CCCC @"];
 const KNOWN_HOSTS: &[&str] = &["other ssh-rsa AAAA %", "meant ssh-rsa BBBB", "last  ssh-rsa CCCC"];
 
-const CASES: [Case; 28] = [
+const CASES: [EditCase; 28] = [
     case("file.append", "text: meant@", &["other"], "meant@"),
     case("file.prepend", "text: meant@", &["other"], "meant@"),
     case("file.replace", "pattern: ^meant=old@$, repl: meant=new@, backup: false", SETTINGS, "meant=new@"),
@@ -149,7 +155,7 @@ const CASES: [Case; 28] = [
     case("ssh_known_hosts.absent", "name: meant, config: FILE", KNOWN_HOSTS, "!meant"),
 ];
 
-impl Case {
+impl EditCase {
     fn takes_encoding(&self) -> bool {
         self.function == "file.replace" || self.function.starts_with("ini.")
     }
@@ -161,10 +167,10 @@ impl Case {
             // What follows these is a part of what the state replaces or removes.
             let is_inside = line.starts_with("from") || (self.lines == INI && (3..6).contains(&index));
             let count = if is_inside { 0 } else { rng.usize(..3) };
-            lines.extend((0..count).map(|_| *pick(rng, &["# %", "#@\x0c@ ", "#", "# trailing \t"])));
+            lines.extend((0..count).map(|_| pick(rng, &["# %", "#@\x0c@ ", "#", "# trailing \t"])));
         }
-        let endings = *pick(rng, &[["\n", "\n"], ["\r\n", "\r\n"], ["\n", "\r\n"]]);
-        let mut text: String = lines.into_iter().flat_map(|line| [line, *pick(rng, &endings)]).collect();
+        let endings = pick(rng, &[["\n", "\n"], ["\r\n", "\r\n"], ["\n", "\r\n"]]);
+        let mut text: String = lines.into_iter().flat_map(|line| [line, pick(rng, &endings)]).collect();
         if rng.bool() {
             text.truncate(text.trim_end_matches(['\r', '\n']).len());
         }
@@ -174,22 +180,14 @@ impl Case {
     fn chunk(&self, path: &Path, charset: &Charset) -> Chunk {
         let user = Host::new().user_by_id(current_uid()).unwrap();
         let arguments = self.arguments.replace('@', charset.word.0).replace("USER", &user.name);
-        let arguments = yaml::load(&format!("{{{}}}", arguments.replace("FILE", path.to_str().unwrap()))).unwrap();
-        let mut args = arguments.as_map().unwrap().clone();
+        let mut chunk = chunk(0, self.function, path, &arguments.replace("FILE", path.to_str().unwrap()));
         if let Some(name) = charset.name.filter(|_| self.takes_encoding()) {
-            args.insert("encoding", name);
+            chunk.args.insert("encoding", name);
         }
-        let name = args.remove("name").unwrap_or(path.into());
-        let (module, function) = self.function.split_once('.').unwrap();
-        Chunk {
-            id: "edit".into(),
-            environment: "base".into(),
-            module: module.into(),
-            function: function.into(),
-            name,
-            args,
-            ..Chunk::default()
+        if let Some(name) = chunk.args.remove("name") {
+            chunk.name = name;
         }
+        chunk
     }
 }
 
@@ -212,13 +210,14 @@ fn assert_bystanders_stay(charset: &Charset, old: &[u8], new: &[u8], context: &s
 fn an_edit_is_made_once_and_keeps_every_other_line() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file");
-    let minion = Arc::new(TreeOnly { hosts_file: path.clone() });
+    let mut minion = TestMinion::default();
+    minion.facts.opts.insert("hosts.file", path.as_path());
     for seed in 0..CASES.len() * 16 {
         let rng = &mut Rng::with_seed(seed as u64);
         let case = &CASES[seed % CASES.len()];
         // Without an `encoding` a state writes UTF-8, and must refuse what that would garble.
         let fits = |charset: &&Charset| case.takes_encoding() || charset.name.is_none() || charset.is_wide();
-        let charset = *pick(rng, &CHARSETS.iter().filter(fits).collect::<Vec<_>>());
+        let charset = pick(rng, &CHARSETS.iter().filter(fits).collect::<Vec<_>>());
         let follows_mark = case.function == "file.blockreplace" && !charset.mark.is_empty();
         let is_refused = charset.is_wide() && !case.takes_encoding() && !follows_mark;
         let old = case.random_content(rng, charset);
@@ -226,7 +225,7 @@ fn an_edit_is_made_once_and_keeps_every_other_line() {
         let inode = Host::new().stat(&path).unwrap().unwrap().inode;
         let chunks = [case.chunk(&path, charset)];
 
-        let first = run_on(minion.clone(), &chunks, false).remove(0);
+        let first = run(&minion, &chunks, false).remove(0);
         let new = fs::read(&path).unwrap();
         let context =
             format!("seed {seed}, {}:\n{}\n{}\n{first:?}", case.function, old.escape_ascii(), new.escape_ascii());
@@ -234,15 +233,15 @@ fn an_edit_is_made_once_and_keeps_every_other_line() {
             assert!(first.verdict == Verdict::Failed && new == old, "{context}");
             continue;
         }
-        assert_eq!(actual(&first), Fate::Changes, "{context}");
+        assert_eq!(Fate::actual(&first), Fate::Changes, "{context}");
         let unwanted = case.result.strip_prefix('!');
         assert_eq!(charset.holds(&new, unwanted.unwrap_or(case.result)), unwanted.is_none(), "{context}");
         assert_bystanders_stay(charset, &old, &new, &context);
         assert_eq!(Host::new().stat(&path).unwrap().unwrap().inode, inode, "{context}");
         assert!(!format!("{first:?}").contains("\\u{10ff"), "a stand-in for a stray byte is shown: {context}");
 
-        let second = run_on(minion.clone(), &chunks, false).remove(0);
-        assert_eq!(actual(&second), Fate::Rests, "{context}\n{second:?}");
+        let second = run(&minion, &chunks, false).remove(0);
+        assert_eq!(Fate::actual(&second), Fate::Rests, "{context}\n{second:?}");
         assert_eq!(fs::read(&path).unwrap(), new, "{context}");
     }
 }

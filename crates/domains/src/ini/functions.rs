@@ -5,7 +5,7 @@ use natron_host::fs::Attributes;
 use natron_model::{CallResult, Registry, arguments};
 use natron_value::{Map, Value};
 
-use super::Ini;
+use super::document::Ini;
 use crate::support::text::{Encoding, TextFile, shown};
 
 pub fn register(registry: &mut Registry<Context>) {

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use natron_engine::fail;
 use natron_engine::files::Sources;
-use natron_model::arguments;
+use natron_host::archive::Format;
+use natron_model::{CallResult, arguments};
 
-use crate::archive::functions::Trim;
-use crate::file::functions::Account;
+use super::options::{Trim, split_options};
+use crate::file::Account;
 
 arguments! {
     /// Unpacks a tar or zip archive if any of its members is missing. No member can land outside the folder.
@@ -78,24 +80,45 @@ impl Extracted {
         PathBuf::from(&self.name).components().collect()
     }
 
-    /// What is wrong with the arguments in themselves.
-    pub fn mistake(&self) -> Option<String> {
+    /// Fails if the arguments are wrong in themselves.
+    pub fn check(&self) -> CallResult<()> {
         let is_relative = |path: &Option<PathBuf>| path.as_ref().is_some_and(|path| path.is_relative());
         let is_outside = |path: &PathBuf| !path.starts_with(&self.name) || path.iter().any(|part| part == "..");
-        Some(if self.skip_files_list_verify && self.skip_verify {
-            r#"Only one of "skip_files_list_verify" and "skip_verify" can be set to True"#.to_owned()
-        } else if !self.name.starts_with('/') {
-            format!("{} is not an absolute path", self.name)
-        } else if is_relative(&self.if_missing) {
-            "Value for 'if_missing' is not an absolute path".to_owned()
-        } else if is_relative(&self.enforce_ownership_on) {
-            "Value for 'enforce_ownership_on' is not an absolute path".to_owned()
-        } else if self.enforce_ownership_on.as_ref().is_some_and(is_outside) {
-            format!("Value for 'enforce_ownership_on' must be within {}", self.folder())
-        } else if self.clean && self.clean_parent {
-            "Only one of 'clean' and 'clean_parent' can be set to True".to_owned()
-        } else {
-            return None;
-        })
+        if self.skip_files_list_verify && self.skip_verify {
+            return fail(r#"Only one of "skip_files_list_verify" and "skip_verify" can be set to True"#);
+        }
+        if !self.name.starts_with('/') {
+            return fail(format!("{} is not an absolute path", self.name));
+        }
+        if is_relative(&self.if_missing) {
+            return fail("Value for 'if_missing' is not an absolute path");
+        }
+        if is_relative(&self.enforce_ownership_on) {
+            return fail("Value for 'enforce_ownership_on' is not an absolute path");
+        }
+        if self.enforce_ownership_on.as_ref().is_some_and(is_outside) {
+            return fail(format!("Value for 'enforce_ownership_on' must be within {}", self.folder()));
+        }
+        if self.clean && self.clean_parent {
+            return fail("Only one of 'clean' and 'clean_parent' can be set to True");
+        }
+        Ok(())
+    }
+
+    /// The options for `tar` or `unzip`. `None` leaves the archive to Natron's own unpacker.
+    pub fn program_options(&self, format: Format) -> CallResult<Option<Vec<String>>> {
+        let options = self.options.as_deref().map(split_options).transpose()?;
+        let has_options = options.as_ref().is_some_and(|options| !options.is_empty());
+        match (format, self.use_cmd_unzip) {
+            (Format::Tar, _) if self.password.is_some() => {
+                fail("The 'password' argument is only supported for zip archives")
+            }
+            (Format::Tar, _) => Ok(options),
+            (Format::Zip, Some(false)) if has_options => fail(
+                "'use_cmd_unzip' cannot be set to False if CLI options are being specified (via the 'options' argument). \
+                 Either remove 'use_cmd_unzip', or set it to True.",
+            ),
+            (Format::Zip, unzip) => Ok((has_options || unzip == Some(true)).then(|| options.unwrap_or_default())),
+        }
     }
 }

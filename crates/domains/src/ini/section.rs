@@ -4,7 +4,7 @@ use natron_host::fs::lines::content;
 use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value};
 
-use super::before_and_after;
+use super::document::before_and_after;
 use super::syntax::{self, depth, indentation, is_assignment, is_blank, is_remark, is_under};
 
 #[derive(Default)]
@@ -12,11 +12,12 @@ pub struct Section {
     /// `None` for the part above all headers.
     pub name: Option<String>,
     header: Option<String>,
-    items: Vec<Item>,
+    items: Vec<SectionItem>,
 }
 
-struct Item {
-    /// As written. Those that were read have their endings. Only an option has more than one.
+/// An option, a comment, a blank line or any other line.
+struct SectionItem {
+    /// Its lines as they were written. Those from the file have their endings. Only an option has more than one line.
     lines: Vec<String>,
     /// Its name and value, if it is an option.
     option: Option<(String, String)>,
@@ -24,7 +25,7 @@ struct Item {
 }
 
 /// How options are written.
-pub struct Style<'s> {
+pub struct OptionStyle<'s> {
     pub separator: &'s str,
     /// The separator with the spaces around it.
     pub spaced: String,
@@ -40,7 +41,7 @@ impl Section {
         let (header, mut rest) = lines.split_at(usize::from(name.is_some()));
         let mut items = Vec::new();
         while let Some((line, below)) = rest.split_first() {
-            let mut item = Item::parse(line, separator);
+            let mut item = SectionItem::parse(line, separator);
             let length = syntax::continuation(content(line), below.iter().map(|next| content(next)), separator);
             below[..length].iter().for_each(|next| item.continue_with(next));
             rest = &below[length..];
@@ -59,7 +60,7 @@ impl Section {
 
     /// The options as Salt reads them: a value takes in the lines under it that are no options. An empty one takes all.
     pub fn options_with_blocks(&self) -> Map {
-        let with_block = |(index, item): (usize, &Item)| {
+        let with_block = |(index, item): (usize, &SectionItem)| {
             let (name, mut value) = item.option.clone()?;
             let takes_all = value.is_empty();
             let block = self.items_under(index).iter().take_while(|next| takes_all || !next.is_assignment);
@@ -69,7 +70,7 @@ impl Section {
         self.items.iter().enumerate().filter_map(with_block).collect()
     }
 
-    fn items_under(&self, index: usize) -> &[Item] {
+    fn items_under(&self, index: usize) -> &[SectionItem] {
         let below = &self.items[index + 1..];
         &below[..below.iter().take_while(|next| is_under(self.items[index].line(), next.line())).count()]
     }
@@ -78,25 +79,25 @@ impl Section {
         self.items.iter().rposition(|item| item.value_of(name).is_some())
     }
 
-    /// A value of several lines shows that the lines under this option are its value. Those like `  A=1` are so only if
-    /// it has such lines itself.
-    pub fn expect(&mut self, name: &str, value: &Value, separator: &str) {
+    /// If an option is about to get a value of several lines, takes the lines that are indented under it for its old
+    /// value. A line like `  A=1` could be an option of its own, so it is taken only if the new value has such lines too.
+    pub fn claim_continuation(&mut self, name: &str, value: &Value, separator: &str) {
         let further: Vec<_> = value.as_str().unwrap_or_default().trim_end().lines().skip(1).collect();
         let Some(index) = self.position(name).filter(|_| !further.is_empty()) else { return };
         let takes_all = further.iter().any(|line| is_assignment(line, separator));
-        let end =
-            index + 1 + self.items_under(index).iter().take_while(|next| takes_all || !next.is_assignment).count();
+        let claimed = self.items_under(index).iter().take_while(|next| takes_all || !next.is_assignment);
+        let end = index + 1 + claimed.count();
         let block: Vec<String> = self.items.drain(index + 1..end).flat_map(|item| item.lines).collect();
         block.iter().for_each(|line| self.items[index].continue_with(line));
     }
 
     /// Gives the change, if it is one. A new option takes the place of a comment such as `#name = old`.
-    pub fn set(&mut self, name: &str, value: &Value, style: &Style<'_>) -> CallResult<Option<Map>> {
-        self.expect(name, value, style.separator);
+    pub fn set(&mut self, name: &str, value: &Value, style: &OptionStyle<'_>) -> CallResult<Option<Map>> {
+        self.claim_continuation(name, value, style.separator);
         let position = self.position(name);
         let model = position.or_else(|| self.items.iter().position(|item| item.option.is_some()));
         let model = model.map(|index| self.items[index].line()).or(self.header.as_deref());
-        let new = Item::option(model.map_or("", indentation), name, value, style)?;
+        let new = SectionItem::option(model.map_or("", indentation), name, value, style)?;
         let before = position.and_then(|index| self.items[index].value_of(name));
         if before == new.value_of(name) {
             return Ok(None);
@@ -117,13 +118,13 @@ impl Section {
         let lines = previous.lines[1..].iter().chain(below.iter().flat_map(|item| &item.lines));
         let length = syntax::continuation(content(previous.line()), lines.map(|line| content(line)), separator);
         if length >= previous.lines.len() {
-            self.items.insert(index, Item::blank());
+            self.items.insert(index, SectionItem::blank());
         }
     }
 
     /// The comment that `new` can replace without the next line becoming a part of its value.
-    fn commented_out(&self, name: &str, new: &Item, separator: &str) -> Option<usize> {
-        let is_commented = |item: &Item| {
+    fn commented_out(&self, name: &str, new: &SectionItem, separator: &str) -> Option<usize> {
+        let is_commented = |item: &SectionItem| {
             let hidden = item.line().strip_prefix('#').map(|line| line.trim_start_matches('#'));
             hidden.and_then(|line| syntax::option(content(line), separator)).is_some_and(|(hidden, _)| hidden == name)
         };
@@ -157,7 +158,7 @@ impl Section {
     /// Sets it apart from a section that follows.
     pub fn end_with_blank_line(&mut self) {
         if self.lines().next_back().is_some_and(|last| !is_blank(last)) {
-            self.items.push(Item::blank());
+            self.items.push(SectionItem::blank());
         }
     }
 
@@ -168,7 +169,7 @@ impl Section {
     /// Takes over from a section that is being removed the comments that introduce the next one: those that stand
     /// between a blank line and its header.
     pub fn adopt_closing_comments(&mut self, mut removed: Section) {
-        let is_comment = |item: &Item| is_remark(item.line()) && !is_blank(item.line());
+        let is_comment = |item: &SectionItem| is_remark(item.line()) && !is_blank(item.line());
         let last_other = removed.items.iter().rposition(|item| !is_comment(item));
         if let Some(blank) = last_other.filter(|index| is_blank(removed.items[*index].line())) {
             self.items.extend(removed.items.drain(blank + 1..));
@@ -176,14 +177,14 @@ impl Section {
     }
 }
 
-impl Item {
-    fn blank() -> Item {
-        Item { lines: vec![String::new()], option: None, is_assignment: false }
+impl SectionItem {
+    fn blank() -> SectionItem {
+        SectionItem { lines: vec![String::new()], option: None, is_assignment: false }
     }
 
-    fn parse(line: &str, separator: &str) -> Item {
+    fn parse(line: &str, separator: &str) -> SectionItem {
         let option = syntax::option(content(line), separator);
-        Item {
+        SectionItem {
             lines: vec![line.to_owned()],
             option: option.map(|(name, value)| (name.into(), value.into())),
             is_assignment: is_assignment(content(line), separator),
@@ -198,7 +199,7 @@ impl Item {
     }
 
     /// Refuses what would not read back as this one option.
-    fn option(indentation: &str, name: &str, value: &Value, style: &Style<'_>) -> CallResult<Item> {
+    fn option(indentation: &str, name: &str, value: &Value, style: &OptionStyle<'_>) -> CallResult<SectionItem> {
         if let Value::Map(_) = value {
             return Err(CallError::failed(format!("The option '{name}' is a mapping, but sections do not nest")));
         }
@@ -208,7 +209,7 @@ impl Item {
         // Its own indentation must leave the further lines deeper.
         let leaves_room = lines.clone().all(|line| depth(line) > depth(indentation));
         let first = if leaves_room { format!("{indentation}{first}") } else { first };
-        let mut item = Item::parse(&first, style.separator);
+        let mut item = SectionItem::parse(&first, style.separator);
         let is_continued = lines.clone().all(|line| is_under(&first, line));
         lines.for_each(|line| item.continue_with(line));
         let has_header = item.lines.iter().any(|line| syntax::header(line, style.separator).is_some());

@@ -1,16 +1,10 @@
-//! INI files.
-//!
-//! An edit changes the lines of the options and sections that it names. All others stay as they were written.
+//! A whole INI file, and the edits that can be made to it.
 
-mod functions;
-mod section;
-mod syntax;
-
-pub(super) use functions::register;
 use natron_model::{CallError, CallResult};
 use natron_value::{Map, Value, map};
 
-use self::section::{Section, Style};
+use super::section::{OptionStyle, Section};
+use super::syntax;
 use crate::support::fields::one_line;
 use crate::support::text::TextFile;
 
@@ -26,7 +20,10 @@ pub fn before_and_after(before: impl Into<Value>, after: impl Into<Value>) -> Ma
 
 impl Ini {
     pub fn parse(file: &TextFile, separator: &str) -> CallResult<Ini> {
-        let separator = Some(one_line("separator", separator)?.trim()).filter(|text| !text.is_empty()).unwrap_or(" ");
+        let separator = match one_line("separator", separator)?.trim() {
+            "" => " ",
+            trimmed => trimmed,
+        };
         let lines = file.lines();
         let blocks = lines.chunk_by(|_, next| syntax::header(next, separator).is_none());
         let mut blocks: Vec<_> = blocks.map(|block| Section::parse(block, separator)).collect();
@@ -40,13 +37,17 @@ impl Ini {
         file.join(&self.blocks.iter().flat_map(Section::lines).collect::<Vec<_>>())
     }
 
+    pub fn blocks(&self) -> &[Section] {
+        &self.blocks
+    }
+
     /// Each section's options, by its name. A section that is opened twice counts as one.
     pub fn sections(&self) -> Map {
         self.by_section(Section::options)
     }
 
     /// The options above all sections, and then the sections.
-    fn contents(&self) -> Map {
+    pub fn contents(&self) -> Map {
         let top = self.blocks[0].options_with_blocks();
         top.into_iter().chain(self.by_section(Section::options_with_blocks)).collect()
     }
@@ -89,11 +90,12 @@ impl Ini {
         Ok(true)
     }
 
-    /// Lets the values that are about to be set decide which indented lines are their own, and so no options.
-    pub fn expect(&mut self, section: Option<&str>, options: &Map) {
+    /// An indented line can be an option, or a part of the value above it. This settles that for the options that are
+    /// about to be set, as [`Section::claim_continuation`] explains.
+    pub fn claim_continuations(&mut self, section: Option<&str>, options: &Map) {
         let separator = self.separator.clone();
         for block in self.blocks_of(section) {
-            options.iter().for_each(|(key, value)| block.expect(&key.to_string(), value, &separator));
+            options.iter().for_each(|(key, value)| block.claim_continuation(&key.to_string(), value, &separator));
         }
     }
 
@@ -101,7 +103,7 @@ impl Ini {
     pub fn set_options(&mut self, section: Option<&str>, options: &Map, no_spaces: bool) -> CallResult<Map> {
         let separator = &self.separator.clone();
         let spaced = if no_spaces || separator == " " { separator.clone() } else { format!(" {separator} ") };
-        let style = Style { separator, spaced };
+        let style = OptionStyle { separator, spaced };
         let is_new = section.map_or(Ok(false), |name| self.add_section(name))?;
         let starts_file = section.is_none() && self.blocks[0].is_empty() && self.blocks.len() > 1;
         let mut blocks: Vec<_> = self.blocks_of(section).collect();
@@ -120,7 +122,7 @@ impl Ini {
     }
 
     /// Sets options and sections of options, and gives the changes in the same shape.
-    fn update(&mut self, wanted: &Map, no_spaces: bool) -> CallResult<Map> {
+    pub fn update(&mut self, wanted: &Map, no_spaces: bool) -> CallResult<Map> {
         let mut changes = Map::new();
         for (name, value) in wanted {
             changes.update(&match value {

@@ -40,9 +40,9 @@ impl Account {
         }
     }
 
-    /// Whether it names nobody, as `user: ''` does.
-    pub fn is_blank(&self) -> bool {
-        matches!(self, Account::Name(name) if name.is_empty())
+    /// Drops an argument that names nobody, as `user: ''` does.
+    pub fn unless_blank(account: Option<Account>) -> Option<Account> {
+        account.filter(|account| !matches!(account, Account::Name(name) if name.is_empty()))
     }
 }
 
@@ -105,8 +105,7 @@ pub fn expand_home(view: &View, path: &str) -> String {
         "" => view.env("HOME").map(PathBuf::from).or_else(|| Some(view.current_user()?.home.clone())),
         _ => view.user(user).map(|user| user.home.clone()),
     };
-    match home.map(|home| format!("{}{below}", home.to_string_lossy().trim_end_matches('/'))) {
-        Some(expanded) if expanded.is_empty() => "/".to_owned(),
-        expanded => expanded.unwrap_or_else(|| path.to_owned()),
-    }
+    let Some(home) = home else { return path.to_owned() };
+    let expanded = format!("{}{below}", home.to_string_lossy().trim_end_matches('/'));
+    if expanded.is_empty() { "/".to_owned() } else { expanded }
 }
