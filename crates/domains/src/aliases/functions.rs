@@ -5,7 +5,7 @@ use natron_model::{CallResult, OneOrMany, Registry, arguments};
 use natron_value::{Map, Value};
 
 use super::database::rebuild_database;
-use super::table::{Aliases, AliasesFormat, aliases_path};
+use super::table::{AliasTable, AliasesFormat, aliases_path};
 use crate::file::EntryFormat;
 use crate::support::text::{TextFile, shown};
 
@@ -53,13 +53,13 @@ fn read_file(context: &Context) -> CallResult<TextFile> {
     TextFile::read(&context.host, aliases_path(context.minion_view())?)
 }
 
-fn read(context: &Context) -> CallResult<Aliases> {
-    Ok(Aliases::parse(&read_file(context)?))
+fn read(context: &Context) -> CallResult<AliasTable> {
+    Ok(AliasTable::parse(&read_file(context)?))
 }
 
 fn write(context: &Context, alias: &str, target: Option<&str>) -> CallResult<bool> {
     let file = read_file(context)?;
-    let mut aliases = Aliases::parse(&file);
+    let mut aliases = AliasTable::parse(&file);
     if aliases.set(alias, target)? {
         file.write(&context.host, &aliases.text(&file), AliasesFormat::IF_NEW)?;
         rebuild_database(&context.host)?;

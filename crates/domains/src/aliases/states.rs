@@ -5,7 +5,7 @@ use natron_model::arguments;
 use natron_value::{Map, Value, map};
 
 use super::database::RebuildDatabase;
-use super::table::{Aliases, AliasesFormat, alias_id, aliases_path};
+use super::table::{AliasTable, AliasesFormat, alias_id, aliases_path};
 use crate::file::plan_entries;
 
 pub fn register(library: &mut Library) {
@@ -60,7 +60,7 @@ fn absent(state: Observer<'_>, Absent { name }: Absent) -> Planned<'_> {
 /// A `target` of `None` removes the alias.
 fn plan<'a>(state: Observer<'a>, alias: &str, target: Option<&str>, comments: &AliasComments) -> Planned<'a> {
     plan_entries(state, &aliases_path(state.minion)?, &AliasesFormat, [alias_id(alias)], |aliases_file| {
-        let mut aliases = Aliases::parse(&aliases_file.file);
+        let mut aliases = AliasTable::parse(&aliases_file.file);
         if !aliases.set(alias, target)? {
             return Ok(Proposal::nothing(&comments.unchanged));
         }

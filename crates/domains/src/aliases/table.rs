@@ -5,7 +5,7 @@ use natron_host::fs::{Attributes, lines};
 use natron_model::{CallError, CallResult, MinionView, ResourceId};
 use natron_value::map;
 
-use crate::file::{Entries, EntryFormat};
+use crate::file::{DescribedEntries, EntryFormat};
 use crate::support::fields::{configured_path, one_line};
 use crate::support::text::{TextFile, shown};
 
@@ -15,7 +15,7 @@ pub fn aliases_path(minion: MinionView<'_>) -> CallResult<String> {
 }
 
 /// An aliases file, as records: a line and the indented ones that continue it.
-pub struct Aliases(Vec<Vec<String>>);
+pub struct AliasTable(Vec<Vec<String>>);
 
 /// What a line says, and its comment with the space before that.
 fn split_comment(line: &str) -> (&str, &str) {
@@ -33,11 +33,11 @@ fn parse_record(record: &[String]) -> Option<(String, String)> {
     whole.split_once(':').map(|(alias, target)| (alias.trim().to_owned(), target.trim().to_owned()))
 }
 
-impl Aliases {
-    pub fn parse(file: &TextFile) -> Aliases {
+impl AliasTable {
+    pub fn parse(file: &TextFile) -> AliasTable {
         let lines = file.lines();
         let continues = |line: &String| line.starts_with([' ', '\t']) && !split_comment(line).0.trim().is_empty();
-        Aliases(lines.chunk_by(|_, next| continues(next)).map(<[String]>::to_vec).collect())
+        AliasTable(lines.chunk_by(|_, next| continues(next)).map(<[String]>::to_vec).collect())
     }
 
     pub fn text(&self, file: &TextFile) -> String {
@@ -90,13 +90,13 @@ pub struct AliasesFormat;
 impl EntryFormat for AliasesFormat {
     const IF_NEW: Attributes = Attributes { mode: Some(0o644), ..Attributes::KEEP };
 
-    fn entries(&self, view: &View, file: &TextFile) -> CallResult<Entries> {
+    fn entries(&self, view: &View, file: &TextFile) -> CallResult<DescribedEntries> {
         let described = |(alias, target): (String, String)| {
             // A target with a pipe is a command, whose arguments may hold a token.
             let target = if target.contains('|') { view.fingerprint_text(&target).into() } else { shown(target) };
             (alias_id(&alias), map! { "target" => target })
         };
-        Ok(Aliases::parse(file).all().map(described).collect())
+        Ok(AliasTable::parse(file).all().map(described).collect())
     }
 }
 
@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn continued_lines_belong_to_their_alias() {
         let file = TextFile::holding(b"a: x, # why\n\ty\nb:\t\"|p # q\"\n");
-        let mut aliases = Aliases::parse(&file);
+        let mut aliases = AliasTable::parse(&file);
         assert_eq!(aliases.set("a", Some("x, y")), Ok(false));
         assert!(aliases.set("a", Some("z\nroot: other")).is_err());
         assert_eq!(aliases.set("a", Some("z")), Ok(true));

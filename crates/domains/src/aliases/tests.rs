@@ -5,6 +5,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 use natron_model::{Chunk, ResourceState, Undo};
+use natron_testhost::{Image, on_test_host};
 
 use super::table::alias_id;
 use crate::support::fixtures::{attribute, change_of, snapshot};
@@ -33,40 +34,46 @@ fn random_state(rng: &mut Rng, id: usize) -> Chunk {
 }
 
 #[test]
+#[ignore = "needs a test host"]
 fn random_states_are_predicted_and_then_rest() {
-    let mut changes = 0;
-    for seed in 0..60 {
-        let rng = &mut Rng::with_seed(seed);
-        let top = tempfile::tempdir().unwrap();
-        let path = top.path().join("file");
-        if let Some(text) = pick(rng, &FILES) {
-            fs::write(&path, text).unwrap();
+    on_test_host(Image::Debian12, || {
+        let mut changes = 0;
+        for seed in 0..60 {
+            let rng = &mut Rng::with_seed(seed);
+            let top = tempfile::tempdir().unwrap();
+            let path = top.path().join("file");
+            if let Some(text) = pick(rng, &FILES) {
+                fs::write(&path, text).unwrap();
+            }
+            let minion = &minion_with(&path);
+            let snapshot = &|| snapshot(top.path());
+            let chunks: Vec<Chunk> = (0..6).map(|id| random_state(rng, id)).collect();
+            let previews = Trial { seed, minion, chunks: &chunks, snapshot }.preview_and_apply();
+            changes += previews.iter().filter(|preview| Fate::predicted(preview) == Fate::Changes).count();
+            // The states may contradict each other, but the last one has had its way.
+            Trial { seed, minion, chunks: &chunks[5..], snapshot }.check_at_rest();
         }
-        let minion = &minion_with(&path);
-        let snapshot = &|| snapshot(top.path());
-        let chunks: Vec<Chunk> = (0..6).map(|id| random_state(rng, id)).collect();
-        let previews = Trial { seed, minion, chunks: &chunks, snapshot }.preview_and_apply();
-        changes += previews.iter().filter(|preview| Fate::predicted(preview) == Fate::Changes).count();
-        // The states may contradict each other, but the last one has had its way.
-        Trial { seed, minion, chunks: &chunks[5..], snapshot }.check_at_rest();
-    }
-    assert!(changes > 100, "only {changes} states changed anything");
+        assert!(changes > 100, "only {changes} states changed anything");
+    });
 }
 
 #[test]
+#[ignore = "needs a test host"]
 fn a_command_is_recorded_as_a_fingerprint() {
-    let top = tempfile::tempdir().unwrap();
-    let path = top.path().join("aliases");
-    let states = [
-        chunk(0, "alias.present", "a", "target: ann"),
-        chunk(1, "alias.present", "a", "target: '|/bin/post --token=hunter2'"),
-    ];
-    let results = run(&minion_with(&path), &states, false);
+    on_test_host(Image::Debian12, || {
+        let top = tempfile::tempdir().unwrap();
+        let path = top.path().join("aliases");
+        let states = [
+            chunk(0, "alias.present", "a", "target: ann"),
+            chunk(1, "alias.present", "a", "target: '|/bin/post --token=hunter2'"),
+        ];
+        let results = run(&minion_with(&path), &states, false);
 
-    let alias = alias_id("a").within(path.to_string_lossy());
-    assert_eq!(change_of(&results[0], &alias).before, ResourceState::Absent);
-    let change = change_of(&results[1], &alias);
-    assert_eq!(attribute(&change.before, "target"), "ann".into());
-    assert_eq!(change.undo, Undo::Exact);
-    assert!(!format!("{:?}", results[1].applied).contains("hunter2"));
+        let alias = alias_id("a").within(path.to_string_lossy());
+        assert_eq!(change_of(&results[0], &alias).before, ResourceState::Absent);
+        let change = change_of(&results[1], &alias);
+        assert_eq!(attribute(&change.before, "target"), "ann".into());
+        assert_eq!(change.undo, Undo::Exact);
+        assert!(!format!("{:?}", results[1].applied).contains("hunter2"));
+    });
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use natron_engine::files::{Content, PathResource, parent_of};
 use natron_engine::{Action, Actor, Outcome, Resources, Simulator, fail};
 use natron_host::View;
-use natron_host::archive::Member;
+use natron_host::archive::ArchiveMember;
 use natron_host::fs::{Attributes, FileKind, Links};
 use natron_model::{CallResult, Undo};
 use natron_value::Map;
@@ -183,7 +183,7 @@ fn clear(
 }
 
 /// A dry run reads only the archive's listing. So to later states a new file is empty, and an old one keeps its content.
-fn simulate_members(extraction: &Extraction, members: &[Member], simulator: &Simulator<'_>) -> CallResult<()> {
+fn simulate_members(extraction: &Extraction, members: &[ArchiveMember], simulator: &Simulator<'_>) -> CallResult<()> {
     let disk = simulator.state.disk();
     let target = extraction.args.target();
     for member in members {

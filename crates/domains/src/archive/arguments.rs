@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use natron_engine::fail;
 use natron_engine::files::Sources;
-use natron_host::archive::Format;
+use natron_host::archive::ArchiveFormat;
 use natron_model::{CallResult, arguments};
 
 use super::options::{Trim, split_options};
@@ -106,19 +106,21 @@ impl Extracted {
     }
 
     /// The options for `tar` or `unzip`. `None` leaves the archive to Natron's own unpacker.
-    pub fn program_options(&self, format: Format) -> CallResult<Option<Vec<String>>> {
+    pub fn program_options(&self, format: ArchiveFormat) -> CallResult<Option<Vec<String>>> {
         let options = self.options.as_deref().map(split_options).transpose()?;
         let has_options = options.as_ref().is_some_and(|options| !options.is_empty());
         match (format, self.use_cmd_unzip) {
-            (Format::Tar, _) if self.password.is_some() => {
+            (ArchiveFormat::Tar, _) if self.password.is_some() => {
                 fail("The 'password' argument is only supported for zip archives")
             }
-            (Format::Tar, _) => Ok(options),
-            (Format::Zip, Some(false)) if has_options => fail(
+            (ArchiveFormat::Tar, _) => Ok(options),
+            (ArchiveFormat::Zip, Some(false)) if has_options => fail(
                 "'use_cmd_unzip' cannot be set to False if CLI options are being specified (via the 'options' argument). \
                  Either remove 'use_cmd_unzip', or set it to True.",
             ),
-            (Format::Zip, unzip) => Ok((has_options || unzip == Some(true)).then(|| options.unwrap_or_default())),
+            (ArchiveFormat::Zip, unzip) => {
+                Ok((has_options || unzip == Some(true)).then(|| options.unwrap_or_default()))
+            }
         }
     }
 }

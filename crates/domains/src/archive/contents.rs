@@ -7,7 +7,7 @@ use std::rc::Rc;
 use natron_engine::fail;
 use natron_engine::files::Disk;
 use natron_host::View;
-use natron_host::archive::{Format, Member};
+use natron_host::archive::{ArchiveFormat, ArchiveMember};
 use natron_host::fs::{Attributes, FileKind, Links, Stat};
 use natron_model::CallResult;
 
@@ -54,25 +54,25 @@ impl FileTree for Disk<'_> {
 }
 
 pub struct ArchiveContents {
-    pub members: Rc<[Member]>,
+    pub members: Rc<[ArchiveMember]>,
     /// Whether any member is not in the folder.
     pub is_incomplete: bool,
     /// The members whose places hold something of another type.
-    pub blocked: Vec<Member>,
+    pub blocked: Vec<ArchiveMember>,
     /// A symbolic link in the place of a folder that the archive only implies.
     pub link_in_the_way: Option<PathBuf>,
 }
 
 impl ArchiveContents {
-    pub fn compare(files: &impl FileTree, members: Rc<[Member]>, target: &Path) -> CallResult<ArchiveContents> {
+    pub fn compare(files: &impl FileTree, members: Rc<[ArchiveMember]>, target: &Path) -> CallResult<ArchiveContents> {
         let kind_at = |relative: &Path| -> CallResult<Option<FileKind>> {
             let stat = files.stat_of(&target.join(relative))?;
             Ok(stat.map(|stat| if stat.is_dir() || stat.is_symlink() { stat.kind } else { FileKind::File }))
         };
-        let by_path: BTreeMap<PathBuf, &Member> = members.iter().map(|member| (member.path(), member)).collect();
+        let by_path: BTreeMap<PathBuf, &ArchiveMember> = members.iter().map(|member| (member.path(), member)).collect();
         let mut is_incomplete = false;
         let mut link_in_the_way = None;
-        let mut blocked = Vec::<Member>::new();
+        let mut blocked = Vec::<ArchiveMember>::new();
         let mut implied_folders = HashSet::new();
         for (path, member) in by_path.iter().filter(|(path, _)| path.file_name().is_some()) {
             // The paths are sorted, so those below a blocked one follow it. If they seem to exist, that is through a link.
@@ -101,7 +101,7 @@ impl ArchiveContents {
 
     /// What lies directly in the folder once the archive is unpacked, and whether each is a folder.
     pub fn children(&self) -> BTreeMap<PathBuf, bool> {
-        let child = |member: &Member| {
+        let child = |member: &ArchiveMember| {
             let path = member.path();
             Some((path.iter().next()?.into(), member.kind == FileKind::Directory || path.iter().count() > 1))
         };
@@ -109,14 +109,14 @@ impl ArchiveContents {
     }
 
     /// Whether there is a file or a second folder at the top. Salt counts only the folders that a tar archive lists.
-    pub fn is_loose(&self, format: Format) -> bool {
+    pub fn is_loose(&self, format: ArchiveFormat) -> bool {
         let mut folders = HashSet::new();
         for member in self.members.iter() {
             let mut parts = member.name.iter();
             match (parts.next(), parts.next(), member.kind) {
                 (_, None, FileKind::File) => return true,
                 (top, None, FileKind::Directory) => folders.insert(top),
-                (top, Some(_), _) if format == Format::Zip => folders.insert(top),
+                (top, Some(_), _) if format == ArchiveFormat::Zip => folders.insert(top),
                 _ => false,
             };
         }

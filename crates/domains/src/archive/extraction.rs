@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use natron_engine::{Outcome, fail};
 use natron_host::View;
-use natron_host::archive::{Archive, Format, Member, check_contained};
+use natron_host::archive::{Archive, ArchiveFormat, ArchiveMember, check_contained};
 use natron_host::fs::{Attributes, Links};
 use natron_model::CallResult;
 use natron_value::{Map, map};
@@ -20,7 +20,7 @@ pub const PRESENT: &str = "All files in archive are already present";
 pub struct Extraction {
     pub args: Extracted,
     pub source: LocatedSource,
-    pub format: Format,
+    pub format: ArchiveFormat,
     pub options: Option<Vec<String>>,
     pub owner: Attributes,
     /// Whether `source_hash` differs from that of the last run, and that calls for unpacking.
@@ -45,16 +45,16 @@ impl Extraction {
     }
 
     /// The mode that a member gets, where that is known before unpacking.
-    pub fn mode_of(&self, member: &Member) -> Option<u32> {
+    pub fn mode_of(&self, member: &ArchiveMember) -> Option<u32> {
         let is_kept = match self.format {
-            Format::Tar => natron_host::accounts::is_root(),
-            Format::Zip => self.args.extract_perms,
+            ArchiveFormat::Tar => natron_host::accounts::is_root(),
+            ArchiveFormat::Zip => self.args.extract_perms,
         };
         member.mode.filter(|_| is_kept)
     }
 
     /// Fails for an archive that could not be unpacked in any folder.
-    pub fn list(&self, view: &View, file: &Path) -> CallResult<Rc<[Member]>> {
+    pub fn list(&self, view: &View, file: &Path) -> CallResult<Rc<[ArchiveMember]>> {
         let shown = self.source.shown();
         let archive = self.archive(file);
         let members =
@@ -72,7 +72,7 @@ impl Extraction {
     }
 
     /// Fails if the state may not unpack the archive in the folder as it is.
-    pub fn compare(&self, files: &impl FileTree, members: Rc<[Member]>) -> CallResult<ArchiveComparison> {
+    pub fn compare(&self, files: &impl FileTree, members: Rc<[ArchiveMember]>) -> CallResult<ArchiveComparison> {
         let contents = ArchiveContents::compare(files, members, &self.args.target())?;
         let reason_to_unpack = if contents.is_incomplete {
             Some(", due to absence of one or more files/dirs")

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use natron_engine::Context;
 use natron_engine::command::CommaList;
-use natron_host::archive::{Archive, Format, Member};
+use natron_host::archive::{Archive, ArchiveFormat, ArchiveMember};
 use natron_host::fs::{Attributes, FileKind};
 use natron_host::{Command, Host};
 use natron_model::{CallResult, Registry, Returned, Unsupported, arguments, glob};
@@ -116,7 +116,7 @@ fn list(context: &Context, args: List) -> CallResult<Value> {
         host.remove(fetcher.cache_path(&source))?;
     }
     let names = |wanted: Option<FileKind>| -> BTreeSet<String> {
-        let stripped = |member: &Member| {
+        let stripped = |member: &ArchiveMember| {
             let name = member.shown();
             let rest = name.splitn(args.strip_components.saturating_add(1), '/').nth(args.strip_components)?;
             (!rest.is_empty() && wanted.is_none_or(|kind| kind == member.kind)).then(|| rest.to_owned())
@@ -144,16 +144,16 @@ fn is_encrypted(context: &Context, args: IsEncrypted) -> CallResult<bool> {
     let host = &context.host;
     let fetcher = Fetcher::new(host, context.minion_view(), &args.saltenv);
     let file = fetcher.cache(host, &fetcher.find(&args.name)?)?;
-    Ok(Archive::new(&file, Format::Zip).is_encrypted(host)?)
+    Ok(Archive::new(&file, ArchiveFormat::Zip).is_encrypted(host)?)
 }
 
 fn unzip(Context { host, .. }: &Context, args: Unzip) -> CallResult<Vec<String>> {
     let password = args.password.as_deref();
     let zip_modes = args.extract_perms;
-    let archive = Archive { password, zip_modes, ..Archive::new(&args.zip_file, Format::Zip) };
+    let archive = Archive { password, zip_modes, ..Archive::new(&args.zip_file, ArchiveFormat::Zip) };
     let members = archive.members(host)?;
     host.make_dirs(&args.dest, Attributes::KEEP)?;
-    Ok(args.trim_output.apply(archive.extract(host, &members, &args.dest)?, Format::Zip))
+    Ok(args.trim_output.apply(archive.extract(host, &members, &args.dest)?, ArchiveFormat::Zip))
 }
 
 fn printed_lines(host: &Host, command: Command, runas: Option<String>) -> CallResult {

@@ -1,7 +1,7 @@
 //! The arguments that the functions and the state have in common.
 
 use natron_engine::command::CommandLine;
-use natron_host::archive::Format;
+use natron_host::archive::ArchiveFormat;
 use natron_model::{CallError, CallResult, FromArgument};
 use natron_value::Value;
 
@@ -22,10 +22,10 @@ impl FromArgument for Trim {
 
 impl Trim {
     /// Salt notes the cut in the list of a zip file only.
-    pub fn apply(self, mut names: Vec<String>, format: Format) -> Vec<String> {
+    pub fn apply(self, mut names: Vec<String>, format: ArchiveFormat) -> Vec<String> {
         if let Some(count) = self.0.filter(|count| names.len() > *count) {
             names.truncate(count);
-            names.extend((format == Format::Zip).then(|| format!("List trimmed after {count} files.")));
+            names.extend((format == ArchiveFormat::Zip).then(|| format!("List trimmed after {count} files.")));
         }
         names
     }
@@ -38,19 +38,19 @@ pub fn split_options(options: &str) -> CallResult<Vec<String>> {
 }
 
 /// The format that is `named`, or else that of the file's name.
-pub fn format_of(named: Option<&str>, file_name: &str) -> CallResult<Format> {
+pub fn format_of(named: Option<&str>, file_name: &str) -> CallResult<ArchiveFormat> {
     let named = named.filter(|named| !named.is_empty()).map(str::to_lowercase);
     let rar = || CallError::failed("Natron does not support rar archives");
     match named.as_deref() {
-        Some("tar") => Ok(Format::Tar),
-        Some("zip") => Ok(Format::Zip),
+        Some("tar") => Ok(ArchiveFormat::Tar),
+        Some("zip") => Ok(ArchiveFormat::Zip),
         Some("rar") => Err(rar()),
         Some(other) => Err(CallError::failed(format!(
             "Invalid archive_format '{other}'. Either set it to a supported value (tar, rar, zip) or remove this \
              argument and the archive format will be guessed based on file extension."
         ))),
         None if file_name.ends_with(".rar") => Err(rar()),
-        None => Format::guess(file_name).ok_or_else(|| {
+        None => ArchiveFormat::guess(file_name).ok_or_else(|| {
             CallError::failed(
                 "Could not guess archive_format from the value of the 'source' argument. Please set this \
                  archive_format to one of the following: tar, rar, zip",

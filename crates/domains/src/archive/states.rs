@@ -15,7 +15,7 @@ use super::arguments::Extracted;
 use super::cache::{DropCachedCopy, SaveHash};
 use super::extraction::{ArchiveComparison, Extraction, PRESENT};
 use super::options::format_of;
-use crate::file::{Access, path_id};
+use crate::file::{OwnerAndMode, path_id};
 use crate::support::reporting::then_report;
 use crate::support::source::{Fetcher, LocatedSource, SourceError, Verify};
 
@@ -46,7 +46,7 @@ fn fetcher(state: Observer<'_>) -> Fetcher<'_> {
 }
 
 fn propose(state: Observer<'_>, args: Extracted) -> CallResult<Proposal<'_>> {
-    let access = Access::new(state, args.user.clone(), args.group.clone(), None);
+    let access = OwnerAndMode::new(state, args.user.clone(), args.group.clone(), None);
     if let Some(account) = access.missing_accounts().first() {
         return fail(format!("{account} does not exist"));
     }

@@ -16,7 +16,7 @@ use super::planning::{ParentFolder, absolute, plan_with_subjects, without_stray_
 use crate::support::text::{Encoding, TextFile};
 
 /// A file's entries, each with the attributes for the record of a change. The ids have no scope yet.
-pub type Entries = BTreeMap<ResourceId, Map>;
+pub type DescribedEntries = BTreeMap<ResourceId, Map>;
 
 /// One kind of file.
 pub trait EntryFormat: Clone + 'static {
@@ -29,7 +29,7 @@ pub trait EntryFormat: Clone + 'static {
     }
 
     /// The attributes are stored, so whatever may be secret goes in as [`View::fingerprint_text`].
-    fn entries(&self, view: &View, file: &TextFile) -> CallResult<Entries>;
+    fn entries(&self, view: &View, file: &TextFile) -> CallResult<DescribedEntries>;
 }
 
 /// The file that a state is deciding about.

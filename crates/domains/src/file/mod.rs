@@ -15,10 +15,12 @@ mod tests;
 
 pub use arguments::{Account, Mode, expand_home};
 pub use current::current_text;
-pub use entries::{Entries, EntryFile, EntryFormat, plan_entries};
+pub use entries::{DescribedEntries, EntryFile, EntryFormat, plan_entries};
+pub use functions::expand_glob;
 use natron_engine::Library;
-pub use planning::path_id;
-pub use states::access::Access;
+pub use planning::{absolute, path_id, plan_path};
+pub use states::access::OwnerAndMode;
+pub use states::managed::write::{FileBody, FileWriter, backup_folder, not_created};
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);

@@ -17,7 +17,7 @@ pub struct GitSetup {
 
 /// Git on a host. Its reading methods leave even the index alone.
 #[derive(Clone, Copy)]
-pub struct Git<'a> {
+pub struct GitClient<'a> {
     view: &'a View,
     setup: &'a GitSetup,
 }
@@ -64,8 +64,8 @@ impl GitSetup {
         GitSetup { keys, ..self }
     }
 
-    pub fn on<'a>(&'a self, view: &'a View) -> Git<'a> {
-        Git { view, setup: self }
+    pub fn on<'a>(&'a self, view: &'a View) -> GitClient<'a> {
+        GitClient { view, setup: self }
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -92,13 +92,13 @@ impl GitSetup {
     }
 }
 
-impl Git<'_> {
+impl GitClient<'_> {
     /// The output of a command that changes nothing.
     pub fn read(&self, args: &[&str]) -> HostResult<String> {
         printed(self.view.query(&self.setup.command(args))?)
     }
 
-    /// Like [`Git::read`], for a command whose exit code 1 means "no" or "none".
+    /// Like [`GitClient::read`], for a command whose exit code 1 means "no" or "none".
     pub fn find(&self, args: &[&str]) -> HostResult<Option<String>> {
         let output = self.view.query(&self.setup.command(args))?;
         if output.code == 1 { Ok(None) } else { printed(output).map(Some) }

@@ -101,7 +101,6 @@ arguments! {
     /// The refs of a remote repository, each with its commit.
     #[unsupported(password, output_encoding, filter)]
     #[secret(https_pass)]
-    #[nature(read_only)]
     struct RemoteRefs for "git.remote_refs" {
         /// The repository.
         url: String,

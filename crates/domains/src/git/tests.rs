@@ -15,14 +15,21 @@ use crate::testing::{Fate, TestMinion, Trial, chunk, pick, run};
 type GitState = (&'static str, &'static str, &'static str);
 
 /// A dry run fetches nothing, so it cannot tell whether a move is a fast-forward. These states allow any move.
-const CHECKOUT_STATES: [GitState; 8] = [
+const CHECKOUT_STATES: [GitState; 7] = [
     ("git.latest", "ORIGIN", "target: WORK, force_reset: true"),
     ("git.latest", "ORIGIN", "target: WORK, rev: v1, force_reset: true"),
     ("git.latest", "ORIGIN", "target: WORK, rev: topic, force_reset: true, force_clone: true"),
     ("git.latest", "ORIGIN", "target: WORK, rev: main, force_reset: true, submodules: true"),
     ("git.latest", "ORIGIN", "target: WORK, rev: unknown"),
-    ("git.cloned", "ORIGIN", "target: WORK"),
     ("git.present", "WORK", "bare: false"),
+    ("file.absent", "WORK", ""),
+];
+
+/// A dry run of `git.cloned` does not ask the remote, so these states name their branches.
+const CLONE_STATES: [GitState; 4] = [
+    ("git.cloned", "ORIGIN", "target: WORK, branch: main"),
+    ("git.cloned", "ORIGIN", "target: WORK, branch: topic"),
+    ("git.latest", "ORIGIN", "target: WORK, rev: unknown"),
     ("file.absent", "WORK", ""),
 ];
 
@@ -94,6 +101,12 @@ fn check_random_states(states: &[GitState], seeds: u64) {
 #[ignore = "needs git"]
 fn random_checkouts_are_predicted_and_then_rest() {
     check_random_states(&CHECKOUT_STATES, 12);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn random_clones_are_predicted_and_then_rest() {
+    check_random_states(&CLONE_STATES, 5);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use natron_engine::Context;
 use natron_model::{CallResult, OneOrMany, Registry, arguments};
 use natron_value::{Map, Value, map};
 
-use super::table::{Hosts, HostsEntry, HostsFormat, hosts_path};
+use super::table::{HostsEntry, HostsFormat, HostsTable, hosts_path};
 use crate::file::EntryFormat;
 use crate::support::text::{TextFile, shown};
 
@@ -81,9 +81,9 @@ fn read(context: &Context) -> CallResult<TextFile> {
 }
 
 /// Gives the hosts file to `work`, and saves it if that changed it.
-fn edit<T: Into<Value>>(context: &Context, work: impl FnOnce(&mut Hosts) -> CallResult<T>) -> CallResult<Value> {
+fn edit<T: Into<Value>>(context: &Context, work: impl FnOnce(&mut HostsTable) -> CallResult<T>) -> CallResult<Value> {
     let file = read(context)?;
-    let mut hosts = Hosts::parse(&file);
+    let mut hosts = HostsTable::parse(&file);
     let result = work(&mut hosts)?;
     let text = hosts.text(&file);
     if text != file.text {
@@ -114,18 +114,18 @@ fn list_hosts(context: &Context, _: ListHosts) -> CallResult<Value> {
 }
 
 fn get_ip(context: &Context, args: GetIp) -> CallResult<Value> {
-    let hosts = Hosts::parse(&read(context)?);
+    let hosts = HostsTable::parse(&read(context)?);
     let first = hosts.lines().find(|line| line.names.contains(&args.host.as_str()));
     Ok(shown(first.map_or("", |line| line.address)))
 }
 
 fn get_alias(context: &Context, args: GetAlias) -> CallResult<Value> {
-    let hosts = Hosts::parse(&read(context)?);
+    let hosts = HostsTable::parse(&read(context)?);
     Ok(shown(hosts.entry(&args.ip).names))
 }
 
 fn has_pair(context: &Context, args: HasPair) -> CallResult<bool> {
-    let hosts = Hosts::parse(&read(context)?);
+    let hosts = HostsTable::parse(&read(context)?);
     Ok(hosts.entry(&args.ip).has(&args.alias.0.join(" ")))
 }
 

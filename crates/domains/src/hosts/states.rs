@@ -5,7 +5,7 @@ use natron_engine::{Library, Observer, Outcome, Planned, Proposal, Reports, fail
 use natron_model::{CallResult, FromArgument, OneOrMany, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
-use super::table::{Hosts, HostsFormat, address_id, hosts_path};
+use super::table::{HostsFormat, HostsTable, address_id, hosts_path};
 use crate::file::{EntryFile, plan_entries};
 
 pub fn register(library: &mut Library) {
@@ -92,7 +92,7 @@ fn add_name(hosts_file: &HostsFile<'_>, args: &Present) -> CallResult<Proposal<'
     let name = &args.name;
     let wanted = &args.ip.0;
     let comment = args.comment.trim();
-    let mut hosts = Hosts::parse(&hosts_file.file);
+    let mut hosts = HostsTable::parse(&hosts_file.file);
     let mut report = HostsReport::default();
 
     let lines_with_name = hosts.lines().filter(|line| line.has(name));
@@ -145,7 +145,7 @@ fn add_name(hosts_file: &HostsFile<'_>, args: &Present) -> CallResult<Proposal<'
 
 fn absent(state: Observer<'_>, Absent { name, ip }: Absent) -> Planned<'_> {
     plan(state, &ip.0, |hosts_file| {
-        let mut hosts = Hosts::parse(&hosts_file.file);
+        let mut hosts = HostsTable::parse(&hosts_file.file);
         let mut report = HostsReport::default();
         for address in &ip.0 {
             let subject = format!("{name} ({address})");
@@ -174,7 +174,7 @@ fn only(state: Observer<'_>, Only { name: address, hostnames }: Only) -> Planned
         Err(reason) => return fail(format!("host.only: the argument 'hostnames' {reason}")),
     };
     plan(state, std::slice::from_ref(&address), |hosts_file| {
-        let mut hosts = Hosts::parse(&hosts_file.file);
+        let mut hosts = HostsTable::parse(&hosts_file.file);
         let old = hosts.entry(&address).names.join(" ");
         hosts.set(&address, &names, "")?;
         let new = hosts.entry(&address).names.join(" ");

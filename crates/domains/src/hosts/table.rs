@@ -8,7 +8,7 @@ use natron_host::fs::Attributes;
 use natron_model::{CallError, CallResult, MinionView, ResourceId};
 use natron_value::map;
 
-use crate::file::{Entries, EntryFormat};
+use crate::file::{DescribedEntries, EntryFormat};
 use crate::support::fields::{configured_path, one_line};
 use crate::support::text::{TextFile, shown};
 
@@ -23,7 +23,7 @@ fn is_address(text: &str) -> bool {
 }
 
 /// A hosts file. Only the lines of an address that is edited change, and they become one.
-pub struct Hosts(Vec<String>);
+pub struct HostsTable(Vec<String>);
 
 /// What one line, or all of them, say about an address.
 #[derive(Default)]
@@ -73,9 +73,9 @@ fn new_names<'t>(address: &str, names: &'t str) -> CallResult<impl Iterator<Item
     Ok(names.split_whitespace())
 }
 
-impl Hosts {
-    pub fn parse(file: &TextFile) -> Hosts {
-        Hosts(file.lines())
+impl HostsTable {
+    pub fn parse(file: &TextFile) -> HostsTable {
+        HostsTable(file.lines())
     }
 
     pub fn text(&self, file: &TextFile) -> String {
@@ -146,8 +146,8 @@ pub struct HostsFormat;
 impl EntryFormat for HostsFormat {
     const IF_NEW: Attributes = Attributes { mode: Some(0o644), ..Attributes::KEEP };
 
-    fn entries(&self, _: &View, file: &TextFile) -> CallResult<Entries> {
-        let hosts = Hosts::parse(file);
+    fn entries(&self, _: &View, file: &TextFile) -> CallResult<DescribedEntries> {
+        let hosts = HostsTable::parse(file);
         let mut by_address = BTreeMap::<&str, HostsEntry<'_>>::new();
         for line in hosts.lines() {
             by_address.entry(line.address).or_default().take_in(line);
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn edits_one_address_and_never_adds_a_second_line() {
         let file = TextFile::holding(b"::1   me\r\n\r\n10.0.0.1 a # x # y");
-        let mut hosts = Hosts::parse(&file);
+        let mut hosts = HostsTable::parse(&file);
         let two = "b\n10.0.0.2 other";
         assert!(hosts.add("10.0.0.1", two).is_err() && hosts.add(two, "b").is_err());
         assert!(hosts.set_comment("10.0.0.1", two).is_err() && hosts.set("10.0.0.1", two, "").is_err());

@@ -6,7 +6,7 @@ use natron_model::{CallResult, ResourceId};
 use natron_value::{Map, map};
 
 use super::document::Ini;
-use crate::file::{Entries, EntryFormat};
+use crate::file::{DescribedEntries, EntryFormat};
 use crate::support::text::{Encoding, TextFile};
 
 /// Its name is `[section] option`, or just `option` above all sections.
@@ -34,8 +34,8 @@ impl EntryFormat for IniFormat {
     }
 
     /// Any value may be a password, so the record has only fingerprints.
-    fn entries(&self, view: &View, file: &TextFile) -> CallResult<Entries> {
-        let mut entries = Entries::new();
+    fn entries(&self, view: &View, file: &TextFile) -> CallResult<DescribedEntries> {
+        let mut entries = DescribedEntries::new();
         for block in Ini::parse(file, &self.separator)?.blocks() {
             let section = block.name.as_deref();
             if let Some(section) = section {

@@ -71,9 +71,14 @@ impl Content {
 
     /// All of it, up to the limit on what is held in memory.
     pub fn read(&self, view: &View) -> CallResult<Cow<'_, [u8]>> {
-        let bytes = (self.size() <= LARGEST_READ).then(|| self.head(view, LARGEST_READ + 1)).transpose()?;
-        let too_large = || format!("the file is larger than the limit of {} MiB", LARGEST_READ >> 20);
-        bytes.filter(|bytes| bytes.len() as u64 <= LARGEST_READ).ok_or_else(|| self.unreadable(&too_large()))
+        if self.size() <= LARGEST_READ {
+            // A local file may hold more than its size said.
+            let bytes = self.head(view, LARGEST_READ + 1)?;
+            if bytes.len() as u64 <= LARGEST_READ {
+                return Ok(bytes);
+            }
+        }
+        Err(self.unreadable(&format!("the file is larger than the limit of {} MiB", LARGEST_READ >> 20)))
     }
 
     pub fn checksum(&self, view: &View, algorithm: HashAlgorithm) -> CallResult<Checksum> {

@@ -18,12 +18,12 @@ const LARGEST_FINGERPRINTED: u64 = 16 << 20;
 pub struct PathResource {
     path: PathBuf,
     links: Links,
-    detail: Detail,
+    detail: PathDetail,
 }
 
 /// What is read besides the kind, the owner and the mode.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Detail {
+enum PathDetail {
     None,
     Content,
     /// The content of a file, or how much a folder holds.
@@ -40,7 +40,7 @@ pub struct PathState {
 impl PathResource {
     /// With the content of a file. A link is not followed.
     pub fn new(path: impl Into<PathBuf>) -> PathResource {
-        PathResource { path: path.into(), links: Links::NoFollow, detail: Detail::Content }
+        PathResource { path: path.into(), links: Links::NoFollow, detail: PathDetail::Content }
     }
 
     /// The path that an action really changes. If it follows links, that is where they lead, even if nothing is there.
@@ -63,20 +63,20 @@ impl PathResource {
     /// For an action that leaves the content alone, which then need not be read.
     #[must_use]
     pub fn without_content(self) -> PathResource {
-        PathResource { detail: Detail::None, ..self }
+        PathResource { detail: PathDetail::None, ..self }
     }
 
     /// For an action that makes or removes a whole folder. The record counts what is in the folder, and reads none of
     /// it, so it stays one change however large the folder is.
     #[must_use]
     pub fn with_tree(self) -> PathResource {
-        PathResource { detail: Detail::Tree, ..self }
+        PathResource { detail: PathDetail::Tree, ..self }
     }
 
     /// For an action that sets the times, and leaves the content alone.
     #[must_use]
     pub fn with_times(self) -> PathResource {
-        PathResource { detail: Detail::Times, ..self }
+        PathResource { detail: PathDetail::Times, ..self }
     }
 }
 
@@ -93,12 +93,12 @@ impl Resource for PathResource {
         let Some(stat) = found else { return Ok(None) };
         let details = match self.detail {
             _ if stat.is_symlink() => map! { "target" => view.read_link(path)? },
-            Detail::Times => map! { "atime" => stat.atime, "mtime" => stat.mtime },
-            Detail::Tree if stat.is_dir() => measure_tree(view, path)?,
-            Detail::Content | Detail::Tree if stat.is_file() && stat.size > LARGEST_FINGERPRINTED => {
+            PathDetail::Times => map! { "atime" => stat.atime, "mtime" => stat.mtime },
+            PathDetail::Tree if stat.is_dir() => measure_tree(view, path)?,
+            PathDetail::Content | PathDetail::Tree if stat.is_file() && stat.size > LARGEST_FINGERPRINTED => {
                 map! { "size" => stat.size, "mtime" => stat.mtime }
             }
-            Detail::Content | Detail::Tree if stat.is_file() => {
+            PathDetail::Content | PathDetail::Tree if stat.is_file() => {
                 map! { "size" => stat.size, "content" => view.fingerprint(view.open(path)?).at(path)? }
             }
             _ => Map::new(),

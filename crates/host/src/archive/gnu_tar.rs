@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::compression::{Compression, TAR_BLOCK};
-use super::{Archive, Member};
+use super::{Archive, ArchiveMember};
 use crate::fs::FileKind;
 use crate::{AtPath, Command, Host, HostResult, View};
 
@@ -22,7 +22,7 @@ fn is_letters(word: &str) -> bool {
     word.bytes().all(|letter| letter.is_ascii_alphabetic())
 }
 
-/// The user's options, after the `action` (`t` or `x`), and without those that are Natron's affair.
+/// The user's options, after the `action` (`t` or `x`), and without those that Natron sets or handles itself.
 fn arguments(options: &[String], action: char, is_decompressed: bool) -> Vec<String> {
     let is_dropped =
         |letter| ACTION_LETTERS.contains(&letter) || is_decompressed && COMPRESSION_LETTERS.contains(&letter);
@@ -56,7 +56,7 @@ fn run(view: &View, archive: &Archive, action: char, complete: impl FnOnce(Comma
     let mut file = view.open(archive.file)?;
     let names_decompressor = has_option(options, 'I', "--use");
     let compression = Compression::of(&mut file).at(archive.file)?.filter(|_| !names_decompressor);
-    // Not as the state's `runas`, who could read neither the cache nor the private folder.
+    // Tar does not run as the state's `runas`, who could read neither the cache nor the private folder.
     let user = view.runas().and(view.current_user());
     let command = Command::tool("tar")
         .args(arguments(options, action, compression.is_some()))
@@ -80,7 +80,7 @@ fn is_whole_without_end(view: &View, path: &Path) -> HostResult<bool> {
     Ok(size > 0 && size.is_multiple_of(TAR_BLOCK))
 }
 
-pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<Member>> {
+pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<ArchiveMember>> {
     let details = ["--numeric-owner", "--show-transformed-names", "--block-number"];
     let listing = run(view, archive, 't', |command| command.args(details))?;
     // Tar takes an archive that is cut between two members for whole, and tells only in this way.
@@ -98,7 +98,7 @@ pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<Member>> {
             'V' => return None,
             _ => FileKind::File,
         };
-        Some(Member { name: quoted_name(line)?, kind, mode: None, link_target: None, needs_program: true })
+        Some(ArchiveMember { name: quoted_name(line)?, kind, mode: None, link_target: None, needs_program: true })
     };
     Ok(listing.lines().filter_map(member).collect())
 }
@@ -120,9 +120,10 @@ fn quoted_name(line: &str) -> Option<PathBuf> {
             b'"' => return (!name.is_empty()).then(|| OsString::from_vec(name).into()),
             b'\\' => match bytes.next()? {
                 first @ b'0'..=b'3' => {
-                    [first, bytes.next()?, bytes.next()?].iter().fold(0, |byte, digit| byte << 3 | digit & 7)
+                    let octal_digits = [first, bytes.next()?, bytes.next()?];
+                    octal_digits.iter().fold(0, |byte, digit| byte << 3 | digit & 7)
                 }
-                // These stand for the codes from 7 on.
+                // The escapes from `\a` to `\r` stand for the codes from 7 to 13.
                 letter => b"abtnvfr".iter().position(|known| *known == letter).map_or(letter, |at| at as u8 + 7),
             },
             plain => plain,

@@ -17,35 +17,35 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use staging::{Existing, Staging};
-use tar::Reading;
+use tar::TarReading;
 
 use crate::fs::FileKind;
 use crate::{Host, HostError, HostResult, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ArchiveFormat {
     /// With any compression.
     Tar,
     Zip,
 }
 
-impl Format {
+impl ArchiveFormat {
     /// By the ending of a file's name.
-    pub fn guess(name: &str) -> Option<Format> {
+    pub fn guess(name: &str) -> Option<ArchiveFormat> {
         const TAR: &str = ".tar .tar.gz .tgz .tar.bz2 .tbz2 .tbz .tar.xz .txz .tar.lzma .tlz .tar.zst .tzst";
         let name = name.to_ascii_lowercase();
         let is_tar = TAR.split(' ').any(|ending| name.ends_with(ending));
-        is_tar.then_some(Format::Tar).or(name.ends_with(".zip").then_some(Format::Zip))
+        is_tar.then_some(ArchiveFormat::Tar).or(name.ends_with(".zip").then_some(ArchiveFormat::Zip))
     }
 
     pub fn name(self) -> &'static str {
-        if self == Format::Tar { "tar" } else { "zip" }
+        if self == ArchiveFormat::Tar { "tar" } else { "zip" }
     }
 }
 
 /// One entry of an archive.
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct ArchiveMember {
     /// As the archive has it, after options such as `--strip-components`.
     pub name: PathBuf,
     /// `File` stands for all that is neither a folder nor a symbolic link.
@@ -58,7 +58,7 @@ pub struct Member {
     needs_program: bool,
 }
 
-impl Member {
+impl ArchiveMember {
     /// The name as results show it: a folder's ends in a slash.
     pub fn shown(&self) -> String {
         let ending = if self.kind == FileKind::Directory { "/" } else { "" };
@@ -75,7 +75,7 @@ impl Member {
 #[derive(Clone, Copy)]
 pub struct Archive<'a> {
     pub file: &'a Path,
-    pub format: Format,
+    pub format: ArchiveFormat,
     /// A user's options for `tar` or `unzip`. A common archive without them needs no program.
     pub options: Option<&'a [String]>,
     pub password: Option<&'a str>,
@@ -84,32 +84,32 @@ pub struct Archive<'a> {
 }
 
 impl<'a> Archive<'a> {
-    pub fn new(file: &'a Path, format: Format) -> Archive<'a> {
+    pub fn new(file: &'a Path, format: ArchiveFormat) -> Archive<'a> {
         Archive { file, format, options: None, password: None, zip_modes: true }
     }
 
     pub fn is_encrypted(&self, view: &View) -> HostResult<bool> {
-        Ok(self.format == Format::Zip && zip::is_encrypted(view, self.file)?)
+        Ok(self.format == ArchiveFormat::Zip && zip::is_encrypted(view, self.file)?)
     }
 
-    pub fn members(&self, view: &View) -> HostResult<Vec<Member>> {
+    pub fn members(&self, view: &View) -> HostResult<Vec<ArchiveMember>> {
         match self.format {
-            Format::Tar if self.options.is_some() => gnu_tar::list(view, self),
-            Format::Tar => self.tar_members(view),
-            Format::Zip => zip::list(view, self.file),
+            ArchiveFormat::Tar if self.options.is_some() => gnu_tar::list(view, self),
+            ArchiveFormat::Tar => self.tar_members(view),
+            ArchiveFormat::Zip => zip::list(view, self.file),
         }
     }
 
-    fn tar_members(&self, view: &View) -> HostResult<Vec<Member>> {
+    fn tar_members(&self, view: &View) -> HostResult<Vec<ArchiveMember>> {
         let mut members = Vec::new();
         let reading = tar::read(view, self.file, &mut |header, _| {
             members.push(header.member());
             Ok(())
         })?;
         match reading {
-            Reading::Whole => Ok(members),
-            Reading::Stopped(_) if view.which("tar").is_some() => gnu_tar::list(view, self),
-            Reading::Stopped(reason) => Err(HostError::other(format!(
+            TarReading::Whole => Ok(members),
+            TarReading::Stopped(_) if view.which("tar").is_some() => gnu_tar::list(view, self),
+            TarReading::Stopped(reason) => Err(HostError::other(format!(
                 "{}: the archive is damaged, or needs the program tar, which is not installed: {}",
                 self.file.display(),
                 reason.to_string().escape_debug()
@@ -118,16 +118,16 @@ impl<'a> Archive<'a> {
     }
 
     /// Unpacks into an existing folder, given the archive's `members`. Returns the unpacker's lines, one for each.
-    pub fn extract(&self, host: &Host, members: &[Member], target: &Path) -> HostResult<Vec<String>> {
+    pub fn extract(&self, host: &Host, members: &[ArchiveMember], target: &Path) -> HostResult<Vec<String>> {
         check_contained(members)?;
         let staging = Staging::inside(host, target)?;
         staging.imitate(host, target, members)?;
         let needs_program = members.iter().any(|member| member.needs_program);
         let lines = match (self.format, self.options) {
-            (Format::Tar, None) if !needs_program => untar::unpack(host, self.file, &staging.content())?,
-            (Format::Tar, _) => gnu_tar::unpack(host, self, &staging.content())?,
-            (Format::Zip, None) => zip::unpack(host, self, &staging.content())?,
-            (Format::Zip, Some(options)) => zip::run_unzip(host, self, options, &staging.content(), target)?,
+            (ArchiveFormat::Tar, None) if !needs_program => untar::unpack(host, self.file, &staging.content())?,
+            (ArchiveFormat::Tar, _) => gnu_tar::unpack(host, self, &staging.content())?,
+            (ArchiveFormat::Zip, None) => zip::unpack(host, self, &staging.content())?,
+            (ArchiveFormat::Zip, Some(options)) => zip::run_unzip(host, self, options, &staging.content(), target)?,
         };
         host.note_change();
         staging.move_to(host, target, members, self.existing())?;
@@ -138,19 +138,19 @@ impl<'a> Archive<'a> {
     fn existing(&self) -> Existing {
         let has = |wanted: &[&str]| self.options.unwrap_or_default().iter().any(|option| wanted.contains(&&**option));
         match self.format {
-            Format::Tar if has(&["k", "-k", "--keep-old-files", "--skip-old-files"]) => Existing::Keep,
-            Format::Tar if has(&["--keep-newer-files"]) => Existing::KeepNewer,
-            Format::Zip if has(&["-n"]) => Existing::Keep,
-            Format::Zip if has(&["-u", "-uo", "-ou"]) => Existing::KeepNewer,
+            ArchiveFormat::Tar if has(&["k", "-k", "--keep-old-files", "--skip-old-files"]) => Existing::Keep,
+            ArchiveFormat::Tar if has(&["--keep-newer-files"]) => Existing::KeepNewer,
+            ArchiveFormat::Zip if has(&["-n"]) => Existing::Keep,
+            ArchiveFormat::Zip if has(&["-u", "-uo", "-ou"]) => Existing::KeepNewer,
             _ => Existing::Replace,
         }
     }
 }
 
 /// Refuses an archive with a member that would land outside the folder that it is unpacked in.
-pub fn check_contained(members: &[Member]) -> HostResult<()> {
+pub fn check_contained(members: &[ArchiveMember]) -> HostResult<()> {
     let links: HashSet<PathBuf> =
-        members.iter().filter(|member| member.kind == FileKind::Symlink).map(Member::path).collect();
+        members.iter().filter(|member| member.kind == FileKind::Symlink).map(ArchiveMember::path).collect();
     for member in members {
         let path = member.path();
         let flaw = if path.has_root() {

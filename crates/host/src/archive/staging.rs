@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 use tempfile::TempDir;
 
-use super::{Member, inheritance};
+use super::{ArchiveMember, inheritance};
 use crate::accounts::current_uid;
 use crate::fs::{FileKind, Links, Stat};
 use crate::{AtPath, Host, HostError, HostResult, View};
@@ -25,14 +25,14 @@ pub(super) enum Existing {
     KeepNewer,
 }
 
-/// Removed when dropped.
+/// The folder is removed when this is dropped.
 pub(super) struct Staging {
     folder: TempDir,
     handle: File,
 }
 
 impl Staging {
-    /// Inside the target, so that moving is renaming.
+    /// It is made inside the target, so that moving its content into place takes only renames.
     pub fn inside(host: &Host, target: &Path) -> HostResult<Staging> {
         if let Some(reason) = host.refusal(target, Links::Follow) {
             return Err(HostError::other(reason));
@@ -58,12 +58,12 @@ impl Staging {
     }
 
     /// Makes a stand-in for each folder of the target that gets members, so that they inherit what they would there.
-    pub fn imitate(&self, view: &View, target: &Path, members: &[Member]) -> HostResult<()> {
+    pub fn imitate(&self, view: &View, target: &Path, members: &[ArchiveMember]) -> HostResult<()> {
         let mut folders = BTreeSet::new();
         for member in members {
             let path = member.path();
             for folder in path.ancestors().skip(usize::from(member.kind != FileKind::Directory)) {
-                // Then so are those above it.
+                // Once a folder is known, so are all those above it.
                 if !folders.insert(folder.to_owned()) {
                     break;
                 }
@@ -89,9 +89,9 @@ impl Staging {
     }
 
     /// Merges folders, and replaces all else. A link in the target is replaced and never entered.
-    pub fn move_to(self, host: &Host, target: &Path, members: &[Member], existing: Existing) -> HostResult<()> {
+    pub fn move_to(self, host: &Host, target: &Path, members: &[ArchiveMember], existing: Existing) -> HostResult<()> {
         let content = self.folder.path().join("content");
-        let listed: HashSet<PathBuf> = members.iter().map(Member::path).collect();
+        let listed: HashSet<PathBuf> = members.iter().map(ArchiveMember::path).collect();
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for name in host.list_dir(self.content().join(&folder))? {

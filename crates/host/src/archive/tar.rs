@@ -8,56 +8,56 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use tar::{Entries, Entry, EntryType};
 
-use super::Member;
+use super::ArchiveMember;
 use super::compression::Compression;
 use crate::fs::FileKind;
 use crate::{AtPath, HostError, HostResult, View};
 
 /// What the headers say of one member.
-pub(super) struct Header {
+pub(super) struct MemberHeader {
     pub name: PathBuf,
-    pub content: Content,
+    pub content: MemberContent,
     pub mode: u32,
-    pub user: Owner,
-    pub group: Owner,
+    pub user: MemberOwner,
+    pub group: MemberOwner,
     pub modified: Timestamp,
 }
 
-pub(super) enum Content {
+pub(super) enum MemberContent {
     File { size: u64 },
     Folder,
     Symlink(PathBuf),
     HardLink(PathBuf),
 }
 
-pub(super) struct Owner {
+pub(super) struct MemberOwner {
     pub name: String,
     pub id: u32,
 }
 
-impl Header {
-    pub fn member(&self) -> Member {
+impl MemberHeader {
+    pub fn member(&self) -> ArchiveMember {
         let kind = match self.content {
-            Content::Folder => FileKind::Directory,
-            Content::Symlink(_) => FileKind::Symlink,
-            Content::File { .. } | Content::HardLink(_) => FileKind::File,
+            MemberContent::Folder => FileKind::Directory,
+            MemberContent::Symlink(_) => FileKind::Symlink,
+            MemberContent::File { .. } | MemberContent::HardLink(_) => FileKind::File,
         };
-        let link_target = if let Content::Symlink(target) = &self.content { Some(target.clone()) } else { None };
-        Member { name: self.name.clone(), kind, mode: Some(self.mode), link_target, needs_program: false }
+        let link_target = if let MemberContent::Symlink(target) = &self.content { Some(target.clone()) } else { None };
+        ArchiveMember { name: self.name.clone(), kind, mode: Some(self.mode), link_target, needs_program: false }
     }
 }
 
 /// How far reading an archive got.
-pub(super) enum Reading {
+pub(super) enum TarReading {
     Whole,
     /// It met what only GNU tar can judge: a device, a sparse file, a rare compression or an odd header.
     Stopped(io::Error),
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Header, &mut dyn Read) -> HostResult<()>;
+type Visit<'a> = &'a mut dyn FnMut(MemberHeader, &mut dyn Read) -> HostResult<()>;
 
 /// Shows each member to `visit`, with its data.
-pub(super) fn read(view: &View, path: &Path, visit: Visit<'_>) -> HostResult<Reading> {
+pub(super) fn read(view: &View, path: &Path, visit: Visit<'_>) -> HostResult<TarReading> {
     let mut file = view.open(path)?;
     match Compression::of(&mut file).at(path)? {
         Some(compression) => compression.read_through(file, path, |pipe| {
@@ -71,23 +71,23 @@ pub(super) fn cut_short(path: &Path) -> HostError {
     HostError::other(format!("{}: the archive is cut short", path.display()))
 }
 
-/// An input that `is_whole` by its compression's own checks may end after any member.
+/// If the compression's own checks prove that the input `is_whole`, it may end after any member.
 fn read_from<R: Read>(
     input: R,
     entries: impl FnOnce(&mut tar::Archive<Watched<R>>) -> io::Result<Entries<'_, Watched<R>>>,
     is_whole: bool,
     path: &Path,
     visit: Visit<'_>,
-) -> HostResult<Reading> {
+) -> HostResult<TarReading> {
     let mut archive = tar::Archive::new(Watched { input, has_ended: false });
-    let mut reading = Reading::Whole;
+    let mut reading = TarReading::Whole;
     let mut is_tar = false;
     for entry in entries(&mut archive).at(path)? {
         match entry.and_then(|mut entry| Ok((read_header(&mut entry)?, entry))) {
             Ok((Some(header), mut entry)) => visit(header, &mut entry)?,
             Ok((None, _)) => {}
             Err(reason) => {
-                reading = Reading::Stopped(reason);
+                reading = TarReading::Stopped(reason);
                 break;
             }
         }
@@ -96,18 +96,18 @@ fn read_from<R: Read>(
     // An archive marks its end with a block of zeros, and reading stops there.
     let lacks_end = archive.into_inner().has_ended;
     let is_cut = match reading {
-        Reading::Whole => lacks_end && !(is_whole && is_tar),
-        Reading::Stopped(_) => lacks_end && is_tar,
+        TarReading::Whole => lacks_end && !(is_whole && is_tar),
+        TarReading::Stopped(_) => lacks_end && is_tar,
     };
     if is_cut { Err(cut_short(path)) } else { Ok(reading) }
 }
 
 /// `None` for a remark on the whole archive, such as the commit that `git archive` notes.
-fn read_header(entry: &mut Entry<'_, impl Read>) -> io::Result<Option<Header>> {
+fn read_header(entry: &mut Entry<'_, impl Read>) -> io::Result<Option<MemberHeader>> {
     let basic = entry.header();
     let entry_type = basic.entry_type();
     // Some packers, such as npm, leave the owners blank.
-    let owner = |name: Option<&[u8]>, id: io::Result<u64>| Owner {
+    let owner = |name: Option<&[u8]>, id: io::Result<u64>| MemberOwner {
         name: String::from_utf8_lossy(name.unwrap_or_default()).into_owned(),
         id: id.ok().and_then(|id| id.try_into().ok()).unwrap_or(0),
     };
@@ -134,15 +134,15 @@ fn read_header(entry: &mut Entry<'_, impl Read>) -> io::Result<Option<Header>> {
     let link = entry.link_name_bytes().unwrap_or_default();
     let content = match entry_type {
         EntryType::XGlobalHeader => return Ok(None),
-        EntryType::Directory => Content::Folder,
+        EntryType::Directory => MemberContent::Folder,
         // The oldest format has no type for folders.
-        EntryType::Regular if name.ends_with(b"/") => Content::Folder,
-        EntryType::Regular => Content::File { size: entry.size() },
-        EntryType::Symlink => Content::Symlink(OsStr::from_bytes(&link).into()),
-        EntryType::Link => Content::HardLink(relative(&link)),
+        EntryType::Regular if name.ends_with(b"/") => MemberContent::Folder,
+        EntryType::Regular => MemberContent::File { size: entry.size() },
+        EntryType::Symlink => MemberContent::Symlink(OsStr::from_bytes(&link).into()),
+        EntryType::Link => MemberContent::HardLink(relative(&link)),
         _ => return Err(io::Error::other("it has a member that is no plain file, folder or link")),
     };
-    Ok(Some(Header { name: relative(&name), content, mode, user, group, modified }))
+    Ok(Some(MemberHeader { name: relative(&name), content, mode, user, group, modified }))
 }
 
 /// Takes leading slashes off, as tar does.

@@ -25,7 +25,7 @@ fn pack(root: &Path, args: &[&str]) {
     Host::new().run(&command).unwrap().checked().unwrap();
 }
 
-fn extract(root: &Path, format: Format, options: &[&str]) -> Result<Vec<String>, String> {
+fn extract(root: &Path, format: ArchiveFormat, options: &[&str]) -> Result<Vec<String>, String> {
     let host = Host::new();
     let file = root.join("archive");
     let options: Vec<String> = options.iter().map(ToString::to_string).collect();
@@ -39,10 +39,10 @@ fn extract(root: &Path, format: Format, options: &[&str]) -> Result<Vec<String>,
 fn odd_names_survive_and_old_files_can_be_kept() {
     let root = workshop();
     pack(root.path(), &["kit"]);
-    assert_eq!(extract(root.path(), Format::Tar, &[]).unwrap(), ["kit", "kit/a", "kit/é \"b\"\n\\"]);
+    assert_eq!(extract(root.path(), ArchiveFormat::Tar, &[]).unwrap(), ["kit", "kit/a", "kit/é \"b\"\n\\"]);
     let file = root.path().join("target/kit/a");
     fs::write(&file, "old").unwrap();
-    extract(root.path(), Format::Tar, &["-xv", "--skip-old-files"]).unwrap();
+    extract(root.path(), ArchiveFormat::Tar, &["-xv", "--skip-old-files"]).unwrap();
     assert_eq!(fs::read_to_string(&file).unwrap(), "old");
     assert_eq!(fs::read_dir(root.path().join("target")).unwrap().count(), 1);
 }
@@ -54,11 +54,11 @@ fn tar_members_stay_inside() {
     symlink(&outside, root.path().join("build/link")).unwrap();
     for (place, flaw) in [("../outside", "'..'"), ("link", "symbolic link")] {
         pack(root.path(), &[&format!("--transform=s|^kit|{place}|"), "link", "kit/a"]);
-        assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains(flaw), "{place}");
+        assert!(extract(root.path(), ArchiveFormat::Tar, &[]).unwrap_err().contains(flaw), "{place}");
     }
     // Tar takes the leading slash off.
     pack(root.path(), &[&format!("--transform=s|^kit|{}|", outside.display()), "kit/a"]);
-    extract(root.path(), Format::Tar, &[]).unwrap();
+    extract(root.path(), ArchiveFormat::Tar, &[]).unwrap();
     assert!(root.path().join("target").join(outside.strip_prefix("/").unwrap()).join("a").is_file());
 }
 
@@ -74,7 +74,7 @@ fn zip_members_stay_inside() {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
         zip.write_all(b"x").unwrap();
         zip.finish().unwrap();
-        assert!(extract(root.path(), Format::Zip, &[]).unwrap_err().contains(flaw), "{name}");
+        assert!(extract(root.path(), ArchiveFormat::Zip, &[]).unwrap_err().contains(flaw), "{name}");
     }
 }
 
@@ -83,7 +83,7 @@ fn a_link_in_the_target_is_not_entered() {
     let root = workshop();
     pack(root.path(), &["kit/a"]);
     symlink(root.path().join("outside"), root.path().join("target/kit")).unwrap();
-    assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains("target/kit"));
+    assert!(extract(root.path(), ArchiveFormat::Tar, &[]).unwrap_err().contains("target/kit"));
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_cut_archive_leaves_nothing() {
     let host = Host::new();
     let file = root.path().join("archive");
     let target = root.path().join("target");
-    let archive = Archive::new(&file, Format::Tar);
+    let archive = Archive::new(&file, ArchiveFormat::Tar);
     let members = archive.members(&host).unwrap();
     fs::File::options().write(true).open(&file).unwrap().set_len(40_000).unwrap();
     assert!(archive.extract(&host, &members, &target).is_err());
@@ -130,16 +130,16 @@ fn a_compressed_archive_is_whole_or_refused() {
         let packed = compress(&plain, kind);
         for length in 0..packed.len() {
             fs::write(&file, &packed[..length]).unwrap();
-            assert!(Archive::new(&file, Format::Tar).members(&Host::new()).is_err(), "{kind} cut at {length}");
+            assert!(Archive::new(&file, ArchiveFormat::Tar).members(&Host::new()).is_err(), "{kind} cut at {length}");
         }
         let mut spoilt = packed.clone();
         spoilt[packed.len() - 3] ^= 1;
         fs::write(&file, spoilt).unwrap();
-        assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains(kind));
+        assert!(extract(root.path(), ArchiveFormat::Tar, &[]).unwrap_err().contains(kind));
 
         fs::write(&file, packed).unwrap();
         for options in [&[][..], &["-xz"]] {
-            assert_eq!(extract(root.path(), Format::Tar, options).unwrap(), ["kit/a"]);
+            assert_eq!(extract(root.path(), ArchiveFormat::Tar, options).unwrap(), ["kit/a"]);
             assert_eq!(fs::read_to_string(root.path().join("target/kit/a")).unwrap(), "new".repeat(9000));
         }
     }
@@ -151,7 +151,7 @@ fn rare_members_are_left_to_the_program() {
     fs::File::create(root.path().join("build/kit/holes")).unwrap().set_len(1 << 20).unwrap();
     for args in [["--sparse", "--format=pax"], ["--sparse", "--format=gnu"], ["--label", "Disk 1"]] {
         pack(root.path(), &[args[0], args[1], "kit/holes"]);
-        assert!(extract(root.path(), Format::Tar, &[]).unwrap().contains(&"kit/holes".to_owned()));
+        assert!(extract(root.path(), ArchiveFormat::Tar, &[]).unwrap().contains(&"kit/holes".to_owned()));
         assert_eq!(fs::metadata(root.path().join("target/kit/holes")).unwrap().len(), 1 << 20);
     }
 }
@@ -172,6 +172,6 @@ fn a_hard_link_leads_nowhere_outside() {
             builder.append_link(&mut header, name, target).unwrap();
         }
         builder.finish().unwrap();
-        assert!(extract(root.path(), Format::Tar, &[]).unwrap_err().contains("archive/copy"), "{original}");
+        assert!(extract(root.path(), ArchiveFormat::Tar, &[]).unwrap_err().contains("archive/copy"), "{original}");
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
 
 use super::staging::{make_folder, set_mode};
-use super::tar::{self, Content, Header, Reading};
+use super::tar::{self, MemberContent, MemberHeader, TarReading};
 use crate::accounts::is_root;
 use crate::{AtPath, Host, HostError, HostResult};
 
@@ -21,7 +21,7 @@ pub(super) fn unpack(host: &Host, archive: &Path, folder: &Path) -> HostResult<V
         names.push(name.to_string_lossy().trim_end_matches('/').to_owned());
         unpacker.add(header, data).at(archive.join(name))
     })?;
-    if let Reading::Stopped(reason) = reading {
+    if let TarReading::Stopped(reason) = reading {
         return Err(HostError::io(archive, reason));
     }
     // What is in a folder comes before the folder.
@@ -36,17 +36,17 @@ struct Unpacker<'a> {
     folder: &'a Path,
     /// Symbolic links are made last, so that nothing is written through one. So are the modes of folders, which may
     /// forbid writing.
-    deferred: BTreeMap<PathBuf, Header>,
+    deferred: BTreeMap<PathBuf, MemberHeader>,
 }
 
 impl Unpacker<'_> {
-    fn add(&mut self, header: Header, data: &mut dyn Read) -> io::Result<()> {
+    fn add(&mut self, header: MemberHeader, data: &mut dyn Read) -> io::Result<()> {
         let path = self.place(&header.name)?;
         if path != self.folder {
             make_folder(self.host, path.parent().unwrap_or(self.folder))?;
         }
         match &header.content {
-            Content::File { size } => {
+            MemberContent::File { size } => {
                 self.vacate(&path)?;
                 let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
                 if io::copy(data, &mut file)? != *size {
@@ -54,8 +54,8 @@ impl Unpacker<'_> {
                 }
                 self.finish(&path, &header)
             }
-            Content::HardLink(original) => self.add_hard_link(path, self.place(original)?, header),
-            Content::Folder => {
+            MemberContent::HardLink(original) => self.add_hard_link(path, self.place(original)?, header),
+            MemberContent::Folder => {
                 if !path.is_dir() {
                     self.vacate(&path)?;
                     make_folder(self.host, &path)?;
@@ -63,7 +63,7 @@ impl Unpacker<'_> {
                 self.deferred.insert(path, header);
                 Ok(())
             }
-            Content::Symlink(_) => {
+            MemberContent::Symlink(_) => {
                 self.vacate(&path)?;
                 self.deferred.insert(path, header);
                 Ok(())
@@ -71,16 +71,16 @@ impl Unpacker<'_> {
         }
     }
 
-    fn add_hard_link(&mut self, path: PathBuf, original: PathBuf, header: Header) -> io::Result<()> {
+    fn add_hard_link(&mut self, path: PathBuf, original: PathBuf, header: MemberHeader) -> io::Result<()> {
         // Tar stores a file that it was given twice as a link to itself.
         if path == original {
             return Ok(());
         }
         self.vacate(&path)?;
         match self.deferred.get(&original).map(|original| &original.content) {
-            Some(Content::Symlink(target)) => {
-                let content = Content::Symlink(target.clone());
-                self.deferred.insert(path, Header { content, ..header });
+            Some(MemberContent::Symlink(target)) => {
+                let content = MemberContent::Symlink(target.clone());
+                self.deferred.insert(path, MemberHeader { content, ..header });
                 Ok(())
             }
             _ => fs::hard_link(original, path),
@@ -108,8 +108,8 @@ impl Unpacker<'_> {
         }
     }
 
-    fn finish(&self, path: &Path, header: &Header) -> io::Result<()> {
-        if let Content::Symlink(target) = &header.content {
+    fn finish(&self, path: &Path, header: &MemberHeader) -> io::Result<()> {
+        if let MemberContent::Symlink(target) = &header.content {
             symlink(target, path)?;
         }
         if is_root() {
@@ -118,7 +118,7 @@ impl Unpacker<'_> {
             lchown(path, Some(uid), Some(gid))?;
         }
         match header.content {
-            Content::Symlink(_) => {}
+            MemberContent::Symlink(_) => {}
             _ if is_root() => fs::set_permissions(path, Permissions::from_mode(header.mode))?,
             _ => set_mode(path, header.mode & 0o777 & !self.host.umask())?,
         }

@@ -9,7 +9,7 @@ use zip::read::ZipFile;
 use zip::{ZipArchive, ZipReadOptions};
 
 use super::staging::{apply_umask, make_folder, set_mode};
-use super::{Archive, Member};
+use super::{Archive, ArchiveMember};
 use crate::fs::FileKind;
 use crate::{AtPath, Command, Host, HostResult, View};
 
@@ -19,14 +19,14 @@ fn open(view: &View, file: &Path) -> HostResult<ZipArchive<BufReader<File>>> {
     ZipArchive::new(BufReader::new(view.open(file)?)).at(file)
 }
 
-fn member(entry: &ZipFile<impl Read>) -> io::Result<Member> {
+fn member(entry: &ZipFile<impl Read>) -> io::Result<ArchiveMember> {
     let folder_or_file = if entry.is_dir() { FileKind::Directory } else { FileKind::File };
     let kind = if entry.is_symlink() { FileKind::Symlink } else { folder_or_file };
     let mode = entry.unix_mode().filter(|mode| mode & 0o777 != 0).map(|mode| mode & 0o7777);
-    Ok(Member { name: entry.name()?.into_owned().into(), kind, mode, link_target: None, needs_program: false })
+    Ok(ArchiveMember { name: entry.name()?.into_owned().into(), kind, mode, link_target: None, needs_program: false })
 }
 
-pub(super) fn list(view: &View, file: &Path) -> HostResult<Vec<Member>> {
+pub(super) fn list(view: &View, file: &Path) -> HostResult<Vec<ArchiveMember>> {
     let mut zip = open(view, file)?;
     (0..zip.len()).map(|index| member(&zip.by_index_raw(index)?)).collect::<io::Result<_>>().at(file)
 }

@@ -7,7 +7,7 @@ mod download;
 mod paths;
 
 pub use attributes::{SetAttributes, SetTimes};
-pub(super) use check::{CheckCommands, CheckContent};
+pub use check::{CheckCommands, CheckContent};
 pub use content::{EditFile, WriteFile};
 pub(super) use download::CacheDownload;
 pub use paths::{CopyPath, MakeDirs, MakeSymlink, RemovePath, RenamePath};

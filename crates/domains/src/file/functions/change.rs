@@ -12,13 +12,7 @@ use super::{Account, Mode, absolute_path, not_found, path_of};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(mkdir).add(makedirs).add(touch).add(copy).add(rename).add(move_path).add(symlink).add(set_mode);
-    registry.add(|context, args: Remove| Ok(context.host.remove(absolute_path(context, &args.path)?)?));
-    registry.add(|context, args: Rmdir| {
-        Ok(context.host.remove_empty_dir(absolute_path(context, &args.path)?).map(|()| true)?)
-    });
-    registry.add(|context, args: Link| {
-        Ok(context.host.hard_link(path_of(context, &args.path), absolute_path(context, &args.src)?).map(|()| true)?)
-    });
+    registry.add(remove).add(rmdir).add(link);
     registry.add(|context, args: Chown| chown(context, &args.path, args.user, args.group, Links::Follow));
     registry.add(|context, args: Lchown| chown(context, &args.path, args.user, args.group, Links::NoFollow));
     registry.add(|context, args: Chgrp| chown(context, &args.path, None, Some(args.group), Links::Follow));
@@ -190,6 +184,21 @@ fn makedirs(context: &Context, Makedirs { path, user, group, mode }: Makedirs) -
     Ok(None)
 }
 
+fn remove(context: &Context, args: Remove) -> CallResult<bool> {
+    Ok(context.host.remove(absolute_path(context, &args.path)?)?)
+}
+
+fn rmdir(context: &Context, args: Rmdir) -> CallResult<bool> {
+    context.host.remove_empty_dir(absolute_path(context, &args.path)?)?;
+    Ok(true)
+}
+
+fn link(context: &Context, args: Link) -> CallResult<bool> {
+    let existing = absolute_path(context, &args.src)?;
+    context.host.hard_link(path_of(context, &args.path), existing)?;
+    Ok(true)
+}
+
 fn touch(context: &Context, args: Touch) -> CallResult<bool> {
     let host = &context.host;
     let path = path_of(context, &args.name);
@@ -253,7 +262,8 @@ fn symlink(context: &Context, args: Symlink) -> CallResult<bool> {
 }
 
 fn chown(context: &Context, path: &str, user: Option<Account>, group: Option<Account>, links: Links) -> CallResult<()> {
-    Ok(context.host.set_attributes(path_of(context, path), attributes(context, user, group, None)?, links)?)
+    let owner = attributes(context, user, group, None)?;
+    Ok(context.host.set_attributes(path_of(context, path), owner, links)?)
 }
 
 fn set_mode(context: &Context, args: SetMode) -> CallResult<Value> {

@@ -2,12 +2,14 @@
 
 use natron_engine::Context;
 use natron_host::fs::{Attributes, Links, stray};
-use natron_model::{CallResult, OneOrMany, Registry, Rest, arguments};
+use natron_model::{CallError, CallResult, OneOrMany, Registry, Rest, arguments};
 use natron_regex::Flags;
 use natron_value::Value;
 
 use super::{not_found, path_of};
-use crate::support::text::{self, Backup, Block, Edge, Encoding, LineEdit, Placement, Replacement, TextFile};
+use crate::support::text::{
+    self, Backup, Edge, Encoding, LineEdit, MarkedBlock, PatternReplacement, Placement, TextFile,
+};
 
 /// Declares the functions that put lines in a file: at an edge, or in place of all that it holds.
 macro_rules! line_writers {
@@ -198,7 +200,7 @@ enum Saving {
 }
 
 impl Saving {
-    fn unless(self, dry_run: bool) -> Saving {
+    fn unless_dry_run(self, dry_run: bool) -> Saving {
         if dry_run { Saving::DryRun } else { self }
     }
 }
@@ -214,7 +216,7 @@ fn save(context: &Context, file: &TextFile, new: &str, backup: &Backup, saving: 
         return Ok(file.diff(new));
     }
     if let Some(refusal) = host.refusal(&file.path, Links::Follow) {
-        return Err(natron_model::CallError::Failed(refusal));
+        return Err(CallError::Failed(refusal));
     }
     let original = file.original().map(|bytes| &bytes[..]);
     let real = host.real_path(&file.path)?;
@@ -228,7 +230,8 @@ fn save(context: &Context, file: &TextFile, new: &str, backup: &Backup, saving: 
     Ok(file.diff(new))
 }
 
-fn shown(diff: String, show_changes: bool) -> Value {
+/// The diff, or without `show_changes` whether there is one.
+fn diff_or_flag(diff: String, show_changes: bool) -> Value {
     if show_changes { diff.into() } else { (!diff.is_empty()).into() }
 }
 
@@ -237,7 +240,7 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
         return Ok(false.into());
     }
     let file = TextFile::editable(&path_of(context, &args.path), content_of(context, &args.path)?, args.encoding)?;
-    let replacement = Replacement {
+    let replacement = PatternReplacement {
         pattern: &args.pattern,
         flags: args.flags,
         with: &args.repl,
@@ -251,42 +254,50 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
     if args.search_only {
         return Ok(replacement.is_found(&file.text)?.into());
     }
-    let saving = if args.preserve_inode { Saving::InPlace } else { Saving::AsNewFile }.unless(args.dry_run);
+    let saving = if args.preserve_inode { Saving::InPlace } else { Saving::AsNewFile }.unless_dry_run(args.dry_run);
     let diff = save(context, &file, &replacement.apply(&file.text)?, &args.backup.without_owner(), saving)?;
-    Ok(shown(diff, args.show_changes))
+    Ok(diff_or_flag(diff, args.show_changes))
 }
 
 fn line(context: &Context, args: Line) -> CallResult<Value> {
     if args.quiet && !context.host.is_file(path_of(context, &args.path)) {
         return Ok(false.into());
     }
-    let mode = args.mode.as_deref();
-    let content = args.content.as_deref();
-    let matching = args.r#match.as_deref();
-    let location = args.location.as_deref();
-    let before = args.before.as_deref();
-    let after = args.after.as_deref();
+    let edit = LineEdit {
+        mode: args.mode.as_deref(),
+        content: args.content.as_deref(),
+        matching: args.r#match.as_deref(),
+        location: args.location.as_deref(),
+        before: args.before.as_deref(),
+        after: args.after.as_deref(),
+        indent: args.indent,
+    };
     let file = open_lines(context, &args.path)?;
-    let new = LineEdit { mode, content, matching, location, before, after, indent: args.indent }.apply(&file)?;
+    let new = edit.apply(&file)?;
     let dry_run = context.minion.opts().get("test").is_some_and(Value::is_truthy);
-    let diff = save(context, &file, &new, &Backup::dated_if(args.backup), Saving::InPlace.unless(dry_run))?;
-    Ok(shown(diff, args.show_changes && new != file.text))
+    let diff = save(context, &file, &new, &Backup::dated_if(args.backup), Saving::InPlace.unless_dry_run(dry_run))?;
+    Ok(diff_or_flag(diff, args.show_changes && new != file.text))
 }
 
 fn blockreplace(context: &Context, args: Blockreplace) -> CallResult<Value> {
     let before = args.insert_before_match.as_deref();
     let after = args.insert_after_match.as_deref();
     let if_not_found = Placement::choose(args.append_if_not_found, args.prepend_if_not_found, before, after)?;
-    let start = &args.marker_start;
-    let end = &args.marker_end;
-    let content = &args.content;
     let bytes = content_of(context, &args.path)?;
     let encoding = Encoding::declared_by(&bytes);
     let file = TextFile::editable(&path_of(context, &args.path), bytes, encoding)?.of_lines()?;
-    let new = Block { start, end, content, append_newline: args.append_newline, if_not_found }.apply(&file)?;
-    Ok(shown(save(context, &file, &new, &args.backup, Saving::InPlace.unless(args.dry_run))?, args.show_changes))
+    let block = MarkedBlock {
+        start: &args.marker_start,
+        end: &args.marker_end,
+        content: &args.content,
+        append_newline: args.append_newline,
+        if_not_found,
+    };
+    let diff = save(context, &file, &block.apply(&file)?, &args.backup, Saving::InPlace.unless_dry_run(args.dry_run))?;
+    Ok(diff_or_flag(diff, args.show_changes))
 }
 
+/// Comments lines out or in.
 fn toggle(
     context: &Context,
     path: &str,
@@ -300,5 +311,5 @@ fn toggle(
     let pairs = file.text.split_inclusive('\n').zip(new.split_inclusive('\n'));
     let (old_lines, new_lines): (String, String) = pairs.filter(|(old, new)| old != new).unzip();
     let diff = stray::shown(&text::unified_diff(&old_lines, &new_lines)).into_owned();
-    Ok(shown(diff, new != file.text))
+    Ok(diff_or_flag(diff, new != file.text))
 }

@@ -75,7 +75,7 @@ arguments! {
 }
 
 /// The existing paths that a shell would expand a pattern to.
-pub(super) fn expand_glob(context: &Context, pattern: &str) -> CallResult<Vec<PathBuf>> {
+pub fn expand_glob(context: &Context, pattern: &str) -> CallResult<Vec<PathBuf>> {
     let mut paths = vec![PathBuf::new()];
     for part in &path_of(context, pattern) {
         let pattern = part.to_string_lossy();
@@ -92,12 +92,14 @@ pub(super) fn expand_glob(context: &Context, pattern: &str) -> CallResult<Vec<Pa
     }
     let mut existing = Vec::new();
     for path in paths {
-        existing.extend(unless_circular(context.host.lstat(&path))?.map(|_| path));
+        if unless_circular(context.host.lstat(&path))?.is_some() {
+            existing.push(path);
+        }
     }
     Ok(existing)
 }
 
-/// Behind a link that leads to itself there is nothing, as behind any other that leads nowhere.
+/// Treats a loop of symbolic links like a link that leads nowhere.
 fn unless_circular<T: Default>(found: HostResult<T>) -> HostResult<T> {
     match found {
         Err(HostError::Io { source, .. }) if source.raw_os_error() == Some(Errno::ELOOP as i32) => Ok(T::default()),
@@ -115,11 +117,7 @@ fn find(context: &Context, args: Find) -> CallResult<Vec<Value>> {
         let itself = host.lstat(&top)?.map(|stat| Entry { path: top.clone(), stat, depth: 0 });
         for entry in itself.into_iter().chain(host.walk(&top, args.maxdepth.unwrap_or(usize::MAX))?) {
             let entry = followed(host, entry);
-            let is_deep_enough = entry.depth >= args.mindepth;
-            if criteria
-                .iter()
-                .try_fold(is_deep_enough, |passes, criterion| CallResult::Ok(passes && criterion(&entry)?))?
-            {
+            if entry.depth >= args.mindepth && meets_all(&criteria, &entry)? {
                 found.push(entry);
             }
         }
@@ -127,14 +125,25 @@ fn find(context: &Context, args: Find) -> CallResult<Vec<Value>> {
     found.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
     let described = found.iter().map(|entry| describe(host, entry, &args.print)).collect::<CallResult<_>>()?;
     if args.delete.is_some() {
-        found.iter().try_for_each(|entry| host.remove(&entry.path).map(drop))?;
+        for entry in &found {
+            host.remove(&entry.path)?;
+        }
     }
     Ok(described)
 }
 
+fn meets_all(criteria: &[Criterion<'_>], entry: &Entry) -> CallResult<bool> {
+    for criterion in criteria {
+        if !criterion(entry)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// A link is judged and described by what it leads to, if there is anything. Deleting it removes only the link.
 fn followed(view: &View, entry: Entry) -> Entry {
-    let target = entry.stat.is_symlink().then(|| view.stat(&entry.path).ok().flatten()).flatten();
+    let target = if entry.stat.is_symlink() { view.stat(&entry.path).ok().flatten() } else { None };
     Entry { stat: target.unwrap_or(entry.stat), ..entry }
 }
 
@@ -176,7 +185,11 @@ impl Find {
         }
         if let Some(regex) = self.grep.as_deref().map(|pattern| Regex::new(pattern, Flags::MULTILINE)).transpose()? {
             all.push(Box::new(move |entry| {
-                Ok(entry.stat.is_file() && regex.is_found(&searchable(&view.read(&entry.path)?.unwrap_or_default()))?)
+                if !entry.stat.is_file() {
+                    return Ok(false);
+                }
+                let content = view.read(&entry.path)?.unwrap_or_default();
+                Ok(regex.is_found(&searchable(&content))?)
             }));
         }
         Ok(all)
@@ -199,8 +212,8 @@ fn ids(names: Option<&str>, id_of: impl Fn(Account) -> Option<u32>) -> CallResul
 fn size_range(written: &str) -> Option<std::ops::RangeInclusive<f64>> {
     let unsigned = written.trim_start_matches(['+', '-']).to_lowercase();
     let (number, unit) = unsigned.split_at(unsigned.find(char::is_alphabetic).unwrap_or(unsigned.len()));
-    let unit =
-        1024_f64.powi(["b", "k", "m", "g", "t"].iter().position(|known| unit.is_empty() || *known == unit)? as i32);
+    let power = ["b", "k", "m", "g", "t"].iter().position(|known| unit.is_empty() || *known == unit)?;
+    let unit = 1024_f64.powi(power as i32);
     let size = number.parse::<f64>().ok()? * unit;
     Some(match written.chars().next()? {
         '+' => size..=f64::INFINITY,

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use natron_engine::Context;
 use natron_model::{CallError, CallResult, Registry};
 
+pub use self::find::expand_glob;
 use super::{Account, Mode, expand_home};
 
 pub fn register(registry: &mut Registry<Context>) {

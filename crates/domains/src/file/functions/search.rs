@@ -90,8 +90,12 @@ fn test_content(context: &Context, path: &str, test: impl FnOnce(&[u8]) -> CallR
 fn contains_regex(context: &Context, args: ContainsRegex) -> CallResult<bool> {
     let regex = Regex::new(&args.regex, Flags::NONE)?;
     test_text(context, &args.path, |text| {
-        let mut lines = text.split_inclusive('\n').map(|line| line.trim_start_matches(|c| args.lchar.contains(c)));
-        lines.try_fold(false, |found, line| Ok(found || regex.is_found(line)?))
+        for line in text.split_inclusive('\n') {
+            if regex.is_found(line.trim_start_matches(|c| args.lchar.contains(c)))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     })
 }
 
@@ -111,8 +115,8 @@ fn grep(context: &Context, args: Grep) -> CallResult {
         paths.push(path_of(context, &args.path));
     }
     let options = args.opts.0.iter().map(|option| option.trim());
-    let output =
-        context.host.query(&Command::new("grep").args(options).args(["-e", &args.pattern, "--"]).args(paths))?;
+    let command = Command::new("grep").args(options).args(["-e", &args.pattern, "--"]).args(paths);
+    let output = context.host.query(&command)?;
     let stdout = output.stdout.trim_end();
     let stderr = output.stderr.trim_end();
     let value = map! { "pid" => output.pid, "retcode" => output.code, "stdout" => stdout, "stderr" => stderr };

@@ -11,7 +11,7 @@ use natron_value::Map;
 use crate::file::{Account, Mode};
 
 #[derive(Clone, Default)]
-pub struct Access {
+pub struct OwnerAndMode {
     pub user: Option<ResolvedAccount>,
     pub group: Option<ResolvedAccount>,
     pub mode: Option<Mode>,
@@ -53,9 +53,9 @@ fn placeholder_id(name: &str) -> u32 {
     hasher.finish() as u32 | 1 << 31
 }
 
-impl Access {
-    pub fn new(state: Observer<'_>, user: Option<Account>, group: Option<Account>, mode: Option<Mode>) -> Access {
-        Access {
+impl OwnerAndMode {
+    pub fn new(state: Observer<'_>, user: Option<Account>, group: Option<Account>, mode: Option<Mode>) -> OwnerAndMode {
+        OwnerAndMode {
             user: Account::unless_blank(user).map(|user| ResolvedAccount::user(state, user)),
             group: Account::unless_blank(group).map(|group| ResolvedAccount::group(state, group)),
             mode,
@@ -63,24 +63,24 @@ impl Access {
     }
 
     /// For states whose owner defaults to the user that Natron runs as, and whose group to the owner's own.
-    pub fn with_defaults(state: Observer<'_>, user: Option<Account>, group: Option<Account>) -> Access {
+    pub fn with_defaults(state: Observer<'_>, user: Option<Account>, group: Option<Account>) -> OwnerAndMode {
         let view = state.view;
         let user = Account::unless_blank(user).unwrap_or_else(|| Account::of_uid(view, current_uid()));
         let group = Account::unless_blank(group).unwrap_or_else(|| {
             let owner = user.uid(view).and_then(|uid| view.user_by_id(uid));
             Account::of_gid(view, owner.map_or_else(current_gid, |owner| owner.gid))
         });
-        Access::new(state, Some(user), Some(group), None)
+        OwnerAndMode::new(state, Some(user), Some(group), None)
     }
 
     #[must_use]
-    pub fn with_mode(&self, mode: Option<Mode>) -> Access {
-        Access { mode, ..self.clone() }
+    pub fn with_mode(&self, mode: Option<Mode>) -> OwnerAndMode {
+        OwnerAndMode { mode, ..self.clone() }
     }
 
     /// For the folders above a file. Without `dir_mode`, whoever has any right to the file may enter them.
     #[must_use]
-    pub fn for_parents(&self, dir_mode: Option<Mode>) -> Access {
+    pub fn for_parents(&self, dir_mode: Option<Mode>) -> OwnerAndMode {
         let with_right_to_enter = |Mode(mode)| {
             let may_enter = (mode >> 1 | mode >> 2) & 0o111;
             Mode(mode & 0o777 | may_enter)

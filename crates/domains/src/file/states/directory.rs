@@ -9,7 +9,7 @@ use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, FromArgument, OneOrMany, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
-use super::access::Access;
+use super::access::OwnerAndMode;
 use super::clean::{KeptPaths, PathPatterns, outermost};
 use crate::file::actions::{MakeDirs, RemovePath, RenamePath, SetAttributes};
 use crate::file::planning::{ParentFolder, absolute_without_slash, plan_path};
@@ -83,8 +83,8 @@ impl Recursion {
     }
 
     /// The part of `access` that goes down the tree.
-    fn narrow(&self, access: Access) -> Access {
-        Access {
+    fn narrow(&self, access: OwnerAndMode) -> OwnerAndMode {
+        OwnerAndMode {
             user: access.user.filter(|_| self.has("user")),
             group: access.group.filter(|_| self.has("group")),
             mode: access.mode.filter(|_| self.has("mode")),
@@ -97,7 +97,7 @@ pub fn directory(state: Observer<'_>, args: Directory) -> Planned<'_> {
         return fail("Cannot specify both max_depth and clean");
     }
     let user = args.user.clone().or(args.owner.clone());
-    let access = Access::new(state, user, args.group.clone(), args.dir_mode.or(args.mode));
+    let access = OwnerAndMode::new(state, user, args.group.clone(), args.dir_mode.or(args.mode));
     let spared = PathPatterns::new(&args.exclude_pat.0)?;
     plan_path(state, &args.name, |disk, name| {
         let path = absolute_without_slash(name)?;
@@ -116,7 +116,7 @@ pub fn directory(state: Observer<'_>, args: Directory) -> Planned<'_> {
 /// A folder as a state wants it.
 pub struct ManagedFolder<'a> {
     pub path: &'a Path,
-    pub access: &'a Access,
+    pub access: &'a OwnerAndMode,
     pub links: Links,
 }
 
@@ -133,7 +133,7 @@ struct Corrections {
 }
 
 impl Corrections {
-    fn set(&mut self, path: &Path, access: &Access, links: Links, differences: Map) {
+    fn set(&mut self, path: &Path, access: &OwnerAndMode, links: Links, differences: Map) {
         if !differences.is_empty() {
             self.attributes.push(SetAttributes { path: path.to_owned(), attributes: access.attributes(), links });
             self.last_set.update(&differences);

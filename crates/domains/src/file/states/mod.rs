@@ -5,7 +5,7 @@ mod accumulated;
 mod clean;
 mod directory;
 mod edit;
-mod managed;
+pub mod managed;
 mod presence;
 mod recurse;
 mod serialize;

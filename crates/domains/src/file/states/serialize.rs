@@ -10,7 +10,7 @@ use natron_inputs::Inputs;
 use natron_model::{CallError, CallResult, FromArgument, OneOrMany, Scope, Verdict, arguments};
 use natron_value::{Lists, Map, Value, json, map, yaml};
 
-use super::access::Access;
+use super::access::OwnerAndMode;
 use super::managed::inline::encode;
 use super::managed::write::{FileBody, FileWriter, backup_folder, not_created};
 use crate::file::actions::CheckCommands;
@@ -182,7 +182,7 @@ pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
             folder: args.tmp_dir.clone(),
             suffix: args.tmp_ext.clone(),
         },
-        ..FileWriter::new(Access::new(state, args.user.clone(), args.group.clone(), args.mode))
+        ..FileWriter::new(OwnerAndMode::new(state, args.user.clone(), args.group.clone(), args.mode))
     };
     plan_path(state, &args.name, |disk, name| {
         if !args.create && !disk.exists(Path::new(name))? {

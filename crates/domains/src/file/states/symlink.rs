@@ -8,7 +8,7 @@ use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, arguments};
 use natron_value::{Map, map};
 
-use super::access::Access;
+use super::access::OwnerAndMode;
 use crate::file::actions::{MakeSymlink, RemovePath, RenamePath, SetAttributes};
 use crate::file::planning::{ParentFolder, absolute_without_slash, plan_path};
 use crate::file::{Account, Mode};
@@ -58,7 +58,7 @@ pub fn symlink(state: Observer<'_>, args: Symlink) -> Planned<'_> {
         let link = ManagedLink {
             name,
             target: &args.target,
-            access: &Access::with_defaults(state, user, group),
+            access: &OwnerAndMode::with_defaults(state, user, group),
             makedirs: args.makedirs.then_some(args.mode),
             force: args.force || args.atomic,
             backup: args.backupname.as_deref(),
@@ -71,7 +71,7 @@ pub fn symlink(state: Observer<'_>, args: Symlink) -> Planned<'_> {
 pub struct ManagedLink<'a> {
     pub name: &'a str,
     pub target: &'a str,
-    pub access: &'a Access,
+    pub access: &'a OwnerAndMode,
     /// Whether to make missing folders, and their mode.
     pub makedirs: Option<Option<Mode>>,
     pub force: bool,

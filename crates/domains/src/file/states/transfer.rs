@@ -8,7 +8,7 @@ use natron_host::fs::{Attributes, Links, Stat};
 use natron_model::{CallResult, arguments};
 use natron_value::{Map, map};
 
-use super::access::Access;
+use super::access::OwnerAndMode;
 use crate::file::actions::{CopyPath, RemovePath, RenamePath, SetAttributes, WriteFile};
 use crate::file::planning::{ParentFolder, absolute, plan_with_subjects};
 use crate::file::{Account, Mode, expand_home, path_id};
@@ -68,14 +68,14 @@ impl Copy {
         target
     }
 
-    fn access(&self, state: Observer<'_>, original: &Stat) -> Access {
+    fn access(&self, state: Observer<'_>, original: &Stat) -> OwnerAndMode {
         if self.preserve {
             let user = Account::Id(original.uid);
             let group = Account::Id(original.gid);
-            return Access::new(state, Some(user), Some(group), Some(Mode(original.mode)));
+            return OwnerAndMode::new(state, Some(user), Some(group), Some(Mode(original.mode)));
         }
         let user = self.user.clone().or(self.owner.clone());
-        Access::with_defaults(state, user, self.group.clone()).with_mode(self.mode)
+        OwnerAndMode::with_defaults(state, user, self.group.clone()).with_mode(self.mode)
     }
 
     fn propose(&self, disk: &Disk<'_>, name: &str, source: &str) -> CallResult<Proposal<'static>> {

@@ -172,11 +172,14 @@ pub fn latest(state: Observer<'_>, args: Latest) -> Planned<'_> {
             RepositoryPresence::OnHost => None,
             RepositoryPresence::Simulated(simulated) => Some(simulated),
         };
-        if request.args.is_bare() {
-            bare::propose(state.view, &request, simulated)
+        let is_unknown = simulated.as_ref().is_some_and(|simulated| simulated.head.is_none());
+        let proposal = if request.args.is_bare() {
+            bare::propose(state.view, &request, simulated)?
         } else {
-            update::propose(state.view, &request, wanted.clone(), simulated)
-        }
+            update::propose(state.view, &request, wanted.clone(), simulated)?
+        };
+        const UNKNOWN: &str = "Only a real run can tell more: an earlier state makes this repository";
+        Ok(if is_unknown { proposal.warn(UNKNOWN) } else { proposal })
     });
     Ok(proposal.about(&request.repository))
 }

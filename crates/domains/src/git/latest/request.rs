@@ -8,7 +8,7 @@ use natron_value::map;
 use super::Latest;
 use super::progress::GitProgress;
 use super::revision::{RemoteRefList, TrackingChange};
-use crate::git::client::Git;
+use crate::git::client::GitClient;
 use crate::git::remote::RemoteRepository;
 use crate::git::repository::GitRepository;
 
@@ -21,7 +21,7 @@ pub struct LatestRequest {
 
 impl LatestRequest {
     /// Git in the target.
-    pub fn git<'a>(&'a self, view: &'a View) -> Git<'a> {
+    pub fn git<'a>(&'a self, view: &'a View) -> GitClient<'a> {
         self.repository.git.on(view)
     }
 

@@ -6,7 +6,8 @@ mod present;
 use std::path::Path;
 
 use natron_engine::{Library, Observer};
-use natron_model::ResourceId;
+
+use crate::accounts::user_exists;
 
 pub fn register(library: &mut Library) {
     library.add(present::cloned).add(present::present).add(config::set).add(config::unset);
@@ -20,8 +21,7 @@ pub fn awaits_earlier_states<'p>(
     paths: impl IntoIterator<Item = &'p Path>,
 ) -> bool {
     let disk = state.disk();
-    let would_be_added =
-        |user: &str| state.view.user(user).is_none() && state.would_exist(&ResourceId::new("user", user)) == Some(true);
+    let would_be_added = |user: &str| state.view.user(user).is_none() && user_exists(state, user);
     let would_be_made = |path: &Path| {
         path.is_absolute() && disk.is_simulated_at_or_below(path) == Ok(true) && disk.exists(path) == Ok(true)
     };

@@ -8,7 +8,7 @@ use natron_value::map;
 
 use super::join_sentences;
 use crate::git::actions::{CloneRepository, InitRepository, SwitchBranch};
-use crate::git::client::{Git, GitSetup, operand, redact};
+use crate::git::client::{GitClient, GitSetup, operand, redact};
 use crate::git::remote::GitLogin;
 use crate::git::repository::{CHECKOUT_MARK, GitRepository, RepositoryPresence};
 
@@ -114,7 +114,7 @@ impl Cloned {
     }
 }
 
-fn is_at_tag(git: Git<'_>, tag: &str) -> bool {
+fn is_at_tag(git: GitClient<'_>, tag: &str) -> bool {
     let Ok(Some(tagged)) = git.commit(&format!("refs/tags/{tag}")) else { return false };
     git.commit("HEAD").is_ok_and(|head| head == Some(tagged))
 }

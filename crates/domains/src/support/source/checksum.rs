@@ -52,7 +52,9 @@ mod tests {
 
     #[test]
     fn reads_every_form() {
-        let [a, b, c] = ["a", "b", "c"].map(|digit| digit.repeat(32));
+        let a = "a".repeat(32);
+        let b = "b".repeat(32);
+        let c = "c".repeat(32);
         assert_eq!(parse_checksum(&format!("md5={}", a.to_uppercase())).unwrap().hex, a);
         assert!(parse_checksum(&format!("sha256={a}")).unwrap_err().contains("Invalid length (32)"));
         assert!(parse_checksum("abc").unwrap_err().contains("format is invalid"));

@@ -40,7 +40,7 @@ impl<'a> Fetcher<'a> {
         Fetcher { verify_tls, ..self }
     }
 
-    /// Looks local paths up there, and not on the machine.
+    /// Looks local paths up with this function and not on the machine, so that a dry run sees simulated files.
     #[must_use]
     pub fn with_local_files(self, local_files: LocalFiles<'a>) -> Fetcher<'a> {
         Fetcher { local_files: Some(local_files), ..self }
@@ -138,7 +138,10 @@ impl<'a> Fetcher<'a> {
             Ok(answer) => answer.failure(),
             Err(error) => Some(error.to_string()),
         };
-        failure.inspect(|reason| tracing::warn!("the source {} is passed over: {reason}", redact(url))).is_none()
+        if let Some(reason) = &failure {
+            tracing::warn!("the source {} is passed over: {reason}", redact(url));
+        }
+        failure.is_none()
     }
 
     /// What a `source_hash` says that the source holds. `names` are as in [`Verify`].
@@ -199,9 +202,8 @@ impl<'a> Fetcher<'a> {
         if let Some(reason) = response.failure() {
             return Err(failed(reason));
         }
-        let spooled = self.view.spool(&self.cache_folder(), response.body);
-        let (size, file) =
-            spooled.and_then(|file| Ok((file.metadata()?.len(), file))).map_err(|error| failed(error.to_string()))?;
+        let file = self.view.spool(&self.cache_folder(), response.body).map_err(|error| failed(error.to_string()))?;
+        let size = file.metadata().map_err(|error| failed(error.to_string()))?.len();
         Ok(Content::Spooled(Arc::new(file), size))
     }
 
@@ -299,7 +301,7 @@ impl<'a> Fetcher<'a> {
     pub fn cache_path(&self, source: &LocatedSource) -> PathBuf {
         let below = match &source.place {
             SourceLocation::Tree { environment, path, .. } => format!("files/{environment}/{path}"),
-            // By hash, since a URL may hold a password, a query or `..`.
+            // The folder is named by a hash, since a URL may hold a password, a query or `..`.
             _ => {
                 let name = Some(source.file_name()).filter(|name| !matches!(*name, "" | "." | ".."));
                 format!("downloads/{}/{}", ContentHash::of(source.url.as_bytes()), name.unwrap_or("index"))

@@ -41,6 +41,8 @@ impl Verify {
     }
 }
 
+pub type Source = LocatedSource;
+
 /// The source that was chosen. Nothing has been downloaded yet.
 #[derive(Clone)]
 pub struct LocatedSource {

@@ -23,9 +23,13 @@ impl<'a> Placement<'a> {
         before: Option<&'a str>,
         after: Option<&'a str>,
     ) -> CallResult<Option<Placement<'a>>> {
-        let edges =
-            [(append, Edge::End), (prepend, Edge::Start)].map(|(asked, edge)| asked.then_some(Placement::At(edge)));
-        let mut asked = edges.into_iter().chain([before.map(Placement::Before), after.map(Placement::After)]).flatten();
+        let choices = [
+            append.then_some(Placement::At(Edge::End)),
+            prepend.then_some(Placement::At(Edge::Start)),
+            before.map(Placement::Before),
+            after.map(Placement::After),
+        ];
+        let mut asked = choices.into_iter().flatten();
         match (asked.next(), asked.next()) {
             (placement, None) => Ok(placement),
             _ => Err(CallError::failed(
@@ -35,7 +39,7 @@ impl<'a> Placement<'a> {
     }
 }
 
-pub struct Block<'a> {
+pub struct MarkedBlock<'a> {
     pub start: &'a str,
     pub end: &'a str,
     pub content: &'a str,
@@ -44,7 +48,7 @@ pub struct Block<'a> {
     pub if_not_found: Option<Placement<'a>>,
 }
 
-impl Block<'_> {
+impl MarkedBlock<'_> {
     pub fn apply(&self, file: &TextFile) -> CallResult<String> {
         let ending = file.line_ending();
         let mut body = self.content.replace("\r\n", "\n").replace('\n', ending);
@@ -61,7 +65,8 @@ impl Block<'_> {
             } else if !is_inside {
                 edited += line;
             } else if let Some(position) = line.find(self.end) {
-                (is_inside, is_found) = (false, true);
+                is_inside = false;
+                is_found = true;
                 edited.extend([body.as_str(), &line[position..]]);
             }
         }

@@ -6,10 +6,10 @@
 use natron_host::fs::stray;
 
 pub const MARK: char = '\u{feff}';
-/// An escape from here up speaks of bytes. That takes in `[^\x20-\x7e]` and `[^\x00-\x7f]`.
+/// An escape with this code or a higher one is taken to mean a byte. That includes `[^\x20-\x7e]` and `[^\x00-\x7f]`.
 const END_OF_ASCII: u8 = 0x7e;
 
-enum Token<'p> {
+enum PatternToken<'p> {
     Byte(u8),
     /// Written as itself or as `\uXXXX`, and beyond ASCII.
     Character(char),
@@ -17,20 +17,20 @@ enum Token<'p> {
 }
 
 /// The first token of a pattern or a replacement, and its length.
-fn first_token(source: &str) -> Option<(Token<'_>, usize)> {
+fn first_token(source: &str) -> Option<(PatternToken<'_>, usize)> {
     let number = |start: usize, end: usize, radix: u32| {
         let digits = source.get(start..end).filter(|digits| digits.chars().all(|digit| digit.is_digit(radix)))?;
         Some((u32::from_str_radix(digits, radix).ok()?, end))
     };
     let byte = |(code, length): (u32, usize)| {
         let byte = u8::try_from(code).ok().filter(|byte| *byte >= END_OF_ASCII)?;
-        Some((Token::Byte(byte), length))
+        Some((PatternToken::Byte(byte), length))
     };
     let character = |(code, length): (u32, usize)| {
         let character = char::from_u32(code).filter(|character| !character.is_ascii())?;
-        Some((Token::Character(character), length))
+        Some((PatternToken::Character(character), length))
     };
-    let other = |length: usize| (Token::Other(&source[..length]), length);
+    let other = |length: usize| (PatternToken::Other(&source[..length]), length);
     let special = match source.as_bytes() {
         [] => return None,
         [b'\\', b'x', ..] => number(2, 4, 16).and_then(byte),
@@ -43,7 +43,7 @@ fn first_token(source: &str) -> Option<(Token<'_>, usize)> {
     Some(special.unwrap_or_else(|| other(1)))
 }
 
-fn tokens(mut source: &str) -> impl Iterator<Item = Token<'_>> {
+fn tokens(mut source: &str) -> impl Iterator<Item = PatternToken<'_>> {
     std::iter::from_fn(move || {
         let (token, length) = first_token(source)?;
         source = &source[length..];
@@ -53,12 +53,12 @@ fn tokens(mut source: &str) -> impl Iterator<Item = Token<'_>> {
 
 /// Whether a pattern or a replacement has an escape such as `\xe9` or `\351`.
 pub fn names_bytes(source: &str) -> bool {
-    tokens(source).any(|token| matches!(token, Token::Byte(_)))
+    tokens(source).any(|token| matches!(token, PatternToken::Byte(_)))
 }
 
 /// Whether it has the byte-order mark as a character.
 pub fn names_mark(source: &str) -> bool {
-    tokens(source).any(|token| matches!(token, Token::Character(MARK)))
+    tokens(source).any(|token| matches!(token, PatternToken::Character(MARK)))
 }
 
 fn spell(byte: u8) -> char {
@@ -70,9 +70,9 @@ pub fn pattern(source: &str) -> String {
     let mut spelled = String::with_capacity(source.len());
     for token in tokens(source) {
         match token {
-            Token::Byte(byte) => spelled.push(spell(byte)),
-            Token::Character(character) => spelled.extend(character.to_string().bytes().map(spell)),
-            Token::Other(other) => spelled += other,
+            PatternToken::Byte(byte) => spelled.push(spell(byte)),
+            PatternToken::Character(character) => spelled.extend(character.to_string().bytes().map(spell)),
+            PatternToken::Other(other) => spelled += other,
         }
     }
     spelled

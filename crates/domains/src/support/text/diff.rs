@@ -12,14 +12,18 @@ const BUDGET: usize = 20_000_000;
 
 /// A diff with empty file names. As in Salt, a last line that has no newline runs into the next one.
 pub fn unified_diff(old: &str, new: &str) -> String {
-    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    unified_diff_lines(&old, &new).concat()
+    let old_lines: Vec<_> = old.split_inclusive('\n').collect();
+    let new_lines: Vec<_> = new.split_inclusive('\n').collect();
+    unified_diff_lines(&old_lines, &new_lines).concat()
 }
 
 /// The lines of a diff. Headers end in a newline, and the others as they were given.
 pub fn unified_diff_lines(old: &[&str], new: &[&str]) -> Vec<String> {
-    let edits = Matcher::new(old, new).edits();
-    let mut lines = Vec::from_iter(["--- \n", "+++ \n"].map(String::from).into_iter().filter(|_| !edits.is_empty()));
+    let edits = LineMatcher::new(old, new).edits();
+    if edits.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec!["--- \n".to_owned(), "+++ \n".to_owned()];
     let marked = |mark: char, lines: &[&str]| lines.iter().map(|line| format!("{mark}{line}")).collect::<Vec<_>>();
     for hunk in edits.chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT) {
         let first = &hunk[0];
@@ -49,28 +53,29 @@ fn span(lines: Range<usize>) -> String {
     }
 }
 
-/// A stretch of each side.
+/// A range of lines in the old text, and one in the new.
 struct Region {
     old: Range<usize>,
     new: Range<usize>,
 }
 
-struct Matcher<'a> {
+struct LineMatcher<'a> {
     old: &'a [&'a str],
     new: &'a [&'a str],
     /// Where each line stands in `new`. In a long text the commonest lines are left out, and so start no match.
     positions: HashMap<&'a str, Vec<usize>>,
+    /// How much of the [`BUDGET`] is used.
     spent: usize,
 }
 
-impl<'a> Matcher<'a> {
-    fn new(old: &'a [&'a str], new: &'a [&'a str]) -> Matcher<'a> {
+impl<'a> LineMatcher<'a> {
+    fn new(old: &'a [&'a str], new: &'a [&'a str]) -> LineMatcher<'a> {
         let mut positions = HashMap::<_, Vec<_>>::new();
         for (index, line) in new.iter().enumerate() {
             positions.entry(*line).or_default().push(index);
         }
         positions.retain(|_, found| new.len() < 200 || found.len() <= new.len() / 100 + 1);
-        Matcher { old, new, positions, spent: 0 }
+        LineMatcher { old, new, positions, spent: 0 }
     }
 
     /// The regions that differ, in order.
@@ -92,7 +97,7 @@ impl<'a> Matcher<'a> {
     /// The earliest of the longest runs of equal lines within a region.
     fn longest_run(&mut self, within: &Region) -> Region {
         let mut best = Region { old: within.old.start..within.old.start, new: within.new.start..within.new.start };
-        // For the previous line of `old`: where in `new` a run ends, in order, and its length.
+        // These are the runs that end at the previous line of `old`. Each is its last line in `new`, and its length.
         let mut runs = Vec::<(usize, usize)>::new();
         let mut extended = Vec::new();
         for row in within.old.clone() {
@@ -113,11 +118,12 @@ impl<'a> Matcher<'a> {
             extended.clear();
         }
         // The common lines that start no match may still lengthen one.
-        let above = self.old[within.old.start..best.old.start].iter().rev();
-        let above = above.zip(self.new[within.new.start..best.new.start].iter().rev());
-        let below = self.old[best.old.end..within.old.end].iter().zip(&self.new[best.new.end..within.new.end]);
-        let above = above.take_while(|(a, b)| a == b).count();
-        let below = below.take_while(|(a, b)| a == b).count();
+        let old_above = self.old[within.old.start..best.old.start].iter().rev();
+        let new_above = self.new[within.new.start..best.new.start].iter().rev();
+        let above = old_above.zip(new_above).take_while(|(old, new)| old == new).count();
+        let old_below = &self.old[best.old.end..within.old.end];
+        let new_below = &self.new[best.new.end..within.new.end];
+        let below = old_below.iter().zip(new_below).take_while(|(old, new)| old == new).count();
         Region { old: best.old.start - above..best.old.end + below, new: best.new.start - above..best.new.end + below }
     }
 }
@@ -127,8 +133,8 @@ mod tests {
     use super::*;
 
     fn diff(old: &str, new: &str) -> String {
-        let [old, new] = [old, new].map(|letters| letters.chars().flat_map(|c| [c, '\n']).collect::<String>());
-        unified_diff(&old, &new).replace('\n', "|")
+        let one_a_line = |letters: &str| letters.chars().flat_map(|letter| [letter, '\n']).collect::<String>();
+        unified_diff(&one_a_line(old), &one_a_line(new)).replace('\n', "|")
     }
 
     #[test]

@@ -31,8 +31,8 @@ impl LineEdit<'_> {
         };
         match (mode.as_str(), self.content) {
             ("delete", _) => {
-                if let Some(doomed) = self.target(&lines)?.map(|index| lines[index].clone()) {
-                    lines.retain(|line| *line != doomed);
+                if let Some(unwanted) = self.target(&lines)?.map(|index| lines[index].clone()) {
+                    lines.retain(|line| *line != unwanted);
                 }
             }
             ("replace" | "insert" | "ensure", None) => {
@@ -104,7 +104,9 @@ impl LineEdit<'_> {
                 return refuse("Found more than one line between boundaries \"before\" and \"after\".");
             }
             (None, Some(before)) => {
-                self.put_before(lines, before, before.checked_sub(1).unwrap_or(lines.len() - 1), content)
+                // Salt takes the indentation from the line above, which for the first line is the last one.
+                let neighbour = before.checked_sub(1).unwrap_or(lines.len() - 1);
+                self.put_before(lines, before, neighbour, content);
             }
             (Some(after), None) => self.put_after(lines, after, content),
             (None, None) => {

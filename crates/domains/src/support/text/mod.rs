@@ -11,7 +11,7 @@ mod pattern;
 mod replace;
 
 pub use backup::Backup;
-pub use block::{Block, DEFAULT_MARKERS, Placement};
+pub use block::{DEFAULT_MARKERS, MarkedBlock, Placement};
 pub use diff::{unified_diff, unified_diff_lines};
 pub use encoding::{Encoding, Unencodable};
 pub use file::TextFile;
@@ -19,7 +19,7 @@ pub use line::LineEdit;
 use natron_host::fs::stray;
 use natron_value::Value;
 pub use pattern::FilePattern;
-pub use replace::{Edge, Replacement, comment_lines, uncomment_lines};
+pub use replace::{Edge, PatternReplacement, comment_lines, uncomment_lines};
 
 /// A UTF-8 file's text without its byte-order mark, to be searched or copied. It may carry [stray bytes](stray).
 pub fn searchable(content: &[u8]) -> String {
@@ -43,8 +43,13 @@ pub const SAMPLE_SIZE: usize = 512;
 pub fn is_binary(content: &[u8]) -> bool {
     let sample = &content[..content.len().min(SAMPLE_SIZE)];
     let is_utf8 = std::str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
-    let is_text = |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || is_utf8 && **byte > 127;
-    sample.contains(&0) || sample.iter().filter(|byte| !is_text(byte)).count() * 10 > sample.len() * 3
+    let is_printable = |byte: u8| match byte {
+        b' '..=b'~' | b'\n' | b'\r' | b'\t' | b'\x08' | b'\x0c' => true,
+        0x80.. => is_utf8,
+        _ => false,
+    };
+    let unprintable = sample.iter().filter(|byte| !is_printable(**byte)).count();
+    sample.contains(&0) || unprintable * 10 > sample.len() * 3
 }
 
 /// The lines without their endings, as Python's `str.splitlines` finds them.

@@ -11,12 +11,12 @@ use super::bytewise;
 pub struct FilePattern<'p> {
     source: &'p str,
     flags: Flags,
-    unit: Unit,
+    unit: MatchUnit,
 }
 
 /// What a pattern steps over.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
+enum MatchUnit {
     Bytes,
     /// Characters, of which `\w` and its kin know only ASCII, as they do in Salt's search of bytes.
     Characters,
@@ -27,29 +27,29 @@ enum Unit {
 impl<'p> FilePattern<'p> {
     /// For a file whose encoding was not named.
     pub fn new(source: &'p str, flags: Flags) -> FilePattern<'p> {
-        FilePattern { source, flags, unit: Unit::Characters }.by_bytes_if_named_in(source)
+        FilePattern { source, flags, unit: MatchUnit::Characters }.by_bytes_if_named_in(source)
     }
 
     pub fn unicode(source: &'p str, flags: Flags) -> FilePattern<'p> {
-        FilePattern { source, flags, unit: Unit::Unicode }
+        FilePattern { source, flags, unit: MatchUnit::Unicode }
     }
 
     /// Matches bytes if a pattern or a replacement names any.
     pub(super) fn by_bytes_if_named_in(self, source: &str) -> FilePattern<'p> {
-        let is_by_bytes = self.unit == Unit::Characters && bytewise::names_bytes(source);
-        if is_by_bytes { FilePattern { unit: Unit::Bytes, ..self } } else { self }
+        let is_by_bytes = self.unit == MatchUnit::Characters && bytewise::names_bytes(source);
+        if is_by_bytes { FilePattern { unit: MatchUnit::Bytes, ..self } } else { self }
     }
 
     /// Whether a file's byte-order mark belongs in the text that it is given. Otherwise `^` is to match after the mark.
     pub fn sees_mark(self) -> bool {
-        self.unit == Unit::Bytes || bytewise::names_mark(self.source)
+        self.unit == MatchUnit::Bytes || bytewise::names_mark(self.source)
     }
 
     /// The expression, and the text that it is to run on.
     fn prepare(self, text: &str) -> CallResult<(Regex, Cow<'_, str>)> {
-        let is_ascii_only = self.unit != Unit::Unicode && !text.is_ascii();
+        let is_ascii_only = self.unit != MatchUnit::Unicode && !text.is_ascii();
         let flags = self.flags | Flags::ASCII.when(is_ascii_only);
-        if self.unit != Unit::Bytes {
+        if self.unit != MatchUnit::Bytes {
             return Ok((Regex::new(self.source, flags)?, text.into()));
         }
         // A mistake is reported in the pattern as it was written.
@@ -72,16 +72,17 @@ impl<'p> FilePattern<'p> {
         let (regex, text) = self.prepare(text)?;
         let template = match (is_literal, self.unit) {
             (true, _) => Template::literal(with),
-            (false, Unit::Bytes) => regex.template(&bytewise::pattern(with))?,
+            (false, MatchUnit::Bytes) => regex.template(&bytewise::pattern(with))?,
             (false, _) => regex.template(with)?,
         };
         let (new, matches) = replace_in_lines(&regex, &text, &template, count)?;
-        Ok((if self.unit == Unit::Bytes { bytewise::characters(&new) } else { new }, matches))
+        Ok((if self.unit == MatchUnit::Bytes { bytewise::characters(&new) } else { new }, matches))
     }
 }
 
-/// Python's `$` matches inside a CRLF. That stands for an edit which deals with the line ending itself: one that names
-/// a CR, or whose matches take in an ending and do not tear it apart. For any other, `$` matches before the CRLF.
+/// Python's `$` matches between the CR and the LF of a line ending. Natron keeps that for an edit which deals with the
+/// ending itself: one that names a CR, or whose matches include an ending and do not split it. For any other edit, `$`
+/// matches before the CR.
 fn replace_in_lines(regex: &Regex, text: &str, template: &Template, count: usize) -> CallResult<(String, usize)> {
     let Some(before_crlf) = regex.for_crlf_in(text)?.filter(|_| !template.writes('\r')) else {
         return Ok(regex.replace(text, template, count)?);

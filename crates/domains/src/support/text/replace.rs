@@ -31,7 +31,7 @@ impl Edge {
     }
 }
 
-pub struct Replacement<'a> {
+pub struct PatternReplacement<'a> {
     pub pattern: &'a str,
     pub flags: Flags,
     pub with: &'a str,
@@ -46,7 +46,7 @@ pub struct Replacement<'a> {
     pub is_unicode: bool,
 }
 
-impl Replacement<'_> {
+impl PatternReplacement<'_> {
     fn file_pattern(&self) -> FilePattern<'_> {
         match (self.is_unicode, self.is_literal) {
             (true, _) => FilePattern::unicode(self.pattern, self.flags),
@@ -105,11 +105,13 @@ fn change_lines(text: &str, pattern: &str, change: impl Fn(&str) -> String) -> C
         let matches_bytes = by_bytes.as_ref().map_or(Ok(false), |regex| regex.is_at_start(&bytewise::text(line)))?;
         Ok(matches_bytes || regex.is_at_start(line)?)
     };
-    let lines = text.split_inclusive('\n');
-    lines
-        .map(|line| {
-            let matches = is_match(line)? || is_match(&line.replace("\r\n", "\n"))?;
-            Ok(if matches { change(line) } else { line.to_owned() })
-        })
-        .collect()
+    let mut changed = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        if is_match(line)? || is_match(&line.replace("\r\n", "\n"))? {
+            changed += &change(line);
+        } else {
+            changed += line;
+        }
+    }
+    Ok(changed)
 }

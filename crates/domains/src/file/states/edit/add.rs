@@ -60,10 +60,11 @@ adding_state!(" Adds text at the start of a file, unless the file has it." Prepe
 
 pub fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
     let pieces = pieces(text_sources!(args).texts(state)?, args.text.as_ref())?;
-    let has = |text: &str, piece: &str| match args.ignore_whitespace {
-        true => Ok(has_words(text, piece)),
-        false if text.contains(piece) => Ok(true),
-        false => matches(text, piece),
+    let has = |text: &str, piece: &str| -> CallResult<bool> {
+        if args.ignore_whitespace {
+            return Ok(has_words(text, piece));
+        }
+        Ok(text.contains(piece) || matches(text, piece)?)
     };
     let addition = Addition { edge: Edge::End, makedirs: args.makedirs, show_changes: args.show_changes };
     plan_path(state, &args.name, |disk, name| {

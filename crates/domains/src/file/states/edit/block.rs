@@ -7,7 +7,7 @@ use natron_value::Map;
 use super::{Rewrite, not_found, text_sources};
 use crate::file::planning::{absolute, plan_path};
 use crate::file::states::accumulated;
-use crate::support::text::{Backup, Block, DEFAULT_MARKERS, Encoding, Placement, TextFile};
+use crate::support::text::{Backup, DEFAULT_MARKERS, Encoding, MarkedBlock, Placement, TextFile};
 
 arguments! {
     /// Keeps the text between two marker lines of a file. What `file.accumulated` gathered follows `content`.
@@ -67,7 +67,7 @@ pub fn blockreplace(state: Observer<'_>, args: Blockreplace) -> Planned<'_> {
         let file = TextFile::editable(path, bytes, encoding)?.of_lines()?;
         let own = Some(args.content.clone()).filter(|content| !content.is_empty());
         let lines: Vec<String> = own.into_iter().chain(accumulated::for_block(state, name)).collect();
-        let block = Block {
+        let block = MarkedBlock {
             start: &args.marker_start,
             end: &args.marker_end,
             content: &(lines.join("\n") + &sourced),

@@ -7,7 +7,7 @@ use natron_model::arguments;
 
 use super::{Rewrite, not_found, read_lines};
 use crate::file::planning::plan_path;
-use crate::file::states::access::Access;
+use crate::file::states::access::OwnerAndMode;
 use crate::file::states::managed::write::{FileBody, FileWriter};
 use crate::file::{Account, Mode};
 use crate::support::text::{Backup, LineEdit};
@@ -62,7 +62,7 @@ pub fn line(state: Observer<'_>, args: Line) -> Planned<'_> {
     };
     let backup = &Backup::dated_if(args.backup);
     let rewrite = Rewrite { backup, show_changes: args.show_changes, preview_comment: "Changes would be made" };
-    let writer = FileWriter::new(Access::new(state, args.user.clone(), args.group.clone(), args.file_mode));
+    let writer = FileWriter::new(OwnerAndMode::new(state, args.user.clone(), args.group.clone(), args.file_mode));
     plan_path(state, &args.name, |disk, name| {
         let file = read_lines(disk, name)?;
         let can_create = args.create && disk.is_dir(parent_of(&file.path))?;

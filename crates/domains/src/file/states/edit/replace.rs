@@ -6,7 +6,7 @@ use natron_regex::Flags;
 
 use super::{NO_CHANGES, Rewrite, not_found, read};
 use crate::file::planning::plan_path;
-use crate::support::text::{Backup, Edge, Encoding, Replacement};
+use crate::support::text::{Backup, Edge, Encoding, PatternReplacement};
 
 arguments! {
     /// Replaces what a regular expression matches in a file.
@@ -44,7 +44,7 @@ arguments! {
 }
 
 pub fn replace(state: Observer<'_>, args: Replace) -> Planned<'_> {
-    let replacement = Replacement {
+    let replacement = PatternReplacement {
         pattern: &args.pattern,
         flags: args.flags,
         with: &args.repl,

@@ -15,7 +15,7 @@ use natron_value::{Map, Value};
 
 use self::sourced::{FetchOptions, FileMode, FileSource, access_variables};
 use self::write::{FileBody, FileWriter};
-use super::access::Access;
+use super::access::OwnerAndMode;
 use crate::file::actions::CheckCommands;
 use crate::file::planning::{absolute, plan_path};
 use crate::file::{Account, Mode};
@@ -125,7 +125,7 @@ impl Managed {
     fn writer(&self, state: Observer<'_>) -> FileWriter {
         let user = self.user.clone().or(self.owner.clone());
         FileWriter {
-            access: Access::new(state, user, self.group.clone(), self.mode.and_then(FileMode::bits)),
+            access: OwnerAndMode::new(state, user, self.group.clone(), self.mode.and_then(FileMode::bits)),
             makedirs: self.makedirs.then_some(self.dir_mode),
             links: Links::follow_if(self.follow_symlinks),
             show_changes: self.show_changes,

@@ -12,7 +12,7 @@ use natron_value::{Map, map};
 use crate::file::Mode;
 use crate::file::actions::{CheckCommands, CheckContent, MakeDirs, SetAttributes, WriteFile};
 use crate::file::planning::ParentFolder;
-use crate::file::states::access::Access;
+use crate::file::states::access::OwnerAndMode;
 use crate::support::text;
 
 /// Larger files are replaced without a diff, which would have to hold both in memory.
@@ -33,7 +33,7 @@ pub enum FileBody {
 /// How a file is written.
 #[derive(Clone)]
 pub struct FileWriter {
-    pub access: Access,
+    pub access: OwnerAndMode,
     /// Whether to make missing folders, and their mode.
     pub makedirs: Option<Option<Mode>>,
     pub links: Links,
@@ -45,7 +45,7 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
-    pub fn new(access: Access) -> FileWriter {
+    pub fn new(access: OwnerAndMode) -> FileWriter {
         FileWriter {
             access,
             makedirs: None,

@@ -14,7 +14,7 @@ use natron_value::Map;
 
 use self::report::TreeProposal;
 use self::selection::TreeSelection;
-use super::access::Access;
+use super::access::OwnerAndMode;
 use super::clean::{KeptPaths, PathPatterns};
 use super::directory::ManagedFolder;
 use super::managed::sourced::{self, FetchOptions, FileMode, FileSource, access_variables};
@@ -118,10 +118,10 @@ pub fn recurse(state: Observer<'_>, args: Recurse) -> Planned<'_> {
         return fail("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
     }
     let user = args.user.clone().or(args.owner.clone());
-    let for_folders = Access::new(state, user.clone(), args.group.clone(), args.dir_mode);
+    let for_folders = OwnerAndMode::new(state, user.clone(), args.group.clone(), args.dir_mode);
     let copier = TreeCopier {
         selection: TreeSelection::of(state, &args)?,
-        for_links: Access::with_defaults(state, user, args.group.clone()),
+        for_links: OwnerAndMode::with_defaults(state, user, args.group.clone()),
         writer: FileWriter {
             makedirs: Some(None),
             links: Links::follow_if(args.follow_symlinks),
@@ -153,8 +153,8 @@ pub fn recurse(state: Observer<'_>, args: Recurse) -> Planned<'_> {
 struct TreeCopier<'a> {
     args: &'a Recurse,
     selection: TreeSelection,
-    for_folders: Access,
-    for_links: Access,
+    for_folders: OwnerAndMode,
+    for_links: OwnerAndMode,
     writer: FileWriter,
     fetching: FetchOptions<'a>,
 }

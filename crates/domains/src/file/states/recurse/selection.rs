@@ -59,10 +59,10 @@ impl TreeSelection {
                 && !excluded.matches(relative)?;
             Ok(is_chosen.then(|| relative.into()))
         };
-        let links: BTreeMap<&Path, &String> = match args.keep_symlinks {
-            true => links_under(manifest, prefix).collect(),
-            false => BTreeMap::new(),
-        };
+        let mut links = BTreeMap::<&Path, &String>::new();
+        if args.keep_symlinks {
+            links.extend(links_under(manifest, prefix));
+        }
         // What lies behind a link is never copied, even if the link itself is not.
         let is_behind_link = |path: &str| Path::new(path).ancestors().any(|above| links.contains_key(above));
         let mut shadowed = BTreeSet::new();

@@ -92,10 +92,10 @@ const JIS_SYMBOLS: [(char, char); 6] = [
 ];
 
 /// Characters with their bytes.
-type Entries = &'static [(char, &'static [u8])];
+type Mappings = &'static [(char, &'static [u8])];
 
 /// The web's Big5 has these twice, and writes the other copy.
-const BIG5_TWINS: Entries = &[
+const BIG5_TWINS: Mappings = &[
     ('\u{4edd}', b"\xc9\x69"),
     ('\u{2550}', b"\xa2\xa4"),
     ('\u{255e}', b"\xa2\xa5"),
@@ -103,7 +103,7 @@ const BIG5_TWINS: Entries = &[
     ('\u{2561}', b"\xa2\xa7"),
 ];
 /// The symbols that Microsoft maps to other characters. Its code page writes these too, but does not read them back.
-const BIG5_SYMBOLS: Entries = &[
+const BIG5_SYMBOLS: Mappings = &[
     ('\u{2022}', b"\xa1\x45"),
     ('\u{ff64}', b"\xa1\x4e"),
     ('\u{203e}', b"\xa1\xc2"),
@@ -120,7 +120,7 @@ const BIG5_SYMBOLS: Entries = &[
 impl Dialect {
     /// The entries that take the place of the table's.
     fn own_entries(self) -> impl Iterator<Item = &'static (char, &'static [u8])> {
-        let lists: [Entries; 2] = match self {
+        let lists: [Mappings; 2] = match self {
             Big5 => [BIG5_TWINS, BIG5_SYMBOLS],
             MicrosoftBig5 => [BIG5_TWINS, &[('\u{2593}', b"\xf9\xfe")]],
             Gb2312 => [&[('\u{30fb}', b"\xa1\xa4"), ('\u{2015}', b"\xa1\xaa")], &[]],
