@@ -1,5 +1,6 @@
 //! What several domains use.
 
+pub mod database;
 pub mod fields;
 #[cfg(test)]
 pub mod fixtures;
