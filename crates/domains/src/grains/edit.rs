@@ -40,15 +40,17 @@ impl Assignment<'_> {
         let mut value = self.value.clone();
         while let Some((outer, name)) = key.rsplit_once(self.delimiter) {
             let holder = grains.lookup(outer, self.delimiter).cloned().unwrap_or_else(|| Map::new().into());
+            let removes = self.destructive && value.is_null();
             value = match holder {
                 Value::Map(mut map) => {
-                    if self.destructive && value.is_null() {
+                    if removes {
                         map.remove(name);
                     } else {
                         map.insert(name, value);
                     }
                     map.into()
                 }
+                Value::List(items) if removes => remove_from_list(items, name).into(),
                 Value::List(items) => set_in_list(items, name, value).into(),
                 old if self.force || old.as_str() == Some(name) => map! { name => value }.into(),
                 old => {
@@ -73,6 +75,15 @@ fn set_in_list(mut items: Vec<Value>, name: &str, value: Value) -> Vec<Value> {
         Some(item) => *item = map! { name => value }.into(),
         None => items.push(map! { name => value }.into()),
     }
+    items
+}
+
+/// Takes a key out of the mappings in a list. A mapping that had nothing else goes too.
+fn remove_from_list(mut items: Vec<Value>, name: &str) -> Vec<Value> {
+    items.retain_mut(|item| match item {
+        Value::Map(map) => map.remove(name).is_none() || !map.is_empty(),
+        _ => true,
+    });
     items
 }
 
@@ -130,6 +141,7 @@ mod tests {
         assert_eq!(changes("app:port", (), true), "{'app': {}}");
         assert_eq!(changes("roles:web", 2, false), "{'roles': [{'web': 2}, {'db': 1}]}");
         assert_eq!(changes("roles:db", 2, false), "{'roles': ['web', {'db': 2}]}");
+        assert_eq!(changes("roles:db", (), true), "{'roles': ['web']}");
         assert!(changes("note:a", 1, false).starts_with("The key 'note' value is 'text'"));
         assert!(changes("app", 1, false).starts_with("The key 'app' exists but is a dict or a list"));
         assert!(changes(&"a:".repeat(100_000), 1, false).contains("fewer than 128 levels"));

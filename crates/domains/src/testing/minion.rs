@@ -7,7 +7,7 @@ use natron_host::Host;
 use natron_inputs::{HostAccess, Inputs};
 use natron_model::{Call, CallResult, Facts, Files, Functions, MemoryFiles, Minion, Moment, Signature, TextTemplate};
 use natron_render::{Renderer, pure_functions};
-use natron_value::Map;
+use natron_value::{Map, Value, yaml};
 
 #[derive(Clone, Default)]
 pub struct TestMinion {
@@ -48,8 +48,16 @@ impl Functions for TestMinion {
 }
 
 impl Minion for TestMinion {
+    /// With those of the `grains` file, if the test has given the minion a `config_dir`.
     fn grains(&self) -> Map {
-        self.facts.grains.clone()
+        let mut grains = self.facts.grains.clone();
+        if let Some(folder) = self.facts.opts.get_str("config_dir")
+            && let Ok(text) = std::fs::read_to_string(format!("{folder}/grains"))
+            && let Value::Map(custom) = yaml::load(&text).unwrap()
+        {
+            grains.update(&custom);
+        }
+        grains
     }
 
     fn opts(&self) -> Map {

@@ -10,8 +10,8 @@ use std::fmt::Debug;
 use fastrand::Rng;
 use natron_engine::{RunOptions, Runner};
 use natron_host::Host;
-use natron_model::{Chunk, LowState, ResourceState, StateResult, Verdict};
-use natron_value::{Value, yaml};
+use natron_model::{Change, Chunk, LowState, ResourceState, StateResult, Verdict};
+use natron_value::{Map, Value, yaml};
 
 pub use self::minion::TestMinion;
 
@@ -34,6 +34,57 @@ pub fn chunk(id: usize, function: &str, name: impl Into<Value>, arguments: &str)
     }
 }
 
+/// Runs a shell script that must succeed, and gives its output.
+pub fn sh(script: &str) -> String {
+    let output = std::process::Command::new("sh").args(["-ec", script]).output().unwrap();
+    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// The one change that a state has recorded for a resource of this kind.
+#[track_caller]
+pub fn change_of<'a>(result: &'a StateResult, kind: &str) -> &'a Change {
+    let changes: Vec<_> = result.applied.iter().filter(|change| change.resource.kind == kind).collect();
+    assert_eq!(changes.len(), 1, "changes to a {kind} in {result:#?}");
+    changes[0]
+}
+
+/// An attribute of a resource that exists, as text. `path` has `:` between its levels.
+#[track_caller]
+pub fn attribute(state: &ResourceState, path: &str) -> String {
+    let ResourceState::Present(attributes) = state else { panic!("the resource is {state:?}") };
+    attributes.lookup(path, ":").unwrap_or_else(|| panic!("{attributes:?} has no {path}")).to_string()
+}
+
+/// Checks that a secret stands neither in the subjects nor in the recorded changes of a run.
+#[track_caller]
+pub fn check_not_recorded(results: &[StateResult], secret: &str) {
+    for result in results {
+        let record = format!("{:?} {:?}", result.subjects, result.applied);
+        assert!(!record.contains(secret), "the record has a secret: {record}");
+    }
+}
+
+/// Each change that a state has recorded: its resource as text, and the attributes before and after.
+/// `None` stands for a resource that is absent.
+pub fn summaries(result: &StateResult) -> Vec<(String, Option<Map>, Option<Map>)> {
+    let attributes = |state: &ResourceState| match state {
+        ResourceState::Present(attributes) => Some(attributes.clone()),
+        ResourceState::Absent => None,
+        ResourceState::Unknown => panic!("a resource could not be read: {result:#?}"),
+    };
+    let changes = result.applied.iter();
+    changes.map(|change| (change.resource.to_string(), attributes(&change.before), attributes(&change.after))).collect()
+}
+
+/// A minion with the grains that choose a package manager. `os_family` is `Debian` or `RedHat`.
+pub fn minion_of(os_family: &str) -> TestMinion {
+    let mut minion = TestMinion::default();
+    minion.facts.grains.insert("os_family", os_family);
+    minion
+}
+
+/// What becomes of a state in a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
     Changes,
