@@ -1,140 +1,19 @@
-//! The engine's rules, tried with the domains' states.
+//! The engine's rules for arguments, guards, slots and requisites, tried with the domains' states.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use natron_domains::library;
-use natron_engine::{Context, Executor, Report, RunOptions, Runner};
+use natron_engine::RunOptions;
 use natron_host::Host;
-use natron_model::RequisiteKind::{self, *};
-use natron_model::{
-    Call, CallError, CallResult, Chunk, ChunkIndex, Files, Functions, LowState, MemoryFiles, Minion, Requisite,
-    Signature, StateResult, TextTemplate, Verdict,
-};
-use natron_value::{Map, Origin, Value, map, yaml};
+use natron_model::RequisiteKind::*;
+use natron_model::{Chunk, Verdict};
+use natron_value::Value;
 
-/// A minion with `test.echo`, a function that panics, and a record of its events.
-#[derive(Default)]
-struct Bare(parking_lot::Mutex<Vec<Call>>);
-
-impl Functions for Bare {
-    fn has(&self, function: &str) -> bool {
-        ["test.echo", "test.panic", "event.send"].contains(&function)
-    }
-
-    fn signature(&self, function: &str) -> Option<&'static Signature> {
-        library().functions.signature(function)
-    }
-
-    fn call(&self, call: &Call) -> CallResult {
-        match call.function.as_str() {
-            "test.echo" => Ok(call.args[0].clone().into()),
-            "test.panic" => panic!("on purpose"),
-            "event.send" => {
-                self.0.lock().push(call.clone());
-                Ok(true.into())
-            }
-            other => Err(CallError::not_available(other, [])),
-        }
-    }
-}
-
-impl Executor for Bare {
-    fn call_on(&self, host: &Host, call: &Call) -> CallResult {
-        match self.signature(&call.function) {
-            Some(_) => {
-                library().functions.call(&Context { host: host.clone(), minion: Arc::new(Bare::default()) }, call)
-            }
-            None => self.call(call),
-        }
-    }
-}
-
-fn run(low: &LowState, host: &Host, executor: &Bare, options: &RunOptions) -> Report {
-    Runner { library: library(), host, executor, options }.run(low)
-}
-
-impl Minion for Bare {
-    fn grains(&self) -> Map {
-        map! { "state_runs_disabled" => vec!["environ.*"] }
-    }
-
-    fn opts(&self) -> Map {
-        map! { "id" => "web1" }
-    }
-
-    fn pillar(&self) -> CallResult<Map> {
-        Ok(Map::new())
-    }
-
-    fn files(&self) -> CallResult<Arc<dyn Files>> {
-        Ok(Arc::new(MemoryFiles::default()))
-    }
-
-    fn reload_custom_grains(&self) -> CallResult<()> {
-        Ok(())
-    }
-
-    fn render(&self, template: TextTemplate) -> CallResult<String> {
-        Ok(template.source)
-    }
-}
-
-/// Builds a low state. Chunk `n` has the ID `sn` and stands on line `n + 1`.
-#[derive(Default)]
-struct Low(LowState);
-
-impl Low {
-    fn state(mut self, function: &str, arguments: &str) -> Low {
-        let (module, function) = function.split_once('.').unwrap();
-        let mut args = yaml::load(&format!("{{{arguments}}}")).unwrap().as_map().unwrap().clone();
-        let index = self.0.chunks.len();
-        self.0.chunks.push(Chunk {
-            id: format!("s{index}"),
-            sls: Some("app".into()),
-            environment: "base".into(),
-            module: module.into(),
-            function: function.into(),
-            name: args.remove("name").unwrap_or_else(|| format!("s{index}").into()),
-            args,
-            origin: Some(Origin { file: "app.sls".into(), line: index as u32 + 1 }),
-            ..Chunk::default()
-        });
-        self
-    }
-
-    /// Gives the last chunk a requisite on a new group.
-    fn with(mut self, kind: RequisiteKind, targets: impl IntoIterator<Item = ChunkIndex>) -> Low {
-        self.0.groups.push(targets.into_iter().collect());
-        self.with_last_group(kind)
-    }
-
-    fn with_last_group(mut self, kind: RequisiteKind) -> Low {
-        let targets = self.0.groups.len() - 1;
-        self.0.chunks.last_mut().unwrap().requisites.push(Requisite { kind, targets });
-        self
-    }
-
-    fn run_with(&self, options: &RunOptions) -> Vec<StateResult> {
-        run(&self.0, &Host::new(), &Bare::default(), options).results.into_iter().map(|(_, result)| result).collect()
-    }
-
-    fn run(&self) -> Vec<StateResult> {
-        self.run_with(&RunOptions::default())
-    }
-
-    fn preview(&self) -> Vec<StateResult> {
-        self.run_with(&RunOptions { test: true, ..RunOptions::default() })
-    }
-}
-
-fn verdicts(results: &[StateResult]) -> Vec<Verdict> {
-    results.iter().map(|result| result.verdict).collect()
-}
+use crate::harness::{BareMinion, LowBuilder, run, verdicts};
 
 #[test]
 fn mistakes_name_their_place_and_a_remedy() {
-    let low = Low::default()
+    let low = LowBuilder::default()
         .state("test.succeed_with_changes", "coment: x")
         .state("test.configurable_test_state", "reslt: true")
         .state("test.nopp", "")
@@ -167,7 +46,7 @@ fn mistakes_name_their_place_and_a_remedy() {
 
 #[test]
 fn a_panic_fails_one_state() {
-    let low = Low::default().state("module.run", "test.panic: [], parallel: true").state("test.nop", "");
+    let low = LowBuilder::default().state("module.run", "test.panic: [], parallel: true").state("test.nop", "");
     let results = low.state("test.nop", "").with(Require, [0]).run();
     assert_eq!(verdicts(&results), [Verdict::Failed, Verdict::Succeeded, Verdict::Failed]);
     assert_eq!(results[0].comment, "This state ran into a bug in Natron: on purpose");
@@ -177,7 +56,7 @@ fn a_panic_fails_one_state() {
 fn a_chunks_own_test_flag_only_ever_prevents_changes() {
     let folder = tempfile::tempdir().unwrap();
     let touch = |test| format!("name: touch made, cwd: {}, test: {test}", folder.path().display());
-    let low = Low::default().state("cmd.run", &touch(true)).state("cmd.wait", &touch(false)).with(Watch, [0]);
+    let low = LowBuilder::default().state("cmd.run", &touch(true)).state("cmd.wait", &touch(false)).with(Watch, [0]);
     let low = low.state("cmd.run", &touch(false)).with(Onfail, [0]);
     assert_eq!(verdicts(&low.run()), [Verdict::Pending, Verdict::Succeeded, Verdict::Succeeded]);
     assert_eq!(verdicts(&low.preview()), [Verdict::Pending; 3]);
@@ -186,7 +65,7 @@ fn a_chunks_own_test_flag_only_ever_prevents_changes() {
 
 #[test]
 fn state_slots_read_what_no_log_hides() {
-    let low = Low::default()
+    let low = LowBuilder::default()
         .state("cmd.run", "name: echo hunter2, no_log: true")
         .state("test.show_notification", "text: '__slot__:state:s0.changes.stdout ~ /x'")
         .state("test.show_notification", "text: '__slot__:state:s0.changes.stdot'")
@@ -200,7 +79,8 @@ fn state_slots_read_what_no_log_hides() {
 
 #[test]
 fn a_dry_run_warns_of_what_will_fail() {
-    let low = Low::default().state("cmd.run", "cwd: /no/such/folder").state("cmd.script", "name: 'salt://none.sh'");
+    let low =
+        LowBuilder::default().state("cmd.run", "cwd: /no/such/folder").state("cmd.script", "name: 'salt://none.sh'");
     let results = low.preview();
     assert_eq!(verdicts(&results), [Verdict::Pending; 2]);
     assert_eq!(
@@ -212,7 +92,7 @@ fn a_dry_run_warns_of_what_will_fail() {
 
 #[test]
 fn a_guard_that_cannot_work_is_no_success() {
-    let results = Low::default()
+    let results = LowBuilder::default()
         .state("cmd.run", "unless: 'false', cwd: /no/such/folder")
         .state("test.nop", "onlyif: [[a]]")
         .state("test.nop", "onlyif: 'true', timeout: soon")
@@ -225,7 +105,7 @@ fn a_guard_that_cannot_work_is_no_success() {
 
 #[test]
 fn a_boolean_guard_counts_as_its_command() {
-    let results = Low::default()
+    let results = LowBuilder::default()
         .state("test.succeed_with_changes", "onlyif: false")
         .state("test.succeed_with_changes", "unless: true")
         .state("test.succeed_with_changes", "onlyif: true, unless: false")
@@ -235,14 +115,14 @@ fn a_boolean_guard_counts_as_its_command() {
 
 #[test]
 fn a_slot_that_finds_nothing_fails_its_state() {
-    let results = Low::default().state("test.nop", "name: '__slot__:salt:test.echo(a).missing'").run();
+    let results = LowBuilder::default().state("test.nop", "name: '__slot__:salt:test.echo(a).missing'").run();
     assert!(results[0].comment.contains("has no such part"), "{}", results[0].comment);
 }
 
 #[test]
 fn a_variable_of_the_template_draws_no_warning_but_a_slip_does() {
     let warnings = |arguments: &str| {
-        let low = Low::default().state("file.managed", &format!("name: /a, source: 'salt://a', {arguments}"));
+        let low = LowBuilder::default().state("file.managed", &format!("name: /a, source: 'salt://a', {arguments}"));
         let problems = library().check(&low.0.chunks[0], &|_, _| Some("{{ port }} {{ users }}".to_owned()));
         problems.iter().map(|problem| problem.diagnostic.message.clone()).collect::<Vec<_>>()
     };
@@ -256,7 +136,7 @@ fn a_variable_of_the_template_draws_no_warning_but_a_slip_does() {
 
 #[test]
 fn a_stopped_run_starts_nothing_more() {
-    let low = Low::default().state("test.nop", "").state("test.nop", "").state("test.succeed_with_changes", "");
+    let low = LowBuilder::default().state("test.nop", "").state("test.nop", "").state("test.succeed_with_changes", "");
     let host = Host::new();
     let to_stop = host.clone();
     let stop_at_second = move |_: &Chunk, earlier: usize| {
@@ -265,22 +145,22 @@ fn a_stopped_run_starts_nothing_more() {
         }
     };
     let options = RunOptions { on_start: Some(Box::new(stop_at_second)), ..RunOptions::default() };
-    let minion = Bare::default();
+    let minion = BareMinion::default();
     let results: Vec<_> = run(&low.0, &host, &minion, &options).results.into_iter().map(|(_, it)| it).collect();
     assert_eq!(verdicts(&results), [Verdict::Succeeded, Verdict::Failed]);
 }
 
 #[test]
 fn a_failed_prereq_fails_its_target() {
-    let low = Low::default().state("test.fail_without_changes", "").with(Prereq, [1]);
+    let low = LowBuilder::default().state("test.fail_without_changes", "").with(Prereq, [1]);
     let results = low.state("test.succeed_with_changes", "").with(Prerequired, [0]).run();
     assert_eq!((results[1].verdict, &*results[1].comment), (Verdict::Failed, "One or more requisite failed: app.s0"));
 }
 
 #[test]
 fn events_are_sent_and_disabled_states_fail() {
-    let bare = Bare::default();
-    let low = Low::default().state("test.nop", "fire_event: app/done").state("environ.setenv", "value: x");
+    let bare = BareMinion::default();
+    let low = LowBuilder::default().state("test.nop", "fire_event: app/done").state("environ.setenv", "value: x");
     let report = run(&low.0, &Host::new(), &bare, &RunOptions::default());
     assert!(!report.succeeded());
     assert!(report.results[1].1.comment.contains("disabled by \"environ.*\""));
@@ -291,12 +171,12 @@ fn events_are_sent_and_disabled_states_fail() {
 fn long_chains_and_wide_groups_stay_cheap() {
     const COUNT: usize = 10_000;
     let started = Instant::now();
-    let chain = (0..COUNT).fold(Low::default(), |low, index| {
+    let chain = (0..COUNT).fold(LowBuilder::default(), |low, index| {
         low.state("test.succeed_with_changes", "").with(Prereq, (index + 1 < COUNT).then_some(index + 1))
     });
     assert!(chain.run().iter().all(|result| !result.changes.is_empty()));
 
-    let failing = (0..COUNT).fold(Low::default(), |low, _| low.state("test.fail_without_changes", ""));
+    let failing = (0..COUNT).fold(LowBuilder::default(), |low, _| low.state("test.fail_without_changes", ""));
     let first = failing.state("test.nop", "").with(Require, 0..COUNT);
     let wide = (1..COUNT).fold(first, |low, _| low.state("test.nop", "").with_last_group(Require));
     assert!(wide.run()[2 * COUNT - 1].comment.ends_with("app.s19 and more"));
