@@ -9,7 +9,7 @@ use natron_model::{CallError, CallResult};
 
 use super::key::{decode, is_key_type, key_type};
 use super::key_file::{KeyFile, KeyReader};
-use crate::support::source::{Fetcher, Source};
+use crate::support::source::{Fetcher, LocatedSource};
 
 /// One line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl AuthorizedKey {
     pub fn fetch(
         fetcher: &Fetcher,
         view: &View,
-        source: &Source,
+        source: &LocatedSource,
         options: &[String],
     ) -> CallResult<Vec<AuthorizedKey>> {
         let content = fetcher.fetch(source)?;
