@@ -1,11 +1,11 @@
 //! `debconf.*`: the answers that Debian's packages are configured with.
 
 use natron_engine::Context;
-use natron_host::Host;
 use natron_model::{CallResult, Registry, Rest, arguments};
 use natron_value::{Map, Value};
 
-use crate::pkg::client::debconf::{self, Answer};
+use super::LoadSelections;
+use super::client::{self, DebconfAnswer};
 use crate::support::source::Fetcher;
 
 pub fn register(registry: &mut Registry<Context>) {
@@ -50,17 +50,12 @@ arguments! {
     }
 }
 
-/// Loads the answers of a preseed file.
-pub fn load(host: &Host, fetcher: Fetcher, url: &str) -> CallResult<()> {
-    Ok(debconf::set_selections(host, fetcher.fetch(&fetcher.find(url)?)?.read(host)?.into_owned())?)
-}
-
-fn rows(answers: Vec<Answer>) -> Value {
+fn rows(answers: Vec<DebconfAnswer>) -> Value {
     answers.into_iter().map(|answer| vec![answer.question, answer.kind, answer.value]).collect()
 }
 
 fn get_selections(context: &Context, args: GetSelections) -> CallResult<Map> {
-    let mut all = debconf::answers(&context.host)?;
+    let mut all = client::answers(&context.host)?;
     all.retain(|_, answers| {
         answers.retain(|answer| args.fetchempty || !answer.value.is_empty());
         !answers.is_empty()
@@ -69,7 +64,7 @@ fn get_selections(context: &Context, args: GetSelections) -> CallResult<Map> {
 }
 
 fn show(context: &Context, args: Show) -> CallResult<Option<Value>> {
-    Ok(debconf::answers(&context.host)?.remove(&args.name).map(rows))
+    Ok(client::answers(&context.host)?.remove(&args.name).map(rows))
 }
 
 fn set(context: &Context, args: Set) -> CallResult<bool> {
@@ -77,10 +72,13 @@ fn set(context: &Context, args: Set) -> CallResult<bool> {
     if args.r#type == "boolean" {
         value.make_ascii_lowercase();
     }
-    debconf::set(&context.host, &args.package, &Answer { question: args.question, kind: args.r#type, value })?;
+    client::set(&context.host, &args.package, &DebconfAnswer { question: args.question, kind: args.r#type, value })?;
     Ok(true)
 }
 
-fn set_file(Context { host, minion }: &Context, args: SetFile) -> CallResult<bool> {
-    load(host, Fetcher::new(host, natron_model::MinionView::new(&**minion), &args.saltenv), &args.path).map(|()| true)
+fn set_file(context: &Context, args: SetFile) -> CallResult<bool> {
+    let host = &context.host;
+    let fetcher = Fetcher::new(host, context.minion_view(), &args.saltenv);
+    LoadSelections::fetch(host, fetcher, &args.path)?.run(host)?;
+    Ok(true)
 }

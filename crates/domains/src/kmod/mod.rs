@@ -1,11 +1,13 @@
-//! kmod
+//! Kernel modules, now and at boot.
 
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod functions;
+mod states;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    states::register(library);
+    library.add(states::present).add(states::absent);
 }

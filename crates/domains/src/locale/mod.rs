@@ -1,11 +1,15 @@
-//! locale
+//! The locales that are generated, and the system's default one.
 
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod functions;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    states::register(library);
+    library.add(states::present).add(states::system);
 }

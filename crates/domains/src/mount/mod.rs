@@ -1,7 +1,12 @@
-//! mount
+//! File systems and swap areas: what is mounted now, and what the fstab mounts at boot.
 
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod functions;
+mod resources;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 

@@ -1,14 +1,17 @@
-//! pip
+//! Python's packages and virtual environments: `pip.*` and `virtualenv.*`.
 
-pub mod client;
-pub mod functions;
-pub mod states;
-pub mod virtualenv_states;
+mod actions;
+mod arguments;
+mod client;
+mod functions;
+mod resources;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
-    virtualenv_states::register(library);
 }

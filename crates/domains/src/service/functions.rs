@@ -1,11 +1,10 @@
 //! `service.*`, on systemd.
 
 use natron_engine::Context;
-use natron_host::Host;
 use natron_model::{CallError, CallResult, Registry, Returned, arguments, glob};
 use natron_value::{Map, Value};
 
-use super::systemd::{self, Action, Unit};
+use super::systemd::{self, ControlOptions, Unit, UnitVerb};
 
 pub fn register(registry: &mut Registry<Context>) {
     register_controls(registry);
@@ -15,10 +14,11 @@ pub fn register(registry: &mut Registry<Context>) {
     registry.add(|context, args: Enabled| Ok(Unit::named(&args.name)?.is_enabled(&context.host)?));
     registry.add(|context, args: Disabled| Ok(!Unit::named(&args.name)?.is_enabled(&context.host)?));
     registry.add(|context, args: Masked| Ok(Unit::named(&args.name)?.is_masked(&context.host, args.runtime)));
-    registry
-        .add(|context, Mask { name, runtime }| control(context, &name, Action::Mask { runtime }, Manner::default()));
+    registry.add(|context, Mask { name, runtime }| {
+        control(context, &name, UnitVerb::Mask { runtime }, ControlOptions::default())
+    });
     registry.add(|context, Unmask { name, runtime }| {
-        control(context, &name, Action::Unmask { runtime }, Manner::default())
+        control(context, &name, UnitVerb::Unmask { runtime }, ControlOptions::default())
     });
     registry.add(|context, _: GetAll| Ok(Value::from_iter(systemd::all(&context.host)?)));
     registry.add(|context, _: GetRunning| Ok(Value::from_iter(systemd::running(&context.host)?)));
@@ -28,13 +28,13 @@ pub fn register(registry: &mut Registry<Context>) {
     registry.add(|context, _: DaemonReload| Ok(systemd::daemon_reload(&context.host).map(|()| true)?));
 }
 
-/// Declares the functions that each take one `Action` on a service.
+/// Declares the functions that each run one verb of `systemctl` on a service.
 macro_rules! controls {
-    ($($(#[doc = $doc:literal])* $action:ident for $function:literal;)*) => {
+    ($($(#[doc = $doc:literal])* $verb:ident for $function:literal;)*) => {
         arguments! {$(
             $(#[doc = $doc])*
             #[unsupported(root)]
-            struct $action for $function {
+            struct $verb for $function {
                 /// A service, or another unit with its suffix.
                 name: String,
                 /// Returns without waiting for systemd to finish.
@@ -47,8 +47,8 @@ macro_rules! controls {
         )*}
 
         fn register_controls(registry: &mut Registry<Context>) {
-            $(registry.add(|context, $action { name, no_block, unmask, unmask_runtime }| {
-                control(context, &name, Action::$action, Manner { no_block, unmask, unmask_runtime })
+            $(registry.add(|context, $verb { name, no_block, unmask, unmask_runtime }| {
+                control(context, &name, UnitVerb::$verb, ControlOptions { no_block, unmask, unmask_runtime })
             });)*
         }
     };
@@ -175,39 +175,19 @@ arguments! {
     struct DaemonReload for "service.systemctl_reload" {}
 }
 
-/// How to go about an action.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
-    pub no_block: bool,
-    pub unmask: bool,
-    pub unmask_runtime: bool,
-}
-
-impl Manner {
-    /// Takes an action, after any daemon-reload and unmasking that it needs.
-    pub fn act(self, host: &Host, unit: &Unit, action: Action) -> CallResult<()> {
-        for (asked, runtime) in [(self.unmask, false), (self.unmask_runtime, true)] {
-            if asked && unit.is_masked(host, runtime) {
-                unit.control(host, Action::Unmask { runtime }, true)?;
-            }
-        }
-        if systemd::is_booted(host) {
-            unit.fresh_status(host)?;
-        }
-        Ok(unit.control(host, action, !self.no_block)?)
+fn control(context: &Context, name: &str, verb: UnitVerb, options: ControlOptions) -> CallResult<bool> {
+    let host = &context.host;
+    let unit = Unit::named(name)?;
+    unit.control(host, verb, options)?;
+    let should_run = matches!(verb, UnitVerb::Start | UnitVerb::Restart | UnitVerb::Reload | UnitVerb::ForceReload);
+    if should_run
+        && !options.no_block
+        && let Some(ending) = unit.early_exit(host)?
+        && !unit.status(host)?.has_finished()
+    {
+        return Err(CallError::failed(format!("Service {name} failed: {ending}")));
     }
-}
-
-fn control(context: &Context, name: &str, action: Action, manner: Manner) -> CallResult<bool> {
-    let (host, unit) = (&context.host, Unit::named(name)?);
-    manner.act(host, &unit, action)?;
-    let runs = matches!(action, Action::Start | Action::Restart | Action::Reload | Action::ForceReload);
-    match if runs && !manner.no_block { unit.early_death(host)? } else { None } {
-        Some(how) if !unit.status(host)?.has_finished() => {
-            Err(CallError::failed(format!("Service {name} failed: {how}")))
-        }
-        _ => Ok(true),
-    }
+    Ok(true)
 }
 
 fn status(Context { host, .. }: &Context, Status { name, .. }: Status) -> CallResult<Returned> {

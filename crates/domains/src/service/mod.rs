@@ -1,10 +1,16 @@
-//! service
+//! Services and other units, on systemd.
 
-pub mod functions;
-pub mod states;
-pub mod systemd;
+mod actions;
+mod functions;
+mod resources;
+mod states;
+mod systemd;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
+
+pub(crate) use self::systemd::{is_booted, scoped_tool};
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);

@@ -1,11 +1,15 @@
-//! sysctl
+//! The kernel's parameters, now and at boot.
 
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod functions;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    states::register(library);
+    library.add(states::present);
 }

@@ -1,22 +1,22 @@
-//! The kernel's parameters.
+//! `sysctl.present`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned};
-use natron_model::{CallError, arguments};
+use natron_engine::files::parent_of;
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_host::fs::Attributes;
+use natron_model::{CallResult, arguments};
 use natron_value::{Map, Value, map};
 
-use super::functions::{Setting, default_config};
-use crate::file::states::shared::{ForeseenWrite, foreseen_text};
-
-pub fn register(library: &mut Library) {
-    library.add(present);
-}
+use super::actions::SetKernelParameter;
+use super::client::{ParameterValue, default_config};
+use crate::file::actions::{EditFile, MakeDirs};
+use crate::file::current_text;
 
 arguments! {
     /// Sets a kernel parameter, now and at boot.
     #[nature(strict_arguments)]
-    struct Present for "sysctl.present" {
+    pub struct Present for "sysctl.present" {
         /// The parameter, such as `vm.swappiness`.
         name: String,
         /// Its value.
@@ -26,27 +26,52 @@ arguments! {
     }
 }
 
-fn present(state: Observer<'_>, Present { name, value, config }: Present) -> Planned<'_> {
-    let setting = Setting::new(&name, &value.to_string())?;
-    let file = foreseen_text(state, config.unwrap_or_else(|| default_config(state.view)))?;
-    let text = setting.written_into(&file);
-    let preview = match (setting.is_live(state.view), setting.is_named_in(&file)) {
-        (true, _) if text.is_none() => {
-            return Ok(Plan::nothing(format!("Sysctl value {name} = {value} is already set")));
-        }
-        (_, true) => format!("Sysctl option {name} would be changed to {value}"),
-        (false, false) => format!("Sysctl option {name} set to be changed to {value}"),
-        (true, false) => format!(
+pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
+    let wanted = ParameterValue::new(&args.name, &args.value.to_string())?;
+    let config = args.config.clone().unwrap_or_else(|| default_config(state.view));
+    Ok(state.propose(|state| propose(state, &args, &wanted, &config)).about(&wanted.parameter))
+}
+
+fn propose<'a>(
+    state: Observer<'a>,
+    args: &Present,
+    wanted: &ParameterValue,
+    config: &Path,
+) -> CallResult<Proposal<'a>> {
+    let Present { name, value, .. } = args;
+    let file = current_text(state, config)?;
+    let new_text = wanted.written_into(&file);
+    // A parameter that can only be written never counts as set.
+    let is_live = state.current(&wanted.parameter).unwrap_or_default().is_some_and(|live| wanted.is(&live.value));
+    if is_live && new_text.is_none() {
+        return Ok(Proposal::nothing(format!("Sysctl value {name} = {value} is already set")));
+    }
+
+    let preview = if wanted.parameter.is_named_in(&file) {
+        format!("Sysctl option {name} would be changed to {value}")
+    } else if is_live {
+        format!(
             "Sysctl value is currently set on the running system but not in a config file. \
              Sysctl option {name} set to be changed to {value} in config file."
-        ),
+        )
+    } else {
+        format!("Sysctl option {name} set to be changed to {value}")
     };
+    let mut proposal = Proposal::pending(preview, Map::new());
+    // The kernel comes first, so that a value which it refuses is not kept for the next boot.
+    if !is_live {
+        proposal.push(SetKernelParameter(wanted.clone()));
+    }
+    if let Some(text) = new_text {
+        proposal.push(MakeDirs { path: parent_of(config).to_owned(), attributes: Attributes::KEEP });
+        proposal.push(EditFile::of(&file, text, Attributes::KEEP)?);
+    }
+
     let failure = format!("Failed to set {name} to {value}");
-    let obstacle = setting.obstacle(state.view).map(|reason| format!("{failure}: {reason}"));
-    let write = ForeseenWrite::of(&file, text);
-    let plan = Plan::change(preview, Map::new(), move |host| {
-        setting.persist(host, &file).map_err(|error| CallError::failed(format!("{failure}: {error}")))?;
-        Ok(Outcome::changed(format!("Updated sysctl value {name} = {value}"), map! { name => value }))
-    });
-    Ok(write.by(state, plan.doomed_by(obstacle)))
+    let absence = wanted.parameter.absence(state.view).map(|complaint| format!("{failure}: {complaint}"));
+    let done = Outcome::changed(format!("Updated sysctl value {name} = {value}"), map! { name => value });
+    Ok(proposal.blocked_by(absence).done_with(move |applied| match applied.check() {
+        Ok(()) => Ok(done),
+        Err(error) => fail(format!("{failure}: {error}")),
+    }))
 }

@@ -1,20 +1,10 @@
 //! `timezone.*`: the machine's time zone, and whether its hardware clock runs on UTC.
 
-use std::path::{Component, Path, PathBuf};
-
 use natron_engine::Context;
-use natron_host::fs::Attributes;
-use natron_host::{Host, View};
 use natron_model::{CallError, CallResult, Registry, Returned, arguments};
 
-use crate::service::systemd;
-use crate::support::fields::{operand, value_or_message};
-use crate::support::text::TextFile;
-
-const LOCALTIME: &str = "/etc/localtime";
-/// Debian's second record of the zone.
-const ZONE_NAME: &str = "/etc/timezone";
-const ADJTIME: &str = "/etc/adjtime";
+use super::client::{self, LOCALTIME};
+use crate::support::fields::value_or_message;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(get_zone).add(get_zonecode).add(get_offset).add(zone_compare).add(set_zone);
@@ -58,64 +48,9 @@ arguments! {
     }
 }
 
-/// The file that defines a zone.
-pub fn zone_file(view: &View, zone: &str) -> CallResult<PathBuf> {
-    let path = Path::new("/usr/share/zoneinfo").join(operand("time zone", zone)?);
-    let is_plain = Path::new(zone).components().all(|part| matches!(part, Component::Normal(_)));
-    if !is_plain || !view.is_file(&path) {
-        return Err(CallError::failed(format!("Zone does not exist: {}", path.display())));
-    }
-    Ok(path)
-}
-
-/// `None` where `/etc/localtime` is a copy that nothing names.
-pub fn current(view: &View) -> CallResult<Option<String>> {
-    let link = view.link_target(LOCALTIME)?.unwrap_or_default();
-    if let Some((_, zone)) = link.to_string_lossy().split_once("/zoneinfo/") {
-        return Ok(Some(zone.to_owned()));
-    }
-    let Some(rules) = view.read(LOCALTIME)? else { return Ok(Some("UTC".to_owned())) };
-    let named = view.read_text(ZONE_NAME)?.map(|name| name.trim().to_owned());
-    Ok(named.filter(|zone| zone_file(view, zone).is_ok_and(|file| view.read(file).ok().flatten() == Some(rules))))
-}
-
-fn has_timedated(view: &View) -> bool {
-    systemd::is_booted(view) && view.which("timedatectl").is_some()
-}
-
-pub fn set(host: &Host, zone: &str) -> CallResult<()> {
-    let file = zone_file(host, zone)?;
-    // It tells running programs. Without a system bus it fails, and the link below is all there is to do.
-    if has_timedated(host)
-        && let Err(error) = host.run_tool("timedatectl", &["set-timezone", zone])
-    {
-        tracing::debug!("{error}");
-    }
-    host.symlink(LOCALTIME, file, Attributes::KEEP)?;
-    if host.exists(ZONE_NAME) {
-        host.overwrite_file(ZONE_NAME, format!("{zone}\n").as_bytes())?;
-    }
-    Ok(())
-}
-
-pub fn clock_is_utc(view: &View) -> CallResult<bool> {
-    Ok(TextFile::read(view, ADJTIME)?.text.lines().nth(2).map(str::trim) != Some("LOCAL"))
-}
-
-pub fn set_clock_mode(host: &Host, utc: bool) -> CallResult<()> {
-    if has_timedated(host) {
-        return Ok(host.run_tool("timedatectl", &["set-local-rtc", if utc { "false" } else { "true" }]).map(drop)?);
-    }
-    let file = TextFile::read(host, ADJTIME)?;
-    let mut old = file.text.split_inclusive('\n');
-    let lines = [old.next().unwrap_or("0.0 0 0"), old.next().unwrap_or("0"), if utc { "UTC" } else { "LOCAL" }];
-    let lines: Vec<_> = lines.into_iter().chain(old.skip(1)).collect();
-    file.write(host, &file.join(&lines), Attributes::mode(0o644))
-}
-
 fn get_zone(context: &Context, _: GetZone) -> CallResult<String> {
     let unknown = || CallError::failed(format!("Unable to determine timezone: {LOCALTIME} is not a link to a zone"));
-    current(&context.host)?.ok_or_else(unknown)
+    client::current_zone(&context.host)?.ok_or_else(unknown)
 }
 
 fn date(context: &Context, format: &str) -> CallResult<String> {
@@ -131,20 +66,20 @@ fn get_offset(context: &Context, _: GetOffset) -> CallResult<String> {
 }
 
 fn zone_compare(context: &Context, args: ZoneCompare) -> CallResult<bool> {
-    Ok(current(&context.host)? == Some(args.timezone))
+    Ok(client::current_zone(&context.host)? == Some(args.timezone))
 }
 
 fn set_zone(context: &Context, args: SetZone) -> CallResult<Returned> {
-    Ok(value_or_message(set(&context.host, &args.timezone).map(|()| true)))
+    Ok(value_or_message(client::set_zone(&context.host, &args.timezone).map(|()| true)))
 }
 
 fn get_hwclock(context: &Context, _: GetHwclock) -> CallResult<&'static str> {
-    Ok(if clock_is_utc(&context.host)? { "UTC" } else { "localtime" })
+    Ok(if client::clock_is_utc(&context.host)? { "UTC" } else { "localtime" })
 }
 
 fn set_hwclock(context: &Context, args: SetHwclock) -> CallResult<bool> {
     match args.clock.to_lowercase().as_str() {
-        mode @ ("utc" | "localtime") => set_clock_mode(&context.host, mode == "utc").map(|()| true),
+        mode @ ("utc" | "localtime") => client::set_clock_mode(&context.host, mode == "utc").map(|()| true),
         _ => Err(CallError::arguments("timezone.set_hwclock: the argument 'clock' must be UTC or localtime")),
     }
 }

@@ -1,11 +1,15 @@
-//! timezone
+//! The machine's time zone, and whether its hardware clock runs on UTC.
 
-pub mod functions;
-pub mod states;
+mod actions;
+mod client;
+mod functions;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    states::register(library);
+    library.add(states::system);
 }

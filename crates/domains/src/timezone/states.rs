@@ -1,19 +1,20 @@
-//! The machine's time zone.
+//! `timezone.system`.
 
-use natron_engine::{Library, Observer, Outcome, Plan, Planned};
-use natron_model::arguments;
+use std::path::Path;
+
+use natron_engine::{Observer, Outcome, Planned, Proposal, Resource};
+use natron_host::fs::Links;
+use natron_model::{CallResult, arguments};
 use natron_value::Map;
 
-use super::functions as timezone;
-
-pub fn register(library: &mut Library) {
-    library.add(system);
-}
+use super::actions::{HardwareClockMode, SetHardwareClockToUtc, SetTimeZone, SystemTimeZone};
+use super::client::{self, ADJTIME, LOCALTIME};
+use crate::file::current_text;
 
 arguments! {
     /// Sets the machine's time zone.
     #[nature(strict_arguments)]
-    struct System for "timezone.system" {
+    pub struct System for "timezone.system" {
         /// The zone, such as `Europe/Oslo`.
         name: String,
         /// Whether to make the hardware clock run on UTC. `False` leaves it as it is.
@@ -21,32 +22,53 @@ arguments! {
     }
 }
 
-fn system(state: Observer<'_>, System { name, utc }: System) -> Planned<'_> {
-    let sets_zone = timezone::current(state.view)?.as_ref() != Some(&name);
-    let sets_clock = utc && !timezone::clock_is_utc(state.view)?;
+pub fn system(state: Observer<'_>, System { name, utc }: System) -> Planned<'_> {
+    let subjects = [SystemTimeZone.id()].into_iter().chain(utc.then(|| HardwareClockMode.id()));
+    Ok(state.propose(|state| propose(state, &name, utc)).about_all(subjects))
+}
+
+fn current_zone(state: Observer<'_>) -> CallResult<Option<String>> {
+    let Some(node) = state.disk().node(Path::new(LOCALTIME), Links::NoFollow)? else { return Ok(Some("UTC".into())) };
+    match client::zone_of_link(&node.target) {
+        Some(zone) => Ok(Some(zone)),
+        None => client::current_zone(state.view),
+    }
+}
+
+fn propose<'a>(state: Observer<'a>, name: &str, utc: bool) -> CallResult<Proposal<'a>> {
+    let sets_zone = current_zone(state)?.as_deref() != Some(name);
+    let sets_clock = utc && !client::says_utc(&current_text(state, ADJTIME)?);
     if !sets_zone && !sets_clock {
         let clock = if utc { format!(", UTC already set to {name}") } else { String::new() };
-        return Ok(Plan::nothing(format!("Timezone {name} already set{clock}")));
+        return Ok(Proposal::nothing(format!("Timezone {name} already set{clock}")));
     }
-    let comment = move |zone: String, clock: &str| {
-        let parts = [sets_zone.then_some(zone.as_str()), sets_clock.then_some(clock)];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    };
-    let obstacle = timezone::zone_file(state.view, &name).err().filter(|_| sets_zone).map(|error| error.to_string());
-    let preview = comment(format!("Timezone {name} needs to be set"), "UTC needs to be set to True");
-    let plan = Plan::change(preview, Map::new(), move |host| {
-        let mut changes = Map::new();
-        if sets_zone {
-            timezone::set(host, &name)?;
-            changes.insert("timezone", &name);
-        }
-        if sets_clock {
-            if let Err(error) = timezone::set_clock_mode(host, true) {
+
+    let mut previews = Vec::new();
+    let mut comments = Vec::new();
+    let mut changes = Map::new();
+    let mut unknown_zone = None;
+    if sets_zone {
+        previews.push(format!("Timezone {name} needs to be set"));
+        comments.push(format!("Set timezone {name}"));
+        changes.insert("timezone", name);
+        unknown_zone = client::zone_file(state.view, name).err().map(|error| error.to_string());
+    }
+    if sets_clock {
+        previews.push("UTC needs to be set to True".to_owned());
+        comments.push("Set UTC to True".to_owned());
+    }
+    let mut proposal = Proposal::pending(previews.join(", "), Map::new())
+        .then_all(sets_zone.then(|| SetTimeZone(name.to_owned())))
+        .blocked_by(unknown_zone);
+    let clock = sets_clock.then(|| proposal.push(SetHardwareClockToUtc));
+    Ok(proposal.done_with(move |applied| {
+        match clock.filter(|clock| applied.was_applied(clock)).map(|clock| applied.output(clock)) {
+            Some(Err(error)) => {
                 return Ok(Outcome::failed(format!("Failed to set UTC to True: {error}")).with_changes(changes));
             }
-            changes.insert("utc", true);
+            Some(Ok(())) => drop(changes.insert("utc", true)),
+            None => applied.check()?,
         }
-        Ok(Outcome::changed(comment(format!("Set timezone {name}"), "Set UTC to True"), changes))
-    });
-    Ok(plan.doomed_by(obstacle))
+        Ok(Outcome::changed(comments.join(", "), changes))
+    }))
 }

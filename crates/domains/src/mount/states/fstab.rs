@@ -1,12 +1,17 @@
 //! Entries of the fstab.
 
-use natron_engine::{Observer, Outcome, Plan, Planned, fail};
+use std::path::Path;
+
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::View;
 use natron_model::{CallResult, arguments};
 use natron_value::{Map, map};
 
-use super::{Persistence, tidy};
-use crate::mount::functions::{Entry, MatchOn, Mount, Options, device_of, mounted_at};
+use super::edit::{FstabEdit, current_fstab};
+use super::without_final_slash;
+use crate::mount::actions::MountFileSystem;
+use crate::mount::client::{FstabEntry, MatchOn, MountOptions, MountRequest, device_of};
+use crate::mount::resources::{MountPoint, fstab_entry_id};
 use crate::support::fields::Edit;
 
 arguments! {
@@ -20,7 +25,7 @@ arguments! {
         /// The type of file system.
         fs_vfstype: String,
         /// The mount options.
-        fs_mntops: Options = "defaults",
+        fs_mntops: MountOptions = "defaults",
         /// The fifth field.
         fs_freq: u32 = 0,
         /// The order of checks at boot.
@@ -71,52 +76,73 @@ fn spelled(view: &View, device: &str, mount_by: Option<&str>) -> CallResult<Stri
 }
 
 pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
-    let Present { name, config, fs_vfstype: fstype, fs_mntops: options, .. } = args;
-    let (point, device) = (tidy(&args.fs_file), spelled(state.view, &name, args.mount_by.as_deref())?);
-    let wanted = Mount { point: point.clone(), device, fstype, options, user: None };
-    let entry = Entry::new(&wanted, args.fs_freq, args.fs_passno)?;
-    let persistence = Persistence::of(state, &config, |fstab| fstab.set(&entry, &args.match_on, args.not_change))?;
-    let sentence = |verb: &str| format!("{point} entry {verb} in {config}.");
-    let (mut preview, done, change) = match persistence.edit {
-        Edit::None => return Ok(Plan::nothing(sentence("was already")).preview_comment(sentence("is already"))),
-        Edit::Added => (sentence("will be written"), sentence("added"), "new"),
-        _ => (sentence("will be updated"), sentence("updated"), "change"),
+    let request = MountRequest {
+        point: without_final_slash(&args.fs_file),
+        device: spelled(state.view, &args.name, args.mount_by.as_deref())?,
+        fstype: args.fs_vfstype.clone(),
+        options: args.fs_mntops.clone(),
+        user: None,
     };
-    let mounts = args.mount
-        && persistence.edit == Edit::Added
-        && wanted.fstype != "swap"
-        && mounted_at(state.view, &point)?.is_none();
-    if mounts {
-        preview = format!("{preview}\nWill mount {name} on {point}");
+    let proposal = state.propose(|state| propose_present(state, &args, &request));
+    let entry_name = if request.fstype == "swap" { &request.device } else { &request.point };
+    Ok(proposal.about_all([fstab_entry_id(entry_name, &args.config)]))
+}
+
+fn propose_present<'a>(state: Observer<'a>, args: &Present, request: &MountRequest) -> CallResult<Proposal<'a>> {
+    let point = &request.point;
+    let entry = FstabEntry::new(request, args.fs_freq, args.fs_passno)?;
+    let mut fstab = current_fstab(state, &args.config)?;
+    let kind = fstab.set(&entry, &args.match_on, args.not_change)?;
+    let sentence = |verb: &str| format!("{point} entry {verb} in {}.", args.config);
+    if kind == Edit::None {
+        return Ok(Proposal::nothing(sentence("was already")).preview_comment(sentence("is already")));
     }
-    let write = persistence.foreseen();
-    let plan = Plan::change(preview, Map::new(), move |host| {
-        persistence.fstab.save(host)?;
-        let outcome = match mounts.then(|| wanted.mount(host)) {
-            None => Outcome::unchanged(done),
-            Some(Ok(())) => Outcome::unchanged(format!("{done}\nMounted {name} on {point}")),
-            Some(Err(error)) => Outcome::failed(format!("{done}\nError while mounting: {error}")),
+    let is_new = kind == Edit::Added;
+    let preview = sentence(if is_new { "will be written" } else { "will be updated" });
+    let done = sentence(if is_new { "added" } else { "updated" });
+    let changes = map! { "persist" => if is_new { "new" } else { "change" } };
+    let edit = FstabEdit::of(&fstab, kind)?;
+
+    let may_mount = args.mount && is_new && request.fstype != "swap";
+    if !may_mount || state.current(&MountPoint::at(state.view, point))?.is_some() {
+        return Ok(Proposal::pending(preview, Map::new()).then_all(edit.action).done(Outcome::changed(done, changes)));
+    }
+    let device_on_point = format!("{} on {point}", args.name);
+    let mut proposal =
+        Proposal::pending(format!("{preview}\nWill mount {device_on_point}"), Map::new()).then_all(edit.action);
+    let mounting = proposal.push(MountFileSystem { request: request.clone(), must_appear: false });
+    if !request.makes_own_point() && !state.disk().exists(Path::new(point))? {
+        proposal = proposal.expect_partial_failure([format!("the mount point {point} does not exist")]);
+    }
+    Ok(proposal.done_with(move |applied| {
+        if !applied.was_applied(&mounting) {
+            applied.check()?;
+        }
+        let outcome = match applied.output(mounting) {
+            Ok(()) => Outcome::unchanged(format!("{done}\nMounted {device_on_point}")),
+            Err(error) => Outcome::failed(format!("{done}\nError while mounting: {error}")),
         };
-        Ok(outcome.with_changes(map! { "persist" => change }))
-    });
-    Ok(write.by(state, plan))
+        Ok(outcome.with_changes(changes))
+    }))
 }
 
 pub fn absent(state: Observer<'_>, Absent { name, fs_file, mount_by, config }: Absent) -> Planned<'_> {
+    let point = without_final_slash(&fs_file);
     // A device that is gone has no other names, and then the mount point alone decides.
-    let (point, device) = (tidy(&fs_file), spelled(state.view, &name, mount_by.as_deref()).ok());
-    let persistence = Persistence::of(state, &config, |fstab| {
-        Ok(if fstab.remove(&point, device.as_deref()) { Edit::Removed } else { Edit::None })
-    })?;
-    if persistence.edit == Edit::None {
-        let plan = Plan::nothing(format!("{point} entry is already missing in {config}."));
-        let other = persistence.fstab.at(&point).map(|_| format!("An entry for {point} with another device stays"));
-        return Ok(other.into_iter().fold(plan, Plan::warn));
-    }
-    let write = persistence.foreseen();
-    let plan = Plan::change(format!("{point} entry will be removed from {config}."), Map::new(), move |host| {
-        persistence.fstab.save(host)?;
-        Ok(Outcome::changed(format!("{point} entry removed from {config}."), map! { "persist" => "removed" }))
+    let device = spelled(state.view, &name, mount_by.as_deref()).ok();
+    let proposal = state.propose(|state| {
+        let mut fstab = current_fstab(state, &config)?;
+        if fstab.remove(&point, device.as_deref()) {
+            let done =
+                Outcome::changed(format!("{point} entry removed from {config}."), map! { "persist" => "removed" });
+            let proposal = Proposal::pending(format!("{point} entry will be removed from {config}."), Map::new());
+            return Ok(proposal.then_all(FstabEdit::of(&fstab, Edit::Removed)?.action).done(done));
+        }
+        let proposal = Proposal::nothing(format!("{point} entry is already missing in {config}."));
+        if fstab.at(&point).is_none() {
+            return Ok(proposal);
+        }
+        Ok(proposal.warn(format!("An entry for {point} with another device stays")))
     });
-    Ok(write.by(state, plan))
+    Ok(proposal.about_all([fstab_entry_id(&point, &config)]))
 }

@@ -1,6 +1,8 @@
-//! Python's packages, through pip.
+//! pip, and the tools that make virtual environments.
 
+mod command;
 mod requirement;
+mod virtualenv;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -9,10 +11,12 @@ use natron_host::{Command, Host, HostError, HostResult, Output, View};
 use natron_value::{Value, json};
 use parking_lot::Mutex;
 
-pub use requirement::{Requirement, normalize};
+pub use self::command::{PipCommand, PipUpgrade, redact_urls, restore_commas};
+pub use self::requirement::{Requirement, normalize};
+pub use self::virtualenv::CreateVirtualenv;
 
 /// Versions by normalised name.
-pub type Installed = BTreeMap<String, String>;
+pub type PythonVersions = BTreeMap<String, String>;
 
 /// The pip of one Python environment, and how to run it.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -26,11 +30,21 @@ pub struct Pip {
     pub target: Option<String>,
 }
 
-/// Starting pip takes half a second, so states share a list while nothing changes.
+/// Starting pip takes half a second, so states share what it has listed while nothing changes.
 #[derive(Default)]
-struct Lists(Mutex<HashMap<Pip, Installed>>);
+struct CachedListings(Mutex<HashMap<(Pip, &'static str), String>>);
 
 impl Pip {
+    /// The folder that packages go to, or the system's Python. It is the same however `bin_env` names an environment.
+    pub fn environment(&self) -> &str {
+        let place = self.target.as_deref().or(self.bin_env.as_deref()).filter(|place| !place.is_empty());
+        let place = place.unwrap_or("python3").trim_end_matches('/');
+        match place.rsplit_once("/bin/") {
+            Some((folder, program)) if program.starts_with("pip") || program.starts_with("python") => folder,
+            _ => place,
+        }
+    }
+
     fn command(&self, view: &View) -> HostResult<Command> {
         let place = self.bin_env.as_deref().filter(|place| !place.is_empty()).unwrap_or("python3");
         let is_folder = view.is_dir(place);
@@ -67,36 +81,41 @@ impl Pip {
         Ok(self.read(view, &["--version"])?.split(' ').nth(1).map(str::to_owned))
     }
 
-    /// `pip list`, with the text that `describe` makes of each entry.
-    fn list(&self, view: &View, options: &[&str], describe: fn(&Value) -> Option<String>) -> HostResult<Installed> {
-        let listing = self.read(view, &[&["list", "--format=json"], options].concat())?;
-        let entries = listing.lines().find_map(|line| json::load(line).ok());
-        let entries = entries.ok_or_else(|| HostError::other("'pip list' did not print JSON"))?;
-        let pair = |entry: &Value| Some((normalize(entry.get("name")?.as_str()?), describe(entry)?));
-        Ok(entries.one_or_many().iter().filter_map(pair).collect())
-    }
-
-    pub fn installed(&self, view: &View) -> HostResult<Installed> {
-        let lists = view.cached(|| HostResult::Ok(Lists::default()))?;
-        if let Some(known) = lists.0.lock().get(self) {
+    /// What `list` or `freeze` prints with one option.
+    fn listing(&self, view: &View, verb: &'static str, option: &str) -> HostResult<String> {
+        let cache = view.cached(|| HostResult::Ok(CachedListings::default()))?;
+        let key = (self.clone(), verb);
+        if let Some(known) = cache.0.lock().get(&key) {
             return Ok(known.clone());
         }
-        let options: Vec<&str> = self.target.iter().flat_map(|target| ["--path", target]).collect();
-        let installed = self.list(view, &options, |entry| Some(entry.get("version")?.to_string()))?;
-        lists.0.lock().insert(self.clone(), installed.clone());
-        Ok(installed)
+        let mut arguments = vec![verb, option];
+        if let Some(target) = &self.target {
+            arguments.extend(["--path", target]);
+        }
+        let printed = self.read(view, &arguments)?;
+        cache.0.lock().insert(key, printed.clone());
+        Ok(printed)
+    }
+
+    pub fn installed(&self, view: &View) -> HostResult<PythonVersions> {
+        parse_list(&self.listing(view, "list", "--format=json")?, |entry| Some(entry.get("version")?.to_string()))
     }
 
     /// The packages that have a newer version, with that and its kind: `2.0 [wheel]`.
-    pub fn outdated(&self, view: &View) -> HostResult<Installed> {
-        self.list(view, &["--outdated"], |entry| {
+    pub fn outdated(&self, view: &View) -> HostResult<PythonVersions> {
+        parse_list(&self.read(view, &["list", "--format=json", "--outdated"])?, |entry| {
             Some(format!("{} [{}]", entry.get("latest_version")?, entry.get("latest_filetype")?))
         })
     }
 
     /// The lines of `pip freeze`, with pip's own.
     pub fn freeze(&self, view: &View) -> HostResult<Vec<String>> {
-        Ok(self.read(view, &["freeze", "--all"])?.lines().map(str::to_owned).collect())
+        Ok(self.listing(view, "freeze", "--all")?.lines().map(str::to_owned).collect())
+    }
+
+    /// Like [`Pip::installed`], but a package from a URL or a folder has that origin in place of its version.
+    pub fn frozen_versions(&self, view: &View) -> HostResult<PythonVersions> {
+        Ok(self.freeze(view)?.iter().filter_map(|line| parse_frozen(line)).collect())
     }
 
     /// The versions of a package that the index offers, newest first. Needs pip 21.2.
@@ -105,5 +124,43 @@ impl Pip {
         let printed = view.query(&command)?.checked()?;
         let versions = printed.lines().filter_map(|line| line.strip_prefix("Available versions: "));
         Ok(versions.flat_map(|line| line.split(", ")).map(str::to_owned).collect())
+    }
+}
+
+/// The output of `pip list`, with the text that `describe` makes of each entry.
+fn parse_list(listing: &str, describe: fn(&Value) -> Option<String>) -> HostResult<PythonVersions> {
+    let entries = listing.lines().find_map(|line| json::load(line).ok());
+    let entries = entries.ok_or_else(|| HostError::other("'pip list' did not print JSON"))?;
+    let pair = |entry: &Value| Some((normalize(entry.get("name")?.as_str()?), describe(entry)?));
+    Ok(entries.one_or_many().iter().filter_map(pair).collect())
+}
+
+/// Reads `name==version`, `name @ URL` or `-e URL#egg=name`. An editable folder goes by its path.
+fn parse_frozen(line: &str) -> Option<(String, String)> {
+    if let Some(origin) = line.strip_prefix("-e ") {
+        let name = Requirement::parse(origin).ok().and_then(|requirement| requirement.name);
+        return Some((name.unwrap_or_else(|| redact_urls(origin)), redact_urls(origin)));
+    }
+    let (name, version) = line.split_once(" @ ").or(line.split_once("==")).filter(|_| !line.starts_with('#'))?;
+    Some((normalize(name), redact_urls(version)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frozen_lines_lose_their_credentials() {
+        let parsed = |line| parse_frozen(line).map(|(name, version)| format!("{name} {version}"));
+        assert_eq!(parsed("Big_Bee==1.0").unwrap(), "big-bee 1.0");
+        assert_eq!(
+            parsed("ant @ https://ann:pw@example.com/a.zip").unwrap(),
+            "ant https://<redacted>@example.com/a.zip"
+        );
+        assert_eq!(
+            parsed("-e git+ssh://ann:pw@example.com/c#egg=cat").unwrap(),
+            "cat git+ssh://<redacted>@example.com/c#egg=cat"
+        );
+        assert_eq!(parsed("# Editable install with no version control (cat==1.0)"), None);
     }
 }

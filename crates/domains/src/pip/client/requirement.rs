@@ -32,20 +32,38 @@ impl Requirement {
             };
             format!("Invalid version specification in package {written}.{hint}")
         };
-        let (name, conditions) = if text.is_empty() || text.starts_with('-') {
+        if text.is_empty() || text.starts_with('-') {
             return Err(format!("'{written}' is not a package. Options for pip belong in 'extra_args'."));
-        } else if text.ends_with(".whl") {
-            let mut parts = text.rsplit(['/', ' ']).next().unwrap_or(text).split('-');
-            (parts.next(), parts.next().map(|version| ("==", version.replace("%2B", "+"))).into_iter().collect())
+        }
+        let mut name = Some(name);
+        let mut conditions = Vec::new();
+        if text.ends_with(".whl") {
+            let file_name = text.rsplit(['/', ' ']).next().unwrap_or(text);
+            let mut parts = file_name.split('-');
+            name = parts.next();
+            conditions.extend(parts.next().map(|version| ("==", version.replace("%2B", "+"))));
         } else if rest.starts_with('@') {
-            (Some(name), Vec::new())
+            // A name with a URL allows whatever version is there.
         } else if text.contains('/') || text.starts_with('.') || is_archive {
-            (text.split_once("egg=").and_then(|(_, egg)| egg.split(|c| !is_in_name(c)).next()), Vec::new())
+            name = text.split_once("egg=").and_then(|(_, egg)| egg.split(|c| !is_in_name(c)).next());
         } else {
-            let conditions = rest.trim_matches(['(', ')']).split(',').map(str::trim).filter(|part| !part.is_empty());
-            (Some(name), conditions.map(condition).collect::<Option<_>>().ok_or_else(invalid)?)
-        };
+            let parts = rest.trim_matches(['(', ')']).split(',').map(str::trim).filter(|part| !part.is_empty());
+            conditions = parts.map(condition).collect::<Option<_>>().ok_or_else(invalid)?;
+        }
         Ok(Requirement { written: written.to_owned(), name: name.map(normalize), conditions })
+    }
+
+    /// The one version that it allows, if it names one.
+    pub fn pinned_version(&self) -> Option<&str> {
+        match &self.conditions[..] {
+            [("==" | "===", version)] if !version.ends_with('*') => Some(version),
+            _ => None,
+        }
+    }
+
+    /// Whether any version that meets `other` is known to meet this too.
+    pub fn follows_from(&self, other: &Requirement) -> bool {
+        self.conditions.iter().all(|condition| other.conditions.contains(condition))
     }
 
     pub fn allows(&self, version: &str) -> bool {
@@ -63,7 +81,8 @@ fn holds(version: &str, operator: &str, wanted: &str) -> Option<bool> {
         return Some(version == wanted);
     }
     let prefix = wanted.strip_suffix(".*");
-    let (have, want) = (Version::parse(version)?, Version::parse(prefix.unwrap_or(wanted))?);
+    let have = PythonVersion::parse(version)?;
+    let want = PythonVersion::parse(prefix.unwrap_or(wanted))?;
     let shares = |length: usize| (0..length).all(|index| have.number(index) == want.number(index));
     let order = have.compare(&want);
     let is_equal = match prefix {
@@ -81,7 +100,7 @@ fn holds(version: &str, operator: &str, wanted: &str) -> Option<bool> {
     })
 }
 
-struct Version {
+struct PythonVersion {
     /// The epoch, and then the numbers.
     release: Vec<u64>,
     /// What follows, as a rank and a number each: `dev` < `a` < `b` < `rc` < nothing < `post`.
@@ -89,12 +108,12 @@ struct Version {
     local: Option<String>,
 }
 
-impl Version {
-    fn parse(text: &str) -> Option<Version> {
+impl PythonVersion {
+    fn parse(text: &str) -> Option<PythonVersion> {
         let text = text.to_ascii_lowercase();
         let (public, local) = text.split_once('+').map_or((&*text, None), |(public, local)| (public, Some(local)));
-        let (epoch, public) =
-            public.trim_start_matches('v').split_once('!').unwrap_or(("0", public.trim_start_matches('v')));
+        let public = public.trim_start_matches('v');
+        let (epoch, public) = public.split_once('!').unwrap_or(("0", public));
         let (numbers, mut rest) = split_while(public, |c| c.is_ascii_digit() || c == '.');
         let numbers = [epoch].into_iter().chain(numbers.trim_end_matches('.').split('.'));
         let release = numbers.map(|number| number.parse().ok()).collect::<Option<_>>()?;
@@ -114,16 +133,16 @@ impl Version {
             rest = after;
         }
         stages.push((0, 0));
-        Some(Version { release, stages, local: local.map(str::to_owned) })
+        Some(PythonVersion { release, stages, local: local.map(str::to_owned) })
     }
 
     fn number(&self, index: usize) -> u64 {
         self.release.get(index).copied().unwrap_or(0)
     }
 
-    fn compare(&self, other: &Version) -> Ordering {
+    fn compare(&self, other: &PythonVersion) -> Ordering {
         let places = 0..self.release.len().max(other.release.len());
-        let numbers = |version: &Version| places.clone().map(|index| version.number(index)).collect::<Vec<_>>();
+        let numbers = |version: &PythonVersion| places.clone().map(|index| version.number(index)).collect::<Vec<_>>();
         (numbers(self), &self.stages).cmp(&(numbers(other), &other.stages))
     }
 }

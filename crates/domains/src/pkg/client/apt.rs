@@ -7,10 +7,12 @@ use std::path::Path;
 use natron_host::{Command, Host, HostError, HostResult, View};
 use natron_value::{Map, Value};
 
-use super::locks::{Lock, when_unlocked};
+use super::locks::{LockFile, when_unlocked};
 use super::{
-    Inventory, Item, Offer, Options, Provider, Transaction, Upgrade, debconf, launcher, query_format, query_records,
+    AvailableUpgrade, AvailableVersions, ManagerOptions, PackageInventory, PackageProvider, PackageSpec,
+    PackageTransaction, apt_sources, launcher, query_format, query_records,
 };
+use crate::debconf;
 
 const UNATTENDED: [(&str, &str); 4] = [
     ("APT_LISTBUGS_FRONTEND", "none"),
@@ -18,9 +20,10 @@ const UNATTENDED: [(&str, &str); 4] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
     ("UCF_FORCE_CONFFOLD", "1"),
 ];
-const DPKG_LOCKS: [Lock; 2] = [Lock::Fcntl("/var/lib/dpkg/lock-frontend"), Lock::Fcntl("/var/lib/dpkg/lock")];
-const ARCHIVES_LOCK: Lock = Lock::Fcntl("/var/cache/apt/archives/lock");
-const LISTS_LOCK: Lock = Lock::Fcntl("/var/lib/apt/lists/lock");
+const DPKG_LOCKS: [LockFile; 2] =
+    [LockFile::Fcntl("/var/lib/dpkg/lock-frontend"), LockFile::Fcntl("/var/lib/dpkg/lock")];
+const ARCHIVES_LOCK: LockFile = LockFile::Fcntl("/var/cache/apt/archives/lock");
+const LISTS_LOCK: LockFile = LockFile::Fcntl("/var/lib/apt/lists/lock");
 const LISTS: &str = "/var/lib/apt/lists";
 const DETAILS: [(&str, &str); 12] = [
     ("name", "${Package}"),
@@ -44,8 +47,8 @@ pub struct Apt {
 
 /// All that one `dpkg-query` tells.
 #[derive(Default)]
-struct Database {
-    inventory: Inventory,
+struct DpkgDatabase {
+    inventory: PackageInventory,
     held: BTreeSet<String>,
     providers: BTreeMap<String, Vec<String>>,
 }
@@ -55,13 +58,13 @@ impl Apt {
         self.normalise(&format!("{name}:{architecture}")).to_owned()
     }
 
-    fn database(&self, view: &View) -> HostResult<std::sync::Arc<Database>> {
+    fn database(&self, view: &View) -> HostResult<std::sync::Arc<DpkgDatabase>> {
         const FORMAT: &str = "--showformat=${Status} ${Package} ${Architecture} ${Version} ${Provides}\n";
         view.cached(|| Ok(self.parse_database(&view.query_tool("dpkg-query", &[FORMAT, "--show"])?)))
     }
 
-    fn parse_database(&self, listing: &str) -> Database {
-        let mut database = Database::default();
+    fn parse_database(&self, listing: &str) -> DpkgDatabase {
+        let mut database = DpkgDatabase::default();
         for line in listing.lines() {
             let fields: Vec<_> = line.splitn(7, ' ').collect();
             let [selection, _, status, name, architecture, version, provides] = fields[..] else { continue };
@@ -86,22 +89,25 @@ impl Apt {
     }
 }
 
-impl Provider for Apt {
+impl PackageProvider for Apt {
     fn normalise<'n>(&self, name: &'n str) -> &'n str {
         let is_implied = |suffix: &str| matches!(suffix, "" | "all" | "any") || suffix == self.architecture;
         name.rsplit_once(':').filter(|(_, suffix)| is_implied(suffix)).map_or(name, |(bare, _)| bare)
     }
 
-    fn repository_folder(&self) -> &'static Path {
-        Path::new(super::apt_sources::FOLDER)
+    fn repository_paths(&self) -> &'static [&'static str] {
+        &[apt_sources::MAIN_FILE, apt_sources::FOLDER]
     }
 
-    fn inventory(&self, view: &View) -> HostResult<Inventory> {
+    fn inventory(&self, view: &View) -> HostResult<PackageInventory> {
         Ok(self.database(view)?.inventory.clone())
     }
 
-    fn refresh(&self, view: &View, options: &Options) -> HostResult<Value> {
-        let age = || std::fs::metadata(LISTS).ok()?.modified().ok()?.elapsed().ok();
+    fn refresh(&self, view: &View, options: &ManagerOptions) -> HostResult<Value> {
+        let age = || {
+            let modified = std::fs::metadata(LISTS).and_then(|lists| lists.modified()).ok()?;
+            modified.elapsed().ok()
+        };
         if options.cache_valid_time.is_some_and(|valid| age().is_some_and(|age| age < valid)) {
             return Ok(Map::new().into());
         }
@@ -110,12 +116,17 @@ impl Provider for Apt {
         Ok(parse_update(&when_unlocked(&[LISTS_LOCK], || view.query(&command))?).into())
     }
 
-    fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>> {
+    fn offers(
+        &self,
+        view: &View,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> HostResult<BTreeMap<String, AvailableVersions>> {
         let command = Command::tool("apt-cache").args(default_release(options)).args(["-q", "policy", "--"]);
         Ok(parse_policy(&view.query(&command.args(names))?.checked()?))
     }
 
-    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool> {
+    fn can_resolve(&self, view: &View, name: &str, options: &ManagerOptions) -> HostResult<bool> {
         let command = Command::tool("apt-get").args(default_release(options));
         Ok(view.query(&command.args(["--just-print", "install", "--", name]))?.success())
     }
@@ -124,13 +135,13 @@ impl Provider for Apt {
         Ok(self.database(view)?.providers.get(name).cloned().unwrap_or_default())
     }
 
-    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>> {
+    fn upgrades(&self, view: &View, options: &ManagerOptions) -> HostResult<BTreeMap<String, AvailableUpgrade>> {
         let command = Command::tool("apt-get").args(default_release(options)).arg("--just-print");
         let plan = view.query(&command.arg(upgrade_verb(options)))?.checked()?;
         let steps = plan.lines().filter_map(|line| line.strip_prefix("Conf ")?.split_once(" ("));
         let upgrade = |(name, rest): (&str, &str)| {
             let version = rest.split_whitespace().next()?.to_owned();
-            Some((name.to_owned(), Upgrade { version, replaces: Vec::new() }))
+            Some((name.to_owned(), AvailableUpgrade { version, replaces: Vec::new() }))
         };
         Ok(steps.filter_map(upgrade).collect())
     }
@@ -144,19 +155,19 @@ impl Provider for Apt {
         }
     }
 
-    fn apply(&self, host: &Host, transaction: Transaction, options: &Options) -> HostResult<()> {
-        let (verb, items): (&[&str], &[Item]) = match transaction {
-            Transaction::Install(items) if items.iter().any(names_a_version) => {
+    fn apply(&self, host: &Host, transaction: PackageTransaction, options: &ManagerOptions) -> HostResult<()> {
+        let (verb, items): (&[&str], &[PackageSpec]) = match transaction {
+            PackageTransaction::Install(items) if items.iter().any(names_a_version) => {
                 (&["install", "--allow-downgrades"], items)
             }
-            Transaction::Install(items) => (&["install"], items),
-            Transaction::Reinstall(items) => (&["install", "--reinstall"], items),
-            Transaction::Remove(items) => (&["remove"], items),
-            Transaction::Purge(items) => (&["purge"], items),
-            Transaction::Upgrade([]) => (&[upgrade_verb(options)], &[]),
-            Transaction::Upgrade(items) => (&["install", "--only-upgrade"], items),
-            Transaction::Autoremove { purge: false } => (&["autoremove"], &[]),
-            Transaction::Autoremove { purge: true } => (&["autoremove", "--purge"], &[]),
+            PackageTransaction::Install(items) => (&["install"], items),
+            PackageTransaction::Reinstall(items) => (&["install", "--reinstall"], items),
+            PackageTransaction::Remove(items) => (&["remove"], items),
+            PackageTransaction::Purge(items) => (&["purge"], items),
+            PackageTransaction::Upgrade([]) => (&[upgrade_verb(options)], &[]),
+            PackageTransaction::Upgrade(items) => (&["install", "--only-upgrade"], items),
+            PackageTransaction::Autoremove { purge: false } => (&["autoremove"], &[]),
+            PackageTransaction::Autoremove { purge: true } => (&["autoremove", "--purge"], &[]),
         };
         let command = launcher(host, "apt-get", options).envs(UNATTENDED).args(["-q", "-y"]).args(flags(options));
         let command = command.args(default_release(options)).args(hold_flags(&options.held_targets)?);
@@ -208,9 +219,9 @@ impl Provider for Apt {
     }
 }
 
-/// Adds one of Ubuntu's Launchpad archives, such as `ppa:owner/name`, and fetches its lists.
+/// Adds one of Ubuntu's Launchpad archives, given as `owner/name`, and fetches its lists.
 pub fn add_ppa(host: &Host, archive: &str) -> HostResult<()> {
-    let command = Command::tool("add-apt-repository").args(["-y", archive]);
+    let command = Command::tool("add-apt-repository").arg("-y").arg(format!("ppa:{archive}"));
     when_unlocked(&[LISTS_LOCK], || host.run(&command)).map(drop)
 }
 
@@ -228,7 +239,7 @@ fn hold_flags(held: &[String]) -> HostResult<Vec<String>> {
     Ok(vec!["--allow-change-held-packages".to_owned(), format!("-oDPkg::Post-Invoke::={hook}")])
 }
 
-fn flags(options: &Options) -> impl Iterator<Item = &'static str> {
+fn flags(options: &ManagerOptions) -> impl Iterator<Item = &'static str> {
     let flags = [
         (options.new_conffiles, "-oDPkg::Options::=--force-confnew"),
         (!options.new_conffiles, "-oDPkg::Options::=--force-confold"),
@@ -244,23 +255,23 @@ fn flags(options: &Options) -> impl Iterator<Item = &'static str> {
     flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag))
 }
 
-fn default_release(options: &Options) -> Option<String> {
+fn default_release(options: &ManagerOptions) -> Option<String> {
     options.from_repo.as_ref().map(|release| format!("-oAPT::Default-Release={release}"))
 }
 
-fn upgrade_verb(options: &Options) -> &'static str {
+fn upgrade_verb(options: &ManagerOptions) -> &'static str {
     if options.dist_upgrade { "dist-upgrade" } else { "upgrade" }
 }
 
-fn names_a_version(item: &Item) -> bool {
-    !matches!(item, Item::Named { version: None, .. })
+fn names_a_version(item: &PackageSpec) -> bool {
+    !matches!(item, PackageSpec::Named { version: None, .. })
 }
 
-fn argument(item: &Item) -> OsString {
+fn argument(item: &PackageSpec) -> OsString {
     match item {
-        Item::Named { name, version: Some(version) } => format!("{name}={version}").into(),
-        Item::Named { name, version: None } => name.into(),
-        Item::File(path) => path.into(),
+        PackageSpec::Named { name, version: Some(version) } => format!("{name}={version}").into(),
+        PackageSpec::Named { name, version: None } => name.into(),
+        PackageSpec::File(path) => path.into(),
     }
 }
 
@@ -280,11 +291,11 @@ fn parse_update(log: &str) -> Map {
     log.lines().filter_map(entry).collect()
 }
 
-fn parse_policy(policy: &str) -> BTreeMap<String, Offer> {
-    let mut offers: Vec<(String, Offer)> = Vec::new();
+fn parse_policy(policy: &str) -> BTreeMap<String, AvailableVersions> {
+    let mut offers: Vec<(String, AvailableVersions)> = Vec::new();
     for line in policy.lines() {
         if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
-            offers.push((name.to_owned(), Offer::default()));
+            offers.push((name.to_owned(), AvailableVersions::default()));
         } else if let Some((_, offer)) = offers.last_mut() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["Candidate:", version] if version != "(none)" => offer.candidate = Some(version.to_owned()),
@@ -321,8 +332,8 @@ mod tests {
              deinstall ok config-files old all 1:2 \n\
              purge ok not-installed gone   \n",
         );
-        let names = |versions: &super::super::Versions| versions.keys().cloned().collect::<Vec<_>>().join(" ");
-        let Inventory { installed, broken, leftovers } = &database.inventory;
+        let names = |versions: &super::super::PackageVersions| versions.keys().cloned().collect::<Vec<_>>().join(" ");
+        let PackageInventory { installed, broken, leftovers } = &database.inventory;
         assert_eq!([installed, broken, leftovers].map(names), ["libc6:armhf mawk", "nginx", "old"]);
         assert_eq!(names(&database.providers), "awk editor");
         assert_eq!(database.held, ["mawk".to_owned()].into());
@@ -336,7 +347,7 @@ mod tests {
              100 file:/srv ./ Packages\n *** 2:9.0 500\n        100 /var/lib/dpkg/status\n     2:8 -1\n",
         );
         let versions = ["2:9.1", "2:9.0", "2:8"].map(String::from).into();
-        let offer = Offer { versions, candidate: Some("2:9.0".into()), ..Offer::default() };
+        let offer = AvailableVersions { versions, candidate: Some("2:9.0".into()), ..AvailableVersions::default() };
         assert_eq!(offers, [("vim:i386".into(), offer)].into());
     }
 }

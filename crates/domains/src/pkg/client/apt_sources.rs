@@ -5,10 +5,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use natron_host::HostResult;
 use natron_host::fs::lines;
-use natron_host::{Host, HostResult, View};
 
-use super::config_text::{self, meaning};
+use super::config_text::{FileUpdate, RepositoryFiles, meaning};
 use super::deb822::{Stanza, is_separator};
 
 pub const MAIN_FILE: &str = "/etc/apt/sources.list";
@@ -42,7 +42,7 @@ pub fn truth(text: &str) -> Option<bool> {
 
 /// A definition. One line has one type, URI and suite; a stanza stands for every combination of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Source {
+pub struct AptSource {
     pub types: Vec<String>,
     pub uris: Vec<String>,
     pub suites: Vec<String>,
@@ -53,14 +53,18 @@ pub struct Source {
     pub comment: String,
 }
 
-impl Source {
+impl AptSource {
     /// Reads `deb [options] uri suite components`, which may be commented out.
-    pub fn parse_line(line: &str) -> Option<Source> {
+    pub fn parse_line(line: &str) -> Option<AptSource> {
         let line = line.trim();
-        let (disabled, line) = line.strip_prefix('#').map_or((false, line), |rest| (true, rest));
+        let disabled = line.starts_with('#');
+        let line = line.strip_prefix('#').unwrap_or(line);
         let (line, comment) = line.split_once('#').unwrap_or((line, ""));
         let (kind, rest) = line.trim().split_once(char::is_whitespace)?;
-        let (options, rest) = rest.trim().strip_prefix('[').map_or(Some(("", rest)), |rest| rest.split_once(']'))?;
+        let (options, rest) = match rest.trim().strip_prefix('[') {
+            Some(bracketed) => bracketed.split_once(']')?,
+            None => ("", rest),
+        };
         let options = options.split_whitespace().filter_map(|option| option.split_once('='));
         // The label of a disc has spaces: `cdrom:[Debian 12]/`.
         let mut in_label = false;
@@ -69,8 +73,9 @@ impl Source {
             letter.is_whitespace() && !in_label
         };
         let mut words = rest.split(is_gap).filter(|word| !word.is_empty()).map(str::to_owned);
-        let (uri, suite) = (words.next().filter(|uri| uri.contains(':'))?, words.next()?);
-        matches!(kind, "deb" | "deb-src").then(|| Source {
+        let uri = words.next().filter(|uri| uri.contains(':'))?;
+        let suite = words.next()?;
+        matches!(kind, "deb" | "deb-src").then(|| AptSource {
             types: vec![kind.to_owned()],
             uris: vec![uri],
             suites: vec![suite],
@@ -81,8 +86,8 @@ impl Source {
         })
     }
 
-    fn of_stanza(stanza: &Stanza) -> Option<Source> {
-        let mut source = Source { comment: stanza.comments().join("\n#"), ..Source::default() };
+    fn of_stanza(stanza: &Stanza) -> Option<AptSource> {
+        let mut source = AptSource { comment: stanza.comments().join("\n#"), ..AptSource::default() };
         for (field, value) in stanza.fields() {
             let words = || value.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
             match field.to_ascii_lowercase().as_str() {
@@ -120,7 +125,7 @@ impl Source {
 
     /// Changes the fields of a stanza that say something else.
     fn write_into(&self, stanza: &mut Stanza) {
-        let old = Source::of_stanza(stanza).unwrap_or_default();
+        let old = AptSource::of_stanza(stanza).unwrap_or_default();
         if old.comment != self.comment {
             stanza.set_comment(&self.comment);
         }
@@ -155,7 +160,7 @@ impl Source {
     }
 
     /// Whether both define some repository: a type, URI, suite and component in common.
-    pub fn overlaps(&self, other: &Source) -> bool {
+    pub fn overlaps(&self, other: &AptSource) -> bool {
         let shared = |ours: &[String], theirs: &[String]| ours.iter().any(|word| has(theirs, word));
         shared(&self.types, &other.types)
             && shared(&self.uris, &other.uris)
@@ -164,10 +169,13 @@ impl Source {
     }
 
     /// What remains of this definition when what `other` defines is taken out. It can take several stanzas.
-    pub fn without(&self, other: &Source) -> Vec<Source> {
-        type List = fn(&mut Source) -> &mut Vec<String>;
+    pub fn without(&self, other: &AptSource) -> Vec<AptSource> {
+        type List = fn(&mut AptSource) -> &mut Vec<String>;
         let lists: [List; 4] = [|s| &mut s.types, |s| &mut s.uris, |s| &mut s.suites, |s| &mut s.components];
-        let (mut common, mut other, mut rest) = (self.clone(), other.clone(), Vec::new());
+        let mut other = other.clone();
+        let mut rest = Vec::new();
+        // Each list in turn splits what is left into the part that stays, and the part that both may have in common.
+        let mut common = self.clone();
         for list in lists {
             let unwanted = list(&mut other);
             let mut kept = common.clone();
@@ -182,7 +190,7 @@ impl Source {
 }
 
 /// The one-line form.
-impl fmt::Display for Source {
+impl fmt::Display for AptSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options: Vec<_> = self.options.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let mut words = Vec::from_iter(self.disabled.then(|| "#".to_owned()));
@@ -200,25 +208,25 @@ pub fn has(words: &[String], word: &str) -> bool {
 }
 
 fn capitalised(option: &str) -> String {
-    let starts = std::iter::once('-').chain(option.chars()).map(|previous| previous == '-');
-    option
-        .chars()
-        .zip(starts)
-        .map(|(letter, starts)| if starts { letter.to_ascii_uppercase() } else { letter })
-        .collect()
+    let mut field = String::new();
+    for letter in option.chars() {
+        let starts_word = field.is_empty() || field.ends_with('-');
+        field.push(if starts_word { letter.to_ascii_uppercase() } else { letter });
+    }
+    field
 }
 
 /// A line, or in a file of stanzas a paragraph or a gap, and what it defines.
 #[derive(Clone, Debug)]
-struct Entry {
+struct SourcesBlock {
     /// As they are in the file. New ones have no ending yet.
     lines: Vec<String>,
-    source: Option<Source>,
+    source: Option<AptSource>,
 }
 
-impl Entry {
-    fn gap() -> Entry {
-        Entry { lines: vec![String::new()], source: None }
+impl SourcesBlock {
+    fn gap() -> SourcesBlock {
+        SourcesBlock { lines: vec![String::new()], source: None }
     }
 
     fn is_gap(&self) -> bool {
@@ -227,10 +235,10 @@ impl Entry {
 }
 
 #[derive(Clone, Debug)]
-pub struct SourceFile {
+pub struct AptSourceFile {
     pub path: PathBuf,
     old_text: String,
-    entries: Vec<Entry>,
+    entries: Vec<SourcesBlock>,
 }
 
 /// apt passes over other files in its folder, such as `a.list.save` and `my repo.list`.
@@ -239,31 +247,34 @@ fn is_read_by_apt(name: &str) -> bool {
     is_plain && !name.starts_with('.') && (name.ends_with(".list") || name.ends_with(".sources"))
 }
 
-impl SourceFile {
+impl AptSourceFile {
     /// The files that apt reads.
-    pub fn all(view: &View) -> HostResult<Vec<SourceFile>> {
-        let names = view.list_dir(FOLDER)?.into_iter().filter(|name| name.to_str().is_some_and(is_read_by_apt));
-        let parts = names.map(|name| Path::new(FOLDER).join(name));
-        let paths = std::iter::once(MAIN_FILE.into()).chain(parts).filter(|path| view.is_file(path));
-        paths.map(|path| SourceFile::read(view, &path)).collect()
+    pub fn all(files: &RepositoryFiles) -> HostResult<Vec<AptSourceFile>> {
+        let mut paths = vec![PathBuf::from(MAIN_FILE)];
+        for name in files.names_in(Path::new(FOLDER))? {
+            if name.to_str().is_some_and(is_read_by_apt) {
+                paths.push(Path::new(FOLDER).join(name));
+            }
+        }
+        paths.iter().filter(|path| files.is_file(path)).map(|path| AptSourceFile::read(files, path)).collect()
     }
 
     /// A file that does not exist is empty.
-    pub fn read(view: &View, path: &Path) -> HostResult<SourceFile> {
-        Ok(SourceFile::parse(path, config_text::read(view, path)?))
+    pub fn read(files: &RepositoryFiles, path: &Path) -> HostResult<AptSourceFile> {
+        Ok(AptSourceFile::parse(path, files.read(path)?))
     }
 
-    fn parse(path: &Path, text: String) -> SourceFile {
+    fn parse(path: &Path, text: String) -> AptSourceFile {
         let lines = lines::split(&text);
-        let mut file = SourceFile { path: path.to_owned(), old_text: text, entries: Vec::new() };
+        let mut file = AptSourceFile { path: path.to_owned(), old_text: text, entries: Vec::new() };
         let stanzas = file.has_stanzas();
         for group in lines.chunk_by(|a, b| stanzas && is_separator(a) == is_separator(b)) {
             let source = if stanzas {
-                Source::of_stanza(&Stanza::parse(group))
+                AptSource::of_stanza(&Stanza::parse(group))
             } else {
-                Source::parse_line(&meaning(&group[0]))
+                AptSource::parse_line(&meaning(&group[0]))
             };
-            file.entries.push(Entry { lines: group.to_vec(), source });
+            file.entries.push(SourcesBlock { lines: group.to_vec(), source });
         }
         file
     }
@@ -279,7 +290,7 @@ impl SourceFile {
     }
 
     /// Each definition with its position.
-    pub fn sources(&self) -> impl Iterator<Item = (usize, &Source)> {
+    pub fn sources(&self) -> impl Iterator<Item = (usize, &AptSource)> {
         self.entries.iter().enumerate().filter_map(|(position, entry)| Some((position, entry.source.as_ref()?)))
     }
 
@@ -289,10 +300,10 @@ impl SourceFile {
     }
 
     /// Puts definitions in place of the one at a position. The positions before it stay as they are.
-    pub fn replace(&mut self, position: usize, sources: Vec<Source>) {
+    pub fn replace(&mut self, position: usize, sources: Vec<AptSource>) {
         let mut entries = Vec::new();
         for source in sources {
-            entries.extend((self.has_stanzas() && !entries.is_empty()).then(Entry::gap));
+            entries.extend((self.has_stanzas() && !entries.is_empty()).then(SourcesBlock::gap));
             entries.push(self.entry(source, &self.entries[position].lines));
         }
         let takes_its_gap = entries.is_empty() && self.has_stanzas();
@@ -300,12 +311,12 @@ impl SourceFile {
         self.entries.splice(position..end, entries);
     }
 
-    pub fn push(&mut self, mut source: Source) {
+    pub fn push(&mut self, mut source: AptSource) {
         if self.has_stanzas() {
             // Salt's order, so that both write the same file.
             source.options.sort_by_key(|(option, _)| (option != "trusted", option != "signed-by"));
             let needs_gap = self.entries.last().is_some_and(|last| !last.is_gap());
-            self.entries.extend(needs_gap.then(Entry::gap));
+            self.entries.extend(needs_gap.then(SourcesBlock::gap));
         }
         self.entries.push(self.entry(source, &[]));
     }
@@ -314,7 +325,7 @@ impl SourceFile {
         self.entries.clear();
     }
 
-    fn entry(&self, source: Source, old_lines: &[String]) -> Entry {
+    fn entry(&self, source: AptSource, old_lines: &[String]) -> SourcesBlock {
         let lines = if self.has_stanzas() {
             let mut stanza = Stanza::parse(old_lines);
             source.write_into(&mut stanza);
@@ -322,7 +333,7 @@ impl SourceFile {
         } else {
             vec![source.to_string()]
         };
-        Entry { lines, source: Some(source) }
+        SourcesBlock { lines, source: Some(source) }
     }
 
     fn text(&self) -> String {
@@ -330,13 +341,10 @@ impl SourceFile {
         lines::join(&all, &self.old_text)
     }
 
-    /// Writes the file, or removes it if it is in apt's folder and defines nothing any more.
-    pub fn save(&self, host: &Host) -> HostResult<()> {
-        if self.path.starts_with(FOLDER) && self.sources().next().is_none() {
-            host.remove(&self.path).map(drop)
-        } else {
-            config_text::write(host, &self.path, &self.text())
-        }
+    /// The file goes if it is in apt's folder and defines nothing any more.
+    pub fn update(&self) -> FileUpdate {
+        let is_left_empty = self.path.starts_with(FOLDER) && self.sources().next().is_none();
+        FileUpdate { path: self.path.clone(), text: (!is_left_empty).then(|| self.text()) }
     }
 }
 
@@ -344,8 +352,8 @@ impl SourceFile {
 mod tests {
     use super::*;
 
-    fn line(text: &str) -> Source {
-        Source::parse_line(text).unwrap()
+    fn line(text: &str) -> AptSource {
+        AptSource::parse_line(text).unwrap()
     }
 
     #[test]
@@ -359,7 +367,7 @@ mod tests {
         }
         assert_eq!(line("deb\t[ arch=i386 ]  file:/a  b\r").to_string(), "deb [arch=i386] file:/a b");
         for text in ["", "deb file:/a", "deb [arch=i386 file:/a b", "# deb packages go here", "rpm file:/a b"] {
-            assert_eq!(Source::parse_line(text), None, "{text}");
+            assert_eq!(AptSource::parse_line(text), None, "{text}");
         }
     }
 
@@ -368,7 +376,7 @@ mod tests {
         let key = "Signed-By:\n -----BEGIN\n .\n abc\n";
         let other = "# kept as it is\ntypes:  deb\nURIs: file:/b\nSuites: ./\n";
         let text = format!("Types: deb deb-src\nURIs: file:/a/\nSuites: old new\nComponents: main\n{key}\n\n{other}");
-        let mut file = SourceFile::parse(Path::new("a.sources"), text);
+        let mut file = AptSourceFile::parse(Path::new("a.sources"), text);
         let unwanted = line("deb file:/a old main");
         let (position, source) = file.sources().find(|(_, source)| source.overlaps(&unwanted)).unwrap();
         file.replace(position, source.without(&unwanted));
@@ -379,7 +387,7 @@ mod tests {
     #[test]
     fn an_edit_changes_only_its_own_fields() {
         let kept = "types : deb\r\n# why\r\nURIS: file:/a\r\n#file:/b\r\n file:/c\r\nSuites: ./\r\nX-Repolib-ID: a\r\n";
-        let mut file = SourceFile::parse(Path::new("a.sources"), format!("{kept}enabled: No"));
+        let mut file = AptSourceFile::parse(Path::new("a.sources"), format!("{kept}enabled: No"));
         let mut source = file.sources().next().unwrap().1.clone();
         assert_eq!(source.uris, ["file:/a", "file:/c"]);
         assert!(source.disabled);

@@ -3,7 +3,7 @@
 use super::config_text::meaning;
 
 /// A field with its continuation lines, or a comment that stands between fields.
-struct Part {
+struct StanzaPart {
     /// `None` for a comment, and for a line that is no field.
     name: Option<String>,
     value: String,
@@ -12,7 +12,7 @@ struct Part {
 }
 
 #[derive(Default)]
-pub(super) struct Stanza(Vec<Part>);
+pub(super) struct Stanza(Vec<StanzaPart>);
 
 /// Only an empty line ends a paragraph. To apt, one of spaces continues the field before it.
 pub(super) fn is_separator(line: &str) -> bool {
@@ -21,7 +21,7 @@ pub(super) fn is_separator(line: &str) -> bool {
 
 impl Stanza {
     pub fn parse(lines: &[String]) -> Stanza {
-        let mut parts: Vec<Part> = Vec::new();
+        let mut parts: Vec<StanzaPart> = Vec::new();
         for raw in lines {
             let line = meaning(raw);
             let last_field = parts.iter().rposition(|part| part.name.is_some());
@@ -35,7 +35,7 @@ impl Stanza {
                 continue;
             }
             let field = line.split_once(':').filter(|_| !line.starts_with('#'));
-            parts.push(Part {
+            parts.push(StanzaPart {
                 name: field.map(|(name, _)| name.trim().to_owned()),
                 value: field.map(|(_, value)| value.trim().to_owned()).unwrap_or_default(),
                 lines: vec![raw.clone()],
@@ -51,7 +51,7 @@ impl Stanza {
 
     /// The comments between fields, without their `#`.
     pub fn comments(&self) -> Vec<String> {
-        let comment = |part: &Part| Some(meaning(part.lines.first()?).strip_prefix('#')?.to_owned());
+        let comment = |part: &StanzaPart| Some(meaning(part.lines.first()?).strip_prefix('#')?.to_owned());
         self.0.iter().filter_map(comment).collect()
     }
 
@@ -60,19 +60,19 @@ impl Stanza {
         self.0.retain(|part| part.name.is_some());
         if !comment.is_empty() {
             let lines = format!("#{comment}").lines().map(str::to_owned).collect();
-            self.0.insert(0, Part { name: None, value: String::new(), lines });
+            self.0.insert(0, StanzaPart { name: None, value: String::new(), lines });
         }
     }
 
     /// Changes a field in its place, or adds it at the end. `None` removes it.
     pub fn set(&mut self, name: &str, value: Option<&str>) {
-        let is_it = |part: &Part| part.name.as_deref().is_some_and(|known| known.eq_ignore_ascii_case(name));
+        let is_it = |part: &StanzaPart| part.name.as_deref().is_some_and(|known| known.eq_ignore_ascii_case(name));
         let position = self.0.iter().position(is_it).unwrap_or(self.0.len());
         self.0.retain(|part| !is_it(part));
         if let Some(value) = value {
             let gap = if value.starts_with('\n') { "" } else { " " };
             let lines = format!("{name}:{gap}{value}").lines().map(str::to_owned).collect();
-            self.0.insert(position, Part { name: Some(name.to_owned()), value: value.to_owned(), lines });
+            self.0.insert(position, StanzaPart { name: Some(name.to_owned()), value: value.to_owned(), lines });
         }
     }
 

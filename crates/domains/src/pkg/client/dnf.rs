@@ -7,11 +7,12 @@ use std::path::Path;
 use natron_host::{Command, Host, HostError, HostResult, View};
 use natron_value::{Map, Value};
 
-use super::locks::{Lock, when_unlocked};
+use super::locks::{LockFile, when_unlocked};
 use super::rpm_architectures::{is_architecture, is_native};
 use super::{
-    Inventory, Item, Obsoleter, Offer, Options, Provider, Transaction, Upgrade, Versions, dnf_listings, launcher,
-    query_format, query_records, yum_repos,
+    AvailableUpgrade, AvailableVersions, ManagerOptions, Obsoleter, PackageInventory, PackageProvider, PackageSpec,
+    PackageTransaction, PackageVersions, RepositoryFiles, dnf_listings, launcher, query_format, query_records,
+    yum_repos,
 };
 
 /// Understood by rpm and by `dnf repoquery`.
@@ -19,10 +20,10 @@ const IDENTITY: &str = "%{name} %{epoch} %{version} %{release} %{arch}\n";
 /// dnf 4 waits for its own locks unless its config says otherwise.
 const WAIT_FOR_LOCKS: &str = "--setopt=exit_on_lock=False";
 /// No dnf waits for rpm's lock, which is in one of two places, and some releases of dnf 5 do not for their own.
-const LOCKS: [Lock; 3] = [
-    Lock::Fcntl("/var/lib/rpm/.rpm.lock"),
-    Lock::Fcntl("/usr/lib/sysimage/rpm/.rpm.lock"),
-    Lock::Fcntl("/run/dnf/rpmtransaction.lock"),
+const LOCKS: [LockFile; 3] = [
+    LockFile::Fcntl("/var/lib/rpm/.rpm.lock"),
+    LockFile::Fcntl("/usr/lib/sysimage/rpm/.rpm.lock"),
+    LockFile::Fcntl("/run/dnf/rpmtransaction.lock"),
 ];
 /// dnf 5 does not know `all`, and its own `*` would lift every hold too. So the repositories' lists are emptied.
 const NO_EXCLUDES: [&str; 3] =
@@ -53,7 +54,7 @@ pub struct Dnf {
 }
 
 /// The names in the versionlock plugin's list.
-struct Held(BTreeSet<String>);
+struct VersionLocks(BTreeSet<String>);
 
 impl Dnf {
     /// Reads a line of [`IDENTITY`] as a name and a version.
@@ -63,24 +64,23 @@ impl Dnf {
         Some((self.normalise(&format!("{name}.{arch}")).to_owned(), format!("{epoch}{version}-{release}")))
     }
 
-    fn parse_versions(&self, listing: &str) -> Versions {
-        let mut found = Versions::new();
+    fn parse_versions(&self, listing: &str) -> PackageVersions {
+        let mut found = PackageVersions::new();
         for (name, version) in listing.lines().filter_map(|line| self.parse_identity(line)) {
             found.entry(name).or_default().push(version);
         }
         found
     }
 
-    fn installed(&self, view: &View) -> HostResult<Versions> {
+    fn installed(&self, view: &View) -> HostResult<PackageVersions> {
         let listing = view.query_tool("rpm", &["-qa", "--nodigest", "--nosignature", "--queryformat", IDENTITY])?;
         Ok(self.parse_versions(&listing))
     }
 
     /// dnf 5's `install` leaves an installed package as it is, unless a version is named.
-    fn install_or_upgrade(&self, host: &Host, items: &[Item], options: &Options) -> HostResult<()> {
+    fn install_or_upgrade(&self, host: &Host, items: &[PackageSpec], options: &ManagerOptions) -> HostResult<()> {
         let installed = self.installed(host)?;
-        let is_upgrade =
-            |item: &Item| matches!(item, Item::Named { name, version: None } if installed.contains_key(name));
+        let is_upgrade = |item: &PackageSpec| matches!(item, PackageSpec::Named { name, version: None } if installed.contains_key(name));
         let (to_upgrade, to_install): (Vec<_>, Vec<_>) = items.iter().cloned().partition(is_upgrade);
         // Upgrades go last, since they may bring a package that obsoletes one of the new ones.
         for (verb, items) in [("install", to_install), ("upgrade", to_upgrade)] {
@@ -92,29 +92,34 @@ impl Dnf {
     }
 }
 
-impl Provider for Dnf {
+impl PackageProvider for Dnf {
     fn normalise<'n>(&self, name: &'n str) -> &'n str {
         let is_implied = |suffix: &str| is_native(suffix, &self.architecture);
         name.rsplit_once('.').filter(|(_, suffix)| is_implied(suffix)).map_or(name, |(bare, _)| bare)
     }
 
-    fn repository_folder(&self) -> &'static Path {
-        Path::new(yum_repos::FOLDER)
+    fn repository_paths(&self) -> &'static [&'static str] {
+        &yum_repos::DEFAULT_PATHS
     }
 
-    fn inventory(&self, view: &View) -> HostResult<Inventory> {
-        Ok(Inventory { installed: self.installed(view)?, ..Inventory::default() })
+    fn inventory(&self, view: &View) -> HostResult<PackageInventory> {
+        Ok(PackageInventory { installed: self.installed(view)?, ..PackageInventory::default() })
     }
 
     /// `True` if there are upgrades, and otherwise `None`.
-    fn refresh(&self, view: &View, options: &Options) -> HostResult<Value> {
+    fn refresh(&self, view: &View, options: &ManagerOptions) -> HostResult<Value> {
         Ok(check_update(view, quiet_dnf(options).arg("--refresh"))?.map_or(Value::Null, |_| true.into()))
     }
 
     /// `repoquery` heeds excludes, but not priorities.
-    fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>> {
+    fn offers(
+        &self,
+        view: &View,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> HostResult<BTreeMap<String, AvailableVersions>> {
         let listing = repoquery(view, &[], names, options)?;
-        let mut offers: BTreeMap<String, Offer> = BTreeMap::new();
+        let mut offers: BTreeMap<String, AvailableVersions> = BTreeMap::new();
         for (repository, identity) in listing.lines().filter_map(|line| line.split_once(' ')) {
             let Some((name, version)) = self.parse_identity(identity) else { continue };
             let offer = offers.entry(name).or_default();
@@ -124,17 +129,17 @@ impl Provider for Dnf {
         Ok(offers)
     }
 
-    fn priorities(&self, view: &View, options: &Options) -> HostResult<Vec<(String, i32)>> {
+    fn priorities(&self, view: &View, options: &ManagerOptions) -> HostResult<Vec<(String, i32)>> {
         if is_dnf5(view) {
             let dump = view.query(&quiet_dnf(options).arg("--dump-repo-config=*"))?.checked()?;
             Ok(dnf_listings::priorities(&dump))
         } else {
             // Only a plugin of dnf 4 can print its settings.
-            yum_repos::priorities(view, &options.settings)
+            yum_repos::priorities(&RepositoryFiles::OnHost(view), &options.settings)
         }
     }
 
-    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool> {
+    fn can_resolve(&self, view: &View, name: &str, options: &ManagerOptions) -> HostResult<bool> {
         Ok(!repoquery(view, &["--whatprovides"], &[name], options)?.trim().is_empty())
     }
 
@@ -154,10 +159,10 @@ impl Provider for Dnf {
     }
 
     /// `check-update` heeds priorities, excludes and holds. Which packages get replaced, only dnf's solver knows.
-    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>> {
+    fn upgrades(&self, view: &View, options: &ManagerOptions) -> HostResult<BTreeMap<String, AvailableUpgrade>> {
         let mut upgrades = BTreeMap::new();
         for package in dnf_listings::updates(&check_update(view, quiet_dnf(options))?.unwrap_or_default()) {
-            let upgrade = Upgrade { version: package.version, replaces: Vec::new() };
+            let upgrade = AvailableUpgrade { version: package.version, replaces: Vec::new() };
             upgrades.insert(self.normalise(&package.name).to_owned(), upgrade);
         }
 
@@ -183,23 +188,28 @@ impl Provider for Dnf {
         identity.ok_or_else(|| HostError::other(format!("{}: not an rpm package", file.display())))
     }
 
-    fn apply(&self, host: &Host, transaction: Transaction, options: &Options) -> HostResult<()> {
+    fn apply(&self, host: &Host, transaction: PackageTransaction, options: &ManagerOptions) -> HostResult<()> {
         match transaction {
-            Transaction::Install(items) => self.install_or_upgrade(host, items, options),
-            Transaction::Reinstall(items) => transact(host, &["reinstall"], items, options),
-            Transaction::Remove(items) | Transaction::Purge(items) => transact(host, &["remove"], items, options),
-            Transaction::Upgrade(items) => transact(host, &["upgrade"], items, options),
-            Transaction::Autoremove { .. } => transact(host, &["autoremove"], &[], options),
+            PackageTransaction::Install(items) => self.install_or_upgrade(host, items, options),
+            PackageTransaction::Reinstall(items) => transact(host, &["reinstall"], items, options),
+            PackageTransaction::Remove(items) | PackageTransaction::Purge(items) => {
+                transact(host, &["remove"], items, options)
+            }
+            PackageTransaction::Upgrade(items) => transact(host, &["upgrade"], items, options),
+            PackageTransaction::Autoremove { .. } => transact(host, &["autoremove"], &[], options),
         }
     }
 
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>> {
         let held = view.cached(|| {
-            let answer =
-                view.query(&quiet_dnf(&Options::default()).args([without_repositories(view), "versionlock", "list"]))?;
+            let answer = view.query(&quiet_dnf(&ManagerOptions::default()).args([
+                without_repositories(view),
+                "versionlock",
+                "list",
+            ]))?;
             let no_plugin = answer.stderr.contains("No such command");
             let listing = if no_plugin { String::new() } else { answer.checked()? };
-            Ok::<_, HostError>(Held(dnf_listings::held_names(&listing)))
+            Ok::<_, HostError>(VersionLocks(dnf_listings::held_names(&listing)))
         })?;
         Ok(held.0.clone())
     }
@@ -207,7 +217,7 @@ impl Provider for Dnf {
     fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()> {
         // A repository that is down must not keep an installed package from being held again.
         let needs_repositories = hold && !self.installed(host)?.contains_key(name);
-        let command = dnf(&Options::default()).args((!needs_repositories).then(|| without_repositories(host)));
+        let command = dnf(&ManagerOptions::default()).args((!needs_repositories).then(|| without_repositories(host)));
         let command = command.args(["-y", "versionlock", if hold { "add" } else { "delete" }]);
         host.run(&command.args(checked_names(&[name])?))?.checked().map(drop)
     }
@@ -247,16 +257,16 @@ fn without_repositories(view: &View) -> &'static str {
     if is_dnf5(view) { "--setopt=reposdir=/nonexistent" } else { "--disablerepo=*" }
 }
 
-fn dnf(options: &Options) -> Command {
+fn dnf(options: &ManagerOptions) -> Command {
     Command::tool("dnf").envs(options.environment.clone()).args(common_flags(options))
 }
 
-fn quiet_dnf(options: &Options) -> Command {
+fn quiet_dnf(options: &ManagerOptions) -> Command {
     dnf(options).args(["--quiet", "-y"])
 }
 
 /// A line for each package on offer: the id of its repository, and its [`IDENTITY`].
-fn repoquery(view: &View, filter: &[&str], names: &[&str], options: &Options) -> HostResult<String> {
+fn repoquery(view: &View, filter: &[&str], names: &[&str], options: &ManagerOptions) -> HostResult<String> {
     let format = format!("%{{repoid}} {IDENTITY}");
     let command = quiet_dnf(options).args(["repoquery", "--available", "--queryformat", &format]).args(filter);
     view.query(&command.args(checked_names(names)?))?.checked()
@@ -269,7 +279,7 @@ fn check_update(view: &View, dnf: Command) -> HostResult<Option<String>> {
     if check.code == UPGRADES_AVAILABLE { Ok(Some(check.stdout)) } else { check.checked().map(|_| None) }
 }
 
-fn transact(host: &Host, verb: &[&str], items: &[Item], options: &Options) -> HostResult<()> {
+fn transact(host: &Host, verb: &[&str], items: &[PackageSpec], options: &ManagerOptions) -> HostResult<()> {
     let flags = [(options.skip_verify, "--nogpgcheck"), (options.download_only, "--downloadonly")];
     let flags = flags.into_iter().filter_map(|(wanted, flag)| wanted.then_some(flag));
     let arguments: Vec<_> = items.iter().map(argument).collect();
@@ -278,7 +288,7 @@ fn transact(host: &Host, verb: &[&str], items: &[Item], options: &Options) -> Ho
     when_unlocked(&LOCKS, || host.run(&command)).map(drop)
 }
 
-fn common_flags(options: &Options) -> Vec<String> {
+fn common_flags(options: &ManagerOptions) -> Vec<String> {
     let mut flags = vec![WAIT_FOR_LOCKS.to_owned(), "--setopt=color=never".to_owned()];
     if let Some(only) = &options.from_repo {
         flags.extend(["--disablerepo=*".to_owned(), format!("--enablerepo={only}")]);
@@ -305,14 +315,14 @@ fn checked_names<N: AsRef<std::ffi::OsStr>>(names: &[N]) -> HostResult<&[N]> {
     }
 }
 
-fn argument(item: &Item) -> OsString {
+fn argument(item: &PackageSpec) -> OsString {
     match item {
-        Item::Named { name, version: Some(version) } => match name.rsplit_once('.') {
+        PackageSpec::Named { name, version: Some(version) } => match name.rsplit_once('.') {
             Some((bare, arch)) if is_architecture(arch) => format!("{bare}-{version}.{arch}").into(),
             _ => format!("{name}-{version}").into(),
         },
-        Item::Named { name, version: None } => name.into(),
-        Item::File(path) => path.into(),
+        PackageSpec::Named { name, version: None } => name.into(),
+        PackageSpec::File(path) => path.into(),
     }
 }
 
@@ -326,7 +336,7 @@ mod tests {
             .parse_versions("python3.11 (none) 3.11.2 1.el9 x86_64\n\nglibc 0 2.34 6 i686\nvim 2 8.2 20 noarch\n");
         let shown: Vec<_> = found.iter().map(|(name, versions)| format!("{name} {}", versions.concat())).collect();
         assert_eq!(shown, ["glibc.i686 2.34-6", "python3.11 3.11.2-1.el9", "vim 2:8.2-20"]);
-        let item = Item::Named { name: "glibc.i686".into(), version: Some("2.34-6".into()) };
+        let item = PackageSpec::Named { name: "glibc.i686".into(), version: Some("2.34-6".into()) };
         assert_eq!(argument(&item), "glibc-2.34-6.i686");
     }
 }

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use super::rpm_architectures::is_architecture;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Package {
+pub(super) struct ListedPackage {
     /// With the architecture: `vim.x86_64`.
     pub name: String,
     /// Without an epoch of 0.
     pub version: String,
 }
 
-impl Package {
+impl ListedPackage {
     /// Reads `name.arch version` or `name arch version` from the start of a row.
-    fn at_start_of(words: &[&str]) -> Option<Package> {
+    fn at_start_of(words: &[&str]) -> Option<ListedPackage> {
         let has_architecture = |name: &str| name.rsplit_once('.').is_some_and(|(_, suffix)| is_architecture(suffix));
         let (name, version) = match *words {
             [name, architecture, version, ..] if is_architecture(architecture) => {
@@ -24,20 +24,20 @@ impl Package {
             _ => return None,
         };
         let version = version.strip_prefix("0:").unwrap_or(version).to_owned();
-        version.contains('-').then_some(Package { name, version })
+        version.contains('-').then_some(ListedPackage { name, version })
     }
 }
 
 /// The newer versions in the output of `check-update`.
 ///
 /// Its list of obsoleting packages is passed over, since it names some that an upgrade would not install.
-pub(super) fn updates(listing: &str) -> Vec<Package> {
+pub(super) fn updates(listing: &str) -> Vec<ListedPackage> {
     let lines = listing.lines().take_while(|line| !line.starts_with("Obsoleting "));
     let words: Vec<_> = lines.flat_map(str::split_whitespace).collect();
     let mut updates = Vec::new();
     let mut rest = &words[..];
     while !rest.is_empty() {
-        let package = Package::at_start_of(&rest[..rest.len().min(2)]);
+        let package = ListedPackage::at_start_of(&rest[..rest.len().min(2)]);
         // A row has a name, a version and a repository.
         rest = rest.get(if package.is_some() { 3 } else { 1 }..).unwrap_or_default();
         updates.extend(package);
@@ -46,12 +46,12 @@ pub(super) fn updates(listing: &str) -> Vec<Package> {
 }
 
 /// Each package of a transaction's table that replaces others, with those.
-pub(super) fn replacements(table: &str) -> Vec<(Package, Package)> {
+pub(super) fn replacements(table: &str) -> Vec<(ListedPackage, ListedPackage)> {
     let words: Vec<_> = table.split_whitespace().collect();
     let mut replacements = Vec::new();
     let mut incoming = None;
     for start in 0..words.len() {
-        let Some(package) = Package::at_start_of(&words[start..]) else { continue };
+        let Some(package) = ListedPackage::at_start_of(&words[start..]) else { continue };
         if words[..start].ends_with(&["replacing"]) {
             replacements.extend(incoming.clone().map(|incoming| (incoming, package)));
         } else {
@@ -96,7 +96,7 @@ pub(super) fn priorities(dump: &str) -> Vec<(String, i32)> {
 mod tests {
     use super::*;
 
-    fn shown(package: &Package) -> String {
+    fn shown(package: &ListedPackage) -> String {
         format!("{} {}", package.name, package.version)
     }
 

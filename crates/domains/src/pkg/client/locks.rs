@@ -16,16 +16,16 @@ const POLL: Duration = Duration::from_millis(200);
 const BLIND_RETRIES: u32 = 4;
 
 #[derive(Clone, Copy)]
-pub(super) enum Lock {
+pub enum LockFile {
     /// A file that is locked with `fcntl`, as apt, dpkg, rpm and dnf 5 do.
     Fcntl(&'static str),
     /// A file that is locked with `flock`, as debconf does.
     Flock(&'static str),
 }
 
-impl Lock {
+impl LockFile {
     fn path(self) -> &'static str {
-        let (Lock::Fcntl(path) | Lock::Flock(path)) = self;
+        let (LockFile::Fcntl(path) | LockFile::Flock(path)) = self;
         path
     }
 
@@ -33,7 +33,7 @@ impl Lock {
     fn is_held(self) -> bool {
         let Ok(file) = File::open(self.path()) else { return false };
         match self {
-            Lock::Fcntl(_) => {
+            LockFile::Fcntl(_) => {
                 let mut whole_file = libc::flock {
                     l_type: libc::F_WRLCK as libc::c_short,
                     l_whence: libc::SEEK_SET as libc::c_short,
@@ -44,16 +44,16 @@ impl Lock {
                 let answered = fcntl(&file, FcntlArg::F_GETLK(&mut whole_file)).is_ok();
                 answered && whole_file.l_type != libc::F_UNLCK as libc::c_short
             }
-            Lock::Flock(_) => matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)),
+            LockFile::Flock(_) => matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)),
         }
     }
 }
 
 /// Runs a command once its locks are free, and again whenever another program has come first. Gives its output.
-pub(super) fn when_unlocked(locks: &[Lock], run: impl Fn() -> HostResult<Output>) -> HostResult<String> {
+pub fn when_unlocked(locks: &[LockFile], run: impl Fn() -> HostResult<Output>) -> HostResult<String> {
     let deadline = Instant::now() + PATIENCE;
     // The only way to test an `flock` is to take it, which could trip another program. So that waits for a failure.
-    let harmless_to_test: Vec<_> = locks.iter().copied().filter(|lock| matches!(lock, Lock::Fcntl(_))).collect();
+    let harmless_to_test: Vec<_> = locks.iter().copied().filter(|lock| matches!(lock, LockFile::Fcntl(_))).collect();
     wait_for(&harmless_to_test, deadline)?;
     let mut blind_retries = 0;
     loop {
@@ -74,7 +74,7 @@ pub(super) fn when_unlocked(locks: &[Lock], run: impl Fn() -> HostResult<Output>
 }
 
 /// Tells whether it had to wait.
-fn wait_for(locks: &[Lock], deadline: Instant) -> HostResult<bool> {
+fn wait_for(locks: &[LockFile], deadline: Instant) -> HostResult<bool> {
     let mut has_waited = false;
     while let Some(path) = locks.iter().find(|lock| lock.is_held()).map(|lock| lock.path()) {
         if Instant::now() > deadline {

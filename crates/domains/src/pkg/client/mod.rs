@@ -1,4 +1,4 @@
-//! Packages: [`Provider`] says what a package manager does, and `apt` and `dnf` say how.
+//! The tools: [`PackageProvider`] says what a package manager does, and `apt` and `dnf` say how.
 //!
 //! Which packages need changing, and which version meets a requirement, is decided above this layer.
 
@@ -7,7 +7,6 @@ pub mod apt_keys;
 pub mod apt_sources;
 mod config_text;
 mod deb822;
-pub mod debconf;
 mod dnf;
 mod dnf_listings;
 mod locks;
@@ -18,27 +17,36 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use natron_host::{Host, HostResult, View};
+use natron_host::{Command, Host, HostResult, View};
 use natron_value::{Map, Value};
 
 pub use apt::{Apt, add_ppa};
+pub use config_text::{FileUpdate, RepositoryFiles};
 pub use dnf::Dnf;
+pub use locks::{LockFile, when_unlocked};
 
 /// Versions by package. A package of a foreign architecture has that in its name, and rpm can hold several versions.
-pub type Versions = BTreeMap<String, Vec<String>>;
+pub type PackageVersions = BTreeMap<String, Vec<String>>;
 
 #[derive(Clone, Debug, Default)]
-pub struct Inventory {
-    pub installed: Versions,
+pub struct PackageInventory {
+    pub installed: PackageVersions,
     /// Packages whose installation or removal stopped halfway.
-    pub broken: Versions,
+    pub broken: PackageVersions,
     /// Removed packages whose configuration files remain.
-    pub leftovers: Versions,
+    pub leftovers: PackageVersions,
+}
+
+impl PackageInventory {
+    /// Every package of which the host has anything.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.installed.keys().chain(self.broken.keys()).chain(self.leftovers.keys())
+    }
 }
 
 /// What the repositories have of one package.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Offer {
+pub struct AvailableVersions {
     pub versions: Vec<String>,
     /// The version that the package manager would pick, where that need not be the newest.
     pub candidate: Option<String>,
@@ -50,7 +58,7 @@ pub struct Offer {
 
 /// What upgrading brings of one package.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Upgrade {
+pub struct AvailableUpgrade {
     pub version: String,
     /// The installed packages of other names that it obsoletes.
     pub replaces: Vec<String>,
@@ -64,22 +72,22 @@ pub struct Obsoleter {
     pub versions: Option<String>,
 }
 
-/// One thing to install.
+/// A package as it is handed to the package manager.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Item {
+pub enum PackageSpec {
     Named { name: String, version: Option<String> },
     File(PathBuf),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Transaction<'a> {
+pub enum PackageTransaction<'a> {
     /// Installs, upgrades or downgrades.
-    Install(&'a [Item]),
-    Reinstall(&'a [Item]),
-    Remove(&'a [Item]),
-    Purge(&'a [Item]),
+    Install(&'a [PackageSpec]),
+    Reinstall(&'a [PackageSpec]),
+    Remove(&'a [PackageSpec]),
+    Purge(&'a [PackageSpec]),
     /// Everything, if there is no item.
-    Upgrade(&'a [Item]),
+    Upgrade(&'a [PackageSpec]),
     Autoremove {
         purge: bool,
     },
@@ -87,7 +95,7 @@ pub enum Transaction<'a> {
 
 /// How to run the package manager. Each provider reads the settings that it has a meaning for.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct ManagerOptions {
     pub from_repo: Option<String>,
     pub enable_repos: Vec<String>,
     pub disable_repos: Vec<String>,
@@ -113,29 +121,34 @@ pub struct Options {
 }
 
 /// A package manager. Names passed to it never count as options.
-pub trait Provider {
+pub trait PackageProvider {
     /// Drops an architecture that goes without saying.
     fn normalise<'n>(&self, name: &'n str) -> &'n str;
 
-    /// The folder that holds the definitions of repositories.
-    fn repository_folder(&self) -> &'static Path;
+    /// The files and folders that hold the definitions of repositories.
+    fn repository_paths(&self) -> &'static [&'static str];
 
-    fn inventory(&self, view: &View) -> HostResult<Inventory>;
+    fn inventory(&self, view: &View) -> HostResult<PackageInventory>;
 
     /// Fetches the package lists and reports on it. They are a cache, so a dry run may do this too.
-    fn refresh(&self, view: &View, options: &Options) -> HostResult<Value>;
+    fn refresh(&self, view: &View, options: &ManagerOptions) -> HostResult<Value>;
 
     /// Leaves out the names that no repository has as a real package.
-    fn offers(&self, view: &View, names: &[&str], options: &Options) -> HostResult<BTreeMap<String, Offer>>;
+    fn offers(
+        &self,
+        view: &View,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> HostResult<BTreeMap<String, AvailableVersions>>;
 
     /// Whether the package manager could make something of a name that is no real package, such as a virtual one.
-    fn can_resolve(&self, view: &View, name: &str, options: &Options) -> HostResult<bool>;
+    fn can_resolve(&self, view: &View, name: &str, options: &ManagerOptions) -> HostResult<bool>;
 
     /// The installed packages that provide a virtual package or a capability.
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>>;
 
     /// dnf: patterns for the ids of repositories, each with a priority. The first that matches counts.
-    fn priorities(&self, _view: &View, _options: &Options) -> HostResult<Vec<(String, i32)>> {
+    fn priorities(&self, _view: &View, _options: &ManagerOptions) -> HostResult<Vec<(String, i32)>> {
         Ok(Vec::new())
     }
 
@@ -145,13 +158,13 @@ pub trait Provider {
     }
 
     /// What an upgrade would bring, by package.
-    fn upgrades(&self, view: &View, options: &Options) -> HostResult<BTreeMap<String, Upgrade>>;
+    fn upgrades(&self, view: &View, options: &ManagerOptions) -> HostResult<BTreeMap<String, AvailableUpgrade>>;
 
     /// The name and the version of the package in a file.
     fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)>;
 
     /// Waits while another program holds the package database.
-    fn apply(&self, host: &Host, transaction: Transaction, options: &Options) -> HostResult<()>;
+    fn apply(&self, host: &Host, transaction: PackageTransaction, options: &ManagerOptions) -> HostResult<()>;
 
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>>;
 
@@ -182,11 +195,8 @@ fn query_records<'a>(output: &'a str, fields: &'a [(&str, &str)]) -> impl Iterat
     })
 }
 
-fn launcher(view: &View, program: &str, options: &Options) -> natron_host::Command {
-    let command = if options.no_scope {
-        natron_host::Command::tool(program)
-    } else {
-        crate::service::systemd::scoped_tool(view, program)
-    };
+/// The command for a transaction, which has to outlive the minion if it upgrades that.
+fn launcher(view: &View, program: &str, options: &ManagerOptions) -> Command {
+    let command = if options.no_scope { Command::tool(program) } else { crate::service::scoped_tool(view, program) };
     command.envs(options.environment.clone())
 }

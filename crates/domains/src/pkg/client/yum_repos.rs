@@ -3,27 +3,28 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use natron_host::HostResult;
 use natron_host::fs::lines;
-use natron_host::{Host, HostResult, View};
 
-use super::config_text::{self, meaning};
+use super::config_text::{FileUpdate, RepositoryFiles, meaning};
 
-pub const FOLDER: &str = "/etc/yum.repos.d";
+const FOLDER: &str = "/etc/yum.repos.d";
 const DEFAULT_FOLDERS: [&str; 3] = [FOLDER, "/etc/yum/repos.d", "/etc/distro.repos.d"];
 /// It can define repositories too.
 const MAIN_FILE: &str = "/etc/dnf/dnf.conf";
+pub(super) const DEFAULT_PATHS: [&str; 4] = [MAIN_FILE, DEFAULT_FOLDERS[0], DEFAULT_FOLDERS[1], DEFAULT_FOLDERS[2]];
 const MAIN_SECTION: &str = "main";
 pub const DEFAULT_PRIORITY: i32 = 99;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Repo {
+pub struct YumRepo {
     pub id: String,
     /// A value may have several lines.
     pub settings: Vec<(String, String)>,
     pub comments: Vec<String>,
 }
 
-impl Repo {
+impl YumRepo {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.settings.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
     }
@@ -46,7 +47,7 @@ pub fn unquoted(value: &str) -> &str {
 
 /// What some lines of a file say.
 #[derive(Clone, Debug)]
-enum Content {
+enum RepoLine {
     Header(String),
     Setting {
         key: String,
@@ -59,35 +60,35 @@ enum Content {
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
-    content: Content,
+struct RepoBlock {
+    content: RepoLine,
     /// As they are in the file. New ones have no ending yet.
     lines: Vec<String>,
 }
 
-impl Entry {
-    fn setting(key: &str, value: &str) -> Entry {
+impl RepoBlock {
+    fn setting(key: &str, value: &str) -> RepoBlock {
         let text = format!("{key}={}", value.replace('\n', "\n "));
-        let content = Content::Setting { key: key.to_owned(), value: value.to_owned() };
-        Entry { content, lines: text.lines().map(str::to_owned).collect() }
+        let content = RepoLine::Setting { key: key.to_owned(), value: value.to_owned() };
+        RepoBlock { content, lines: text.lines().map(str::to_owned).collect() }
     }
 
     fn is_blank(&self) -> bool {
-        matches!(self.content, Content::Blank)
+        matches!(self.content, RepoLine::Blank)
     }
 }
 
-fn parse_line(line: &str) -> Content {
+fn parse_line(line: &str) -> RepoLine {
     if let Some(comment) = line.strip_prefix('#') {
-        Content::Comment(comment.trim().to_owned())
+        RepoLine::Comment(comment.trim().to_owned())
     } else if line.trim().is_empty() {
-        Content::Blank
+        RepoLine::Blank
     } else if let Some((id, _)) = line.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Content::Header(id.to_owned())
+        RepoLine::Header(id.to_owned())
     } else if let Some((key, value)) = line.split_once('=').filter(|_| !line.starts_with(';')) {
-        Content::Setting { key: key.trim().to_owned(), value: value.trim().to_owned() }
+        RepoLine::Setting { key: key.trim().to_owned(), value: value.trim().to_owned() }
     } else {
-        Content::Other
+        RepoLine::Other
     }
 }
 
@@ -95,20 +96,20 @@ fn parse_line(line: &str) -> Content {
 pub struct RepoFile {
     pub path: PathBuf,
     old_text: String,
-    entries: Vec<Entry>,
+    entries: Vec<RepoBlock>,
 }
 
 impl RepoFile {
     /// The files that dnf reads.
-    pub fn all(view: &View) -> HostResult<Vec<RepoFile>> {
-        let main = RepoFile::read(view, Path::new(MAIN_FILE))?;
+    pub fn all(disk: &RepositoryFiles) -> HostResult<Vec<RepoFile>> {
+        let main = RepoFile::read(disk, Path::new(MAIN_FILE))?;
         let mut files = Vec::new();
         for folder in main.folders() {
-            for name in view.list_dir(&folder)? {
+            for name in disk.names_in(&folder)? {
                 let path = folder.join(&name);
                 let name = name.to_string_lossy();
-                if name.ends_with(".repo") && !name.starts_with('.') && view.is_file(&path) {
-                    files.push(RepoFile::read(view, &path)?);
+                if name.ends_with(".repo") && !name.starts_with('.') && disk.is_file(&path) {
+                    files.push(RepoFile::read(disk, &path)?);
                 }
             }
         }
@@ -117,13 +118,13 @@ impl RepoFile {
     }
 
     /// The file that defines a repository, or else the one that should.
-    pub fn of(view: &View, id: &str) -> HostResult<RepoFile> {
-        if let Some(file) = RepoFile::all(view)?.into_iter().find(|file| file.get(id).is_some()) {
+    pub fn of(disk: &RepositoryFiles, id: &str) -> HostResult<RepoFile> {
+        if let Some(file) = RepoFile::all(disk)?.into_iter().find(|file| file.get(id).is_some()) {
             return Ok(file);
         }
-        let folders = RepoFile::read(view, Path::new(MAIN_FILE))?.folders();
-        let folder = folders.into_iter().find(|folder| view.is_dir(folder)).unwrap_or_else(|| FOLDER.into());
-        RepoFile::read(view, &folder.join(format!("{id}.repo")))
+        let folders = RepoFile::read(disk, Path::new(MAIN_FILE))?.folders();
+        let folder = folders.into_iter().find(|folder| disk.is_dir(folder)).unwrap_or_else(|| FOLDER.into());
+        RepoFile::read(disk, &folder.join(format!("{id}.repo")))
     }
 
     /// Where the main file says that the others are.
@@ -135,22 +136,22 @@ impl RepoFile {
         }
     }
 
-    fn read(view: &View, path: &Path) -> HostResult<RepoFile> {
-        Ok(RepoFile::parse(path, config_text::read(view, path)?))
+    fn read(disk: &RepositoryFiles, path: &Path) -> HostResult<RepoFile> {
+        Ok(RepoFile::parse(path, disk.read(path)?))
     }
 
     fn parse(path: &Path, text: String) -> RepoFile {
-        let mut entries: Vec<Entry> = Vec::new();
+        let mut entries: Vec<RepoBlock> = Vec::new();
         for raw in lines::split(&text) {
             let line = meaning(&raw);
             let content = parse_line(&line);
-            let may_continue = line.starts_with([' ', '\t']) && !matches!(content, Content::Header(_));
+            let may_continue = line.starts_with([' ', '\t']) && !matches!(content, RepoLine::Header(_));
             match entries.last_mut() {
-                Some(Entry { content: Content::Setting { value, .. }, lines }) if may_continue => {
+                Some(RepoBlock { content: RepoLine::Setting { value, .. }, lines }) if may_continue => {
                     *value = format!("{value}\n{}", line.trim()).trim().to_owned();
                     lines.push(raw);
                 }
-                _ => entries.push(Entry { content, lines: vec![raw] }),
+                _ => entries.push(RepoBlock { content, lines: vec![raw] }),
             }
         }
         RepoFile { path: path.to_owned(), old_text: text, entries }
@@ -161,9 +162,9 @@ impl RepoFile {
     fn spans(&self, id: &str) -> Vec<Range<usize>> {
         let mut spans = Vec::new();
         let mut start = 0;
-        for section in self.entries.chunk_by(|_, next| !matches!(next.content, Content::Header(_))) {
-            if matches!(&section[0].content, Content::Header(found) if found == id) {
-                let last_setting = section.iter().rposition(|entry| matches!(entry.content, Content::Setting { .. }));
+        for section in self.entries.chunk_by(|_, next| !matches!(next.content, RepoLine::Header(_))) {
+            if matches!(&section[0].content, RepoLine::Header(found) if found == id) {
+                let last_setting = section.iter().rposition(|entry| matches!(entry.content, RepoLine::Setting { .. }));
                 let settings_end = last_setting.unwrap_or(0) + 1;
                 let attached = section[settings_end..].iter().take_while(|entry| !entry.is_blank()).count();
                 spans.push(start..start + settings_end + attached);
@@ -173,50 +174,54 @@ impl RepoFile {
         spans
     }
 
-    fn section(&self, id: &str) -> Option<Repo> {
+    fn section(&self, id: &str) -> Option<YumRepo> {
         let spans = self.spans(id);
-        let mut repo = Repo { id: id.to_owned(), ..Repo::default() };
+        let mut repo = YumRepo { id: id.to_owned(), ..YumRepo::default() };
         for entry in spans.iter().flat_map(|span| &self.entries[span.clone()]) {
             match &entry.content {
-                Content::Setting { key, value } => repo.set(key, Some(unquoted(value))),
-                Content::Comment(comment) => repo.comments.push(comment.clone()),
+                RepoLine::Setting { key, value } => repo.set(key, Some(unquoted(value))),
+                RepoLine::Comment(comment) => repo.comments.push(comment.clone()),
                 _ => {}
             }
         }
         (!spans.is_empty()).then_some(repo)
     }
 
-    pub fn repos(&self) -> impl Iterator<Item = Repo> {
+    pub fn repos(&self) -> impl Iterator<Item = YumRepo> {
         self.entries.iter().filter_map(|entry| match &entry.content {
-            Content::Header(id) => self.get(id),
+            RepoLine::Header(id) => self.get(id),
             _ => None,
         })
     }
 
-    pub fn get(&self, id: &str) -> Option<Repo> {
+    pub fn get(&self, id: &str) -> Option<YumRepo> {
         self.section(id).filter(|_| id != MAIN_SECTION)
     }
 
     /// Adds a repository, or changes the lines in which it differs.
-    pub fn put(&mut self, repo: &Repo) {
+    pub fn put(&mut self, repo: &YumRepo) {
         let old = self.section(&repo.id).unwrap_or_else(|| {
             self.entries
-                .push(Entry { content: Content::Header(repo.id.clone()), lines: vec![format!("[{}]", repo.id)] });
-            self.entries.push(Entry { content: Content::Blank, lines: vec![String::new()] });
-            Repo::default()
+                .push(RepoBlock { content: RepoLine::Header(repo.id.clone()), lines: vec![format!("[{}]", repo.id)] });
+            self.entries.push(RepoBlock { content: RepoLine::Blank, lines: vec![String::new()] });
+            YumRepo::default()
         });
         let has_new_comments = repo.comments != old.comments;
         let new_settings = repo.settings.iter().filter(|(key, _)| old.get(key).is_none());
-        let mut additions: Vec<_> = new_settings.map(|(key, value)| Entry::setting(key, value)).collect();
+        let mut additions: Vec<_> = new_settings.map(|(key, value)| RepoBlock::setting(key, value)).collect();
         if has_new_comments {
-            let comment =
-                |text: &String| Entry { content: Content::Comment(text.clone()), lines: vec![format!("# {text}")] };
+            let comment = |text: &String| RepoBlock {
+                content: RepoLine::Comment(text.clone()),
+                lines: vec![format!("# {text}")],
+            };
             additions.extend(repo.comments.iter().map(comment));
         }
 
-        let updated = |entry: &Entry| match &entry.content {
-            Content::Setting { key, .. } if repo.get(key) != old.get(key) => Some(Entry::setting(key, repo.get(key)?)),
-            Content::Comment(_) if has_new_comments => None,
+        let updated = |entry: &RepoBlock| match &entry.content {
+            RepoLine::Setting { key, .. } if repo.get(key) != old.get(key) => {
+                Some(RepoBlock::setting(key, repo.get(key)?))
+            }
+            RepoLine::Comment(_) if has_new_comments => None,
             _ => Some(entry.clone()),
         };
         for span in self.spans(&repo.id).into_iter().rev() {
@@ -238,27 +243,24 @@ impl RepoFile {
         lines::join(&all, &self.old_text)
     }
 
-    /// Writes the file, or removes it if it has no section any more.
-    pub fn save(&self, host: &Host) -> HostResult<()> {
-        let has_sections = self.entries.iter().any(|entry| matches!(entry.content, Content::Header(_)));
-        if has_sections || self.path == Path::new(MAIN_FILE) {
-            config_text::write(host, &self.path, &self.text())
-        } else {
-            host.remove(&self.path).map(drop)
-        }
+    /// The file goes if it has no section any more.
+    pub fn update(&self) -> FileUpdate {
+        let has_sections = self.entries.iter().any(|entry| matches!(entry.content, RepoLine::Header(_)));
+        let stays = has_sections || self.path == Path::new(MAIN_FILE);
+        FileUpdate { path: self.path.clone(), text: stays.then(|| self.text()) }
     }
 }
 
 /// Patterns for the ids of repositories, each with its priority. The first that matches counts.
 ///
 /// `overrides` are settings for one call, such as `epel*.priority=10`.
-pub(super) fn priorities(view: &View, overrides: &[String]) -> HostResult<Vec<(String, i32)>> {
+pub(super) fn priorities(disk: &RepositoryFiles, overrides: &[String]) -> HostResult<Vec<(String, i32)>> {
     let overriding = overrides.iter().rev().filter_map(|setting| {
         let (pattern, priority) = setting.split_once(".priority=")?;
         Some((pattern.to_owned(), priority.trim().parse().ok()?))
     });
     let mut defined = Vec::new();
-    for repo in RepoFile::all(view)?.iter().flat_map(RepoFile::repos) {
+    for repo in RepoFile::all(disk)?.iter().flat_map(RepoFile::repos) {
         let priority = repo.get("priority").and_then(|priority| priority.parse().ok());
         defined.push((with_wildcards(&repo.id), priority.unwrap_or(DEFAULT_PRIORITY)));
     }

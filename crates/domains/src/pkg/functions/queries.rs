@@ -6,13 +6,14 @@ use natron_engine::Context;
 use natron_model::{CallResult, Registry, Rest, arguments, glob};
 use natron_value::{Map, Value, map};
 
-use super::{Manager, Packages};
-use crate::package_arguments;
+use super::packages;
+use crate::pkg::arguments::package_arguments;
+use crate::pkg::manager::PackageManager;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(version).add(list_pkgs).add(latest_version).add(upgrade_available).add(list_upgrades);
     registry.add(list_repo_pkgs).add(info_installed).add(owner).add(file_list).add(file_dict).add(get_selections);
-    registry.add(|context, _: ListHolds| Ok(Vec::from_iter(packages(context)?.provider.holds(&context.host)?)));
+    registry.add(|context, _: ListHolds| Ok(Vec::from_iter(packages(context)?.held()?)));
     registry.add(|context, args: Normalize| Ok(packages(context)?.provider.normalise(&args.name).to_owned()));
 }
 
@@ -46,6 +47,7 @@ package_arguments! {
 
     /// The versions that the repositories have, by package and newest first.
     #[unsupported(byrepo, cacheonly)]
+    #[nature(read_only)]
     struct ListRepoPkgs for "pkg.list_repo_pkgs" {
         /// Packages or patterns. Without one it lists all.
         names: Rest<String>,
@@ -127,10 +129,6 @@ arguments! {
     }
 }
 
-fn packages(context: &Context) -> CallResult<Packages<'_>> {
-    Packages::new(&context.host, context.minion_view(), Default::default())
-}
-
 fn borrowed(names: &[String]) -> Vec<&str> {
     names.iter().map(String::as_str).collect()
 }
@@ -156,7 +154,8 @@ fn version(context: &Context, Version { names, versions_as_list, .. }: Version) 
             found.insert(name, shown(&packages.installed_versions(name)?, versions_as_list));
         }
     }
-    Ok(if matches!(&names.0[..], [name] if !name.contains('*')) { one_or_mapping(found) } else { found.into() })
+    let is_one_name = matches!(&names.0[..], [name] if !name.contains('*'));
+    Ok(if is_one_name { one_or_mapping(found) } else { found.into() })
 }
 
 fn list_pkgs(context: &Context, args: ListPkgs) -> CallResult<Map> {
@@ -165,37 +164,37 @@ fn list_pkgs(context: &Context, args: ListPkgs) -> CallResult<Map> {
     Ok(listed.iter().map(|(name, versions)| (name, shown(versions, args.versions_as_list))).collect())
 }
 
-fn latest_version(Context { host, minion }: &Context, args: LatestVersion) -> CallResult<Value> {
-    let packages = args.packages(host, natron_model::MinionView::new(&**minion))?;
+fn latest_version(context: &Context, args: LatestVersion) -> CallResult<Value> {
+    let packages = args.packages(&context.host, context.minion_view())?;
     let names = borrowed(&args.names.0);
     packages.refresh_if(Some(args.refresh && !names.is_empty()))?;
-    let found = match args.show_installed {
-        true => {
-            packages.offers(&names)?.into_iter().filter_map(|(name, offer)| Some((name, offer.candidate?))).collect()
-        }
-        false => packages.newer_versions(&names)?,
+    let found = if args.show_installed {
+        let offers = packages.offers(&names)?;
+        offers.into_iter().filter_map(|(name, offer)| Some((name, offer.candidate?))).collect()
+    } else {
+        packages.newer_versions(&names)?
     };
     let version = |name| found.get(packages.provider.normalise(name)).cloned().unwrap_or_default();
     Ok(one_or_mapping(names.into_iter().map(|name| (name, version(name))).collect()))
 }
 
-fn upgrade_available(Context { host, minion }: &Context, args: UpgradeAvailable) -> CallResult<bool> {
-    let packages = args.packages(host, natron_model::MinionView::new(&**minion))?;
+fn upgrade_available(context: &Context, args: UpgradeAvailable) -> CallResult<bool> {
+    let packages = args.packages(&context.host, context.minion_view())?;
     packages.refresh_if(Some(args.refresh))?;
     Ok(packages.newer_versions(&[&args.name])?.contains_key(packages.provider.normalise(&args.name)))
 }
 
-fn list_upgrades(Context { host, minion }: &Context, args: ListUpgrades) -> CallResult<Map> {
-    let mut packages = args.packages(host, natron_model::MinionView::new(&**minion))?;
+fn list_upgrades(context: &Context, args: ListUpgrades) -> CallResult<Map> {
+    let mut packages = args.packages(&context.host, context.minion_view())?;
     packages.options.dist_upgrade = args.dist_upgrade;
     packages.refresh_if(Some(args.refresh))?;
-    let upgrades = packages.provider.upgrades(host, &packages.options)?;
+    let upgrades = packages.provider.upgrades(&context.host, &packages.options)?;
     Ok(upgrades.into_iter().map(|(name, upgrade)| (name, upgrade.version)).collect())
 }
 
-fn list_repo_pkgs(Context { host, minion }: &Context, args: ListRepoPkgs) -> CallResult<Map> {
+fn list_repo_pkgs(context: &Context, args: ListRepoPkgs) -> CallResult<Map> {
     let names = if args.names.0.is_empty() { vec!["*"] } else { borrowed(&args.names.0) };
-    let offers = args.packages(host, natron_model::MinionView::new(&**minion))?.offers(&names)?;
+    let offers = args.packages(&context.host, context.minion_view())?.offers(&names)?;
     Ok(offers.into_iter().map(|(name, offer)| (name, offer.versions)).collect())
 }
 
@@ -210,7 +209,7 @@ fn info_installed(context: &Context, args: InfoInstalled) -> CallResult<Map> {
             let seconds = details.get_str(key).and_then(|text| text.parse().ok());
             let Some(time) = seconds.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()) else { continue };
             details.insert(key, time.to_string());
-            if packages.manager == Manager::Dnf {
+            if packages.manager == PackageManager::Dnf {
                 details.insert(format!("{key}_time_t"), time.as_second());
             }
         }

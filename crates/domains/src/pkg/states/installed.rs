@@ -1,16 +1,19 @@
 //! `pkg.installed`.
 
-use natron_engine::{Observer, Outcome, Plan, Planned, Thing};
-use natron_host::Host;
-use natron_model::CallResult;
-use natron_value::Map;
+use std::collections::BTreeMap;
 
-use super::report::{self, Holds};
-use super::survey::{Need, Survey};
-use super::{conclude, listed, repositories_will_change};
-use crate::package_arguments;
-use crate::pkg::functions::{Installation, PackageFiles, PackageList, Wanted};
-use crate::support::source::Fetcher;
+use natron_engine::{Observer, Outcome, Planned, Proposal};
+use natron_model::CallResult;
+
+use super::held::hold_obstacles;
+use super::lists::{ListRefresh, repositories_will_change};
+use super::report::{self, HoldReport};
+use super::survey::{PackageNeed, PackageSurvey};
+use super::{failed_after, listed, subjects};
+use crate::debconf::LoadSelections;
+use crate::pkg::actions::{InstallPackages, SetHolds};
+use crate::pkg::arguments::package_arguments;
+use crate::pkg::manager::{InstallOptions, PackageFiles, PackageList, PackageRequest};
 
 package_arguments! {
     /// Makes sure that packages are installed. A virtual package counts as installed when one that provides it is.
@@ -54,85 +57,111 @@ pub(super) fn installed(state: Observer<'_>, args: Installed) -> Planned<'_> {
     let packages = args.packages(state.view, state.minion)?;
     packages.expect_refresh();
     if args.pkgs.as_ref().is_some_and(|list| list.0.is_empty()) {
-        return Ok(Plan::nothing("No packages to install provided"));
+        return Ok(Proposal::nothing("No packages to install provided").about_nothing());
     }
-    let named = Wanted::new(&args.name, args.version.as_deref());
-    let wanted = packages.select([named], args.pkgs.as_ref(), args.sources.as_ref())?;
-    let fetcher = Fetcher::new(state.view, state.minion, state.environment()).verify_tls(args.verify_ssl);
-    let Installed { reinstall, update_holds, ignore_epoch, hold, .. } = args;
-    let how = Installation { fetcher, reinstall, update_holds, ignore_epoch };
-    let survey = Survey::take(state, packages, how, wanted, args.allow_updates, args.refresh)?;
-    if !survey.has_work() {
-        return only_hold(survey, hold);
+    let named = PackageRequest::new(&args.name, args.version.as_deref());
+    let requests = packages.select([named], args.pkgs.as_ref(), args.sources.as_ref())?;
+    for request in &requests {
+        // A version that makes no sense is a mistake in the arguments, whatever the host has.
+        packages.constraint(request, args.ignore_epoch)?;
     }
-
-    let obstacles = obstacles(state, &survey)?;
-    let arriving: Vec<_> = survey.with(Need::Install).map(|package| Thing::Package(package.name.clone())).collect();
-    let mut preview = report::preview(&survey);
-    let is_brought = |package: &Wanted| {
-        package.version.is_none() && state.foresees(&Thing::Package(package.name.clone())) == Some(true)
-    };
-    if !reinstall && survey.with(Need::Install).all(is_brought) {
-        preview = preview.warn("A real run will find these packages installed by an earlier state");
-    }
-    let plan = Plan::new(preview, move |host| {
-        if let Some(url) = &args.debconf {
-            crate::debconf::functions::load(host, fetcher, url)?;
-        }
-        install(host, &survey, hold)
+    let how =
+        InstallOptions { reinstall: args.reinstall, update_holds: args.update_holds, ignore_epoch: args.ignore_epoch };
+    let refresh = ListRefresh::new(args.refresh);
+    let proposal = state.propose(|state| {
+        let mut survey = PackageSurvey::new(state, packages.seen_by(state), how, args.verify_ssl);
+        survey.examine(requests.clone(), args.allow_updates, &refresh)?;
+        if survey.has_work() { install(survey, &args) } else { only_hold(&survey, args.hold) }
     });
-    Ok(obstacles.into_iter().fold(arriving.into_iter().fold(plan, Plan::creates), Plan::expect_failure))
+    Ok(proposal.about_all(subjects(&requests)))
+}
+
+fn only_hold<'a>(survey: &PackageSurvey, hold: Option<bool>) -> CallResult<Proposal<'a>> {
+    let mut comment = "All specified packages are already installed".to_owned();
+    if survey.requests().any(|request| request.version.is_some()) {
+        comment += " and are at the desired version";
+    }
+    let Some(hold) = hold else { return Ok(Proposal::nothing(comment)) };
+    let names = survey.names();
+    let changes = survey.packages.hold_changes(&names, hold)?;
+    let obstacles = hold_obstacles(&survey.packages, &changes)?;
+    let holds = HoldReport::new(changes);
+    let done = holds.alone(&comment);
+    if done.changes.is_empty() {
+        return Ok(Proposal::report(done));
+    }
+    let proposal = Proposal::pending(holds.preview_comment(&comment), Default::default());
+    Ok(proposal.then(SetHolds { names, hold }).done(done).expect_failure(obstacles))
+}
+
+fn install<'a>(survey: PackageSurvey<'a>, args: &Installed) -> CallResult<Proposal<'a>> {
+    let mut proposal = Proposal::previewed_as(report::preview(&survey)).expect_failure(obstacles(&survey)?);
+    if let Some(url) = &args.debconf {
+        proposal = match survey.with_fetcher(|fetcher| LoadSelections::fetch(survey.state.view, fetcher, url)) {
+            Ok(selections) => proposal.then(selections),
+            Err(error) => proposal.blocked_by(Some(error.to_string())),
+        };
+    }
+    let installation = proposal.push(InstallPackages {
+        requests: survey.targets().cloned().collect(),
+        expected: expected_versions(&survey)?,
+        how: survey.how,
+        options: survey.packages.options.clone(),
+        verify_tls: args.verify_ssl,
+    });
+    let holding = args.hold.map(|hold| proposal.push(SetHolds { names: survey.names(), hold }));
+
+    let before = survey.packages.inventory()?;
+    Ok(proposal.done_with(move |applied| {
+        let changes = match applied.output(installation) {
+            Ok(changes) => changes,
+            Err(error) => return failed_after(error, survey.packages.installed_since(&before)),
+        };
+        match holding.map(|holding| applied.output(holding)).transpose() {
+            Ok(holds) => report::result(&survey, changes, &HoldReport::new(holds.unwrap_or_default())),
+            Err(error) => Ok(Outcome::from(error).with_changes(changes)),
+        }
+    }))
+}
+
+/// The version that each package will have, where that is known without further work.
+fn expected_versions(survey: &PackageSurvey) -> CallResult<BTreeMap<String, String>> {
+    let mut expected = BTreeMap::new();
+    for request in survey.with(PackageNeed::Reinstall) {
+        expected.insert(request.name.clone(), survey.packages.installed_version(&request.name)?);
+    }
+    for request in survey.with(PackageNeed::Install) {
+        let is_exact = survey.constraint(request)?.is_some_and(|constraint| constraint.is_exact());
+        let exact = request.version.as_deref().filter(|_| is_exact).map(|version| version.trim_start_matches('='));
+        if let Some(version) = survey.version_on_offer(request).map(String::as_str).or(exact) {
+            expected.insert(request.name.clone(), version.to_owned());
+        }
+    }
+    Ok(expected)
 }
 
 /// Why the installation would fail as things stand.
-fn obstacles(state: Observer<'_>, survey: &Survey) -> CallResult<Vec<String>> {
+fn obstacles(survey: &PackageSurvey) -> CallResult<Vec<String>> {
+    let packages = &survey.packages;
     let mut reasons = Vec::new();
     let mut unknown = Vec::new();
-    for package in survey.with(Need::Install) {
-        match &package.source {
-            Some(path) if state.foresees(&Thing::File(path.into())) == Some(true) => {}
-            Some(url) => reasons.extend(survey.how.fetcher.find(url).err().map(|error| error.to_string())),
-            None if survey.version_on_offer(package).is_some() => {}
-            None if repositories_will_change(state, &survey.packages) => {}
-            None if package.version.is_none() && survey.packages.can_resolve(&package.name)? => {}
-            None => unknown.push(package.label()),
+    for request in survey.with(PackageNeed::Install) {
+        match &request.source {
+            Some(url) => {
+                let error = survey.with_fetcher(|fetcher| fetcher.find(url).err());
+                reasons.extend(error.map(|error| error.to_string()));
+            }
+            None if survey.version_on_offer(request).is_some() => {}
+            None if repositories_will_change(survey.state, packages) => {}
+            None if request.version.is_none() && packages.can_resolve(&request.name)? => {}
+            None => unknown.push(request.label()),
         }
     }
     if !unknown.is_empty() {
         reasons.push(format!("no repository has {}", listed(unknown)));
     }
-    Ok(reasons)
-}
-
-fn holds(survey: &Survey, hold: Option<bool>) -> CallResult<Holds> {
-    let names = survey.entries.iter().map(|(package, _)| &package.name);
-    Ok(Holds::new(hold.map(|hold| survey.packages.plan_holds(names, hold)).transpose()?.unwrap_or_default()))
-}
-
-fn only_hold(survey: Survey<'_>, hold: Option<bool>) -> Planned<'_> {
-    let versioned = survey.entries.iter().any(|(package, _)| package.version.is_some());
-    let comment = format!(
-        "All specified packages are already installed{}",
-        if versioned { " and are at the desired version" } else { "" }
-    );
-    let holds = holds(&survey, hold)?;
-    let outcome = holds.alone(&comment);
-    if outcome.changes.is_empty() {
-        return Ok(Plan::report(outcome));
+    for request in survey.targets() {
+        reasons.extend(packages.refusal_of_held(&request.name, survey.how)?);
     }
-    Ok(Plan::change(holds.preview_comment(&comment), Map::new(), move |host| {
-        survey.packages.apply_holds(host, &holds.0)?;
-        Ok(outcome)
-    }))
-}
-
-fn install(host: &Host, survey: &Survey, hold: Option<bool>) -> CallResult<Outcome> {
-    let targets: Vec<_> = survey.with(Need::Install).chain(survey.with(Need::Reinstall)).cloned().collect();
-    conclude(survey.packages.install(host, &targets, survey.how)?, |changes| {
-        let held = holds(survey, hold).and_then(|holds| survey.packages.apply_holds(host, &holds.0).map(|()| holds));
-        match held {
-            Ok(holds) => report::result(survey, changes, &holds),
-            Err(error) => Ok(Outcome::from(error).with_changes(changes)),
-        }
-    })
+    Ok(reasons)
 }

@@ -1,19 +1,19 @@
-//! Packages, on apt and dnf.
-//!
-//! The package lists are a cache: states refresh them while they observe, so a dry run sees what a real one would.
+//! The `pkg` states.
 
 mod held;
 mod installed;
+mod lists;
 mod removed;
 mod report;
 mod survey;
 mod upgraded;
 
-use natron_engine::{Library, Observer, Outcome, Thing, fail};
-use natron_model::CallResult;
+use natron_engine::{Library, Outcome, Resource};
+use natron_model::{CallResult, ResourceId};
 use natron_value::Map;
 
-use super::functions::{Done, Packages};
+use super::manager::PackageRequest;
+use super::resources::Package;
 
 pub fn register(library: &mut Library) {
     library.add(installed::installed).add(upgraded::latest).add(upgraded::uptodate);
@@ -21,34 +21,16 @@ pub fn register(library: &mut Library) {
     library.repeat_on_watch("pkg");
 }
 
-/// What a previewed `pkgrepo` state leaves for the `pkg` states after it.
-pub(super) fn repository_change() -> Thing {
-    Thing::Other("repositories", String::new())
+fn subjects(requests: &[PackageRequest]) -> Vec<ResourceId> {
+    requests.iter().map(|request| Package::named(&request.name).id()).collect()
 }
 
-/// Whether a dry run has passed over a change of repositories, so that their lists say little.
-fn repositories_will_change(state: Observer<'_>, packages: &Packages) -> bool {
-    let folder = Thing::Directory(packages.provider.repository_folder().to_owned());
-    [repository_change(), folder].iter().any(|thing| state.foresees(thing).is_some())
-}
-
-fn refresh(state: Observer<'_>, packages: &Packages, asked: Option<bool>) -> CallResult<()> {
-    match packages.refresh_if(asked) {
-        Err(error) if !repositories_will_change(state, packages) => {
-            fail(format!("An error was encountered while refreshing the package lists: {error}"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Reports a failed transaction with what it changed, and lets `judge` look at one that ran to its end.
-fn conclude(done: Done, judge: impl FnOnce(Map) -> CallResult<Outcome>) -> CallResult<Outcome> {
-    match done.failure {
-        Some(failure) => Ok(Outcome::failed(failure).with_changes(done.changes)),
-        None => judge(done.changes),
-    }
+/// The report of a transaction that failed, with what it changed before that, if that can still be read.
+fn failed_after(error: impl Into<Outcome>, changes: CallResult<Map>) -> CallResult<Outcome> {
+    Ok(error.into().with_changes(changes.unwrap_or_default()))
 }
 
 fn listed(names: impl IntoIterator<Item: AsRef<str>>) -> String {
-    names.into_iter().map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+    let names: Vec<_> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    names.join(", ")
 }

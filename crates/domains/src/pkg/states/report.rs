@@ -5,36 +5,43 @@ use natron_model::{CallResult, Verdict};
 use natron_value::{Map, Value, map};
 
 use super::listed;
-use super::survey::{Need, Survey};
-use crate::pkg::functions::{HoldChange, Wanted};
+use super::survey::{PackageNeed, PackageSurvey};
+use crate::pkg::manager::{HoldChange, PackageRequest};
 
-/// Those that change come first.
-pub(super) struct Holds(pub Vec<HoldChange>);
+/// What becomes of the holds on a state's packages. Those that change come first.
+pub(super) struct HoldReport(Vec<HoldChange>);
 
-impl Holds {
-    pub fn new(mut changes: Vec<HoldChange>) -> Holds {
+impl HoldReport {
+    pub fn new(mut changes: Vec<HoldChange>) -> HoldReport {
         changes.sort_by_key(|change| !change.needed);
-        Holds(changes)
+        HoldReport(changes)
     }
 
-    fn that(&self, needed: bool) -> impl Iterator<Item = &HoldChange> {
-        self.0.iter().filter(move |change| change.needed == needed)
+    fn changing(&self) -> impl Iterator<Item = &HoldChange> {
+        self.0.iter().filter(|change| change.needed)
+    }
+
+    fn staying(&self) -> impl Iterator<Item = &HoldChange> {
+        self.0.iter().filter(|change| !change.needed)
     }
 
     /// The outcome when nothing had to be installed.
     pub fn alone(&self, comment: &str) -> Outcome {
-        let comment = self.0.iter().fold(comment.to_owned(), |text, change| format!("{text}.\n{}", change.comment()));
-        Outcome::changed(comment, self.that(true).map(|change| (&change.name, change.changes())).collect())
+        let mut lines = vec![comment.to_owned()];
+        lines.extend(self.0.iter().map(HoldChange::comment));
+        let changes = self.changing().map(|change| (&change.name, change.changes())).collect();
+        Outcome::changed(lines.join(".\n"), changes)
     }
 
     pub fn preview_comment(&self, comment: &str) -> String {
-        let changes = self.that(false).chain(self.that(true));
-        changes.fold(comment.to_owned(), |text, change| format!("{text}.\n{}", change.preview_comment()))
+        let mut lines = vec![comment.to_owned()];
+        lines.extend(self.staying().chain(self.changing()).map(HoldChange::preview_comment));
+        lines.join(".\n")
     }
 
     /// Adds each selection as a second line below its package's version.
     fn add_to(&self, changes: &mut Map) {
-        for change in self.that(true) {
+        for change in self.changing() {
             let (old, new) = change.selections();
             let Some(entry) = changes.get_mut(&change.name).and_then(Value::as_map_mut) else {
                 changes.insert(&change.name, map! { "new" => new });
@@ -51,40 +58,53 @@ impl Holds {
     }
 }
 
-pub(super) fn preview(survey: &Survey) -> Outcome {
-    let (mut comment, mut changes) = (Vec::new(), Map::new());
+pub(super) fn preview(survey: &PackageSurvey) -> Outcome {
+    let mut changes = Map::new();
     let mut expect = |name: &str, version: Option<&String>| {
         changes.insert(name, map! { "new" => version.map_or("installed", String::as_str), "old" => "" });
     };
-    for package in survey.with(Need::Install) {
+    for package in survey.with(PackageNeed::Install) {
         let is_range = package.version.as_ref().is_some_and(|version| version.starts_with(['<', '>', '!']));
         expect(&package.name, survey.version_on_offer(package).filter(|_| !is_range));
     }
-    survey.with(Need::Reinstall).for_each(|package| expect(&package.label(), None));
+    for package in survey.with(PackageNeed::Reinstall) {
+        expect(&package.label(), None);
+    }
 
-    let missing = listed(survey.with(Need::Install).map(|package| &package.name));
-    let again = listed(survey.with(Need::Reinstall).map(Wanted::label));
-    for (names, fate) in [(missing, "installed/updated"), (again, "reinstalled")] {
-        comment.extend((!names.is_empty()).then(|| format!("The following packages would be {fate}: {names}")));
+    let missing = listed(survey.with(PackageNeed::Install).map(|package| &package.name));
+    let again = listed(survey.with(PackageNeed::Reinstall).map(PackageRequest::label));
+    let mut comment = Vec::new();
+    if !missing.is_empty() {
+        comment.push(format!("The following packages would be installed/updated: {missing}"));
+    }
+    if !again.is_empty() {
+        comment.push(format!("The following packages would be reinstalled: {again}"));
     }
     Outcome::pending(comment.join("\n"), changes)
 }
 
 /// Judges by what is installed now, since a package manager can succeed without doing what it was asked.
-pub(super) fn result(survey: &Survey, mut changes: Map, holds: &Holds) -> CallResult<Outcome> {
-    let (mut arrived, mut failed) = (Vec::new(), Vec::new());
-    for package in survey.with(Need::Install) {
+pub(super) fn result(survey: &PackageSurvey, mut changes: Map, holds: &HoldReport) -> CallResult<Outcome> {
+    let mut arrived = Vec::new();
+    let mut failed = Vec::new();
+    for package in survey.with(PackageNeed::Install) {
         let is_there = if package.source.is_some() {
             changes.contains_key(&package.name)
         } else {
             survey.is_installed(package)?
         };
-        if is_there { &mut arrived } else { &mut failed }.push(package.label());
+        if is_there {
+            arrived.push(package.label());
+        } else {
+            failed.push(package.label());
+        }
     }
-    let kept: Vec<_> = survey.with(Need::Nothing).map(Wanted::label).collect();
-    for package in survey.with(Need::Nothing).chain(survey.with(Need::Reinstall)) {
+    let kept: Vec<_> = survey.with(PackageNeed::Nothing).map(PackageRequest::label).collect();
+    for package in survey.with(PackageNeed::Nothing).chain(survey.with(PackageNeed::Reinstall)) {
         // A package that conflicts with a new one has been removed.
-        failed.extend((!survey.is_installed(&Wanted::new(&package.name, None))?).then(|| package.label()));
+        if !survey.is_installed(&PackageRequest::new(&package.name, None))? {
+            failed.push(package.label());
+        }
     }
 
     let mut lines = Vec::new();
@@ -97,14 +117,17 @@ pub(super) fn result(survey: &Survey, mut changes: Map, holds: &Holds) -> CallRe
         (1, _) => Some("1 targeted package was installed/updated.".to_owned()),
         (count, _) => Some(format!("{count} targeted packages were installed/updated.")),
     });
-    lines.extend(holds.that(true).map(HoldChange::comment));
+    lines.extend(holds.changing().map(HoldChange::comment));
     lines.extend(match kept.len() {
         0 => None,
         1..=20 => Some(format!("The following packages were already installed: {}", listed(&kept))),
         count => Some(format!("{count} targeted packages were already installed")),
     });
-    lines.extend(holds.that(false).map(HoldChange::comment));
-    lines.extend(survey.with(Need::Reinstall).map(|package| format!("Package {} was reinstalled.", package.label())));
+    lines.extend(holds.staying().map(HoldChange::comment));
+    lines.extend(
+        survey.with(PackageNeed::Reinstall).map(|package| format!("Package {} was reinstalled.", package.label())),
+    );
     holds.add_to(&mut changes);
-    Ok(Outcome::new(if failed.is_empty() { Verdict::Succeeded } else { Verdict::Failed }, lines.join("\n"), changes))
+    let verdict = if failed.is_empty() { Verdict::Succeeded } else { Verdict::Failed };
+    Ok(Outcome::new(verdict, lines.join("\n"), changes))
 }

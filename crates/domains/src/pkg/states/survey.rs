@@ -1,133 +1,175 @@
 //! Which of the packages that `pkg.installed` names need work.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use natron_engine::{Observer, Thing};
+use natron_engine::Observer;
 use natron_model::CallResult;
 
-use crate::pkg::client::Offer;
-use crate::pkg::functions::{Installation, Packages, Requirement, Wanted};
+use super::lists::ListRefresh;
+use crate::pkg::client::AvailableVersions;
+use crate::pkg::manager::{InstallOptions, PackageRequest, Packages, VersionConstraint};
+use crate::support::source::Fetcher;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Need {
+pub(super) enum PackageNeed {
     Nothing,
     Install,
     Reinstall,
 }
 
-pub(super) struct Survey<'a> {
+pub(super) struct PackageSurvey<'a> {
+    pub state: Observer<'a>,
     pub packages: Packages<'a>,
-    pub how: Installation<'a>,
-    pub entries: Vec<(Wanted, Need)>,
+    pub how: InstallOptions,
+    verify_tls: bool,
+    needs: Vec<(PackageRequest, PackageNeed)>,
     /// What the repositories have of those that need installing.
-    offers: BTreeMap<String, Offer>,
+    offers: BTreeMap<String, AvailableVersions>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> PackageSurvey<'a> {
+    pub fn new(state: Observer<'a>, packages: Packages<'a>, how: InstallOptions, verify_tls: bool) -> Self {
+        PackageSurvey { state, packages, how, verify_tls, needs: Vec::new(), offers: BTreeMap::new() }
+    }
+
     /// Refreshes the package lists only if something is missing, or is wanted in its `latest` version.
-    pub fn take(
-        state: Observer<'a>,
-        packages: Packages<'a>,
-        how: Installation<'a>,
-        mut wanted: Vec<Wanted>,
+    pub fn examine(
+        &mut self,
+        mut requests: Vec<PackageRequest>,
         allow_updates: bool,
-        mut refresh: Option<bool>,
-    ) -> CallResult<Survey<'a>> {
-        if wanted.iter().any(wants_latest) {
-            super::refresh(state, &packages, refresh.replace(false))?;
-            resolve_latest(&packages, &mut wanted)?;
+        refresh: &ListRefresh,
+    ) -> CallResult<()> {
+        if requests.iter().any(PackageRequest::wants_latest) {
+            refresh.run(self.state, &self.packages)?;
+            resolve_latest(&self.packages, &mut requests)?;
         }
-        let mut survey = Survey { packages, how, entries: Vec::new(), offers: BTreeMap::new() };
-        for package in wanted {
-            let need = survey.need(state, &package, allow_updates)?;
-            survey.entries.push((package, need));
+        for request in requests {
+            let need = self.need(&request, allow_updates)?;
+            self.needs.push((request, need));
         }
-        if survey.has_work() {
-            super::refresh(state, &survey.packages, refresh)?;
-            let names = survey.with(Need::Install).filter(|package| package.source.is_none());
-            survey.offers = survey.packages.offers(&names.map(|package| package.name.as_str()).collect::<Vec<_>>())?;
-            for index in 0..survey.entries.len() {
-                if survey.entries[index].1 == Need::Install && survey.is_provided(&survey.entries[index].0)? {
-                    survey.entries[index].1 = Need::Nothing;
-                }
+        if !self.has_work() {
+            return Ok(());
+        }
+
+        refresh.run(self.state, &self.packages)?;
+        let from_repositories = self.with(PackageNeed::Install).filter(|request| request.source.is_none());
+        let names: Vec<_> = from_repositories.map(|request| request.name.as_str()).collect();
+        self.offers = self.packages.offers(&names)?;
+        let mut needs = std::mem::take(&mut self.needs);
+        for (request, need) in &mut needs {
+            if *need == PackageNeed::Install && self.is_provided(request)? {
+                *need = PackageNeed::Nothing;
             }
         }
-        Ok(survey)
+        self.needs = needs;
+        Ok(())
     }
 
-    fn need(&self, state: Observer<'_>, package: &Wanted, allow_updates: bool) -> CallResult<Need> {
-        let requirement = self.requirement(package)?.map(|asked| if allow_updates { asked.or_newer() } else { asked });
-        let had = self.packages.installed_versions(&package.name)?;
-        let is_met = match (&package.source, requirement) {
-            _ if had.is_empty() => return Ok(Need::Install),
-            _ if self.how.reinstall => return Ok(Need::Reinstall),
-            (Some(path), _) if state.foresees(&Thing::File(path.into())) == Some(true) && !state.view.exists(path) => {
-                false
-            }
-            (Some(url), _) => had.contains(&self.packages.version_in(self.how.fetcher, url)?),
-            (None, requirement) => requirement.is_none_or(|asked| asked.first_of(&had).is_some()),
+    fn need(&self, request: &PackageRequest, allow_updates: bool) -> CallResult<PackageNeed> {
+        let had = self.packages.installed_versions(&request.name)?;
+        if had.is_empty() {
+            return Ok(PackageNeed::Install);
+        }
+        if self.how.reinstall {
+            return Ok(PackageNeed::Reinstall);
+        }
+        let is_met = match (&request.source, self.constraint(request)?) {
+            (Some(url), _) => self.version_in(url)?.is_some_and(|version| had.contains(&version)),
+            (None, Some(constraint)) if allow_updates => constraint.or_newer().is_met_by_any(&had),
+            (None, Some(constraint)) => constraint.is_met_by_any(&had),
+            (None, None) => true,
         };
-        Ok(if is_met { Need::Nothing } else { Need::Install })
+        Ok(if is_met { PackageNeed::Nothing } else { PackageNeed::Install })
     }
 
-    fn requirement(&self, package: &Wanted) -> CallResult<Option<Requirement>> {
-        package
-            .version
-            .as_ref()
-            .map(|text| Requirement::parse(text, self.packages.manager, self.how.ignore_epoch))
-            .transpose()
+    /// `None` for a file that only the earlier states of a dry run would bring, and whose content is not known.
+    fn version_in(&self, url: &str) -> CallResult<Option<String>> {
+        match self.with_fetcher(|fetcher| self.packages.version_in(fetcher, url)) {
+            Err(_) if url.starts_with('/') && self.state.disk().is_simulated_at_or_below(Path::new(url))? => Ok(None),
+            version => version.map(Some),
+        }
+    }
+
+    /// Lends a fetcher that sees local files as the state does.
+    pub fn with_fetcher<T>(&self, work: impl FnOnce(Fetcher) -> T) -> T {
+        let disk = self.state.disk();
+        let local_files = |path: &Path| disk.source(path);
+        let fetcher = Fetcher::new(self.state.view, self.state.minion, self.state.environment());
+        work(fetcher.verify_tls(self.verify_tls).with_local_files(&local_files))
+    }
+
+    pub fn constraint(&self, request: &PackageRequest) -> CallResult<Option<VersionConstraint>> {
+        self.packages.constraint(request, self.how.ignore_epoch)
     }
 
     /// Whether an installed package stands in for a missing one, which it may do by having obsoleted it.
     ///
     /// A provider stands in only for a name that is no real package: `vim-gtk3` provides `vim` and is not it.
-    fn is_provided(&self, package: &Wanted) -> CallResult<bool> {
-        if package.source.is_some() || package.version.is_some() {
+    fn is_provided(&self, request: &PackageRequest) -> CallResult<bool> {
+        if request.source.is_some() || request.version.is_some() {
             Ok(false)
-        } else if self.offers.contains_key(&package.name) {
-            Ok(self.packages.successor(&package.name)?.is_some())
+        } else if self.offers.contains_key(&request.name) {
+            Ok(self.packages.successor(&request.name)?.is_some())
         } else {
-            self.packages.is_provided(&package.name)
+            self.packages.is_provided(&request.name)
         }
     }
 
     pub fn has_work(&self) -> bool {
-        self.entries.iter().any(|(_, need)| *need != Need::Nothing)
+        self.targets().next().is_some()
     }
 
-    pub fn with(&self, need: Need) -> impl Iterator<Item = &Wanted> {
-        self.entries.iter().filter(move |entry| entry.1 == need).map(|(package, _)| package)
+    pub fn requests(&self) -> impl Iterator<Item = &PackageRequest> {
+        self.needs.iter().map(|(request, _)| request)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.requests().map(|request| request.name.clone()).collect()
+    }
+
+    pub fn with(&self, wanted: PackageNeed) -> impl Iterator<Item = &PackageRequest> {
+        self.needs.iter().filter(move |(_, need)| *need == wanted).map(|(request, _)| request)
+    }
+
+    /// The packages that are handed to the package manager.
+    pub fn targets(&self) -> impl Iterator<Item = &PackageRequest> {
+        self.with(PackageNeed::Install).chain(self.with(PackageNeed::Reinstall))
     }
 
     /// The version that installing would bring, if the repositories have one.
-    pub fn version_on_offer(&self, package: &Wanted) -> Option<&String> {
-        let offer = self.offers.get(&package.name)?;
-        self.requirement(package).ok()?.map_or(offer.candidate.as_ref(), |asked| asked.best_of(offer))
+    pub fn version_on_offer(&self, request: &PackageRequest) -> Option<&String> {
+        let offer = self.offers.get(&request.name)?;
+        match self.constraint(request).ok()? {
+            Some(constraint) => constraint.best_of(offer),
+            None => offer.candidate.as_ref(),
+        }
     }
 
     /// Whether a package is now as it was asked for.
-    pub fn is_installed(&self, package: &Wanted) -> CallResult<bool> {
-        let had = self.packages.installed_versions(&package.name)?;
-        let is_met = self.requirement(package)?.map_or(!had.is_empty(), |asked| asked.first_of(&had).is_some());
-        Ok(is_met || self.is_provided(package)?)
+    pub fn is_installed(&self, request: &PackageRequest) -> CallResult<bool> {
+        let had = self.packages.installed_versions(&request.name)?;
+        let is_met = match self.constraint(request)? {
+            Some(constraint) => constraint.is_met_by_any(&had),
+            None => !had.is_empty(),
+        };
+        Ok(is_met || self.is_provided(request)?)
     }
 }
 
-fn wants_latest(package: &Wanted) -> bool {
-    package.version.as_deref() == Some("latest")
-}
-
-fn resolve_latest(packages: &Packages, wanted: &mut [Wanted]) -> CallResult<()> {
-    for package in wanted.iter_mut().filter(|package| wants_latest(package)) {
-        if let Some(successor) = packages.successor(&package.name)? {
-            package.name = successor;
+/// Puts the version that `latest` stands for in its place.
+fn resolve_latest(packages: &Packages, requests: &mut [PackageRequest]) -> CallResult<()> {
+    let mut latest: Vec<_> = requests.iter_mut().filter(|request| request.wants_latest()).collect();
+    for request in &mut latest {
+        if let Some(successor) = packages.successor(&request.name)? {
+            request.name = successor;
         }
     }
-    let names: Vec<_> =
-        wanted.iter().filter(|package| wants_latest(package)).map(|package| package.name.as_str()).collect();
-    let newer = packages.newer_versions(&names)?;
-    for package in wanted.iter_mut().filter(|package| wants_latest(package)) {
-        package.version = newer.get(&package.name).cloned().or(packages.installed_versions(&package.name)?.pop());
+    let names: Vec<_> = latest.iter().map(|request| request.name.as_str()).collect();
+    let mut newer = packages.newer_versions(&names)?;
+    for request in latest {
+        let installed = packages.installed_versions(&request.name)?.pop();
+        request.version = newer.remove(&request.name).or(installed);
     }
     Ok(())
 }

@@ -1,11 +1,13 @@
 //! `service.masked` and `service.unmasked`.
 
-use natron_engine::{Observer, Outcome, Plan, Planned, Thing, fail};
+use natron_engine::{Observer, Outcome, Planned, Proposal};
+use natron_host::fs::Links;
 use natron_model::arguments;
 use natron_value::{Map, map};
 
-use crate::service::functions::Manner;
-use crate::service::systemd::{Action, Unit};
+use crate::service::actions::SetMask;
+use crate::service::resources::is_masked;
+use crate::service::systemd::Unit;
 
 arguments! {
     /// Makes sure that a service cannot be started at all, or with `service.unmasked` that it can.
@@ -20,26 +22,22 @@ arguments! {
 }
 
 /// What to say of masking or unmasking. `changes` is empty if there is nothing to do.
-pub(super) struct Wording {
+#[derive(Default)]
+pub(super) struct MaskReport {
     pub preview: String,
     pub result: String,
     pub changes: Map,
 }
 
-impl Wording {
-    /// The preview and the result as lines to add to another comment.
-    pub fn extra_lines(words: Option<&Wording>) -> (String, String) {
-        words.map(|words| (format!("\n{}", words.preview), format!("\n{}", words.result))).unwrap_or_default()
-    }
-
-    pub fn new(name: &str, mask: bool, runtime: bool, is_masked: bool) -> Wording {
+impl MaskReport {
+    pub fn new(name: &str, mask: bool, runtime: bool, is_masked: bool) -> MaskReport {
         let prefix = if runtime { "runtime " } else { "" };
         let goal = format!("{prefix}{}", if mask { "masked" } else { "unmasked" });
         if mask == is_masked {
             let already = format!("Service {name} {} already {goal}", if mask { "is" } else { "was" });
-            return Wording { preview: already.clone(), result: already, changes: Map::new() };
+            return MaskReport { preview: already.clone(), result: already, changes: Map::new() };
         }
-        Wording {
+        MaskReport {
             preview: format!("Service {name} would be {goal}"),
             result: format!("Service {name} was {goal}"),
             changes: map! { format!("{prefix}masked") => map! { "old" => is_masked, "new" => mask } },
@@ -50,17 +48,18 @@ impl Wording {
 pub(super) fn masked(state: Observer<'_>, Masked { name, runtime }: Masked) -> Planned<'_> {
     let mask = state.chunk.function == "masked";
     let unit = Unit::named(&name)?;
-    let Wording { preview, result, changes } = Wording::new(&name, mask, runtime, unit.is_masked(state.view, runtime));
-    if changes.is_empty() {
-        return Ok(Plan::nothing(result));
-    }
-    let link = Thing::Symlink(unit.mask_path(runtime));
-    let plan = Plan::change(preview, changes.clone(), move |host| {
-        Manner::default().act(host, &unit, if mask { Action::Mask { runtime } } else { Action::Unmask { runtime } })?;
-        if unit.is_masked(host, runtime) != mask {
-            return fail(format!("Failed to {} service {name}", if mask { "mask" } else { "unmask" }));
+    let proposal = state.propose(|state| {
+        let MaskReport { preview, result, changes } =
+            MaskReport::new(&name, mask, runtime, is_masked(state, &unit, runtime));
+        if changes.is_empty() {
+            return Ok(Proposal::nothing(result));
         }
-        Ok(Outcome::changed(result, changes))
+        let link = unit.mask_path(runtime);
+        let is_in_the_way = mask && state.disk().stat(&link, Links::NoFollow)?.is_some();
+        Ok(Proposal::pending(preview, changes.clone())
+            .then(SetMask { unit: unit.clone(), name: name.clone(), mask, runtime })
+            .done(Outcome::changed(result, changes))
+            .expect_failure(is_in_the_way.then(|| format!("{} is where the mask would go", link.display()))))
     });
-    Ok(if mask { plan.creates(link) } else { plan.removes(link) })
+    Ok(proposal.about(&unit))
 }

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use natron_engine::{Observer, Outcome, Plan, Planned, fail};
-use natron_host::Host;
+use natron_engine::{Applied, Observer, Outcome, Planned, Proposal, fail};
 use natron_model::{CallResult, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
-use super::mask::Wording;
-use super::watch::{self, Reaction};
-use super::{Service, offline};
-use crate::service::functions::Manner;
-use crate::service::systemd::Action;
+use super::boot::{BootChange, only_set_boot};
+use super::mask::MaskReport;
+use super::watch::{self, WatchReaction};
+use super::{ObservedService, plan_unless_offline};
+use crate::service::actions::{ControlUnit, UnitCheck};
+use crate::service::systemd::{ControlOptions, UnitVerb};
 
 arguments! {
     /// Makes sure that a service runs. When something that it watches changes, it is restarted.
@@ -61,8 +61,8 @@ arguments! {
 }
 
 impl Running {
-    pub(super) fn manner(&self) -> Manner {
-        Manner { no_block: self.no_block, unmask: self.unmask, unmask_runtime: self.unmask_runtime }
+    pub(super) fn control_options(&self) -> ControlOptions {
+        ControlOptions { no_block: self.no_block, unmask: self.unmask, unmask_runtime: self.unmask_runtime }
     }
 }
 
@@ -77,122 +77,150 @@ fn refuse_enabled(name: &str, enabled: Option<&Value>) -> CallResult<()> {
 
 pub(super) fn running(state: Observer<'_>, args: Running) -> Planned<'_> {
     refuse_enabled(&args.name, args.enabled.as_ref())?;
-    if let Some(plan) = offline(state, &args.name) {
-        return Ok(plan);
-    }
-    let service = Service::observe(state, &args.name)?;
-    if !service.status.available {
-        return Ok(service.missing("started"));
-    }
-    if service.unit.is_template() {
-        return fail(format!("{} is a template, which cannot run: name one of its instances", args.name));
-    }
-    let runtime = args.unmask_runtime;
-    let unmasking = args.unmask.then(|| Wording::new(&args.name, false, runtime, service.is_masked(runtime)));
-    if service.status.is_active() {
-        return keep_running(service, args, unmasking);
-    }
-    let (would, did) = Wording::extra_lines(unmasking.as_ref());
-    let stays_masked = (service.is_masked(false) && !args.unmask) || (service.is_masked(true) && !runtime);
-    let is_blocked = stays_masked || service.has_masked_template();
-    let obstacle = is_blocked.then(|| format!("{} is masked", args.name));
-    let plan = Plan::change(format!("Service {} is set to start{would}", args.name), Map::new(), move |host| {
-        let mut outcome = start(host, &service, &args)?;
-        outcome.comment += &did;
-        Ok(outcome)
-    });
-    Ok(obstacle.into_iter().fold(plan, Plan::expect_failure))
+    plan_unless_offline(state, &args.name, |service| {
+        if service.status.available && service.unit.is_template() {
+            return fail(format!("{} is a template, which cannot run: name one of its instances", args.name));
+        }
+        if service.status.is_active() { keep_running(&service, &args) } else { Ok(start(&service, &args)) }
+    })
 }
 
-fn keep_running(service: Service<'_>, args: Running, unmasking: Option<Wording>) -> Planned<'_> {
-    let already = format!("The service {} is already running", args.name);
-    let (would, did) = Wording::extra_lines(unmasking.as_ref());
-    let unmasked = unmasking.map(|words| words.changes).unwrap_or_default();
-    // The engine skips `mod_watch` after any change, so being enabled would cost the service its restart.
-    let owes_renewal =
-        watch::is_triggered(service.state) && (!unmasked.is_empty() || service.boot_differs(args.enable)?);
-    if unmasked.is_empty() && !owes_renewal {
-        return service.plan_boot(args.enable, args.manner(), already + &did);
+/// What the `unmask` argument adds to a state's report. Its comments start a new line, or are empty.
+fn unmask_report(service: &ObservedService, args: &Running) -> MaskReport {
+    if !args.unmask {
+        return MaskReport::default();
     }
-    Ok(Plan::change(format!("{already}{would}"), unmasked.clone(), move |host| {
-        if !unmasked.is_empty() {
-            service.unit.control(host, Action::Unmask { runtime: args.unmask_runtime }, true)?;
-        }
-        let outcome = match owes_renewal {
-            true => Reaction::renewal(&args).carry_out(host, &service, &args)?,
-            false => Outcome::changed(already + &did, unmasked),
+    let runtime = args.unmask_runtime;
+    let report = MaskReport::new(&args.name, false, runtime, service.is_masked(runtime));
+    MaskReport { preview: format!("\n{}", report.preview), result: format!("\n{}", report.result), ..report }
+}
+
+fn keep_running<'a>(service: &ObservedService<'a>, args: &Running) -> CallResult<Proposal<'a>> {
+    let options = args.control_options();
+    let unmasking = unmask_report(service, args);
+    let unmasks = !unmasking.changes.is_empty();
+    let already = format!("The service {} is already running", args.name);
+    // The engine skips `mod_watch` after any change, so being enabled would cost the service its restart.
+    let owes_restart = watch::is_triggered(service.state) && (unmasks || service.boot_differs(args.enable)?);
+    if !unmasks && !owes_restart {
+        return only_set_boot(service, args.enable, options, already + &unmasking.result);
+    }
+
+    let mut proposal = Proposal::pending(format!("{already}{}", unmasking.preview), unmasking.changes.clone());
+    if owes_restart || args.enable == Some(true) {
+        proposal = proposal.then_all(service.unmaskings(options)).expect_failure(service.remaining_mask(options));
+    } else {
+        proposal = proposal.then(service.unmasking(args.unmask_runtime));
+    }
+    let reaction = WatchReaction::restart_or_reload(args);
+    let restart = owes_restart.then(|| proposal.push(reaction.action(service, args)));
+    let unmasked = Outcome::changed(already + &unmasking.result, unmasking.changes);
+    let name = args.name.clone();
+    let boot = args.enable.map(|enable| BootChange::push(&mut proposal, service, enable));
+    Ok(proposal.done_with(move |applied| {
+        let outcome = match restart {
+            Some(restart) => reaction.report(&name, applied.output(restart)?),
+            None => unmasked,
         };
-        service.finish(host, args.enable, args.manner(), outcome.verdict != Verdict::Failed, outcome)
+        let is_up = outcome.verdict != Verdict::Failed;
+        Ok(with_boot_change(outcome, boot, applied, is_up))
     }))
 }
 
-fn start(host: &Host, service: &Service, args: &Running) -> CallResult<Outcome> {
-    let name = &service.name;
-    args.manner().act(host, &service.unit, Action::Start)?;
-    let outcome = match if args.no_block { None } else { service.death(host, args.init_delay)? } {
-        None => Outcome::changed(format!("Started service {name}"), map! { name => true }),
-        Some(how) => Outcome::failed(format!("Service {name} failed to start: {how}")),
+fn start<'a>(service: &ObservedService<'a>, args: &Running) -> Proposal<'a> {
+    let name = args.name.clone();
+    let options = args.control_options();
+    let unmasking = unmask_report(service, args);
+    let mut proposal = if service.status.available {
+        Proposal::pending(format!("Service {name} is set to start{}", unmasking.preview), Map::new())
+    } else {
+        service.pending_while_missing("started").blocked_by(service.absence())
     };
-    let mut outcome = service.finish(host, args.enable, args.manner(), outcome.verdict != Verdict::Failed, outcome)?;
-    if let Some(delay) = args.init_delay.filter(|delay| !delay.is_zero()) {
-        outcome.comment += &format!("\nDelayed return for {} seconds", delay.as_secs_f64());
-    }
-    Ok(outcome)
+    proposal = proposal
+        .expect_partial_failure(service.absence_once_unmasked(options))
+        .expect_failure(service.remaining_mask(options))
+        .then_all(service.unmaskings(options));
+    let control = proposal.push(ControlUnit {
+        unit: service.unit.clone(),
+        verb: UnitVerb::Start,
+        no_block: args.no_block,
+        check: UnitCheck::StaysUp,
+        init_delay: args.init_delay,
+    });
+    let boot = args.enable.map(|enable| BootChange::push(&mut proposal, service, enable));
+
+    let delay = args.init_delay.filter(|delay| !delay.is_zero());
+    proposal.done_with(move |applied| {
+        let ending = applied.output(control)?;
+        let outcome = match &ending {
+            None => Outcome::changed(format!("Started service {name}"), map! { &name => true }),
+            Some(ending) => Outcome::failed(format!("Service {name} failed to start: {ending}")),
+        };
+        let mut outcome = with_boot_change(outcome, boot, applied, ending.is_none());
+        if let Some(delay) = delay {
+            outcome.comment += &format!("\nDelayed return for {} seconds", delay.as_secs_f64());
+        }
+        outcome.comment += &unmasking.result;
+        Ok(outcome)
+    })
 }
 
 pub(super) fn dead(state: Observer<'_>, args: Dead) -> Planned<'_> {
     refuse_enabled(&args.name, args.enabled.as_ref())?;
-    if let Some(plan) = offline(state, &args.name) {
-        return Ok(plan);
-    }
-    let service = Service::observe(state, &args.name)?;
-    let manner = Manner { no_block: args.no_block, ..Manner::default() };
-    if !service.status.available {
-        let outcome = Outcome::unchanged(service.unavailable());
-        let plan = Plan::change(service.awaited("stopped"), Map::new(), |_| Ok(outcome));
-        return Ok(if service.may_arrive() {
-            plan
-        } else {
-            plan.warn_in_preview("A real run will find nothing to stop")
-        });
-    }
-    if service.status.is_stopped() {
+    plan_unless_offline(state, &args.name, |service| {
+        let name = &args.name;
+        if service.may_arrive() {
+            // Debian's packages start their services.
+            return Ok(stop(service.pending_while_missing("stopped"), &service, &args));
+        }
+        if !service.status.available {
+            return Ok(service.pending_while_missing("stopped").done(Outcome::unchanged(service.unavailable())));
+        }
+        if !service.status.is_stopped() {
+            let proposal = Proposal::pending(format!("Service {name} is set to be killed"), Map::new());
+            return Ok(stop(proposal, &service, &args));
+        }
+        let already = format!("The service {name} is already dead");
+        let proposal = only_set_boot(&service, args.enable, ControlOptions::default(), already)?;
         let instances = service.unit.active_instances(state.view)?.join(", ");
-        let plan = service.plan_boot(args.enable, manner, format!("The service {} is already dead", args.name))?;
-        return Ok(match instances.is_empty() {
-            true => plan,
-            false => {
-                plan.warn(format!("{} is a template, so these instances of it keep running: {instances}", args.name))
-            }
-        });
-    }
-    Ok(Plan::change(format!("Service {} is set to be killed", args.name), Map::new(), move |host| {
-        let name = &service.name;
-        manner
-            .act(host, &service.unit, Action::Stop)
-            .or_else(|error| fail(format!("Service {name} failed to die: {error}")))?;
-        std::thread::sleep(args.init_delay.unwrap_or_default());
-        let outcome = match args.no_block || service.unit.status(host)?.is_stopped() {
-            true => Outcome::changed(format!("Service {name} was killed"), map! { name => false }),
-            false => Outcome::failed(format!("Service {name} failed to die")),
-        };
-        service.finish(host, args.enable, manner, outcome.verdict == Verdict::Failed, outcome)
-    }))
+        if instances.is_empty() {
+            return Ok(proposal);
+        }
+        Ok(proposal.warn(format!("{name} is a template, so these instances of it keep running: {instances}")))
+    })
 }
 
-impl Service<'_> {
-    /// Sees to the `enable` argument after a start or a stop.
-    fn finish(
-        &self,
-        host: &Host,
-        enable: Option<bool>,
-        manner: Manner,
-        is_up: bool,
-        outcome: Outcome,
-    ) -> CallResult<Outcome> {
-        match enable {
-            Some(enable) => self.set_boot(host, enable, manner, if is_up { "running" } else { "dead" }, outcome),
-            None => Ok(outcome),
-        }
+fn stop<'a>(mut proposal: Proposal<'a>, service: &ObservedService<'a>, args: &Dead) -> Proposal<'a> {
+    let name = args.name.clone();
+    let control = proposal.push(ControlUnit {
+        unit: service.unit.clone(),
+        verb: UnitVerb::Stop,
+        no_block: args.no_block,
+        check: UnitCheck::IsStopped,
+        init_delay: args.init_delay,
+    });
+    let boot = args.enable.map(|enable| BootChange::push(&mut proposal, service, enable));
+    // A masked service cannot be enabled, but it is stopped all the same.
+    let mask = service.remaining_mask(ControlOptions::default()).filter(|_| args.enable == Some(true));
+    let proposal = proposal.expect_partial_failure(mask);
+    proposal.done_with(move |applied| {
+        let is_up = match applied.output(control) {
+            Ok(shortfall) => shortfall.is_some(),
+            Err(error) => return fail(format!("Service {name} failed to die: {error}")),
+        };
+        let outcome = if is_up {
+            Outcome::failed(format!("Service {name} failed to die"))
+        } else {
+            Outcome::changed(format!("Service {name} was killed"), map! { &name => false })
+        };
+        Ok(with_boot_change(outcome, boot, applied, is_up))
+    })
+}
+
+/// Adds what came of the `enable` argument after a start or a stop.
+fn with_boot_change(outcome: Outcome, boot: Option<BootChange>, applied: &mut Applied<'_>, is_up: bool) -> Outcome {
+    match boot {
+        Some(boot) => boot.add_to(outcome, applied, if is_up { "running" } else { "dead" }),
+        None => outcome,
     }
 }

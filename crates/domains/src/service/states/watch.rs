@@ -1,44 +1,58 @@
 //! What a service does when something that it watches has changed.
 
-use natron_engine::{Observer, Outcome, Plan, Planned, fail};
-use natron_host::Host;
-use natron_model::{CallResult, RequisiteKind};
+use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_model::RequisiteKind;
 use natron_value::{Map, map};
 
 use super::run::Running;
-use super::{Service, offline};
-use crate::service::systemd::Action;
+use super::{ObservedService, plan_unless_offline};
+use crate::service::actions::{ControlUnit, UnitCheck};
+use crate::service::systemd::UnitVerb;
 
+/// A verb of `systemctl`, with the words to report it.
 #[derive(Clone, Copy)]
-pub(super) struct Reaction {
-    action: Action,
-    verb: &'static str,
-    done: &'static str,
+pub(super) struct WatchReaction {
+    verb: UnitVerb,
+    infinitive: &'static str,
+    participle: &'static str,
 }
 
-impl Reaction {
-    const START: Reaction = Reaction { action: Action::Start, verb: "start", done: "started" };
-    const STOP: Reaction = Reaction { action: Action::Stop, verb: "stop", done: "stopped" };
+impl WatchReaction {
+    const START: WatchReaction = WatchReaction::new(UnitVerb::Start, "start", "started");
+    const STOP: WatchReaction = WatchReaction::new(UnitVerb::Stop, "stop", "stopped");
 
-    /// Of a service that is running.
-    pub fn renewal(args: &Running) -> Reaction {
-        let (action, verb, done) = match (args.reload, args.force) {
-            (true, true) => (Action::ForceReload, "forcefully reload", "forcefully reloaded"),
-            (true, false) => (Action::Reload, "reload", "reloaded"),
-            (false, _) => (Action::Restart, "restart", "restarted"),
-        };
-        Reaction { action, verb, done }
+    const fn new(verb: UnitVerb, infinitive: &'static str, participle: &'static str) -> WatchReaction {
+        WatchReaction { verb, infinitive, participle }
     }
 
-    pub fn carry_out(self, host: &Host, service: &Service, args: &Running) -> CallResult<Outcome> {
-        args.manner().act(host, &service.unit, self.action)?;
-        let stays_up = self.action != Action::Stop && !args.no_block && !service.unit.status(host)?.oneshot;
-        let death = if stays_up { service.death(host, args.init_delay)? } else { None };
-        let changes = map! { &service.name => death.is_none() };
-        Ok(match death {
-            None => Outcome::changed(format!("Service {}", self.done), changes),
-            Some(how) => Outcome::failed(format!("Failed to {} the service: {how}", self.verb)).with_changes(changes),
-        })
+    /// That of a service which is running.
+    pub fn restart_or_reload(args: &Running) -> WatchReaction {
+        match (args.reload, args.force) {
+            (true, true) => WatchReaction::new(UnitVerb::ForceReload, "forcefully reload", "forcefully reloaded"),
+            (true, false) => WatchReaction::new(UnitVerb::Reload, "reload", "reloaded"),
+            (false, _) => WatchReaction::new(UnitVerb::Restart, "restart", "restarted"),
+        }
+    }
+
+    pub fn action(self, service: &ObservedService, args: &Running) -> ControlUnit {
+        ControlUnit {
+            unit: service.unit.clone(),
+            verb: self.verb,
+            no_block: args.no_block,
+            check: if self.verb == UnitVerb::Stop { UnitCheck::None } else { UnitCheck::StaysUpUnlessOneshot },
+            init_delay: args.init_delay,
+        }
+    }
+
+    /// `ending` is how the service ended, if it did not stay up.
+    pub fn report(self, name: &str, ending: Option<String>) -> Outcome {
+        let changes = map! { name => ending.is_none() };
+        match ending {
+            None => Outcome::changed(format!("Service {}", self.participle), changes),
+            Some(ending) => {
+                Outcome::failed(format!("Failed to {} the service: {ending}", self.infinitive)).with_changes(changes)
+            }
+        }
     }
 }
 
@@ -47,18 +61,21 @@ pub(super) fn is_triggered(state: Observer<'_>) -> bool {
 }
 
 pub(super) fn on_watch(state: Observer<'_>, args: Running) -> Planned<'_> {
-    if let Some(plan) = offline(state, &args.name) {
-        return Ok(plan);
-    }
-    let service = Service::observe(state, &args.name)?;
-    let reaction = match (state.chunk.function.as_str(), service.status.is_active()) {
-        ("dead", false) => return Ok(Plan::nothing("Service is already stopped")),
-        ("dead", true) => Reaction::STOP,
-        ("running", false) => Reaction::START,
-        ("running", true) => Reaction::renewal(&args),
-        (other, _) => return fail(format!("Unable to trigger watch for service.{other}")),
-    };
-    let obstacle = (!service.status.available && !service.may_arrive()).then(|| service.unavailable());
-    let comment = format!("Service is set to be {}", reaction.done);
-    Ok(Plan::change(comment, Map::new(), move |host| reaction.carry_out(host, &service, &args)).doomed_by(obstacle))
+    plan_unless_offline(state, &args.name, |service| {
+        let reaction = match (state.chunk.function.as_str(), service.status.is_active()) {
+            ("dead", false) => return Ok(Proposal::nothing("Service is already stopped")),
+            ("dead", true) => WatchReaction::STOP,
+            ("running", false) => WatchReaction::START,
+            ("running", true) => WatchReaction::restart_or_reload(&args),
+            (other, _) => return fail(format!("Unable to trigger watch for service.{other}")),
+        };
+        let options = args.control_options();
+        let mask = service.remaining_mask(options).filter(|_| reaction.verb != UnitVerb::Stop);
+        let mut proposal = Proposal::pending(format!("Service is set to be {}", reaction.participle), Map::new())
+            .blocked_by(service.absence())
+            .expect_failure(mask)
+            .then_all(service.unmaskings(options));
+        let control = proposal.push(reaction.action(&service, &args));
+        Ok(proposal.done_with(move |applied| Ok(reaction.report(&service.name, applied.output(control)?))))
+    })
 }
