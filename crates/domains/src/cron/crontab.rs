@@ -22,10 +22,10 @@ pub struct Crontab {
 struct CrontabEntry {
     /// Its lines, with their endings. Those of a job include the comments above it.
     written: String,
-    meaning: Meaning,
+    kind: EntryKind,
 }
 
-enum Meaning {
+enum EntryKind {
     Variable { name: String, value: String },
     Job(CronJob),
     Other,
@@ -33,11 +33,11 @@ enum Meaning {
 
 impl CrontabEntry {
     fn job(&self) -> Option<&CronJob> {
-        if let Meaning::Job(job) = &self.meaning { Some(job) } else { None }
+        if let EntryKind::Job(job) = &self.kind { Some(job) } else { None }
     }
 
     fn variable(&self) -> Option<(&str, &str)> {
-        if let Meaning::Variable { name, value } = &self.meaning { Some((name, value)) } else { None }
+        if let EntryKind::Variable { name, value } = &self.kind { Some((name, value)) } else { None }
     }
 
     fn sets(&self, name: &str) -> bool {
@@ -61,25 +61,25 @@ impl Crontab {
             let line = content(written);
             if let Some(job) = CronJob::parse(line) {
                 let job = labelled(job, &above);
-                tab.push(std::mem::take(&mut above) + written, Meaning::Job(job));
+                tab.push(std::mem::take(&mut above) + written, EntryKind::Job(job));
             } else if (line.starts_with('#') && line != MARKER) || (line.trim().is_empty() && !above.is_empty()) {
                 above += written;
             } else {
-                let meaning = match line.split_once('=') {
-                    Some((name, value)) => Meaning::Variable { name: name.into(), value: value.into() },
-                    None => Meaning::Other,
+                let kind = match line.split_once('=') {
+                    Some((name, value)) => EntryKind::Variable { name: name.into(), value: value.into() },
+                    None => EntryKind::Other,
                 };
-                tab.push(std::mem::take(&mut above), Meaning::Other);
-                tab.push(written.to_owned(), meaning);
+                tab.push(std::mem::take(&mut above), EntryKind::Other);
+                tab.push(written.to_owned(), kind);
             }
         }
-        tab.push(above, Meaning::Other);
+        tab.push(above, EntryKind::Other);
         tab
     }
 
-    fn push(&mut self, written: String, meaning: Meaning) {
+    fn push(&mut self, written: String, kind: EntryKind) {
         if !written.is_empty() {
-            self.entries.push(CrontabEntry { written, meaning });
+            self.entries.push(CrontabEntry { written, kind });
         }
     }
 
@@ -122,7 +122,7 @@ impl Crontab {
         let place = self.after_last(|entry| {
             entry.variable().is_some() || entry.job().is_some_and(|other| job.is_special() || !other.is_special())
         });
-        self.entries.insert(place, CrontabEntry { written: job.to_string(), meaning: Meaning::Job(job) });
+        self.entries.insert(place, CrontabEntry { written: job.to_string(), kind: EntryKind::Job(job) });
         Ok(if replaced.is_some() { Edit::Updated } else { Edit::Added })
     }
 
@@ -147,8 +147,8 @@ impl Crontab {
         let first_job = self.entries.iter().position(|entry| entry.job().is_some()).unwrap_or(self.entries.len());
         let last_variable = self.entries[..first_job].iter().rposition(|entry| entry.variable().is_some());
         let place = last_variable.map_or(0, |last| last + 1).max(position.unwrap_or_default());
-        let meaning = Meaning::Variable { name: name.to_owned(), value: value.to_owned() };
-        self.entries.insert(place, CrontabEntry { written: format!("{name}={value}\n"), meaning });
+        let kind = EntryKind::Variable { name: name.to_owned(), value: value.to_owned() };
+        self.entries.insert(place, CrontabEntry { written: format!("{name}={value}\n"), kind });
         Ok(if replaced.is_some() { Edit::Updated } else { Edit::Added })
     }
 
@@ -187,10 +187,10 @@ impl fmt::Display for Crontab {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cron::job::Schedule;
+    use crate::cron::job::CronSchedule;
 
     fn job(minute: &str, command: &str, comment: &str) -> CronJob {
-        let schedule = Schedule::Times([minute, "*", "*", "*", "*"].map(String::from));
+        let schedule = CronSchedule::Times([minute, "*", "*", "*", "*"].map(String::from));
         CronJob {
             schedule,
             command: command.into(),

@@ -7,7 +7,7 @@ use natron_value::{Value, map};
 
 use super::client::{install_crontab, read_crontab};
 use super::crontab::Crontab;
-use super::job::{CronJob, Schedule};
+use super::job::{CronJob, CronSchedule};
 use crate::support::fields::Edit;
 use crate::support::text::{TextFile, shown};
 
@@ -192,14 +192,14 @@ fn set(context: &Context, user: &str, job: CronJob) -> CallResult<&'static str> 
 }
 
 fn set_job(context: &Context, args: SetJob) -> CallResult<&'static str> {
-    let schedule = Schedule::Times([args.minute, args.hour, args.daymonth, args.month, args.dayweek]);
+    let schedule = CronSchedule::Times([args.minute, args.hour, args.daymonth, args.month, args.dayweek]);
     let SetJob { cmd: command, commented: disabled, comment, identifier, .. } = args;
     set(context, &args.user, CronJob { schedule, command, identifier, comment, disabled })
 }
 
 fn set_special(context: &Context, args: SetSpecial) -> CallResult<&'static str> {
     let SetSpecial { user, special, cmd: command, commented: disabled, comment, identifier } = args;
-    set(context, &user, CronJob { schedule: Schedule::Special(special), command, identifier, comment, disabled })
+    set(context, &user, CronJob { schedule: CronSchedule::Special(special), command, identifier, comment, disabled })
 }
 
 fn remove(context: &Context, user: &str, change: impl FnOnce(&mut Crontab) -> Edit) -> CallResult<&'static str> {
@@ -211,12 +211,13 @@ fn rm_job(context: &Context, args: RmJob) -> CallResult<&'static str> {
     let fits = |(wanted, time): (&Option<String>, &String)| {
         wanted.as_ref().is_none_or(|wanted| wanted == time || wanted == "random" && time != "*")
     };
-    let admits = |job: &CronJob| matches!(&job.schedule, Schedule::Times(times) if wanted.iter().zip(times).all(fits));
+    let admits =
+        |job: &CronJob| matches!(&job.schedule, CronSchedule::Times(times) if wanted.iter().zip(times).all(fits));
     remove(context, &args.user, |tab| tab.remove_job(&args.cmd, args.identifier.as_deref(), admits))
 }
 
 fn rm_special(context: &Context, args: RmSpecial) -> CallResult<&'static str> {
-    let wanted = args.special.map(Schedule::Special);
+    let wanted = args.special.map(CronSchedule::Special);
     let admits = |job: &CronJob| wanted.as_ref().map_or(job.is_special(), |wanted| job.schedule == *wanted);
     remove(context, &args.user, |tab| tab.remove_job(&args.cmd, args.identifier.as_deref(), admits))
 }

@@ -16,7 +16,7 @@ const FIELDS: [(&str, RangeInclusive<u8>); 5] =
     [("minute", 0..=59), ("hour", 0..=23), ("daymonth", 1..=28), ("month", 1..=12), ("dayweek", 0..=6)];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Schedule {
+pub enum CronSchedule {
     /// Minute, hour, day of the month, month and day of the week.
     Times([String; 5]),
     /// A word such as `@reboot`.
@@ -25,7 +25,7 @@ pub enum Schedule {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CronJob {
-    pub schedule: Schedule,
+    pub schedule: CronSchedule,
     pub command: String,
     pub identifier: Option<String>,
     pub comment: Option<String>,
@@ -46,8 +46,11 @@ impl CronJob {
             (word, rest) = split_word(rest);
             word.to_owned()
         };
-        let schedule =
-            if is_special { Schedule::Special(next_word()) } else { Schedule::Times(FIELDS.map(|_| next_word())) };
+        let schedule = if is_special {
+            CronSchedule::Special(next_word())
+        } else {
+            CronSchedule::Times(FIELDS.map(|_| next_word()))
+        };
         if rest.is_empty() {
             return None;
         }
@@ -63,7 +66,7 @@ impl CronJob {
     }
 
     pub fn is_special(&self) -> bool {
-        matches!(self.schedule, Schedule::Special(_))
+        matches!(self.schedule, CronSchedule::Special(_))
     }
 
     /// This job as it is to be written in place of `old`, whose comment and random times carry over.
@@ -94,8 +97,8 @@ impl CronJob {
     /// The job as `cron.list_tab` gives it.
     pub fn describe(&self) -> Map {
         let mut entry: Map = match &self.schedule {
-            Schedule::Times(times) => FIELDS.iter().map(|(name, _)| *name).zip(times).collect(),
-            Schedule::Special(word) => map! { "spec" => word },
+            CronSchedule::Times(times) => FIELDS.iter().map(|(name, _)| *name).zip(times).collect(),
+            CronSchedule::Special(word) => map! { "spec" => word },
         };
         entry.update(&map! {
             "identifier" => self.identifier.clone(),
@@ -132,31 +135,31 @@ impl fmt::Display for CronJob {
     }
 }
 
-impl fmt::Display for Schedule {
+impl fmt::Display for CronSchedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Schedule::Times(times) => f.write_str(&times.join(" ")),
-            Schedule::Special(word) => f.write_str(word),
+            CronSchedule::Times(times) => f.write_str(&times.join(" ")),
+            CronSchedule::Special(word) => f.write_str(word),
         }
     }
 }
 
-impl Schedule {
+impl CronSchedule {
     /// Checks each field, and picks the random times.
-    fn resolved(self, old: Option<&Schedule>) -> CallResult<Schedule> {
+    fn resolved(self, old: Option<&CronSchedule>) -> CallResult<CronSchedule> {
         let mut times = match self {
-            Schedule::Special(word) => return Ok(Schedule::Special(one_word("special", &word)?.to_owned())),
-            Schedule::Times(times) => times,
+            CronSchedule::Special(word) => return Ok(CronSchedule::Special(one_word("special", &word)?.to_owned())),
+            CronSchedule::Times(times) => times,
         };
         for (index, (name, whole_range)) in FIELDS.into_iter().enumerate() {
             let old_time = match old {
-                Some(Schedule::Times(old)) => old[index].as_str(),
+                Some(CronSchedule::Times(old)) => old[index].as_str(),
                 _ => "*",
             };
             let wanted = one_word(name, times[index].trim())?.to_lowercase();
             times[index] = resolve_time(wanted, old_time, whole_range);
         }
-        Ok(Schedule::Times(times))
+        Ok(CronSchedule::Times(times))
     }
 }
 

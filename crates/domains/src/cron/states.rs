@@ -10,7 +10,7 @@ use natron_value::{Map, Value, map};
 
 use super::actions::InstallCrontab;
 use super::crontab::Crontab;
-use super::job::{CronJob, Schedule};
+use super::job::{CronJob, CronSchedule};
 use super::resources::{CronJobResource, CronVariableResource, CrontabResource};
 use crate::accounts::user_exists;
 use crate::support::fields::Edit;
@@ -205,9 +205,9 @@ fn identifier(given: &Value, command: &str) -> Option<String> {
 
 fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
     let command = args.name.trim();
-    let times = Schedule::Times([args.minute, args.hour, args.daymonth, args.month, args.dayweek]);
+    let times = CronSchedule::Times([args.minute, args.hour, args.daymonth, args.month, args.dayweek]);
     let job = CronJob {
-        schedule: args.special.map_or(times, Schedule::Special),
+        schedule: args.special.map_or(times, CronSchedule::Special),
         command: command.to_owned(),
         identifier: identifier(&args.identifier, command),
         comment: args.comment,
@@ -222,7 +222,7 @@ fn absent(state: Observer<'_>, args: Absent) -> Planned<'_> {
     let command = args.name.trim();
     let identifier = identifier(&args.identifier, command);
     let identifier = identifier.as_deref();
-    let special = args.special.map(Schedule::Special);
+    let special = args.special.map(CronSchedule::Special);
     let has_schedule = |job: &CronJob| match &special {
         Some(special) => job.schedule == *special,
         None => !job.is_special(),

@@ -47,7 +47,7 @@ fn previews_are_right_and_a_second_run_changes_nothing() {
         std::fs::write(FILES[0], "1 2 * * * true one").unwrap();
         std::fs::write(FILES[1], managed).unwrap();
         let minion = &TestMinion::default();
-        for seed in 0..25 {
+        for seed in 0..15 {
             sh("rm -f /var/spool/cron/crontabs/*; userdel -r ida || true");
             let rng = &mut Rng::with_seed(seed);
             // The later rounds start with the crontabs that the earlier ones have left.

@@ -5,7 +5,7 @@ use natron_host::View;
 use natron_model::{Call, CallError, CallResult, MinionView, ResourceId, Undo};
 use natron_value::{Map, Value, map};
 
-use super::edit::{Assignment, list_with, list_without};
+use super::edit::{GrainAssignment, list_with, list_without};
 use super::file::check_size;
 
 const DELIMITER: &str = ":";
@@ -89,12 +89,13 @@ impl EditGrain {
         let grains = self.grain.surroundings(state)?;
         let current = grains.lookup(key, DELIMITER);
         let assign_list = |list: Value| {
-            let assignment = Assignment { key, delimiter: DELIMITER, value: &list, force: false, destructive: false };
+            let assignment =
+                GrainAssignment { key, delimiter: DELIMITER, value: &list, force: false, destructive: false };
             assignment.top_level_grain(&grains)
         };
         let changes = match &self.edit {
             &GrainEdit::Set { ref value, force, destructive } => {
-                let assignment = Assignment { key, delimiter: DELIMITER, value, force, destructive };
+                let assignment = GrainAssignment { key, delimiter: DELIMITER, value, force, destructive };
                 assignment.changes(&grains).map(Option::unwrap_or_default)
             }
             GrainEdit::Append(added) => list_with(key, current, added, false).and_then(assign_list),

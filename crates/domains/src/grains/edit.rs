@@ -5,7 +5,7 @@
 use natron_value::{MAX_DEPTH, Map, Value, map};
 
 /// Sets a grain at any depth.
-pub struct Assignment<'a> {
+pub struct GrainAssignment<'a> {
     pub key: &'a str,
     pub delimiter: &'a str,
     pub value: &'a Value,
@@ -15,10 +15,10 @@ pub struct Assignment<'a> {
     pub destructive: bool,
 }
 
-impl Assignment<'_> {
+impl GrainAssignment<'_> {
     /// The top-level grain to save, or `None` if there is nothing to do.
     pub fn changes(&self, grains: &Map) -> Result<Option<Map>, String> {
-        let Assignment { key, value, .. } = *self;
+        let GrainAssignment { key, value, .. } = *self;
         let removes = self.destructive && value.is_null();
         let refusal = match grains.lookup(key, self.delimiter) {
             Some(old) if old == value && !removes => return Ok(None),
@@ -127,7 +127,7 @@ mod tests {
 
     fn changes(key: &str, value: impl Into<Value>, destructive: bool) -> String {
         let grains = yaml::load("{app: {port: 80}, roles: [web, {db: 1}], note: text}").unwrap();
-        let assignment = Assignment { key, delimiter: ":", value: &value.into(), force: false, destructive };
+        let assignment = GrainAssignment { key, delimiter: ":", value: &value.into(), force: false, destructive };
         match assignment.changes(grains.as_map().unwrap()) {
             Ok(changes) => Value::from(changes).to_string(),
             Err(refusal) => refusal,

@@ -4,7 +4,7 @@ use natron_engine::Context;
 use natron_model::{CallError, CallResult, Registry, Returned, arguments};
 use natron_value::{Map, Value, map};
 
-use super::edit::{Assignment, list_with, list_without};
+use super::edit::{GrainAssignment, list_with, list_without};
 pub use super::file::{LARGEST_FILE, LARGEST_REPORT, check_size};
 use super::file::{amend_grains, replace_grains};
 
@@ -107,7 +107,7 @@ fn setvals(context: &Context, args: Setvals) -> CallResult<Map> {
 
 fn set(context: &Context, args: Set) -> CallResult {
     let Set { key, val, force, destructive, delimiter } = &args;
-    let assignment = Assignment { key, delimiter, value: val, force: *force, destructive: *destructive };
+    let assignment = GrainAssignment { key, delimiter, value: val, force: *force, destructive: *destructive };
     let save = if key.contains(delimiter) { amend_grains } else { replace_grains };
     let (result, comment, changes) = match assignment.changes(&context.minion.grains()) {
         Ok(None) => (true, "Grain is already set".to_owned(), Map::new()),
@@ -143,7 +143,7 @@ fn remove(context: &Context, Remove { key, val, delimiter }: Remove) -> CallResu
 }
 
 fn save_list(context: &Context, key: &str, delimiter: &str, list: &Value) -> CallResult<Value> {
-    let assignment = Assignment { key, delimiter, value: list, force: false, destructive: false };
+    let assignment = GrainAssignment { key, delimiter, value: list, force: false, destructive: false };
     let changes = assignment.top_level_grain(&context.minion.grains()).map_err(CallError::failed)?;
     Ok(amend_grains(context, changes, false)?.into())
 }

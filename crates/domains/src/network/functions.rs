@@ -68,7 +68,7 @@ arguments! {
         /// Whether to include loopback addresses.
         include_loopback: bool = false,
         /// Only those in this network.
-        cidr: Option<Network>,
+        cidr: Option<Cidr>,
         /// Only the `public` or the `private` ones.
         r#type: Option<String>,
     }
@@ -81,7 +81,7 @@ arguments! {
         /// Whether to include the loopback address.
         include_loopback: bool = false,
         /// Only those in this network.
-        cidr: Option<Network>,
+        cidr: Option<Cidr>,
     }
 
     /// Lists the IPv4 networks that this machine is in.
@@ -99,7 +99,7 @@ arguments! {
     #[nature(read_only)]
     struct InSubnet for "network.in_subnet" {
         /// The network, such as `10.0.0.0/8`.
-        cidr: Network,
+        cidr: Cidr,
     }
 
     /// Lists the routes.
@@ -136,15 +136,15 @@ arguments! {
     }
 }
 
-struct Network(IpNet);
+struct Cidr(IpNet);
 
-impl FromArgument for Network {
+impl FromArgument for Cidr {
     const EXPECTS: &'static str = "a network such as 10.0.0.0/8";
 
-    fn from_value(value: Value) -> Result<Network, String> {
+    fn from_value(value: Value) -> Result<Cidr, String> {
         let text = value.to_string();
         let network = text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
-        network.map(Network).ok_or_else(|| format!("must be {}, not '{text}'", Self::EXPECTS))
+        network.map(Cidr).ok_or_else(|| format!("must be {}, not '{text}'", Self::EXPECTS))
     }
 }
 
@@ -188,7 +188,7 @@ fn sorted<T: Ord + ToString>(items: impl Iterator<Item = T>) -> Value {
     items.collect::<BTreeSet<_>>().iter().map(T::to_string).collect()
 }
 
-fn within(cidr: Option<&Network>, ip: &IpAddr) -> bool {
+fn within(cidr: Option<&Cidr>, ip: &IpAddr) -> bool {
     cidr.is_none_or(|cidr| cidr.0.contains(ip))
 }
 

@@ -20,18 +20,18 @@ const GIVEN_HOST_KEYS: [&str; 4] = [
 ];
 
 /// Where a trial's states keep their files.
-struct Layout {
+struct KeyFiles {
     user: String,
     authorized_keys: String,
     known_hosts: String,
     source: String,
 }
 
-impl Layout {
+impl KeyFiles {
     /// Files of this process's own user, in a temporary folder.
-    fn in_folder(folder: &TempDir) -> Layout {
+    fn in_folder(folder: &TempDir) -> KeyFiles {
         let folder = folder.path().display();
-        Layout {
+        KeyFiles {
             user: Host::new().current_user().unwrap().name.clone(),
             authorized_keys: format!("{folder}/ssh/authorized_keys"),
             known_hosts: format!("{folder}/ssh/known_hosts"),
@@ -54,7 +54,7 @@ impl Layout {
                 id,
                 "file.managed",
                 &self.source,
-                pick(rng, &["contents: ssh-rsa AAAA", "contents: ssh-rsa CCCC"]),
+                pick(rng, &["contents: ssh-rsa AAAA", "contents: ssh-rsa CCCC", "contents: no key"]),
             ),
             1 => self.authorized(id, pick(rng, &["ssh_auth.present", "ssh_auth.absent"]), "keys", &source),
             2 => self.authorized(id, "ssh_auth.manage", "keys", pick(rng, &["ssh_keys: []", "ssh_keys: [AAAA, CCCC]"])),
@@ -84,10 +84,10 @@ fn previews_are_right_and_a_second_run_changes_nothing() {
     for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
         let folder = TempDir::new().unwrap();
-        let layout = Layout::in_folder(&folder);
-        let paths = [&layout.authorized_keys, &layout.known_hosts, &layout.source];
+        let files = KeyFiles::in_folder(&folder);
+        let paths = [&files.authorized_keys, &files.known_hosts, &files.source];
         let snapshot = || format!("{:?}", paths.map(|path| std::fs::read_to_string(path).ok()));
-        try_states(seed, &snapshot, |id| layout.random_state(rng, id, &GIVEN_HOST_KEYS));
+        try_states(seed, &snapshot, |id| files.random_state(rng, id, &GIVEN_HOST_KEYS));
     }
 }
 
@@ -100,7 +100,7 @@ fn previews_see_the_users_of_earlier_states_and_what_hosts_present() {
         std::fs::write(keyscan, "#!/bin/sh\ncase $* in *git) echo git ssh-ed25519 DDDD;; esac\n").unwrap();
         std::fs::set_permissions(keyscan, PermissionsExt::from_mode(0o755)).unwrap();
         let host_keys = [GIVEN_HOST_KEYS[0], "enc: ed25519", "fingerprint: '00:11'"];
-        let layout = Layout {
+        let files = KeyFiles {
             user: "ida".into(),
             authorized_keys: ".ssh/authorized_keys".into(),
             known_hosts: ".ssh/known_hosts".into(),
@@ -113,7 +113,7 @@ fn previews_see_the_users_of_earlier_states_and_what_hosts_present() {
             try_states(seed, &snapshot, |id| match rng.u8(..10) {
                 0 => chunk(id, "user.absent", "ida", "purge: true"),
                 1..3 => chunk(id, "user.present", "ida", pick(rng, &["", "", "createhome: false"])),
-                _ => layout.random_state(rng, id, &host_keys),
+                _ => files.random_state(rng, id, &host_keys),
             });
         }
     });
@@ -122,17 +122,17 @@ fn previews_see_the_users_of_earlier_states_and_what_hosts_present() {
 #[test]
 fn the_record_names_each_key_and_hides_its_options() {
     let folder = TempDir::new().unwrap();
-    let layout = Layout::in_folder(&folder);
+    let files = KeyFiles::in_folder(&folder);
     let chunks = [
-        layout.authorized(0, "ssh_auth.present", "AAAA ida@desk", r#"options: ['environment="TOKEN=hunter2"']"#),
-        layout.authorized(1, "ssh_auth.manage", "keys", "ssh_keys: []"),
-        layout.known(2, "ssh_known_hosts.present", "git", "key: AAAA, enc: ed25519, port: 2222"),
+        files.authorized(0, "ssh_auth.present", "AAAA ida@desk", r#"options: ['environment="TOKEN=hunter2"']"#),
+        files.authorized(1, "ssh_auth.manage", "keys", "ssh_keys: []"),
+        files.known(2, "ssh_known_hosts.present", "git", "key: AAAA, enc: ed25519, port: 2222"),
     ];
     let results = run(&TestMinion::default(), &chunks, false);
     let added = change_of(&results[0], "authorized_key");
     // `printf AAAA | base64 -d | openssl sha256 -binary | base64` gives this.
     assert_eq!(added.resource.name, "SHA256:cJ6AyISHokEeHuTfufIqhhSS0gxHZRUMDHlKvXD4FHw");
-    assert_eq!(added.resource.scope.as_ref(), Some(&layout.authorized_keys));
+    assert_eq!(added.resource.scope.as_ref(), Some(&files.authorized_keys));
     assert_eq!(results[0].subjects, std::slice::from_ref(&added.resource));
     assert_eq!(added.before, ResourceState::Absent);
     assert_eq!(attribute(&added.after, "entries:0:comment"), "ida@desk");

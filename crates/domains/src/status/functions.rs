@@ -134,7 +134,8 @@ fn version(context: &Context, _: Version) -> CallResult<String> {
 fn diskusage(context: &Context, args: Diskusage) -> CallResult<Map> {
     let (mut paths, types): (Vec<_>, Vec<_>) = args.args.0.iter().cloned().partition(|arg| arg.starts_with('/'));
     for line in read(&context.host, "/proc/mounts")?.lines() {
-        if let [_, path, kind, ..] = line.split(' ').collect::<Vec<_>>()[..]
+        let words: Vec<_> = line.split(' ').collect();
+        if let [_, path, kind, ..] = words[..]
             && (args.args.0.is_empty() || types.iter().any(|pattern| glob::matches(pattern, kind)))
         {
             paths.push(path.replace("\\040", " "));

@@ -108,14 +108,14 @@ impl KeyArguments<'_> {
         state: Observer<'a>,
         decide: impl Fn(Observer<'a>, GivenKeys) -> CallResult<Proposal<'a>>,
     ) -> Planned<'a> {
-        let given = self.keys(state)?;
+        let given = self.keys(state);
         // An earlier state may make or change a local source, so Salt's preview can rest on other keys.
         let is_local = self.source.starts_with('/') || self.source.starts_with("file://");
         let proposal = state.propose(|state| {
-            let given = if is_local { self.keys(state)? } else { given.clone() };
-            decide(state, given)
+            let given = if is_local { self.keys(state) } else { given.clone() };
+            decide(state, given?)
         });
-        Ok(proposal.about_all(self.subjects(state, given)?))
+        Ok(proposal.about_all(self.subjects(state, given.ok())?))
     }
 
     fn keys(&self, state: Observer<'_>) -> CallResult<GivenKeys> {
@@ -137,13 +137,13 @@ impl KeyArguments<'_> {
     }
 
     /// The keys, or the whole file if none is known. While the user does not exist, `~user` stands for the home.
-    fn subjects(&self, state: Observer<'_>, given: GivenKeys) -> CallResult<Vec<ResourceId>> {
+    fn subjects(&self, state: Observer<'_>, given: Option<GivenKeys>) -> CallResult<Vec<ResourceId>> {
         let path = match find_user(state, self.user) {
             Some(user) => expand_path(self.config, &user)?,
             None => PathBuf::from(format!("~{}", self.user)).join(self.config),
         };
         Ok(match given {
-            GivenKeys::Found(keys) if !keys.is_empty() => {
+            Some(GivenKeys::Found(keys)) if !keys.is_empty() => {
                 let resource = |entry: AuthorizedKey| AuthorizedKeyResource { path: path.clone(), key: entry.key };
                 keys.into_iter().map(|entry| resource(entry).id()).collect()
             }
