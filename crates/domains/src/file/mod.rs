@@ -9,7 +9,7 @@ mod current;
 mod entries;
 mod functions;
 mod planning;
-pub mod states;
+mod states;
 #[cfg(test)]
 mod tests;
 

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use natron_model::{Chunk, ResourceState, Undo};
 
 use super::table::address_id;
-use crate::support::fixtures::{attribute, change_of, snapshot};
-use crate::testing::{Fate, TestMinion, Trial, chunk, pick, run};
+use crate::support::fixtures::{attribute, change_of, check_random_edits, minion_with};
+use crate::testing::{chunk, pick, run};
 
 /// Each is a function, a name and arguments.
 const STATES: [(&str, &str, &str); 10] = [
@@ -27,36 +27,14 @@ const STATES: [(&str, &str, &str); 10] = [
 const FILES: [Option<&str>; 4] =
     [None, Some(""), Some("10.0.0.1 a # note\n10.0.0.1 b\n"), Some("# all\r\n10.0.0.2\ta c")];
 
-fn minion_with(file: &Path) -> TestMinion {
-    let mut minion = TestMinion::default();
-    minion.facts.opts.insert("hosts.file", file);
-    minion
-}
-
-fn random_state(rng: &mut Rng, id: usize) -> Chunk {
+fn random_state(rng: &mut Rng, _: &Path, id: usize) -> Chunk {
     let (function, name, arguments) = pick(rng, &STATES);
     chunk(id, function, name, arguments)
 }
 
 #[test]
 fn random_states_are_predicted_and_then_rest() {
-    let mut changes = 0;
-    for seed in 0..60 {
-        let rng = &mut Rng::with_seed(seed);
-        let top = tempfile::tempdir().unwrap();
-        let path = top.path().join("file");
-        if let Some(text) = pick(rng, &FILES) {
-            fs::write(&path, text).unwrap();
-        }
-        let minion = &minion_with(&path);
-        let snapshot = &|| snapshot(top.path());
-        let chunks: Vec<Chunk> = (0..6).map(|id| random_state(rng, id)).collect();
-        let previews = Trial { seed, minion, chunks: &chunks, snapshot }.preview_and_apply();
-        changes += previews.iter().filter(|preview| Fate::predicted(preview) == Fate::Changes).count();
-        // The states may contradict each other, but the last one has had its way.
-        Trial { seed, minion, chunks: &chunks[5..], snapshot }.check_at_rest();
-    }
-    assert!(changes > 100, "only {changes} states changed anything");
+    check_random_edits(&FILES, random_state);
 }
 
 #[test]

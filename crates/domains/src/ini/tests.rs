@@ -7,8 +7,8 @@ use fastrand::Rng;
 use natron_model::{Chunk, ResourceState, Undo};
 
 use super::entries::{option_id, section_id};
-use crate::support::fixtures::{attribute, change_of, snapshot};
-use crate::testing::{Fate, TestMinion, Trial, chunk, pick, run};
+use crate::support::fixtures::{attribute, change_of, check_random_edits};
+use crate::testing::{TestMinion, chunk, pick, run};
 
 /// Each is a function and its arguments.
 const STATES: [(&str, &str); 11] = [
@@ -35,23 +35,7 @@ fn random_state(rng: &mut Rng, path: &Path, id: usize) -> Chunk {
 
 #[test]
 fn random_states_are_predicted_and_then_rest() {
-    let mut changes = 0;
-    for seed in 0..60 {
-        let rng = &mut Rng::with_seed(seed);
-        let top = tempfile::tempdir().unwrap();
-        let path = top.path().join("file");
-        if let Some(text) = pick(rng, &FILES) {
-            fs::write(&path, text).unwrap();
-        }
-        let minion = &TestMinion::default();
-        let snapshot = &|| snapshot(top.path());
-        let chunks: Vec<Chunk> = (0..6).map(|id| random_state(rng, &path, id)).collect();
-        let previews = Trial { seed, minion, chunks: &chunks, snapshot }.preview_and_apply();
-        changes += previews.iter().filter(|preview| Fate::predicted(preview) == Fate::Changes).count();
-        // The states may contradict each other, but the last one has had its way.
-        Trial { seed, minion, chunks: &chunks[5..], snapshot }.check_at_rest();
-    }
-    assert!(changes > 100, "only {changes} states changed anything");
+    check_random_edits(&FILES, random_state);
 }
 
 #[test]

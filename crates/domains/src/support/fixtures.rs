@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use fastrand::Rng;
 use natron_host::Host;
-use natron_model::{Change, ResourceId, ResourceState, StateResult};
+use natron_model::{Change, Chunk, ResourceId, ResourceState, StateResult};
 use natron_value::Value;
+
+use crate::testing::{Fate, TestMinion, Trial, pick};
 
 /// Every path below a folder. Any change to one gives it another inode or change time.
 pub fn snapshot(folder: &Path) -> Vec<(PathBuf, u64, f64)> {
@@ -25,4 +28,34 @@ pub fn attribute(state: &ResourceState, name: &str) -> Value {
         ResourceState::Present(attributes) => attributes.get(name).expect(name).clone(),
         other => panic!("{other:?} has no {name}"),
     }
+}
+
+/// A minion whose hosts file and aliases file are both this one.
+pub fn minion_with(file: &Path) -> TestMinion {
+    let mut minion = TestMinion::default();
+    minion.facts.opts.insert("hosts.file", file);
+    minion.facts.opts.insert("aliases.file", file);
+    minion
+}
+
+/// Checks that random states which edit one file are predicted, and then rest. The file starts with one of `texts`, or
+/// for `None` does not exist. `random_state` is given its path and the state's id.
+pub fn check_random_edits(texts: &[Option<&str>], random_state: impl Fn(&mut Rng, &Path, usize) -> Chunk) {
+    let mut changes = 0;
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let top = tempfile::tempdir().unwrap();
+        let path = top.path().join("file");
+        if let Some(text) = pick(rng, texts) {
+            std::fs::write(&path, text).unwrap();
+        }
+        let minion = &minion_with(&path);
+        let snapshot = &|| snapshot(top.path());
+        let chunks: Vec<Chunk> = (0..6).map(|id| random_state(rng, &path, id)).collect();
+        let previews = Trial { seed, minion, chunks: &chunks, snapshot }.preview_and_apply();
+        changes += previews.iter().filter(|preview| Fate::predicted(preview) == Fate::Changes).count();
+        // The states may contradict each other, but the last one has had its way.
+        Trial { seed, minion, chunks: &chunks[5..], snapshot }.check_at_rest();
+    }
+    assert!(changes > 100, "only {changes} states changed anything");
 }

@@ -9,7 +9,6 @@ pub mod managed;
 mod presence;
 mod recurse;
 mod serialize;
-pub mod shared;
 mod symlink;
 mod transfer;
 

@@ -166,6 +166,10 @@ impl ExistingCheckout {
         if fast_forward && !wanted.is(self.base.as_deref()) {
             self.advance(host, progress)?;
         }
+        if self.base.is_none() {
+            // A branch can track another only once it has a commit, which it has just got.
+            request.track(host, wanted.tracking(None), progress)?;
+        }
         // The move of `HEAD` is reported even if the submodules fail.
         let submodules = request.update_submodules(host);
         let comment = request.conclude(host, self.head.clone(), progress)?;

@@ -41,8 +41,6 @@ impl Verify {
     }
 }
 
-pub type Source = LocatedSource;
-
 /// The source that was chosen. Nothing has been downloaded yet.
 #[derive(Clone)]
 pub struct LocatedSource {
