@@ -36,7 +36,8 @@ arguments! {
 }
 
 fn answer((question, given): (&Value, &Value)) -> CallResult<DebconfAnswer> {
-    let (Some(kind), Some(value)) = (given.get("type").map(Value::to_string), given.get("value")) else {
+    let kind = given.get("type").map(Value::to_string);
+    let Some((kind, value)) = kind.zip(given.get("value")) else {
         return Err(CallError::arguments(format!("The answer to '{question}' needs a 'type' and a 'value'")));
     };
     let value = match value {

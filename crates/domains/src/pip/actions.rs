@@ -1,7 +1,8 @@
 //! What the `pip` and `virtualenv` states do.
 //!
 //! A dry run simulates the packages that are named. Their dependencies, and the files that they bring, are unknown
-//! changes. An installation gives pip's output whatever its exit code, since each state has its own words for a failure.
+//! changes. An installation gives pip's output whatever its exit code, since each state has its own words for a
+//! failure.
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -65,7 +65,10 @@ impl Pip {
             .envs(is_folder.then_some(("VIRTUAL_ENV", place)))
             .envs(self.env.iter().cloned())
             .runas(self.user.as_deref());
-        Ok(self.cwd.iter().fold(command, Command::cwd))
+        Ok(match &self.cwd {
+            Some(folder) => command.cwd(folder),
+            None => command,
+        })
     }
 
     fn read(&self, view: &View, args: &[&str]) -> HostResult<String> {

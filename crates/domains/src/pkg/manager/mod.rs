@@ -94,7 +94,9 @@ impl<'a> Packages<'a> {
     pub fn inventory(&self) -> CallResult<Arc<PackageInventory>> {
         self.view.cached(|| {
             let mut inventory = self.provider.inventory(self.view)?;
-            inventory.installed.values_mut().for_each(|versions| self.sort(versions));
+            for versions in inventory.installed.values_mut() {
+                self.sort(versions);
+            }
             Ok(inventory)
         })
     }

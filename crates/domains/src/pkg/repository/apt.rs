@@ -12,7 +12,7 @@ use crate::pkg::client::apt_sources::{self, AptSource, AptSourceFile, has, truth
 use crate::pkg::client::{FileUpdate, RepositoryFiles};
 
 /// A definition and its place.
-struct LocatedSource {
+struct AptSourceInFile {
     file: AptSourceFile,
     position: usize,
     source: AptSource,
@@ -26,15 +26,15 @@ fn parse(line: &str) -> CallResult<AptSource> {
     })
 }
 
-fn find_all(disk: &RepositoryFiles, fits: impl Fn(&AptSource) -> bool) -> CallResult<Vec<LocatedSource>> {
+fn find_all(disk: &RepositoryFiles, fits: impl Fn(&AptSource) -> bool) -> CallResult<Vec<AptSourceInFile>> {
     Ok(find_in(&AptSourceFile::all(disk)?, fits))
 }
 
-fn find_in(files: &[AptSourceFile], fits: impl Fn(&AptSource) -> bool) -> Vec<LocatedSource> {
+fn find_in(files: &[AptSourceFile], fits: impl Fn(&AptSource) -> bool) -> Vec<AptSourceInFile> {
     let mut found = Vec::new();
     for file in files {
         for (position, source) in file.sources().filter(|(_, source)| fits(source)) {
-            found.push(LocatedSource { file: file.clone(), position, source: source.clone() });
+            found.push(AptSourceInFile { file: file.clone(), position, source: source.clone() });
         }
     }
     found
@@ -72,7 +72,7 @@ fn wanted(definition: &RepositoryDefinition, named: &AptSource) -> CallResult<Ap
     Ok(source)
 }
 
-impl LocatedSource {
+impl AptSourceInFile {
     /// What this definition should become. A stanza keeps the suites and the fields that `wanted` does not speak of.
     fn updated(&self, wanted: &AptSource, named: &AptSource) -> AptSource {
         let mut updated = wanted.clone();
@@ -156,7 +156,7 @@ pub(super) fn compare(
     let mut files = AptSourceFile::all(disk)?;
     files.extend(named_file.clone().filter(|file| files.iter().all(|known| known.path != file.path)));
     let candidates = find_in(&files, |source| source.overlaps(&wanted) || source.overlaps(&named));
-    let rank = |found: &LocatedSource| (!found.is_equivalent(&found.updated(&wanted, &named)), found.source.disabled);
+    let rank = |found: &AptSourceInFile| (!found.is_equivalent(&found.updated(&wanted, &named)), found.source.disabled);
     let found = candidates.into_iter().min_by_key(rank);
     let source = found.as_ref().map_or_else(|| wanted.clone(), |found| found.updated(&wanted, &named));
     let mut target = match (named_file, &found) {
@@ -270,7 +270,7 @@ fn describe(source: &AptSource, line: &str) -> Map {
 }
 
 /// Each repository that a definition stands for, with its description.
-fn spell_out(LocatedSource { file, position, source }: &LocatedSource) -> Vec<(AptSource, Map)> {
+fn spell_out(AptSourceInFile { file, position, source }: &AptSourceInFile) -> Vec<(AptSource, Map)> {
     let mut all = Vec::new();
     for uri in &source.uris {
         for suite in &source.suites {

@@ -48,7 +48,11 @@ fn updated(mut repo: YumRepo, definition: &RepositoryDefinition) -> CallResult<Y
     let is_given = |key: &&str| settings.get(*key).is_some_and(Value::is_truthy);
     match LOCATIONS.into_iter().filter(is_given).collect::<Vec<_>>()[..] {
         [] => {}
-        [given] => LOCATIONS.into_iter().filter(|key| *key != given).for_each(|key| repo.set(key, None)),
+        [given] => {
+            for other in LOCATIONS.into_iter().filter(|key| *key != given) {
+                repo.set(other, None);
+            }
+        }
         _ => return Err(CallError::arguments(format!("One and only one of {} can be used", LOCATIONS.join(", ")))),
     }
     let is_new = repo.settings.is_empty();

@@ -6,6 +6,7 @@ use natron_value::{Map, Value, map};
 
 use super::listed;
 use super::survey::{PackageNeed, PackageSurvey};
+use crate::pkg::actions::UNKNOWN_VERSION;
 use crate::pkg::manager::{HoldChange, PackageRequest};
 
 /// What becomes of the holds on a state's packages. Those that change come first.
@@ -61,7 +62,7 @@ impl HoldReport {
 pub(super) fn preview(survey: &PackageSurvey) -> Outcome {
     let mut changes = Map::new();
     let mut expect = |name: &str, version: Option<&String>| {
-        changes.insert(name, map! { "new" => version.map_or("installed", String::as_str), "old" => "" });
+        changes.insert(name, map! { "new" => version.map_or(UNKNOWN_VERSION, String::as_str), "old" => "" });
     };
     for package in survey.with(PackageNeed::Install) {
         let is_range = package.version.as_ref().is_some_and(|version| version.starts_with(['<', '>', '!']));
