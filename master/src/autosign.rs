@@ -6,13 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use natron_config::EnrolmentConfig;
-use natron_model::{MinionId, glob};
-use natron_regex::{Flags, Regex};
+use natron_config::{EnrolmentConfig, is_name_match};
+use natron_model::MinionId;
 use natron_value::{Map, decode_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum KeyVerdict {
     Accept,
     Reject,
     /// The key waits for an operator.
@@ -20,29 +19,29 @@ pub enum Verdict {
 }
 
 /// A list that cannot be read accepts nobody, and lets nobody be accepted whom it might reject.
-pub fn verdict(config: &EnrolmentConfig, id: &MinionId, grains: &Map) -> Verdict {
+pub fn verdict(config: &EnrolmentConfig, id: &MinionId, grains: &Map) -> KeyVerdict {
     decide(config, id, grains).unwrap_or_else(|error| {
         tracing::error!("the key of {id} is left to an operator: {error:#}");
-        Verdict::Undecided
+        KeyVerdict::Undecided
     })
 }
 
-fn decide(config: &EnrolmentConfig, id: &MinionId, grains: &Map) -> anyhow::Result<Verdict> {
+fn decide(config: &EnrolmentConfig, id: &MinionId, grains: &Map) -> anyhow::Result<KeyVerdict> {
     if let Some(path) = &config.autoreject_file
-        && entries(path)?.iter().any(|pattern| is_match(pattern, id))
+        && entries(path)?.iter().any(|pattern| is_name_match(pattern, id.as_str()))
     {
-        return Ok(Verdict::Reject);
+        return Ok(KeyVerdict::Reject);
     }
     if config.auto_accept {
-        return Ok(Verdict::Accept);
+        return Ok(KeyVerdict::Accept);
     }
     if let Some(path) = &config.autosign_file
-        && trusted_entries(config, path)?.iter().any(|pattern| is_match(pattern, id))
+        && trusted_entries(config, path)?.iter().any(|pattern| is_name_match(pattern, id.as_str()))
     {
-        return Ok(Verdict::Accept);
+        return Ok(KeyVerdict::Accept);
     }
     let Some(folder) = config.autosign_grains_dir.as_ref().filter(|_| !grains.is_empty()) else {
-        return Ok(Verdict::Undecided);
+        return Ok(KeyVerdict::Undecided);
     };
     // The folder says which files there are, so that no name from a stranger becomes a path.
     for file in std::fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
@@ -50,10 +49,10 @@ fn decide(config: &EnrolmentConfig, id: &MinionId, grains: &Map) -> anyhow::Resu
         if let Some(value) = file.file_name().to_str().and_then(|grain| grains.get(grain))
             && trusted_entries(config, &file.path())?.contains(&value.to_string())
         {
-            return Ok(Verdict::Accept);
+            return Ok(KeyVerdict::Accept);
         }
     }
-    Ok(Verdict::Undecided)
+    Ok(KeyVerdict::Undecided)
 }
 
 /// The lines of a list, without remarks. A list that is not there is empty.
@@ -77,10 +76,4 @@ fn trusted_entries(config: &EnrolmentConfig, path: &Path) -> anyhow::Result<Vec<
         ensure!(metadata.mode() & forbidden == 0, "others than its owner can write to {}", path.display());
     }
     entries(path)
-}
-
-/// As in Salt, a line is a glob or a regular expression for the whole id.
-fn is_match(pattern: &str, id: &MinionId) -> bool {
-    let regex = || Regex::new(&format!(r"(?:{pattern})\Z"), Flags::NONE);
-    glob::matches(pattern, id.as_str()) || regex().is_ok_and(|regex| regex.is_at_start(id.as_str()) == Ok(true))
 }

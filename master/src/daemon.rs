@@ -15,13 +15,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::account::Account;
 use crate::access::{MasterFunction, User};
-use crate::ledger::{self, Ledger};
+use crate::ledger::{self, Ledger, cluster};
 use crate::runners::{self, Caller};
 use crate::users_socket::UsersSocket;
 use crate::{Master, clients, listener, records, render, trees};
-
-/// How long the other masters wait after this one has stopped, so that its minions can move to them.
-const HANDOVER: Duration = Duration::from_secs(2);
 
 /// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next master takes them up.
 pub fn run(config: MasterConfig) -> anyhow::Result<()> {
@@ -81,10 +78,7 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
         tracing::info!("stopping");
         let _ = natron_fs::remove_file(socket);
         let noted = master.ledger.ask(Ledger::note_who_is_connected).await;
-        let Some(cluster) = master.store.cluster() else { return noted };
-        // Without the database there is nobody to tell.
-        let _ = noted.map(|()| cluster.leave(HANDOVER));
-        Ok(())
+        cluster::resign(&master.store, noted)
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     served

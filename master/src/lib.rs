@@ -3,12 +3,11 @@
 //! - `ledger` owns keys, connections and jobs on one thread, and commits each change before anyone hears of it.
 //!   With a shared database it also deals with the other masters. `records` opens the store.
 //! - `listener` and `link` serve minions' connections, and `autosign` judges new keys; `requests` answers what their
-//!   jobs ask for.
+//!   jobs ask for, and `withheld` keeps from them what only the operator may know of pillar.
 //! - `events` tells subscribers what has happened; `mine` reads what minions share.
 //! - `reactor` starts jobs and runners for events.
 //! - `trees` takes snapshots, and `pinned` holds a job to its own; `remotes` keeps those from git up to date.
-//! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains, and
-//!   `secret_grains` keeps those among the grains out of the store.
+//! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains.
 //! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
@@ -37,13 +36,13 @@ mod requests;
 mod review;
 mod runners;
 mod scans;
-mod secret_grains;
 mod spelling;
 mod stop;
 mod submission;
 mod targeting;
 mod trees;
 mod users_socket;
+mod withheld;
 
 use std::sync::Arc;
 

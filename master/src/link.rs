@@ -5,21 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
-use natron_bus::minion::{Admission, FromMaster, FromMinion, Report};
+use natron_bus::minion::{Admission, FromMaster, FromMinion, MinionReport};
 use natron_bus::{Acceptor, BusError, HANDSHAKE_TIME, PublicKey};
-use natron_domains::grains::functions::LARGEST_REPORT;
+use natron_domains::grains::LARGEST_REPORT;
 use natron_model::{Jid, MinionId};
 use natron_value::Map;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::autosign::{self, Verdict};
+use crate::autosign::{self, KeyVerdict};
 use crate::ledger::{Batch, Enrolment, HeldReport, JobNews, Ledger, Link};
 use crate::listener::Place;
 use crate::requests::Requests;
 use crate::{Master, approval, render};
 
-type Connection = natron_bus::Connection<FromMinion, FromMaster>;
+type MinionConnection = natron_bus::Connection<FromMinion, FromMaster>;
 
 const LONGEST_ACTIVITY: usize = 200;
 
@@ -48,9 +48,9 @@ async fn admit(
     mut place: Place,
     acceptor: &Acceptor,
     master: &Master,
-) -> anyhow::Result<(Connection, MinionId)> {
+) -> anyhow::Result<(MinionConnection, MinionId)> {
     let enrol = async {
-        let mut connection = Connection::accept(stream, acceptor).await?;
+        let mut connection = MinionConnection::accept(stream, acceptor).await?;
         let FromMinion::Enrol { id, autosign_grains } = connection.receive().await? else {
             bail!("the peer did not enrol")
         };
@@ -90,21 +90,21 @@ async fn admit(
 }
 
 /// A minion that is accepted already does not make the master read any list.
-async fn judge_key(master: &Master, id: &MinionId, key: PublicKey, grains: Map) -> anyhow::Result<Verdict> {
+async fn judge_key(master: &Master, id: &MinionId, key: PublicKey, grains: Map) -> anyhow::Result<KeyVerdict> {
     let config = master.config.enrolment.clone();
     if [&config.autoreject_file, &config.autosign_file, &config.autosign_grains_dir].iter().all(|it| it.is_none()) {
         return Ok(autosign::verdict(&config, id, &grains));
     }
     let minion = id.clone();
     if master.ledger.read(move |ledger| ledger.keys.is_accepted(&minion, key)).await? {
-        return Ok(Verdict::Undecided);
+        return Ok(KeyVerdict::Undecided);
     }
     let id = id.clone();
     Ok(tokio::task::spawn_blocking(move || autosign::verdict(&config, &id, &grains)).await?)
 }
 
 async fn converse(
-    connection: &mut Connection,
+    connection: &mut MinionConnection,
     link: &Link,
     master: &Arc<Master>,
 ) -> anyhow::Result<std::convert::Infallible> {
@@ -117,7 +117,11 @@ async fn converse(
     let own = link.clone();
     let heartbeat = master.config.heartbeat_interval;
     connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
-    link.sender.send(&FromMaster::Welcome { settings: render::shared_settings(&master.config), heartbeat })?;
+    link.sender.send(&FromMaster::Welcome {
+        settings: render::shared_settings(&master.config),
+        heartbeat,
+        takes_run_records: true,
+    })?;
     // Waits, so that a key that was just withdrawn gets nothing.
     master.ledger.ask(move |ledger, batch| ledger.attach(batch, &own, report, daemon)).await?;
 
@@ -138,17 +142,17 @@ async fn converse(
             FromMinion::Progress { jid, activity } => {
                 hear(master, link, jid, JobNews::Progress(activity.chars().take(LONGEST_ACTIVITY).collect())).await;
             }
-            FromMinion::Finished { jid, outcome } => {
+            FromMinion::Finished { jid, result } => {
                 requests.withdraw_grain_orders(&jid).await;
-                let outcome = requests.finish(&jid, outcome);
-                hear(master, link, jid, JobNews::Finished(outcome.into())).await;
+                let result = requests.finish(&jid, result);
+                hear(master, link, jid, JobNews::Finished(result.into())).await;
             }
-            FromMinion::RanErrand { jid, errand, outcome } => {
+            FromMinion::RanLocalJob { jid, local_job, result } => {
                 requests.withdraw_grain_orders(&jid).await;
-                let outcome = requests.finish(&jid, outcome);
-                let size = natron_bus::encode(&(&errand, &outcome))?.len();
+                let result = requests.finish(&jid, result.into()).redacted;
+                let size = natron_bus::encode(&(&local_job, &result))?.len();
                 as_daemon(master, link, move |ledger, batch, link| {
-                    ledger.take_errand(batch, link, jid, errand, outcome, size);
+                    ledger.take_local_job(batch, link, jid, local_job, result, size);
                 })
                 .await;
             }
@@ -176,7 +180,7 @@ async fn as_daemon(master: &Master, link: &Link, change: impl FnOnce(&mut Ledger
 }
 
 /// Puts the authenticated id in place of whatever the minion claims, since pillar trees pick secrets by it.
-fn vouch_for(mut report: Report, minion: &MinionId) -> anyhow::Result<HeldReport> {
+fn vouch_for(mut report: MinionReport, minion: &MinionId) -> anyhow::Result<HeldReport> {
     if natron_bus::encode(&report)?.len() > LARGEST_REPORT {
         bail!("its grains and config are larger than the limit of {} MiB", LARGEST_REPORT >> 20);
     }

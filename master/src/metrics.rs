@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use natron_model::{Ending, KeyState};
+use natron_model::{JobStatus, KeyState};
 use natron_store::Standing;
 use parking_lot::Mutex;
 
@@ -15,7 +15,7 @@ pub static FAILED_LOGINS: Count = Count::new();
 pub static JOBS: Count = Count::new();
 pub static WAITING_COMPILES: Count = Count::new();
 static RUNNING_COMPILES: Count = Count::new();
-static RESULTS: Mutex<BTreeMap<Ending, u64>> = Mutex::new(BTreeMap::new());
+static RESULTS: Mutex<BTreeMap<JobStatus, u64>> = Mutex::new(BTreeMap::new());
 static COMPILE_TIMES: Mutex<Histogram> = Mutex::new(Histogram { within: [0; BOUNDS.len()], seconds: 0.0 });
 
 const BOUNDS: [f64; 13] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 60.0, f64::INFINITY];
@@ -56,8 +56,8 @@ impl Drop for Counted {
     }
 }
 
-pub fn note_result(ending: Ending) {
-    *RESULTS.lock().entry(ending).or_default() += 1;
+pub fn note_result(status: JobStatus) {
+    *RESULTS.lock().entry(status).or_default() += 1;
 }
 
 /// Timed until it is dropped.
@@ -112,20 +112,23 @@ async fn fleet(page: &mut Page, master: &Master) -> anyhow::Result<()> {
 }
 
 fn jobs(page: &mut Page, master: &Master) -> anyhow::Result<()> {
-    let (active, mut waiting, mut running) = (master.store.unfinished_jobs()?, 0, 0);
-    for job in &active {
-        for (_, standing) in master.store.standings(&job.jid)? {
+    let mut active = 0;
+    let mut waiting = 0;
+    let mut running = 0;
+    for job in master.store.unfinished_jobs() {
+        active += 1;
+        for (_, standing) in master.store.standings(&job?.jid)? {
             waiting += u64::from(standing == Standing::Waiting);
             running += u64::from(standing == Standing::Running);
         }
     }
-    page.single("jobs_active", "gauge", "Jobs that are under way.", active.len());
+    page.single("jobs_active", "gauge", "Jobs that are under way.", active);
     page.family("job_targets", "gauge", "Minions that a job is waiting for or running on.");
     page.by_state([("waiting", waiting), ("running", running)]);
     page.single("jobs_total", "counter", "Jobs for minions that this master has started.", JOBS.get());
     page.family("job_results_total", "counter", "Minions' results, by how the job ended there.");
     let results = RESULTS.lock().clone();
-    page.by_state(Ending::ALL.map(|ending| (ending.name(), results.get(&ending).copied().unwrap_or(0))));
+    page.by_state(JobStatus::ALL.map(|status| (status.name(), results.get(&status).copied().unwrap_or(0))));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 use natron_bus::mine::{MineEntry, MineQuery};
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_model::target::{KnownMinion, Matcher, Target, TargetKind};
 use natron_model::{MinionId, glob};
 use natron_store::{MineRecord, Store};
@@ -106,7 +106,7 @@ pub async fn get_for_operator(master: &Arc<Master>, query: &MineQuery) -> anyhow
 pub async fn get_for_minion(
     master: &Arc<Master>,
     mut query: MineQuery,
-    (id, report): (&MinionId, &Report),
+    (id, report): (&MinionId, &MinionReport),
     pillar: impl Future<Output = anyhow::Result<Map>>,
     targets: &PillarTargets,
 ) -> anyhow::Result<Value> {

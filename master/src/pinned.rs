@@ -7,26 +7,28 @@ use std::sync::{Arc, OnceLock};
 
 use natron_catalogue::PillarPlace;
 use natron_fileserver::{Digests, Snapshot};
+use natron_inputs::Compiled;
 use natron_model::git_pillar::{Applies, GitPillarTree};
 use natron_model::{FileError, Jid};
 use natron_sources::{Release, Source, TreeKind};
-use natron_store::{Revision, Write};
+use natron_store::Write;
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::Master;
+use crate::ledger::cluster;
 use crate::trees::off_thread;
 
 /// Each snapshot is taken when it is first needed, so a ping takes none. The default is for work outside any job.
 #[derive(Default)]
 pub struct Pinned {
-    job: Option<Job>,
+    job: Option<PinnedJob>,
     taken: Mutex<Taken>,
     overridden: OnceCell<Arc<[String]>>,
     cancelled_by: OnceLock<String>,
     pub mine_targets: crate::mine::PillarTargets,
 }
 
-struct Job {
+struct PinnedJob {
     jid: Jid,
     /// Whether this master delivers it.
     is_own: bool,
@@ -51,11 +53,11 @@ pub struct PillarTrees {
 
 impl Pinned {
     pub fn for_own_job(jid: &Jid, function: &str) -> Pinned {
-        Pinned::new(Release::for_function(function), Some(Job { jid: jid.clone(), is_own: true }))
+        Pinned::new(Release::for_function(function), Some(PinnedJob { jid: jid.clone(), is_own: true }))
     }
 
     pub fn for_others_job(jid: &Jid, function: &str) -> Pinned {
-        Pinned::new(Release::for_function(function), Some(Job { jid: jid.clone(), is_own: false }))
+        Pinned::new(Release::for_function(function), Some(PinnedJob { jid: jid.clone(), is_own: false }))
     }
 
     /// For work that is not in the history, and that may need both trees.
@@ -63,7 +65,7 @@ impl Pinned {
         Pinned::new(Release::of_both(), None)
     }
 
-    fn new(release: Release, job: Option<Job>) -> Pinned {
+    fn new(release: Release, job: Option<PinnedJob>) -> Pinned {
         Pinned { job, taken: Mutex::new(Taken { release, ..Taken::default() }), ..Pinned::default() }
     }
 
@@ -77,6 +79,14 @@ impl Pinned {
 
     pub async fn states(&self, master: &Master) -> Result<Arc<Snapshot>, FileError> {
         self.snapshot(master, TreeKind::States).await
+    }
+
+    /// Writes into a compile of [`Pinned::states`] what that tree was.
+    pub async fn label(&self, compiled: &mut Compiled) {
+        let taken = self.taken.lock().await;
+        if let (Some(low), Some(edition)) = (compiled.low_mut(), taken.release.get(TreeKind::States)) {
+            low.revision = Some(edition.tree_revision());
+        }
     }
 
     pub async fn pillar(&self, master: &Master) -> Result<PillarTrees, FileError> {
@@ -104,7 +114,7 @@ impl Pinned {
     /// Masters fetch at different times, and a push to some other branch must not fail the jobs that span them. So for
     /// another master's job only `base`, the `used` environments and the pillar that every run gets count.
     pub async fn require_unchanged(&self, master: &Master, used: &[&str]) -> Result<(), FileError> {
-        let Some(Job { jid, is_own }) = &self.job else { return Ok(()) };
+        let Some(PinnedJob { jid, is_own }) = &self.job else { return Ok(()) };
         let is_used = |name: &str| name == "base" || used.contains(&name);
         let matters = |kind: TreeKind, name: &str| match (kind, GitPillarTree::from_name(name)) {
             (TreeKind::States, _) => is_used(name),
@@ -132,7 +142,7 @@ impl Pinned {
         if taken.release.get(kind).is_none() {
             let mut next = self.take(master, taken.release.clone(), kind).await?;
             // The master that began the job may just have fetched more recently.
-            if master.store.cluster().is_some() && next.changed.iter().any(|names| !names.is_empty()) {
+            if cluster::is_shared(&master.store) && next.changed.iter().any(|names| !names.is_empty()) {
                 master.trees.update_remotes().await?;
                 next = self.take(master, taken.release.clone(), kind).await?;
             }
@@ -158,8 +168,7 @@ impl Pinned {
 
     async fn record_revisions(&self, master: &Master, release: &Release) {
         let editions = TreeKind::BOTH.into_iter().filter_map(|kind| release.get(kind));
-        let stored = |natron_sources::Revision { remote, reference, commit }| Revision { remote, reference, commit };
-        let revisions: Vec<_> = editions.flat_map(|edition| edition.revisions.iter().cloned()).map(stored).collect();
+        let revisions: Vec<_> = editions.flat_map(|edition| edition.revisions.iter().cloned()).collect();
         if let Some(job) = self.job.as_ref().filter(|_| !revisions.is_empty()) {
             let write = Write::Revisions(job.jid.clone(), revisions);
             master.ledger.tell(|_, batch| batch.write(write)).await;

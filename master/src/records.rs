@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
 use natron_bus::KeyPair;
 use natron_config::{MasterConfig, create_data_dir};
 use natron_store::{Address, Store};
@@ -30,9 +29,7 @@ pub fn own_key(config: &MasterConfig) -> anyhow::Result<KeyPair> {
 
 /// The key that minions know this master by. In a cluster it is the own key of the first master.
 pub fn identity(config: &MasterConfig, store: &Store) -> anyhow::Result<KeyPair> {
-    let own = own_key(config)?;
-    let Some(cluster) = store.cluster() else { return Ok(own) };
-    KeyPair::from_pem(&cluster.identity(own.to_pem().as_bytes())?).context("the database holds no valid master key")
+    crate::ledger::cluster::shared_key(store, own_key(config)?)
 }
 
 pub fn warn_of_data_left_behind(config: &MasterConfig) {

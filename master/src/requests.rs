@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use natron_bus::minion::{Compile, FromMaster, Reply, Report, Request};
+use natron_bus::ask::Rendered;
+use natron_bus::minion::{Compile, FromMaster, JobRequest, MinionReport, Reply};
+use natron_jobs::FullResult;
 use natron_model::provenance::Provenance;
-use natron_model::{Diagnostic, Diagnostics, Facts, Jid, Outcome, PillarRequest, from_data, to_data};
+use natron_model::{Diagnostic, Diagnostics, Facts, Jid, PillarRequest};
 use natron_secrets::Trail;
 use natron_store::{ApprovalWrite, GrainOrder};
-use natron_value::{Map, Value};
+use natron_value::Map;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::approval::{self, Compilation, PillarError};
@@ -18,27 +20,24 @@ use crate::pinned::Pinned;
 use crate::render::{PillarCompiler, Replay};
 use crate::stop::Stop;
 use crate::trees::off_thread;
-use crate::{Master, mine, render, review};
+use crate::{Master, mine, render, review, withheld};
 
 /// The most requests of one connection that are worked on, and the most jobs that are remembered for it.
 const MAX_AT_ONCE: usize = 64;
 /// A job can ask for several pillars, as with `pillarenv=`.
 const PILLARS_PER_JOB: usize = 4;
 
-/// All that a minion learns of an error in pillar. The source around it may be another minion's secret.
-const PILLAR_FAILED: &str = "Pillar failed to render. The master's log has the reason.";
-
 pub struct Requests {
     master: Arc<Master>,
     link: Link,
     pub report: HeldReport,
-    runs: VecDeque<(Jid, Arc<Run>)>,
+    runs: VecDeque<(Jid, Arc<JobMemory>)>,
     in_flight: Arc<Semaphore>,
 }
 
 /// What the master remembers of one job on one minion. Losing it only means work done again.
 #[derive(Default)]
-struct Run {
+struct JobMemory {
     pinned: OnceCell<Arc<Pinned>>,
     pillars: tokio::sync::Mutex<VecDeque<CompiledPillar>>,
     /// Ends its compiles once nobody waits for them.
@@ -74,14 +73,14 @@ impl Requests {
     }
 
     /// Replies when the answer is ready, without holding up the connection.
-    pub fn answer(&mut self, serial: u64, jid: Jid, request: Request) {
+    pub fn answer(&mut self, serial: u64, jid: Jid, request: JobRequest) {
         let sender = self.link.sender.clone();
         let send = move |reply| sender.send(&FromMaster::Reply { serial, reply: Box::new(reply) });
         let Ok(permit) = self.in_flight.clone().try_acquire_owned() else {
             return drop(send(Reply::failed(format!("the minion has its limit of {MAX_AT_ONCE} requests under way"))));
         };
-        let outside_job = || Arc::new(Run { pinned: OnceCell::from(Arc::default()), ..Run::default() });
-        let run = if matches!(request, Request::PillarOutsideJob(_)) { outside_job() } else { self.run(&jid) };
+        let outside_job = || Arc::new(JobMemory { pinned: OnceCell::from(Arc::default()), ..JobMemory::default() });
+        let run = if matches!(request, JobRequest::PillarOutsideJob(_)) { outside_job() } else { self.run(&jid) };
         let (master, link, held_report) = (self.master.clone(), self.link.clone(), self.report.clone());
         tokio::spawn(async move {
             let work = async {
@@ -98,12 +97,12 @@ impl Requests {
         });
     }
 
-    fn run(&mut self, jid: &Jid) -> Arc<Run> {
+    fn run(&mut self, jid: &Jid) -> Arc<JobMemory> {
         if let Some((_, run)) = self.runs.iter().find(|(known, _)| known == jid) {
             return run.clone();
         }
         self.runs.truncate(MAX_AT_ONCE - 1);
-        let run = Arc::<Run>::default();
+        let run = Arc::<JobMemory>::default();
         self.runs.push_front((jid.clone(), run.clone()));
         run
     }
@@ -126,86 +125,64 @@ impl Requests {
     }
 
     /// Forgets the job, and gives the operator what the minion was not shown about its pillar.
-    pub fn finish(&mut self, jid: &Jid, outcome: Outcome) -> Outcome {
-        let run = self.runs.iter().position(|(known, _)| known == jid).and_then(|index| self.runs.remove(index));
-        run.iter().for_each(|(_, run)| run.stop.trigger("the job has ended".to_owned()));
-        if let Some(explanation) = run.as_ref().and_then(|(_, run)| run.explanation.lock().take()) {
-            return explained(outcome, &explanation);
+    pub fn finish(&mut self, jid: &Jid, result: FullResult) -> FullResult {
+        let position = self.runs.iter().position(|(known, _)| known == jid);
+        let Some((_, run)) = position.and_then(|position| self.runs.remove(position)) else { return result };
+        run.stop.trigger("the job has ended".to_owned());
+        if let Some(explanation) = run.explanation.lock().take() {
+            return withheld::with_explanation(result, &explanation);
         }
-        let Some(errors) = run.and_then(|(_, run)| run.pillar_errors.lock().take()) else { return outcome };
-        let with = |texts: Vec<String>| match &outcome.value {
-            Value::Str(text) if text.contains(PILLAR_FAILED) => Some(format!("ERROR: {}", texts.join("\n\n")).into()),
-            Value::List(items) if *items == [PILLAR_FAILED.into()] => Some(Value::from(texts)),
-            _ => None,
-        };
-        let full = errors.0.iter().map(|error| format!("Pillar failed to render: {error}"));
-        match (with(errors.0.iter().map(without_source).collect()), with(full.collect())) {
-            (Some(value), revealed) => Outcome { value, revealed, ..outcome },
-            _ => outcome,
+        match run.pillar_errors.lock().take() {
+            Some(errors) => withheld::with_errors(result, &errors),
+            None => result,
         }
     }
 }
 
 /// When a whole fleet asks at once, most of it waits here with its reports packed, and not at the render workers.
 /// Jobs have a queue of their own, so that they do not wait behind all who have just connected.
-async fn take_turn(request: &Request) -> Option<SemaphorePermit<'static>> {
+async fn take_turn(request: &JobRequest) -> Option<SemaphorePermit<'static>> {
     static OF_DAEMONS: Semaphore = Semaphore::const_new(64);
     static OF_JOBS: Semaphore = Semaphore::const_new(512);
     match request {
-        Request::PillarOutsideJob(_) => OF_DAEMONS.acquire().await.ok(),
-        Request::Pillar(_) | Request::Compile(_) => OF_JOBS.acquire().await.ok(),
+        JobRequest::PillarOutsideJob(_) => OF_DAEMONS.acquire().await.ok(),
+        JobRequest::Pillar(_) | JobRequest::Compile(_) => OF_JOBS.acquire().await.ok(),
         _ => None,
     }
-}
-
-/// Puts the whole explanation in place of the minion's part of it. A job that only called for one keeps its return.
-fn explained(outcome: Outcome, explanation: &Provenance) -> Outcome {
-    if from_data::<Provenance>(&outcome.value).is_none() {
-        return outcome;
-    }
-    match to_data(explanation) {
-        Ok(value) => Outcome::returned(value, 0),
-        Err(error) => Outcome::failed(format!("ERROR: {error}")),
-    }
-}
-
-/// A pillar error for the log and the history, which must not hold pillar's text.
-pub fn without_source(error: &Diagnostic) -> String {
-    format!("Pillar failed to render: {}", Diagnostic { excerpts: Vec::new(), ..error.clone() })
 }
 
 struct Asker {
     master: Arc<Master>,
     link: Link,
-    report: Report,
+    report: MinionReport,
     held_report: HeldReport,
-    run: Arc<Run>,
+    run: Arc<JobMemory>,
     jid: Jid,
 }
 
 impl Asker {
-    async fn answer(&self, request: Request) -> Result<Reply, Diagnostics> {
+    async fn answer(&self, request: JobRequest) -> Result<Reply, Diagnostics> {
         let pinned = self.run.pinned.get_or_try_init(|| self.job_snapshots()).await?;
         Ok(match request {
-            Request::ForgetPillar => {
+            JobRequest::ForgetPillar => {
                 self.run.pillars.lock().await.clear();
                 Reply::Data(true.into())
             }
-            Request::Outline => {
+            JobRequest::Outline => {
                 let outline = pinned.states(&self.master).await?.outline();
                 pinned.require_unchanged(&self.master, &[]).await?;
                 Reply::Outline(outline)
             }
-            Request::Files(request) => {
+            JobRequest::Files(request) => {
                 let snapshot = pinned.states(&self.master).await?;
                 Reply::Files(off_thread(move || snapshot.serve(&request)).await?)
             }
-            Request::Pillar(request) | Request::PillarOutsideJob(request) => {
+            JobRequest::Pillar(request) | JobRequest::PillarOutsideJob(request) => {
                 Reply::Pillar(self.pillar(pinned, request).await?)
             }
-            Request::Event(event) => self.hand_in(event, Ledger::take_event).await,
-            Request::ChangeMine(change) => self.hand_in(change, Ledger::change_mine).await,
-            Request::GetMine(query) => {
+            JobRequest::Event(event) => self.hand_in(event, Ledger::take_event).await,
+            JobRequest::ChangeMine(change) => self.hand_in(change, Ledger::change_mine).await,
+            JobRequest::GetMine(query) => {
                 let pillar = async {
                     let pillar = self.pillar(pinned, self.report.usual_pillar()).await;
                     pillar.map_err(|errors| anyhow::anyhow!("{errors}"))
@@ -214,15 +191,15 @@ impl Asker {
                 let found = mine::get_for_minion(&self.master, query, asker, pillar, &pinned.mine_targets).await;
                 found.map_or_else(Reply::failed, Reply::Data)
             }
-            Request::ExplainPillar(request, question) => {
+            JobRequest::ExplainPillar(request, question) => {
                 let CompiledPillar { pillar, replay, .. } = self.compiled_pillar(pinned, request.clone()).await?;
                 let explained =
                     render::explain_pillar(&self.master, pinned, &self.report, request, question, replay).await;
                 *self.run.explanation.lock() = Some(explained.map_err(|errors| self.withhold(errors))?);
                 Reply::Pillar(pillar)
             }
-            Request::Compile(compile) => self.compile(pinned, *compile).await?,
-            Request::Answers(pillar, answers) => {
+            JobRequest::Compile(compile) => self.compile(pinned, *compile).await?,
+            JobRequest::Answers(pillar, answers) => {
                 let pillar = self.pillar(pinned, pillar).await?;
                 review::remember(&self.master, &self.link, &self.report, &pillar, answers, Some(Trail::default()))
                     .await;
@@ -247,18 +224,21 @@ impl Asker {
         let claimed =
             Facts { grains: compile.grains.clone(), pillar: pillar.clone(), opts: compile.opts.clone(), overridden };
         let facts = render::state_facts(&master.config, report, claimed);
-        let work = render::Work::States {
+        let work = render::StatesWork {
             request: compile.request.clone(),
             moment: compile.moment,
             answers: compile.answers.clone(),
         };
-        let reply = master.workers.run(states, facts, work).await;
-        if !compile.answers.is_empty() && !matches!(reply, Ok(Reply::Suspended(_))) {
-            let trail = if let Ok(Reply::Compiled(compiled)) = &reply { Some(compiled.trail()) } else { None };
+        let rendered = master.workers.run(states, facts, work).await;
+        if !compile.answers.is_empty() && !matches!(rendered, Ok(Rendered::Suspended(_))) {
+            let trail = if let Ok(Rendered::Done(compiled)) = &rendered { Some(compiled.trail()) } else { None };
             review::remember(master, link, report, &pillar, compile.answers.clone(), trail).await;
         }
-        let reply = reply?;
-        if let Reply::Compiled(compiled) = &reply
+        let mut rendered = rendered?;
+        if let Rendered::Done(compiled) = &mut rendered {
+            pinned.label(compiled).await;
+        }
+        if let Rendered::Done(compiled) = &rendered
             && let Some(low) = compiled.low()
         {
             let mut environments: Vec<_> = low.chunks.iter().map(|chunk| chunk.environment.as_str()).collect();
@@ -267,11 +247,11 @@ impl Asker {
             self.run.has_begun.store(true, Ordering::Relaxed);
         }
         let compilation = Compilation { master, pinned, minion: &link.minion, report, jid, compile: &compile };
-        match compilation.note_orders(&reply).await {
+        match compilation.note_orders(&rendered).await {
             Ok(orders) => self.run.grain_orders.lock().extend(orders),
             Err(error) => tracing::warn!("{}: cannot note the grains that its states set: {error:#}", link.minion),
         }
-        Ok(reply)
+        Ok(rendered.into())
     }
 
     /// Gives the ledger a message with its size, and answers once that is committed.
@@ -334,8 +314,11 @@ impl Asker {
 
     /// Keeps pillar's errors for the log and the operator, and gives what the minion may know of them.
     fn withhold(&self, errors: Diagnostics) -> Diagnostic {
-        errors.0.iter().for_each(|error| tracing::error!("{}: {:?}", self.link.minion, without_source(error)));
+        errors
+            .0
+            .iter()
+            .for_each(|error| tracing::error!("{}: {:?}", self.link.minion, withheld::without_source(error)));
         *self.run.pillar_errors.lock() = Some(errors);
-        Diagnostic::new(PILLAR_FAILED)
+        Diagnostic::new(withheld::NOTICE)
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use natron_bus::client::{ClientReply, Update};
+use natron_jobs::{FullResult, JobResult, Order};
 use natron_model::target::Target;
-use natron_model::{Jid, MinionId, Order, Outcome};
+use natron_model::{Jid, MinionId};
 use natron_secrets::Secrets;
 use natron_store::StoreError;
 use tokio::task::block_in_place;
@@ -43,19 +44,19 @@ pub async fn submit(
     Ok(started.inspect(|_| metrics::JOBS.add()))
 }
 
-/// Waits for a job's end, and gives each minion's outcome, by id. `keep` says what to keep of each as it comes.
-pub async fn gather(
+/// Waits for a job's end, and gives each minion's result, by id. `keep` says what to keep of each as it comes.
+pub async fn gather<T>(
     master: &Master,
     jid: &Jid,
     minions: Vec<MinionId>,
     mut follower: Follower,
-    mut keep: impl FnMut(&MinionId, Outcome) -> Outcome,
-) -> anyhow::Result<Vec<(MinionId, Outcome)>> {
-    let mut outcomes = BTreeMap::new();
+    mut keep: impl FnMut(&MinionId, FullResult) -> T,
+) -> anyhow::Result<Vec<(MinionId, T)>> {
+    let mut results = BTreeMap::new();
     loop {
         match follower.next().await.as_deref() {
-            Some(ClientReply::Update(Update::Ended { minion, outcome })) => {
-                outcomes.insert(minion.clone(), keep(minion, (**outcome).clone()));
+            Some(ClientReply::Update(Update::Ended { minion, result })) => {
+                results.insert(minion.clone(), keep(minion, (**result).clone()));
             }
             Some(ClientReply::Done) => break,
             Some(_) => {}
@@ -67,14 +68,14 @@ pub async fn gather(
         }
     }
     for minion in minions {
-        if let std::collections::btree_map::Entry::Vacant(entry) = outcomes.entry(minion) {
-            let stored = block_in_place(|| master.store.outcome(jid, entry.key()))?;
-            let outcome = stored.unwrap_or_else(|| Outcome::failed("The master lost this minion's result."));
-            let kept = keep(entry.key(), outcome);
+        if let std::collections::btree_map::Entry::Vacant(entry) = results.entry(minion) {
+            let stored = block_in_place(|| master.store.result(jid, entry.key()))?;
+            let result = stored.unwrap_or_else(|| JobResult::failed("The master lost this minion's result."));
+            let kept = keep(entry.key(), result.into());
             entry.insert(kept);
         }
     }
-    Ok(outcomes.into_iter().collect())
+    Ok(results.into_iter().collect())
 }
 
 /// Rides out a store that is away for a while.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use natron_model::target::{KnownMinion, Matcher};
-use natron_model::{Ending, MinionId, Outcome};
+use natron_model::{JobStatus, MinionId};
 use tokio::task::JoinSet;
 
-use crate::ledger::{Ledger, Roster, Selection};
+use crate::ledger::{Exclusion, Ledger, Roster, Selection};
 use crate::pinned::Pinned;
-use crate::requests::without_source;
+use crate::withheld::without_source;
 use crate::{Master, approval};
 
 /// Keeps the workers busy, without the grains and pillar of the whole fleet in memory.
@@ -22,8 +22,10 @@ pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<
     unknown.retain(|id| !roster.has(id));
     unknown.sort();
     unknown.dedup();
-    let no_key = Outcome::missing(Ending::NotConnected, "No minion with this id has an accepted key.");
-    selection.excluded.extend(unknown.into_iter().map(|id| (id, no_key.clone())));
+    for minion in unknown {
+        let reason = "No minion with this id has an accepted key.".to_owned();
+        selection.excluded.push(Exclusion { minion, status: JobStatus::NotConnected, reason });
+    }
 
     if matcher.reads_pillar() {
         match_with_pillar(master, matcher, &roster, &mut selection).await?;
@@ -59,7 +61,7 @@ async fn match_with_pillar(
             Some((id, Err(error), _)) => {
                 let errors: Vec<_> = error.into_diagnostics().0.iter().map(without_source).collect();
                 let reason = format!("The target could not be tried on it. {}", errors.join("\n"));
-                selection.excluded.push((id, Outcome::missing(Ending::Skipped, &reason)));
+                selection.excluded.push(Exclusion { minion: id, status: JobStatus::Skipped, reason });
             }
             None => break,
         }

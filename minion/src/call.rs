@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use natron_bus::BusError;
-use natron_bus::minion::{FromMaster, FromMinion, Reply, Request};
+use natron_bus::minion::{FromMaster, FromMinion, JobRequest, Reply};
 use natron_config::{MasterAddress, MinionConfig};
-use natron_model::{Call, Jid, Outcome};
+use natron_jobs::ClearResult;
+use natron_model::{Call, Jid};
 use natron_value::{Map, map};
 use tokio::runtime::Runtime;
 
 use crate::daemon::DaemonClient;
-use crate::job::{Assignment, Job};
+use crate::job::{Assignment, JobContext};
 use crate::master::{Line, LocalMaster, Master, RemoteMaster};
 use crate::profile::Profile;
 use crate::session::Session;
-use crate::uplink::{Connection, Credentials, Uplink};
+use crate::uplink::{Credentials, MasterConnection, Uplink};
 
 #[derive(Default)]
 pub struct CallOptions {
@@ -24,7 +25,7 @@ pub struct CallOptions {
 }
 
 /// Fails only if the function could not be started.
-pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<Outcome> {
+pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<ClearResult> {
     if options.local && !config.common.local_problems.is_empty() {
         return Err(natron_model::Diagnostics(config.common.local_problems).into());
     }
@@ -37,8 +38,10 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
         (Arc::new(RemoteMaster::new(Arc::new(line), &profile.data_dir)), settings)
     };
     let daemon = DaemonClient::for_outsider(&profile.data_dir);
-    let assignment = Assignment { jid, call: call.clone(), profile, settings, errand: None, secrets: Vec::new() };
-    Ok(crate::shorten::for_terminal(Session::new(Job::new(&assignment, master, daemon), "salt-call").run(call)))
+    let assignment = Assignment { jid, call: call.clone(), profile, settings, local_job: None, secrets: Vec::new() };
+    let mut result = Session::new(JobContext::new(&assignment, master, daemon), "salt-call").run(call);
+    crate::shorten::for_terminal(&mut result);
+    Ok(result.into_clear())
 }
 
 /// A connection of this process's own, with the minion's key, so that it works while the daemon is stopped.
@@ -94,13 +97,13 @@ async fn introduce(
     credentials: &Credentials,
     master: &MasterAddress,
     profile: &Profile,
-) -> anyhow::Result<(Connection, Map)> {
+) -> anyhow::Result<(MasterConnection, Map)> {
     let on_pending =
         || bail!("this minion's key is not accepted yet; run `natron-key -a {}` on the master", profile.id);
     let mut connection = credentials.enrol(master, natron_bus::HANDSHAKE_TIME, on_pending).await?;
     connection.sender().send(&FromMinion::Introduce { report: profile.report(), daemon: None })?;
     match connection.receive().await? {
-        FromMaster::Welcome { settings, heartbeat } => {
+        FromMaster::Welcome { settings, heartbeat, .. } => {
             connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
             Ok((connection, settings))
         }
@@ -109,9 +112,9 @@ async fn introduce(
 }
 
 impl Line for DirectLine {
-    fn ask(&self, request: Request) -> Reply {
+    fn carry(&self, request: JobRequest) -> Reply {
         // The master knows this connection's grains from its start, and the run may have changed them since.
-        if matches!(request, Request::ForgetPillar)
+        if matches!(request, JobRequest::ForgetPillar)
             && let Err(error) = self.report_grains()
         {
             return Reply::failed(error);

@@ -4,12 +4,12 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use natron_bus::minion::Request;
+use natron_bus::ask::Answers;
 use natron_model::{Answer, Call, CallResult, PillarRequest};
 use natron_secrets::Trail;
 use parking_lot::Mutex;
 
-use crate::job::Job;
+use crate::job::JobContext;
 
 const MOST_CALLS: usize = 2000;
 /// A run's result does not wait for a master that is away.
@@ -30,7 +30,7 @@ impl HostAnswers {
     }
 
     /// `pillar` is the run's, whose secrets the master looks for.
-    pub fn hand_in(&self, job: &Job, pillar: &PillarRequest) {
+    pub fn hand_in(&self, job: &JobContext, pillar: &PillarRequest) {
         let mut answers: Vec<Answer> = std::mem::take(&mut *self.0.lock()).into_values().collect();
         if answers.is_empty() || job.master.line().is_none() {
             return;
@@ -38,7 +38,7 @@ impl HostAnswers {
         // Only this host knows what its templates have made of the secrets.
         natron_review::mark_secret_answers(&mut answers, job.all_secrets(), Some(&Trail::default()));
         let master = job.master.clone();
-        let request = Request::Answers(pillar.clone(), answers);
+        let request = Answers(pillar.clone(), answers);
         let (done, finished) = mpsc::channel();
         let sending =
             std::thread::Builder::new().spawn(move || drop(done.send(master.line().map(|line| line.ask(request)))));

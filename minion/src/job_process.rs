@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use natron_bus::{MAX_MESSAGE, local};
-use natron_model::Outcome;
+use natron_jobs::{FullResult, JobResult};
 
 use crate::daemon::DaemonClient;
-use crate::job::{Assignment, Job};
-use crate::journal::{Entry, Journal};
+use crate::job::{Assignment, JobContext};
+use crate::journal::{Journal, JournalEntry};
 use crate::master::RemoteMaster;
 use crate::session::Session;
 use crate::shorten;
@@ -20,39 +20,39 @@ pub fn run_job() -> anyhow::Result<()> {
     // A kill finds the job's commands by their session, also those that start a process group of their own.
     nix::unistd::setsid()?;
     let assignment: Assignment = local::read(&mut std::io::stdin())?;
-    let Assignment { jid, call, profile, errand, .. } = &assignment;
+    let Assignment { jid, call, profile, local_job, .. } = &assignment;
     let (journal, daemon) = (Journal::new(&profile.data_dir), DaemonClient::for_job(&profile.data_dir, jid));
 
     let (function, pid) = (call.function.clone(), std::process::id());
-    let entry = journal.begin(&Entry { jid: jid.clone(), function, pid, errand: errand.clone() });
-    let outcome = match &entry {
+    let entry = journal.begin(&JournalEntry { jid: jid.clone(), function, pid, local_job: local_job.clone() });
+    let result = match &entry {
         Ok(_) => {
             let master = Arc::new(RemoteMaster::new(daemon.clone(), &profile.data_dir));
-            let outcome = Session::new(Job::new(&assignment, master, daemon.clone()), "salt-minion").run(call);
-            let outcome = sendable(shorten::for_message(outcome, &call.function));
+            let mut result =
+                Session::new(JobContext::new(&assignment, master, daemon.clone()), "salt-minion").run(call);
+            shorten::for_message(&mut result, &call.function);
+            let result = sendable(result);
             // The daemon can still pass the result on from memory.
-            journal.finish(jid, &outcome).unwrap_or_else(|error| tracing::error!("job {jid}: {error}"));
-            outcome
+            journal.finish(jid, &result.redacted).unwrap_or_else(|error| tracing::error!("job {jid}: {error}"));
+            result
         }
         Err(error) => {
-            Outcome::failed(format!("ERROR: the job was not started, since it could not be journalled: {error}"))
+            JobResult::failed(format!("ERROR: the job was not started, since it could not be journalled: {error}"))
+                .into()
         }
     };
-    daemon.hand_in(outcome);
+    daemon.hand_in(result);
     Ok(())
 }
 
-/// The outcome, or a failure in its place if no message could carry it.
-pub fn sendable(outcome: Outcome) -> Outcome {
+/// The result, or a failure in its place if no message could carry it.
+pub fn sendable(result: FullResult) -> FullResult {
     const ENVELOPE: usize = 64 << 10;
-    let checked = natron_bus::encode(&outcome).and_then(|bytes| match bytes.len() + ENVELOPE > MAX_MESSAGE {
-        true => Err(natron_bus::BusError::TooLarge(MAX_MESSAGE)),
-        false => Ok(()),
-    });
-    match checked {
-        Ok(()) => outcome,
-        Err(error) => {
-            Outcome::failed(format!("ERROR: the job {}, but its result cannot be sent: {error}", outcome.ending.name()))
-        }
-    }
+    let error = match natron_bus::encode(&result) {
+        Ok(bytes) if bytes.len() + ENVELOPE <= MAX_MESSAGE => return result,
+        Ok(_) => natron_bus::BusError::TooLarge(MAX_MESSAGE),
+        Err(error) => error,
+    };
+    let status = result.redacted.status.name();
+    JobResult::failed(format!("ERROR: the job {status}, but its result cannot be sent: {error}")).into()
 }

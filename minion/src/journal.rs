@@ -7,13 +7,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use natron_bus::minion::Errand;
-use natron_model::{Ending, Jid, Outcome};
+use natron_bus::minion::LocalJob;
+use natron_jobs::JobResult;
+use natron_model::{Jid, JobStatus};
 use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::job_session;
+use crate::process_session;
 
 const FORMAT: u32 = 1;
 const KINDS: [&str; 3] = ["job", "result", "killed"];
@@ -25,13 +26,14 @@ struct Versioned<T> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub jid: Jid,
     pub function: String,
     /// Also the id of the job's process group and session.
     pub pid: u32,
     /// Set if the minion started the job itself, so that the master knows nothing of it yet.
-    pub errand: Option<Errand>,
+    #[serde(rename = "errand")]
+    pub local_job: Option<LocalJob>,
 }
 
 #[derive(Clone)]
@@ -49,12 +51,12 @@ impl Journal {
     }
 
     /// Records that this process runs the job, for as long as the returned file is open.
-    pub fn begin(&self, entry: &Entry) -> io::Result<File> {
+    pub fn begin(&self, entry: &JournalEntry) -> io::Result<File> {
         self.write(&self.path(&entry.jid, "job"), entry)
     }
 
-    pub fn finish(&self, jid: &Jid, outcome: &Outcome) -> io::Result<()> {
-        self.write(&self.path(jid, "result"), &outcome.without_secrets()).map(drop)
+    pub fn finish(&self, jid: &Jid, result: &JobResult) -> io::Result<()> {
+        self.write(&self.path(jid, "result"), result).map(drop)
     }
 
     /// The file appears whole and already locked, and never replaces another.
@@ -98,47 +100,47 @@ impl Journal {
         jids
     }
 
-    pub fn errand(&self, jid: &Jid) -> Option<Errand> {
-        self.read::<Entry>(jid, "job").ok()?.errand
+    pub fn local_job(&self, jid: &Jid) -> Option<LocalJob> {
+        self.read::<JournalEntry>(jid, "job").ok()?.local_job
     }
 
     pub fn is_running(&self, jid: &Jid) -> bool {
         File::open(self.path(jid, "job")).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
-    pub fn running(&self) -> Vec<Entry> {
+    pub fn running(&self) -> Vec<JournalEntry> {
         self.jids().iter().filter(|jid| self.is_running(jid)).filter_map(|jid| self.read(jid, "job").ok()).collect()
     }
 
     /// What came of a job whose process is gone. `end` says how that ended, as far as is known.
-    pub fn outcome(&self, jid: &Jid, end: &str) -> Outcome {
-        let (ending, reason) = match self.read(jid, "result") {
-            Ok(outcome) => return outcome,
+    pub fn result(&self, jid: &Jid, end: &str) -> JobResult {
+        let (status, reason) = match self.read(jid, "result") {
+            Ok(result) => return result,
             Err(_) if self.path(jid, "killed").exists() => {
-                (Ending::Killed, "The job was killed on request.".to_owned())
+                (JobStatus::Killed, "The job was killed on request.".to_owned())
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                (Ending::Interrupted, format!("{end} before the job had finished. It will not be run again."))
+                (JobStatus::Interrupted, format!("{end} before the job had finished. It will not be run again."))
             }
             Err(error) => {
-                (Ending::Interrupted, format!("{} cannot be read: {error}", self.path(jid, "result").display()))
+                (JobStatus::Interrupted, format!("{} cannot be read: {error}", self.path(jid, "result").display()))
             }
         };
         let is_at_work = self.has_commands_left(jid);
         let remark = if is_at_work { " Commands that it started are still running." } else { "" };
-        Outcome { is_at_work, ..Outcome::missing(ending, &format!("{reason}{remark}")) }
+        JobResult { is_at_work, ..JobResult::missing(status, &format!("{reason}{remark}")) }
     }
 
     /// For a job whose own process is gone.
     pub fn has_commands_left(&self, jid: &Jid) -> bool {
-        self.read::<Entry>(jid, "job").is_ok_and(|entry| job_session::has_survivors(entry.pid))
+        self.read::<JournalEntry>(jid, "job").is_ok_and(|entry| process_session::has_survivors(entry.pid))
     }
 
     /// Signals the job's process and its commands.
-    pub fn signal(&self, entry: &Entry, signal: Signal) -> io::Result<()> {
+    pub fn signal(&self, entry: &JournalEntry, signal: Signal) -> io::Result<()> {
         // Without the mark, as on a full disk, the job counts as interrupted.
         let _ = natron_fs::create(self.path(&entry.jid, "killed"));
-        Ok(job_session::signal(entry.pid, signal)?)
+        Ok(process_session::signal(entry.pid, signal)?)
     }
 
     pub fn forget(&self, jid: &Jid) {

@@ -9,7 +9,7 @@ use natron_secrets::Secrets;
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::job::Job;
+use crate::job::JobContext;
 
 const MOST_NAMED: usize = 10;
 
@@ -35,7 +35,7 @@ struct OverriddenKey {
 
 impl Overrides {
     /// What cannot be read costs a warning at most, so it never stops a run.
-    pub fn load(job: &Job) -> Overrides {
+    pub fn load(job: &JobContext) -> Overrides {
         let path = job.data_dir.join("pillar-overrides");
         let runs = std::fs::read(&path).ok().and_then(|bytes| natron_bus::decode(&bytes).ok());
         Overrides { path, runs: runs.unwrap_or_default() }
@@ -43,14 +43,14 @@ impl Overrides {
 
     /// Adds a warning for each earlier override that this run lacks, on a state that changed if there is one.
     /// `given` is the run's own `pillar=`.
-    pub fn warn(&self, given: &Map, pillar: &Map, results: &mut [(String, StateResult)]) {
+    pub fn warn(&self, given: &Map, pillar: &Map, results: &mut [StateResult]) {
         for run in &self.runs {
             let is_lost = |key: &&OverriddenKey| {
                 key.find_in(given).is_none() && (key.value.is_none() || key.find_in(pillar) != key.value.as_ref())
             };
             let keys: Vec<String> = run.keys.iter().filter(is_lost).map(OverriddenKey::name).collect();
             let is_affected = |result: &StateResult| result.sls.as_ref().is_some_and(|sls| run.sls.contains(sls));
-            let affected = results.iter_mut().map(|(_, result)| result).filter(|result| is_affected(result));
+            let affected = results.iter_mut().filter(|result| is_affected(result));
             if let Some(result) = affected.min_by_key(|result| result.changes.is_empty()).filter(|_| !keys.is_empty()) {
                 result.warnings.push(run.warning(result.sls.as_deref().unwrap_or_default(), &keys));
             }
@@ -58,7 +58,7 @@ impl Overrides {
     }
 
     /// Notes a real run. One of only some states of its SLS leaves the earlier overrides in force for the rest.
-    pub fn record(mut self, job: &Job, low: &LowState, given: &Map, is_partial: bool) {
+    pub fn record(mut self, job: &JobContext, low: &LowState, given: &Map, is_partial: bool) {
         if given.is_empty() && (self.runs.is_empty() || is_partial) {
             return;
         }

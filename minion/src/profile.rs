@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_config::{Layer, MinionConfig, load_file};
-use natron_domains::grains::functions::{LARGEST_FILE, LARGEST_REPORT, check_size};
+use natron_domains::grains::{LARGEST_FILE, LARGEST_REPORT, check_size};
 use natron_model::{CallError, CallResult, ContentHash, Diagnostic, Facts, MinionId, SALT_VERSION};
 use natron_value::{Map, Size, Value, map};
 use serde::{Deserialize, Serialize};
@@ -172,14 +172,14 @@ impl Profile {
         Err(CallError::failed(format!("no states run while the minion lacks grains: {}", problems.join("\n"))))
     }
 
-    pub fn report(&self) -> Report {
+    pub fn report(&self) -> MinionReport {
         let mut opts = for_master(self.opts.clone());
         if !self.too_large.is_empty()
             && let Some(configured) = opts.get_mut("grains").and_then(Value::as_map_mut)
         {
             configured.retain(|key, _| self.grains.contains_key(key));
         }
-        Report { grains: self.grains.clone(), opts }
+        MinionReport { grains: self.grains.clone(), opts }
     }
 
     /// The grains that no file sets.

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use natron_bus::layer;
 use natron_engine::{TreeCall, TreeStates};
-use natron_inputs::Compiled;
 use natron_model::{Call, CallError, CallResult, CompileRequest, Facts, Layer, Minion, Selection, did_you_mean};
 use natron_python::{Caller, Folder, Library, Python, Render, StateCall, TreeGrains};
 use natron_value::{Map, Value, map};
@@ -98,13 +98,11 @@ pub fn usual_environments(session: &Session) -> CallResult<Vec<String>> {
 fn assigned_environments(session: &Session) -> CallResult<Map> {
     // In a session of its own, since the sync may change the grains that this pillar is made from.
     let own = session.nested(&Map::new(), None, true);
-    match own.compile(&CompileRequest::new(Selection::Top(None), Layer::Top)) {
-        Ok(Compiled::Top(assigned)) => Ok(assigned),
-        Ok(_) => Err(CallError::failed("the master compiled another layer than was asked for")),
-        Err(errors) => Err(CallError::failed(format!(
+    own.compile::<layer::Top>(&CompileRequest::new(Selection::Top(None), Layer::Top)).map_err(|errors| {
+        CallError::failed(format!(
             "the tree's Python cannot be synced, since the top file does not tell from which environments:\n{errors}"
-        ))),
-    }
+        ))
+    })
 }
 
 /// Syncs the files that only `base` has, and removes none. That is right whichever other environments apply.

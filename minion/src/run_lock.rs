@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::job::Job;
+use crate::job::JobContext;
 
 /// Held for the length of a run. The kernel releases it if the process dies.
 pub struct RunLock {
@@ -13,7 +13,7 @@ pub struct RunLock {
 
 impl RunLock {
     /// Unless `wait` is set, fails with a message that names the job that holds the lock.
-    pub fn take(job: &Job, wait: bool) -> Result<RunLock, String> {
+    pub fn take(job: &JobContext, wait: bool) -> Result<RunLock, String> {
         natron_config::create_data_dir(&job.data_dir).map_err(|error| error.to_string())?;
         let path = job.data_dir.join("state.lock");
         match RunLock::try_take(&path, job, wait) {
@@ -27,7 +27,7 @@ impl RunLock {
         }
     }
 
-    fn try_take(path: &Path, job: &Job, wait: bool) -> io::Result<Option<RunLock>> {
+    fn try_take(path: &Path, job: &JobContext, wait: bool) -> io::Result<Option<RunLock>> {
         let mut file = natron_fs::append(path)?;
         match file.try_lock() {
             Ok(()) => {}

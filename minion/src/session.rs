@@ -1,31 +1,34 @@
 //! One job's view of the minion.
 
 use std::io::Read;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, Weak};
 
+use natron_bus::layer::CompileLayer;
 use natron_catalogue::resolver;
 use natron_engine::Executor;
 use natron_host::Host;
 use natron_inputs::{Compiled, HostAccess, Inputs};
+use natron_jobs::{ClearResult, FullResult};
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Call, CallError, CallResult, CompileRequest, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Manifest,
-    Minion, Moment, Nature, Outcome, PillarRequest, Signature, TextTemplate,
+    Minion, Moment, Nature, PillarRequest, Return, Signature, TextTemplate,
 };
 use natron_python::Folder;
 use natron_render::Renderer;
-use natron_secrets::Trail;
+use natron_secrets::{Secrets, Trail};
 use natron_value::{Map, Value, map};
 use parking_lot::Mutex;
 
 use crate::functions;
 use crate::host_answers::HostAnswers;
-use crate::job::Job;
+use crate::job::JobContext;
 use crate::master::Master;
 
 /// A job, or a part of one that has its own pillar and options, such as a state run.
 pub struct Session {
-    pub job: Arc<Job>,
+    pub job: Arc<JobContext>,
     pub host: Host,
     /// Whether a state run is under way above this call.
     pub is_in_state_run: bool,
@@ -45,7 +48,7 @@ pub struct Session {
 
 impl Session {
     /// `program` is what Salt would call the process: `salt-minion` or `salt-call`.
-    pub fn new(job: Job, program: &str) -> Arc<Session> {
+    pub fn new(job: JobContext, program: &str) -> Arc<Session> {
         let mut overrides = job.settings.clone();
         overrides.update(&map! { "__cli" => program, "jid" => &job.jid });
         Session::build(Arc::new(job), Host::new(), overrides, Map::new(), false)
@@ -72,7 +75,7 @@ impl Session {
         *self.overridden.lock() = functions.into_iter().map(str::to_owned).collect();
     }
 
-    fn build(job: Arc<Job>, host: Host, overrides: Map, pillar: Map, is_in_state_run: bool) -> Arc<Session> {
+    fn build(job: Arc<JobContext>, host: Host, overrides: Map, pillar: Map, is_in_state_run: bool) -> Arc<Session> {
         let profile = job.profile.lock().clone();
         let option = |key| overrides.get(key).or(profile.opts.get(key)).filter(|v| !v.is_null()).map(Value::to_string);
         let pillar_request =
@@ -97,43 +100,51 @@ impl Session {
     }
 
     /// Runs the job's function, and redacts what it gave.
-    pub fn run(&self, call: &Call) -> Outcome {
-        let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            let _place = functions::switches::admit(self, call)?;
-            if self.job.python().library().may_define(Folder::Modules, &call.function) {
-                return self.call(call);
-            }
-            functions::check_typed_call(call).and_then(|()| self.call(&natron_domains::cmd::functions::as_typed(call)))
-        }));
-        let is_state_run = self.nature(&call.function).runs_states;
-        let outcome = match attempt {
-            Ok(Ok(returned)) if returned.retcode == 0 && !is_state_run && reports_failure(&returned.value) => {
-                Outcome::returned(returned.value, 1)
-            }
-            Ok(Ok(returned)) => Outcome::returned(returned.value, returned.retcode),
-            Ok(Err(error @ CallError::NotAvailable(_))) => Outcome::failed(error.to_string()),
-            Ok(Err(error)) => Outcome::failed(format!("ERROR: {error}")),
-            Err(_) => Outcome::failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
+    pub fn run(&self, call: &Call) -> FullResult {
+        let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.call_as_job(call)));
+        let has_returned = matches!(attempt, Ok(Ok(_)));
+        let failed = |reason: String| ClearResult::returned(reason, 1);
+        let mut result = match attempt {
+            Ok(Ok(result)) => result,
+            Ok(Err(error @ CallError::NotAvailable(_))) => failed(error.to_string()),
+            Ok(Err(error)) => failed(format!("ERROR: {error}")),
+            Err(_) => failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
         };
+        let nature = self.nature(&call.function);
+        result.is_state_run = nature.runs_states || (result.retcode != 0 && nature.compiles_states);
+        let lists_errors = result.is_state_run && matches!(result.value.expose(), Return::Data(Value::List(_)));
+        result.lacks_pillar = (!has_returned || lists_errors) && self.job.lacks_pillar.load(Ordering::Relaxed);
+
+        let secrets = self.secrets_in(&call.function, result.value.expose());
         // Data is shown to the caller who asked for it. State results and errors never hold a secret.
-        let withholds_secrets = !is_state_run && outcome.retcode == 0;
-        let is_state_run = is_state_run || (outcome.retcode != 0 && call.function.starts_with("state."));
-        let Some(redacted) = self.redacted(&call.function, &outcome.value) else {
-            return Outcome { is_state_run, ..outcome };
-        };
-        let revealed = withholds_secrets.then_some(outcome.value);
-        Outcome { value: redacted, revealed, withholds_secrets, is_state_run, ..outcome }
+        if result.retcode == 0 && !result.is_state_run {
+            FullResult::new(result, &secrets.redactor())
+        } else {
+            result.redact(&secrets.redactor()).into()
+        }
     }
 
-    /// What a function gave, without its secrets. `None` if it has none.
-    fn redacted(&self, function: &str, value: &Value) -> Option<Value> {
+    fn call_as_job(&self, call: &Call) -> CallResult<ClearResult> {
+        let _place = functions::switches::admit(self, call)?;
+        let is_from_tree = self.job.python().library().may_define(Folder::Modules, &call.function);
+        if !is_from_tree {
+            functions::check_typed_call(call)?;
+        }
+        if let Some(run) = functions::RunFunction::find(&call.function) {
+            return run.call_as_job(&self.shared(), call);
+        }
+        let returned = if is_from_tree { self.call(call) } else { self.call(&natron_domains::cmd::as_typed(call)) }?;
+        let retcode = if returned.retcode == 0 && reports_failure(&returned.value) { 1 } else { returned.retcode };
+        Ok(ClearResult::returned(returned.value, retcode))
+    }
+
+    /// The secrets to hide in what a function gave.
+    fn secrets_in(&self, function: &str, value: &Return) -> Secrets {
         match value {
-            Value::Null | Value::Bool(_) => None,
+            Return::Data(Value::Null | Value::Bool(_)) => Secrets::default(),
             // These run in the daemon, which must not wait for the disk.
-            _ if functions::is_instant(function, self.job.python().library()) => {
-                self.job.secrets.lock().redactor().changed(value)
-            }
-            _ => self.job.secrets_for(value).redactor().changed(value),
+            _ if functions::is_instant(function, self.job.python().library()) => self.job.secrets.lock().clone(),
+            _ => self.job.secrets_for(value),
         }
     }
 
@@ -144,7 +155,12 @@ impl Session {
             Ok(pillar)
         };
         let pillar = self.pillar.lock().clone();
-        pillar.get_or_init(compile).clone()
+        self.note_pillar(pillar.get_or_init(compile).clone())
+    }
+
+    fn note_pillar<T>(&self, attempt: Result<T, Diagnostics>) -> Result<T, Diagnostics> {
+        self.job.lacks_pillar.store(attempt.is_err(), Ordering::Relaxed);
+        attempt
     }
 
     /// The `pillar=` in force.
@@ -153,10 +169,15 @@ impl Session {
     }
 
     pub fn explain_pillar(&self, question: &Question) -> Result<Provenance, Diagnostics> {
-        self.job.master.explain_pillar(self.facts(Map::new()), &self.pillar_request, question)
+        self.note_pillar(self.job.master.explain_pillar(self.facts(Map::new()), &self.pillar_request, question))
     }
 
-    pub fn compile(&self, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
+    /// Compiles as far as `L`, whichever layer the request names.
+    pub fn compile<L: CompileLayer>(&self, request: &CompileRequest) -> Result<L::Output, Diagnostics> {
+        L::read(self.compile_as_asked(&CompileRequest { layer: L::LAYER, ..request.clone() })?)
+    }
+
+    pub fn compile_as_asked(&self, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
         let facts = self.facts(self.compiled_pillar()?);
         let request = CompileRequest { wants_trail: true, ..request.clone() };
         let compiled = self.job.master.compile(facts, &self.pillar_request, &request, self.template_host())?;

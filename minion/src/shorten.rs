@@ -5,8 +5,9 @@
 use std::cmp::Reverse;
 
 use natron_bus::MAX_MESSAGE;
-use natron_model::Outcome;
-use natron_value::{Size, Value, cut, map};
+use natron_jobs::FullResult;
+use natron_model::Return;
+use natron_value::{Size, cut, map};
 
 /// What a message can carry, less room for all that goes with a result.
 const MOST: Size = Size { values: 3_900_000, bytes: MAX_MESSAGE - (1 << 20) };
@@ -20,48 +21,39 @@ const TEXT_LENGTHS: [usize; 6] = [4 << 20, 1 << 20, 256 << 10, 64 << 10, 8 << 10
 /// How much is taken off the end of a command's output that was cut before redaction. That may end within a secret.
 const UNSAFE_END: usize = 64 << 10;
 
-/// The outcome as it may be shown where no message has to carry it.
-pub fn for_terminal(mut outcome: Outcome) -> Outcome {
-    if !cut::is_within(&outcome.value) {
-        return outcome;
+/// Makes the result fit to be shown where no message has to carry it.
+pub fn for_terminal(result: &mut FullResult) {
+    // Data may be shared, and going through it for a change would copy it.
+    if result.redacted.value.as_data().is_some_and(|data| !cut::is_within(data)) {
+        return;
     }
-    each_text(&mut outcome.value, &|text| {
-        if let Some((kept, _)) = cut::split(text) {
-            cut_text(text, kept.len().saturating_sub(UNSAFE_END));
-        }
-    });
-    outcome
+    result.redacted.value.edit((), |value, ()| value.for_each_text(&drop_unsafe_end));
 }
 
 /// Only reports are cut: state results and the output of commands. Other data is whole or it is an error.
-pub fn for_message(outcome: Outcome, function: &str) -> Outcome {
-    let mut outcome = for_terminal(outcome);
-    if !(outcome.is_state_run || function.starts_with("cmd.")) || !size(&outcome).exceeds(MOST) {
-        return outcome;
+pub fn for_message(result: &mut FullResult, function: &str) {
+    for_terminal(result);
+    let is_report = result.redacted.is_state_run || natron_catalogue::nature(function).command.is_some();
+    if !is_report || !size(result).exceeds(MOST) {
+        return;
     }
-    drop_largest_changes(&mut outcome, |size| size.values, MOST.values);
+    result.edit((), |value, ()| drop_largest_parts(value, |size| size.values, MOST.values));
     for length in TEXT_LENGTHS {
-        if size(&outcome).bytes <= BYTES_AFTER_CUTTING {
+        if size(result).bytes <= BYTES_AFTER_CUTTING {
             break;
         }
-        for value in [&mut outcome.value].into_iter().chain(&mut outcome.revealed) {
-            each_text(value, &|text| cut_text(text, length));
-        }
+        result.edit(length, |value, length| value.for_each_text(&|text| cut_text(text, length)));
     }
-    drop_largest_changes(&mut outcome, |size| size.bytes, MOST.bytes);
-    outcome
+    result.edit((), |value, ()| drop_largest_parts(value, |size| size.bytes, MOST.bytes));
 }
 
-fn size(outcome: &Outcome) -> Size {
-    [&outcome.value].into_iter().chain(&outcome.revealed).map(Size::of).sum()
+fn size(result: &FullResult) -> Size {
+    result.redacted.value.size() + result.clear().map(|clear| clear.expose().size()).unwrap_or_default()
 }
 
-fn each_text(value: &mut Value, change: &impl Fn(&mut String)) {
-    match value {
-        Value::Str(text) => change(text),
-        Value::List(items) => items.iter_mut().for_each(|item| each_text(item, change)),
-        Value::Map(map) => map.iter_mut().for_each(|(_, inner)| each_text(inner, change)),
-        _ => {}
+fn drop_unsafe_end(text: &mut String) {
+    if let Some((kept, _)) = cut::split(text) {
+        cut_text(text, kept.len().saturating_sub(UNSAFE_END));
     }
 }
 
@@ -72,66 +64,105 @@ fn cut_text(text: &mut String, length: usize) {
     }
 }
 
-/// Puts a note in place of the `changes` of states, the largest first, until the results are within a limit.
-/// Such a state still counts as one that changed something.
-fn drop_largest_changes(outcome: &mut Outcome, measure: fn(Size) -> usize, limit: usize) {
-    let mut total = measure(size(outcome));
-    let Some(results) = outcome.value.as_map_mut().filter(|_| total > limit) else { return };
-    // `state.low` returns its one result without a tag.
-    let mut all_changes: Vec<&mut Value> = if results.contains_key("changes") {
-        results.get_mut("changes").into_iter().collect()
-    } else {
-        results.iter_mut().filter_map(|(_, result)| result.as_map_mut()?.get_mut("changes")).collect()
-    };
-    all_changes.sort_by_cached_key(|changes| Reverse(measure(Size::of(changes))));
-    for changes in all_changes {
-        let old = Size::of(changes);
-        let note = Value::from(map! { "cut" => format!("The changes are too large to send.{}", cut::note(old.bytes)) });
-        let saved = measure(old).saturating_sub(measure(Size::of(&note)));
-        if total <= limit || saved == 0 {
+/// What a state's result can do without.
+#[derive(Clone, Copy)]
+enum Part {
+    /// A note takes their place, so that the state still counts as one that changed something.
+    Changes,
+    /// Its subjects and what its actions did.
+    Resources,
+}
+
+/// Drops parts of a run's states, the largest first, until the run is within a limit.
+fn drop_largest_parts(value: &mut Return, measure: fn(Size) -> usize, limit: usize) {
+    let mut total = measure(value.size());
+    let Return::Run(record) = value else { return };
+    let mut parts = Vec::new();
+    for (position, state) in record.states.iter().enumerate() {
+        parts.push((measure(Size::of_map(&state.changes)), position, Part::Changes));
+        parts.push((measure(state.resources_size()), position, Part::Resources));
+    }
+    parts.sort_by_key(|(size, ..)| Reverse(*size));
+    for (size, position, part) in parts {
+        if total <= limit || size == 0 {
             break;
         }
-        *changes = note;
-        total -= saved;
+        let state = &mut record.states[position];
+        match part {
+            Part::Changes => {
+                let bytes = Size::of_map(&state.changes).bytes;
+                let note = map! { "cut" => format!("The changes are too large to send.{}", cut::note(bytes)) };
+                let saved = size.saturating_sub(measure(Size::of_map(&note)));
+                if saved > 0 {
+                    state.changes = note;
+                    total -= saved;
+                }
+            }
+            Part::Resources => {
+                state.subjects = Vec::new();
+                state.applied = Vec::new();
+                state.lacks_resources = true;
+                total -= size;
+            }
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use natron_value::Map;
+    use natron_jobs::JobResult;
+    use natron_model::{Change, ResourceId, ResourceState, RunRecord, StateResult, Undo, Verdict};
+    use natron_value::{Map, Value};
 
     use super::*;
     use crate::job_process::sendable;
 
-    fn send_run(changes: Vec<Value>) -> Map {
-        let result = |(at, changes)| (format!("state{at}"), map! { "result" => at != 1, "changes" => changes });
-        let results: Map = changes.into_iter().enumerate().map(result).collect();
-        let outcome = Outcome { is_state_run: true, ..Outcome::returned(results.into(), 2) };
-        sendable(for_message(outcome, "state.apply")).value.as_map().expect("the results are sent").clone()
+    fn state(changes: Map) -> StateResult {
+        StateResult { changes, ..StateResult::stand_in("cmd", "run", "id", "name", Verdict::Failed) }
+    }
+
+    /// Reading it as a stored result spares these large values the search for secrets.
+    fn send(value: Return, is_state_run: bool, function: &str) -> FullResult {
+        let stored = rmp_serde::from_slice(&rmp_serde::to_vec_named(&value).unwrap()).unwrap();
+        let mut result = FullResult::from(JobResult { is_state_run, ..JobResult::new(stored, 0) });
+        for_message(&mut result, function);
+        sendable(result)
+    }
+
+    fn send_run(states: Vec<StateResult>) -> Vec<StateResult> {
+        let started = jiff::Timestamp::UNIX_EPOCH;
+        let record =
+            RunRecord { revision: None, is_dry_run: false, started, finished: started, states, is_untagged: false };
+        let sent = send(record.into(), true, "state.apply");
+        sent.redacted.value.as_run().expect("the record is sent").states.clone()
     }
 
     #[test]
     fn long_texts_are_cut_and_short_ones_stay() {
-        let printed = |text: String| Value::from(map! { "stdout" => text });
-        let results =
-            send_run(vec![printed("é".repeat(20 << 20)), printed("x".repeat(40 << 20)), printed("ok".into())]);
-        let stdout = |state| results.lookup(&format!("{state}:changes:stdout"), ":").unwrap().as_str().unwrap();
-        assert_eq!(cut::split(stdout("state0")).unwrap().1, 40 << 20);
-        assert_eq!(stdout("state2"), "ok");
-        assert_eq!(results.lookup("state1:result", ":"), Some(&false.into()));
+        let printed = |text: String| state(map! { "stdout" => text });
+        let after = ResourceState::Present(map! { "line" => "x".repeat(40 << 20) });
+        let change =
+            Change { resource: ResourceId::new("line", "a"), before: ResourceState::Absent, after, undo: Undo::Exact };
+        let edited = StateResult { applied: vec![change], ..state(Map::new()) };
+        let states = send_run(vec![printed("é".repeat(20 << 20)), edited, printed("ok".into())]);
+        assert_eq!(cut::split(states[0].changes.get_str("stdout").unwrap()).unwrap().1, 40 << 20);
+        let ResourceState::Present(after) = &states[1].applied[0].after else { panic!("the change was lost") };
+        assert!(cut::split(after.get_str("line").unwrap()).is_some());
+        assert_eq!(states[2].changes.get_str("stdout"), Some("ok"));
     }
 
     #[test]
-    fn too_many_values_cost_only_the_largest_changes() {
-        let listing = |count| Value::from(map! { "files" => vec![Value::Null; count] });
-        let results = send_run(vec![listing(3), listing(2_100_000), listing(2_000_000)]);
-        let is_cut = |state| cut::is_within(results.get(state).unwrap());
-        assert_eq!(["state0", "state1", "state2"].map(is_cut), [false, true, false]);
+    fn too_many_values_cost_only_the_largest_parts() {
+        let listing = |count| state(map! { "files" => vec![Value::Null; count] });
+        let tree = StateResult { subjects: vec![ResourceId::new("path", "/"); 320_000], ..listing(3) };
+        let states = send_run(vec![tree, listing(2_100_000), listing(2_000_000)]);
+        let losses: Vec<_> =
+            states.iter().map(|state| (state.changes.contains_key("cut"), state.lacks_resources)).collect();
+        assert_eq!(losses, [(false, true), (true, false), (false, false)]);
     }
 
     #[test]
     fn data_is_never_cut() {
-        let outcome = Outcome::returned("x".repeat(MAX_MESSAGE).into(), 0);
-        assert_eq!(sendable(for_message(outcome, "file.read")).retcode, 1);
+        assert_eq!(send("x".repeat(MAX_MESSAGE).into(), false, "file.read").redacted.retcode, 1);
     }
 }

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use natron_bus::minion::{Admission, FromMaster, FromMinion, Reply, Request};
+use natron_bus::ask::Ask;
+use natron_bus::minion::{Admission, FromMaster, FromMinion, JobRequest, Reply};
 use natron_bus::{BusError, Connector, HANDSHAKE_TIME, KeyPair, PublicKey, Sender};
 use natron_config::{MasterAddress, MinionConfig, create_data_dir};
-use natron_model::{Jid, MinionId};
+use natron_model::{Diagnostics, Jid, MinionId};
 use natron_value::Map;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
@@ -18,7 +19,7 @@ use tokio::time::timeout;
 
 use crate::profile::Profile;
 
-pub type Connection = natron_bus::Connection<FromMaster, FromMinion>;
+pub type MasterConnection = natron_bus::Connection<FromMaster, FromMinion>;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 /// They must fit in the one small message that a master takes from a stranger.
@@ -61,7 +62,7 @@ impl Credentials {
         master: &MasterAddress,
         patience: Duration,
         on_pending: impl Fn() -> anyhow::Result<()>,
-    ) -> anyhow::Result<Connection> {
+    ) -> anyhow::Result<MasterConnection> {
         let mut connection = self.connect(master, patience).await?;
         connection
             .sender()
@@ -85,7 +86,7 @@ impl Credentials {
         }
     }
 
-    async fn connect(&self, master: &MasterAddress, patience: Duration) -> anyhow::Result<Connection> {
+    async fn connect(&self, master: &MasterAddress, patience: Duration) -> anyhow::Result<MasterConnection> {
         let stream = timeout(CONNECT_TIME, TcpStream::connect((master.host.as_str(), master.port))).await;
         let stream = stream.map_err(|_| anyhow!("no answer within {CONNECT_TIME:?}"))??;
         // The kernel takes connections even for a master that hangs.
@@ -95,7 +96,7 @@ impl Credentials {
             Some(finger) => key.fingerprint() == *finger,
             None => pinned.is_none_or(|pinned| pinned == key),
         };
-        let connection = match Connection::connect(stream, &self.connector, is_trusted).await {
+        let connection = match MasterConnection::connect(stream, &self.connector, is_trusted).await {
             Err(error @ BusError::WrongMasterKey(_)) if self.master_finger.is_some() => {
                 bail!("{error}: it differs from `master_finger`. If that is Salt's, set Natron's in natron-minion")
             }
@@ -137,7 +138,7 @@ impl Uplink {
     }
 
     /// `None` if there is no connection, or if it is lost before the reply comes.
-    pub async fn ask_once(&self, jid: Jid, request: Box<Request>) -> Option<Reply> {
+    pub async fn ask_once(&self, jid: Jid, request: Box<JobRequest>) -> Option<Reply> {
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         self.attempt(serial, &FromMinion::Ask { serial, jid, request }).await
     }
@@ -166,8 +167,13 @@ impl Uplink {
         }
     }
 
+    /// For the daemon's own questions.
+    pub async fn answer<A: Ask>(&self, jid: Jid, question: A) -> Result<A::Answer, Diagnostics> {
+        self.ask(jid, Box::new(question.into_request())).await.read()
+    }
+
     /// Rides out a few lost connections.
-    pub async fn ask(&self, jid: Jid, request: Box<Request>) -> Reply {
+    pub async fn ask(&self, jid: Jid, request: Box<JobRequest>) -> Reply {
         const ATTEMPTS: usize = 5;
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         let message = FromMinion::Ask { serial, jid, request };

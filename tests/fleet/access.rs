@@ -201,9 +201,12 @@ fn a_follower_needs_the_right_and_gets_no_real_secrets() {
     let mut replies = follow(&api.fleet.submit(&["--deliver-within", "600", "web1", "pillar.items"]));
     assert!(matches!(replies.next(), Some(ClientReply::Started { .. })));
     api.fleet.minion("web1").start();
-    let ending = replies.find(|reply| matches!(reply, ClientReply::Update(Update::Ended { .. })));
-    let ending = format!("{ending:?}");
-    assert!(ending.contains("password") && !ending.contains("hunter-two"), "{ending}");
+    let result = replies.find_map(|reply| match reply {
+        ClientReply::Update(Update::Ended { result, .. }) => Some(result.into_clear().into_value().to_string()),
+        _ => None,
+    });
+    let result = result.unwrap();
+    assert!(result.contains("password") && !result.contains("hunter-two"), "{result}");
 }
 
 #[test]

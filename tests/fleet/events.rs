@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use natron_bus::KeyPair;
-use natron_bus::minion::{MinionEvent, Reply, Request};
+use natron_bus::minion::{JobRequest, MinionEvent, Reply};
+use natron_secrets::Redacted;
 use natron_value::Map;
 use zeromq::{Socket, SocketRecv, SubSocket};
 
@@ -43,7 +44,11 @@ impl Watcher {
 }
 
 fn send(peer: &mut Peer, token: u64, tag: &str, data: &str) -> Result<(), String> {
-    match peer.ask(Request::Event(MinionEvent { token, tag: tag.to_owned(), data: data.into() })) {
+    match peer.ask(JobRequest::Event(MinionEvent {
+        token,
+        tag: Redacted::by_shape(tag.to_owned()),
+        data: Redacted::by_shape(data.into()),
+    })) {
         Reply::Failed(errors) => Err(errors.to_string()),
         _ => Ok(()),
     }

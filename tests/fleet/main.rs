@@ -28,6 +28,7 @@ mod orchestrate;
 mod output;
 mod python;
 mod reactor;
+mod records;
 mod releases;
 mod rogues;
 mod rollouts;

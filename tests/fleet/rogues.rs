@@ -1,14 +1,16 @@
 //! Minions with an accepted key that break the rules.
 
 use natron_bus::KeyPair;
-use natron_bus::minion::{Compile, FromMaster, FromMinion, Reply, Report, Request};
+use natron_bus::minion::{Compile, FromMaster, FromMinion, JobRequest, MinionReport, Reply};
 use natron_fileserver::FileRequest;
-use natron_model::{CompileRequest, ContentHash, Layer, Moment, Outcome, PillarRequest, Selection};
+use natron_jobs::JobResult;
+use natron_model::{CompileRequest, ContentHash, Layer, Moment, PillarRequest, Selection};
 use natron_value::{Map, map};
 
 use crate::harness::peer::{Peer, any_jid};
 use crate::harness::relay::{Flow, Relay};
 use crate::harness::{Fleet, gate, json, wait_until, write};
+use crate::store::returned;
 
 const DB_PILLAR: &str = "db_key: only-for-db1";
 
@@ -27,7 +29,7 @@ fn compile(peer: &mut Peer, selection: Selection, saltenv: Option<&str>) -> Stri
     let (opts, grains) = (map! { "id" => "db1", "file_roots" => roots }, map! { "id" => "db1" });
     let (pillar, moment) = (PillarRequest::default(), Moment::now());
     let compile = Compile { request, pillar, opts, grains, moment, overridden: None, answers: Vec::new() };
-    format!("{:?}", peer.ask(Request::Compile(Box::new(compile))))
+    format!("{:?}", peer.ask(JobRequest::Compile(Box::new(compile))))
 }
 
 #[test]
@@ -38,7 +40,7 @@ fn a_forged_id_gets_no_other_minions_pillar_or_jobs() {
     let forged = map! { "id" => "db1" };
     let mut rogue = Peer::join(&fleet, "rogue", forged.clone());
     assert_eq!(rogue.pillar(), map! { "who" => "rogue rogue rogue" });
-    rogue.send(&FromMinion::Report(Report { grains: forged.clone(), opts: forged }));
+    rogue.send(&FromMinion::Report(MinionReport { grains: forged.clone(), opts: forged }));
     assert_eq!(fleet.natron_json(&["--preview-target", "-G", "id:db1"]), json!(["db1"]));
 
     let dump = compile(&mut rogue, Selection::Sls(vec!["dump".into()]), None);
@@ -52,7 +54,7 @@ fn no_name_path_or_hash_leads_out_of_the_state_tree() {
     let mut rogue = Peer::join(&fleet, "rogue", Map::new());
     let hash = ContentHash::of(DB_PILLAR.as_bytes());
     for request in [FileRequest::Whole(vec![hash]), FileRequest::Part { hash, offset: 0 }] {
-        assert!(matches!(rogue.ask(Request::Files(request)), Reply::Failed(_)));
+        assert!(matches!(rogue.ask(JobRequest::Files(request)), Reply::Failed(_)));
     }
     let absolute = fleet.path("pillar/db").display().to_string();
     for (selection, saltenv) in [
@@ -66,7 +68,7 @@ fn no_name_path_or_hash_leads_out_of_the_state_tree() {
         assert!(!answer.contains("only-for-db1"), "{answer}");
     }
     let elsewhere = PillarRequest { pillarenv: Some("../pillar".into()), ..PillarRequest::default() };
-    assert!(!format!("{:?}", rogue.ask(Request::Pillar(elsewhere))).contains("only-for-db1"));
+    assert!(!format!("{:?}", rogue.ask(JobRequest::Pillar(elsewhere))).contains("only-for-db1"));
 
     write(&fleet.path("outside.txt"), "beside the tree");
     fleet.natron(&["db1", "cp.get_file_str", "salt://../outside.txt"]).lacks("beside the tree");
@@ -84,8 +86,8 @@ fn claims_and_results_for_anothers_job_change_nothing() {
     let mut forge = || {
         rogue.send(&FromMinion::Claim(jid.parse().unwrap()));
         assert!(matches!(rogue.receive(), Ok(FromMaster::Permit { granted: false, .. })));
-        rogue.send(&FromMinion::Finished { jid: jid.parse().unwrap(), outcome: Outcome::returned("forged".into(), 0) });
-        rogue.ask(Request::Outline);
+        rogue.send(&FromMinion::Finished { jid: jid.parse().unwrap(), result: returned("forged").into() });
+        rogue.ask(JobRequest::Outline);
     };
     fleet.minion("web1").wait_at_gate("job");
     forge();
@@ -101,9 +103,9 @@ fn a_minion_cannot_rewrite_its_own_history() {
     let fleet = Fleet::plan(&[]).start();
     let mut rogue = Peer::join(&fleet, "rogue", Map::new());
     let jid = fleet.submit(&["rogue", "test.ping"]);
-    for outcome in [Outcome::failed("first"), Outcome::returned("second".into(), 0)] {
-        rogue.send(&FromMinion::Finished { jid: jid.parse().unwrap(), outcome });
-        rogue.ask(Request::Outline);
+    for result in [JobResult::failed("first"), returned("second")] {
+        rogue.send(&FromMinion::Finished { jid: jid.parse().unwrap(), result: result.into() });
+        rogue.ask(JobRequest::Outline);
     }
     fleet.run(&["jobs.lookup_jid", &jid]).exits(1).has("first");
 }
@@ -118,7 +120,8 @@ fn a_minion_that_stops_reading_is_dropped_and_the_others_go_on() {
     deaf.receive().unwrap();
     deaf.introduce(Map::new());
     relay.allow(Flow::OnlyToMaster);
-    let request = Box::new(Request::Files(FileRequest::Part { hash: ContentHash::of(content.as_bytes()), offset: 0 }));
+    let request =
+        Box::new(JobRequest::Files(FileRequest::Part { hash: ContentHash::of(content.as_bytes()), offset: 0 }));
     let ask = FromMinion::Ask { serial: 0, jid: any_jid(), request };
     wait_until("the master gives up on it", || {
         (0..30).for_each(|_| deaf.send(&ask));

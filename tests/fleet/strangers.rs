@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use natron_bus::minion::{Admission, FromMaster, FromMinion, Request};
+use natron_bus::minion::{Admission, FromMaster, FromMinion, JobRequest};
 use natron_bus::{Connector, KeyPair};
 use natron_model::PillarRequest;
 use natron_value::Map;
@@ -33,7 +33,8 @@ fn an_unaccepted_rejected_or_impersonating_peer_gets_no_job_pillar_or_file() {
     assert_eq!(Peer::enrol(&fleet, "banned", &key).1, Admission::Pending);
     fleet.key(&["-y", "-r", "banned"]).ok();
     let ask = |request| FromMinion::Ask { serial: 1, jid: any_jid(), request: Box::new(request) };
-    let wishes = [ask(Request::Outline), ask(Request::Pillar(PillarRequest::default())), FromMinion::Claim(any_jid())];
+    let wishes =
+        [ask(JobRequest::Outline), ask(JobRequest::Pillar(PillarRequest::default())), FromMinion::Claim(any_jid())];
 
     for wish in &wishes {
         let unenrolled = Peer::connect(&fleet, &key);

@@ -1,10 +1,12 @@
-//! The messages between the master and its local clients. A client sends one request on a connection.
+//! The messages between the master and its local clients. A client sends one request on a connection, and
+//! makes it through [`Query`](crate::query::Query), which names its replies.
 
 use std::time::Duration;
 
+use natron_jobs::{ClearResult, FullResult, Order};
 use natron_model::target::Target;
-use natron_model::{Call, Jid, KeyState, MinionId, Order, Outcome};
-use natron_value::Value;
+use natron_model::{Call, Jid, KeyState, MinionId, Return};
+use natron_secrets::Sensitive;
 use serde::{Deserialize, Serialize};
 
 use crate::PublicKey;
@@ -12,7 +14,8 @@ use crate::PublicKey;
 /// How often a master that is at work on a request says so.
 pub const HEARTBEAT: Duration = Duration::from_millis(400);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// It has no `Debug`, since arguments may be secrets.
+#[derive(Clone, Serialize, Deserialize)]
 pub enum ClientRequest {
     /// Answered by `Started` and, if `follow` is set, by the job's updates.
     Submit { order: Box<Order>, follow: bool },
@@ -60,16 +63,17 @@ pub enum ClientReply {
     Printed(String),
     /// A line about its progress, which is no part of its output.
     Remark(String),
-    Returned(Outcome),
-    /// A return that is too large for one message. Each text in it that starts with `marker` stands for a `Part`.
+    Returned(ClearResult),
+    /// A return that is too large for one message, or that holds state runs. Each text in it that starts with `marker` stands for a `Part`.
     ReturnedInParts {
-        outcome: Outcome,
+        #[serde(rename = "outcome")]
+        result: ClearResult,
         marker: String,
     },
     /// The value may hold further markers.
     Part {
         marker: String,
-        value: Value,
+        value: Sensitive<Return>,
     },
     /// Can come at any time, so that a client can tell a long job from a frozen master.
     Heartbeat,
@@ -81,13 +85,11 @@ pub enum ClientReply {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Update {
     /// The minion is at work, and perhaps says at what.
-    Running {
-        minion: MinionId,
-        activity: Option<String>,
-    },
+    Running { minion: MinionId, activity: Option<String> },
     Ended {
         minion: MinionId,
-        outcome: Box<Outcome>,
+        #[serde(rename = "outcome")]
+        result: Box<FullResult>,
     },
 }
 

@@ -120,3 +120,5 @@ fn write_new(path: &Path, text: &str) -> io::Result<()> {
 fn at(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
+
+impl natron_secrets::Harmless for PublicKey {}

@@ -3,18 +3,22 @@
 //! The minion channel has four layers: ZMTP 3.0 frames on TCP (`zmtp`), TLS 1.3 with raw public keys
 //! inside the frames (`tls`), messages cut into pieces inside TLS (`pieces`), and typed MessagePack
 //! ([`minion`]). [`local`] frames messages between processes of one machine, such as those of [`client`].
+//! [`ask`], [`layer`] and [`query`] pair each request with the type of its reply.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+pub mod ask;
 pub mod client;
 mod codec;
 mod connection;
 mod error;
 mod keys;
+pub mod layer;
 pub mod local;
 pub mod mine;
 pub mod minion;
 mod outbox;
 mod pieces;
+pub mod query;
 mod tls;
 mod wire;
 mod zmtp;

@@ -2,6 +2,7 @@
 
 use natron_model::target::{Target, TargetKind};
 use natron_model::{Arguments, Call, CallResult, MinionId, OneOrMany, arguments};
+use natron_secrets::Redacted;
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct MineEntry {
     /// A function's name, or an alias.
     pub name: String,
-    pub value: Value,
+    pub value: Redacted<Value>,
     /// The minions that may read it. `None` is all.
     pub readers: Option<Target>,
 }
@@ -84,6 +85,7 @@ impl MineQuery {
     pub fn answer(&self, found: impl IntoIterator<Item = (MinionId, MineEntry)>) -> Value {
         let mut answer = Map::new();
         for (minion, MineEntry { name, value, .. }) in found {
+            let value = value.into_inner();
             if !self.is_by_name {
                 answer.insert(&minion, value);
             } else if let Value::Map(by_minion) = answer.get_or_insert_with(name, || Map::new().into()) {

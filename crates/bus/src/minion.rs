@@ -5,8 +5,10 @@
 
 use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_inputs::Compiled;
+use natron_jobs::{FullResult, JobResult};
 use natron_model::provenance::Question;
-use natron_model::{Answer, Call, CompileRequest, Diagnostics, Jid, MinionId, Moment, Outcome, PillarRequest};
+use natron_model::{Answer, Call, CompileRequest, Diagnostics, Jid, MinionId, Moment, PillarRequest};
+use natron_secrets::{Redacted, Sensitive};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
@@ -23,12 +25,12 @@ pub enum FromMinion {
     },
     /// The second. Without `daemon` it comes from `natron-call`, which takes no jobs.
     Introduce {
-        report: Report,
+        report: MinionReport,
         daemon: Option<Resumption>,
     },
     /// The grains have changed.
-    Report(Report),
-    /// Asks leave to start a job that can change something. Without it, the job never starts.
+    Report(MinionReport),
+    /// Asks permission to start a job that can change something. Without it, the job never starts.
     Claim(Jid),
     Progress {
         jid: Jid,
@@ -37,22 +39,26 @@ pub enum FromMinion {
     /// Repeated until the master says [`FromMaster::Stored`].
     Finished {
         jid: Jid,
-        outcome: Outcome,
+        #[serde(rename = "outcome")]
+        result: FullResult,
     },
     /// Answers [`FromMaster::Enquire`] about a job that the minion does not hold.
     Unknown(Jid),
     /// The result of a job that the minion started itself. Repeated like `Finished`.
-    RanErrand {
+    #[serde(rename = "RanErrand")]
+    RanLocalJob {
         jid: Jid,
-        errand: Errand,
-        outcome: Outcome,
+        #[serde(rename = "errand")]
+        local_job: LocalJob,
+        #[serde(rename = "outcome")]
+        result: JobResult,
     },
     /// Sent on a daemon's first connection only.
     Started,
     Ask {
         serial: u64,
         jid: Jid,
-        request: Box<Request>,
+        request: Box<JobRequest>,
     },
 }
 
@@ -64,6 +70,9 @@ pub enum FromMaster {
         settings: Map,
         /// Both ends keep to this from now on.
         heartbeat: std::time::Duration,
+        /// Whether the master knows a [`RunRecord`](natron_model::RunRecord). Otherwise it gets Salt's shape.
+        #[serde(default)]
+        takes_run_records: bool,
     },
     /// May come more than once.
     Offer(Offer),
@@ -85,10 +94,10 @@ pub enum FromMaster {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
     pub jid: Jid,
-    pub call: Call,
+    pub call: Sensitive<Call>,
     /// An orchestration's secrets that the minion is given, and that no key gives away.
     #[serde(default)]
-    pub secrets: Vec<String>,
+    pub secrets: Sensitive<Vec<String>>,
     /// Whether the job has `--deliver-within`. As a state run it then waits for one that is under way.
     #[serde(default)]
     pub is_held: bool,
@@ -96,7 +105,7 @@ pub struct Offer {
 
 impl Offer {
     pub fn new(jid: Jid, call: Call) -> Offer {
-        Offer { jid, call, secrets: Vec::new(), is_held: false }
+        Offer { jid, call: Sensitive::new(call), secrets: Sensitive::default(), is_held: false }
     }
 }
 
@@ -114,12 +123,12 @@ pub enum Admission {
 
 /// What a minion says about itself. None of it is trusted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Report {
+pub struct MinionReport {
     pub grains: Map,
     pub opts: Map,
 }
 
-impl Report {
+impl MinionReport {
     /// The master's `secret_keys`, and those of the minion's own config.
     pub fn secret_keys(&self, masters: &[String]) -> Vec<String> {
         let own = self.opts.get("secret_keys").into_iter().flat_map(Value::one_or_many).map(Value::to_string);
@@ -142,26 +151,33 @@ pub struct Resumption {
 
 /// A job that a minion starts itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Errand {
+pub struct LocalJob {
     /// The scheduled job's name. `None` is `startup_states`.
     pub schedule: Option<String>,
-    /// With its secrets redacted.
-    pub call: Call,
+    pub call: Redacted<Call>,
     /// Whether it goes into the master's history and events.
     pub is_recorded: bool,
+}
+
+impl LocalJob {
+    /// What the log calls it.
+    pub fn name(&self) -> &str {
+        self.schedule.as_deref().unwrap_or("startup_states")
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MinionEvent {
     /// Random, so that the master can tell a repeated request from a new event.
     pub token: u64,
-    pub tag: String,
-    pub data: Value,
+    pub tag: Redacted<String>,
+    pub data: Redacted<Value>,
 }
 
 /// What a job needs from the master. Asking twice does no harm, so a request is repeated after a lost connection.
+/// Jobs make them through [`Ask`](crate::ask::Ask), which names each one's answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum JobRequest {
     Outline,
     Files(FileRequest),
     Pillar(PillarRequest),

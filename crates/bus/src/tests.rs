@@ -58,7 +58,7 @@ async fn large_messages_arrive_whole_but_only_from_a_trusted_peer() {
     let call = Call::new("test.echo").arg("x".repeat(3 << 20));
     master.sender().send(&FromMaster::Offer(Offer::new(jid(), call.clone()))).unwrap();
     let received = tokio::select! { message = minion.receive() => message, _ = master.receive() => unreachable!() };
-    assert!(matches!(received, Ok(FromMaster::Offer(offer)) if offer.call == call));
+    assert!(matches!(received, Ok(FromMaster::Offer(offer)) if *offer.call.expose() == call));
 
     minion.sender().send(&FromMinion::Progress { jid: jid(), activity: "x".repeat(5000) }).unwrap();
     let received = tokio::select! { message = master.receive() => message, _ = minion.receive() => unreachable!() };

@@ -1,12 +1,14 @@
 //! A client's connection to the master on this machine.
 
 use std::io::{BufReader, ErrorKind};
+use std::marker::PhantomData;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use natron_bus::client::{ClientReply, ClientRequest, Credentials};
+use natron_bus::query::{FromClientReply, Query, Runner};
 use natron_bus::{BusError, local};
 use natron_config::MasterConfig;
 
@@ -39,24 +41,29 @@ impl std::error::Error for Frozen {}
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The replies to one request.
-pub struct Replies {
+pub struct Replies<R> {
     stream: BufReader<UnixStream>,
     patience: Duration,
+    kind: PhantomData<R>,
 }
 
 /// Fails with [`NotRunning`] if no master listens.
-pub fn send(config: &MasterConfig, request: &ClientRequest) -> anyhow::Result<Replies> {
-    send_as(config, None, request)
+pub fn send<Q: Query>(config: &MasterConfig, query: Q) -> anyhow::Result<Replies<Q::Reply>> {
+    send_as(config, None, query)
 }
 
 /// Like [`send`], and with credentials, as that user of `external_auth`. The config's `timeout` bounds silence.
-pub fn send_as(config: &MasterConfig, login: Option<&Credentials>, request: &ClientRequest) -> anyhow::Result<Replies> {
+pub fn send_as<Q: Query>(
+    config: &MasterConfig,
+    login: Option<&Credentials>,
+    query: Q,
+) -> anyhow::Result<Replies<Q::Reply>> {
     let stream = connect(config)?;
     let patience = config.timeout.max(LEAST_PATIENCE);
     stream.set_read_timeout(Some(patience)).and_then(|()| stream.set_write_timeout(Some(patience)))?;
-    let mut replies = Replies { stream: BufReader::new(stream), patience };
-    for message in login.cloned().map(ClientRequest::Login).iter().chain([request]) {
-        if let Err(error) = local::write(replies.stream.get_mut(), message) {
+    let mut replies = Replies { stream: BufReader::new(stream), patience, kind: PhantomData };
+    for message in login.cloned().map(ClientRequest::Login).into_iter().chain([query.into_request()]) {
+        if let Err(error) = local::write(replies.stream.get_mut(), &message) {
             if matches!(error, BusError::Io(_)) {
                 // The master may have said why it stopped reading.
                 replies.next()?;
@@ -82,15 +89,15 @@ fn connect(config: &MasterConfig) -> anyhow::Result<UnixStream> {
     })
 }
 
-impl Replies {
+impl<R: FromClientReply> Replies<R> {
     /// `None` if the master went away. Its refusals are errors.
-    pub fn next(&mut self) -> anyhow::Result<Option<ClientReply>> {
+    pub fn next(&mut self) -> anyhow::Result<Option<R>> {
         loop {
             return match local::read(&mut self.stream) {
                 Ok(ClientReply::Heartbeat) => continue,
                 Ok(ClientReply::Invalid(reason)) => Err(BadUsage(reason).into()),
                 Ok(ClientReply::Failed(reason)) => Err(anyhow!(reason)),
-                Ok(reply) => Ok(Some(reply)),
+                Ok(reply) => read(reply).map(Some),
                 Err(BusError::Io(error)) if error.kind() == ErrorKind::WouldBlock => Err(Frozen(self.patience).into()),
                 Err(BusError::Closed | BusError::Io(_)) => Ok(None),
                 Err(error) => Err(error).context("cannot read the master's reply"),
@@ -98,17 +105,27 @@ impl Replies {
         }
     }
 
-    pub fn expect(&mut self) -> anyhow::Result<ClientReply> {
+    pub fn expect(&mut self) -> anyhow::Result<R> {
         self.next()?.context("the master stopped before it had answered")
+    }
+
+    /// For what comes after the last reply of this kind.
+    pub fn go_on(self) -> Replies<R::Next> {
+        Replies { stream: self.stream, patience: self.patience, kind: PhantomData }
     }
 }
 
-pub fn unexpected() -> anyhow::Error {
-    anyhow!("the master gave an unexpected reply; is it of another version than this program?")
+/// Does the master's work in this process, for the few queries that need no running master.
+pub fn answer_offline<Q: Query>(config: MasterConfig, query: Q) -> anyhow::Result<Q::Reply> {
+    read(natron_master::answer_offline(config, query.into_request())?)
 }
 
-pub fn runner(call: natron_model::Call) -> ClientRequest {
-    ClientRequest::Runner { call, user: operator() }
+fn read<R: FromClientReply>(reply: ClientReply) -> anyhow::Result<R> {
+    R::from_reply(reply).context("the master gave an unexpected reply; is it of another version than this program?")
+}
+
+pub fn runner(call: natron_model::Call) -> Runner {
+    Runner { call, user: operator() }
 }
 
 /// Who is asking, as Salt names a sudo user. The master believes only such a name, and only from its own user.

@@ -8,7 +8,7 @@ use clap::Args;
 use natron_config::Common;
 use natron_value::Value;
 
-use crate::output::{self, Form, Options, Outputter, StateOutput};
+use crate::output::{self, Form, Options, Outputter, Returns, StateOutput};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -102,13 +102,21 @@ impl Printer {
     }
 
     pub fn print(&mut self, data: &Value, is_state_run: bool, failed: bool) -> anyhow::Result<()> {
-        let natural = match self.options.form {
+        self.options.failed = failed;
+        self.write(&output::format(self.outputter_for(is_state_run), data, &self.options))
+    }
+
+    pub fn print_returns(&mut self, returns: &Returns, is_state_run: bool, failed: bool) -> anyhow::Result<()> {
+        self.options.failed = failed;
+        self.write(&output::format_returns(self.outputter_for(is_state_run), returns, &self.options))
+    }
+
+    pub fn outputter_for(&self, is_state_run: bool) -> Outputter {
+        self.outputter.unwrap_or(match self.options.form {
             Some(_) => Outputter::Readable,
             None if is_state_run => Outputter::Highstate,
             None => Outputter::Nested,
-        };
-        self.options.failed = failed;
-        self.write(&output::format(self.outputter.unwrap_or(natural), data, &self.options))
+        })
     }
 
     /// Wraps `text` in an ANSI style, if colour is on.

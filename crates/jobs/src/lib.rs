@@ -1,1 +1,7 @@
-//! Jobs as they are asked for, and their results.
+//! Jobs as they are asked for, and their results. The ids and statuses that states need too are in `natron_model`.
+
+mod order;
+mod result;
+
+pub use order::{BatchSize, Order, Rollout};
+pub use result::{ClearResult, FullResult, JobResult};

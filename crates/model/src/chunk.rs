@@ -1,9 +1,10 @@
 //! Low chunks and the requisite graph between them.
 
-use natron_value::{Map, Origin, Value, map};
+use natron_value::{Map, Origin, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::Returned;
+use crate::TreeRevision;
+use crate::run::salt;
 
 /// A position in [`LowState::chunks`].
 pub type ChunkIndex = usize;
@@ -21,24 +22,9 @@ pub struct LowState {
     /// Why a top file gave the minion no states. Such a run fails.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why_no_states: Option<String>,
-}
-
-impl LowState {
-    /// What a run returns if it has nothing to apply, which as in Salt is a failure.
-    pub fn as_empty_run(&self) -> Option<Returned> {
-        let as_result = |reason: &String| {
-            let result = map! {
-                "result" => false,
-                "comment" => reason,
-                "name" => "No States",
-                "changes" => Map::new(),
-                "__run_num__" => 0,
-            };
-            ("no_|-states_|-states_|-None", result)
-        };
-        let results: Map = self.why_no_states.iter().map(as_result).collect();
-        self.chunks.is_empty().then(|| Returned { value: results.into(), retcode: 2 })
-    }
+    /// What the tree was when this was compiled. Whoever holds the tree fills it in after the compile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<TreeRevision>,
 }
 
 /// A `listen` or `listen_in` that names no state. As in Salt the run goes ahead, and ends with a failed result for it.
@@ -138,9 +124,9 @@ impl RequisiteKind {
 }
 
 impl Chunk {
-    /// The key of this chunk's result.
+    /// The key of this chunk's result in Salt's shape.
     pub fn tag(&self) -> String {
-        format!("{}_|-{}_|-{}_|-{}", self.module, self.id, self.name, self.function)
+        salt::tag(&self.module, &self.id, &self.name.to_string(), &self.function)
     }
 
     /// Such as `file.managed`.

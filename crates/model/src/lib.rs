@@ -18,7 +18,7 @@ pub mod plan;
 pub mod provenance;
 mod registry;
 mod report;
-mod run;
+pub mod run;
 mod signature;
 pub mod spelling;
 mod state_result;
@@ -35,14 +35,14 @@ pub use compile::{CompileRequest, Layer, PillarRequest, Selection};
 pub use diagnostic::{Diagnostic, Diagnostics, Excerpt};
 pub use facts::{Answer, Facts, Moment, Scope};
 pub use files::{ContentHash, FileEntry, FileError, Files, Manifest, MemoryFiles, SaltUrl};
-pub use job::{BatchSize, Ending, Jid, KeyState, MinionId, Order, Outcome, Rollout};
+pub use job::{Jid, JobStatus, JobStatus as Ending, KeyState, MinionId};
 pub use minion::{Minion, MinionView, TemplatePlace, TextTemplate};
 pub use nature::{CommandKind, Nature, Secrecy};
 pub use registry::{Registry, Signatures};
 pub use report::{from_data, to_data};
-pub use run::{Revision, TreeRevision};
+pub use run::{Return, Revision, RunRecord, TreeRevision};
 pub use signature::{Bound, Parameter, ParameterKind, Signature, UnknownArgument};
-pub use state_result::{StateResult, Verdict};
+pub use state_result::{StateResult, Timing, Verdict};
 pub use suggest::{did_you_mean, nearest};
 
 #[doc(hidden)]

@@ -316,8 +316,8 @@ fn rest_of_line(text: &str) -> &str {
 /// An unquoted value within a line.
 fn word(text: &str) -> &str {
     let word = bounded(text).split(|c: char| c.is_whitespace() || "\"'`".contains(c)).next().unwrap_or_default();
-    // In a state's tag, the function follows the command at once.
-    let word = word.split("_|-").next().unwrap_or(word);
+    // Text may quote a tag of Salt's, where the function follows the command at once.
+    let word = &word[..word.find(natron_model::run::salt::SEPARATOR).unwrap_or(word.len())];
     let word = before_next_setting(word).trim_end_matches([';', ',', '\\']);
     if word.contains(['(', '{']) { word } else { word.trim_end_matches([')', '}']) }
 }

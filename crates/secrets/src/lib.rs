@@ -1,28 +1,33 @@
 //! Keeping secrets out of results, logs and history.
 //!
-//! [`Secrets`] gathers what is known to be secret, and its [`Redactor`] hides that in any data.
+//! [`Secrets`] gathers what is known to be secret, and its [`Redactor`] hides that in any data. What may still hold
+//! secrets is [`Sensitive`], and what is fit to store is [`Redacted`].
 //!
 //! - A value is learnt by the name of its key (`names`), judged together with how it looks (`looks`). `calls` learns
 //!   from arguments, `documents` from files, and `trail` from what templates made of other secrets.
 //! - A known secret is found also where it was escaped (`escapes`).
 //! - Some text needs no learning: `shapes`, `private_keys` and `assignments` show what they are.
 //! - An old secret is found by what replaces it (`counterparts`) or by its hash (`past`), and learnt in `results`.
+//! - `records` redacts a state run, and [`grains`] what a minion says about itself.
 
 mod assignments;
 mod calls;
 mod counterparts;
 mod documents;
 mod escapes;
+pub mod grains;
 mod looks;
 mod names;
 mod past;
 mod private_keys;
+mod records;
 mod redactor;
 mod results;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod trail;
+mod types;
 
 use std::collections::BTreeSet;
 
@@ -34,9 +39,10 @@ pub use self::looks::is_random as looks_random;
 pub use self::past::PastSecrets;
 pub use self::redactor::Redactor;
 pub use self::trail::{Tracer, Trail};
+pub use self::types::{Harmless, Redact, Redacted, Sensitive};
 
 /// What stands in a secret's place.
-pub const REDACTED: &str = "**********";
+pub const REDACTED: &str = natron_model::run::MASK;
 
 /// Shorter text occurs by chance, and hiding it everywhere would garble every result.
 const SHORTEST_WITHIN_TEXT: usize = 4;

@@ -126,14 +126,18 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn text(&self, text: &str) -> String {
-        hidden(text, &self.places(text)).unwrap_or_else(|| text.to_owned())
+        self.changed_text(text).unwrap_or_else(|| text.to_owned())
+    }
+
+    pub(super) fn changed_text(&self, text: &str) -> Option<String> {
+        hidden(text, &self.places(text))
     }
 
     pub fn value(&self, value: &Value) -> Value {
         self.changed(value).unwrap_or_else(|| value.clone())
     }
 
-    /// Keys are redacted too, since a state's tag holds its command. Keys that become alike are numbered.
+    /// Keys are redacted too, since a tag of Salt's holds a state's command. Keys that become alike are numbered.
     pub fn map(&self, map: &Map) -> Map {
         self.changed_map(map, Naming::Ordinary).unwrap_or_else(|| map.clone())
     }
@@ -156,7 +160,7 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    fn changed_under(&self, value: &Value, naming: Naming) -> Option<Value> {
+    pub(super) fn changed_under(&self, value: &Value, naming: Naming) -> Option<Value> {
         match value {
             // There are packages with names like `passwd`.
             Value::Str(text) if naming.marks(text, Source::Elsewhere) && !looks::is_version(text) => {
@@ -183,12 +187,12 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    fn changed_map(&self, map: &Map, outer: Naming) -> Option<Map> {
+    pub(super) fn changed_map(&self, map: &Map, outer: Naming) -> Option<Map> {
         let mut shown: Option<Map> = None;
         for (position, (key, value)) in map.iter().enumerate() {
             let name = key.as_str().unwrap_or_default();
             let (new_key, new_value) = match name {
-                // Outputters order the results by this number, and most of a large result is such fields.
+                // In a run that has Salt's shape, these order the results and make up most of them.
                 "__run_num__" | "start_time" | "duration" => (None, None),
                 "name" | "changes" | "result" | "comment" | "__id__" | "__sls__" => (None, self.changed(value)),
                 _ => (hidden(name, &self.places_within(name)), self.changed_entry(map, name, value, outer)),
@@ -208,18 +212,21 @@ impl<'a> Redactor<'a> {
 
     fn changed_entry(&self, map: &Map, name: &str, value: &Value, outer: Naming) -> Option<Value> {
         let Some((old_key, new_key)) = CHANGE_KEYS.into_iter().find(|(old, new)| name == *old || name == *new) else {
-            // Tags, paths and commands are keys too, but no names.
-            let is_name = !name.starts_with('/') && !name.contains([' ', '|']);
-            let naming = if is_name { self.secrets.names.naming(name).min(Naming::Secret) } else { Naming::Ordinary };
-            return self.changed_under(value, naming);
+            return self.changed_under(value, self.naming_of_key(name));
         };
         let changed = self.changed_under(value, outer);
         let replaced = || self.replaced_by(value, map.get(new_key).filter(|_| name == old_key)?);
         changed.or_else(replaced)
     }
 
+    pub(super) fn naming_of_key(&self, key: &str) -> Naming {
+        // Tags, paths and commands are keys too, but no names.
+        let is_name = !key.starts_with('/') && !key.contains([' ', '|']);
+        if is_name { self.secrets.names.naming(key).min(Naming::Secret) } else { Naming::Ordinary }
+    }
+
     /// An old value without the part that the new one has a secret in.
-    fn replaced_by(&self, old: &Value, new: &Value) -> Option<Value> {
+    pub(super) fn replaced_by(&self, old: &Value, new: &Value) -> Option<Value> {
         let is_scalar = |value: &Value| matches!(value, Value::Str(_) | Value::Int(_));
         if !is_scalar(old) || !is_scalar(new) {
             return None;

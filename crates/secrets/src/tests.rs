@@ -341,7 +341,45 @@ fn no_text_makes_redaction_panic() {
         secrets.learn_source(&first);
         secrets.follow(&Trail::of_conversion(vec![first.clone()], vec![second.clone()]));
         let result = Value::from(map! { "old" => first, "new" => second });
-        secrets.learn_result(&result, &past);
+        secrets.learn_result(&result.clone().into(), &past);
         assert!(!secrets.redactor().value(&result).to_string().contains("s3cré t"));
+    }
+}
+
+#[test]
+fn every_text_of_a_record_is_redacted() {
+    use natron_model::{Change, ResourceId, ResourceState, Return, RunRecord, StateResult, Undo, Verdict};
+
+    const SECRET: &str = "Zx81-hunter2";
+    let text = || format!("with {SECRET}");
+    let resource = || ResourceId::new("line", text()).within(text());
+    let present = |key: &str, value: &str| ResourceState::Present(natron_value::map! { key => value });
+    let change = |resource, before, after| Change { resource, before, after, undo: Undo::Exact };
+    let state = StateResult {
+        declared_name: Some(text()),
+        sls: Some(text()),
+        origin: Some(natron_value::Origin { file: text().into(), line: 1 }),
+        comment: text(),
+        changes: natron_value::map! { text() => text() },
+        warnings: vec![text()],
+        extra: natron_value::map! { "note" => text() },
+        subjects: vec![resource()],
+        applied: vec![
+            change(resource(), present("command", "login Qq70-former"), present("command", &format!("login {SECRET}"))),
+            change(ResourceId::new("variable", "API_TOKEN"), present("value", "Kk55-dropped"), ResourceState::Absent),
+        ],
+        ..StateResult::stand_in(&text(), &text(), &text(), &text(), Verdict::Failed)
+    };
+    let started = jiff::Timestamp::UNIX_EPOCH;
+    let states = vec![state; 2];
+    let record =
+        RunRecord { revision: None, is_dry_run: false, started, finished: started, states, is_untagged: false };
+    let mut secrets = Secrets::default();
+    secrets.add(SECRET);
+    let (redacted, original) = secrets.redactor().separate(Return::from(record));
+    let shown = format!("{redacted:?} {original:?}");
+    assert!(original.is_some() && shown.contains("login **********"), "{shown}");
+    for secret in [SECRET, "Qq70", "Kk55"] {
+        assert!(!shown.contains(secret), "{shown}");
     }
 }

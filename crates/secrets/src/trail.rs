@@ -19,11 +19,11 @@ const RECENT: usize = 16;
 /// What renders did that bears on secrets, in order. It holds them in clear.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trail {
-    steps: Vec<Step>,
+    steps: Vec<TrailStep>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum Step {
+enum TrailStep {
     /// Text that is secret whatever becomes of it.
     Secret(String),
     /// The command of a state with `no_log`.
@@ -35,7 +35,7 @@ enum Step {
 /// A trail while it grows.
 #[derive(Default)]
 pub struct Tracer {
-    steps: IndexSet<Step>,
+    steps: IndexSet<TrailStep>,
     bytes: usize,
 }
 
@@ -51,7 +51,7 @@ impl Trail {
     pub fn of_conversion(inputs: Vec<String>, mut outputs: Vec<String>) -> Trail {
         outputs.retain(|output| output.len() >= SHORTEST_WITHIN_TEXT);
         let is_of_use = !inputs.is_empty() && !outputs.is_empty();
-        Trail { steps: Vec::from_iter(is_of_use.then_some(Step::Conversion { inputs, outputs })) }
+        Trail { steps: Vec::from_iter(is_of_use.then_some(TrailStep::Conversion { inputs, outputs })) }
     }
 
     /// The trail of a template that takes `text` from under the key `name`, which may be in a file of its own.
@@ -59,14 +59,14 @@ impl Trail {
         let is_secret = names::STEMS.is_match(name)
             && !looks::is_wordy(text)
             && names::built_in(name).min(Naming::Secret).marks(text, Source::Elsewhere);
-        Trail { steps: Vec::from_iter(is_secret.then(|| Step::Secret(text.to_owned()))) }
+        Trail { steps: Vec::from_iter(is_secret.then(|| TrailStep::Secret(text.to_owned()))) }
     }
 }
 
 impl From<Secrets> for Trail {
     fn from(secrets: Secrets) -> Trail {
-        let texts = secrets.texts.into_iter().map(Step::Secret);
-        Trail { steps: texts.chain(secrets.commands.into_iter().map(Step::Command)).collect() }
+        let texts = secrets.texts.into_iter().map(TrailStep::Secret);
+        Trail { steps: texts.chain(secrets.commands.into_iter().map(TrailStep::Command)).collect() }
     }
 }
 
@@ -74,9 +74,9 @@ impl Tracer {
     pub fn add(&mut self, trail: Trail) {
         for step in trail.steps {
             let bytes = match &step {
-                Step::Secret(_) | Step::Command(_) => 0,
-                Step::Conversion { inputs, outputs } => {
-                    inputs.iter().chain(outputs).map(|text| size_of::<Step>() + text.len()).sum()
+                TrailStep::Secret(_) | TrailStep::Command(_) => 0,
+                TrailStep::Conversion { inputs, outputs } => {
+                    inputs.iter().chain(outputs).map(|text| size_of::<TrailStep>() + text.len()).sum()
                 }
             };
             if self.steps.insert(step) {
@@ -105,9 +105,9 @@ impl Secrets {
         let mut open = Vec::new();
         for step in &trail.steps {
             match step {
-                Step::Secret(text) => self.add(text),
-                Step::Command(command) => _ = self.commands.insert(command.clone()),
-                Step::Conversion { inputs, outputs } => open.push((inputs, outputs)),
+                TrailStep::Secret(text) => self.add(text),
+                TrailStep::Command(command) => _ = self.commands.insert(command.clone()),
+                TrailStep::Conversion { inputs, outputs } => open.push((inputs, outputs)),
             }
         }
         // A conversion's input may hold the output of another, so this goes on until a round finds nothing new.

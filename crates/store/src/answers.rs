@@ -1,6 +1,7 @@
 //! What each minion last answered to the host-bound calls of its templates.
 
 use natron_model::{Answer, Call, ContentHash, MinionId};
+use natron_secrets::Redacted;
 use rmp_serde::{to_vec, to_vec_named};
 
 use crate::Failure;
@@ -15,7 +16,7 @@ const LARGEST_ANSWER: usize = 256 << 10;
 /// A call that a minion has answered.
 #[derive(Clone, Debug)]
 pub enum Answered {
-    Openly(Answer),
+    Openly(Redacted<Answer>),
     /// The answer may not be stored, and an earlier one no longer holds.
     Secretly(Call),
 }

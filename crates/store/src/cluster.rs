@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use natron_model::{Jid, MinionId};
 use serde::{Deserialize, Serialize};
 
+use crate::pages::Pages;
 use crate::postgres::{Postgres, Transaction};
-use crate::sql::{Cell, Row, Statement, data, sql};
+use crate::sql::{Cell, Row, Statement, cells, data, sql};
 use crate::{Address, Failure, StoreError, Write};
 
 /// One run of one master.
@@ -40,7 +41,7 @@ pub struct Member {
 
 /// A minion's connection. Of two, the one with the higher number counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Session {
+pub struct MinionSession {
     pub number: i64,
     /// `None` once it has ended.
     pub master: Option<MasterId>,
@@ -52,7 +53,7 @@ pub enum Notice {
     Keys(MinionId),
     Report(MinionId),
     Forgotten(MinionId),
-    Session(MinionId, Session),
+    Session(MinionId, MinionSession),
     /// Anything may have changed.
     Everything,
 }
@@ -60,8 +61,8 @@ pub enum Notice {
 #[derive(Debug, PartialEq)]
 pub enum Mail {
     Notices(Vec<Notice>),
-    /// From [`Write::Letter`].
-    Letter(Vec<u8>),
+    /// From [`Write::PeerMessage`].
+    Messages(Vec<u8>),
 }
 
 pub struct News {
@@ -72,6 +73,16 @@ pub struct News {
     pub members: Vec<Member>,
     /// The unfinished jobs, and who delivers each.
     pub jobs: Vec<(Jid, MasterId)>,
+}
+
+/// Who delivers a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deliverer {
+    Master(MasterId),
+    /// No master has taken it yet.
+    Awaited,
+    /// It is finished or unknown.
+    NotNeeded,
 }
 
 /// What a master left behind.
@@ -192,11 +203,12 @@ impl Cluster {
             bytes = row.int(3)?;
             // What this version cannot read must not block the mail behind it.
             let notices = || Mail::Notices(row.data(2).unwrap_or_else(|_| vec![Notice::Everything]));
-            Ok((row.int(0)?, if row.int(1)? == 0 { Mail::Letter(row.blob(2)?.to_vec()) } else { notices() }))
+            Ok((row.int(0)?, if row.int(1)? == 0 { Mail::Messages(row.blob(2)?.to_vec()) } else { notices() }))
         })?;
         let members = self.members()?;
-        let open = sql!("SELECT jid, master FROM jobs WHERE finished IS NULL AND master IS NOT NULL");
-        let jobs = self.rows(open, |row| Ok((row.text(0)?.parse()?, MasterId(row.int(1)?))))?;
+        let open = "SELECT jid, master FROM jobs WHERE finished IS NULL AND master IS NOT NULL AND jid > ?1
+                    ORDER BY jid LIMIT ?2";
+        let jobs = self.paged(open, |row| Ok((row.text(0)?.parse()?, MasterId(row.int(1)?))))?;
         let has_more_mail = mail.len() as i64 == MAIL_AT_ONCE || bytes >= MAIL_BYTES_AT_ONCE;
         Ok(News { mail, has_more_mail, members, jobs })
     }
@@ -217,10 +229,11 @@ impl Cluster {
         })
     }
 
-    /// Who delivers a job. `None` if it is finished or unknown, and `Some(None)` while it waits for a master.
-    pub fn deliverer(&self, jid: &Jid) -> Result<Option<Option<MasterId>>, StoreError> {
+    pub fn deliverer(&self, jid: &Jid) -> Result<Deliverer, StoreError> {
         let query = sql!("SELECT master FROM jobs WHERE jid = ?1 AND finished IS NULL", jid);
-        Ok(self.rows(query, |row| Ok(row.optional_int(0)?.map(MasterId)))?.pop())
+        let read =
+            |row: &Row| Ok(row.optional_int(0)?.map_or(Deliverer::Awaited, |id| Deliverer::Master(MasterId(id))));
+        Ok(self.rows(query, read)?.pop().unwrap_or(Deliverer::NotNeeded))
     }
 
     /// Higher than any that was given before, on any master.
@@ -230,9 +243,14 @@ impl Cluster {
         )
     }
 
-    pub fn sessions(&self) -> Result<Vec<(MinionId, Session)>, StoreError> {
-        self.rows(sql!("SELECT minion, number, id FROM sessions LEFT JOIN masters ON id = master"), |row| {
-            Ok((row.text(0)?.parse()?, Session { number: row.int(1)?, master: row.optional_int(2)?.map(MasterId) }))
+    pub fn sessions(&self) -> Result<Vec<(MinionId, MinionSession)>, StoreError> {
+        let query = "SELECT minion, number, id FROM sessions LEFT JOIN masters ON id = master WHERE minion > ?1
+                     ORDER BY minion LIMIT ?2";
+        self.paged(query, |row| {
+            Ok((
+                row.text(0)?.parse()?,
+                MinionSession { number: row.int(1)?, master: row.optional_int(2)?.map(MasterId) },
+            ))
         })
     }
 
@@ -256,7 +274,7 @@ impl Cluster {
         }
         // Once for the whole batch, since each commit that notifies takes a lock on the whole server.
         if !notices.is_empty()
-            || writes.iter().any(|write| matches!(write, Write::Letter(..) | Write::Alive { is_news: true, .. }))
+            || writes.iter().any(|write| matches!(write, Write::PeerMessages(..) | Write::Alive { is_news: true, .. }))
         {
             statements.push(wake_up(self.id()));
         }
@@ -279,6 +297,11 @@ impl Cluster {
 
     fn rows<T>(&self, query: Statement, read: impl FnMut(&Row) -> Result<T, Failure>) -> Result<Vec<T>, StoreError> {
         self.checked(self.database.query_promptly(&[query]).and_then(|rows| rows.iter().map(read).collect()))
+    }
+
+    fn paged<T>(&self, query: &'static str, read: impl Fn(&Row) -> Result<T, Failure>) -> Result<Vec<T>, StoreError> {
+        let rows = Pages::of_small_rows(query, cells![]).rows(|page| self.database.query_promptly(&[page]));
+        self.checked(rows.map(|row| read(&row?)).collect())
     }
 
     fn checked<T>(&self, result: Result<T, Failure>) -> Result<T, StoreError> {

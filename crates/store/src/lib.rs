@@ -1,15 +1,18 @@
-//! What masters keep: keys, cached grains and jobs, in one master's SQLite file or in a PostgreSQL database that
+//! What masters keep: keys, cached grains, jobs and what they changed, in one master's SQLite file or in a PostgreSQL database that
 //! several share.
 //!
 //! All changes are [`Write`]s, and [`Store::commit`] makes any number of them durable at once. `read` and `write`
-//! hold the SQL, which is the same for both databases. `cluster` is what only a shared store has. The tests
+//! hold the SQL, which is the same for both databases. `cluster` is what only a shared store has. A query whose
+//! rows have no bound is read in `pages`. What can hold secrets is taken only as `Redacted`. The tests
 //! are in `tests/fleet/store.rs`, which can start a PostgreSQL server.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod answers;
 mod approvals;
+mod changes;
 mod cluster;
 mod migrate;
+mod pages;
 mod postgres;
 mod read;
 mod records;
@@ -21,12 +24,11 @@ use std::path::Path;
 
 pub use answers::Answered;
 pub use approvals::{Approval, ApprovalWrite, GrainChange, GrainOrder};
-pub use cluster::{Cluster, Inheritance, Mail, MasterId, Member, News, Notice, Session};
+pub use changes::{ChangeRecord, StateLabel};
+pub use cluster::{Cluster, Deliverer, Inheritance, Mail, MasterId, Member, MinionSession, News, Notice};
 pub use migrate::Moved;
 pub use postgres::Address;
-pub use records::{
-    Cancellation, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Revision, Standing, TokenRecord,
-};
+pub use records::{Cancellation, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Standing, TokenRecord};
 pub use write::Write;
 
 use self::sqlite::Sqlite;

@@ -2,7 +2,7 @@
 
 use crate::cluster::{broadcast, wake_up};
 use crate::postgres::Transaction;
-use crate::sql::{Cell, Statement, sql};
+use crate::sql::{Statement, data_size, sql};
 use crate::sqlite::Sqlite;
 use crate::write::PUT_KEY;
 use crate::{Database, Failure, Notice, Store, StoreError};
@@ -27,6 +27,11 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("tokens", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("jobs", "SELECT * FROM jobs", "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
     ("results", "SELECT * FROM targets", PUT_TARGET),
+    (
+        "changes",
+        "SELECT * FROM changes",
+        "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO NOTHING",
+    ),
     ("revisions", "SELECT * FROM revisions", "INSERT INTO revisions VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("trees", "SELECT * FROM job_trees", "INSERT INTO job_trees VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
     (
@@ -80,7 +85,7 @@ fn copy_table(
     let mut send = |rows| target.run(&[Statement { text: write, for_all: None, rows }]).map(drop);
     let (mut rows, mut bytes, mut count) = (Vec::new(), 0, 0);
     source.query(&sql!(read), &mut |row| {
-        bytes += row.0.iter().map(|cell| if let Cell::Blob(blob) = cell { blob.len() } else { 0 }).sum::<usize>();
+        bytes += data_size(&row.0);
         count += 1;
         rows.push(row.0);
         if rows.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE {

@@ -3,41 +3,48 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use natron_model::{Jid, MinionId, Outcome};
+use natron_jobs::JobResult;
+use natron_model::{Jid, JobStatus, MinionId, Revision};
 
+use crate::pages::Pages;
 use crate::records::{KEY_STATES, key_state_name};
 use crate::sql::{Row, Statement, cells, sql};
 use crate::{
-    Cancellation, Database, Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Revision, Standing, Store,
-    StoreError, TokenRecord,
+    Cancellation, Database, Failure, JobRecord, KeyRecord, MineRecord, MinionRecord, Standing, Store, StoreError,
+    TokenRecord,
 };
 
 macro_rules! jobs {
-    ($rest:literal $(, $value:expr)*) => {
-        sql!(concat!("SELECT jid, created, job_order, is_redacted FROM jobs ", $rest) $(, $value)*)
+    ($rest:literal) => {
+        concat!("SELECT jid, created, job_order, is_redacted FROM jobs ", $rest)
     };
 }
 
 impl Store {
     pub fn keys(&self) -> Result<Vec<KeyRecord>, StoreError> {
-        self.rows(sql!("SELECT minion, state, public_key FROM keys"), key)
+        let query = "SELECT minion, is_denied, state, public_key FROM keys WHERE (minion, is_denied) > (?1, ?2)
+                     ORDER BY minion, is_denied LIMIT ?3";
+        self.paged(Pages::of_small_rows(query, cells![]).by_text_and_number(), key).collect()
     }
 
     pub fn keys_of(&self, minions: &[MinionId]) -> Result<Vec<KeyRecord>, StoreError> {
-        self.rows(for_each("SELECT minion, state, public_key FROM keys WHERE minion = ?1", minions), key)
+        self.rows(for_each("SELECT minion, is_denied, state, public_key FROM keys WHERE minion = ?1", minions), key)
     }
 
     /// Gives `take` one record at a time, since a fleet's are large. `None` is every minion's.
     pub fn minions(&self, ids: Option<&[MinionId]>, mut take: impl FnMut(MinionRecord)) -> Result<(), StoreError> {
-        let query = match ids {
-            Some(ids) => for_each("SELECT minion, last_seen, grains, opts FROM minions WHERE minion = ?1", ids),
-            None => sql!("SELECT minion, last_seen, grains, opts FROM minions"),
+        const AT_ONCE: usize = 200;
+        let Some(ids) = ids else {
+            let query =
+                "SELECT minion, last_seen, grains, opts FROM minions WHERE minion > ?1 ORDER BY minion LIMIT ?2";
+            let mut all = self.paged(Pages::of_large_rows(query, cells![]), minion);
+            return all.try_for_each(|record| record.map(&mut take));
         };
-        self.scan(query, &mut |row| {
-            let (minion, last_seen) = (row.text(0)?.parse()?, row.time(1)?);
-            take(MinionRecord { minion, last_seen, grains: row.data(2)?, opts: row.data(3)? });
-            Ok(())
-        })
+        for some in ids.chunks(AT_ONCE) {
+            let query = for_each("SELECT minion, last_seen, grains, opts FROM minions WHERE minion = ?1", some);
+            self.rows(query, minion)?.into_iter().for_each(&mut take);
+        }
+        Ok(())
     }
 
     /// When a master last recorded that any minion was connected, which it does every minute.
@@ -52,12 +59,12 @@ impl Store {
 
     /// The wanted minions' entries of one name, by id.
     pub fn mine(&self, name: &str, is_wanted: impl Fn(&MinionId) -> bool) -> Result<Vec<MineRecord>, StoreError> {
-        let query = sql!("SELECT minion, readers, value FROM mine WHERE name = ?1 ORDER BY minion", name.as_bytes());
-        let found = self.rows(query, |row| {
+        let query = "SELECT minion, readers, value FROM mine WHERE name = ?1 AND minion > ?2 ORDER BY minion LIMIT ?3";
+        let found = self.paged(Pages::of_large_rows(query, cells![name.as_bytes()]), |row| {
             let Some(minion) = Some(row.text(0)?.parse()?).filter(&is_wanted) else { return Ok(None) };
             Ok(Some(MineRecord { minion, name: name.to_owned(), readers: row.data(1)?, value: row.data(2)? }))
         });
-        Ok(found?.into_iter().flatten().collect())
+        found.filter_map(Result::transpose).collect()
     }
 
     /// The bytes that each of a minion's entries takes, by name.
@@ -88,26 +95,29 @@ impl Store {
     }
 
     /// Oldest first.
-    pub fn jobs(&self) -> Result<Vec<JobRecord>, StoreError> {
-        self.rows(jobs!("ORDER BY jid"), job)
+    pub fn jobs(&self) -> impl Iterator<Item = Result<JobRecord, StoreError>> {
+        self.paged(Pages::of_large_rows(jobs!("WHERE jid > ?1 ORDER BY jid LIMIT ?2"), cells![]), job)
     }
 
     /// Oldest first.
-    pub fn unfinished_jobs(&self) -> Result<Vec<JobRecord>, StoreError> {
-        self.rows(jobs!("WHERE finished IS NULL ORDER BY jid"), job)
+    pub fn unfinished_jobs(&self) -> impl Iterator<Item = Result<JobRecord, StoreError>> {
+        let query = jobs!("WHERE finished IS NULL AND jid > ?1 ORDER BY jid LIMIT ?2");
+        self.paged(Pages::of_large_rows(query, cells![]), job)
     }
 
     /// Those of the unfinished jobs that are this master's.
     pub fn jobs_to_deliver(&self) -> Result<Vec<JobRecord>, StoreError> {
-        self.rows(jobs!("WHERE finished IS NULL AND master IS NOT DISTINCT FROM ?1 ORDER BY jid", self.master()), job)
+        let query =
+            jobs!("WHERE finished IS NULL AND master IS NOT DISTINCT FROM ?1 AND jid > ?2 ORDER BY jid LIMIT ?3");
+        self.paged(Pages::of_large_rows(query, cells![self.master()]), job).collect()
     }
 
     pub fn latest_job(&self) -> Result<Option<JobRecord>, StoreError> {
-        Ok(self.rows(jobs!("ORDER BY jid DESC LIMIT 1"), job)?.pop())
+        Ok(self.rows(sql!(jobs!("ORDER BY jid DESC LIMIT 1")), job)?.pop())
     }
 
     pub fn job(&self, jid: &Jid) -> Result<Option<JobRecord>, StoreError> {
-        Ok(self.rows(jobs!("WHERE jid = ?1", jid), job)?.pop())
+        Ok(self.rows(sql!(jobs!("WHERE jid = ?1"), jid), job)?.pop())
     }
 
     /// The commits of git trees that a job has used, in order.
@@ -119,9 +129,15 @@ impl Store {
 
     /// Every minion of a job, by id.
     pub fn standings(&self, jid: &Jid) -> Result<Vec<(MinionId, Standing)>, StoreError> {
-        self.rows(sql!("SELECT minion, standing FROM targets WHERE jid = ?1 ORDER BY minion", jid), |row| {
-            Ok((row.text(0)?.parse()?, Standing::from_name(row.text(1)?).ok_or("bad standing")?))
-        })
+        let query = "SELECT minion, standing FROM targets WHERE jid = ?1 AND minion > ?2 ORDER BY minion LIMIT ?3";
+        let read = |row: &Row| Ok((row.text(0)?.parse()?, Standing::from_name(row.text(1)?).ok_or("bad standing")?));
+        self.paged(Pages::of_small_rows(query, cells![jid]), read).collect()
+    }
+
+    /// Whether a job has ended on a minion, and has left commands that may still be running.
+    pub fn has_commands_left(&self, jid: &Jid, minion: &MinionId, standing: Standing) -> Result<bool, StoreError> {
+        let was_cut_off = matches!(standing, Standing::Ended(JobStatus::Interrupted | JobStatus::Killed));
+        Ok(was_cut_off && self.result(jid, minion)?.is_some_and(|result| result.is_at_work))
     }
 
     /// `None` if the job is not for that minion.
@@ -142,15 +158,24 @@ impl Store {
     }
 
     /// `None` until the job has ended on that minion.
-    pub fn outcome(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Outcome>, StoreError> {
+    pub fn result(&self, jid: &Jid, minion: &MinionId) -> Result<Option<JobResult>, StoreError> {
         let query = "SELECT outcome FROM targets WHERE jid = ?1 AND minion = ?2 AND outcome IS NOT NULL";
         Ok(self.rows(sql!(query, jid, minion), |row| row.data(0))?.pop())
     }
 
+    /// For a query whose rows have a bound.
     fn rows<T>(&self, query: Statement, read: impl Fn(&Row) -> Result<T, Failure>) -> Result<Vec<T>, StoreError> {
-        let mut found = Vec::new();
-        self.scan(query, &mut |row| read(&row).map(|item| found.push(item)))?;
-        Ok(found)
+        let found = self.fetch(query).and_then(|rows| rows.iter().map(read).collect());
+        found.map_err(|failure| self.error(failure))
+    }
+
+    pub(crate) fn paged<T>(
+        &self,
+        pages: Pages,
+        read: impl Fn(&Row) -> Result<T, Failure>,
+    ) -> impl Iterator<Item = Result<T, StoreError>> {
+        let rows = pages.rows(|query| self.fetch(query));
+        rows.map(move |row| row.and_then(|row| read(&row)).map_err(|failure| self.error(failure)))
     }
 
     pub(crate) fn scan(
@@ -158,14 +183,31 @@ impl Store {
         query: Statement,
         take: &mut dyn FnMut(Row) -> Result<(), Failure>,
     ) -> Result<(), StoreError> {
-        match &self.0 {
-            Database::Own(sqlite) => sqlite.query(&query, take),
-            Database::Shared(cluster) => {
-                cluster.database.query(&[query]).and_then(|rows| rows.into_iter().try_for_each(take))
-            }
-        }
-        .map_err(|failure| self.error(failure))
+        self.fetch(query).and_then(|rows| rows.into_iter().try_for_each(take)).map_err(|failure| self.error(failure))
     }
+
+    fn fetch(&self, query: Statement) -> Result<Vec<Row>, Failure> {
+        match &self.0 {
+            Database::Own(sqlite) => {
+                let mut rows = Vec::new();
+                sqlite.query(&query, &mut |row| {
+                    rows.push(row);
+                    Ok(())
+                })?;
+                Ok(rows)
+            }
+            Database::Shared(cluster) => cluster.database.query(&[query]),
+        }
+    }
+}
+
+fn minion(row: &Row) -> Result<MinionRecord, Failure> {
+    Ok(MinionRecord {
+        minion: row.text(0)?.parse()?,
+        last_seen: row.time(1)?,
+        grains: row.data(2)?,
+        opts: row.data(3)?,
+    })
 }
 
 fn for_each(text: &'static str, minions: &[MinionId]) -> Statement {
@@ -173,9 +215,9 @@ fn for_each(text: &'static str, minions: &[MinionId]) -> Statement {
 }
 
 fn key(row: &Row) -> Result<KeyRecord, Failure> {
-    let name = row.text(1)?;
+    let name = row.text(2)?;
     let state = KEY_STATES.into_iter().find(|state| key_state_name(*state) == name).ok_or("bad key state")?;
-    Ok(KeyRecord { minion: row.text(0)?.parse()?, state, public_key: row.blob(2)?.try_into()? })
+    Ok(KeyRecord { minion: row.text(0)?.parse()?, state, public_key: row.blob(3)?.try_into()? })
 }
 
 fn job(row: &Row) -> Result<JobRecord, Failure> {

@@ -1,10 +1,11 @@
 //! What the store holds.
 
 use jiff::Timestamp;
+use natron_jobs::Order;
 use natron_model::target::Target;
-use natron_model::{Ending, Jid, KeyState, MinionId, Order};
+use natron_model::{Jid, JobStatus, KeyState, MinionId};
+use natron_secrets::Redacted;
 use natron_value::{Map, Value};
-use serde::{Deserialize, Serialize};
 
 /// An id has at most one denied key, and one other.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,9 +18,8 @@ pub struct KeyRecord {
 #[derive(Clone, Debug, PartialEq)]
 pub struct MinionRecord {
     pub minion: MinionId,
-    /// These, and the minion's config, have their secrets redacted.
-    pub grains: Map,
-    pub opts: Map,
+    pub grains: Redacted<Map>,
+    pub opts: Redacted<Map>,
     pub last_seen: Timestamp,
 }
 
@@ -27,7 +27,7 @@ pub struct MinionRecord {
 pub struct MineRecord {
     pub minion: MinionId,
     pub name: String,
-    pub value: Value,
+    pub value: Redacted<Value>,
     /// The minions that may read it. `None` is all.
     pub readers: Option<Target>,
 }
@@ -36,7 +36,7 @@ pub struct MineRecord {
 pub struct JobRecord {
     pub jid: Jid,
     pub created: Timestamp,
-    pub order: Order,
+    pub order: Redacted<Order>,
     /// Whether secrets were taken out of the order's arguments, so that it can't be sent out from here.
     pub is_redacted: bool,
 }
@@ -57,15 +57,6 @@ pub struct Receipt {
     pub expires: Timestamp,
 }
 
-/// A commit of a git tree.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Revision {
-    /// Without credentials.
-    pub remote: String,
-    pub reference: String,
-    pub commit: String,
-}
-
 /// A login to the API.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TokenRecord {
@@ -80,11 +71,11 @@ pub struct TokenRecord {
 /// How far a job has come on one minion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// It has no leave to start.
+    /// It has no permission to start.
     Waiting,
-    /// It was given leave to start.
+    /// It was given permission to start.
     Running,
-    Ended(Ending),
+    Ended(JobStatus),
 }
 
 impl Standing {
@@ -92,12 +83,12 @@ impl Standing {
         match self {
             Standing::Waiting => "waiting",
             Standing::Running => "running",
-            Standing::Ended(ending) => ending.name(),
+            Standing::Ended(status) => status.name(),
         }
     }
 
     pub(crate) fn from_name(name: &str) -> Option<Standing> {
-        let mut all = Ending::ALL.map(Standing::Ended).into_iter().chain([Standing::Waiting, Standing::Running]);
+        let mut all = JobStatus::ALL.map(Standing::Ended).into_iter().chain([Standing::Waiting, Standing::Running]);
         all.find(|standing| standing.name() == name)
     }
 }

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use natron_model::{ContentHash, Jid, KeyState, MinionId, Outcome};
+use natron_jobs::JobResult;
+use natron_model::{ContentHash, Jid, KeyState, MinionId, Revision};
+use natron_secrets::Redacted;
 
 use crate::records::key_state_name;
-use crate::sql::{Cell, Statement, cells, data, sql};
+use crate::sql::{Cell, Statement, cells, data, data_size, sql};
 use crate::{
-    ApprovalWrite, Cancellation, Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, Notice, Receipt,
-    Revision, Session, TokenRecord,
+    ApprovalWrite, Cancellation, Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, MinionSession,
+    Notice, Receipt, TokenRecord, changes,
 };
 
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ pub enum Write {
     PutMinion(MinionRecord),
     Seen(MinionId, Timestamp),
     Answers(MinionId, Vec<crate::Answered>),
-    Approval(MinionId, ApprovalWrite),
+    Approval(MinionId, Redacted<ApprovalWrite>),
     /// Removes its grains, their approval, and its config, answers and mine.
     ForgetMinion(MinionId),
     PutMine(Box<MineRecord>),
@@ -41,10 +43,10 @@ pub enum Write {
     /// The first user stays, and so does having been heeded. It does nothing if there is no such job.
     Cancel(Jid, Cancellation),
     Running(Jid, MinionId),
-    /// Ends a job on a minion. Of the endings, only "interrupted" can be replaced. Secrets are left out.
-    Ended(Jid, MinionId, Outcome),
+    /// Ends a job on a minion, and it also adds what a state run has changed. Only "interrupted" can be replaced.
+    Ended(Jid, MinionId, JobResult),
     /// A result for a job that is no longer being delivered. It replaces "interrupted", and nothing else.
-    EndedLate(Jid, MinionId, Outcome),
+    EndedLate(Jid, MinionId, JobResult),
     JobFinished(Jid, Timestamp),
     /// Removes the jobs that finished before this time: the oldest ten minutes of them, so that the commit stays short.
     Prune(Timestamp),
@@ -57,8 +59,8 @@ pub enum Write {
         is_news: bool,
     },
     /// Does nothing if the minion has a later session.
-    Session(MinionId, Session),
-    Letter(MasterId, Vec<u8>),
+    Session(MinionId, MinionSession),
+    PeerMessages(MasterId, Vec<u8>),
     MailRead(Vec<i64>),
     /// With a receipt, which must have been written before, it does nothing if another master's came first.
     QueueEvent(Timestamp, Vec<u8>, Option<Receipt>),
@@ -70,10 +72,11 @@ pub enum Write {
 enum Bulk {
     Seen,
     Running,
+    Changes,
     Ended,
 }
 
-const BULK: [(&str, &str); 3] = [
+const BULK: [(&str, &str); 4] = [
     (
         "UPDATE minions SET last_seen = ?2 WHERE minion = ?1",
         "UPDATE minions m SET last_seen = new.time FROM unnest(?1::text[], ?2::bigint[]) new (minion, time)
@@ -84,6 +87,7 @@ const BULK: [(&str, &str); 3] = [
         "UPDATE targets t SET standing = 'running' FROM unnest(?1::text[], ?2::text[]) new (jid, minion)
          WHERE t.jid = new.jid AND t.minion = new.minion AND outcome IS NULL",
     ),
+    changes::ADD,
     (
         "UPDATE targets SET standing = ?3, outcome = ?4
          WHERE jid = ?1 AND minion = ?2 AND (outcome IS NULL OR standing = 'interrupted')",
@@ -96,61 +100,63 @@ const BULK: [(&str, &str); 3] = [
 /// PostgreSQL takes no parameter above 1 GB.
 const LARGEST_BULK: usize = 32 << 20;
 
+/// The statements of one commit, as they are gathered.
 #[derive(Default)]
-struct Plan<'a> {
-    statements: Vec<Statement>,
-    bulk: [Vec<Vec<Cell>>; 3],
+struct Statements<'a> {
+    ready: Vec<Statement>,
+    bulk: [Vec<Vec<Cell>>; 4],
     ended: HashSet<(&'a Jid, &'a MinionId)>,
     ended_bytes: usize,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Statements<'a> {
     fn add(&mut self, bulk: Bulk, row: Vec<Cell>) -> Result<(), Failure> {
         self.bulk[bulk as usize].push(row);
         Ok(())
     }
 
-    /// One statement changes a row only once, so a second ending of the same minion needs another.
-    fn end(&mut self, jid: &'a Jid, minion: &'a MinionId, outcome: &Outcome) -> Result<(), Failure> {
+    /// One statement changes a row only once, so a second result of the same minion needs another.
+    fn end(&mut self, jid: &'a Jid, minion: &'a MinionId, result: &JobResult) -> Result<(), Failure> {
         if self.ended.contains(&(jid, minion)) || self.ended_bytes > LARGEST_BULK {
             self.flush();
         }
-        let stored = rmp_serde::to_vec_named(&outcome.without_secrets())?;
+        let stored = rmp_serde::to_vec_named(result)?;
+        for row in changes::rows(jid, minion, result, true)? {
+            self.ended_bytes += data_size(&row);
+            self.add(Bulk::Changes, row)?;
+        }
         self.ended.insert((jid, minion));
         self.ended_bytes += stored.len();
-        self.add(Bulk::Ended, cells![jid, minion, outcome.ending.name(), Cell::Blob(stored)])
+        self.add(Bulk::Ended, cells![jid, minion, result.status.name(), Cell::Blob(stored)])
     }
 
     fn flush(&mut self) {
         for ((text, for_all), rows) in BULK.into_iter().zip(std::mem::take(&mut self.bulk)) {
-            self.statements.extend((!rows.is_empty()).then_some(Statement { text, for_all: Some(for_all), rows }));
+            self.ready.extend((!rows.is_empty()).then_some(Statement { text, for_all: Some(for_all), rows }));
         }
-        (self.ended, self.ended_bytes) = Default::default();
+        self.ended.clear();
+        self.ended_bytes = 0;
     }
 }
 
 pub(crate) fn statements(writes: &[Write], master: Option<MasterId>) -> Result<Vec<Statement>, Failure> {
-    let mut plan = Plan::default();
+    let mut out = Statements::default();
     for write in writes {
-        write.plan(&mut plan, master)?;
+        write.add_to(&mut out, master)?;
     }
-    plan.flush();
-    Ok(plan.statements)
+    out.flush();
+    Ok(out.ready)
 }
 
 impl Write {
     /// Whether no promise to anyone rests on it: a cache goes stale, or whoever needs it notices that it is missing.
     pub fn is_expendable(&self) -> bool {
-        matches!(
-            self,
-            Write::PutMinion(_)
-                | Write::Seen(..)
-                | Write::Answers(..)
-                | Write::Approval(_, ApprovalWrite::First(_) | ApprovalWrite::Refused(_))
-                | Write::JobTrees(..)
-                | Write::Prune(_)
-                | Write::PruneExpired(_)
-        )
+        match self {
+            Write::Approval(_, write) => matches!(**write, ApprovalWrite::First(_) | ApprovalWrite::Refused(_)),
+            Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::JobTrees(..) => true,
+            Write::Prune(_) | Write::PruneExpired(_) => true,
+            _ => false,
+        }
     }
 
     /// What the other masters must hear of it.
@@ -164,22 +170,27 @@ impl Write {
         })
     }
 
-    fn plan<'a>(&'a self, plan: &mut Plan<'a>, master: Option<MasterId>) -> Result<(), Failure> {
+    fn add_to<'a>(&'a self, out: &mut Statements<'a>, master: Option<MasterId>) -> Result<(), Failure> {
         let key_row = |text, KeyRecord { minion, state, public_key }: &KeyRecord| {
             sql!(text, minion, *state == KeyState::Denied, key_state_name(*state), &public_key[..])
         };
         let last = match self {
-            Write::Seen(minion, time) => return plan.add(Bulk::Seen, cells![minion, *time]),
-            Write::Running(jid, minion) => return plan.add(Bulk::Running, cells![jid, minion]),
-            Write::Ended(jid, minion, outcome) => return plan.end(jid, minion, outcome),
-            Write::EndedLate(jid, minion, outcome) => {
-                // It may replace an ending of this very commit.
-                if plan.ended.contains(&(jid, minion)) {
-                    plan.flush();
+            Write::Seen(minion, time) => return out.add(Bulk::Seen, cells![minion, *time]),
+            Write::Running(jid, minion) => return out.add(Bulk::Running, cells![jid, minion]),
+            Write::Ended(jid, minion, result) => return out.end(jid, minion, result),
+            Write::EndedLate(jid, minion, result) => {
+                // It may replace a result of this very commit.
+                if out.ended.contains(&(jid, minion)) {
+                    out.flush();
+                }
+                let rows = changes::rows(jid, minion, result, false)?;
+                if !rows.is_empty() {
+                    let (text, for_all) = changes::ADD;
+                    out.ready.push(Statement { text, for_all: Some(for_all), rows });
                 }
                 let text = "UPDATE targets SET standing = ?3, outcome = ?4
                             WHERE jid = ?1 AND minion = ?2 AND standing = 'interrupted'";
-                sql!(text, jid, minion, outcome.ending.name(), data(&outcome.without_secrets())?)
+                sql!(text, jid, minion, result.status.name(), data(result)?)
             }
             Write::PutKey(key) => key_row(PUT_KEY, key),
             Write::AddKey(key) => key_row("INSERT INTO keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING", key),
@@ -191,13 +202,13 @@ impl Write {
                             ON CONFLICT (minion) DO UPDATE SET last_seen = ?2, grains = ?3, opts = ?4";
                 sql!(text, minion, *last_seen, data(grains)?, data(opts)?)
             }
-            Write::Answers(minion, calls) => return crate::answers::record(&mut plan.statements, minion, calls),
+            Write::Answers(minion, calls) => return crate::answers::record(&mut out.ready, minion, calls),
             Write::Approval(minion, write) => write.statement(minion)?,
             Write::ForgetMinion(minion) => {
-                plan.statements.push(sql!("DELETE FROM approved_grains WHERE minion = ?1", minion));
-                plan.statements.push(sql!("DELETE FROM ordered_grains WHERE minion = ?1", minion));
-                plan.statements.push(sql!("DELETE FROM answers WHERE minion = ?1", minion));
-                plan.statements.push(sql!("DELETE FROM mine WHERE minion = ?1", minion));
+                out.ready.push(sql!("DELETE FROM approved_grains WHERE minion = ?1", minion));
+                out.ready.push(sql!("DELETE FROM ordered_grains WHERE minion = ?1", minion));
+                out.ready.push(sql!("DELETE FROM answers WHERE minion = ?1", minion));
+                out.ready.push(sql!("DELETE FROM mine WHERE minion = ?1", minion));
                 sql!("DELETE FROM minions WHERE minion = ?1", minion)
             }
             Write::PutMine(entry) => {
@@ -223,12 +234,12 @@ impl Write {
             }
             Write::DeleteToken(hash) => sql!("DELETE FROM tokens WHERE hash = ?1", &hash[..]),
             Write::PruneExpired(now) => {
-                plan.statements.push(sql!("DELETE FROM tokens WHERE expires < ?1", *now));
+                out.ready.push(sql!("DELETE FROM tokens WHERE expires < ?1", *now));
                 sql!("DELETE FROM receipts WHERE expires < ?1", *now)
             }
             Write::AddJob(job, minions) => {
                 let text = "INSERT INTO jobs VALUES (?1, ?2, NULL, ?3, ?4, ?5)";
-                plan.statements.push(sql!(text, &job.jid, job.created, data(&job.order)?, job.is_redacted, master));
+                out.ready.push(sql!(text, &job.jid, job.created, data(&job.order)?, job.is_redacted, master));
                 Statement {
                     text: "INSERT INTO targets VALUES (?1, ?2, 'waiting', NULL)",
                     for_all: Some("INSERT INTO targets SELECT *, 'waiting', NULL FROM unnest(?1::text[], ?2::text[])"),
@@ -261,12 +272,12 @@ impl Write {
             Write::Alive { is_listening, .. } => {
                 sql!("UPDATE masters SET is_listening = ?2 WHERE id = ?1", master, *is_listening)
             }
-            Write::Session(minion, Session { number, master }) => {
+            Write::Session(minion, MinionSession { number, master }) => {
                 let text = "INSERT INTO sessions VALUES (?1, ?2, ?3)
                             ON CONFLICT (minion) DO UPDATE SET number = ?2, master = ?3 WHERE sessions.number <= ?2";
                 sql!(text, minion, *number, *master)
             }
-            Write::Letter(recipient, body) => {
+            Write::PeerMessages(recipient, body) => {
                 let text = "INSERT INTO mail (recipient, is_notice, body) SELECT id, 0, ?2 FROM masters WHERE id = ?1";
                 sql!(text, *recipient, &body[..])
             }
@@ -285,7 +296,7 @@ impl Write {
                 sql!("INSERT INTO events (master, created, event) VALUES (?1, ?2, ?3)", master, *time, &event[..])
             }
         };
-        plan.statements.push(last);
+        out.ready.push(last);
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ pub struct Passwords {
     text: String,
 }
 
-struct Entry<'a> {
+struct PasswordLine<'a> {
     line: usize,
     user: &'a str,
     hash: &'a str,
@@ -30,11 +30,11 @@ impl Passwords {
         Ok(Passwords { path: path.to_owned(), text })
     }
 
-    fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+    fn entries(&self) -> impl Iterator<Item = PasswordLine<'_>> {
         let lines = self.text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         lines.filter(|(text, _)| !text.is_empty() && !text.starts_with('#')).map(|(text, line)| {
             let mut fields = text.split(':');
-            Entry { line, user: fields.next().unwrap_or_default(), hash: fields.next().unwrap_or_default() }
+            PasswordLine { line, user: fields.next().unwrap_or_default(), hash: fields.next().unwrap_or_default() }
         })
     }
 
@@ -43,7 +43,7 @@ impl Passwords {
         self.entries().filter_map(|entry| self.problem(&entry))
     }
 
-    fn problem(&self, entry: &Entry<'_>) -> Option<String> {
+    fn problem(&self, entry: &PasswordLine<'_>) -> Option<String> {
         if entry.hash.parse::<bcrypt::HashParts>().is_ok() {
             return None;
         }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_barred};
+use natron_jobs::Order;
 use natron_model::target::Target;
-use natron_model::{Call, Order, glob};
+use natron_model::{Call, glob};
 use natron_value::Value;
 
 use super::{Refusal, Rights};
@@ -143,7 +144,7 @@ impl User {
             return Err(self.refusal("target pillar by a pattern, which could spell out a secret").into());
         }
         let selection = submission::select(master, target).await?;
-        let mut minions = selection.matched.iter().chain(selection.excluded.iter().map(|(minion, _)| minion));
+        let mut minions = selection.matched.iter().chain(selection.excluded.iter().map(|exclusion| &exclusion.minion));
         let is_allowed = match call {
             Some(call) => rights.may_run(call, minions),
             None => minions.all(|minion| rights.reaches(minion)),

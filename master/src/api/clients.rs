@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use jiff::Timestamp;
-use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome};
+use natron_jobs::{ClearResult, FullResult, Order};
+use natron_model::{Call, Jid, JobStatus, MinionId, Return};
+use natron_secrets::Sensitive;
 use natron_value::{Map, Value, map};
 
 use super::Api;
@@ -65,19 +67,21 @@ impl Returns {
             }
             Work::Runner { call, timeout } => {
                 let (function, call) = (call.function.clone(), with_salts_defaults(call));
-                let mut outcome = self.call(api, &user, MasterFunction::Runner, call, timeout).await?;
-                match (function.as_str(), &mut outcome.value) {
-                    ("jobs.list_job", job) => drop_unfinished(job),
-                    ("jobs.print_job", Value::Map(jobs)) => jobs.iter_mut().for_each(|(_, job)| drop_unfinished(job)),
+                let mut result = self.call(api, &user, MasterFunction::Runner, call, timeout).await?;
+                match (function.as_str(), result.value.expose_mut()) {
+                    ("jobs.list_job", Return::Data(job)) => drop_unfinished(job),
+                    ("jobs.print_job", Return::Data(Value::Map(jobs))) => {
+                        jobs.iter_mut().for_each(|(_, job)| drop_unfinished(job));
+                    }
                     _ => {}
                 }
-                let full = |outcome| envelope("run", format!("runner.{function}"), &user, outcome);
-                self.values.push(if full_return { full(outcome) } else { outcome.into_value() });
+                let full = |result| envelope("run", format!("runner.{function}"), &user, result);
+                self.values.push(if full_return { full(result) } else { result.into_value() });
             }
             Work::Wheel(call) => {
                 let function = format!("wheel.{}", call.function);
-                let outcome = self.call(api, &user, MasterFunction::Wheel, call, api.config.runner_timeout).await?;
-                self.values.push(envelope("wheel", function, &user, outcome));
+                let result = self.call(api, &user, MasterFunction::Wheel, call, api.config.runner_timeout).await?;
+                self.values.push(envelope("wheel", function, &user, result));
             }
         }
         Ok(())
@@ -87,13 +91,16 @@ impl Returns {
         let Some((jid, minions, follower)) = submit(&api.master, user, order, None).await? else {
             return Ok(Vec::new());
         };
-        let keep = |minion: &MinionId, outcome| self.parts.outcome(&jid, minion, outcome);
-        let outcomes = gather(&api.master, &jid, minions, follower, keep).await;
-        let outcomes = outcomes.map_err(|error| Reply::from(error).with(&map! { "jid" => &jid }))?;
-        let failed = outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Succeeded);
+        let keep = |minion: &MinionId, result: FullResult| match self.parts.marker_for(&jid, minion, &result) {
+            Some(marker) => result.redacted.with_value(Sensitive::new(marker.into())),
+            None => result.into_clear(),
+        };
+        let results = gather(&api.master, &jid, minions, follower, keep).await;
+        let results = results.map_err(|error| Reply::from(error).with(&map! { "jid" => &jid }))?;
+        let failed = results.iter().filter(|(_, result)| result.status != JobStatus::Succeeded);
         self.failed.extend(failed.map(|(minion, _)| Value::from(minion)));
-        let shape = |outcome| if is_full { in_full(&jid, outcome) } else { outcome.into_value() };
-        Ok(outcomes.into_iter().map(|(minion, outcome)| (minion, shape(outcome))).collect())
+        let shape = |result: ClearResult| if is_full { in_full(&jid, result) } else { result.into_value() };
+        Ok(results.into_iter().map(|(minion, result)| (minion, shape(result))).collect())
     }
 
     async fn call(
@@ -103,40 +110,40 @@ impl Returns {
         kind: MasterFunction,
         call: Call,
         timeout: Duration,
-    ) -> Answer<Outcome> {
+    ) -> Answer<ClearResult> {
         let function = call.function.clone();
         let (caller, _waiting) = Caller::new(&api.master, user.clone(), None).awaited(&self.parts);
         let running = runners::start(&api.master, kind, call, caller, None)?;
-        let Ok(outcome) = tokio::time::timeout(timeout, running).await else {
+        let Ok(result) = tokio::time::timeout(timeout, running).await else {
             let reason = format!("{function} has not returned within {timeout:?}. A job that it started goes on");
             return Err(Reply::error(StatusCode::GATEWAY_TIMEOUT, reason));
         };
-        let outcome = outcome.map_err(anyhow::Error::from)?;
-        match outcome.retcode {
+        let result = result.map_err(anyhow::Error::from)?;
+        match result.retcode {
             0 => {}
-            REFUSED => return Err(Reply::denied(outcome.value.to_string())),
+            REFUSED => return Err(Reply::denied(result.into_value().to_string())),
             runners::UNAVAILABLE => {
-                return Err(Reply::error(StatusCode::SERVICE_UNAVAILABLE, outcome.value.to_string()));
+                return Err(Reply::error(StatusCode::SERVICE_UNAVAILABLE, result.into_value().to_string()));
             }
             _ => self.failed.push(function.into()),
         }
-        Ok(outcome)
+        Ok(result)
     }
 }
 
-fn in_full(jid: &Jid, outcome: Outcome) -> Value {
-    let mut full = map! { "retcode" => outcome.retcode, "jid" => jid };
-    if !matches!(outcome.ending, Ending::Succeeded | Ending::Failed) {
+fn in_full(jid: &Jid, result: ClearResult) -> Value {
+    let mut full = map! { "retcode" => result.retcode, "jid" => jid };
+    if !result.status.has_returned() {
         full.insert("out", "no_return");
-    } else if outcome.is_state_run {
+    } else if result.is_state_run {
         full.insert("out", "highstate");
     }
-    full.insert("ret", outcome.into_value());
+    full.insert("ret", result.into_value());
     full.into()
 }
 
 /// The event by which Salt's client would have had the return. Its id only labels this answer.
-fn envelope(kind: &str, function: String, user: &User, outcome: Outcome) -> Value {
+fn envelope(kind: &str, function: String, user: &User, result: ClearResult) -> Value {
     let jid = Jid::at(Timestamp::now());
     let tag = format!("salt/{kind}/{jid}{}", if kind == "run" { "/ret" } else { "" });
     let data = map! {
@@ -144,8 +151,8 @@ fn envelope(kind: &str, function: String, user: &User, outcome: Outcome) -> Valu
         "jid" => &jid,
         "tag" => &tag,
         "user" => user.name(),
-        "success" => outcome.retcode == 0,
-        "return" => outcome.into_value(),
+        "success" => result.retcode == 0,
+        "return" => result.into_value(),
     };
     map! { "tag" => tag, "data" => data }.into()
 }

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use natron_config::{API_CLIENTS, ApiConfig};
+use natron_jobs::{BatchSize, Order};
 use natron_model::spelling::Typed;
-use natron_model::{Arguments, BatchSize, Call, FromArgument, Order};
+use natron_model::{Arguments, Call, FromArgument};
 use natron_value::{Map, Value, yaml};
 
 use super::reply::{Answer, Reply};
 use super::request::argument;
 use super::sessions::drop_credentials;
 use crate::access::User;
-use crate::runners::Job;
+use crate::runners::JobArguments;
 use crate::spelling;
 
 /// They tune how Salt's client waits. Here every minion of a job is in its answer.
@@ -99,11 +100,11 @@ fn order(user: &User, mut fields: Map) -> Answer<Order> {
         Some("ret" | "jid") => value.is_truthy(),
         key => !key.is_some_and(|key| WITHOUT_EFFECT.contains(&key)),
     });
-    let job = Job::SIGNATURE.bind(&[], &fields).and_then(|bound| {
+    let job = JobArguments::SIGNATURE.bind(&[], &fields).and_then(|bound| {
         bound.refuse_unknown(|_| true)?;
-        Job::from_bound(bound)?.into_order(user.name())
+        JobArguments::from_bound(bound)?.into_order(user.name())
     });
-    let own_name = format!("{}: ", Job::SIGNATURE.name());
+    let own_name = format!("{}: ", JobArguments::SIGNATURE.name());
     let mut order = job.map_err(|error| Reply::bad_request(error.to_string().trim_start_matches(&own_name)))?;
     order.call = Call { args, kwargs, ..order.call };
     typed.restore(&mut order.call, natron_catalogue::signatures_for);

@@ -99,8 +99,9 @@ async fn send_parts(
     while let Some((before, after)) = rest.split_once(parts.prefix()) {
         let (number, after) = after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len()));
         let column = before.rsplit('\n').next().map_or(0, str::len);
-        let part =
-            tokio::task::block_in_place(|| anyhow::Ok(format.dump_within(parts.load(number.parse()?)?, column)))?;
+        let part = tokio::task::block_in_place(|| {
+            anyhow::Ok(format.dump_within(parts.load(number.parse()?)?.into_value(), column))
+        })?;
         // JSON has put the marker in quotes.
         client.send_data(format!("{}{part}", before.strip_suffix('"').unwrap_or(before)).into()).await?;
         rest = after.strip_prefix('"').unwrap_or(after);

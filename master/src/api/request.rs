@@ -1,5 +1,7 @@
 //! Reading a request's credentials and its body.
 
+use std::borrow::Cow;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::StatusCode;
@@ -9,7 +11,6 @@ use natron_bus::client::Credentials;
 use natron_model::Call;
 use natron_model::spelling::Typed;
 use natron_value::{Map, Value, json, yaml};
-use std::borrow::Cow;
 
 use super::Api;
 use super::reply::{Answer, Reply};
@@ -19,7 +20,7 @@ use crate::spelling;
 
 pub const COOKIE: &str = "session_id";
 
-pub struct Request<'a> {
+pub struct ApiRequest<'a> {
     pub api: &'a Api,
     pub source: Source,
     /// What stood in the place of the route's `{…}`.
@@ -27,7 +28,7 @@ pub struct Request<'a> {
     pub http: hyper::Request<Incoming>,
 }
 
-impl Request<'_> {
+impl ApiRequest<'_> {
     fn header(&self, name: impl AsHeaderName) -> Option<&str> {
         self.http.headers().get(name)?.to_str().ok()
     }

@@ -6,27 +6,27 @@ use natron_config::API_CLIENTS;
 use natron_value::map;
 
 use super::reply::{Answer, Format, Reply, Response};
-use super::request::Request;
+use super::request::ApiRequest;
 use super::{Api, events, resources, sessions};
 use crate::access::{Source, Token, User, log_in};
 
 const ROUTES: &[(Method, &str, Route)] = &[
     (Method::GET, "/", Route::Welcome),
-    (Method::POST, "/", Route::Session(Session::Commands)),
+    (Method::POST, "/", Route::Session(SessionRoute::Commands)),
     (Method::GET, "/login", Route::AskToLogIn),
     (Method::POST, "/login", Route::Credentials(Credentials::Login)),
     (Method::POST, "/token", Route::Credentials(Credentials::Token)),
-    (Method::POST, "/logout", Route::Session(Session::Logout)),
+    (Method::POST, "/logout", Route::Session(SessionRoute::Logout)),
     (Method::POST, "/run", Route::Credentials(Credentials::Run)),
-    (Method::GET, "/minions", Route::Session(Session::Minions)),
-    (Method::GET, "/minions/{id}", Route::Session(Session::Minions)),
-    (Method::POST, "/minions", Route::Session(Session::StartJobs)),
-    (Method::GET, "/jobs", Route::Session(Session::Jobs)),
-    (Method::GET, "/jobs/{jid}", Route::Session(Session::Jobs)),
-    (Method::GET, "/keys", Route::Session(Session::Keys)),
-    (Method::GET, "/keys/{id}", Route::Session(Session::Keys)),
+    (Method::GET, "/minions", Route::Session(SessionRoute::Minions)),
+    (Method::GET, "/minions/{id}", Route::Session(SessionRoute::Minions)),
+    (Method::POST, "/minions", Route::Session(SessionRoute::StartJobs)),
+    (Method::GET, "/jobs", Route::Session(SessionRoute::Jobs)),
+    (Method::GET, "/jobs/{jid}", Route::Session(SessionRoute::Jobs)),
+    (Method::GET, "/keys", Route::Session(SessionRoute::Keys)),
+    (Method::GET, "/keys/{id}", Route::Session(SessionRoute::Keys)),
     (Method::POST, "/keys", Route::Credentials(Credentials::NewKey)),
-    (Method::GET, "/events", Route::Session(Session::Events)),
+    (Method::GET, "/events", Route::Session(SessionRoute::Events)),
     (Method::GET, "/metrics", Route::Metrics),
 ];
 
@@ -35,14 +35,14 @@ enum Route {
     Welcome,
     AskToLogIn,
     /// The token is checked before the body is read.
-    Session(Session),
+    Session(SessionRoute),
     /// Each mapping of the body has a password or a token.
     Credentials(Credentials),
     Metrics,
 }
 
 #[derive(Clone, Copy)]
-enum Session {
+enum SessionRoute {
     Commands,
     Logout,
     Minions,
@@ -69,7 +69,7 @@ pub(super) async fn answer(api: &Api, source: Source, http: hyper::Request<Incom
     let format = Format::accepted(http.headers());
     let reply = match find(&api.config.root_prefix, http.method(), http.uri().path()) {
         // Boxed, so that an idle connection does not carry the room for any request.
-        Ok((route, parameter)) => Box::pin(follow(route, Request { api, source, parameter, http })).await,
+        Ok((route, parameter)) => Box::pin(follow(route, ApiRequest { api, source, parameter, http })).await,
         Err(refusal) => Err(refusal),
     };
     reply.unwrap_or_else(|refusal| refusal).into_response(format)
@@ -98,7 +98,7 @@ fn find(prefix: &str, method: &Method, path: &str) -> Answer<(Route, Option<Stri
     Err(Reply::error(StatusCode::METHOD_NOT_ALLOWED, reason).header("allow", allowed.join(", ")))
 }
 
-async fn follow(route: Route, mut request: Request<'_>) -> Answer {
+async fn follow(route: Route, mut request: ApiRequest<'_>) -> Answer {
     let api = request.api;
     match route {
         Route::Welcome => Ok(Reply::data(map! { "return" => "Welcome", "clients" => API_CLIENTS.to_vec() })),
@@ -106,7 +106,7 @@ async fn follow(route: Route, mut request: Request<'_>) -> Answer {
             Ok(Reply::data(map! { "status" => (), "return" => "Please log in" }).header("www-authenticate", "Session"))
         }
         // Old releases of Salt took it there, where proxies log it.
-        Route::Session(Session::Events) if request.has_token_in_query() => {
+        Route::Session(SessionRoute::Events) if request.has_token_in_query() => {
             Err(Reply::bad_request("a token cannot be in the URL; send it as X-Auth-Token or in the cookie"))
         }
         Route::Session(route) => {
@@ -133,24 +133,24 @@ async fn follow(route: Route, mut request: Request<'_>) -> Answer {
     }
 }
 
-async fn in_session(route: Session, mut request: Request<'_>, user: User, token: Token) -> Answer {
+async fn in_session(route: SessionRoute, mut request: ApiRequest<'_>, user: User, token: Token) -> Answer {
     let (api, parameter) = (request.api, request.parameter.take());
     match route {
-        Session::Commands => {
+        SessionRoute::Commands => {
             let commands = request.read_body().await?.parse()?;
             resources::run(api, commands.into_iter().map(|fields| (user.clone(), fields)).collect()).await
         }
-        Session::Logout => sessions::logout(api, &token).await,
-        Session::Minions => resources::minions(api, &user, parameter).await,
-        Session::StartJobs => resources::start_jobs(api, &user, request.read_body().await?.parse()?).await,
-        Session::Jobs => resources::jobs(api, &user, parameter).await,
-        Session::Keys => resources::keys(api, &user, parameter).await,
-        Session::Events => events::stream(&api.master, &user, token).await,
+        SessionRoute::Logout => sessions::logout(api, &token).await,
+        SessionRoute::Minions => resources::minions(api, &user, parameter).await,
+        SessionRoute::StartJobs => resources::start_jobs(api, &user, request.read_body().await?.parse()?).await,
+        SessionRoute::Jobs => resources::jobs(api, &user, parameter).await,
+        SessionRoute::Keys => resources::keys(api, &user, parameter).await,
+        SessionRoute::Events => events::stream(&api.master, &user, token).await,
     }
 }
 
 /// A scraper cannot log in, so this route also takes basic authentication.
-async fn metrics(request: &Request<'_>) -> Answer {
+async fn metrics(request: &ApiRequest<'_>) -> Answer {
     let master = &request.api.master;
     let user = match (request.basic_credentials(), request.token()) {
         (Some(credentials), _) => log_in(master, request.source, credentials).await?,

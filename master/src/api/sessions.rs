@@ -6,7 +6,7 @@ use natron_value::{Map, Value, map};
 
 use super::Api;
 use super::reply::{Answer, Reply};
-use super::request::{COOKIE, Request};
+use super::request::{ApiRequest, COOKIE};
 use super::routes::no_credentials;
 use crate::access::{Token, User, log_in};
 
@@ -36,7 +36,7 @@ pub fn drop_credentials(fields: &mut Map) {
 }
 
 /// The mappings of the body, each with its user.
-pub async fn authenticate(request: &mut Request<'_>, takes_tokens: bool) -> Answer<Vec<(User, Map)>> {
+pub async fn authenticate(request: &mut ApiRequest<'_>, takes_tokens: bool) -> Answer<Vec<(User, Map)>> {
     let (body, master) = (request.read_body().await?, &request.api.master);
     let _turn = request.api.strangers.acquire().await;
     let (mut proved, mut signed) = (Vec::<(Proof, User)>::new(), Vec::new());

@@ -3,7 +3,9 @@
 //! A minion can ask for any SLS, with any grains and any `pillar=`. So a compile counts as the master's order only if
 //! the top file or a job chose its states, and only as far as it comes out the same from what the master knows itself.
 
-use natron_bus::minion::{Compile, Reply, Report};
+use natron_bus::ask::Rendered;
+use natron_bus::minion::{Compile, MinionReport};
+use natron_inputs::Compiled;
 use natron_model::{Answer, Call, Facts, Jid, Layer, MinionId, PillarRequest, Selection};
 use natron_store::{ApprovalWrite, GrainOrder, Standing};
 use natron_value::{Map, Value};
@@ -12,22 +14,22 @@ use super::orders::{holds_in, orders_of_call, orders_of_chunk};
 use crate::Master;
 use crate::ledger::applies_states;
 use crate::pinned::Pinned;
-use crate::render::{self, PillarCompiler, Work};
+use crate::render::{self, StatesWork};
 
 /// A compile that a minion has asked for.
 pub struct Compilation<'a> {
     pub master: &'a Master,
     pub pinned: &'a Pinned,
     pub minion: &'a MinionId,
-    pub report: &'a Report,
+    pub report: &'a MinionReport,
     pub jid: &'a Jid,
     pub compile: &'a Compile,
 }
 
 impl Compilation<'_> {
-    /// Must be done before the minion gets `reply`. Gives the orders that are new.
-    pub async fn note_orders(&self, reply: &Reply) -> anyhow::Result<Vec<GrainOrder>> {
-        let mut wanted = orders_in(reply);
+    /// Must be done before the minion gets `compiled`. Gives the orders that are new.
+    pub async fn note_orders(&self, compiled: &Rendered<Compiled>) -> anyhow::Result<Vec<GrainOrder>> {
+        let mut wanted = orders_in(compiled);
         if wanted.is_empty() || self.compile.request.layer != Layer::Low || is_dry(&self.compile.opts) {
             return Ok(Vec::new());
         }
@@ -56,31 +58,30 @@ impl Compilation<'_> {
         if store.standing(self.jid, self.minion)? != Some(Standing::Running) {
             return Ok(None);
         }
-        let call = store.job(self.jid)?.map(|job| job.order.call);
+        let call = store.job(self.jid)?.map(|job| job.order.into_inner().call);
         Ok(call.filter(|call| applies_states(&call.function) && !is_dry(&call.kwargs)))
     }
 
     /// `None` if the tree does not compile with these.
-    async fn compile_again(&self, grains: Map, overrides: Map) -> Option<Reply> {
+    async fn compile_again(&self, grains: Map, overrides: Map) -> Option<Rendered<Compiled>> {
         let Compilation { master, pinned, report, compile, .. } = self;
         let request = PillarRequest { overrides, ..compile.pillar.clone() };
-        let pillar = PillarCompiler::new(master, pinned, report, request).await.ok()?.compile(&grains).await.ok()?;
+        let pillar = render::pillar_for_grains(master, pinned, report, request, &grains).await.ok()?;
         let overridden = compile.overridden.clone().unwrap_or_default();
         let claimed = Facts { grains, pillar, opts: compile.opts.clone(), overridden };
         let facts = render::state_facts(&master.config, report, claimed);
         let answers = compile.answers.iter().map(|answer| Answer { grains: None, ..answer.clone() }).collect();
-        let work = Work::States { request: compile.request.clone(), moment: compile.moment, answers };
+        let work = StatesWork { request: compile.request.clone(), moment: compile.moment, answers };
         master.workers.run(pinned.states(master).await.ok()?, facts, work).await.ok()
     }
 }
 
-fn orders_in(reply: &Reply) -> Vec<GrainOrder> {
-    match reply {
-        Reply::Compiled(compiled) if let Some(low) = compiled.low() => {
-            low.chunks.iter().flat_map(orders_of_chunk).collect()
+fn orders_in(compiled: &Rendered<Compiled>) -> Vec<GrainOrder> {
+    match compiled {
+        Rendered::Done(compiled) => {
+            compiled.low().into_iter().flat_map(|low| &low.chunks).flat_map(orders_of_chunk).collect()
         }
-        Reply::Suspended(call) => orders_of_call(call),
-        _ => Vec::new(),
+        Rendered::Suspended(call) => orders_of_call(call),
     }
 }
 

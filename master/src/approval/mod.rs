@@ -9,7 +9,7 @@ mod orders;
 mod record;
 mod targets;
 
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_model::{Diagnostic, Diagnostics, MinionId, PillarRequest};
 use natron_secrets::Secrets;
 use natron_value::{Map, Value};
@@ -53,7 +53,7 @@ pub async fn pillar(
     master: &Master,
     pinned: &Pinned,
     minion: &MinionId,
-    report: &Report,
+    report: &MinionReport,
     request: PillarRequest,
 ) -> Result<Map, PillarError> {
     pillar_from(master, &mut PillarCompiler::new(master, pinned, report, request).await?, minion, report).await
@@ -63,7 +63,7 @@ pub async fn pillar_from(
     master: &Master,
     compiler: &mut PillarCompiler<'_>,
     minion: &MinionId,
-    report: &Report,
+    report: &MinionReport,
 ) -> Result<Map, PillarError> {
     let pillar = compiler.compile(&report.grains).await?;
     if master.config.trusts_grains || !has_secrets(master, &pillar) {

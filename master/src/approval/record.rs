@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use natron_model::MinionId;
-use natron_secrets::Secrets;
+use natron_secrets::{Redacted, Secrets};
 use natron_store::{Approval, ApprovalWrite, GrainChange, GrainOrder, Store, Write};
 use natron_value::{Map, Value};
 
 use super::orders;
-use crate::{Master, secret_grains};
+use crate::Master;
 
 /// A minion's approval, after those of the master's orders that its `claimed` grains show to be carried out.
 pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) -> anyhow::Result<Approval> {
@@ -21,9 +21,13 @@ pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) 
             read(&master.store, minion).await?.context("none are on record")?
         }
     };
-    let reveal = |value: &Value| secret_grains::revealed(minion, value, claimed);
+    let reveal = |value: &Value| natron_secrets::grains::revealed(minion, value, claimed);
     approval.grains = reveal(&approval.grains.into()).as_map().cloned().unwrap_or_default();
-    approval.orders = approval.orders.into_iter().map(|order| with_value(order, |_, value| reveal(value))).collect();
+    for order in &mut approval.orders {
+        let (GrainChange::Set(value) | GrainChange::AddItem(value) | GrainChange::RemoveItem(value)) =
+            &mut order.change;
+        *value = reveal(value);
+    }
     let carried_out: Vec<_> = approval.orders.extract_if(.., |order| orders::holds_in(order, claimed)).collect();
     if !carried_out.is_empty() {
         carried_out.iter().for_each(|order| orders::apply(order, &mut approval.grains));
@@ -47,20 +51,29 @@ pub async fn write(master: &Master, minion: &MinionId, writes: Vec<ApprovalWrite
 /// The write as the store may have it, without secrets.
 pub fn stored(secret_keys: &[String], minion: &MinionId, write: ApprovalWrite) -> Write {
     let rules = Secrets::new(secret_keys);
-    let of_grains = |grains: Map| secret_grains::concealed(&rules, minion, &grains);
-    let of_order = |order| with_value(order, |path, value| secret_grains::concealed_at(&rules, minion, path, value));
+    let of_grains = |grains: Map, write: fn(Map) -> ApprovalWrite| {
+        let concealed = natron_secrets::grains::concealed(&rules, minion, &grains);
+        Redacted::derive((concealed, write), |(grains, write)| write(grains.into_inner()))
+    };
+    let of_order = |GrainOrder { path, change }, write: fn(GrainOrder) -> ApprovalWrite| {
+        let (kind, value): (fn(Value) -> GrainChange, _) = match change {
+            GrainChange::Set(value) => (GrainChange::Set, value),
+            GrainChange::AddItem(item) => (GrainChange::AddItem, item),
+            GrainChange::RemoveItem(item) => (GrainChange::RemoveItem, item),
+        };
+        let concealed = natron_secrets::grains::concealed_at(&rules, minion, path, value);
+        Redacted::derive((concealed, kind, write), |(concealed, kind, write)| {
+            let (path, value) = concealed.into_inner();
+            write(GrainOrder { path, change: kind(value) })
+        })
+    };
     let write = match write {
-        ApprovalWrite::First(grains) => ApprovalWrite::First(of_grains(grains)),
-        ApprovalWrite::Replace(grains) => ApprovalWrite::Replace(of_grains(grains)),
-        ApprovalWrite::Refused(grains) => ApprovalWrite::Refused(grains.map(of_grains)),
-        ApprovalWrite::Order(order) => ApprovalWrite::Order(of_order(order)),
-        ApprovalWrite::EndOrder(order) => ApprovalWrite::EndOrder(of_order(order)),
+        ApprovalWrite::First(grains) => of_grains(grains, ApprovalWrite::First),
+        ApprovalWrite::Replace(grains) => of_grains(grains, ApprovalWrite::Replace),
+        ApprovalWrite::Refused(Some(grains)) => of_grains(grains, |grains| ApprovalWrite::Refused(Some(grains))),
+        ApprovalWrite::Refused(None) => Redacted::derive((), |()| ApprovalWrite::Refused(None)),
+        ApprovalWrite::Order(order) => of_order(order, ApprovalWrite::Order),
+        ApprovalWrite::EndOrder(order) => of_order(order, ApprovalWrite::EndOrder),
     };
     Write::Approval(minion.clone(), write)
-}
-
-fn with_value(mut order: GrainOrder, change: impl Fn(&[String], &Value) -> Value) -> GrainOrder {
-    let (GrainChange::Set(value) | GrainChange::AddItem(value) | GrainChange::RemoveItem(value)) = &mut order.change;
-    *value = change(&order.path, value);
-    order
 }

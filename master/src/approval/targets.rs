@@ -1,15 +1,14 @@
 //! Keeping a job's secret arguments from a minion that only an unapproved grain makes a target.
 
-use natron_bus::minion::Report;
+use natron_jobs::Order;
+use natron_model::JobStatus;
 use natron_model::target::KnownMinion;
-use natron_model::{Ending, Order, Outcome};
 use natron_secrets::Secrets;
 use natron_value::Map;
 
-use crate::Master;
-use crate::ledger::Selection;
+use crate::ledger::{Exclusion, Selection};
 use crate::pinned::Pinned;
-use crate::render::PillarCompiler;
+use crate::{Master, render};
 
 /// `known` is the secrets of whoever sends the job.
 pub async fn exclude_unapproved(
@@ -44,7 +43,7 @@ pub async fn exclude_unapproved(
         changed.retain(|grain| named.as_ref().is_none_or(|names| names.contains(&grain.to_string().as_str())));
         let is_target = changed.is_empty() || {
             let pillar = if matcher.reads_pillar() {
-                pillar_of(master, &pinned, &report, &approved).await
+                render::pillar_for_grains(master, &pinned, &report, report.usual_pillar(), &approved).await.ok()
             } else {
                 Some(Map::new())
             };
@@ -54,14 +53,8 @@ pub async fn exclude_unapproved(
             selection.matched.push(id);
         } else {
             let reason = super::refusal(&id, &changed, "give it the secrets in this job's arguments");
-            selection.excluded.push((id, Outcome::missing(Ending::Skipped, &reason)));
+            selection.excluded.push(Exclusion { minion: id, status: JobStatus::Skipped, reason });
         }
     }
     Ok(())
-}
-
-/// The pillar that the minion of `report` would have with `grains`, if it compiles.
-async fn pillar_of(master: &Master, pinned: &Pinned, report: &Report, grains: &Map) -> Option<Map> {
-    let mut compiler = PillarCompiler::new(master, pinned, report, report.usual_pillar()).await.ok()?;
-    compiler.compile(grains).await.ok()
 }

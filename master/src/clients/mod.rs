@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use natron_bus::client::{ClientReply, ClientRequest, Update};
+use natron_jobs::{ClearResult, Order};
 use natron_model::target::TargetError;
-use natron_model::{Call, Jid, Order, Outcome};
+use natron_model::{Call, Jid, Return};
+use natron_secrets::Sensitive;
 use natron_store::{Standing, StoreError};
 use tokio::net::UnixListener;
 use tokio::sync::mpsc;
@@ -17,7 +19,7 @@ use tokio::task::block_in_place;
 use self::connection::Client;
 use crate::access::{MasterFunction, Peer, Seats, User, log_in};
 use crate::large_results::Parts;
-use crate::ledger::Follower;
+use crate::ledger::{Follower, cluster};
 use crate::submission::submit;
 use crate::{Master, runners};
 
@@ -98,12 +100,12 @@ async fn answer(client: &Client, master: &Arc<Master>) -> anyhow::Result<Option<
                 let rights = user.rights(master).await?;
                 block_in_place(|| rights.find_job(master, &jid))?.with_context(|| format!("there is no job {jid}"))?;
             }
-            // Following starts before the history is read, so an ending may come twice but is never missed.
+            // Following starts before the history is read, so a result may come twice but is never missed.
             let own = jid.clone();
             let follower = master.ledger.ask(move |ledger, _| ledger.jobs.follow(&own)).await;
             let Ok(follower) = follower else { return Ok(None) };
             match send_history(client, master, jid).await {
-                Err(error) if error.is::<StoreError>() && master.store.cluster().is_some() => return Ok(None),
+                Err(error) if error.is::<StoreError>() && cluster::is_shared(&master.store) => return Ok(None),
                 sent => sent?,
             }
             let Some(follower) = follower else { return Ok(Some(ClientReply::Done)) };
@@ -128,13 +130,13 @@ async fn warn_of_remotes(client: &Client, master: &Master) -> anyhow::Result<()>
 
 /// Passes on what a runner says, until it returns or the client goes away.
 async fn watch_runner(client: &Client, master: &Arc<Master>, call: Call, user: User) -> anyhow::Result<()> {
-    // An update tells of its own outcome.
+    // A runner that updates the remotes reports on them itself.
     if !call.function.ends_with(".update") {
         warn_of_remotes(client, master).await?;
     }
     let (terminal, mut printed) = mpsc::channel(16);
     let (progress, mut progressed) = mpsc::channel(1024);
-    let parts = Parts::new(&master.store);
+    let parts = Parts::for_terminal(&master.store);
     let (caller, _waiting) = runners::Caller::new(master, user, Some(progress)).awaited(&parts);
     let mut running = runners::start(master, MasterFunction::Runner, call, caller, Some(terminal))?;
     loop {
@@ -142,21 +144,23 @@ async fn watch_runner(client: &Client, master: &Arc<Master>, call: Call, user: U
             biased;
             Some(line) = printed.recv() => ClientReply::Printed(line),
             Some(reply) = progressed.recv() => reply,
-            outcome = &mut running => return send_return(client, outcome?, &parts).await,
+            result = &mut running => return send_return(client, result?, &parts).await,
             () = client.gone() => return Ok(()),
         };
         client.send(&reply).await?;
     }
 }
 
-async fn send_return(client: &Client, mut outcome: Outcome, parts: &Parts) -> anyhow::Result<()> {
-    block_in_place(|| parts.split(&mut outcome.value));
-    if parts.count() == 0 {
-        return Ok(client.send(&ClientReply::Returned(outcome)).await?);
+async fn send_return(client: &Client, mut result: ClearResult, parts: &Parts) -> anyhow::Result<()> {
+    if let Return::Data(data) = result.value.expose_mut() {
+        block_in_place(|| parts.split(data));
     }
-    client.send(&ClientReply::ReturnedInParts { outcome, marker: parts.prefix().to_owned() }).await?;
+    if parts.count() == 0 {
+        return Ok(client.send(&ClientReply::Returned(result)).await?);
+    }
+    client.send(&ClientReply::ReturnedInParts { result, marker: parts.prefix().to_owned() }).await?;
     for number in 0..parts.count() {
-        let value = block_in_place(|| parts.load(number))?;
+        let value = Sensitive::new(block_in_place(|| parts.load(number))?);
         client.send(&ClientReply::Part { marker: format!("{}{number}", parts.prefix()), value }).await?;
     }
     Ok(())
@@ -181,8 +185,8 @@ async fn send_history(client: &Client, master: &Master, jid: Jid) -> anyhow::Res
     let minions = standings.iter().map(|(minion, _)| minion.clone()).collect();
     client.send(&ClientReply::Started { jid: jid.clone(), minions }).await?;
     for (minion, standing) in standings {
-        let update = match block_in_place(|| master.store.outcome(&jid, &minion))? {
-            Some(outcome) => Update::Ended { minion, outcome: Box::new(outcome) },
+        let update = match block_in_place(|| master.store.result(&jid, &minion))? {
+            Some(result) => Update::Ended { minion, result: Box::new(result.into()) },
             None if standing == Standing::Running => Update::Running { minion, activity: None },
             None => continue,
         };
@@ -193,8 +197,9 @@ async fn send_history(client: &Client, master: &Master, jid: Jid) -> anyhow::Res
 
 async fn forward(client: &Client, mut follower: Follower, shows_secrets: bool) -> anyhow::Result<()> {
     while let Some(mut reply) = follower.next().await {
-        if !shows_secrets && let ClientReply::Update(Update::Ended { outcome, .. }) = Arc::make_mut(&mut reply) {
-            outcome.revealed = None;
+        if !shows_secrets && let ClientReply::Update(Update::Ended { minion, result }) = &*reply {
+            let result = Box::new(result.redacted.clone().into());
+            reply = Arc::new(ClientReply::Update(Update::Ended { minion: minion.clone(), result }));
         }
         client.send_with_more(&reply, follower.has_more()).await?;
     }

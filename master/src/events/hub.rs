@@ -108,6 +108,7 @@ impl Subscription {
 #[cfg(test)]
 mod tests {
     use jiff::Timestamp;
+    use natron_secrets::Redacted;
     use natron_value::map;
 
     use super::*;
@@ -117,7 +118,11 @@ mod tests {
         let hub = Hub::default();
         let (stalled, mut brisk) = (hub.subscribe("stalled", |_| true), hub.subscribe("brisk", |_| true));
         for number in 0..100 {
-            hub.publish(Event::new(number.to_string(), map! { "text" => "x".repeat(1 << 20) }, Timestamp::UNIX_EPOCH));
+            hub.publish(Event::new(
+                number.to_string(),
+                Redacted::derive((), |()| map! { "text" => "x".repeat(1 << 20) }),
+                Timestamp::UNIX_EPOCH,
+            ));
             assert_eq!(brisk.next().await.unwrap().tag, number.to_string());
         }
         assert!(stalled.load.bytes.load(Relaxed) <= BACKLOG);

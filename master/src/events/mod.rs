@@ -5,6 +5,7 @@ mod socket;
 pub mod tags;
 
 use jiff::Timestamp;
+use natron_secrets::Redacted;
 use natron_value::{Map, Value};
 
 pub use self::hub::{Hub, Subscription};
@@ -13,13 +14,12 @@ pub use self::socket::EventSocket;
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Event {
     pub tag: String,
-    /// Holds no secrets.
-    pub data: Map,
+    pub data: Redacted<Map>,
 }
 
 impl Event {
-    pub fn new(tag: String, mut data: Map, time: Timestamp) -> Event {
-        data.insert("_stamp", time.strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string());
+    pub fn new(tag: String, mut data: Redacted<Map>, time: Timestamp) -> Event {
+        data.edit(time, |data, time| drop(data.insert("_stamp", time.strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string())));
         Event { tag, data }
     }
 

@@ -72,7 +72,7 @@ impl EventSocket {
         tokio::spawn(async move {
             while let Some(event) = events.next().await {
                 let mut message = ZmqMessage::from(event.tag.clone());
-                message.push_back(json::dump(&event.data.clone().into(), &json::Style::default()).into());
+                message.push_back(json::dump(&event.data.clone().into_inner().into(), &json::Style::default()).into());
                 if let Err(error) = socket.send(message).await {
                     tracing::warn!("cannot publish on the event socket: {error}");
                 }
@@ -86,8 +86,8 @@ impl EventSocket {
 
 /// Returns when either side has gone, and fails if the subscriber has fallen behind.
 async fn relay(mut inner: UnixStream, mut subscriber: UnixStream) -> anyhow::Result<()> {
-    let ((mut from_inner, mut to_inner), (mut from_subscriber, mut to_subscriber)) =
-        (inner.split(), subscriber.split());
+    let (mut from_inner, mut to_inner) = inner.split();
+    let (mut from_subscriber, mut to_subscriber) = subscriber.split();
     let (room, (queue, mut queued)) = (Semaphore::new(BACKLOG), mpsc::unbounded_channel());
     let drain = async {
         let mut buffer = vec![0; 256 << 10];

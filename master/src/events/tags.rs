@@ -3,7 +3,9 @@
 use natron_bus::PublicKey;
 use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::minion::Admission;
-use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome};
+use natron_jobs::{JobResult, Order};
+use natron_model::{Call, Jid, JobStatus, MinionId};
+use natron_secrets::Redacted;
 use natron_value::{Map, Value, map};
 
 use crate::ledger::Batch;
@@ -24,13 +26,24 @@ pub fn is_open_to(minion: &MinionId, tag: &str) -> bool {
 }
 
 /// The data of an event from a minion. `id` is what its key proved, whatever `data` claims.
-pub fn from_minion(minion: &MinionId, tag: &str, data: Value) -> Map {
-    map! { "id" => minion, "tag" => tag, "data" => data, "cmd" => "_minion_event", "pretag" => () }
+pub fn from_minion(minion: &MinionId, tag: Redacted<String>, data: Redacted<Value>) -> Redacted<Map> {
+    Redacted::derive((minion, tag, data), |(minion, tag, data)| {
+        map! {
+            "id" => minion,
+            "tag" => tag.into_inner(),
+            "data" => data.into_inner(),
+            "cmd" => "_minion_event",
+            "pretag" => (),
+        }
+    })
 }
 
 pub fn started(batch: &mut Batch, minion: &MinionId) {
-    let (tag, time) = (format!("salt/minion/{minion}/start"), batch.now.strftime("%a %b %e %T %Y"));
-    batch.publish(tag.clone(), || from_minion(minion, &tag, format!("Minion {minion} started at {time}").into()));
+    let tag = Redacted::derive(minion, |minion| format!("salt/minion/{minion}/start"));
+    let message = Redacted::derive((minion, batch.now), |(minion, now)| {
+        format!("Minion {minion} started at {}", now.strftime("%a %b %e %T %Y")).into()
+    });
+    batch.publish(tag.to_string(), || from_minion(minion, tag, message));
 }
 
 pub fn auth(batch: &mut Batch, minion: &MinionId, key: PublicKey, admission: &Admission) {
@@ -41,8 +54,11 @@ pub fn auth(batch: &mut Batch, minion: &MinionId, key: PublicKey, admission: &Ad
         Admission::Denied => ("denied", false),
         Admission::Deferred(_) => ("full", false),
     };
-    let data = || map! { "id" => minion, "act" => act, "result" => result, "pub" => key.to_pem() };
-    batch.publish("salt/auth".to_owned(), data);
+    batch.publish("salt/auth".to_owned(), || {
+        Redacted::derive((minion, act, result, key), |(minion, act, result, key)| {
+            map! { "id" => minion, "act" => act, "result" => result, "pub" => key.to_pem() }
+        })
+    });
 }
 
 pub fn key_changed(batch: &mut Batch, action: KeyAction, entry: &KeyEntry) {
@@ -51,46 +67,51 @@ pub fn key_changed(batch: &mut Batch, action: KeyAction, entry: &KeyEntry) {
         KeyAction::Reject => "reject",
         KeyAction::Delete => "delete",
     };
-    batch.publish("salt/key".to_owned(), || map! { "id" => &entry.id, "act" => act, "result" => true });
-}
-
-/// `order` is redacted.
-pub fn job_started(batch: &mut Batch, jid: &Jid, order: &Order, minions: &[MinionId]) {
-    batch.publish(format!("salt/job/{jid}/new"), || {
-        map! {
-            "jid" => jid,
-            "tgt" => &order.target.expression,
-            "tgt_type" => order.target.kind.name(),
-            "user" => &order.user,
-            "fun" => &order.call.function,
-            "arg" => arguments(&order.call),
-            "minions" => minions.iter().collect::<Value>(),
-            "missing" => Vec::<Value>::new(),
-        }
+    batch.publish("salt/key".to_owned(), || {
+        Redacted::derive((&entry.id, act), |(minion, act)| map! { "id" => minion, "act" => act, "result" => true })
     });
 }
 
-/// As in Salt, `ret` means that the minion returned. The other endings have a tag of Natron's own.
-pub fn ending_tag(jid: &Jid, minion: &MinionId, ending: Ending) -> String {
-    match ending {
-        Ending::Succeeded | Ending::Failed => format!("salt/job/{jid}/ret/{minion}"),
-        _ => format!("natron/job/{jid}/missing/{minion}"),
+pub fn job_started(batch: &mut Batch, jid: &Jid, order: &Redacted<Order>, minions: &[MinionId]) {
+    batch.publish(format!("salt/job/{jid}/new"), || {
+        Redacted::derive((jid, order, minions), |(jid, order, minions)| {
+            map! {
+                "jid" => jid,
+                "tgt" => &order.target.expression,
+                "tgt_type" => order.target.kind.name(),
+                "user" => &order.user,
+                "fun" => &order.call.function,
+                "arg" => arguments(&order.call),
+                "minions" => minions.iter().collect::<Value>(),
+                "missing" => Vec::<Value>::new(),
+            }
+        })
+    });
+}
+
+/// As in Salt, `ret` means that the minion returned. The other statuses have a tag of Natron's own.
+pub fn result_tag(jid: &Jid, minion: &MinionId, status: JobStatus) -> String {
+    if status.has_returned() {
+        format!("salt/job/{jid}/ret/{minion}")
+    } else {
+        format!("natron/job/{jid}/missing/{minion}")
     }
 }
 
-/// `call` is redacted.
-pub fn ending_data(jid: &Jid, minion: &MinionId, call: &Call, outcome: &Outcome) -> Map {
-    map! {
-        "jid" => jid,
-        "id" => minion,
-        "fun" => &call.function,
-        "fun_args" => arguments(call),
-        "return" => &outcome.value,
-        "retcode" => outcome.retcode,
-        "success" => outcome.ending == Ending::Succeeded,
-        "state" => outcome.ending.name(),
-        "cmd" => "_return",
-    }
+pub fn result_data(jid: &Jid, minion: &MinionId, order: &Redacted<Order>, result: &JobResult) -> Redacted<Map> {
+    Redacted::derive((jid, minion, order, result), |(jid, minion, order, result)| {
+        map! {
+            "jid" => jid,
+            "id" => minion,
+            "fun" => &order.call.function,
+            "fun_args" => arguments(&order.call),
+            "return" => result.value.to_value(),
+            "retcode" => result.retcode,
+            "success" => result.status == JobStatus::Succeeded,
+            "state" => result.status.name(),
+            "cmd" => "_return",
+        }
+    })
 }
 
 fn arguments(call: &Call) -> Value {

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
+use super::cluster::EventQueue;
 use super::{Batch, Ledger};
 use crate::events::Hub;
 
@@ -20,26 +21,25 @@ const TICK: Duration = Duration::from_millis(200);
 /// Longer than any wait for the database.
 const LONGEST_BATCH: Duration = Duration::from_secs(45);
 
-type Change = Box<dyn FnOnce(&mut Ledger, &mut Batch) + Send>;
+type LedgerTask = Box<dyn FnOnce(&mut Ledger, &mut Batch) + Send>;
 
 #[derive(Clone)]
 pub struct Handle {
-    changes: mpsc::Sender<Change>,
-    /// Whether an event has been stored for the reactor since it last looked.
-    has_queued_event: Arc<(Mutex<bool>, Condvar)>,
+    changes: mpsc::Sender<LedgerTask>,
+    /// Where the reactor's events wait, if not in the hub.
+    pub event_queue: Option<EventQueue>,
     latest_batch: Arc<Mutex<Instant>>,
 }
 
 pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
-    let (sender, mut changes) = mpsc::channel::<Change>(LARGEST_BATCH);
+    let (sender, mut changes) = mpsc::channel::<LedgerTask>(LARGEST_BATCH);
     let latest_batch = Arc::new(Mutex::new(Instant::now()));
-    let handle = Handle { changes: sender, has_queued_event: Arc::default(), latest_batch: latest_batch.clone() };
-    let (weak, has_queued_event) = (handle.changes.downgrade(), handle.has_queued_event.clone());
-    // Any batch catches up with the cluster, so it does no harm if the queue is full.
-    let wake = move || drop(weak.upgrade().map(|changes| changes.try_send(Box::new(|_, _| ()))));
-    if let Some(cluster) = ledger.store.cluster().filter(|_| ledger.membership.is_some()) {
-        cluster.on_mail(wake.clone());
-    }
+    let event_queue = EventQueue::of(&ledger.store);
+    let handle = Handle { changes: sender, event_queue: event_queue.clone(), latest_batch: latest_batch.clone() };
+    let changes_to_wake = handle.changes.downgrade();
+    // If the queue is full, a batch is about to start anyway.
+    let start_batch = move || drop(changes_to_wake.upgrade().map(|changes| changes.try_send(Box::new(|_, _| ()))));
+    ledger.connect_cluster(Arc::new(start_batch), event_queue);
     std::thread::Builder::new().name("ledger".to_owned()).stack_size(STACK_SIZE).spawn(move || {
         let mut round = Vec::new();
         while changes.blocking_recv_many(&mut round, LARGEST_BATCH) > 0 {
@@ -47,16 +47,8 @@ pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
             let mut batch = Batch::new(Timestamp::now(), events.clone());
             ledger.prepare_in_cluster(&mut batch);
             round.drain(..).for_each(|change| change(&mut ledger, &mut batch));
-            let sequel = batch.sequel();
             if let Err(error) = ledger.commit(batch) {
                 return tracing::error!("{error}");
-            }
-            if sequel.ledger {
-                wake();
-            }
-            if sequel.reactor {
-                *has_queued_event.0.lock() = true;
-                has_queued_event.1.notify_one();
             }
         }
     })?;
@@ -99,13 +91,6 @@ impl Handle {
         let (reply, answer) = oneshot::channel();
         self.tell(|ledger, _| drop(reply.send(ledger.outage().cloned().map_or_else(|| Ok(look(ledger)), Err)))).await;
         answer.await.map_err(|_| stopped())?.context("nothing was done, since this master has lost its database")
-    }
-
-    /// For the reactor's thread.
-    pub fn wait_for_queued_event(&self, longest: Duration) {
-        let mut is_queued = self.has_queued_event.0.lock();
-        self.has_queued_event.1.wait_while_for(&mut is_queued, |is_queued| !*is_queued, longest);
-        *is_queued = false;
     }
 
     /// Drives the ledger's time-outs. Returns only if the ledger has stopped.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_value::{Map, Value};
 
 /// The tag of every grain whose name is not text. Those are always read.
@@ -73,7 +73,7 @@ impl GrainReader {
 
 impl HeldReport {
     /// `report` is within the limits of a message, since it came in one.
-    pub fn new(report: &Report) -> HeldReport {
+    pub fn new(report: &MinionReport) -> HeldReport {
         let (mut bytes, mut starts) = (Vec::new(), vec![0]);
         for grain in &report.grains {
             bytes.extend(encode(&grain));
@@ -85,9 +85,9 @@ impl HeldReport {
     }
 
     /// Takes some tens of microseconds, so for many minions it is done one at a time and off the ledger's thread.
-    pub fn unpack(&self) -> Report {
+    pub fn unpack(&self) -> MinionReport {
         let Packed { tags, starts, bytes } = &*self.0;
-        Report { grains: self.grains(), opts: decode(&bytes[starts[tags.len()] as usize..]) }
+        MinionReport { grains: self.grains(), opts: decode(&bytes[starts[tags.len()] as usize..]) }
     }
 
     /// Whether both came in the same message.
@@ -126,15 +126,15 @@ mod tests {
 
     use super::*;
 
-    fn report() -> Report {
+    fn report() -> MinionReport {
         let site = map! { "rack" => 7, "tags" => vec!["a", "b"], "load" => 0.5 };
         let grains = map! { "os" => "Debian", 80 => "http", true => "so", "site" => site, "ipv4" => vec!["10.0.0.1"] };
-        Report { grains, opts: map! { "z" => (), "a" => Value::Bytes(vec![0, 255]) } }
+        MinionReport { grains, opts: map! { "z" => (), "a" => Value::Bytes(vec![0, 255]) } }
     }
 
     #[test]
     fn a_report_comes_back_as_it_was_and_in_its_order() {
-        for report in [report(), Report::default()] {
+        for report in [report(), MinionReport::default()] {
             assert_eq!(encode(&HeldReport::new(&report).unpack()), encode(&report));
         }
     }
@@ -158,7 +158,7 @@ mod tests {
     fn a_reader_gives_each_minion_its_own_values() {
         let mut reader = GrainReader::new(Some(vec!["os"]));
         for os in ["Debian", "Arch", "Debian"] {
-            let held = HeldReport::new(&Report { grains: map! { "role" => "db", "os" => os }, opts: Map::new() });
+            let held = HeldReport::new(&MinionReport { grains: map! { "role" => "db", "os" => os }, opts: Map::new() });
             assert_eq!(reader.read(Some(&held)), map! { "os" => os });
             assert_eq!(reader.read(None), Map::new());
         }

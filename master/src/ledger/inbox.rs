@@ -9,9 +9,11 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use natron_bus::mine::MineChange;
-use natron_bus::minion::{Errand, FromMaster, MinionEvent};
+use natron_bus::minion::{FromMaster, LocalJob, MinionEvent};
+use natron_jobs::{JobResult, Order};
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Ending, Jid, MinionId, Order, Outcome};
+use natron_model::{Jid, JobStatus, MinionId};
+use natron_secrets::Redacted;
 use natron_store::{JobRecord, MineRecord, Receipt, Write};
 
 use super::{Batch, Ledger, Link, later};
@@ -38,8 +40,10 @@ const LONGEST_RECEIPT: Duration = Duration::from_secs(30 * 86_400);
 pub struct Inbox {
     /// When each minion will have paid for what it has sent.
     paid_up: HashMap<MinionId, Timestamp>,
-    /// The receipts of the batch at that time, which the store does not show yet.
-    uncommitted: (Timestamp, HashSet<(MinionId, String)>),
+    /// The receipts of the current batch, which the store does not show yet.
+    uncommitted: HashSet<(MinionId, String)>,
+    /// The time of that batch.
+    batch_time: Timestamp,
 }
 
 impl Inbox {
@@ -69,11 +73,12 @@ impl Ledger {
         token: String,
         keep: Duration,
     ) -> anyhow::Result<Option<Receipt>> {
-        if self.inbox.uncommitted.0 != batch.now {
-            self.inbox.uncommitted = (batch.now, HashSet::new());
+        if self.inbox.batch_time != batch.now {
+            self.inbox.batch_time = batch.now;
+            self.inbox.uncommitted = HashSet::new();
         }
         let is_new = !batch.read(&self.store, |store| store.has_receipt(minion, &token))?
-            && self.inbox.uncommitted.1.insert((minion.clone(), token.clone()));
+            && self.inbox.uncommitted.insert((minion.clone(), token.clone()));
         let receipt = is_new.then(|| Receipt { minion: minion.clone(), token, expires: later(batch.now, keep) });
         Ok(receipt.inspect(|receipt| batch.write(Write::Receipt(receipt.clone()))))
     }
@@ -101,14 +106,14 @@ impl Ledger {
         ensure!(size <= LARGEST_EVENT, "the event is larger than the limit of {} MiB", LARGEST_EVENT >> 20);
         ensure!((1..=LONGEST_TAG).contains(&event.tag.len()), "an event's tag has 1 to {LONGEST_TAG} bytes");
         // Otherwise a tag could pass for a further line of `state.event`.
-        let tag = event.tag.replace(char::is_control, " ");
+        let tag = Redacted::derive(event.tag, |tag| tag.replace(char::is_control, " "));
         ensure!(tags::is_open_to(&link.minion, &tag), "the tag '{tag}' belongs to the master or to another minion");
         self.admit(batch, link, size)?;
         if batch.is_heard(&tag)
             && let Some(receipt) =
                 self.new_receipt(batch, &link.minion, format!("event {}", event.token), EVENT_RECEIPT)?
         {
-            batch.publish_once(Some(receipt), tag.clone(), || tags::from_minion(&link.minion, &tag, event.data));
+            batch.publish_once(Some(receipt), tag.to_string(), || tags::from_minion(&link.minion, tag, event.data));
         }
         Ok(())
     }
@@ -156,22 +161,22 @@ impl Ledger {
     }
 
     /// Enters a job that the minion started itself into the history. If that can't be now, the minion repeats it.
-    pub fn take_errand(
+    pub fn take_local_job(
         &mut self,
         batch: &mut Batch,
         link: &Link,
         own_jid: Jid,
-        errand: Errand,
-        outcome: Outcome,
+        local_job: LocalJob,
+        result: JobResult,
         size: usize,
     ) {
         let keep = self.config.keep_jobs.unwrap_or(LONGEST_RECEIPT).max(EVENT_RECEIPT);
-        if errand.is_recorded {
+        if local_job.is_recorded {
             match self
                 .admit(batch, link, size)
                 .and_then(|()| self.new_receipt(batch, &link.minion, own_jid.to_string(), keep))
             {
-                Ok(Some(receipt)) => self.record_errand(batch, receipt, &own_jid, errand, outcome),
+                Ok(Some(receipt)) => self.record_local_job(batch, receipt, &own_jid, local_job, result),
                 Ok(None) => {}
                 Err(error) => return tracing::debug!("{}: a result has to wait: {error}", link.minion),
             }
@@ -180,48 +185,50 @@ impl Ledger {
     }
 
     /// The job gets an id of the master's, so that no minion can take or block another job's.
-    fn record_errand(
+    fn record_local_job(
         &mut self,
         batch: &mut Batch,
         receipt: Receipt,
         own_jid: &Jid,
-        errand: Errand,
-        mut outcome: Outcome,
+        local_job: LocalJob,
+        mut result: JobResult,
     ) {
-        if !matches!(outcome.ending, Ending::Succeeded | Ending::Interrupted | Ending::Killed) {
-            outcome.ending = Ending::Failed;
-        }
-        let (jid, Errand { schedule, call, .. }) = (self.jobs.next_jid(batch.now), errand);
+        result.distrust_status();
+        let jid = self.jobs.next_jid(batch.now);
         let minion = &receipt.minion.clone();
-        batch.publish_once(Some(receipt), tags::ending_tag(&jid, minion, outcome.ending), || {
-            let mut data = tags::ending_data(&jid, minion, &call, &outcome);
-            if let Some(name) = &schedule {
-                data.insert("schedule", name);
-            }
+        let schedule = Redacted::by_shape(local_job.schedule);
+        let order = Redacted::derive((minion, local_job.call, &schedule), |(minion, call, schedule)| {
+            let user = schedule.as_ref().map_or_else(|| "startup_states".to_owned(), |name| format!("schedule:{name}"));
+            Order::new(Target::new(TargetKind::List, minion.as_str()), call.into_inner(), user)
+        });
+        batch.publish_once(Some(receipt), tags::result_tag(&jid, minion, result.status), || {
+            let mut data = tags::result_data(&jid, minion, &order, &result);
+            data.edit(schedule, |data, schedule| {
+                if let Some(name) = schedule.into_inner() {
+                    data.insert("schedule", name);
+                }
+            });
             data
         });
-        let user = schedule.map_or_else(|| "startup_states".to_owned(), |name| format!("schedule:{name}"));
-        let target = Target::new(TargetKind::List, minion.as_str());
-        let order = Order::new(target, call, user);
         let created = own_jid.time().unwrap_or(batch.now).min(batch.now);
         let record = JobRecord { jid: jid.clone(), created, order, is_redacted: true };
         batch.write(Write::AddJob(Box::new(record), vec![minion.clone()]));
-        batch.write(Write::Ended(jid.clone(), minion.clone(), outcome));
+        batch.write(Write::Ended(jid.clone(), minion.clone(), result));
         batch.write(Write::JobFinished(jid, batch.now));
     }
 
     /// Publishes a result that replaces "interrupted" in a job that is over.
-    pub(super) fn announce_late_result(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, outcome: &Outcome) {
-        let tag = tags::ending_tag(jid, minion, outcome.ending);
+    pub(super) fn announce_late_result(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid, result: &JobResult) {
+        let tag = tags::result_tag(jid, minion, result.status);
         if !self.jobs.is_open(jid)
-            && matches!(outcome.ending, Ending::Succeeded | Ending::Failed)
+            && result.status.has_returned()
             && batch.is_heard(&tag)
-            && let Ok(Some(Outcome { ending: Ending::Interrupted, .. })) =
-                batch.read(&self.store, |store| store.outcome(jid, minion))
+            && let Ok(Some(JobResult { status: JobStatus::Interrupted, .. })) =
+                batch.read(&self.store, |store| store.result(jid, minion))
             && let Ok(Some(job)) = self.store.job(jid)
             && let Ok(Some(receipt)) = self.new_receipt(batch, minion, format!("late {jid}"), EVENT_RECEIPT)
         {
-            batch.publish_once(Some(receipt), tag, || tags::ending_data(jid, minion, &job.order.call, outcome));
+            batch.publish_once(Some(receipt), tag, || tags::result_data(jid, minion, &job.order, result));
         }
     }
 }

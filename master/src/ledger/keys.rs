@@ -12,7 +12,7 @@ use natron_store::{KeyRecord, Store, StoreError, Write};
 use tokio::sync::oneshot;
 
 use super::Batch;
-use crate::autosign::Verdict;
+use crate::autosign::KeyVerdict;
 
 pub struct Keys {
     /// The key that holds each id.
@@ -92,7 +92,7 @@ impl Keys {
     }
 
     /// A peer that has proved to hold `key` asks to be `id`. The verdict counts only for a key that is new or pending.
-    pub fn enrol(&mut self, batch: &mut Batch, id: MinionId, key: PublicKey, verdict: Verdict) -> Enrolment {
+    pub fn enrol(&mut self, batch: &mut Batch, id: MinionId, key: PublicKey, verdict: KeyVerdict) -> Enrolment {
         let entry = |state| KeyEntry { id: id.clone(), key, state };
         let admission = match self.holders.get(&id).copied() {
             Some((_, KeyState::Rejected)) => Admission::Rejected,
@@ -105,14 +105,14 @@ impl Keys {
             }
             Some((_, KeyState::Accepted)) => Admission::Accepted,
             // Strangers must not be able to fill the store with ids that a pattern rejects.
-            None if verdict == Verdict::Reject && self.ids(KeyState::Rejected).count() >= self.max_pending => {
+            None if verdict == KeyVerdict::Reject && self.ids(KeyState::Rejected).count() >= self.max_pending => {
                 Admission::Rejected
             }
-            known if verdict == Verdict::Reject => {
+            known if verdict == KeyVerdict::Reject => {
                 self.put(batch, entry(KeyState::Rejected), if known.is_some() { Write::PutKey } else { Write::AddKey });
                 Admission::Rejected
             }
-            known if verdict == Verdict::Accept => {
+            known if verdict == KeyVerdict::Accept => {
                 self.put(batch, entry(KeyState::Accepted), if known.is_some() { Write::PutKey } else { Write::AddKey });
                 Admission::Accepted
             }

@@ -6,7 +6,7 @@
 //! `cluster` adds what it takes to be one of several masters.
 
 mod batch;
-mod cluster;
+pub mod cluster;
 mod fleet;
 mod handle;
 mod hearing;
@@ -33,13 +33,13 @@ pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
 pub use hearing::JobNews;
 pub use held_report::{GrainReader, HeldReport};
-pub use jobs::{Follower, Jobs, Selection, applies_states, end_own_jobs, is_own};
+pub use jobs::{Exclusion, Follower, Jobs, Selection, applies_states, end_own_jobs, is_own};
 pub use keys::{Enrolment, Keys};
 pub use orders::Halt;
 pub use roster::Roster;
 
 use crate::approval;
-use crate::autosign::Verdict;
+use crate::autosign::KeyVerdict;
 use crate::events::tags;
 
 const HOUSEKEEPING: Duration = Duration::from_secs(60);
@@ -71,7 +71,7 @@ impl Ledger {
             own_jobs: Default::default(),
             inbox: Default::default(),
             roster: RefCell::default(),
-            membership: store.cluster().filter(|_| serves).map(|_| cluster::Membership::new(config)).transpose()?,
+            membership: if serves { cluster::Membership::of(config, &store)? } else { None },
             config: config.clone(),
             store,
             next_housekeeping: now,
@@ -80,9 +80,8 @@ impl Ledger {
 
     /// Forgets what a failed commit left undone. Minions repeat their claims and results, and clients follow again.
     fn commit(&mut self, batch: Batch) -> Result<(), StoreError> {
-        if self.membership.is_some() {
-            self.commit_in_cluster(batch);
-        } else if batch.commit(&self.store).is_err() {
+        let Some(batch) = self.commit_in_cluster(batch) else { return Ok(()) };
+        if batch.commit(&self.store).is_err() {
             self.keys = Keys::load(&self.config, &self.store)?;
             self.jobs = Jobs::load(&self.config, &self.store, &self.fleet, Timestamp::now(), self.store.last_seen()?)?;
         }
@@ -95,7 +94,7 @@ impl Ledger {
         batch: &mut Batch,
         id: MinionId,
         key: natron_bus::PublicKey,
-        verdict: Verdict,
+        verdict: KeyVerdict,
     ) -> Enrolment {
         let enrolment = self.keys.enrol(batch, id.clone(), key, verdict);
         match &enrolment {

@@ -1,12 +1,12 @@
 //! Starting jobs and stopping them, whichever master delivers them.
 
 use anyhow::bail;
-use natron_model::{Call, Ending, Jid, MinionId, Order};
-use natron_secrets::Secrets;
+use natron_jobs::Order;
+use natron_model::{Call, Jid, JobStatus, MinionId};
+use natron_secrets::{Secrets, Sensitive};
 use natron_store::{Cancellation, Write};
 use serde::{Deserialize, Serialize};
 
-use super::cluster::Letter;
 use super::jobs::StepSecrets;
 use super::{Batch, Follower, Ledger, Selection};
 
@@ -36,7 +36,7 @@ impl Ledger {
             fastrand::shuffle(&mut selection.matched);
             selection.matched.truncate(count);
         }
-        let is_undecided = selection.excluded.iter().any(|(_, outcome)| outcome.ending == Ending::Skipped);
+        let is_undecided = selection.excluded.iter().any(|exclusion| exclusion.status == JobStatus::Skipped);
         if selection.matched.is_empty() && !is_undecided {
             return Ok(None);
         }
@@ -46,7 +46,7 @@ impl Ledger {
         }
         let secrets = secrets.map(|known| {
             let shared = self.own_jobs.share_secrets(&order.parents, known.found_in(&order.call), &selection.matched);
-            StepSecrets { known, shared }
+            StepSecrets { known, shared: Sensitive::new(shared) }
         });
         Ok(Some(self.jobs.submit(batch, &self.fleet, order, selection, secrets)))
     }
@@ -56,9 +56,7 @@ impl Ledger {
         if let Halt::Cancel { user, .. } = &halt {
             batch.write(Write::Cancel(jid.clone(), Cancellation { user: user.clone(), is_heeded: false }));
         }
-        for master in self.other_masters() {
-            batch.post(master, Letter::Halt { jid: jid.clone(), halt: halt.clone() });
-        }
+        self.halt_elsewhere(batch, &jid, &halt);
         self.heed(batch, &jid, halt);
     }
 
@@ -74,6 +72,6 @@ impl Ledger {
 }
 
 fn job_to_kill(call: &Call) -> Option<Jid> {
-    let is_kill = matches!(call.function.as_str(), "saltutil.kill_job" | "saltutil.term_job");
+    let is_kill = natron_catalogue::nature(&call.function).kills_job;
     call.args.first().or(call.kwargs.get("jid")).filter(|_| is_kill)?.to_string().parse().ok()
 }

@@ -9,9 +9,10 @@ mod source;
 use std::sync::Arc;
 use std::time::Instant;
 
-use natron_bus::minion::Reply;
-use natron_inputs::Compiled;
-use natron_model::{Call, CallError, CallResult, Chunk, Diagnostic, Diagnostics, Order, SaltUrl, glob};
+use natron_bus::layer;
+use natron_bus::layer::CompileLayer;
+use natron_jobs::Order;
+use natron_model::{Call, CallError, CallResult, Chunk, Diagnostic, Diagnostics, SaltUrl, glob};
 use natron_value::{Map, map};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -21,8 +22,8 @@ use self::reaction::Reaction;
 use crate::Master;
 use crate::access::User;
 use crate::events::Event;
-use crate::render::{OwnWork, ReactorFile};
-use crate::runners::{Caller, Context, MasterHost};
+use crate::render::{Reactions, ReactorFile};
+use crate::runners::{Caller, MasterHost, RunnerContext};
 
 pub use self::reaction::chunks;
 
@@ -47,7 +48,7 @@ pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
     if config.rules.is_empty() {
         return Ok(());
     }
-    let mut events = source::Source::new(master);
+    let mut events = source::EventSource::new(master);
     let mut reactor = Reactor {
         master: master.clone(),
         runtime: Handle::current(),
@@ -58,7 +59,7 @@ pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
     };
     let thread = std::thread::Builder::new().name("reactor".to_owned()).stack_size(crate::ledger::STACK_SIZE);
     thread.spawn(move || {
-        while let Some(event) = events.next(&reactor.master, &reactor.runtime) {
+        while let Some(event) = events.next(&reactor.runtime) {
             reactor.react(&event);
         }
     })?;
@@ -72,7 +73,8 @@ impl Reactor {
             return;
         }
         let master = self.master.clone();
-        let context = Context::new(&master, self.runtime.clone(), Caller::new(&master, User::internal(USER), None));
+        let context =
+            RunnerContext::new(&master, self.runtime.clone(), Caller::new(&master, User::internal(USER), None));
         let complain = |problem: String| {
             let problem = context.caller.redact(&problem.into());
             tracing::error!("reacting to {:?}: {}", event.tag, one_line(&problem.to_string()));
@@ -91,7 +93,7 @@ impl Reactor {
         }
     }
 
-    fn begin(&mut self, context: &Context, file: &str, chunk: &Chunk, event: &Event) -> CallResult<()> {
+    fn begin(&mut self, context: &RunnerContext, file: &str, chunk: &Chunk, event: &Event) -> CallResult<()> {
         let reaction = Reaction::from_chunk(chunk)?;
         // An ID may be made from the event, so the line identifies a reaction.
         let line = chunk.origin.as_ref().map_or_else(|| file.to_owned(), ToString::to_string);
@@ -113,7 +115,7 @@ impl Reactor {
 
     fn begin_job(
         &mut self,
-        context: &Context,
+        context: &RunnerContext,
         order: Order,
         chain: Chain,
         permit: OwnedSemaphorePermit,
@@ -128,7 +130,7 @@ impl Reactor {
         Ok(())
     }
 
-    fn begin_runner(&self, context: Context, call: Call, place: String, permit: OwnedSemaphorePermit) {
+    fn begin_runner(&self, context: RunnerContext, call: Call, place: String, permit: OwnedSemaphorePermit) {
         let runners = self.runners.clone();
         self.runtime.spawn(async move {
             let _places = (permit, runners.acquire().await);
@@ -161,12 +163,10 @@ fn locate(name: &str) -> Result<Vec<ReactorFile>, String> {
     if paths.is_empty() { Err("there is no such file".to_owned()) } else { paths.into_iter().map(read).collect() }
 }
 
-fn render(context: &Context, file: ReactorFile, event: &Event) -> Result<Vec<Chunk>, Diagnostics> {
-    let variables = map! { "tag" => &event.tag, "data" => event.data.clone() };
-    match MasterHost::new(context, &Map::new(), None)?.render_work(&OwnWork::Reactions { file, variables })? {
-        Reply::Compiled(Compiled::Low(low)) => Ok(low.chunks),
-        _ => Err(Diagnostic::new("the render worker gave something other than reactions").into()),
-    }
+fn render(context: &RunnerContext, file: ReactorFile, event: &Event) -> Result<Vec<Chunk>, Diagnostics> {
+    let variables = map! { "tag" => &event.tag, "data" => event.data.clone().into_inner() };
+    let host = MasterHost::new(context, &Map::new(), None)?;
+    Ok(layer::Low::read(host.render_work(Reactions { file, variables })?)?.chunks)
 }
 
 fn place(chunk: &Chunk) -> String {

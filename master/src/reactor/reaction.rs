@@ -1,11 +1,12 @@
 //! What a rendered reactor SLS asks for.
 
-use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, Order, did_you_mean};
+use natron_jobs::Order;
+use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, did_you_mean};
 use natron_secrets::REDACTED;
 use natron_value::{Map, Value};
 
 use super::USER;
-use crate::runners::Job;
+use crate::runners::JobArguments;
 
 pub enum Reaction {
     /// `local.*`: a job for minions.
@@ -46,7 +47,8 @@ pub fn chunks(data: &Value) -> Result<Vec<Chunk>, Diagnostic> {
 
 fn chunk(mut chunk: Chunk, key: &str, items: &[Value]) -> Result<Chunk, Diagnostic> {
     let (module, function) = key.split_once('.').unwrap_or((key, ""));
-    (chunk.module, chunk.function) = (module.to_owned(), function.to_owned());
+    module.clone_into(&mut chunk.module);
+    function.clone_into(&mut chunk.function);
     for item in items {
         match item {
             Value::Map(arguments) => chunk.args.update(arguments),
@@ -78,9 +80,9 @@ impl Reaction {
         match chunk.module.as_str() {
             "local" | "cmd" => {
                 given.insert("fun", &chunk.function);
-                let bound = Job::SIGNATURE.bind(&[], &given)?;
+                let bound = JobArguments::SIGNATURE.bind(&[], &given)?;
                 bound.refuse_unknown(|_| true)?;
-                Ok(Reaction::Job(Box::new(Job::from_bound(bound)?.into_order(USER)?)))
+                Ok(Reaction::Job(Box::new(JobArguments::from_bound(bound)?.into_order(USER)?)))
             }
             "runner" => {
                 let args = given.remove("arg").map(|args| args.one_or_many().to_vec()).unwrap_or_default();

@@ -8,11 +8,12 @@ mod pool;
 mod repeated_calls;
 mod results;
 mod review;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-use natron_bus::minion::{Reply, Report};
+use natron_bus::minion::{MinionReport, Reply};
 use natron_config::MasterConfig;
 use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_inputs::sharing::Reads;
@@ -21,10 +22,12 @@ use natron_model::{Answer, CompileRequest, Facts, FileError, Moment, PillarReque
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-pub use self::own::{OwnWork, ReactorFile};
-pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_task};
-pub use self::pool::{Pool, other_work};
-pub use self::review::{ReviewResult, ReviewWork};
+use self::own::OwnWork;
+pub use self::own::{OwnRender, Reactions, ReactorFile};
+pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_for_grains, pillar_task};
+pub use self::pool::Pool;
+use self::review::{ReviewResult, ReviewWork};
+pub use self::tasks::{PillarReview, StatesWork};
 pub use self::worker::{WORKER_FLAG, run_worker};
 
 /// The settings in which the master's value counts for a minion's states.
@@ -74,7 +77,7 @@ enum FromWorker {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Product {
+pub enum Product {
     Reply(Reply),
     Review(ReviewResult),
     /// With what its commands gave.
@@ -97,7 +100,7 @@ pub fn shared_settings(config: &MasterConfig) -> Map {
 }
 
 /// What a minion's state templates see: its own config and grains, but the master's trees and its word on the id.
-pub fn state_facts(config: &MasterConfig, report: &Report, mut claimed: Facts) -> Facts {
+pub fn state_facts(config: &MasterConfig, report: &MinionReport, mut claimed: Facts) -> Facts {
     claimed.opts.update(&shared_settings(config));
     for data in [&mut claimed.opts, &mut claimed.grains] {
         data.insert("id", report.opts.get("id"));

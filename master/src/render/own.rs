@@ -2,28 +2,66 @@
 
 use std::sync::Arc;
 
+use natron_bus::ask::{FromReply, Rendered};
 use natron_bus::minion::Reply;
 use natron_fileserver::Snapshot;
 use natron_inputs::{Compiled, Inputs};
 use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, Functions, LowState, Moment, TextTemplate};
 use natron_render::{DataFile, Renderer};
+use natron_secrets::Trail;
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
-use super::{Pool, Work};
-use crate::runners::Context;
+use super::Pool;
+use super::tasks::OwnAttempt;
+use crate::runners::RunnerContext;
 
 /// Each host-bound call replays the render, so their number is bounded.
 const MAX_HOST_CALLS: usize = 2000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum OwnWork {
-    /// Gives `Reply::Compiled`.
     States(CompileRequest),
-    /// Gives `Reply::Compiled`, with a chunk for each reaction.
-    Reactions { file: ReactorFile, variables: Map },
-    /// Gives `Reply::Text`.
+    Reactions(Reactions),
     Text(TextTemplate),
+}
+
+/// Names what one kind of [`OwnWork`] gives.
+pub trait OwnRender: Clone {
+    type Output: FromReply;
+
+    fn into_work(self) -> OwnWork;
+}
+
+impl OwnRender for CompileRequest {
+    type Output = Compiled;
+
+    fn into_work(self) -> OwnWork {
+        OwnWork::States(self)
+    }
+}
+
+impl OwnRender for Reactions {
+    /// Low chunks, one for each reaction.
+    type Output = Compiled;
+
+    fn into_work(self) -> OwnWork {
+        OwnWork::Reactions(self)
+    }
+}
+
+impl OwnRender for TextTemplate {
+    type Output = (String, Trail);
+
+    fn into_work(self) -> OwnWork {
+        OwnWork::Text(self)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reactions {
+    pub file: ReactorFile,
+    pub variables: Map,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,23 +72,21 @@ pub enum ReactorFile {
 
 impl Pool {
     /// Blocks. `host` answers the host-bound calls here, so that a runner which a template waits for holds no worker.
-    pub fn run_own(
+    pub fn run_own<R: OwnRender>(
         &self,
         snapshot: &Arc<Snapshot>,
         facts: &Facts,
-        work: &OwnWork,
+        render: &R,
         host: &dyn Functions,
-        context: &Context,
-    ) -> Result<Reply, Diagnostics> {
+        context: &RunnerContext,
+    ) -> Result<R::Output, Diagnostics> {
         let (moment, mut answers) = (Moment::now(), Vec::new());
         while answers.len() <= MAX_HOST_CALLS {
-            let work = Work::Own { work: work.clone(), moment, answers: answers.clone() };
-            match context
-                .wait_unless_stopped(self.run(snapshot.clone(), facts.clone(), work))
-                .map_err(Diagnostic::new)??
-            {
-                Reply::Suspended(call) => answers.push(Answer::ask(host, call)),
-                reply => return Ok(reply),
+            let attempt =
+                self.run(snapshot.clone(), facts.clone(), OwnAttempt::new(render.clone(), moment, answers.clone()));
+            match context.wait_unless_stopped(attempt).map_err(Diagnostic::new)?? {
+                Rendered::Suspended(call) => answers.push(Answer::ask(host, call)),
+                Rendered::Done(output) => return Ok(output),
             }
         }
         Err(Diagnostic::new(format!("the templates make more than the limit of {MAX_HOST_CALLS} calls")).into())
@@ -61,7 +97,7 @@ impl Pool {
 pub(super) fn perform(inputs: &Arc<Inputs>, work: OwnWork) -> Reply {
     let rendered = match work {
         OwnWork::States(request) => natron_compile::states(inputs, &request).map(Reply::Compiled),
-        OwnWork::Reactions { file, variables } => reactions(inputs, file, variables).map_err(Into::into),
+        OwnWork::Reactions(Reactions { file, variables }) => reactions(inputs, file, variables).map_err(Into::into),
         OwnWork::Text(template) => {
             let text = Renderer::new(inputs.clone()).text(&template);
             text.map(|text| Reply::Text(text, inputs.take_trail())).map_err(Into::into)

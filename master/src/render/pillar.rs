@@ -1,12 +1,12 @@
 //! Compiling a minion's pillar. Its templates run on the master, so they see the master's config.
 
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{Answer, Diagnostics, Facts, Moment, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Product, Work, other_work};
+use super::tasks::{ExplainWork, PillarWork};
 use crate::Master;
 use crate::pinned::{PillarTrees, Pinned};
 
@@ -32,7 +32,7 @@ impl<'a> PillarCompiler<'a> {
     pub async fn new(
         master: &'a Master,
         pinned: &Pinned,
-        report: &Report,
+        report: &MinionReport,
         request: PillarRequest,
     ) -> Result<PillarCompiler<'a>, Diagnostics> {
         let trees = pinned.pillar(master).await?;
@@ -45,12 +45,8 @@ impl<'a> PillarCompiler<'a> {
         let facts = Facts { grains: grains.clone(), ..self.facts.clone() };
         let replay = self.replay();
         let moment = replay.moment;
-        let work = Work::Pillar(self.request.clone(), replay);
-        let Product::Pillar(pillar, answers) =
-            self.master.workers.produce(self.trees.clone().into(), facts, work).await?
-        else {
-            return Err(other_work());
-        };
+        let work = PillarWork(self.request.clone(), replay);
+        let (pillar, answers) = self.master.workers.run(self.trees.clone(), facts, work).await?;
         self.replay.get_or_insert(Replay { moment, answers });
         Ok(pillar)
     }
@@ -60,11 +56,22 @@ impl<'a> PillarCompiler<'a> {
     }
 }
 
+/// The pillar that the minion of `report` would have with `grains`, which are trusted.
+pub async fn pillar_for_grains(
+    master: &Master,
+    pinned: &Pinned,
+    report: &MinionReport,
+    request: PillarRequest,
+    grains: &Map,
+) -> Result<Map, Diagnostics> {
+    PillarCompiler::new(master, pinned, report, request).await?.compile(grains).await
+}
+
 /// Where a key of a minion's pillar came from, which is not for that minion's eyes.
 pub async fn explain_pillar(
     master: &Master,
     pinned: &Pinned,
-    report: &Report,
+    report: &MinionReport,
     request: PillarRequest,
     mut question: Question,
     replay: Replay,
@@ -72,15 +79,12 @@ pub async fn explain_pillar(
     question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
     let trees = pinned.pillar(master).await?;
     let (facts, request) = pillar_task(master, report, request, &trees.overridden);
-    match master.workers.produce(trees.into(), facts, Work::ExplainPillar(request, question, replay)).await? {
-        Product::Explained(answer) => Ok(*answer),
-        _ => Err(other_work()),
-    }
+    master.workers.run(trees, facts, ExplainWork(request, question, replay)).await
 }
 
 pub fn pillar_task(
     master: &Master,
-    report: &Report,
+    report: &MinionReport,
     mut request: PillarRequest,
     overridden: &[String],
 ) -> (Facts, PillarRequest) {

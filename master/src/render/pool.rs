@@ -21,7 +21,8 @@ use tokio::sync::Semaphore;
 use tracing::level_filters::LevelFilter;
 
 use super::results::{Results, Wish};
-use super::{FileAnswer, FromWorker, Product, ReviewResult, ReviewWork, Task, WORKER_FLAG, Work};
+use super::tasks::RenderTask;
+use super::{FileAnswer, FromWorker, Product, Task, WORKER_FLAG, Work};
 use crate::metrics;
 use crate::mine::Mine;
 use crate::pinned::PillarTrees;
@@ -88,22 +89,18 @@ impl Pool {
         self.size
     }
 
-    pub async fn run(&self, snapshot: Arc<Snapshot>, facts: Facts, work: Work) -> Result<Reply, Diagnostics> {
-        match self.produce(snapshot.into(), facts, work).await? {
-            Product::Reply(reply) => Ok(reply),
-            _ => Err(other_work()),
-        }
-    }
-
-    pub async fn review(&self, files: TaskFiles, facts: Facts, work: ReviewWork) -> Result<ReviewResult, Diagnostics> {
-        match self.produce(files, facts, Work::Review(work)).await? {
-            Product::Review(result) => Ok(result),
-            _ => Err(other_work()),
-        }
-    }
-
     /// Dropping the future ends the compile, and the commands that it runs.
-    pub(super) async fn produce(&self, files: TaskFiles, facts: Facts, work: Work) -> Result<Product, Diagnostics> {
+    pub async fn run<T: RenderTask>(
+        &self,
+        files: impl Into<TaskFiles>,
+        facts: Facts,
+        task: T,
+    ) -> Result<T::Output, Diagnostics> {
+        let product = self.produce(files.into(), facts, task.into_work()).await?;
+        T::read(product).ok_or_else(|| Diagnostic::new("the render worker did other work than it was given").into())
+    }
+
+    async fn produce(&self, files: TaskFiles, facts: Facts, work: Work) -> Result<Product, Diagnostics> {
         // Waiting first lets the minions of a job find what those ahead of them have left.
         let waiting = metrics::WAITING_COMPILES.hold();
         let _place = self.places.acquire().await;
@@ -171,10 +168,6 @@ impl Pool {
             Err(error) => format!("the process that compiled this was lost: {error}"),
         }
     }
-}
-
-pub fn other_work() -> Diagnostics {
-    Diagnostic::new("the render worker did other work than it was given").into()
 }
 
 impl Worker {

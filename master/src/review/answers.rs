@@ -1,6 +1,6 @@
 //! Recording what minions answer to their templates' host-bound calls.
 
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_model::Answer;
 use natron_secrets::{Secrets, Trail};
 use natron_store::{Answered, Write};
@@ -14,7 +14,7 @@ use crate::ledger::Link;
 pub async fn remember(
     master: &Master,
     link: &Link,
-    report: &Report,
+    report: &MinionReport,
     pillar: &Map,
     mut answers: Vec<Answer>,
     trail: Option<Trail>,
@@ -25,10 +25,13 @@ pub async fn remember(
     let mut secrets = Secrets::new(&report.secret_keys(&master.config.common.secret_keys));
     [pillar, &report.opts, &report.grains].into_iter().for_each(|data| secrets.learn(data));
     let sort = move || {
+        let rules = secrets.without_texts();
         natron_review::mark_secret_answers(&mut answers, secrets, trail.as_ref());
-        let sort_one = |answer: Answer| match answer.is_secret {
-            true => Answered::Secretly(answer.call),
-            false => Answered::Openly(answer),
+        let redactor = rules.redactor();
+        let sort_one = |answer: Answer| {
+            let call = answer.call.clone();
+            let open = (!answer.is_secret).then(|| redactor.check(answer)).flatten();
+            open.map_or(Answered::Secretly(call), Answered::Openly)
         };
         answers.into_iter().map(sort_one).collect()
     };

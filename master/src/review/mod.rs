@@ -6,7 +6,7 @@ mod proposal;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use natron_bus::minion::Report;
+use natron_bus::minion::MinionReport;
 use natron_fileserver::Snapshot;
 use natron_model::{Answer, CompileRequest, Diagnostic, Diagnostics, Facts, Layer, MinionId, Moment, Selection};
 use natron_review::diff::{self, DiffReport, Groups, Side};
@@ -17,12 +17,12 @@ use tokio::task::spawn_blocking;
 
 use crate::approval::{self, PillarError};
 use crate::pinned::{PillarTrees, Pinned};
-use crate::render::{self, ReviewResult, ReviewWork};
+use crate::render::{self, PillarReview};
 use crate::stop::OwnedTask;
 use crate::{Master, ledger};
 
 pub use self::answers::remember;
-pub use self::proposal::Proposal;
+pub use self::proposal::ProposedTrees;
 
 /// What to compile, and for whom.
 pub struct Survey {
@@ -44,7 +44,7 @@ struct Subject {
     id: MinionId,
     master: Arc<Master>,
     selection: Selection,
-    report: Report,
+    report: MinionReport,
     answers: Vec<Answer>,
     /// The same for both trees, so that time and chance make no difference between them.
     moment: Moment,
@@ -71,7 +71,7 @@ impl Survey {
         Ok(tally.finish())
     }
 
-    pub async fn diff(self, proposal: Proposal) -> anyhow::Result<DiffReport> {
+    pub async fn diff(self, proposal: ProposedTrees) -> anyhow::Result<DiffReport> {
         let (live, mut groups) = (self.live(&Pinned::of_both()).await?, Groups::default());
         let master = self.master.clone();
         let next = spawn_blocking(move || proposal.snapshot(&master.config.common, &master.trees)).await??;
@@ -88,7 +88,8 @@ impl Survey {
                     let mut secrets = Secrets::new(&subject.secret_keys());
                     let known = [&old_pillar, &new_pillar, &subject.report.opts, &subject.report.grains];
                     known.into_iter().for_each(|data| secrets.learn(data));
-                    let (states, live) = (new.states, Side { reviewed: old, files: &*live.states });
+                    let states = new.states;
+                    let live = Side { reviewed: old, files: &*live.states };
                     (states, diff::compare(live, Side { reviewed: new, files: &*proposed.states }, secrets))
                 };
                 Ok(spawn_blocking(compare).await?)
@@ -114,8 +115,8 @@ impl Survey {
         mut take: impl FnMut(MinionId, Result<T, Box<Problem>>),
     ) -> anyhow::Result<()> {
         let Survey { master, selection, minions } = self;
-        for (id, outcome) in minions.excluded {
-            take(id, Err(unknown(&outcome.value.to_string().replace("Minion did not return. ", ""))));
+        for ledger::Exclusion { minion, status, reason } in minions.excluded {
+            take(minion, Err(unknown(&status.explain(&reason))));
         }
         let ids = minions.matched;
         let with_report = |ledger: &ledger::Ledger, id| (ledger.fleet.report(&id).cloned(), id);
@@ -178,7 +179,7 @@ impl Subject {
             return Ok(Vec::new());
         }
         Ok(match approval::pillar(master, pinned, id, report, report.usual_pillar()).await {
-            Err(PillarError::Unapproved(refusal)) => worker_failed(Some(refusal.into()), Review::pillar_failed),
+            Err(PillarError::Unapproved(refusal)) => problems(refusal.into(), Review::pillar_failed),
             _ => Vec::new(),
         })
     }
@@ -186,28 +187,24 @@ impl Subject {
     async fn pillar(&self, trees: &Snapshots) -> (Option<Map>, Vec<Problem>) {
         let (facts, request) =
             render::pillar_task(&self.master, &self.report, self.report.usual_pillar(), &trees.pillar.overridden);
-        let work = ReviewWork::Pillar { request, moment: self.moment, secret_keys: self.secret_keys() };
-        match self.master.workers.review(trees.pillar.clone().into(), facts, work).await {
-            Ok(ReviewResult::Pillar(pillar, problems)) => (pillar, problems),
-            other => (None, worker_failed(other.err(), Review::pillar_failed)),
-        }
+        let work = PillarReview { request, moment: self.moment, secret_keys: self.secret_keys() };
+        let reviewed = self.master.workers.run(trees.pillar.clone(), facts, work).await;
+        reviewed.unwrap_or_else(|errors| (None, problems(errors, Review::pillar_failed)))
     }
 
     async fn states(&self, trees: &Snapshots, pillar: Map, describe: bool) -> Reviewed {
-        let Report { grains, mut opts } = self.report.clone();
+        let MinionReport { grains, mut opts } = self.report.clone();
         opts.insert("__cli", "salt-minion");
         let facts = render::state_facts(&self.master.config, &self.report, Facts::new(grains, pillar, opts));
-        let work = ReviewWork::States(Offline {
+        let work = Offline {
             request: CompileRequest::new(self.selection.clone(), Layer::Low),
             answers: self.answers.clone(),
             moment: self.moment,
             secret_keys: self.secret_keys(),
             describe,
-        });
-        match self.master.workers.review(trees.states.clone().into(), facts, work).await {
-            Ok(ReviewResult::States(reviewed)) => reviewed,
-            other => Reviewed { problems: worker_failed(other.err(), Review::compile_failed), ..Reviewed::default() },
-        }
+        };
+        let failed = |errors| Reviewed { problems: problems(errors, Review::compile_failed), ..Reviewed::default() };
+        self.master.workers.run(trees.states.clone(), facts, work).await.unwrap_or_else(failed)
     }
 
     fn secret_keys(&self) -> Vec<String> {
@@ -215,8 +212,8 @@ impl Subject {
     }
 }
 
-fn worker_failed(errors: Option<Diagnostics>, note: fn(&mut Review, Diagnostics)) -> Vec<Problem> {
+fn problems(errors: Diagnostics, note: fn(&mut Review, Diagnostics)) -> Vec<Problem> {
     let mut review = Review::default();
-    note(&mut review, errors.unwrap_or_else(render::other_work));
+    note(&mut review, errors);
     review.finish()
 }

@@ -12,7 +12,7 @@ use natron_sources::{Checkout, Revision, Source};
 
 use crate::trees::Trees;
 
-pub enum Proposal {
+pub enum ProposedTrees {
     Folder(PathBuf),
     /// A branch, tag or commit of the git remotes, and of the folders that are checkouts.
     Ref(String),
@@ -29,12 +29,12 @@ pub(super) struct Proposed {
 /// By the top of each working tree that has been looked at.
 type Checkouts = HashMap<PathBuf, Option<Checkout>>;
 
-impl Proposal {
+impl ProposedTrees {
     /// Blocks.
     pub(super) fn snapshot(&self, config: &Common, live: &Trees) -> anyhow::Result<Proposed> {
         match self {
-            Proposal::Folder(folder) => of_folder(folder, config, live),
-            Proposal::Ref(reference) => of_ref(reference, config, live),
+            ProposedTrees::Folder(folder) => of_folder(folder, config, live),
+            ProposedTrees::Ref(reference) => of_ref(reference, config, live),
         }
     }
 }

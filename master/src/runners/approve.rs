@@ -5,9 +5,9 @@ use natron_secrets::Secrets;
 use natron_store::ApprovalWrite;
 use natron_value::{Map, map};
 
-use super::Context;
+use super::RunnerContext;
+use crate::approval;
 use crate::ledger::HeldReport;
-use crate::{approval, secret_grains};
 
 arguments! {
     /// Approves the grains that minions now claim, so that they get the secrets which pillar gives for those. Returns
@@ -22,11 +22,11 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(approve);
 }
 
-fn approve(context: &Context, args: Approve) -> CallResult<Map> {
+fn approve(context: &RunnerContext, args: Approve) -> CallResult<Map> {
     let minions = context.select(&args.tgt, &args.tgt_type, Some("pillar.items"))?.matched;
     if minions.is_empty() {
         return Err(CallError::failed("No minions matched the target."));
@@ -34,7 +34,7 @@ fn approve(context: &Context, args: Approve) -> CallResult<Map> {
     minions.iter().map(|minion| Ok((minion, approve_one(context, minion, args.test)?))).collect()
 }
 
-fn approve_one(context: &Context, minion: &MinionId, is_dry: bool) -> CallResult<Map> {
+fn approve_one(context: &RunnerContext, minion: &MinionId, is_dry: bool) -> CallResult<Map> {
     let master = &context.master;
     let id = minion.clone();
     let reported = context.read(move |ledger| ledger.fleet.report(&id).map(HeldReport::grains))?;
@@ -43,7 +43,7 @@ fn approve_one(context: &Context, minion: &MinionId, is_dry: bool) -> CallResult
     let Some(claimed) = refused.or(reported) else { return Ok(Map::new()) };
     let approved = context.wait(approval::approved_grains(master, minion, &claimed))?.grains;
     let rules = Secrets::new(&master.config.common.secret_keys);
-    let [old, new] = [&approved, &claimed].map(|grains| secret_grains::redacted(&rules, grains));
+    let [old, new] = [&approved, &claimed].map(|grains| natron_secrets::grains::redacted(&rules, grains));
     let describe = |name| {
         let change = map! { "old" => old.get(&name), "new" => new.get(&name) };
         (name, change)

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use natron_bus::client::ClientReply;
-use natron_model::{Arguments, Call, CallError, CallResult, Ending, Jid, MinionId, Outcome};
-use natron_secrets::{REDACTED, Secrets};
+use natron_jobs::{ClearResult, FullResult, JobResult};
+use natron_model::{Arguments, Call, CallError, CallResult, Jid, JobStatus, MinionId, Return, StateResult, Verdict};
+use natron_secrets::{REDACTED, Redacted, Secrets};
 use natron_value::{Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::Context;
+use super::RunnerContext;
 use super::orchestrate::{Identity, Orchestrate};
 use crate::Master;
 use crate::access::MasterFunction::Runner;
@@ -74,16 +75,18 @@ impl Caller {
         }
     }
 
-    pub fn redact(&self, value: &Value) -> Value {
-        self.secrets.lock().redactor().value(value)
+    pub fn redact(&self, value: &Value) -> Redacted<Value> {
+        self.secrets.lock().redactor().redact(value.clone())
     }
 
     /// A minion's return with its secrets, which from now on are redacted here as the minion redacted them.
-    pub(super) fn reveal(&self, outcome: Outcome) -> Value {
-        if let Some(revealed) = outcome.revealed.as_ref().filter(|revealed| self.redact(revealed) != outcome.value) {
-            learn_hidden(&mut self.secrets.lock(), &outcome.value, revealed);
+    pub(super) fn reveal(&self, result: FullResult) -> Value {
+        let shown = result.clear().map(|_| result.redacted.value.to_value());
+        let real = result.into_clear().into_value();
+        if let Some(shown) = shown.filter(|shown| *self.redact(&real) != *shown) {
+            learn_hidden(&mut self.secrets.lock(), &shown, &real);
         }
-        outcome.into_value()
+        real
     }
 }
 
@@ -105,42 +108,48 @@ fn learn_hidden(secrets: &mut Secrets, shown: &Value, real: &Value) {
     }
 }
 
-impl Context {
+impl RunnerContext {
     /// Runs a runner that nobody watches, so that the history has it. An error says why it failed.
     pub fn run_recorded(&self, call: &Call) -> CallResult<()> {
-        let outcome = match Orchestrate::SIGNATURE.names.contains(&call.function.as_str()) {
-            true => self.run(Runner, call),
-            false => self.record(Identity::of(&self.master)?.id.clone(), call, |within, _| within.run(Runner, call))?.1,
+        // An orchestration enters the history by itself.
+        let result = if Orchestrate::SIGNATURE.names.contains(&call.function.as_str()) {
+            self.run(Runner, call)
+        } else {
+            let id = Identity::of(&self.master)?.id.clone();
+            let (_, result) = self.record(id, call, |within, _| within.run(Runner, call))?;
+            FullResult::from(result).into_clear()
         };
-        match outcome.value {
-            _ if outcome.retcode == 0 => Ok(()),
-            Value::Str(reason) => Err(CallError::Failed(reason)),
+        match result.value.into_exposed() {
+            _ if result.retcode == 0 => Ok(()),
+            Return::Data(Value::Str(reason)) => Err(CallError::Failed(reason)),
             _ => Err(CallError::failed("it failed; the job history has its result")),
         }
     }
 
     /// Does `work` as a job of the history, with Salt's `salt/run` events. It gets a context that `jobs.cancel` can stop.
-    /// The outcome comes back redacted.
     pub(super) fn record(
         &self,
         id: MinionId,
         call: &Call,
-        work: impl FnOnce(&Context, &Jid) -> Outcome,
-    ) -> CallResult<(Jid, Outcome)> {
+        work: impl FnOnce(&RunnerContext, &Jid) -> ClearResult,
+    ) -> CallResult<(Jid, JobResult)> {
         let call = {
             let mut secrets = self.caller.secrets.lock();
             secrets.learn_call(call);
             super::store::learn_url(&mut secrets, call);
-            secrets.redactor().call(call)
+            secrets.redactor().redact(call.clone())
         };
-        let mut arguments = call.args.clone();
-        arguments.extend((!call.kwargs.is_empty()).then(|| call.kwargs.clone().into()));
-        let (user, own_id) = (self.caller.user.name().to_owned(), id.clone());
-        let mut event = map! { "fun" => format!("runner.{}", call.function), "fun_args" => arguments, "user" => &user };
+        let user = Redacted::by_shape(self.caller.user.name().to_owned());
+        let mut event = Redacted::derive((&call, &user), |(call, user)| {
+            let mut arguments = call.args.clone();
+            arguments.extend((!call.kwargs.is_empty()).then(|| call.kwargs.clone().into()));
+            map! { "fun" => format!("runner.{}", call.function), "fun_args" => arguments, "user" => user.as_str() }
+        });
+        let own_id = id.clone();
         let parents = self.caller.parents.clone();
         let (jid, stop, mut event) = self.wait(self.master.ledger.ask(move |ledger, batch| {
             let (jid, stop) = ledger.begin_own(batch, own_id, call, user, parents);
-            event.insert("jid", &jid);
+            event.edit(&jid, |event, jid| drop(event.insert("jid", jid)));
             batch.publish(format!("salt/run/{jid}/new"), || event.clone());
             (jid, stop, event)
         }))?;
@@ -149,37 +158,37 @@ impl Context {
         let mut within = self.fork();
         within.caller.parents.push(jid.clone());
         within.caller.stop = stop;
-        let mut outcome = work(&within, &jid);
+        let mut result = work(&within, &jid);
         if let Some(reason) = within.caller.stop.reason() {
-            outcome = cancelled(&jid, outcome, reason);
+            result = cancelled(&jid, result, reason);
         }
-        let outcome = Outcome { value: self.caller.redact(&outcome.value), ..outcome.without_secrets() };
-        let stored = outcome.clone();
+        let result = result.redact(&self.caller.secrets.lock().redactor());
+        let stored = result.clone();
         let ended_jid = jid.clone();
         let ended = self.wait(self.master.ledger.ask(move |ledger, batch| {
-            event.update(&map! { "return" => &stored.value, "success" => stored.retcode == 0 });
-            batch.publish(format!("salt/run/{ended_jid}/ret"), || event);
+            batch.publish(format!("salt/run/{ended_jid}/ret"), || {
+                event.edit(&stored, |event, result| {
+                    event.update(&map! { "return" => result.value.to_value(), "success" => result.retcode == 0 });
+                });
+                event
+            });
             ledger.end_own(batch, ended_jid, id, stored);
         }));
         if let Err(error) = ended {
             self.caller.remark(&format!("The result could not be recorded: {error}"));
         }
-        Ok((jid, outcome))
+        Ok((jid, result))
     }
 }
 
 /// Whatever the steps so far gave, a job that was cancelled has not succeeded. Among states, one more says why.
-fn cancelled(jid: &Jid, mut outcome: Outcome, reason: &str) -> Outcome {
-    if let Some(states) = outcome.value.as_map_mut().filter(|_| outcome.is_state_run) {
-        let last = states.values().filter_map(|state| state.get("__run_num__")?.as_int()).max();
-        let state = map! {
-            "name" => jid,
-            "result" => false,
-            "changes" => natron_value::Map::new(),
-            "comment" => format!("No further step was taken: {reason}."),
-            "__run_num__" => last.map_or(0, |number| number + 1),
-        };
-        states.insert(format!("natron_|-cancelled_|-{jid}_|-cancel"), state);
+fn cancelled(jid: &Jid, mut result: ClearResult, reason: &str) -> ClearResult {
+    if let Return::Run(record) = result.value.expose_mut() {
+        record.states.push(StateResult {
+            comment: format!("No further step was taken: {reason}."),
+            run_number: record.states.last().map_or(0, |last| last.run_number + 1),
+            ..StateResult::stand_in("natron", "cancel", "cancelled", jid.as_str(), Verdict::Failed)
+        });
     }
-    Outcome { ending: Ending::Killed, retcode: 1, ..outcome }
+    ClearResult { status: JobStatus::Killed, retcode: 1, ..result }
 }

@@ -2,18 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use natron_jobs::Order;
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Call, CallError, CallResult, Ending, Jid, MinionId, Order, Registry, Returned, arguments};
+use natron_model::{Call, CallError, CallResult, Jid, JobStatus, MinionId, Registry, Returned, arguments};
 use natron_store::{JobRecord, Standing, Store, StoreError};
 use natron_value::{Map, Value};
 
-use super::Context;
+use super::RunnerContext;
 use crate::ledger::{Halt, is_own};
 
 /// Long enough for another master to take over the job of one that has died.
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(50);
-/// A letter to a master that dies is lost, and a kill finds nothing while the job's process is only starting.
+/// A message to a master that dies is lost, and a kill finds nothing while the job's process is only starting.
 const REPEAT: Duration = Duration::from_secs(1);
 const KILL_ROUNDS: usize = 5;
 
@@ -28,11 +29,11 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(cancel);
 }
 
-fn cancel(context: &Context, Cancel { jid, kill }: Cancel) -> CallResult {
+fn cancel(context: &RunnerContext, Cancel { jid, kill }: Cancel) -> CallResult {
     let store = &context.master.store;
     let job = super::jobs::find(context, &jid)?;
     let jid = &job.jid;
@@ -64,13 +65,12 @@ fn cancel(context: &Context, Cancel { jid, kill }: Cancel) -> CallResult {
 
 /// The job and its steps, as far as they have not ended.
 fn under_way(store: &Store, jid: &Jid) -> Result<Vec<JobRecord>, StoreError> {
-    let mut jobs = store.unfinished_jobs()?;
-    jobs.retain(|job| job.jid == *jid || job.order.parents.contains(jid));
-    Ok(jobs)
+    let is_meant = |job: &JobRecord| job.jid == *jid || job.order.parents.contains(jid);
+    store.unfinished_jobs().filter(|job| job.as_ref().map_or(true, is_meant)).collect()
 }
 
 /// Returns once every master that has a part of the job has stopped it.
-fn halt(context: &Context, jid: &Jid, kills: bool) -> CallResult<()> {
+fn halt(context: &RunnerContext, jid: &Jid, kills: bool) -> CallResult<()> {
     let store = &context.master.store;
     let is_heeded = || {
         for job in under_way(store, jid)? {
@@ -93,7 +93,7 @@ fn halt(context: &Context, jid: &Jid, kills: bool) -> CallResult<()> {
 }
 
 /// Returns where the job may still be at work.
-fn kill_running(context: &Context, jid: &Jid) -> CallResult<Vec<MinionId>> {
+fn kill_running(context: &RunnerContext, jid: &Jid) -> CallResult<Vec<MinionId>> {
     let store = &context.master.store;
     let mut jobs = under_way(store, jid)?;
     jobs.extend(store.job(jid)?.filter(|job| jobs.iter().all(|other| other.jid != job.jid)));
@@ -109,8 +109,8 @@ fn kill_running(context: &Context, jid: &Jid) -> CallResult<Vec<MinionId>> {
             let ids: Vec<_> = minions.iter().map(MinionId::as_str).collect();
             let call = Call::new("saltutil.kill_job").arg(&job.jid);
             let order = Order::new(Target::new(TargetKind::List, ids.join(",")), call, context.caller.user.name());
-            let outcomes = context.gather(order, |_, _, outcome| outcome)?;
-            has_missed_one |= outcomes.iter().any(|(_, outcome)| outcome.ending != Ending::Succeeded);
+            let results = context.gather(order, |_, _, result| result.redacted.status)?;
+            has_missed_one |= results.iter().any(|(_, status)| *status != JobStatus::Succeeded);
         }
         if comes_true(|| Ok(all_at_work()?.is_empty()))? || has_missed_one {
             break;
@@ -122,14 +122,9 @@ fn kill_running(context: &Context, jid: &Jid) -> CallResult<Vec<MinionId>> {
 fn at_work(store: &Store, jid: &Jid) -> Result<Vec<MinionId>, StoreError> {
     let mut minions = Vec::new();
     for (minion, standing) in store.standings(jid)? {
-        let is_at_work = match standing {
-            Standing::Running => true,
-            Standing::Ended(Ending::Interrupted | Ending::Killed) => {
-                store.outcome(jid, &minion)?.is_some_and(|it| it.is_at_work)
-            }
-            _ => false,
-        };
-        minions.extend(is_at_work.then_some(minion));
+        if standing == Standing::Running || store.has_commands_left(jid, &minion, standing)? {
+            minions.push(minion);
+        }
     }
     Ok(minions)
 }

@@ -5,7 +5,7 @@ use natron_model::{CallError, CallResult, Registry, Unsupported, arguments, glob
 use natron_regex::{Flags, Regex};
 use natron_value::{Map, json, map};
 
-use super::Context;
+use super::RunnerContext;
 use crate::access::EventFilter;
 use crate::mine;
 
@@ -34,14 +34,14 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(watch).add(publish).add(|context, args: GetMine| {
         let query = args.into_query()?;
         context.wait(mine::get_for_operator(&context.master, &query))
     });
 }
 
-fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: Watch) -> CallResult<()> {
+fn watch(context: &RunnerContext, Watch { tagmatch, count, quiet, pretty, node, .. }: Watch) -> CallResult<()> {
     if node != "master" {
         return Err(CallError::arguments("state.event: the argument 'node' can only be 'master'"));
     }
@@ -87,11 +87,11 @@ fn watch(context: &Context, Watch { tagmatch, count, quiet, pretty, node, .. }: 
     })
 }
 
-fn publish(context: &Context, Publish { tag, data }: Publish) -> CallResult<bool> {
+fn publish(context: &RunnerContext, Publish { tag, data }: Publish) -> CallResult<bool> {
     context.publish(&tag, data.unwrap_or_default()).map(|()| true)
 }
 
-impl Context {
+impl RunnerContext {
     /// Publishes an event of the caller's own, without the secrets that the caller has met.
     pub(super) fn publish(&self, tag: &str, data: Map) -> CallResult<()> {
         if tag.is_empty() || tag.contains(char::is_control) {
@@ -101,7 +101,8 @@ impl Context {
         let mut secrets = self.caller.secrets.lock();
         secrets.learn_arguments(&data);
         let redactor = secrets.redactor();
-        let (tag, data) = (redactor.text(tag), redactor.map(&data));
+        let tag = redactor.text(tag);
+        let data = redactor.redact(data);
         drop(secrets);
         self.wait(self.master.ledger.ask(move |_, batch| batch.publish(tag, || data)))
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use natron_model::{CallError, CallResult, OneOrMany, Registry, Returned, Selection, arguments, to_data};
 
-use super::Context;
-use crate::review::{Proposal, Survey};
+use super::RunnerContext;
+use crate::review::{ProposedTrees, Survey};
 
 arguments! {
     /// Compiles for each minion from its cached grains, and reports each distinct problem once. Nothing runs on any
@@ -36,21 +36,21 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(check).add(diff);
 }
 
-fn check(context: &Context, Check { tgt, tgt_type, mods }: Check) -> CallResult {
+fn check(context: &RunnerContext, Check { tgt, tgt_type, mods }: Check) -> CallResult {
     let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
     let report = finish(context, survey.check())?;
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
 }
 
-fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> CallResult {
+fn diff(context: &RunnerContext, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> CallResult {
     let proposal = match (dir, r#ref) {
-        (Some(dir), None) if dir.is_absolute() => Proposal::Folder(dir),
-        (Some(name), None) => Proposal::Ref(name.display().to_string()),
-        (None, Some(reference)) => Proposal::Ref(reference),
+        (Some(dir), None) if dir.is_absolute() => ProposedTrees::Folder(dir),
+        (Some(name), None) => ProposedTrees::Ref(name.display().to_string()),
+        (None, Some(reference)) => ProposedTrees::Ref(reference),
         _ => return Err(CallError::arguments("fleet.diff needs either a folder ('dir') or ref=")),
     };
     let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
@@ -58,7 +58,7 @@ fn diff(context: &Context, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> Ca
     Ok(Returned { value: to_data(&report)?, retcode: (!report.check.ok).into() })
 }
 
-fn survey(context: &Context, target: &str, kind: &str, mods: OneOrMany<String>) -> CallResult<Option<Survey>> {
+fn survey(context: &RunnerContext, target: &str, kind: &str, mods: OneOrMany<String>) -> CallResult<Option<Survey>> {
     let minions = context.select(
         target,
         kind,
@@ -70,7 +70,7 @@ fn survey(context: &Context, target: &str, kind: &str, mods: OneOrMany<String>) 
     Ok(has_minions.then(|| Survey { master: context.master.clone(), selection, minions }))
 }
 
-fn finish<T>(context: &Context, survey: impl Future<Output = anyhow::Result<T>>) -> CallResult<T> {
+fn finish<T>(context: &RunnerContext, survey: impl Future<Output = anyhow::Result<T>>) -> CallResult<T> {
     context.wait_unless_stopped(survey).map_err(CallError::Failed)?.map_err(|error| context.error(error))
 }
 

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
+use natron_jobs::JobResult;
 use natron_model::target::{KnownMinion, Target, TargetKind};
 use natron_model::{
-    CallError, CallResult, Ending, Jid, MinionId, OneOrMany, Outcome, Registry, Returned, arguments, glob,
+    CallError, CallResult, Jid, JobStatus, MinionId, OneOrMany, Registry, Returned, Revision, arguments, glob,
 };
-use natron_store::{JobRecord, Revision, Standing, Store, StoreError};
+use natron_store::{JobRecord, Standing, StoreError};
 use natron_value::{Map, Value, map};
 
-use super::Context;
+use super::RunnerContext;
 use crate::ledger::is_own;
 
 arguments! {
@@ -64,27 +65,43 @@ arguments! {
     struct Active for "jobs.active" {}
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(list_jobs).add(lookup_jid).add(list_job).add(active);
     registry.add(|context, PrintJob { jid, tgt, tgt_type }| {
         Ok(map! { jid.clone() => list_job(context, ListJob { jid, tgt, tgt_type })? })
     });
 }
 
-fn list_jobs(context: &Context, args: ListJobs) -> CallResult<Map> {
+fn list_jobs(context: &RunnerContext, args: ListJobs) -> CallResult<Map> {
     let passes = |globs: &[String], text: &str| globs.is_empty() || globs.iter().any(|glob| glob::matches(glob, text));
-    let mut jobs = readable(context, Store::jobs)?;
-    jobs.retain(|job| passes(&args.search_function.0, &job.order.call.function));
-    jobs.retain(|job| passes(&args.search_target.0, &job.order.target.expression));
-    Ok(jobs.iter().map(|job| (&job.jid, describe(job))).collect())
+    let is_wanted = |job: &JobRecord| {
+        passes(&args.search_function.0, &job.order.call.function)
+            && passes(&args.search_target.0, &job.order.target.expression)
+    };
+    let mut described = Map::new();
+    each_readable(context, context.master.store.jobs(), |job| {
+        if is_wanted(&job) {
+            described.insert(&job.jid, describe(&job));
+        }
+        Ok(())
+    })?;
+    Ok(described)
 }
 
-/// Those of the `listed` jobs that the user may read.
-fn readable(context: &Context, listed: fn(&Store) -> Result<Vec<JobRecord>, StoreError>) -> CallResult<Vec<JobRecord>> {
-    let (rights, master) = (context.rights()?, &context.master);
-    let check = |job| rights.may_read_job(master, &job).map(|may_read| may_read.then_some(job)).transpose();
-    let jobs = listed(&master.store).and_then(|jobs| jobs.into_iter().filter_map(check).collect());
-    jobs.map_err(|error| context.error(error))
+/// Gives `take` those of the `listed` jobs that the user may read.
+fn each_readable(
+    context: &RunnerContext,
+    listed: impl Iterator<Item = Result<JobRecord, StoreError>>,
+    mut take: impl FnMut(JobRecord) -> CallResult<()>,
+) -> CallResult<()> {
+    let rights = context.rights()?;
+    for job in listed {
+        let job = job.map_err(|error| context.error(error))?;
+        if rights.may_read_job(&context.master, &job).map_err(|error| context.error(error))? {
+            take(job)?;
+        }
+    }
+    Ok(())
 }
 
 fn describe(JobRecord { created, order, .. }: &JobRecord) -> Map {
@@ -102,7 +119,7 @@ fn describe(JobRecord { created, order, .. }: &JobRecord) -> Map {
     }
 }
 
-pub(super) fn find(context: &Context, jid: &str) -> CallResult<JobRecord> {
+pub(super) fn find(context: &RunnerContext, jid: &str) -> CallResult<JobRecord> {
     let jid: Jid = jid.parse().map_err(CallError::Arguments)?;
     let unknown =
         || CallError::Failed(format!("there is no job {jid}; finished jobs are kept for `keep_jobs_seconds`"));
@@ -110,7 +127,12 @@ pub(super) fn find(context: &Context, jid: &str) -> CallResult<JobRecord> {
 }
 
 /// The job's minions that a target means. One that goes by id also finds those whose keys are gone.
-fn standings(context: &Context, jid: &Jid, target: Option<&str>, kind: &str) -> CallResult<Vec<(MinionId, Standing)>> {
+fn standings(
+    context: &RunnerContext,
+    jid: &Jid,
+    target: Option<&str>,
+    kind: &str,
+) -> CallResult<Vec<(MinionId, Standing)>> {
     let mut standings = context.master.store.standings(jid)?;
     let Some(expression) = target else { return Ok(standings) };
     let matcher =
@@ -128,46 +150,50 @@ fn standings(context: &Context, jid: &Jid, target: Option<&str>, kind: &str) -> 
     Ok(standings)
 }
 
-fn outcome(context: &Context, job: &JobRecord, minion: &MinionId) -> CallResult<Option<Outcome>> {
-    let Some(outcome) = context.master.store.outcome(&job.jid, minion)? else { return Ok(None) };
-    Ok(Some(if is_own(job) {
-        context.with_steps(&job.jid, outcome)?
+/// The result on one minion, with its value as it is to stand in the runner's return.
+fn shown_result(context: &RunnerContext, job: &JobRecord, minion: &MinionId) -> CallResult<Option<JobResult<Value>>> {
+    let Some(result) = context.master.store.result(&job.jid, minion)? else { return Ok(None) };
+    let rest = result.with_value(());
+    let value = if is_own(job) {
+        context.with_steps(&job.jid, result)?
     } else {
-        context.for_return(&job.jid, minion, outcome)
-    }))
+        context.for_return(&job.jid, minion, result.into())
+    };
+    Ok(Some(rest.with_value(value)))
 }
 
-fn lookup_jid(context: &Context, args: LookupJid) -> CallResult {
+fn lookup_jid(context: &RunnerContext, args: LookupJid) -> CallResult {
     let job = find(context, &args.jid)?;
     for Revision { remote, reference, commit } in context.master.store.revisions(&job.jid)? {
         context.caller.remark(&format!("Revision: {remote}@{reference} {commit}"));
     }
     let (mut returns, mut succeeded) = (Map::new(), true);
     for (minion, standing) in standings(context, &job.jid, args.tgt.as_deref(), &args.tgt_type)? {
-        succeeded &= standing == Standing::Ended(Ending::Succeeded);
-        let has_returned = matches!(standing, Standing::Ended(Ending::Succeeded | Ending::Failed));
-        if if has_returned { args.returned } else { args.missing } {
-            let outcome = outcome(context, &job, &minion)?;
-            if outcome.as_ref().is_some_and(|outcome| outcome.is_state_run) {
+        succeeded &= standing == Standing::Ended(JobStatus::Succeeded);
+        let has_returned = matches!(standing, Standing::Ended(JobStatus::Succeeded | JobStatus::Failed));
+        let is_wanted = if has_returned { args.returned } else { args.missing };
+        if is_wanted {
+            let result = shown_result(context, &job, &minion)?;
+            if result.as_ref().is_some_and(|result| result.is_state_run) {
                 context.show_as_states();
             }
             let pending = || format!("Minion has not returned yet. The job is {} there.", standing.name()).into();
-            returns.insert(&minion, outcome.map_or_else(pending, |outcome| outcome.value));
+            returns.insert(&minion, result.map_or_else(pending, |result| result.value));
         }
     }
     Ok(Returned { value: returns.into(), retcode: (!succeeded).into() })
 }
 
-fn list_job(context: &Context, args: ListJob) -> CallResult<Map> {
+fn list_job(context: &RunnerContext, args: ListJob) -> CallResult<Map> {
     let (job, store) = (find(context, &args.jid)?, &context.master.store);
     let mut results = Map::new();
     for (minion, standing) in standings(context, &job.jid, args.tgt.as_deref(), &args.tgt_type)? {
-        let mut result =
-            map! { "state" => standing.name(), "success" => standing == Standing::Ended(Ending::Succeeded) };
-        if let Some(outcome) = outcome(context, &job, &minion)? {
-            result.update(&map! { "return" => outcome.value, "retcode" => outcome.retcode });
+        let mut entry =
+            map! { "state" => standing.name(), "success" => standing == Standing::Ended(JobStatus::Succeeded) };
+        if let Some(result) = shown_result(context, &job, &minion)? {
+            entry.update(&map! { "return" => result.value, "retcode" => result.retcode });
         }
-        results.insert(&minion, result);
+        results.insert(&minion, entry);
     }
     let mut described = describe(&job);
     described.update(&map! { "jid" => &job.jid, "Minions" => results.keys().collect::<Value>(), "Result" => results });
@@ -182,9 +208,9 @@ fn list_job(context: &Context, args: ListJob) -> CallResult<Map> {
     Ok(described)
 }
 
-fn active(context: &Context, _: Active) -> CallResult<Map> {
+fn active(context: &RunnerContext, _: Active) -> CallResult<Map> {
     let mut jobs = Map::new();
-    for job in readable(context, Store::unfinished_jobs)? {
+    each_readable(context, context.master.store.unfinished_jobs(), |job| {
         let standings = context.master.store.standings(&job.jid)?;
         let those = |is_wanted: fn(Standing) -> bool| -> Value {
             standings.iter().filter(|(_, standing)| is_wanted(*standing)).map(|(minion, _)| minion).collect()
@@ -196,6 +222,7 @@ fn active(context: &Context, _: Active) -> CallResult<Map> {
             "Returned" => those(|standing| matches!(standing, Standing::Ended(_))),
         });
         jobs.insert(&job.jid, described);
-    }
+        Ok(())
+    })?;
     Ok(jobs)
 }

@@ -3,7 +3,7 @@
 use natron_model::{CallResult, MinionId, Registry, arguments};
 use natron_value::{Map, Value, map};
 
-use super::Context;
+use super::RunnerContext;
 use crate::ledger::{GrainReader, HeldReport};
 
 /// Declares runners that take nothing but a target.
@@ -38,7 +38,7 @@ targeted! {
     Grains for "cache.grains";
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry
         .add(|context, args: Up| Ok(ids(&members(context, &args.tgt, &args.tgt_type)?, true)))
         .add(|context, args: Down| Ok(ids(&members(context, &args.tgt, &args.tgt_type)?, false)))
@@ -60,11 +60,11 @@ struct Member {
     report: Option<HeldReport>,
 }
 
-fn members(context: &Context, expression: &str, kind: &str) -> CallResult<Vec<Member>> {
+fn members(context: &RunnerContext, expression: &str, kind: &str) -> CallResult<Vec<Member>> {
     look_up(context, context.select(expression, kind, None)?.matched)
 }
 
-fn look_up(context: &Context, matched: Vec<MinionId>) -> CallResult<Vec<Member>> {
+fn look_up(context: &RunnerContext, matched: Vec<MinionId>) -> CallResult<Vec<Member>> {
     context.read(|ledger| {
         let member = |id| {
             let report = ledger.fleet.report(&id).cloned();

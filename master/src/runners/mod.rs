@@ -16,30 +16,33 @@ mod test;
 mod trees;
 mod wheel;
 
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
+use natron_jobs::{ClearResult, FullResult, JobResult};
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Call, CallError, CallResult, Jid, MinionId, Outcome, Registry, Rest, arguments, glob};
+use natron_model::{Call, CallError, CallResult, Jid, MinionId, Registry, Rest, arguments, glob};
 use natron_store::StoreError;
-use natron_value::Map;
+use natron_value::{Map, Value};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-pub use self::caller::Caller;
-pub use self::orchestrate::{Identity, MasterHost};
-pub use self::orders::Job;
 use crate::Master;
 use crate::access::{MasterFunction, Refusal, Rights};
 use crate::large_results::Parts;
 use crate::ledger::{Ledger, Selection};
+
+pub use self::caller::Caller;
+pub use self::orchestrate::{Identity, MasterHost};
+pub use self::orders::JobArguments;
 
 /// The `retcode` of a runner that its user may not run, and of one that could not use the store, as in sysexits.h.
 pub const REFUSED: i32 = 77;
 pub const UNAVAILABLE: i32 = 69;
 
 /// What a runner is called with. Runners block, each on a thread of its own.
-pub struct Context {
+pub struct RunnerContext {
     master: Arc<Master>,
     runtime: tokio::runtime::Handle,
     pub caller: Caller,
@@ -53,9 +56,9 @@ pub struct Context {
     failure: AtomicI32,
 }
 
-impl Context {
-    pub fn new(master: &Arc<Master>, runtime: tokio::runtime::Handle, caller: Caller) -> Context {
-        Context {
+impl RunnerContext {
+    pub fn new(master: &Arc<Master>, runtime: tokio::runtime::Handle, caller: Caller) -> RunnerContext {
+        RunnerContext {
             master: master.clone(),
             runtime,
             caller,
@@ -67,8 +70,8 @@ impl Context {
     }
 
     /// For another runner of the same caller.
-    pub fn fork(&self) -> Context {
-        Context::new(&self.master, self.runtime.clone(), self.caller.clone())
+    pub fn fork(&self) -> RunnerContext {
+        RunnerContext::new(&self.master, self.runtime.clone(), self.caller.clone())
     }
 
     /// The only way to a runner, since it checks the user's rights.
@@ -80,13 +83,13 @@ impl Context {
         }
     }
 
-    fn run(&self, kind: MasterFunction, call: &Call) -> Outcome {
+    fn run(&self, kind: MasterFunction, call: &Call) -> ClearResult {
         match self.call(kind, call) {
-            Ok(returned) => Outcome {
+            Ok(returned) => ClearResult {
                 is_state_run: self.is_state_run.load(Relaxed),
-                ..Outcome::returned(returned.value, returned.retcode)
+                ..ClearResult::returned(returned.value, returned.retcode)
             },
-            Err(error) => Outcome::returned(error.to_string().into(), self.failure.load(Relaxed)),
+            Err(error) => ClearResult::returned(error.to_string(), self.failure.load(Relaxed)),
         }
     }
 
@@ -99,20 +102,19 @@ impl Context {
         self.runtime.block_on(self.caller.stop.unless_stopped(work))
     }
 
-    /// A minion's outcome for the runner's return, where a large value may be only a marker.
-    fn for_return(&self, jid: &Jid, minion: &MinionId, outcome: Outcome) -> Outcome {
-        match &self.parts {
-            Some(parts) => parts.outcome(jid, minion, outcome),
-            None => outcome,
-        }
+    /// A minion's return as a part of the runner's. It may be only a marker.
+    fn for_return(&self, jid: &Jid, minion: &MinionId, result: FullResult) -> Value {
+        let marker = self.parts.as_ref().and_then(|parts| parts.marker_for(jid, minion, &result));
+        marker.unwrap_or_else(|| self.caller.reveal(result))
     }
 
-    /// Likewise for the outcome of an orchestration, which may hold references to the results of its steps.
-    fn with_steps(&self, orchestration: &Jid, mut outcome: Outcome) -> CallResult<Outcome> {
-        if let Some(parts) = &self.parts {
-            parts.follow_references(orchestration, &mut outcome.value).map_err(|error| self.error(error))?;
+    /// Likewise for the result of an orchestration, which may hold references to the results of its steps.
+    fn with_steps(&self, orchestration: &Jid, result: JobResult) -> CallResult<Value> {
+        let value = result.value.into_inner();
+        match &self.parts {
+            Some(parts) => parts.of_orchestration(orchestration, value).map_err(|error| self.error(error)),
+            None => Ok(value.into_value()),
         }
-        Ok(outcome)
     }
 
     /// Notes what kind of error it is, which a `CallError` cannot say.
@@ -160,7 +162,7 @@ pub fn signature(function: &str) -> Option<&'static natron_model::Signature> {
     RUNNERS.signature(function).or_else(|| wheel::FUNCTIONS.signature(function))
 }
 
-static RUNNERS: LazyLock<Registry<Context>> = LazyLock::new(|| {
+static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     approve::register(&mut registry);
     cancel::register(&mut registry);
@@ -186,20 +188,21 @@ pub fn start(
     call: Call,
     mut caller: Caller,
     terminal: Option<mpsc::Sender<String>>,
-) -> Result<JoinHandle<Outcome>, Refusal> {
+) -> Result<JoinHandle<ClearResult>, Refusal> {
     let place = master.access.place_for_runner(&caller.user)?;
     if place.is_some() {
         tracing::info!("{} calls {:?} on the master", caller.user.name(), call.function);
     }
     let parts = caller.parts.take();
-    let context = Context { terminal, parts, ..Context::new(master, tokio::runtime::Handle::current(), caller) };
+    let context =
+        RunnerContext { terminal, parts, ..RunnerContext::new(master, tokio::runtime::Handle::current(), caller) };
     Ok(tokio::task::spawn_blocking(move || {
         let _place = place;
         context.run(kind, &call)
     }))
 }
 
-fn document(_: &Context, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {
+fn document(_: &RunnerContext, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {
     let is_named = |function: &str| {
         names.is_empty()
             || names.iter().any(|name| glob::matches(name, function) || function.starts_with(&format!("{name}.")))

@@ -3,22 +3,20 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use natron_jobs::{BatchSize, FullResult, Order, Rollout};
 use natron_model::spelling::Typed;
 use natron_model::target::{Target, TargetKind};
-use natron_model::{
-    BatchSize, Call, CallError, CallResult, Jid, MinionId, OneOrMany, Order, Outcome, Registry, Returned, Rollout,
-    Unsupported, arguments,
-};
+use natron_model::{Call, CallError, CallResult, Jid, MinionId, OneOrMany, Registry, Returned, Unsupported, arguments};
 use natron_value::{Map, Value, yaml};
 
-use super::Context;
+use super::RunnerContext;
 use crate::ledger::Follower;
 use crate::submission::{gather, submit};
 
 arguments! {
     /// Runs a function on minions and gives their returns. It fails if one fails or is missing, or if none matches.
     #[unsupported(ssh, jid, ret_config, ret_kwargs)]
-    pub struct Job for "salt.execute" {
+    pub struct JobArguments for "salt.execute" {
         /// The minions.
         tgt: OneOrMany<String>,
         /// The function.
@@ -43,21 +41,23 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
-    registry.add(|context, job: Job| {
+pub fn register(registry: &mut Registry<RunnerContext>) {
+    registry.add(|context, job: JobArguments| {
         let order = job.into_order(context.caller.user.name())?;
-        let outcomes = context.gather(order, |jid, minion, outcome| context.for_return(jid, minion, outcome))?;
-        if outcomes.is_empty() {
+        let keep = |jid: &Jid, minion: &MinionId, result: FullResult| {
+            (result.redacted.retcode, context.for_return(jid, minion, result))
+        };
+        let results = context.gather(order, keep)?;
+        if results.is_empty() {
             return Err(CallError::failed("No minions matched the target."));
         }
-        let retcode = outcomes.iter().any(|(_, outcome)| outcome.retcode != 0).into();
-        let returns =
-            outcomes.into_iter().map(|(minion, outcome)| (Value::from(&minion), context.caller.reveal(outcome)));
-        Ok(Returned { value: returns.collect::<Map>().into(), retcode })
+        let has_failed = results.iter().any(|(_, (retcode, _))| *retcode != 0);
+        let returns: Map = results.into_iter().map(|(minion, (_, value))| (Value::from(&minion), value)).collect();
+        Ok(Returned { value: returns.into(), retcode: has_failed.into() })
     });
 }
 
-impl Job {
+impl JobArguments {
     pub fn into_order(self, user: &str) -> CallResult<Order> {
         let kind = TargetKind::from_name(&self.tgt_type)?;
         let expression = match (self.tgt.0.as_slice(), kind) {
@@ -93,7 +93,7 @@ impl Job {
     }
 }
 
-impl Context {
+impl RunnerContext {
     /// Starts a job whose record hides the caller's secrets. `None` if its target matches nothing.
     pub fn send(&self, order: Order) -> CallResult<Option<(Jid, Vec<MinionId>, Follower)>> {
         let secrets = self.caller.secrets.lock().clone();
@@ -101,22 +101,22 @@ impl Context {
         self.wait(submit(&self.master, &self.caller.user, order, Some(secrets)))
     }
 
-    /// Runs a job to its end, and gives what `keep` makes of each minion's outcome, by id.
-    pub(super) fn gather(
+    /// Runs a job to its end, and gives what `keep` makes of each minion's result, by id.
+    pub(super) fn gather<T>(
         &self,
         order: Order,
-        keep: impl Fn(&Jid, &MinionId, Outcome) -> Outcome,
-    ) -> CallResult<Vec<(MinionId, Outcome)>> {
+        keep: impl Fn(&Jid, &MinionId, FullResult) -> T,
+    ) -> CallResult<Vec<(MinionId, T)>> {
         let function = order.call.function.clone();
         let Some((jid, minions, follower)) = self.send(order)? else { return Ok(Vec::new()) };
         self.caller.announce(&jid);
         self.caller.remark(&format!("  job {jid}: {function}"));
         let all = minions.len();
         let mut ended = HashSet::new();
-        self.wait(gather(&self.master, &jid, minions, follower, |minion, outcome| {
+        self.wait(gather(&self.master, &jid, minions, follower, |minion, result| {
             ended.insert(minion.clone());
-            self.caller.remark(&format!("  {minion}: {} ({}/{all})", outcome.ending.name(), ended.len()));
-            keep(&jid, minion, outcome)
+            self.caller.remark(&format!("  {minion}: {} ({}/{all})", result.redacted.status.name(), ended.len()));
+            keep(&jid, minion, result)
         }))
     }
 }

@@ -5,7 +5,7 @@ use natron_model::{CallError, CallResult, OneOrMany, Registry, arguments};
 use natron_sources::Source;
 use natron_value::Map;
 
-use super::Context;
+use super::RunnerContext;
 
 arguments! {
     /// Fetches `gitfs_remotes` now, and fails if one cannot be fetched. Folders need no update.
@@ -26,11 +26,11 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(update_files).add(update_pillar);
 }
 
-fn update_files(context: &Context, UpdateFiles { backend, remotes }: UpdateFiles) -> CallResult<bool> {
+fn update_files(context: &RunnerContext, UpdateFiles { backend, remotes }: UpdateFiles) -> CallResult<bool> {
     let split = |lists: OneOrMany<String>| -> Vec<String> {
         lists.0.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect()
     };
@@ -50,7 +50,7 @@ fn update_files(context: &Context, UpdateFiles { backend, remotes }: UpdateFiles
     Ok(true)
 }
 
-fn update_pillar(context: &Context, UpdatePillar { branch, repo }: UpdatePillar) -> CallResult<Map> {
+fn update_pillar(context: &RunnerContext, UpdatePillar { branch, repo }: UpdatePillar) -> CallResult<Map> {
     let configured = &context.master.config.common.git.pillars;
     let branch_of = |at: usize| configured[at].branch.as_deref().unwrap_or("__env__");
     let is_wanted = |at: &usize| {
@@ -78,7 +78,7 @@ fn no_such_remote<'a>(what: &str, remotes: impl Iterator<Item = &'a GitRemote>) 
 }
 
 /// Succeeds only if the next job can use the result.
-fn update(context: &Context, source: &Source, remotes: &[usize]) -> CallResult<Vec<bool>> {
+fn update(context: &RunnerContext, source: &Source, remotes: &[usize]) -> CallResult<Vec<bool>> {
     let results = source.update(remotes);
     let mut failures: Vec<_> = results.iter().filter_map(|result| result.clone().err()).collect();
     failures.dedup();

@@ -3,7 +3,7 @@
 use natron_model::{OneOrMany, Registry, arguments};
 use natron_value::{Map, Value};
 
-use super::Context;
+use super::RunnerContext;
 
 arguments! {
     /// Finds nothing to sync, since pillar always reads the current `_pillar`, `_modules` and `_utils`. The master runs
@@ -22,7 +22,7 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry
         .add(|_, _: SyncAll| Ok(Map::from_iter(["modules", "pillar", "utils"].map(|kind| (kind, nothing())))))
         .add(|_, _: SyncOne| Ok(nothing()));

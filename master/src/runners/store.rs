@@ -2,12 +2,13 @@
 
 use anyhow::{Context as _, ensure};
 use natron_config::MasterConfig;
-use natron_model::{Arguments, Call, CallError, CallResult, Registry, arguments};
+use natron_model::{Arguments, Call, CallError, Registry, arguments};
 use natron_secrets::Secrets;
 use natron_store::{Store, StoreError};
-use natron_value::{Map, Value, map};
+use natron_value::Map;
 
-use super::Context;
+use super::RunnerContext;
+use crate::ledger::cluster;
 use crate::records;
 
 arguments! {
@@ -22,19 +23,23 @@ arguments! {
     struct Masters for "manage.masters" {}
 }
 
-pub fn register(registry: &mut Registry<Context>) {
-    registry.add(masters).add(|context, args: Migrate| {
-        let user = &context.caller.user;
-        if !user.is_masters_own() {
-            return Err(context.error(user.refusal("run store.migrate, which hands out the master's private key")));
-        }
-        migrate(context, args.database).map_err(|error| {
-            CallError::Failed(match error.downcast_ref() {
-                Some(StoreError { is_uncertain: true, .. }) => format!("run the move again to complete it: {error:#}"),
-                _ => format!("nothing was moved: {error:#}"),
+pub fn register(registry: &mut Registry<RunnerContext>) {
+    registry.add(|context, _: Masters| cluster::describe_masters(&context.master.store)).add(
+        |context, args: Migrate| {
+            let user = &context.caller.user;
+            if !user.is_masters_own() {
+                return Err(context.error(user.refusal("run store.migrate, which hands out the master's private key")));
+            }
+            migrate(context, args.database).map_err(|error| {
+                CallError::Failed(match error.downcast_ref() {
+                    Some(StoreError { is_uncertain: true, .. }) => {
+                        format!("run the move again to complete it: {error:#}")
+                    }
+                    _ => format!("nothing was moved: {error:#}"),
+                })
             })
-        })
-    });
+        },
+    );
 }
 
 /// Keeps the database's password out of the history, which a reaction's call enters.
@@ -44,7 +49,7 @@ pub(super) fn learn_url(secrets: &mut Secrets, call: &Call) {
     }
 }
 
-fn migrate(context: &Context, url: Option<String>) -> anyhow::Result<Map> {
+fn migrate(context: &RunnerContext, url: Option<String>) -> anyhow::Result<Map> {
     let (config, live) = (&context.master.config, &context.master.store);
     // The line may have been added since the master started.
     let url = match url {
@@ -53,26 +58,11 @@ fn migrate(context: &Context, url: Option<String>) -> anyhow::Result<Map> {
     };
     let path = records::sqlite_path(config);
     ensure!(path.exists(), "there is no store at {}", path.display());
-    let unused = live.cluster().map(|_| Store::open(&path)).transpose()?;
+    let unused = cluster::is_shared(live).then(|| Store::open(&path)).transpose()?;
     let identity = records::own_key(config)?.to_pem();
     let moved = unused.as_ref().unwrap_or(live).move_to(&records::connect(&url)?, identity.as_bytes())?;
     if unused.is_none() {
         context.caller.remark("Set `database` in the master's config if you haven't, and restart a running master.");
     }
     Ok(moved.into_iter().map(|(kind, count)| (kind, count as i64)).collect())
-}
-
-fn masters(context: &Context, _: Masters) -> CallResult<Map> {
-    let alone = || CallError::failed("this master has a store of its own; see `database`");
-    let cluster = context.master.store.cluster().ok_or_else(alone)?;
-    let (mut members, mut sessions) = (cluster.members()?, cluster.sessions()?);
-    // A master that has restarted is there twice for a while. The later one wins.
-    members.sort_by_key(|member| (member.name.clone(), member.id));
-    sessions.sort_by(|one, other| one.0.cmp(&other.0));
-    let describe = |member: natron_store::Member| {
-        let held = sessions.iter().filter(|(_, session)| session.master == Some(member.id));
-        let minions: Value = held.map(|(minion, _)| minion).collect();
-        (member.name, map! { "silent_seconds" => member.silent_for.as_secs() as i64, "minions" => minions })
-    };
-    Ok(members.into_iter().map(describe).collect())
 }

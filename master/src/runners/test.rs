@@ -5,7 +5,7 @@ use std::time::Duration;
 use natron_model::{Keywords, Registry, Rest, arguments};
 use natron_value::{Value, map};
 
-use super::Context;
+use super::RunnerContext;
 
 arguments! {
     /// Returns its arguments.
@@ -23,7 +23,7 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(|_, Arg { args, kwargs }| Ok(map! { "args" => args.0, "kwargs" => kwargs.0 }));
     registry.add(|_, Sleep { s_time }| {
         std::thread::sleep(s_time);

@@ -6,11 +6,11 @@ use natron_fileserver::Snapshot;
 use natron_model::{CallError, CallResult, Files, Keywords, Manifest, MinionId, Registry, arguments};
 use natron_value::{Map, Value};
 
-use super::Context;
+use super::RunnerContext;
 use crate::approval::{self, PillarError};
 use crate::ledger::HeldReport;
 use crate::pinned::Pinned;
-use crate::requests::without_source;
+use crate::withheld::without_source;
 
 arguments! {
     /// Lists the environments of `file_roots` and `gitfs_remotes`.
@@ -33,7 +33,7 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry
         .add(|context, _: Envs| {
             let mut names = snapshot(context)?.environments()?;
@@ -44,15 +44,18 @@ pub fn register(registry: &mut Registry<Context>) {
         .add(show_pillar);
 }
 
-fn snapshot(context: &Context) -> CallResult<Arc<Snapshot>> {
+fn snapshot(context: &RunnerContext) -> CallResult<Arc<Snapshot>> {
     Ok(context.runtime.block_on(Pinned::default().states(&context.master))?)
 }
 
-fn manifest(context: &Context, environment: &str) -> CallResult<Arc<Manifest>> {
+fn manifest(context: &RunnerContext, environment: &str) -> CallResult<Arc<Manifest>> {
     Ok(snapshot(context)?.manifest(environment)?)
 }
 
-fn show_pillar(context: &Context, ShowPillar { minion, grains: Keywords(mut grains) }: ShowPillar) -> CallResult<Map> {
+fn show_pillar(
+    context: &RunnerContext,
+    ShowPillar { minion, grains: Keywords(mut grains) }: ShowPillar,
+) -> CallResult<Map> {
     let id: MinionId = minion.parse().map_err(CallError::Arguments)?;
     let user = &context.caller.user;
     // An id or grains that are made up could be any minion's.

@@ -4,13 +4,12 @@ use std::sync::LazyLock;
 
 use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::{KeyPair, PublicKey};
+use natron_jobs::ClearResult;
 use natron_model::KeyState::{self, Accepted, Denied, Pending, Rejected};
-use natron_model::{
-    Call, CallError, CallResult, FromArgument, MinionId, OneOrMany, Outcome, Registry, arguments, glob,
-};
+use natron_model::{Call, CallError, CallResult, FromArgument, MinionId, OneOrMany, Registry, arguments, glob};
 use natron_value::{Map, Value, map};
 
-use super::{Context, Identity};
+use super::{Identity, RunnerContext};
 use crate::access::Rights;
 
 const SECTIONS: [(KeyState, &str); 4] =
@@ -86,7 +85,7 @@ arguments! {
     }
 }
 
-pub(super) static FUNCTIONS: LazyLock<Registry<Context>> = LazyLock::new(|| {
+pub(super) static FUNCTIONS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     registry
         .add(|context, _: ListAll| list(context, "all"))
@@ -94,7 +93,7 @@ pub(super) static FUNCTIONS: LazyLock<Registry<Context>> = LazyLock::new(|| {
         .add(|context, args: Match| Ok(ids(&visible(context, &args.r#match)?)))
         .add(|context, args: Print| Ok(described(&visible(context, &args.r#match)?, PublicKey::to_pem)))
         .add(|context, args: Finger| Ok(described(&visible(context, &args.r#match)?, |key| key.fingerprint())))
-        .add(|context: &Context, _: FingerMaster| {
+        .add(|context: &RunnerContext, _: FingerMaster| {
             let key = crate::daemon::read_public_key(&context.master.config).map_err(|error| context.error(error))?;
             Ok(map! { "local" => map! { "master.pub" => key.fingerprint() } })
         })
@@ -143,11 +142,11 @@ impl Choice {
     }
 }
 
-fn rights(context: &Context) -> CallResult<Rights> {
+fn rights(context: &RunnerContext) -> CallResult<Rights> {
     context.wait(context.caller.user.for_roster().rights(&context.master))
 }
 
-fn visible(context: &Context, choice: &Choice) -> CallResult<Vec<KeyEntry>> {
+fn visible(context: &RunnerContext, choice: &Choice) -> CallResult<Vec<KeyEntry>> {
     let (rights, mut keys) = (rights(context)?, context.read(|ledger| ledger.keys.entries())?);
     keys.retain(|key| choice.has(key) && rights.reaches(&key.id));
     Ok(keys)
@@ -167,7 +166,7 @@ fn described(keys: &[KeyEntry], describe: impl Fn(PublicKey) -> String) -> Map {
     by_state(keys, |keys| keys.iter().map(|key| (&key.id, describe(key.key))).collect::<Map>().into())
 }
 
-fn list(context: &Context, state: &str) -> CallResult<Map> {
+fn list(context: &RunnerContext, state: &str) -> CallResult<Map> {
     let sections = match state.get(..3).unwrap_or(state) {
         "all" => &SECTIONS[..],
         "acc" => &SECTIONS[..1],
@@ -187,7 +186,12 @@ fn list(context: &Context, state: &str) -> CallResult<Map> {
 }
 
 /// As in Salt, it gives the keys that match afterwards.
-fn change(context: &Context, action: KeyAction, choice: &Choice, takes: impl Fn(KeyState) -> bool) -> CallResult<Map> {
+fn change(
+    context: &RunnerContext,
+    action: KeyAction,
+    choice: &Choice,
+    takes: impl Fn(KeyState) -> bool,
+) -> CallResult<Map> {
     let mut keys = context.read(|ledger| ledger.keys.entries())?;
     keys.retain(|key| choice.has(key) && takes(key.state));
     let minions: Vec<_> = keys.iter().map(|key| key.id.clone()).collect();
@@ -211,7 +215,7 @@ fn change(context: &Context, action: KeyAction, choice: &Choice, takes: impl Fn(
     Ok(ids(&visible(context, &Choice::Listed(globs.collect()))?))
 }
 
-fn generate(context: &Context, Generate { id_, force, .. }: Generate) -> CallResult<Map> {
+fn generate(context: &RunnerContext, Generate { id_, force, .. }: Generate) -> CallResult<Map> {
     let id: MinionId = id_.parse().map_err(CallError::Arguments)?;
     let pair = KeyPair::generate();
     let entry = KeyEntry { id: id.clone(), key: pair.public(), state: Pending };
@@ -223,7 +227,7 @@ fn generate(context: &Context, Generate { id_, force, .. }: Generate) -> CallRes
                 return Err(CallError::Failed(format!("{} has a key; `force` replaces it", entry.id)));
             }
             ledger.change_keys(batch, KeyAction::Delete, held);
-            ledger.keys.enrol(batch, entry.id.clone(), entry.key, crate::autosign::Verdict::Undecided);
+            ledger.keys.enrol(batch, entry.id.clone(), entry.key, crate::autosign::KeyVerdict::Undecided);
             ledger.change_keys(batch, KeyAction::Accept, vec![entry.clone()]);
             match ledger.keys.is_accepted(&entry.id, entry.key) {
                 true => Ok(()),
@@ -236,7 +240,7 @@ fn generate(context: &Context, Generate { id_, force, .. }: Generate) -> CallRes
 
 /// Changes the keys of `minions` if the user may, as a job of the history.
 fn recorded(
-    context: &Context,
+    context: &RunnerContext,
     function: &str,
     minions: &[MinionId],
     work: impl FnOnce() -> CallResult<()>,
@@ -249,9 +253,9 @@ fn recorded(
         return Ok(());
     }
     let call = Call::new(format!("wheel.{function}")).arg(minions.iter().collect::<Value>());
-    let (_, outcome) = context.record(Identity::of(&context.master)?.id.clone(), &call, |_, _| match work() {
-        Ok(()) => Outcome::returned(true.into(), 0),
-        Err(error) => Outcome::failed(error.to_string()),
+    let (_, result) = context.record(Identity::of(&context.master)?.id.clone(), &call, |_, _| match work() {
+        Ok(()) => ClearResult::returned(true, 0),
+        Err(error) => ClearResult::returned(error.to_string(), 1),
     })?;
-    if outcome.retcode == 0 { Ok(()) } else { Err(CallError::Failed(outcome.value.to_string())) }
+    if result.retcode == 0 { Ok(()) } else { Err(CallError::Failed(result.value.to_value().to_string())) }
 }

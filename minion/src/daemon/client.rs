@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
-use natron_bus::minion::{Reply, Request};
+use natron_bus::minion::{JobRequest, Reply};
 use natron_bus::{BusError, local};
-use natron_model::{CallError, CallResult, Jid, Outcome};
+use natron_jobs::FullResult;
+use natron_model::{CallError, CallResult, Jid};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
@@ -43,8 +44,13 @@ impl DaemonClient {
     }
 
     fn new(data_dir: &Path, jid: Option<Jid>) -> Arc<DaemonClient> {
-        let (idle, activity) = Default::default();
-        Arc::new(DaemonClient { socket: socket::path(data_dir), jid, idle, activity, reporter: Once::new() })
+        Arc::new(DaemonClient {
+            socket: socket::path(data_dir),
+            jid,
+            idle: Mutex::default(),
+            activity: Mutex::default(),
+            reporter: Once::new(),
+        })
     }
 
     /// Makes the daemon, and through it targeting, see the grains as they now are. One that starts later does anyway.
@@ -59,26 +65,20 @@ impl DaemonClient {
 
     /// `None` if no daemon runs.
     pub fn schedule(&self) -> CallResult<Option<Map>> {
-        match self.ask_daemon(&ToDaemon::ListSchedule)? {
-            None => Ok(None),
-            Some(Some(Reply::Data(Value::Map(jobs)))) => Ok(Some(jobs)),
-            Some(_) => Err(CallError::failed("the minion's daemon did not give its schedule")),
-        }
+        Ok(self.ask_daemon(&ToDaemon::ListSchedule)?.and_then(|jobs| jobs.as_map().cloned()))
     }
 
     fn tell(&self, message: &ToDaemon) -> CallResult<()> {
-        match self.ask_daemon(message)? {
-            Some(Some(Reply::Failed(errors))) => Err(errors.into()),
-            _ => Ok(()),
-        }
+        self.ask_daemon(message).map(drop)
     }
 
     /// The daemon's answer, or `None` if no daemon runs. One that is just starting or stopping is waited for.
-    fn ask_daemon(&self, message: &ToDaemon) -> CallResult<Option<FromDaemon>> {
+    fn ask_daemon(&self, message: &ToDaemon) -> CallResult<Option<Value>> {
         let started = Instant::now();
         loop {
             let error = match self.exchange(message) {
-                Ok(answer) => return Ok(Some(answer)),
+                Ok(None) => return Ok(Some(Value::Null)),
+                Ok(Some(reply)) => return Ok(Some(reply.read()?)),
                 Err(error) => error,
             };
             let is_away = matches!(error, BusError::Closed | BusError::Io(_));
@@ -124,9 +124,9 @@ impl DaemonClient {
     }
 
     /// Gives the daemon the result with its secrets. Failing that, a daemon finds the redacted one in the journal.
-    pub fn hand_in(&self, outcome: Outcome) {
+    pub fn hand_in(&self, result: FullResult) {
         if let Some(jid) = &self.jid
-            && let Err(error) = self.exchange(&ToDaemon::Finished { jid: jid.clone(), outcome })
+            && let Err(error) = self.exchange(&ToDaemon::Finished { jid: jid.clone(), result })
         {
             tracing::warn!("job {jid}: the result waits in the journal, since the daemon did not take it: {error}");
         }
@@ -150,7 +150,7 @@ impl DaemonClient {
 
 impl Line for DaemonClient {
     /// Rides out a restart of the daemon.
-    fn ask(&self, request: Request) -> Reply {
+    fn carry(&self, request: JobRequest) -> Reply {
         let Some(jid) = self.jid.clone() else { return Reply::failed("only a job can ask through the daemon") };
         let (message, mut lost_since) = (ToDaemon::Ask { jid, request: Box::new(request) }, None);
         loop {

@@ -5,9 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use natron_bus::minion::{Errand, FromMinion, Offer, Reply, Request};
-use natron_model::{Call, Jid, Outcome};
+use natron_bus::minion::{FromMinion, JobRequest, LocalJob, Offer, Reply};
+use natron_jobs::{FullResult, JobResult};
+use natron_model::{Call, Jid, Verdict};
 use natron_python::{Library, Python};
+use natron_secrets::{Redacted, Sensitive};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -15,7 +17,7 @@ use tokio::sync::Notify;
 use super::launcher::Launcher;
 use super::{Daemon, DaemonClient};
 use crate::functions;
-use crate::job::{Assignment, Job};
+use crate::job::{Assignment, JobContext};
 use crate::job_process::sendable;
 use crate::journal::Journal;
 use crate::master::{Line, RemoteMaster};
@@ -35,7 +37,7 @@ pub struct Jobs {
     launcher: Launcher,
     held: Mutex<BTreeMap<Jid, Stage>>,
     /// Those of the held jobs that the minion started itself. Locked after `held`.
-    errands: Mutex<BTreeMap<Jid, Errand>>,
+    local_jobs: Mutex<BTreeMap<Jid, LocalJob>>,
     /// Wakes `tend_jobs`, which sleeps while no job needs it.
     added: Notify,
 }
@@ -50,7 +52,7 @@ enum Stage {
     /// Started by an earlier daemon.
     Adopted,
     Finished {
-        outcome: Outcome,
+        result: FullResult,
         sent: Instant,
     },
 }
@@ -59,8 +61,9 @@ impl Jobs {
     pub fn recover(data_dir: &Path, launcher: Launcher) -> Jobs {
         let journal = Journal::new(data_dir);
         let held = journal.jids().into_iter().map(|jid| (jid, Stage::Adopted)).collect();
-        let errands = journal.jids().into_iter().filter_map(|jid| journal.errand(&jid).map(|it| (jid, it))).collect();
-        Jobs { journal, launcher, held: Mutex::new(held), errands: Mutex::new(errands), added: Notify::new() }
+        let local_jobs =
+            journal.jids().into_iter().filter_map(|jid| journal.local_job(&jid).map(|it| (jid, it))).collect();
+        Jobs { journal, launcher, held: Mutex::new(held), local_jobs: Mutex::new(local_jobs), added: Notify::new() }
     }
 
     pub fn jids(&self) -> Vec<Jid> {
@@ -69,16 +72,8 @@ impl Jobs {
 
     pub fn forget(&self, jid: &Jid) {
         self.held.lock().remove(jid);
-        self.errands.lock().remove(jid);
+        self.local_jobs.lock().remove(jid);
         self.journal.forget(jid);
-    }
-
-    /// The message that gives the master a job's result.
-    fn result(&self, jid: &Jid, outcome: &Outcome) -> FromMinion {
-        match self.errands.lock().get(jid).cloned() {
-            Some(errand) => FromMinion::RanErrand { jid: jid.clone(), errand, outcome: outcome.without_secrets() },
-            None => FromMinion::Finished { jid: jid.clone(), outcome: outcome.clone() },
-        }
     }
 
     fn set(&self, jid: Jid, stage: Stage) {
@@ -96,18 +91,20 @@ impl Daemon {
             return;
         }
         let synced = crate::python::synced(&self.profile().data_dir);
-        let outcome = if functions::is_instant(&offer.call.function, &synced) {
+        let function = &offer.call.expose().function;
+        let result = if functions::is_instant(function, &synced) {
             self.run_instantly(&self.assignment(offer), synced)
-        } else if active >= MAX_JOBS && !offer.call.function.starts_with("saltutil.") {
-            Outcome::failed(format!(
+        } else if active >= MAX_JOBS && !natron_catalogue::nature(function).controls_jobs {
+            JobResult::failed(format!(
                 "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
             ))
+            .into()
         } else {
             tracing::debug!("job {jid}: claimed");
             self.send(&FromMinion::Claim(jid.clone()));
             return self.jobs.set(jid, Stage::Claimed { offer, sent: Instant::now() });
         };
-        self.send(&FromMinion::Finished { jid, outcome: sendable(outcome) });
+        self.send(&FromMinion::Finished { jid, result: sendable(result) });
     }
 
     pub(super) fn take_permit(self: &Arc<Self>, jid: Jid, granted: bool) {
@@ -122,33 +119,40 @@ impl Daemon {
         }
     }
 
-    /// Starts a job of the minion's own, which needs no leave from the master.
-    pub(super) fn start_errand(self: &Arc<Self>, errand: Errand, call: Call, secrets: Vec<String>, max_running: usize) {
-        let name = errand.schedule.as_deref().unwrap_or("startup_states");
+    /// Starts a job of the minion's own, which needs no permission from the master.
+    pub(super) fn start_local_job(
+        self: &Arc<Self>,
+        local_job: LocalJob,
+        call: Call,
+        secrets: Vec<String>,
+        max_running: usize,
+    ) {
+        let name = local_job.name();
         let held = self.jobs.held.lock();
-        let mut errands = self.jobs.errands.lock();
+        let mut local_jobs = self.jobs.local_jobs.lock();
         let is_active = |jid: &Jid| !matches!(held.get(jid), None | Some(Stage::Finished { .. }));
-        if errands.iter().filter(|(jid, other)| other.schedule == errand.schedule && is_active(jid)).count()
-            >= max_running
-        {
+        let running = local_jobs.iter().filter(|(jid, other)| other.schedule == local_job.schedule && is_active(jid));
+        if running.count() >= max_running {
             return tracing::info!("{name} skips a turn, since it is still running");
         }
         if held.keys().filter(|jid| is_active(jid)).count() >= MAX_JOBS {
             return tracing::error!("{name} skips a turn, since the minion is running its limit of {MAX_JOBS} jobs");
         }
-        let oldest = errands.keys().find(|jid| !is_active(jid)).filter(|_| errands.len() >= MAX_UNREPORTED).cloned();
+        let oldest =
+            local_jobs.keys().find(|jid| !is_active(jid)).filter(|_| local_jobs.len() >= MAX_UNREPORTED).cloned();
         let mut jids = std::iter::repeat_with(|| Jid::at(jiff::Timestamp::now()));
         let Some(jid) = jids.find(|jid| !held.contains_key(jid)) else { return };
-        errands.insert(jid.clone(), errand.clone());
-        drop((held, errands));
+        local_jobs.insert(jid.clone(), local_job.clone());
+        drop((held, local_jobs));
         if let Some(oldest) = oldest {
             tracing::warn!("dropping the result of job {oldest}: {MAX_UNREPORTED} results are waiting for the master");
             self.jobs.forget(&oldest);
         }
         self.jobs.set(jid.clone(), Stage::Running);
         // Start-up states must not be lost to a held job that came a moment sooner.
-        let offer = Offer { jid, call, secrets, is_held: errand.schedule.is_none() };
-        tokio::spawn(self.clone().supervise(Assignment { errand: Some(errand), ..self.assignment(offer) }));
+        let offer =
+            Offer { secrets: Sensitive::new(secrets), is_held: local_job.schedule.is_none(), ..Offer::new(jid, call) };
+        tokio::spawn(self.clone().supervise(Assignment { local_job: Some(local_job), ..self.assignment(offer) }));
     }
 
     fn assignment(&self, Offer { jid, call, secrets, is_held }: Offer) -> Assignment {
@@ -156,13 +160,20 @@ impl Daemon {
         if is_held {
             settings.insert("state_queue", true);
         }
-        Assignment { jid, call, profile: self.profile(), settings, errand: None, secrets }
+        Assignment {
+            jid,
+            call: call.into_exposed(),
+            profile: self.profile(),
+            settings,
+            local_job: None,
+            secrets: secrets.into_exposed(),
+        }
     }
 
-    fn run_instantly(&self, assignment: &Assignment, synced: Library) -> Outcome {
+    fn run_instantly(&self, assignment: &Assignment, synced: Library) -> FullResult {
         let data_dir = &assignment.profile.data_dir;
         let master = Arc::new(RemoteMaster::new(Arc::new(NoLine), data_dir));
-        let job = Job::new(assignment, master, DaemonClient::for_outsider(data_dir));
+        let job = JobContext::new(assignment, master, DaemonClient::for_outsider(data_dir));
         job.set_python(Python::new(synced));
         Session::new(job, "salt-minion").run(&assignment.call)
     }
@@ -173,7 +184,9 @@ impl Daemon {
         let end = match self.jobs.launcher.run(assignment).await {
             Ok(Ok(status)) => format!("The job's process ended with {status}"),
             Ok(Err(error)) => format!("The job's process was lost ({error})"),
-            Err(error) => return self.finish(jid, Outcome::failed(format!("ERROR: cannot start a process: {error}"))),
+            Err(error) => {
+                return self.finish(jid, JobResult::failed(format!("ERROR: cannot start a process: {error}")).into());
+            }
         };
         if matches!(self.jobs.held.lock().get(jid), Some(Stage::Running)) {
             // The commands of a job that was killed take a moment to go.
@@ -181,34 +194,51 @@ impl Daemon {
             while self.jobs.journal.has_commands_left(jid) && since.elapsed() < DYING_TIME {
                 tokio::time::sleep(DYING_TIME / 20).await;
             }
-            self.finish(jid, self.jobs.journal.outcome(jid, &end));
+            self.finish(jid, self.jobs.journal.result(jid, &end).into());
         }
     }
 
-    pub(super) fn finish(&self, jid: &Jid, outcome: Outcome) {
-        if let Some(errand) = self.jobs.errands.lock().get(jid).filter(|_| outcome.retcode != 0) {
-            let name = errand.schedule.as_deref().unwrap_or("startup_states");
-            tracing::error!("job {jid}: {} of {name} failed: {}", errand.call.function, failures(&outcome).repr());
+    pub(super) fn finish(&self, jid: &Jid, result: FullResult) {
+        if let Some(local_job) = self.jobs.local_jobs.lock().get(jid).filter(|_| result.redacted.retcode != 0) {
+            let failures = failures(&result.redacted).repr();
+            tracing::error!("job {jid}: {} of {} failed: {failures}", local_job.call.function, local_job.name());
         }
-        self.send(&self.jobs.result(jid, &outcome));
-        self.jobs.set(jid.clone(), Stage::Finished { outcome, sent: Instant::now() });
+        self.send_result(jid, &result);
+        self.jobs.set(jid.clone(), Stage::Finished { result, sent: Instant::now() });
+    }
+
+    /// It is lost until the master's welcome has said which shape of a run that takes, and is then repeated.
+    fn send_result(&self, jid: &Jid, result: &FullResult) {
+        let Some(takes_run_records) = *self.master_takes_run_records.lock() else { return };
+        let mut result = result.clone();
+        if !takes_run_records {
+            result.edit((), |value, ()| *value = value.to_value().into());
+        }
+        let jid = jid.clone();
+        let local_job = self.jobs.local_jobs.lock().get(&jid).cloned();
+        self.send(&match local_job {
+            Some(local_job) => FromMinion::RanLocalJob { jid, local_job, result: result.redacted },
+            None => FromMinion::Finished { jid, result },
+        });
     }
 
     /// Sends again the claims and results that have waited longer than `age`.
     pub(super) fn repeat_unanswered(&self, age: Duration) {
         for (jid, stage) in self.jobs.held.lock().iter_mut() {
-            let (message, sent) = match stage {
-                Stage::Claimed { sent, .. } if sent.elapsed() >= age => (FromMinion::Claim(jid.clone()), sent),
+            match stage {
+                Stage::Claimed { sent, .. } if sent.elapsed() >= age => {
+                    *sent = Instant::now();
+                    self.send(&FromMinion::Claim(jid.clone()));
+                }
                 // Not while the last copy of a large result may still be on its way.
-                Stage::Finished { outcome, sent }
+                Stage::Finished { result, sent }
                     if sent.elapsed() >= age && (age.is_zero() || self.uplink.is_idle()) =>
                 {
-                    (self.jobs.result(jid, outcome), sent)
+                    *sent = Instant::now();
+                    self.send_result(jid, result);
                 }
-                _ => continue,
-            };
-            *sent = Instant::now();
-            self.send(&message);
+                _ => {}
+            }
         }
     }
 
@@ -222,7 +252,7 @@ impl Daemon {
             };
             let ended: Vec<_> = self.jobs.held.lock().iter().filter_map(has_ended).collect();
             for jid in ended {
-                self.finish(&jid, self.jobs.journal.outcome(&jid, "The minion stopped"));
+                self.finish(&jid, self.jobs.journal.result(&jid, "The minion stopped").into());
             }
             self.repeat_unanswered(REPEAT);
             tokio::time::sleep(POLL).await;
@@ -237,17 +267,21 @@ impl Daemon {
 }
 
 /// What the log says of a failed job: of a state run, only the states that failed.
-fn failures(outcome: &Outcome) -> Value {
-    let Some(states) = outcome.value.as_map().filter(|_| outcome.is_state_run) else { return outcome.value.clone() };
-    let failed = states.iter().filter(|(_, state)| state.get("result") == Some(&Value::Bool(false)));
-    failed.map(|(tag, state)| (state.get("__id__").unwrap_or(tag), state.get("comment"))).collect::<Map>().into()
+fn failures(result: &JobResult) -> Redacted<Value> {
+    Redacted::derive(result, |result| {
+        let Some(states) = result.value.states().filter(|_| result.is_state_run) else {
+            return result.value.to_value();
+        };
+        let failed = states.iter().filter(|state| state.verdict == Verdict::Failed);
+        failed.map(|state| (&state.id, &state.comment)).collect::<Map>().into()
+    })
 }
 
 /// For functions that run in the daemon, which must never wait.
 struct NoLine;
 
 impl Line for NoLine {
-    fn ask(&self, _: Request) -> Reply {
+    fn carry(&self, _: JobRequest) -> Reply {
         Reply::failed("this function cannot ask the master")
     }
 }

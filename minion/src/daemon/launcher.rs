@@ -16,7 +16,7 @@ use crate::job_process::JOB_FLAG;
 
 /// How many job processes the minions of a pack run at a time.
 const PACK_JOBS: usize = 16;
-/// Besides those, for `saltutil`, which must be able to kill them.
+/// Besides those, for the functions that must be able to kill them.
 const PACK_CONTROL_JOBS: usize = 4;
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Launcher {
     pub async fn run(&self, assignment: Assignment) -> End {
         match self {
             Launcher::Direct => run_directly(&assignment).await,
-            Launcher::Queued { control, .. } if assignment.call.function.starts_with("saltutil.") => {
+            Launcher::Queued { control, .. } if natron_catalogue::nature(&assignment.call.function).controls_jobs => {
                 control.run(assignment).await
             }
             Launcher::Queued { jobs, .. } => jobs.run(assignment).await,
@@ -56,7 +56,8 @@ impl Lane {
         let (sender, queue) = mpsc::channel::<(Assignment, oneshot::Sender<End>)>();
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..width {
-            let (queue, (ready, wait)) = (queue.clone(), mpsc::channel());
+            let queue = queue.clone();
+            let (ready, wait) = mpsc::channel();
             std::thread::Builder::new().name("launcher".to_owned()).spawn(move || {
                 // A child would otherwise copy and close each of the pack's thousands of descriptors. The thread keeps
                 // those that are open now, among them the one that wakes the runtime.

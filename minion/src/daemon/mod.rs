@@ -29,7 +29,7 @@ pub use self::pack::{DESCRIPTORS_PER_MINION, run_pack};
 pub use self::socket::ask_once;
 use crate::master::RemoteMaster;
 use crate::profile::Profile;
-use crate::uplink::{Connection, Credentials, Uplink};
+use crate::uplink::{Credentials, MasterConnection, Uplink};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
@@ -40,6 +40,8 @@ struct Daemon {
     profile: Mutex<Arc<Profile>>,
     /// From the master's latest welcome.
     settings: Mutex<Map>,
+    /// `None` from the start of a connection until its welcome.
+    master_takes_run_records: Mutex<Option<bool>>,
     uplink: Uplink,
     jobs: Jobs,
     scheduler: schedule::Scheduler,
@@ -94,8 +96,14 @@ impl Started {
         let socket = socket::path(data_dir);
         let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         DiskCache::new(RemoteMaster::cache_dir(data_dir)).prune(CACHE_AGE);
-        let ((settings, uplink), jobs) = (Default::default(), Jobs::recover(data_dir, launcher));
-        let daemon = Arc::new(Daemon { profile: Mutex::new(profile), settings, uplink, jobs, scheduler });
+        let daemon = Arc::new(Daemon {
+            profile: Mutex::new(profile),
+            settings: Mutex::default(),
+            master_takes_run_records: Mutex::default(),
+            uplink: Uplink::default(),
+            jobs: Jobs::recover(data_dir, launcher),
+            scheduler,
+        });
         Ok(Started { daemon, credentials, masters: config.masters.clone(), listener, lock })
     }
 
@@ -136,7 +144,9 @@ impl Daemon {
                     let Err(error) = self.converse(connection).await;
                     self.uplink.set(None);
                     if since.elapsed() > Duration::from_secs(1) {
-                        (retry, failures, complaints[index]) = (FIRST_RETRY, 0, String::new());
+                        retry = FIRST_RETRY;
+                        failures = 0;
+                        complaints[index].clear();
                     }
                     error
                 }
@@ -156,16 +166,18 @@ impl Daemon {
         }
     }
 
-    async fn converse(self: &Arc<Self>, mut connection: Connection) -> anyhow::Result<std::convert::Infallible> {
+    async fn converse(self: &Arc<Self>, mut connection: MasterConnection) -> anyhow::Result<std::convert::Infallible> {
         let (report, daemon) = (self.profile().report(), Some(Resumption { jobs: self.jobs.jids() }));
         connection.sender().send(&FromMinion::Introduce { report, daemon })?;
+        *self.master_takes_run_records.lock() = None;
         self.uplink.set(Some(connection.sender()));
-        self.repeat_unanswered(Duration::ZERO);
         loop {
             match connection.receive().await? {
-                FromMaster::Welcome { settings, heartbeat } => {
+                FromMaster::Welcome { settings, heartbeat, takes_run_records } => {
                     connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
                     *self.settings.lock() = settings;
+                    *self.master_takes_run_records.lock() = Some(takes_run_records);
+                    self.repeat_unanswered(Duration::ZERO);
                     self.scheduler.note_welcome();
                 }
                 FromMaster::Offer(offer) => self.take_offer(offer),

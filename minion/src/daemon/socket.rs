@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use natron_bus::minion::{FromMinion, Reply, Request};
+use natron_bus::ask::Ask;
+use natron_bus::minion::{FromMinion, JobRequest, Reply};
 use natron_bus::{BusError, local};
-use natron_model::{Diagnostics, Jid, Outcome};
+use natron_jobs::FullResult;
+use natron_model::{Diagnostics, Jid};
 use serde::{Deserialize, Serialize};
 use tokio::net::{UnixListener, UnixStream};
 
@@ -15,13 +17,28 @@ use super::Daemon;
 /// After an upgrade a job of the old release talks to the new daemon, so these only ever grow.
 #[derive(Serialize, Deserialize)]
 pub enum ToDaemon {
-    Ask { jid: Jid, request: Box<Request> },
-    Progress { jid: Jid, activity: String },
-    GrainsChanged { detect_again: bool },
-    Finished { jid: Jid, outcome: Outcome },
+    Ask {
+        jid: Jid,
+        request: Box<JobRequest>,
+    },
+    Progress {
+        jid: Jid,
+        activity: String,
+    },
+    GrainsChanged {
+        detect_again: bool,
+    },
+    Finished {
+        jid: Jid,
+        #[serde(rename = "outcome")]
+        result: FullResult,
+    },
     PillarChanged,
     ListSchedule,
-    AskOnce { jid: Jid, request: Box<Request> },
+    AskOnce {
+        jid: Jid,
+        request: Box<JobRequest>,
+    },
 }
 
 /// Every message is answered. Only `Ask`, `AskOnce`, `ListSchedule` and failures carry anything.
@@ -32,10 +49,11 @@ pub fn path(data_dir: &Path) -> PathBuf {
 }
 
 /// Asks the master for a job that can do without the answer, and so waits neither for it nor for the daemon to return.
-pub fn ask_once(data_dir: &Path, jid: Jid, request: Request) -> Option<Reply> {
+pub fn ask_once<A: Ask>(data_dir: &Path, jid: Jid, question: A) -> Option<A::Answer> {
     let mut stream = local::connect(&path(data_dir)).ok()?;
-    local::write(&mut stream, &ToDaemon::AskOnce { jid, request: Box::new(request) }).ok()?;
-    local::read::<FromDaemon>(&mut stream).ok()?
+    local::write(&mut stream, &ToDaemon::AskOnce { jid, request: Box::new(question.into_request()) }).ok()?;
+    let reply = local::read::<FromDaemon>(&mut stream).ok()??;
+    reply.read().ok()
 }
 
 pub async fn serve(listener: UnixListener, daemon: &Arc<Daemon>) {
@@ -65,7 +83,7 @@ async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), Bu
                 answer = (!problems.0.is_empty()).then_some(Reply::Failed(problems));
             }
             ToDaemon::ListSchedule => answer = Some(Reply::Data(daemon.scheduler.listing().into())),
-            ToDaemon::Finished { jid, outcome } => daemon.finish(&jid, outcome),
+            ToDaemon::Finished { jid, result } => daemon.finish(&jid, result),
         }
         local::send(&mut stream, &answer).await?;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use natron_bus::minion::{MinionEvent, Request};
+use natron_bus::minion::MinionEvent;
 use natron_model::{CallResult, Keywords, Minion, Registry, Returned, Unsupported, arguments};
 use natron_value::{Map, Value, map};
 
@@ -70,9 +70,10 @@ fn fire(session: &Session, tag: &str, data: Value) -> CallResult {
         tracing::warn!("there is no master, so an event was not sent");
         return Ok(Returned { value: false.into(), retcode: 1 });
     };
-    let mut secrets = session.job.secrets_for(&data);
+    let mut secrets = session.job.secrets_for(&data.clone().into());
     secrets.learn_arguments(&map! { "data" => &data });
     let redactor = secrets.redactor();
-    let event = MinionEvent { token: fastrand::u64(..), tag: redactor.text(tag), data: redactor.value(&data) };
-    Ok(line.ask_for_data(Request::Event(event))?.into())
+    let event =
+        MinionEvent { token: fastrand::u64(..), tag: redactor.redact(tag.to_owned()), data: redactor.redact(data) };
+    Ok(line.ask(event)?.into())
 }

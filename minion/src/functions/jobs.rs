@@ -6,7 +6,7 @@ use natron_model::{CallError, CallResult, Registry, arguments};
 use natron_value::{Map, Value, map};
 use nix::sys::signal::Signal;
 
-use crate::journal::{Entry, Journal};
+use crate::journal::{Journal, JournalEntry};
 use crate::session::Session;
 
 arguments! {
@@ -22,14 +22,14 @@ arguments! {
     }
 
     /// Ends a job and every command that it started, with SIGKILL.
-    #[nature(controls_jobs)]
+    #[nature(controls_jobs, kills_job)]
     struct KillJob for "saltutil.kill_job" {
         /// The job's id.
         jid: String,
     }
 
     /// Ends a job and every command that it started, with SIGTERM.
-    #[nature(controls_jobs)]
+    #[nature(controls_jobs, kills_job)]
     struct TermJob for "saltutil.term_job" {
         /// The job's id.
         jid: String,
@@ -49,17 +49,17 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
         .add(|session, _: Finger| Ok(crate::uplink::key_pair(&session.job.data_dir)?.public().fingerprint()));
 }
 
-fn others(session: &Session) -> Vec<Entry> {
+fn others(session: &Session) -> Vec<JournalEntry> {
     let mut running = Journal::new(&session.job.data_dir).running();
     running.retain(|entry| entry.jid != session.job.jid);
     running
 }
 
-fn find(session: &Session, jid: &str) -> Option<Entry> {
+fn find(session: &Session, jid: &str) -> Option<JournalEntry> {
     others(session).into_iter().find(|entry| entry.jid.as_str() == jid)
 }
 
-fn describe(entry: &Entry) -> Map {
+fn describe(entry: &JournalEntry) -> Map {
     map! { "jid" => &entry.jid, "fun" => &entry.function, "pid" => entry.pid }
 }
 

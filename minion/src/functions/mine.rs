@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use natron_bus::mine::{self, GetMine, MineChange, MineEntry};
-use natron_bus::minion::Request;
 use natron_model::target::{Target, TargetKind};
 use natron_model::{Call, CallError, CallResult, Functions, Keywords, Minion, Registry, Rest, arguments};
 use natron_value::{Map, Value, map};
@@ -93,11 +92,11 @@ impl Definition {
         if let Some(readers) = &readers {
             readers.parse(session.opts().get("nodegroups").and_then(Value::as_map).unwrap_or(&Map::new()))?;
         }
-        let value = session.call(&natron_domains::cmd::functions::as_typed(&call))?.value;
+        let value = session.call(&natron_domains::cmd::as_typed(&call))?.value;
         // Redacting would hand wrong data to other minions' templates without a word.
-        if session.job.secrets.lock().redactor().value(&value) != value {
+        let Some(value) = session.job.secrets.lock().redactor().check(value) else {
             return Err(CallError::failed("its return holds a secret (see `secret_keys`), which is never stored"));
-        }
+        };
         Ok(MineEntry { name, value, readers })
     }
 }
@@ -150,7 +149,7 @@ fn valid(session: &Arc<Session>, _: Valid) -> CallResult<Option<Map>> {
 fn get(session: &Arc<Session>, args: GetMine) -> CallResult<Value> {
     let query = args.into_query()?;
     match session.job.master.line() {
-        Some(line) => line.ask_for_data(Request::GetMine(query)),
+        Some(line) => Ok(line.ask(query)?),
         None => {
             LocalMine::new(&session.job.data_dir).get(&query, session.grains(), &session.opts(), || session.pillar())
         }
@@ -159,7 +158,7 @@ fn get(session: &Arc<Session>, args: GetMine) -> CallResult<Value> {
 
 fn change(session: &Session, change: MineChange) -> CallResult<Value> {
     match session.job.master.line() {
-        Some(line) => line.ask_for_data(Request::ChangeMine(change)),
+        Some(line) => Ok(line.ask(change)?),
         None => LocalMine::new(&session.job.data_dir).change(change).map(|()| true.into()),
     }
 }

@@ -20,6 +20,7 @@ use natron_python::{Folder, Library};
 use natron_render::pure_functions;
 use natron_value::{Map, Value};
 
+pub use self::state::RunFunction;
 use crate::session::Session;
 
 /// The functions that need more of the minion than [`Minion`] shows.

@@ -3,9 +3,10 @@
 mod redaction;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
-use natron_bus::minion::Errand;
+use natron_bus::minion::LocalJob;
 use natron_model::{Call, Jid};
 use natron_python::Python;
 use natron_secrets::{Secrets, Trail};
@@ -18,7 +19,7 @@ use crate::master::Master;
 use crate::profile::Profile;
 
 /// All that a process needs to run a job.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub jid: Jid,
     pub call: Call,
@@ -26,12 +27,12 @@ pub struct Assignment {
     /// The settings that win over the minion's config, mostly the master's.
     pub settings: Map,
     /// Set if the minion started the job itself.
-    pub errand: Option<Errand>,
+    pub local_job: Option<LocalJob>,
     /// Secrets that the arguments may hold without a key that gives them away, as those of a schedule in pillar.
     pub secrets: Vec<String>,
 }
 
-pub struct Job {
+pub struct JobContext {
     pub jid: Jid,
     pub function: String,
     pub settings: Map,
@@ -44,18 +45,20 @@ pub struct Job {
     pub secrets: LazyLock<Mutex<Secrets>, Box<dyn FnOnce() -> Mutex<Secrets> + Send>>,
     /// What this host's templates did with text, and has not been followed yet.
     pub trail: Mutex<Trail>,
+    /// Whether the latest attempt to get pillar failed.
+    pub lacks_pillar: AtomicBool,
     python: Mutex<Option<Arc<Python>>>,
 }
 
-impl Job {
-    pub fn new(assignment: &Assignment, master: Arc<dyn Master>, daemon: Arc<DaemonClient>) -> Job {
+impl JobContext {
+    pub fn new(assignment: &Assignment, master: Arc<dyn Master>, daemon: Arc<DaemonClient>) -> JobContext {
         let Assignment { jid, call, profile, settings, .. } = assignment;
-        let sources = (call.clone(), profile.clone(), settings.clone(), assignment.secrets.clone());
+        let sources = assignment.clone();
         let first_secrets = move || {
-            let (call, profile, settings, given) = sources;
+            let Assignment { call, profile, settings, secrets: given, .. } = sources;
             let mut secrets = no_secrets_yet(&profile, &settings);
             secrets.learn_declared(&call, natron_catalogue::signature(&call.function));
-            // The patterns are no secrets, and the grains are more than the config says.
+            // The patterns are no secrets, and the grains are learnt below in their final form.
             let mut config = profile.opts.clone();
             config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));
             secrets.learn(&config);
@@ -63,7 +66,7 @@ impl Job {
             given.iter().for_each(|text| secrets.add(text));
             Mutex::new(secrets)
         };
-        Job {
+        JobContext {
             jid: jid.clone(),
             function: call.function.clone(),
             settings: settings.clone(),
@@ -73,6 +76,7 @@ impl Job {
             profile: Mutex::new(profile.clone()),
             secrets: LazyLock::new(Box::new(first_secrets)),
             trail: Mutex::default(),
+            lacks_pillar: AtomicBool::new(false),
             python: Mutex::new(None),
         }
     }

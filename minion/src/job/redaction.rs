@@ -4,15 +4,15 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use natron_model::Return;
 use natron_secrets::{PastSecrets, Secrets};
-use natron_value::Value;
 
-use super::Job;
+use super::JobContext;
 
 /// In the minion's own folder. It has salted hashes, and no secret in clear.
 const FILE_NAME: &str = "past-secrets";
 
-impl Job {
+impl JobContext {
     /// The secrets so far, with all that this host's templates have made of them.
     pub fn all_secrets(&self) -> Secrets {
         let mut secrets = self.secrets.lock();
@@ -21,7 +21,7 @@ impl Job {
     }
 
     /// The secrets to hide in `result`: those of today, and the old ones that it shows.
-    pub fn secrets_for(&self, result: &Value) -> Secrets {
+    pub fn secrets_for(&self, result: &Return) -> Secrets {
         let mut secrets = self.all_secrets();
         let path = self.data_dir.join(FILE_NAME);
         let past = remember(&path, &secrets).unwrap_or_else(|error| {

@@ -10,7 +10,7 @@ use natron_model::provenance::{Provenance, Question};
 use natron_model::{
     Call, CallError, CompileRequest, Diagnostics, Facts, FileError, Files, Functions, Moment, PillarRequest,
 };
-use natron_sources::{Release, Source, TreeKind};
+use natron_sources::{Edition, Release, Source, TreeKind};
 use natron_value::Map;
 use parking_lot::Mutex;
 
@@ -53,6 +53,10 @@ impl LocalMaster {
     }
 
     fn snapshot(&self, kind: TreeKind) -> Result<Arc<dyn Files>, FileError> {
+        Ok(self.edition(kind)?.snapshot)
+    }
+
+    fn edition(&self, kind: TreeKind) -> Result<Edition, FileError> {
         let Trees { sources, release } = &mut *self.trees.lock();
         let source = |kind: TreeKind| {
             let open = if kind == TreeKind::States { Source::states } else { Source::pillar };
@@ -67,7 +71,7 @@ impl LocalMaster {
             }
             None => release.take_alone(kind, source(kind)?.edition()?),
         };
-        Ok(edition.snapshot)
+        Ok(edition)
     }
 }
 
@@ -105,7 +109,12 @@ impl Master for LocalMaster {
         request: &CompileRequest,
         host: Arc<dyn Functions>,
     ) -> Result<Compiled, Diagnostics> {
-        let files = self.files()?;
-        natron_compile::states(&Inputs::new(files, facts, HostAccess::Live(host), Moment::now()), request)
+        let edition = self.edition(TreeKind::States)?;
+        let inputs = Inputs::new(edition.snapshot.clone(), facts, HostAccess::Live(host), Moment::now());
+        let mut compiled = natron_compile::states(&inputs, request)?;
+        if let Some(low) = compiled.low_mut() {
+            low.revision = Some(edition.tree_revision());
+        }
+        Ok(compiled)
     }
 }

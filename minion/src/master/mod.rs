@@ -13,7 +13,7 @@ use natron_value::Map;
 
 pub use local::LocalMaster;
 pub use local_mine::LocalMine;
-pub use remote::{Line, RemoteMaster, failure};
+pub use remote::{Line, RemoteMaster};
 
 /// A master, for the length of one job. All its answers come from one snapshot of the trees.
 pub trait Master: Send + Sync {

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use natron_bus::minion::{Compile, Reply, Request};
+use natron_bus::ask::{Ask, ExplainPillar, ForgetPillar, GetOutline, Rendered};
+use natron_bus::minion::{Compile, JobRequest, Reply};
 use natron_fileserver::{DiskCache, RemoteFiles};
 use natron_inputs::Compiled;
 use natron_model::provenance::{Provenance, Question};
@@ -21,13 +22,12 @@ const MAX_HOST_CALLS: usize = 2000;
 /// Carries one job's requests to the master.
 pub trait Line: Send + Sync {
     /// A failure to reach the master comes back as [`Reply::Failed`].
-    fn ask(&self, request: Request) -> Reply;
+    fn carry(&self, request: JobRequest) -> Reply;
+}
 
-    fn ask_for_data(&self, request: Request) -> natron_model::CallResult<natron_value::Value> {
-        match self.ask(request) {
-            Reply::Data(data) => Ok(data),
-            other => Err(failure(other).into()),
-        }
+impl dyn Line + '_ {
+    pub fn ask<A: Ask>(&self, question: A) -> Result<A::Answer, Diagnostics> {
+        self.carry(question.into_request()).read()
     }
 }
 
@@ -47,25 +47,14 @@ impl RemoteMaster {
     }
 
     fn remote_files(&self) -> Result<Arc<RemoteFiles>, FileError> {
+        let file_error = |errors: Diagnostics| FileError(errors.to_string());
         let open = || {
-            let outline = match self.line.ask(Request::Outline) {
-                Reply::Outline(outline) => outline,
-                other => return Err(FileError(failure(other).to_string())),
-            };
-            let (line, cache) = (self.line.clone(), Arc::new(DiskCache::new(self.cache_dir.clone())));
-            Ok(Arc::new(RemoteFiles::new(outline, cache, move |request| match line.ask(Request::Files(request)) {
-                Reply::Files(reply) => Ok(reply),
-                other => Err(FileError(failure(other).to_string())),
-            })))
+            let outline = self.line.ask(GetOutline).map_err(file_error)?;
+            let line = self.line.clone();
+            let cache = Arc::new(DiskCache::new(self.cache_dir.clone()));
+            Ok(Arc::new(RemoteFiles::new(outline, cache, move |request| line.ask(request).map_err(file_error))))
         };
         self.files.get_or_init(open).clone()
-    }
-}
-
-pub fn failure(reply: Reply) -> Diagnostics {
-    match reply {
-        Reply::Failed(errors) => errors,
-        _ => Diagnostic::new("the master answered another question than it was asked").into(),
     }
 }
 
@@ -83,17 +72,11 @@ impl Master for RemoteMaster {
     }
 
     fn pillar(&self, _: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {
-        match self.line.ask(Request::Pillar(request.clone())) {
-            Reply::Pillar(pillar) => Ok(pillar),
-            other => Err(failure(other)),
-        }
+        self.line.ask(request.clone())
     }
 
     fn forget_pillar(&self) -> Result<(), Diagnostics> {
-        match self.line.ask(Request::ForgetPillar) {
-            Reply::Data(_) => Ok(()),
-            other => Err(failure(other)),
-        }
+        self.line.ask(ForgetPillar).map(drop)
     }
 
     /// Only the value. If the job came from the master, the operator is given the rest there.
@@ -103,10 +86,7 @@ impl Master for RemoteMaster {
         request: &PillarRequest,
         question: &Question,
     ) -> Result<Provenance, Diagnostics> {
-        let pillar = match self.line.ask(Request::ExplainPillar(request.clone(), question.clone())) {
-            Reply::Pillar(pillar) => pillar,
-            other => return Err(failure(other)),
-        };
+        let pillar = self.line.ask(ExplainPillar(request.clone(), question.clone()))?;
         let note =
             "The master tells no minion about its pillar files. To see them, run pillar.explain with natron there.";
         let answer = natron_compile::explain::value(question, &pillar, &[]);
@@ -130,15 +110,14 @@ impl Master for RemoteMaster {
             overridden: Some(overridden),
         });
         loop {
-            match self.line.ask(Request::Compile(compile.clone())) {
-                Reply::Compiled(compiled) => return Ok(compiled),
-                Reply::Suspended(_) if compile.answers.len() >= MAX_HOST_CALLS => {
+            match self.line.ask(compile.clone())? {
+                Rendered::Done(compiled) => return Ok(compiled),
+                Rendered::Suspended(_) if compile.answers.len() >= MAX_HOST_CALLS => {
                     let message =
                         format!("the templates make more than the limit of {MAX_HOST_CALLS} calls on the minion");
                     return Err(Diagnostic::new(message).into());
                 }
-                Reply::Suspended(call) => compile.answers.push(Answer::ask(host.as_ref(), call)),
-                other => return Err(failure(other)),
+                Rendered::Suspended(call) => compile.answers.push(Answer::ask(host.as_ref(), call)),
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use natron_model::{Ending, MinionId, Outcome};
-use natron_store::{Cluster, Receipt, Session, Standing, Store, Write};
+use natron_model::{JobStatus, MinionId};
+use natron_store::{Cluster, MinionSession, Receipt, Standing, Store, Write};
 
 use crate::harness::postgres::Postgres;
 use crate::harness::wait_until;
@@ -29,7 +29,8 @@ fn a_replaced_master_and_an_old_session_are_fenced() {
     let [old, new] = [Duration::from_millis(1), LONG].map(|lease| member(&server, lease));
     let [olds, news] = [&old, &new].map(|it| it.cluster().unwrap());
     let (jid, add) = add_job(1, &[web()]);
-    let [first, second] = [olds, news].map(|it| Session { number: it.next_session_number().unwrap(), master: it.id() });
+    let [first, second] =
+        [olds, news].map(|it| MinionSession { number: it.next_session_number().unwrap(), master: it.id() });
     new.commit(&[Write::Session(web(), second)]).unwrap();
     old.commit(&[add, Write::Session(web(), first), Write::QueueEvent(Timestamp::now(), vec![1], None)]).unwrap();
     assert_eq!(news.sessions().unwrap(), [(web(), second)]);
@@ -80,7 +81,7 @@ fn large_mail_comes_in_portions() {
     let server = Postgres::started();
     let store = member(&server, LONG);
     let cluster = store.cluster().unwrap();
-    store.commit(&[17 << 20, 1, 1].map(|size| Write::Letter(cluster.id().unwrap(), vec![0; size]))).unwrap();
+    store.commit(&[17 << 20, 1, 1].map(|size| Write::PeerMessages(cluster.id().unwrap(), vec![0; size]))).unwrap();
     let portions = [(); 2].map(|()| {
         let news = cluster.news().unwrap();
         store.commit(&[Write::MailRead(news.mail.iter().map(|(id, _)| *id).collect())]).unwrap();
@@ -95,11 +96,12 @@ fn large_mail_comes_in_portions() {
 fn a_repeated_move_brings_what_has_run_since() {
     let (server, folder) = (Postgres::started(), tempfile::tempdir().unwrap());
     let (target, (jid, add)) = (connect(&server.url()).unwrap(), add_job(1, &[web()]));
-    let ended = Write::Ended(jid.clone(), web(), Outcome::returned(true.into(), 0));
+    let ended = Write::Ended(jid.clone(), web(), crate::store::run_that_made(2));
     for (name, writes) in [("first", vec![add.clone()]), ("second", vec![add, ended])] {
         let source = Store::open(&folder.path().join(name)).unwrap();
         source.commit(&writes).unwrap();
         source.move_to(&target, b"key").unwrap();
     }
-    assert_eq!(target.standings(&jid).unwrap(), [(web(), Standing::Ended(Ending::Succeeded))]);
+    assert_eq!(target.standings(&jid).unwrap(), [(web(), Standing::Ended(JobStatus::Succeeded))]);
+    assert_eq!(target.changes(&jid).map(Result::unwrap).count(), 2);
 }

@@ -1,6 +1,6 @@
 //! A scripted minion, which can say what a real one never would.
 
-use natron_bus::minion::{Admission, FromMaster, FromMinion, Reply, Report, Request, Resumption};
+use natron_bus::minion::{Admission, FromMaster, FromMinion, JobRequest, MinionReport, Reply, Resumption};
 use natron_bus::{BusError, Connection, Connector, KeyPair, encode};
 use natron_model::{Jid, PillarRequest};
 use natron_value::Map;
@@ -56,7 +56,7 @@ impl Peer {
     }
 
     pub fn introduce(&self, claims: Map) {
-        let report = Report { grains: claims.clone(), opts: claims };
+        let report = MinionReport { grains: claims.clone(), opts: claims };
         self.send(&FromMinion::Introduce { report, daemon: Some(Resumption::default()) });
     }
 
@@ -84,7 +84,7 @@ impl Peer {
     }
 
     /// Skips other messages. Once it returns, the master has also dealt with all that was sent before.
-    pub fn ask(&mut self, request: Request) -> Reply {
+    pub fn ask(&mut self, request: JobRequest) -> Reply {
         self.send(&FromMinion::Ask { serial: 0, jid: any_jid(), request: Box::new(request) });
         loop {
             if let FromMaster::Reply { reply, .. } = self.receive().unwrap() {
@@ -94,7 +94,7 @@ impl Peer {
     }
 
     pub fn pillar(&mut self) -> Map {
-        match self.ask(Request::Pillar(PillarRequest::default())) {
+        match self.ask(JobRequest::Pillar(PillarRequest::default())) {
             Reply::Pillar(pillar) => pillar,
             other => panic!("no pillar: {other:?}"),
         }

@@ -1,11 +1,10 @@
 //! The report of a state run.
 
-use natron_model::Verdict;
+use natron_model::{StateResult, Verdict};
 use natron_value::{Value, map};
 
 use super::page::{Color, Page};
-use super::state_return::{State, states};
-use super::{Options, nested};
+use super::{Options, Returns, as_returns, nested};
 
 /// The column where the values of a state's report begin.
 const MARGIN: &str = "              ";
@@ -47,23 +46,15 @@ impl StateOutput {
     }
 }
 
-pub fn format(data: &Value, options: &Options) -> String {
-    // An orchestration wraps its results.
-    let is_wrapped = data.get("outputter").and_then(Value::as_str) == Some("highstate");
-    let data = data.get("data").filter(|_| is_wrapped).unwrap_or(data);
-    let Value::Map(returns) = data else { return nested::format(data, options) };
-    runs(returns, options).into_text()
-}
-
-fn runs(returns: &natron_value::Map, options: &Options) -> Page {
+pub fn runs(returns: &Returns, options: &Options) -> Page {
     let mut page = Page::new(options.color);
     for (id, value) in returns {
-        match (states(value), value.as_list()) {
+        match (value.states(), value.as_data().and_then(Value::as_list)) {
             (Some(states), _) => write_run(&mut page, &id.to_string(), &states, options),
             (_, Some(errors @ [_, ..])) if errors.iter().all(|error| error.as_str().is_some()) => {
                 write_errors(&mut page, &id.to_string(), errors);
             }
-            _ => nested::write(&mut page, &map! { id => value }.into(), 0, options.failed),
+            _ => nested::write(&mut page, &map! { id => value.to_value() }.into(), 0, options.failed),
         }
     }
     page
@@ -77,7 +68,7 @@ fn write_errors(page: &mut Page, minion: &str, errors: &[Value]) {
     }
 }
 
-fn write_run(page: &mut Page, minion: &str, states: &[State], options: &Options) {
+fn write_run(page: &mut Page, minion: &str, states: &[StateResult], options: &Options) {
     let any = |verdict| states.iter().find(|state| state.verdict == verdict);
     let worst = any(Verdict::Failed).or(any(Verdict::Pending));
     page.paint(worst.map_or(Color::Green, color), &format!("{minion}:")).end_line();
@@ -88,9 +79,9 @@ fn write_run(page: &mut Page, minion: &str, states: &[State], options: &Options)
     write_summary(page, minion, states);
 }
 
-pub fn write_states(page: &mut Page, states: &[State], options: &Options) {
+pub fn write_states(page: &mut Page, states: &[StateResult], options: &Options) {
     let StateOutput { detail, by_id } = options.state_output;
-    let is_shown = |state: &&State| options.state_verbose || !state.is_clean() || state.warnings().is_some();
+    let is_shown = |state: &&StateResult| options.state_verbose || !state.is_clean() || !state.warnings.is_empty();
     for state in states.iter().filter(is_shown) {
         let is_among = |results: &[String]| results.contains(&Value::from(state.verdict).to_string());
         let is_terse = match detail {
@@ -100,7 +91,8 @@ pub fn write_states(page: &mut Page, states: &[State], options: &Options) {
             Detail::Changes => state.is_clean(),
             Detail::Filter => is_among(&options.state_output_terse),
         };
-        let name = if by_id { state.id } else { state.name };
+        let listed_name = state.listed_name();
+        let name = if by_id { &state.id } else { &*listed_name };
         if is_terse {
             write_terse(page, state, name);
         } else if detail != Detail::Filter || !is_among(&options.state_output_exclude) {
@@ -109,7 +101,7 @@ pub fn write_states(page: &mut Page, states: &[State], options: &Options) {
     }
 }
 
-fn color(state: &State) -> Color {
+fn color(state: &StateResult) -> Color {
     match state.verdict {
         Verdict::Failed => Color::Red,
         Verdict::Pending => Color::LightYellow,
@@ -118,7 +110,7 @@ fn color(state: &State) -> Color {
     }
 }
 
-fn write_terse(page: &mut Page, state: &State, name: &str) {
+fn write_terse(page: &mut Page, state: &StateResult, name: &str) {
     let result = match state.verdict {
         Verdict::Failed => "Failed",
         Verdict::Pending => "Differs",
@@ -126,37 +118,37 @@ fn write_terse(page: &mut Page, state: &State, name: &str) {
         Verdict::Succeeded => "Clean",
     };
     let mut line = format!(" Name: {name} - Function: {}.{} - Result: {result}", state.module, state.function);
-    if let Some((started, duration)) = state.timing() {
+    if let Some((started, duration)) = timing(state) {
         line.push_str(&format!(" - Started: {started} - Duration: {duration}"));
     }
     page.indent(1).paint(color(state), &line).end_line();
     write_warnings(page, state);
 }
 
-fn write_full(page: &mut Page, state: &State, name: &str, options: &Options) {
+fn write_full(page: &mut Page, state: &StateResult, name: &str, options: &Options) {
     let color = color(state);
     page.paint(color, "----------").end_line();
     let mut field = |label: &str, text: &str| page.indent(4).paint(color, &format!("{label:>8}: {text}")).end_line();
-    field("ID", state.id);
-    field("Function", &format!("{}.{}", state.module, state.function));
+    field("ID", &state.id);
+    field("Function", &state.full_function());
     if name != state.id {
         field("Name", name);
     }
     field("Result", &Value::from(state.verdict).to_string());
-    field("Comment", &state.comment().trim().replace('\n', &format!("\n{MARGIN}")));
-    if let Some((started, duration)) = state.timing() {
-        field("Started", &started.to_string());
+    field("Comment", &state.comment.trim().replace('\n', &format!("\n{MARGIN}")));
+    if let Some((started, duration)) = timing(state) {
+        field("Started", &started);
         field("Duration", &duration);
     }
 
     page.start(color).plain("     Changes:   ");
     if state.has_changes() {
         page.end_line();
-        let changes = state.field("changes");
+        let changes = state.extra.get("changes").cloned().unwrap_or_else(|| state.changes.clone().into());
         let holds_runs = changes.get("out").and_then(Value::as_str) == Some("highstate");
         match changes.get("ret").and_then(Value::as_map).filter(|_| holds_runs) {
-            Some(returns) => page.embed(MARGIN.len(), &runs(returns, options)),
-            None => nested::write(page, changes, MARGIN.len(), false),
+            Some(returns) => page.embed(MARGIN.len(), &runs(&as_returns(returns), options)),
+            None => nested::write(page, &changes, MARGIN.len(), false),
         }
         page.trim_end();
     }
@@ -164,20 +156,26 @@ fn write_full(page: &mut Page, state: &State, name: &str, options: &Options) {
     write_warnings(page, state);
 }
 
-fn write_warnings(page: &mut Page, state: &State) {
-    if let Some(warnings) = state.warnings() {
+/// When the state started and how long it took, as they are shown.
+fn timing(state: &StateResult) -> Option<(String, String)> {
+    let duration = state.duration_ms().map(|duration| format!("{duration} ms"));
+    Some((state.start_time()?, duration.unwrap_or_default()))
+}
+
+fn write_warnings(page: &mut Page, state: &StateResult) {
+    if !state.warnings.is_empty() {
         let layout = textwrap::Options::new(80).initial_indent(MARGIN).subsequent_indent(MARGIN);
-        let wrapped = textwrap::fill(&warnings.replace('\n', " "), layout);
+        let wrapped = textwrap::fill(&state.warnings.join(" ").replace('\n', " "), layout);
         page.indent(3).paint(Color::LightRed, &format!(" Warnings: {}", wrapped.trim_start())).end_line();
     }
 }
 
-fn write_summary(page: &mut Page, minion: &str, states: &[State]) {
-    let count = |test: &dyn Fn(&State) -> bool| states.iter().filter(|state| test(state)).count();
+fn write_summary(page: &mut Page, minion: &str, states: &[StateResult]) {
+    let count = |test: &dyn Fn(&StateResult) -> bool| states.iter().filter(|state| test(state)).count();
     let [succeeded, failed, pending] =
         [Verdict::Succeeded, Verdict::Failed, Verdict::Pending].map(|verdict| count(&|state| state.verdict == verdict));
     let changed = count(&|state| state.has_changes());
-    let warned = count(&|state| state.warnings().is_some());
+    let warned = count(&|state| !state.warnings.is_empty());
 
     let digits = succeeded.max(failed).max(pending).max(warned).checked_ilog10().map_or(0, |log| log as usize + 1);
     let width = "Succeeded: ".len() + digits;
@@ -203,11 +201,11 @@ fn write_summary(page: &mut Page, minion: &str, states: &[State]) {
 }
 
 /// In milliseconds. Of the states that ran in parallel only the longest counts.
-fn run_time(states: &[State]) -> f64 {
+fn run_time(states: &[StateResult]) -> f64 {
     let (mut in_turn, mut in_parallel) = (0.0, 0.0f64);
     for state in states {
-        let duration = state.field("duration").as_number().unwrap_or_default();
-        if state.field("__parallel__").is_null() {
+        let duration = state.duration_ms().and_then(|duration| duration.as_number()).unwrap_or_default();
+        if state.extra.get("__parallel__").is_none_or(Value::is_null) {
             in_turn += duration
         } else {
             in_parallel = in_parallel.max(duration)

@@ -10,12 +10,14 @@ mod page;
 mod readable;
 mod rows;
 mod simple;
-mod state_return;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use natron_value::Value;
+use natron_model::Return;
+use natron_value::{Map, Value};
+
+use self::rows::Rows;
 
 pub use highstate::StateOutput;
 pub use page::printable;
@@ -101,24 +103,62 @@ impl Default for Options {
     }
 }
 
+/// What each minion gave, by its id.
+pub type Returns = [(Value, Return)];
+
+/// The outputters that know a state run read its record. For the others it takes Salt's shape.
+pub fn format_returns(outputter: Outputter, returns: &Returns, options: &Options) -> String {
+    match outputter {
+        Outputter::Highstate => with_line_end(highstate::runs(returns, options).into_text()),
+        Outputter::Grouped => with_line_end(grouped::format(returns, options)),
+        Outputter::Csv => table::csv(&Rows::by_minion(returns)),
+        Outputter::Table => with_line_end(table::framed(&Rows::by_minion(returns), options)),
+        Outputter::Quiet => String::new(),
+        _ => {
+            let data: Map = returns.iter().map(|(id, value)| (id, value.to_value())).collect();
+            format(outputter, &data.into(), options)
+        }
+    }
+}
+
+fn as_returns(data: &Map) -> Vec<(Value, Return)> {
+    data.iter().map(|(id, value)| (id.clone(), Return::Data(value.clone()))).collect()
+}
+
+/// The returns by minion that a runner's data holds for the `highstate` outputter. An orchestration wraps its own.
+pub fn runs_within(data: &Value) -> Option<&Map> {
+    let is_wrapped = data.get("outputter").and_then(Value::as_str) == Some("highstate");
+    data.get("data").filter(|_| is_wrapped).unwrap_or(data).as_map()
+}
+
 /// `data` is usually `{minion id: return}`. The text ends in a newline unless it is empty.
 pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
     let rows = options.form.and_then(|form| form.rows(data)).unwrap_or(data);
-    let mut text = match outputter {
+    let text = match outputter {
         Outputter::Nested => nested::format(data, options),
-        Outputter::Highstate => highstate::format(data, options),
+        Outputter::Highstate => match runs_within(data) {
+            Some(returns) => return format_returns(outputter, &as_returns(returns), options),
+            None => nested::format(data, options),
+        },
         Outputter::Json => simple::json(data, options.indent),
         Outputter::Yaml => simple::yaml(data, options.indent),
         Outputter::Txt => simple::txt(data),
         Outputter::Raw => printable(&data.to_string()).into_owned(),
         Outputter::Quiet => String::new(),
         Outputter::NewlineValuesOnly => simple::values_only(data),
-        Outputter::Grouped => grouped::format(data, options),
+        Outputter::Grouped => match data.as_map() {
+            Some(returns) => return format_returns(outputter, &as_returns(returns), options),
+            None => nested::format(data, options),
+        },
         Outputter::Csv | Outputter::Table if rows.as_list().is_some_and(<[Value]>::is_empty) => String::new(),
-        Outputter::Csv => return table::csv(rows),
-        Outputter::Table => table::framed(rows, options),
+        Outputter::Csv => return table::csv(&Rows::new(rows)),
+        Outputter::Table => table::framed(&Rows::new(rows), options),
         Outputter::Readable => readable::format(data, options),
     };
+    with_line_end(text)
+}
+
+fn with_line_end(mut text: String) -> String {
     text.truncate(text.trim_end().len());
     if !text.is_empty() {
         text.push('\n');

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use natron_value::{Value, json};
+use natron_model::{Return, StateResult};
+use natron_value::{Map, Value, json};
 
-use super::state_return::{State, states};
+use super::{Returns, as_returns};
 
 /// The first column is the minion. A mapping is one row with a column for each key (`a:b` when nested),
 /// a list of mappings is a row for each, a state run a row for each state, and anything else one `value`.
@@ -20,15 +21,20 @@ type Cells = Vec<(String, Value)>;
 
 impl Rows {
     pub fn new(data: &Value) -> Rows {
+        if let Value::Map(returns) = data {
+            return Rows::by_minion(&as_returns(returns));
+        }
         let mut rows = Rows::default();
-        match data {
-            Value::Map(returns) => {
-                rows.header.push("minion".to_owned());
-                for (id, value) in returns.sorted() {
-                    records(value).into_iter().for_each(|cells| rows.push(Some(id), cells));
-                }
-            }
-            other => records(other).into_iter().for_each(|cells| rows.push(None, cells)),
+        records(&Return::Data(data.clone())).into_iter().for_each(|cells| rows.push(None, cells));
+        rows
+    }
+
+    pub fn by_minion(returns: &Returns) -> Rows {
+        let mut rows = Rows { header: vec!["minion".to_owned()], ..Rows::default() };
+        let positions: Map = returns.iter().enumerate().map(|(position, (id, _))| (id, position)).collect();
+        for position in positions.sorted().into_iter().filter_map(|(_, position)| position.as_int()) {
+            let (id, value) = &returns[position as usize];
+            records(value).into_iter().for_each(|cells| rows.push(Some(id), cells));
         }
         rows
     }
@@ -51,27 +57,30 @@ impl Rows {
     }
 }
 
-fn records(value: &Value) -> Vec<Cells> {
-    let record = |value| {
+fn records(value: &Return) -> Vec<Cells> {
+    if let Some(states) = value.states().filter(|states| !states.is_empty()) {
+        return states.iter().map(state_record).collect();
+    }
+    let record = |value: &Value| {
         let mut cells = Cells::new();
         flatten(None, value, &mut cells);
         cells
     };
-    match (states(value), value.as_list()) {
-        (Some(states), _) if !states.is_empty() => states.iter().map(state_record).collect(),
-        (_, Some(items @ [Value::Map(_), ..])) => items.iter().map(record).collect(),
-        _ => vec![record(value)],
+    let data = value.to_value();
+    match data.as_list() {
+        Some(items @ [Value::Map(_), ..]) => items.iter().map(record).collect(),
+        _ => vec![record(&data)],
     }
 }
 
-fn state_record(state: &State) -> Cells {
+fn state_record(state: &StateResult) -> Cells {
     let cells = [
-        ("id", state.id.into()),
-        ("function", format!("{}.{}", state.module, state.function).into()),
-        ("name", state.name.into()),
+        ("id", state.id.as_str().into()),
+        ("function", state.full_function().into()),
+        ("name", state.listed_name().into_owned().into()),
         ("result", state.verdict.into()),
         ("changed", state.has_changes().into()),
-        ("comment", state.comment().into()),
+        ("comment", state.comment.as_str().into()),
     ];
     cells.into_iter().map(|(column, value)| (column.to_owned(), value)).collect()
 }

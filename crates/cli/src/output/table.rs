@@ -9,8 +9,7 @@ use super::rows::Rows;
 
 const WIDEST_CELL: usize = 50;
 
-pub fn csv(data: &Value) -> String {
-    let rows = Rows::new(data);
+pub fn csv(rows: &Rows) -> String {
     let line = |cells: Vec<String>| cells.join(",") + "\n";
     let mut out = line(rows.header.iter().map(|column| csv_cell(&column.into())).collect());
     out.extend(rows.iter().map(|row| line(row.map(|cell| cell.map(csv_cell).unwrap_or_default()).collect())));
@@ -27,8 +26,7 @@ fn csv_cell(value: &Value) -> String {
     if text.contains([',', '"', '\n', ';', '\t']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }
 
-pub fn framed(data: &Value, options: &Options) -> String {
-    let rows = Rows::new(data);
+pub fn framed(rows: &Rows, options: &Options) -> String {
     let header: Vec<_> = rows.header.iter().map(|column| cell_lines(column)).collect();
     let lines_of = |cell: Option<&Value>| cell.map(|value| cell_lines(&value.to_string())).unwrap_or_default();
     let body: Vec<Vec<_>> = rows.iter().map(|row| row.map(lines_of).collect()).collect();

@@ -81,11 +81,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     printer.expect(Form::of_function(&call.function));
     let local = arguments.local || arguments.doc || arguments.grains || config.is_masterless;
-    let outcome = natron_minion::call(config, &call, &CallOptions { local })?;
-    let (retcode, is_state_run) = (outcome.retcode, outcome.is_state_run);
+    let result = natron_minion::call(config, &call, &CallOptions { local })?;
+    let (retcode, is_state_run) = (result.retcode, result.is_state_run);
     // The process is about to end, which frees it faster.
-    let returns = ManuallyDrop::new(map! { "local" => outcome.into_value() }.into());
-    printer.print(&returns, is_state_run, retcode != 0)?;
+    let returns = ManuallyDrop::new([("local".into(), result.value.into_exposed())]);
+    printer.print_returns(&*returns, is_state_run, retcode != 0)?;
     Ok(match u8::try_from(retcode) {
         Ok(code) if arguments.retcode_passthrough => Exit::Code(code),
         _ => Exit::succeeded_if(retcode == 0),

@@ -2,7 +2,8 @@
 
 use clap::{Args, Parser};
 use natron_bus::PublicKey;
-use natron_bus::client::{ClientReply, ClientRequest, KeyAction, KeyEntry};
+use natron_bus::client::{KeyAction, KeyEntry};
+use natron_bus::query::Keys;
 use natron_config::MasterConfig;
 use natron_model::KeyState::{self, Accepted, Denied, Pending, Rejected};
 use natron_model::glob;
@@ -103,7 +104,7 @@ fn states_named(name: &str) -> Result<&'static [KeyState], String> {
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
-    let mut keys = ask(&config, ClientRequest::ListKeys)?;
+    let mut keys = ask(&config, Keys::List)?;
     let action = &arguments.action;
     let pattern = |one: &Option<String>, all: bool| one.clone().or(all.then(|| "*".to_owned()));
     for (change, pattern) in [
@@ -128,16 +129,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     fingerprints(&mut printer, &keys, own).map(|()| Exit::Succeeded)
 }
 
-fn ask(config: &MasterConfig, request: ClientRequest) -> anyhow::Result<Vec<KeyEntry>> {
-    let reply = match master_socket::send(config, &request) {
+fn ask(config: &MasterConfig, query: Keys) -> anyhow::Result<Vec<KeyEntry>> {
+    match master_socket::send(config, query.clone()) {
         Err(error) if error.is::<NotRunning>() => {
             // If this fails, a master that was just starting may hold the store by now.
-            natron_master::answer_offline(config.clone(), request.clone())
-                .or_else(|error| master_socket::send(config, &request).map_err(|_| error)?.expect())?
+            master_socket::answer_offline(config.clone(), query.clone())
+                .or_else(|error| master_socket::send(config, query).map_err(|_| error)?.expect())
         }
-        replies => replies?.expect()?,
-    };
-    if let ClientReply::Keys(keys) = reply { Ok(keys) } else { Err(master_socket::unexpected()) }
+        replies => replies?.expect(),
+    }
 }
 
 fn is_named(patterns: &str, key: &KeyEntry) -> bool {
@@ -179,7 +179,7 @@ fn change_keys(
         complain("No key was changed.");
         return Ok(Exit::Failed);
     }
-    let changed = ask(config, ClientRequest::ChangeKeys { action, keys: keys.clone() })?;
+    let changed = ask(config, Keys::Change(action, keys.clone()))?;
     if is_prose {
         changed.iter().try_for_each(|key| printer.write(&format!("Key for minion {} {verb}.\n", key.id)))?;
     } else {

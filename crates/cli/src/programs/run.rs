@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use natron_bus::client::ClientReply;
+use natron_bus::query::RunnerProgress;
 use natron_config::MasterConfig;
-use natron_model::{Call, Outcome};
-use natron_value::{map, yaml};
+use natron_jobs::ClearResult;
+use natron_model::Call;
+use natron_value::yaml;
 
 use super::detach::Detacher;
-use super::parts::Parts;
+use super::parts::IncomingParts;
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::Exit;
 use crate::master_socket;
-use crate::output::Form;
+use crate::output::{self, Form, Outputter};
 use crate::printer::{OutputArguments, Printer};
 
 /// Runs a function on the master, such as jobs.list_jobs or manage.status.
@@ -51,57 +52,73 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let login = arguments.login.credentials()?;
     let works_offline = call.function == "store.migrate" && login.is_none();
     let is_by_minion = ["jobs.lookup_jid", "salt.execute"].contains(&call.function.as_str());
-    let request = master_socket::runner(call);
-    let mut replies = match master_socket::send_as(&config, login.as_ref(), &request) {
+    let query = master_socket::runner(call);
+    let mut replies = match master_socket::send_as(&config, login.as_ref(), query.clone()) {
         Err(error) if works_offline && error.is::<master_socket::NotRunning>() => {
-            let ClientReply::Returned(outcome) = natron_master::answer_offline(config, request)? else {
-                return Err(master_socket::unexpected());
+            return match master_socket::answer_offline(config, query)? {
+                RunnerProgress::Returned(result, _) => print(&mut printer, result),
+                _ => Err(error),
             };
-            return print(&mut printer, outcome);
         }
         sent => sent?,
     };
     loop {
         match replies.expect()? {
-            ClientReply::Started { jid, .. } => Detacher::start()?.note_job(&jid),
-            ClientReply::Printed(line) => printer.write(&format!("{}\n", crate::output::printable(&line)))?,
-            ClientReply::Remark(line) => crate::exit::complain(&line),
-            ClientReply::Returned(outcome) if has_target && outcome.retcode == 2 => {
-                crate::exit::complain(&outcome.value.to_string());
+            RunnerProgress::Started(jid) => Detacher::start()?.note_job(&jid),
+            RunnerProgress::Printed(line) => printer.write(&format!("{}\n", output::printable(&line)))?,
+            RunnerProgress::Remark(line) => crate::exit::complain(&line),
+            RunnerProgress::Returned(result, Some(marker)) => {
+                let parts = IncomingParts::new(replies.go_on(), marker);
+                return print_parts(&mut printer, result, parts, is_by_minion);
+            }
+            RunnerProgress::Returned(result, None) if has_target && result.retcode == 2 => {
+                crate::exit::complain(&result.into_value().to_string());
                 return Ok(Exit::NoTargetMatched);
             }
             // Its output is a stream of lines for other programs, which a closing "None" would spoil.
-            ClientReply::Returned(outcome) if is_stream && outcome.retcode == 0 => return Ok(Exit::succeeded_if(true)),
-            ClientReply::Returned(outcome) => return print(&mut printer, outcome),
-            ClientReply::ReturnedInParts { mut outcome, marker } => {
-                let mut parts = Parts::new(&mut replies, marker);
-                if is_by_minion && printer.prints_minions_apart() {
-                    return print_by_minion(&mut printer, outcome, parts);
-                }
-                parts.fill(&mut outcome.value)?;
-                return print(&mut printer, outcome);
-            }
-            _ => return Err(master_socket::unexpected()),
+            RunnerProgress::Returned(result, None) if is_stream && result.retcode == 0 => return Ok(Exit::Succeeded),
+            RunnerProgress::Returned(result, None) => return print(&mut printer, result),
         }
     }
 }
 
-fn print(printer: &mut Printer, outcome: Outcome) -> anyhow::Result<Exit> {
-    let succeeded = outcome.retcode == 0;
-    let is_state_run = outcome.is_state_run;
-    printer.print(&outcome.into_value(), is_state_run, !succeeded)?;
+fn print(printer: &mut Printer, result: ClearResult) -> anyhow::Result<Exit> {
+    let succeeded = result.retcode == 0;
+    let is_state_run = result.is_state_run;
+    printer.print(&result.into_value(), is_state_run, !succeeded)?;
     Ok(Exit::succeeded_if(succeeded))
 }
 
-/// Prints each minion's return as it arrives, and so holds only one.
-fn print_by_minion(printer: &mut Printer, outcome: Outcome, mut parts: Parts) -> anyhow::Result<Exit> {
-    let succeeded = outcome.retcode == 0;
-    for (minion, value) in outcome.value.as_map().ok_or_else(master_socket::unexpected)? {
-        let mut one = map! { minion => value }.into();
-        parts.fill(&mut one)?;
-        printer.print(&one, outcome.is_state_run, !succeeded)?;
+/// Where the outputter allows it, each minion's return is printed as it arrives, so that only one is held.
+fn print_parts(
+    printer: &mut Printer,
+    result: ClearResult,
+    mut parts: IncomingParts,
+    is_by_minion: bool,
+) -> anyhow::Result<Exit> {
+    let ClearResult { retcode, is_state_run, .. } = result;
+    let failed = retcode != 0;
+    let data = result.into_value();
+    let by_minion = match printer.outputter_for(is_state_run) {
+        _ if is_by_minion => data.as_map(),
+        Outputter::Highstate => output::runs_within(&data),
+        _ => None,
+    };
+    let Some(by_minion) = by_minion else {
+        printer.print(&parts.resolve(data)?.into_value(), is_state_run, failed)?;
+        return Ok(Exit::succeeded_if(!failed));
+    };
+    let mut held = Vec::new();
+    for (minion, value) in by_minion {
+        held.push((minion.clone(), parts.resolve(value.clone())?));
+        if printer.prints_minions_apart() {
+            printer.print_returns(&std::mem::take(&mut held), is_state_run, failed)?;
+        }
     }
-    Ok(Exit::succeeded_if(succeeded))
+    if !held.is_empty() {
+        printer.print_returns(&held, is_state_run, failed)?;
+    }
+    Ok(Exit::succeeded_if(!failed))
 }
 
 /// The master has a working directory of its own, so a folder is made absolute. A ref stays as it was typed, since

@@ -3,9 +3,13 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use natron_model::{Chunk, ResourceId, ResourceState, StateResult, Verdict};
+use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
+use natron_model::run::MASK;
+use natron_model::{Chunk, LowState, ResourceId, ResourceState, RunRecord, StateResult, Timing, Verdict};
 use natron_value::{Map, Value, map};
 
+use super::RunOptions;
 use super::call::Attempt;
 use super::keywords::flag;
 use crate::Outcome;
@@ -28,22 +32,34 @@ impl Report {
         self.results.iter().all(|(_, result)| result.verdict != Verdict::Failed)
     }
 
-    /// What `state.apply` returns.
-    pub fn into_value(self) -> Value {
-        self.results.into_iter().collect::<Map>().into()
+    /// The record of a run of `low` that began at `started`, and has just ended.
+    pub fn into_record(self, low: &LowState, options: &RunOptions, started: Timestamp) -> RunRecord {
+        RunRecord {
+            revision: low.revision.clone(),
+            is_dry_run: options.test,
+            started,
+            finished: Timestamp::now(),
+            states: self.results.into_iter().map(|(_, result)| result).collect(),
+            is_untagged: false,
+        }
     }
 }
 
 pub(super) struct Clock {
-    time_of_day: String,
-    started: Instant,
+    started: Timestamp,
+    offset: Offset,
+    stopwatch: Instant,
 }
 
 impl Clock {
     pub fn start() -> Clock {
-        static ZONE: LazyLock<jiff::tz::TimeZone> = LazyLock::new(natron_host::local_zone);
-        let time = ZONE.to_datetime(jiff::Timestamp::now()).time();
-        Clock { time_of_day: format!("{time:.6}"), started: Instant::now() }
+        static ZONE: LazyLock<TimeZone> = LazyLock::new(natron_host::local_zone);
+        let started = Timestamp::now();
+        Clock { started, offset: ZONE.to_offset(started), stopwatch: Instant::now() }
+    }
+
+    fn timing(&self) -> Timing {
+        Timing { started: self.started, offset: self.offset, duration: self.stopwatch.elapsed() }
     }
 }
 
@@ -62,18 +78,22 @@ impl Finished {
         let ran = attempt.calls > 0;
         let Outcome { verdict, comment, changes, warnings, name, .. } = attempt.outcome;
         let result = StateResult {
+            module: chunk.module.clone(),
+            function: chunk.function.clone(),
             id: chunk.id.clone(),
             sls: chunk.sls.clone(),
+            origin: chunk.origin.clone(),
+            declared_name: name.as_ref().filter(|name| **name != chunk.name).map(|_| chunk.name.to_string()),
             name: name.unwrap_or_else(|| chunk.name.clone()),
             verdict,
             comment,
             changes,
             warnings,
             run_number,
-            start_time: clock.time_of_day.clone(),
-            duration_ms: clock.started.elapsed().as_micros() as f64 / 1000.0,
+            timing: Some(clock.timing()),
             subjects: attempt.effects.subjects,
             applied: attempt.effects.changes,
+            lacks_resources: false,
             extra: match (ran, attempt.guarded) {
                 (false, _) => map! { "__state_ran__" => false },
                 (true, true) => map! { "skip_watch" => true },
@@ -91,6 +111,7 @@ impl Finished {
     pub fn into_public(self) -> StateResult {
         let mut result = self.result;
         if self.no_log {
+            result.declared_name = Some(result.listed_name().into_owned());
             mask(&mut result.name);
             result.subjects.iter_mut().for_each(mask_resource);
             for change in &mut result.applied {
@@ -109,8 +130,6 @@ impl Finished {
         result
     }
 }
-
-const MASK: &str = "**********";
 
 fn mask_resource(resource: &mut ResourceId) {
     resource.name = MASK.to_owned();

@@ -20,16 +20,16 @@ use crate::sql::{Cell, Row, Statement};
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '8s'; SET plan_cache_mode = force_custom_plan; \
                         SET jit = off; SET default_transaction_isolation = 'read committed'";
 
-pub struct Connection {
+pub struct PgConnection {
     pub client: Client,
     peer: Arc<Peer>,
     prepared: HashMap<&'static str, tokio_postgres::Statement>,
     driver: tokio::task::JoinHandle<()>,
 }
 
-impl Connection {
+impl PgConnection {
     /// `notified` gets the payload of each notification.
-    pub async fn open(address: &Address, notified: impl Fn(&str) + Send + 'static) -> Result<Connection, Failure> {
+    pub async fn open(address: &Address, notified: impl Fn(&str) + Send + 'static) -> Result<PgConnection, Failure> {
         let (peer, client, mut socket) = Peer::find(address).await?;
         let driver = tokio::spawn(async move {
             while let Some(Ok(message)) = std::future::poll_fn(|context| socket.poll_message(context)).await {
@@ -38,7 +38,7 @@ impl Connection {
                 }
             }
         });
-        let connection = Connection { client, peer: Arc::new(peer), prepared: HashMap::new(), driver };
+        let connection = PgConnection { client, peer: Arc::new(peer), prepared: HashMap::new(), driver };
         connection.client.batch_execute(SETTINGS).await?;
         Ok(connection)
     }
@@ -86,7 +86,7 @@ impl Connection {
 }
 
 /// Otherwise the socket would stay open, with its transaction, until a hung server had answered.
-impl Drop for Connection {
+impl Drop for PgConnection {
     fn drop(&mut self) {
         self.driver.abort();
     }

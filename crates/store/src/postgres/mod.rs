@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 use tokio_postgres::error::SqlState;
 
 pub use self::address::Address;
-use self::connection::Connection;
+use self::connection::PgConnection;
 use crate::sql::{Row, Statement, sql, steps_from};
 use crate::{Failure, StoreError};
 
@@ -29,9 +29,9 @@ pub struct Uncertain(#[source] Failure);
 
 pub struct Postgres {
     address: Address,
-    writer: Mutex<Option<Connection>>,
+    writer: Mutex<Option<PgConnection>>,
     /// Its own connection, so that reading history never holds up a commit.
-    reader: Mutex<Option<Connection>>,
+    reader: Mutex<Option<PgConnection>>,
     /// Drives the sockets. It is `None` only while it is dropped.
     runtime: Option<Runtime>,
 }
@@ -39,7 +39,7 @@ pub struct Postgres {
 /// Rolled back unless it is committed.
 pub struct Transaction<'a> {
     database: &'a Postgres,
-    connection: Connection,
+    connection: PgConnection,
 }
 
 impl Postgres {
@@ -63,7 +63,7 @@ impl Postgres {
         self.query_on(&self.writer, query)
     }
 
-    fn query_on(&self, place: &Mutex<Option<Connection>>, query: &[Statement]) -> Result<Vec<Row>, Failure> {
+    fn query_on(&self, place: &Mutex<Option<PgConnection>>, query: &[Statement]) -> Result<Vec<Row>, Failure> {
         let mut place = place.lock();
         let (connection, rows) = self.start(place.take(), query)?;
         *place = Some(connection);
@@ -89,14 +89,14 @@ impl Postgres {
     }
 
     /// Runs statements that are safe to repeat, on a new connection if the kept one has been closed meanwhile.
-    fn start(&self, kept: Option<Connection>, first: &[Statement]) -> Result<(Connection, Vec<Row>), Failure> {
+    fn start(&self, kept: Option<PgConnection>, first: &[Statement]) -> Result<(PgConnection, Vec<Row>), Failure> {
         self.wait(async {
             if let Some(mut connection) = kept
                 && let Ok(rows) = connection.run(first).await
             {
                 return Ok((connection, rows));
             }
-            let mut connection = Connection::open(&self.address, |_| ()).await?;
+            let mut connection = PgConnection::open(&self.address, |_| ()).await?;
             connection.run(first).await.map(|rows| (connection, rows))
         })
     }
@@ -105,14 +105,14 @@ impl Postgres {
     pub fn listen(&self, notified: Arc<dyn Fn(&str) + Send + Sync>) {
         let address = self.address.clone();
         self.runtime().spawn(async move {
-            let mut listening: Option<Connection> = None;
+            let mut listening: Option<PgConnection> = None;
             loop {
                 let notified = notified.clone();
                 // Saying it again does nothing but show whether the connection still works.
                 let listen = async {
                     let connection = match listening.take() {
                         Some(connection) => connection,
-                        None => Connection::open(&address, move |payload| notified(payload)).await.ok()?,
+                        None => PgConnection::open(&address, move |payload| notified(payload)).await.ok()?,
                     };
                     connection.client.batch_execute("LISTEN natron").await.ok().map(|()| connection)
                 };

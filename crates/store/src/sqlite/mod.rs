@@ -133,5 +133,6 @@ mod tests {
         assert_eq!(store.approval(&"web1".parse().unwrap()).unwrap().unwrap().grains, map! { "role" => "web" });
         assert_eq!(store.approval(&"new1".parse().unwrap()).unwrap(), None);
         assert_eq!(store.keys().unwrap().len(), 2);
+        assert!(store.changes(&"20300101000000000000".parse().unwrap()).next().is_none());
     }
 }

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use natron_bus::minion::FromMaster;
 use natron_model::MinionId;
-use natron_store::{Cluster, Inheritance, Mail, Member, News, Notice, Session, StoreError, Write};
+use natron_store::{Cluster, Inheritance, Mail, Member, MinionSession, News, Notice, StoreError, Write};
 
-use super::{Contact, Letter, Membership};
+use super::{Contact, Membership, PeerMessage};
 use crate::ledger::{Batch, Ledger};
 
 /// The mail, sorted by what is to be done about it.
@@ -17,8 +17,8 @@ struct Sorted {
     keys: BTreeSet<MinionId>,
     reports: BTreeSet<MinionId>,
     /// Each minion's latest.
-    sessions: HashMap<MinionId, Session>,
-    letters: Vec<Letter>,
+    sessions: HashMap<MinionId, MinionSession>,
+    messages: Vec<PeerMessage>,
 }
 
 impl Ledger {
@@ -31,14 +31,13 @@ impl Ledger {
         let News { mail, has_more_mail, members, jobs } = cluster.news()?;
         let (inheritances, has_lost_peers) = membership.review_peers(members, cluster)?;
         let listeners = membership.peers.values().filter(|peer| peer.is_listening).map(|peer| peer.id);
-        batch.publish_also_to(listeners.collect(), membership.reactor_tags.clone());
+        batch.cluster.listeners = listeners.collect();
+        batch.cluster.reactor_tags = membership.reactor_tags.clone();
         if !mail.is_empty() {
             batch.write(Write::MailRead(mail.iter().map(|(id, _)| *id).collect()));
         }
-        if has_more_mail {
-            batch.ask_for_another();
-        }
-        let Sorted { forgotten, keys, reports, sessions, letters } = membership.sort(mail);
+        batch.cluster.has_more_mail = has_more_mail;
+        let Sorted { forgotten, keys, reports, sessions, messages } = membership.sort(mail);
 
         for minion in &forgotten {
             self.fleet.cut_off(batch, minion);
@@ -47,7 +46,8 @@ impl Ledger {
         self.jobs.note_others(jobs.into_iter().filter(|(_, master)| Some(*master) != cluster.id()))?;
 
         // A minion's arrival must count before what it said, and its departure after.
-        let is_held = |session: &Session| session.master.is_some_and(|master| membership.peers.contains_key(&master));
+        let is_held =
+            |session: &MinionSession| session.master.is_some_and(|master| membership.peers.contains_key(&master));
         let (arrivals, departures): (Vec<_>, Vec<_>) = sessions.into_iter().partition(|(_, session)| is_held(session));
         for (minion, session) in arrivals {
             if self.fleet.note_session(batch.now, &minion, session) {
@@ -57,12 +57,12 @@ impl Ledger {
         if !reports.is_empty() {
             self.fleet.read_reports(&self.store, Some(&Vec::from_iter(reports)))?;
         }
-        for letter in letters {
-            self.take_letter(batch, letter);
+        for message in messages {
+            self.take_peer_message(batch, message);
         }
         let mut gone = Vec::from_iter(forgotten);
         for (minion, session) in departures {
-            if self.fleet.note_session(batch.now, &minion, Session { master: None, ..session }) {
+            if self.fleet.note_session(batch.now, &minion, MinionSession { master: None, ..session }) {
                 gone.push(minion);
             }
         }
@@ -88,28 +88,28 @@ impl Ledger {
         Ok(())
     }
 
-    fn take_letter(&mut self, batch: &mut Batch, letter: Letter) {
+    fn take_peer_message(&mut self, batch: &mut Batch, message: PeerMessage) {
         // For a minion that has moved on, the job's master will hear of the new session and write again.
         let mut pass_on = |minion: &MinionId, message| self.fleet.daemon(minion).map(|it| batch.send(it, message));
-        match letter {
-            Letter::Offer { offer, minions } => {
+        match message {
+            PeerMessage::Offer { offer, minions } => {
                 for minion in &minions {
                     pass_on(minion, FromMaster::Offer(offer.clone()));
                 }
             }
-            // Leave to start that has waited here while the minion ran the job elsewhere must not reach it.
-            Letter::ToMinion { minion, session, message } => {
+            // A permission to start that has waited here while the minion ran the job elsewhere must not reach it.
+            PeerMessage::ToMinion { minion, session, message } => {
                 if session == self.fleet.session_number(&minion) {
                     pass_on(&minion, message);
                 }
             }
-            Letter::FromMinion { minion, session, jid, news } => {
+            PeerMessage::FromMinion { minion, session, jid, news } => {
                 if session >= self.fleet.session_number(&minion) && self.keys.accepted_key(&minion).is_some() {
-                    self.hear_by_letter(batch, &minion, jid, news);
+                    self.hear_from_peer(batch, &minion, jid, news);
                 }
             }
-            Letter::Halt { jid, halt } => self.heed(batch, &jid, halt),
-            Letter::Event(event) => batch.publish_locally(event),
+            PeerMessage::Halt { jid, halt } => self.heed(batch, &jid, halt),
+            PeerMessage::Event(event) => batch.publish_locally(event),
         }
     }
 }
@@ -156,8 +156,8 @@ impl Membership {
         for (_, mail) in mail {
             match mail {
                 Mail::Notices(notices) => notices.into_iter().for_each(|notice| self.sort_notice(notice, &mut sorted)),
-                Mail::Letter(parcel) => match self.postbox.open(parcel) {
-                    Ok(letters) => sorted.letters.extend(letters),
+                Mail::Messages(parcel) => match self.postbox.open(parcel) {
+                    Ok(messages) => sorted.messages.extend(messages),
                     Err(error) => tracing::error!("dropping mail from another master: {error}"),
                 },
             }

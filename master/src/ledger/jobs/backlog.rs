@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use natron_model::{Jid, MinionId, Order};
+use natron_jobs::Order;
+use natron_model::{Jid, MinionId};
 
 /// How a job stands to the older ones of its minions.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use natron_model::{BatchSize, Ending, MinionId, Rollout};
+use natron_jobs::{BatchSize, Rollout};
+use natron_model::{JobStatus, MinionId};
 use natron_store::Standing;
 
 use crate::ledger::later;
@@ -20,7 +21,7 @@ const RECONNECTION: Duration = Duration::from_secs(5);
 pub const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum DeliveryStep {
     Offer(MinionId),
     /// The minion will give no result, as far as anyone can tell.
     GiveUp(MinionId, Absence),
@@ -70,17 +71,17 @@ pub struct Aftermath {
 }
 
 impl Absence {
-    pub fn ending(self) -> Ending {
+    pub fn status(self) -> JobStatus {
         match self {
-            Absence::Offline | Absence::Unresponsive(_) => Ending::NotConnected,
-            Absence::Expired | Absence::Overdue => Ending::Expired,
-            Absence::Vanished(_) | Absence::Forgot => Ending::Interrupted,
+            Absence::Offline | Absence::Unresponsive(_) => JobStatus::NotConnected,
+            Absence::Expired | Absence::Overdue => JobStatus::Expired,
+            Absence::Vanished(_) | Absence::Forgot => JobStatus::Interrupted,
             Absence::TooManyFailures
             | Absence::SecretsLost
             | Absence::Cancelled
             | Absence::KilledBeforeTurn
             | Absence::TreesChanged
-            | Absence::NoRoom => Ending::Skipped,
+            | Absence::NoRoom => JobStatus::Skipped,
         }
     }
 
@@ -109,7 +110,7 @@ pub struct Delivery {
     at_work: BTreeSet<MinionId>,
     /// When each place in the batch that `batch_wait` keeps empty opens again.
     pauses: VecDeque<Timestamp>,
-    has_endings: bool,
+    has_results: bool,
     failures: usize,
     /// Why no further minion may start.
     stop: Option<Absence>,
@@ -143,7 +144,7 @@ impl Delivery {
             interrupted: BTreeSet::new(),
             at_work: BTreeSet::new(),
             pauses: VecDeque::new(),
-            has_endings: false,
+            has_results: false,
             failures: 0,
             stop: None,
             hold_until: rollout.deliver_within.map_or(Timestamp::MIN, |wait| later(created, wait)),
@@ -156,7 +157,7 @@ impl Delivery {
             match standing {
                 Standing::Waiting => delivery.queue.push_back(minion),
                 Standing::Running => drop(delivery.active.insert(minion, Active::Running { away_since: None })),
-                Standing::Ended(ending) => delivery.count(minion, ending),
+                Standing::Ended(status) => delivery.count(minion, status),
             }
         }
         delivery
@@ -177,7 +178,7 @@ impl Delivery {
             self.hold_until = self.hold_until.max(later(back, self.comeback()));
         }
         // The store does not say when the last minion finished, so the pause starts over.
-        if self.has_endings && !self.rollout.batch_wait.is_zero() {
+        if self.has_results && !self.rollout.batch_wait.is_zero() {
             let free = self.width.saturating_sub(self.active.len());
             self.pauses = vec![later(now, self.rollout.batch_wait); free].into();
         }
@@ -221,9 +222,9 @@ impl Delivery {
     }
 
     /// Returns whether the result is one that the job was still owed.
-    pub fn finish(&mut self, now: Timestamp, minion: &MinionId, ending: Ending, is_at_work: bool) -> bool {
+    pub fn finish(&mut self, now: Timestamp, minion: &MinionId, status: JobStatus, is_at_work: bool) -> bool {
         if self.active.contains_key(minion) {
-            self.end(now, minion.clone(), ending, is_at_work);
+            self.end(now, minion.clone(), status, is_at_work);
             return true;
         }
         let is_owed = self.interrupted.remove(minion);
@@ -234,13 +235,18 @@ impl Delivery {
     }
 
     /// Lets no further minion start.
-    pub fn halt(&mut self, now: Timestamp, reason: Absence) -> Vec<Step> {
+    pub fn halt(&mut self, now: Timestamp, reason: Absence) -> Vec<DeliveryStep> {
         self.stop = Some(reason);
         self.withdraw(now, reason, |_| true)
     }
 
     /// Ends the turns of those of the meant minions that have not been allowed to start.
-    pub fn withdraw(&mut self, now: Timestamp, reason: Absence, is_meant: impl Fn(&MinionId) -> bool) -> Vec<Step> {
+    pub fn withdraw(
+        &mut self,
+        now: Timestamp,
+        reason: Absence,
+        is_meant: impl Fn(&MinionId) -> bool,
+    ) -> Vec<DeliveryStep> {
         let offered = self.active.keys().filter(|minion| self.is_offered(minion));
         let waiting = offered.chain(&self.queue).chain(&self.parked).chain(&self.behind);
         let withdrawn: Vec<_> = waiting.filter(|minion| is_meant(minion)).cloned().collect();
@@ -260,11 +266,11 @@ impl Delivery {
     }
 
     /// The minion has a new connection, on which it says whether it knows of the job.
-    pub fn connected(&mut self, now: Timestamp, minion: &MinionId, knows_job: bool) -> Option<Step> {
+    pub fn connected(&mut self, now: Timestamp, minion: &MinionId, knows_job: bool) -> Option<DeliveryStep> {
         match self.active.get_mut(minion) {
             Some(Active::Running { away_since }) if knows_job => *away_since = None,
             Some(Active::Running { .. }) => return Some(self.give_up(now, minion.clone(), Absence::Forgot)),
-            Some(Active::Offered { .. }) => return Some(Step::Offer(minion.clone())),
+            Some(Active::Offered { .. }) => return Some(DeliveryStep::Offer(minion.clone())),
             None if self.parked.remove(minion) => self.queue.push_front(minion.clone()),
             None => {}
         }
@@ -283,7 +289,7 @@ impl Delivery {
     }
 
     /// Gives up on the minions whose time has run out. It looks at every active one, so it is for ticks.
-    pub fn expire(&mut self, now: Timestamp) -> Vec<Step> {
+    pub fn expire(&mut self, now: Timestamp) -> Vec<DeliveryStep> {
         let is_held = now < self.hold_until;
         let is_overdue = |(minion, active): (&MinionId, &Active)| match *active {
             Active::Offered { since } if now >= later(since, self.timeout) && !is_held => {
@@ -302,7 +308,7 @@ impl Delivery {
     }
 
     /// Fills the batch.
-    pub fn advance(&mut self, now: Timestamp, readiness: impl Fn(&MinionId) -> Readiness) -> Vec<Step> {
+    pub fn advance(&mut self, now: Timestamp, readiness: impl Fn(&MinionId) -> Readiness) -> Vec<DeliveryStep> {
         let mut steps = Vec::new();
         let lost_places = if self.rollout.batch.is_some() { self.at_work.len() } else { 0 };
         if let Some(reason) = self.stop.or((lost_places >= self.width).then_some(Absence::NoRoom)) {
@@ -317,7 +323,7 @@ impl Delivery {
             match readiness(&minion) {
                 Readiness::Ready => {
                     self.active.insert(minion.clone(), Active::Offered { since: now });
-                    steps.push(Step::Offer(minion));
+                    steps.push(DeliveryStep::Offer(minion));
                 }
                 Readiness::Behind => drop(self.behind.insert(minion)),
                 Readiness::Offline if now < self.hold_until => drop(self.parked.insert(minion)),
@@ -331,28 +337,28 @@ impl Delivery {
         if self.rollout.deliver_within.is_some() { Absence::Expired } else { Absence::Offline }
     }
 
-    fn give_up(&mut self, now: Timestamp, minion: MinionId, absence: Absence) -> Step {
-        self.end(now, minion.clone(), absence.ending(), absence.is_at_work());
-        Step::GiveUp(minion, absence)
+    fn give_up(&mut self, now: Timestamp, minion: MinionId, absence: Absence) -> DeliveryStep {
+        self.end(now, minion.clone(), absence.status(), absence.is_at_work());
+        DeliveryStep::GiveUp(minion, absence)
     }
 
-    fn end(&mut self, now: Timestamp, minion: MinionId, ending: Ending, is_at_work: bool) {
+    fn end(&mut self, now: Timestamp, minion: MinionId, status: JobStatus, is_at_work: bool) {
         if is_at_work {
             self.at_work.insert(minion.clone());
         }
         if self.active.remove(&minion).is_some() && !self.rollout.batch_wait.is_zero() {
             self.pauses.push_back(later(now, self.rollout.batch_wait));
         }
-        self.count(minion, ending);
+        self.count(minion, status);
     }
 
     /// A minion that the job never touched is no sign of a bad change, so it does not stop a rollout.
-    fn count(&mut self, minion: MinionId, ending: Ending) {
-        if ending == Ending::Interrupted {
+    fn count(&mut self, minion: MinionId, status: JobStatus) {
+        if status == JobStatus::Interrupted {
             self.interrupted.insert(minion);
         }
-        self.has_endings = true;
-        self.failures += usize::from(matches!(ending, Ending::Failed | Ending::Interrupted | Ending::Killed));
+        self.has_results = true;
+        self.failures += usize::from(matches!(status, JobStatus::Failed | JobStatus::Interrupted | JobStatus::Killed));
         if self.rollout.max_failures.is_some_and(|most| self.failures > most) {
             self.stop = Some(Absence::TooManyFailures);
         }

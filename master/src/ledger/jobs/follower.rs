@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 const SHORT_QUEUE: usize = 4;
 
 #[derive(Clone)]
-pub enum News {
+pub enum JobUpdate {
     Reply(Arc<ClientReply>),
     /// The job has ended on this minion, and the store has the result.
     Stored(MinionId),
@@ -20,34 +20,34 @@ pub enum News {
 
 /// A job's updates, and last `Done`. If they end before that, the follower should follow again.
 pub struct Follower {
-    news: mpsc::Receiver<News>,
+    update: mpsc::Receiver<JobUpdate>,
     jid: Jid,
     store: Arc<Store>,
 }
 
 /// The job's end of a [`Follower`].
 #[derive(Clone)]
-pub struct Feed(pub mpsc::Sender<News>);
+pub struct Feed(pub mpsc::Sender<JobUpdate>);
 
 impl Follower {
     pub fn new(store: &Arc<Store>, jid: &Jid, capacity: usize) -> (Feed, Follower) {
-        let (sender, news) = mpsc::channel(capacity);
-        (Feed(sender), Follower { news, jid: jid.clone(), store: store.clone() })
+        let (sender, update) = mpsc::channel(capacity);
+        (Feed(sender), Follower { update, jid: jid.clone(), store: store.clone() })
     }
 
     pub async fn next(&mut self) -> Option<Arc<ClientReply>> {
-        match self.news.recv().await? {
-            News::Reply(reply) => Some(reply),
-            News::Stored(minion) => {
-                let outcome = tokio::task::block_in_place(|| self.store.outcome(&self.jid, &minion)).ok()??;
-                Some(Arc::new(ClientReply::Update(Update::Ended { minion, outcome: outcome.into() })))
+        match self.update.recv().await? {
+            JobUpdate::Reply(reply) => Some(reply),
+            JobUpdate::Stored(minion) => {
+                let result = tokio::task::block_in_place(|| self.store.result(&self.jid, &minion)).ok()??;
+                Some(Arc::new(ClientReply::Update(Update::Ended { minion, result: Box::new(result.into()) })))
             }
         }
     }
 
     /// Whether an update is waiting.
     pub fn has_more(&self) -> bool {
-        !self.news.is_empty()
+        !self.update.is_empty()
     }
 }
 

@@ -1,29 +1,27 @@
 //! One job under way: turns its delivery's steps into writes and messages.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use natron_bus::client::{ClientReply, Update};
 use natron_bus::minion::{FromMaster, Offer};
-use natron_model::{Call, Jid, MinionId, Order, Outcome};
-use natron_secrets::Secrets;
+use natron_jobs::{FullResult, JobResult, Order};
+use natron_model::{Call, Jid, MinionId};
+use natron_secrets::{Redacted, Secrets, Sensitive};
 use natron_store::{Store, Write};
 
 use super::backlog::{Backlog, Queueing};
-use super::delivery::{Absence, Delivery, Readiness, Step};
-use super::follower::{Feed, Follower, News};
+use super::delivery::{Absence, Delivery, DeliveryStep, Readiness};
+use super::follower::{Feed, Follower, JobUpdate};
 use crate::events::tags;
 use crate::large_results;
-use crate::ledger::cluster::Letter;
 use crate::ledger::{Batch, Fleet};
 use crate::pinned::Pinned;
 
-pub struct Job {
+pub struct OpenJob {
     jid: Jid,
-    pub call: Call,
-    /// What events show of the call.
-    pub redacted_call: Call,
-    pub parents: Vec<Jid>,
+    pub order: Redacted<Order>,
+    /// What the minions are given.
+    pub call: Sensitive<Call>,
     pub secrets: Option<StepSecrets>,
     pub queueing: Queueing,
     size: usize,
@@ -37,19 +35,18 @@ pub struct StepSecrets {
     /// All of them, to be taken out of the job's results.
     pub known: Secrets,
     /// Those that the minions get anyway. They redact these themselves, which holds if the master is lost meanwhile.
-    pub shared: Vec<String>,
+    pub shared: Sensitive<Vec<String>>,
 }
 
-impl Job {
-    pub fn new(jid: Jid, order: &Order, size: usize, delivery: Delivery) -> Job {
-        Job {
+impl OpenJob {
+    pub fn new(jid: Jid, order: Redacted<Order>, call: Sensitive<Call>, size: usize, delivery: Delivery) -> OpenJob {
+        OpenJob {
             pinned: Arc::new(Pinned::for_own_job(&jid, &order.call.function)),
             jid,
-            call: order.call.clone(),
-            redacted_call: order.call.clone(),
-            parents: order.parents.clone(),
+            call,
             secrets: None,
-            queueing: Queueing::of(order),
+            queueing: Queueing::of(&order),
+            order,
             size,
             delivery,
             feeds: Vec::new(),
@@ -57,12 +54,12 @@ impl Job {
     }
 
     /// Each minion ends at most twice (interrupted, then for real), and `Done` comes last.
-    fn room_for_endings(&self) -> usize {
+    fn room_for_results(&self) -> usize {
         2 * self.size + 1
     }
 
     pub fn follow(&mut self, store: &Arc<Store>) -> Follower {
-        let (feed, follower) = Follower::new(store, &self.jid, self.room_for_endings() + self.size + 64);
+        let (feed, follower) = Follower::new(store, &self.jid, self.room_for_results() + self.size + 64);
         self.feeds.push(feed);
         follower
     }
@@ -73,37 +70,32 @@ impl Job {
         batch: &mut Batch,
         fleet: &Fleet,
         backlog: &mut Backlog,
-        steps: impl IntoIterator<Item = Step>,
+        steps: impl IntoIterator<Item = DeliveryStep>,
     ) -> bool {
         let further = self.delivery.advance(batch.now, |minion| match fleet.is_connected(minion) {
             false => Readiness::Offline,
             true if backlog.must_wait(&self.jid, self.queueing, minion) => Readiness::Behind,
             true => Readiness::Ready,
         });
-        let mut elsewhere = BTreeMap::<_, Vec<_>>::new();
+        let mut elsewhere = Vec::new();
         for step in steps.into_iter().chain(further) {
             match step {
-                Step::Offer(minion) => {
-                    if let Some(daemon) = fleet.daemon(&minion) {
-                        batch.send(daemon, FromMaster::Offer(self.offer()));
-                    } else if let Some(master) = fleet.other_master(&minion) {
-                        elsewhere.entry(master).or_default().push(minion);
-                    }
-                }
-                Step::GiveUp(minion, absence) => {
+                DeliveryStep::Offer(minion) => match fleet.daemon(&minion) {
+                    Some(daemon) => batch.send(daemon, FromMaster::Offer(self.offer())),
+                    None => elsewhere.push(minion),
+                },
+                DeliveryStep::GiveUp(minion, absence) => {
                     let reason = self.explain(absence, &fleet.whereabouts(&minion, batch.now));
-                    let outcome = Outcome::missing(absence.ending(), &reason);
+                    let result = JobResult::missing(absence.status(), &reason);
                     // The minion's next held job waits until it is back, and has ended or forgotten this one.
                     if !absence.is_at_work() {
                         backlog.remove(&self.jid, &minion);
                     }
-                    self.record(batch, minion, Outcome { is_at_work: absence.is_at_work(), ..outcome });
+                    self.record(batch, minion, JobResult { is_at_work: absence.is_at_work(), ..result }.into());
                 }
             }
         }
-        for (master, minions) in elsewhere {
-            batch.post(master, Letter::Offer { offer: self.offer(), minions });
-        }
+        fleet.offer_elsewhere(batch, elsewhere, || self.offer());
         if self.delivery.is_done() {
             batch.write(Write::JobFinished(self.jid.clone(), batch.now));
             self.announce(batch, ClientReply::Done, None, 0);
@@ -120,37 +112,34 @@ impl Job {
         }
     }
 
-    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, mut outcome: Outcome) {
+    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, mut result: FullResult) {
         if let Some(secrets) = &self.secrets {
-            let redacted = secrets.known.redactor().value(&outcome.value);
-            if redacted != outcome.value {
-                outcome.revealed.get_or_insert(std::mem::replace(&mut outcome.value, redacted));
-            }
+            result = result.redact_again(&secrets.known.redactor());
         }
-        batch.write(Write::Ended(self.jid.clone(), minion.clone(), outcome.without_secrets()));
-        crate::metrics::note_result(outcome.ending);
-        let tag = tags::ending_tag(&self.jid, &minion, outcome.ending);
-        batch.publish(tag, || tags::ending_data(&self.jid, &minion, &self.redacted_call, &outcome));
-        let can_be_read_back = outcome.revealed.is_none() && !large_results::is_small(&outcome.value);
-        let in_short = can_be_read_back.then(|| News::Stored(minion.clone()));
-        self.announce(batch, ClientReply::Update(Update::Ended { minion, outcome: Box::new(outcome) }), in_short, 0);
+        let stored = &result.redacted;
+        batch.write(Write::Ended(self.jid.clone(), minion.clone(), stored.clone()));
+        crate::metrics::note_result(stored.status);
+        let tag = tags::result_tag(&self.jid, &minion, stored.status);
+        batch.publish(tag, || tags::result_data(&self.jid, &minion, &self.order, stored));
+        let in_short = large_results::can_be_read_back(&result).then(|| JobUpdate::Stored(minion.clone()));
+        self.announce(batch, ClientReply::Update(Update::Ended { minion, result: Box::new(result) }), in_short, 0);
     }
 
-    /// A slow follower misses this, rather than an ending.
+    /// A slow follower misses this, rather than a result.
     pub fn announce_running(&mut self, batch: &mut Batch, minion: &MinionId, activity: Option<String>) {
         let update = Update::Running { minion: minion.clone(), activity };
-        self.announce(batch, ClientReply::Update(update), None, self.room_for_endings());
+        self.announce(batch, ClientReply::Update(update), None, self.room_for_results());
     }
 
     /// A follower that lags gets `in_short` in place of the reply.
-    fn announce(&mut self, batch: &mut Batch, reply: ClientReply, in_short: Option<News>, room_to_leave: usize) {
+    fn announce(&mut self, batch: &mut Batch, reply: ClientReply, in_short: Option<JobUpdate>, room_to_leave: usize) {
         self.feeds.retain(|feed| !feed.0.is_closed());
         let feeds = self.feeds.clone();
-        let in_full = News::Reply(Arc::new(reply));
+        let in_full = JobUpdate::Reply(Arc::new(reply));
         batch.then(move || {
             for feed in feeds.iter().filter(|feed| feed.0.capacity() > room_to_leave) {
-                let news = in_short.as_ref().filter(|_| feed.is_lagging()).unwrap_or(&in_full);
-                let _ = feed.0.try_send(news.clone());
+                let update = in_short.as_ref().filter(|_| feed.is_lagging()).unwrap_or(&in_full);
+                let _ = feed.0.try_send(update.clone());
             }
         });
     }

@@ -4,31 +4,34 @@ mod backlog;
 mod delivery;
 mod follower;
 mod job;
-mod others;
-mod own;
+pub(super) mod own;
 #[cfg(test)]
 mod simulation;
 mod stopping;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use natron_bus::minion::FromMaster;
 use natron_config::MasterConfig;
-use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome};
-use natron_secrets::Secrets;
-use natron_store::{ApprovalWrite, Cluster, JobRecord, Standing, Store, StoreError, Write};
+use natron_jobs::{FullResult, JobResult, Order};
+use natron_model::{Call, Jid, JobStatus, MinionId};
+use natron_secrets::{Redacted, Secrets, Sensitive};
+use natron_store::{ApprovalWrite, JobRecord, Standing, Store, StoreError, Write};
 
 use self::backlog::Backlog;
 use self::delivery::{Absence, Aftermath, Delivery};
-use self::job::Job;
+use super::cluster::OtherMasters;
 use super::{Batch, Fleet, later};
 use crate::pinned::Pinned;
 
+pub(super) use self::backlog::Queueing;
 pub use self::backlog::applies_states;
 pub use self::follower::Follower;
+pub(super) use self::follower::JobUpdate;
+pub(super) use self::job::OpenJob;
 pub use self::job::StepSecrets;
 pub use self::own::{OwnJobs, end_own_jobs, is_own};
 
@@ -37,21 +40,25 @@ pub use self::own::{OwnJobs, end_own_jobs, is_own};
 pub struct Selection {
     pub matched: Vec<MinionId>,
     /// Minions that the target may mean, but that can't be given the job.
-    pub excluded: Vec<(MinionId, Outcome)>,
+    pub excluded: Vec<Exclusion>,
+}
+
+pub struct Exclusion {
+    pub minion: MinionId,
+    pub status: JobStatus,
+    pub reason: String,
 }
 
 pub struct Jobs {
     /// Those that this master delivers.
-    open: BTreeMap<Jid, Job>,
-    others: HashMap<Jid, others::OthersJob>,
-    backlog: Backlog,
+    pub(super) open: BTreeMap<Jid, OpenJob>,
+    pub(super) others: OtherMasters,
+    pub(super) backlog: Backlog,
     /// The time in the latest job id. Ids keep growing even if the clock is set back.
     latest: Timestamp,
-    /// In a cluster, the last digits of this master's job ids, so that two masters never make the same.
-    slot: Option<i64>,
     timeout: Duration,
     secret_keys: Vec<String>,
-    store: Arc<Store>,
+    pub(super) store: Arc<Store>,
 }
 
 impl Jobs {
@@ -65,10 +72,9 @@ impl Jobs {
     ) -> Result<Jobs, StoreError> {
         let mut jobs = Jobs {
             open: BTreeMap::new(),
-            others: HashMap::new(),
+            others: OtherMasters::default(),
             backlog: Backlog::default(),
             latest: store.latest_job()?.and_then(|job| job.jid.time()).unwrap_or_default(),
-            slot: None,
             timeout: config.timeout,
             secret_keys: config.common.secret_keys.clone(),
             store: store.clone(),
@@ -79,7 +85,7 @@ impl Jobs {
         Ok(jobs)
     }
 
-    fn resume(
+    pub(super) fn resume(
         &mut self,
         job: JobRecord,
         fleet: &Fleet,
@@ -90,9 +96,7 @@ impl Jobs {
         let standings = self.store.standings(&jid)?;
         let mut at_work = Vec::new();
         for (minion, standing) in &standings {
-            if matches!(standing, Standing::Ended(Ending::Interrupted | Ending::Killed))
-                && self.store.outcome(&jid, minion)?.is_some_and(|outcome| outcome.is_at_work)
-            {
+            if self.store.has_commands_left(&jid, minion, *standing)? {
                 at_work.push(minion.clone());
             }
         }
@@ -102,7 +106,8 @@ impl Jobs {
         }
         let stop = cancelled_by.as_ref().map(|_| Absence::Cancelled).or(is_redacted.then_some(Absence::SecretsLost));
 
-        let mut job = self.new_job(&jid, &order, created, standings);
+        let call = Sensitive::new(order.call.clone());
+        let mut job = self.new_job(&jid, order, call, created, standings);
         cancelled_by.iter().for_each(|user| job.pinned.cancel(user));
         let aftermath = Aftermath { last_alive: last_alive.max(created), stop, at_work };
         job.delivery.resume(now, aftermath, |minion| fleet.is_connected(minion));
@@ -111,9 +116,18 @@ impl Jobs {
     }
 
     /// It also takes its place in its minions' backlog.
-    fn new_job(&mut self, jid: &Jid, order: &Order, created: Timestamp, standings: Vec<(MinionId, Standing)>) -> Job {
-        self.backlog.add(jid, backlog::Queueing::of(order), unfinished(&standings));
-        Job::new(jid.clone(), order, standings.len(), Delivery::new(&order.rollout, self.timeout, created, standings))
+    fn new_job(
+        &mut self,
+        jid: &Jid,
+        order: Redacted<Order>,
+        call: Sensitive<Call>,
+        created: Timestamp,
+        standings: Vec<(MinionId, Standing)>,
+    ) -> OpenJob {
+        self.backlog.add(jid, Queueing::of(&order), unfinished(&standings));
+        let size = standings.len();
+        let delivery = Delivery::new(&order.rollout, self.timeout, created, standings);
+        OpenJob::new(jid.clone(), order, call, size, delivery)
     }
 
     /// Closes all followers.
@@ -121,14 +135,9 @@ impl Jobs {
         self.open.clear();
     }
 
-    pub(super) fn take_slot(&mut self, slot: i64) {
-        self.slot = Some(slot);
-    }
-
     pub(super) fn next_jid(&mut self, now: Timestamp) -> Jid {
         let earliest = now.max(later(self.latest, Duration::from_micros(1)));
-        let to_slot = self.slot.map_or(0, |slot| (slot - earliest.as_microsecond()).rem_euclid(Cluster::SLOTS));
-        self.latest = later(earliest, Duration::from_micros(to_slot.unsigned_abs()));
+        self.latest = self.others.own_time(earliest);
         Jid::at(self.latest)
     }
 
@@ -147,43 +156,45 @@ impl Jobs {
     ) -> (Jid, Vec<MinionId>, Follower) {
         let jid = self.next_jid(batch.now);
         let waiting = matched.into_iter().map(|minion| (minion, Standing::Waiting));
-        let standings: Vec<_> =
-            waiting.chain(excluded.iter().map(|(id, o)| (id.clone(), Standing::Ended(o.ending)))).collect();
+        let ended = excluded.iter().map(|exclusion| (exclusion.minion.clone(), Standing::Ended(exclusion.status)));
+        let standings: Vec<_> = waiting.chain(ended).collect();
         let minions: Vec<_> = standings.iter().map(|(minion, _)| minion.clone()).collect();
-        let mut job = self.new_job(&jid, &order, batch.now, standings);
 
-        let call = self.redact(&order.call, secrets.as_ref().map(|secrets| secrets.known.clone()));
-        job.secrets = secrets;
-        tracing::info!("job {jid}: {} runs {} on {} minions", order.user, call.function, minions.len());
-        let (is_redacted, order) = (call != order.call, Order { call, ..order });
-        job.redacted_call = order.call.clone();
+        let call = Sensitive::new(order.call.clone());
+        let order = self.redact(order, secrets.as_ref().map(|secrets| secrets.known.clone()));
+        tracing::info!("job {jid}: {} runs {} on {} minions", order.user, order.call.function, minions.len());
         crate::events::tags::job_started(batch, &jid, &order, &minions);
-        let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted };
+        let is_redacted = order.call != *call.expose();
+        let record = JobRecord { jid: jid.clone(), created: batch.now, order: order.clone(), is_redacted };
         batch.write(Write::AddJob(Box::new(record), minions.clone()));
 
+        let mut job = self.new_job(&jid, order, call, batch.now, standings);
+        job.secrets = secrets;
         let follower = job.follow(&self.store);
-        excluded.into_iter().for_each(|(minion, outcome)| job.record(batch, minion, outcome));
+        for Exclusion { minion, status, reason } in excluded {
+            job.record(batch, minion, JobResult::missing(status, &reason).into());
+        }
         if job.advance(batch, fleet, &mut self.backlog, []) {
             self.open.insert(jid.clone(), job);
         }
         (jid, minions, follower)
     }
 
-    fn redact(&self, call: &Call, known: Option<Secrets>) -> Call {
+    fn redact(&self, order: Order, known: Option<Secrets>) -> Redacted<Order> {
         let mut secrets = known.unwrap_or_else(|| Secrets::new(&self.secret_keys));
-        secrets.learn_declared(call, natron_catalogue::signature(&call.function));
-        secrets.redactor().call(call)
+        secrets.learn_declared(&order.call, natron_catalogue::signature(&order.call.function));
+        secrets.redactor().redact(order)
     }
 
     /// The updates from now on, or `None` if the job is not under way.
     pub fn follow(&mut self, jid: &Jid) -> Option<Follower> {
         let own = self.open.get_mut(jid).map(|job| job.follow(&self.store));
-        own.or_else(|| self.others.contains_key(jid).then(|| others::watch(self.store.clone(), jid.clone())))
+        own.or_else(|| self.others.follow(&self.store, jid))
     }
 
     /// The snapshots that all of a job's minions on this master share.
     pub fn pinned(&self, jid: &Jid) -> Option<Arc<Pinned>> {
-        self.open.get(jid).map(|job| &job.pinned).or(self.others.get(jid).map(|job| &job.pinned)).cloned()
+        self.open.get(jid).map(|job| &job.pinned).or(self.others.pinned(jid)).cloned()
     }
 
     pub(super) fn claim(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, jid: Jid) {
@@ -193,7 +204,7 @@ impl Jobs {
         match job {
             Some(job) if granted => {
                 batch.write(Write::Running(jid, minion.clone()));
-                for order in crate::approval::orders_of_call(&job.call) {
+                for order in crate::approval::orders_of_call(job.call.expose()) {
                     batch.write(crate::approval::stored(&self.secret_keys, minion, ApprovalWrite::Order(order)));
                 }
                 job.announce_running(batch, minion, None);
@@ -217,18 +228,15 @@ impl Jobs {
         fleet: &Fleet,
         minion: &MinionId,
         jid: Jid,
-        mut outcome: Outcome,
+        mut result: FullResult,
     ) {
-        // The other endings say that the job never ran, which only the master can know.
-        if !matches!(outcome.ending, Ending::Succeeded | Ending::Interrupted | Ending::Killed) {
-            outcome.ending = Ending::Failed;
-        }
+        result.redacted.distrust_status();
         // A job that needed no claim was not journalled, so the minion waits for no word about it.
         let mut is_held = true;
         if let Some(job) = self.open.get_mut(&jid) {
             is_held = !job.delivery.is_offered(minion);
-            if job.delivery.finish(batch.now, minion, outcome.ending, outcome.is_at_work) {
-                job.record(batch, minion.clone(), outcome);
+            if job.delivery.finish(batch.now, minion, result.redacted.status, result.redacted.is_at_work) {
+                job.record(batch, minion.clone(), result);
                 self.backlog.remove(&jid, minion);
             }
             let frees_others = job.queueing.is_held();
@@ -241,16 +249,25 @@ impl Jobs {
             }
         } else {
             self.backlog.remove(&jid, minion);
-            batch.write(Write::EndedLate(jid.clone(), minion.clone(), outcome));
+            batch.write(Write::EndedLate(jid.clone(), minion.clone(), result.redacted));
         }
         if is_held {
             fleet.tell(batch, minion, FromMaster::Stored(jid));
         }
     }
 
+    /// The minion has answered that it does not know the job.
+    pub(super) fn forgotten(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, jid: &Jid) {
+        let now = batch.now;
+        self.take_steps(batch, fleet, jid, |job| match job.delivery.is_running(minion) {
+            true => Vec::from_iter(job.delivery.connected(now, minion, false)),
+            false => Vec::new(),
+        });
+    }
+
     pub(super) fn connected(&mut self, batch: &mut Batch, fleet: &Fleet, minion: &MinionId, known: &[Jid]) {
         let is_due = |jid: &Jid| self.open.get(jid).is_some_and(|job| !job.delivery.is_interrupted(minion));
-        self.backlog.retain(minion, |jid| known.contains(jid) || is_due(jid) || self.others.contains_key(jid));
+        self.backlog.retain(minion, |jid| known.contains(jid) || is_due(jid) || self.others.deliver(jid));
         self.open.retain(|jid, job| {
             let step = job.delivery.connected(batch.now, minion, known.contains(jid));
             job.advance(batch, fleet, &mut self.backlog, step)
@@ -276,6 +293,6 @@ impl Jobs {
     }
 }
 
-fn unfinished(standings: &[(MinionId, Standing)]) -> impl Iterator<Item = MinionId> {
+pub(super) fn unfinished(standings: &[(MinionId, Standing)]) -> impl Iterator<Item = MinionId> {
     standings.iter().filter(|(_, standing)| !matches!(standing, Standing::Ended(_))).map(|(minion, _)| minion.clone())
 }

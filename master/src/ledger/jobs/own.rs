@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use natron_jobs::{JobResult, Order};
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Call, Ending, Jid, MinionId, Order, Outcome};
+use natron_model::{Call, Jid, JobStatus, MinionId};
+use natron_secrets::Redacted;
 use natron_store::{Cancellation, JobRecord, Store, StoreError, Write};
 
 use crate::ledger::{Batch, Ledger};
@@ -57,40 +59,44 @@ impl OwnJobs {
 }
 
 impl Ledger {
-    /// Records that the master, under the name `id`, has started a runner. `call` holds no secrets.
+    /// Records that the master, under the name `id`, has started a runner.
     pub fn begin_own(
         &mut self,
         batch: &mut Batch,
         id: MinionId,
-        call: Call,
-        user: String,
+        call: Redacted<Call>,
+        user: Redacted<String>,
         parents: Vec<Jid>,
     ) -> (Jid, Arc<Stop>) {
         let jid = self.jobs.next_jid(batch.now);
-        let call = Call { function: format!("{PREFIX}{}", call.function), ..call };
-        tracing::info!("job {jid}: {user} runs {}", call.function);
+        let order = Redacted::derive((&id, call, user, &parents[..]), |(id, call, user, parents)| {
+            let mut call = call.into_inner();
+            call.function.insert_str(0, PREFIX);
+            let target = Target::new(TargetKind::List, id.as_str());
+            Order { parents: parents.to_vec(), ..Order::new(target, call, user.into_inner()) }
+        });
+        tracing::info!("job {jid}: {} runs {}", order.user, order.call.function);
         let stop = Arc::<Stop>::default();
         if let Some(reason) = self.own_jobs.stop_reason(&parents) {
             stop.trigger(reason.to_owned());
         }
         // Nobody ends one whose start could not be recorded.
         self.own_jobs.0.retain(|_, job| Arc::strong_count(&job.stop) > 1);
-        let job = OwnJob { parents: parents.clone(), stop: stop.clone(), shared_secrets: HashMap::new() };
+        let job = OwnJob { parents, stop: stop.clone(), shared_secrets: HashMap::new() };
         self.own_jobs.0.insert(jid.clone(), job);
 
-        let order = Order { parents, ..Order::new(Target::new(TargetKind::List, id.as_str()), call, user) };
         let record = JobRecord { jid: jid.clone(), created: batch.now, order, is_redacted: true };
         batch.write(Write::AddJob(Box::new(record), vec![id.clone()]));
         batch.write(Write::Running(jid.clone(), id.clone()));
-        let never_ran = Outcome::failed("The master lost its database, and did not start this job.");
+        let never_ran = JobResult::failed("The master lost its database, and did not start this job.");
         batch.if_in_doubt([Write::Ended(jid.clone(), id, never_ran), Write::JobFinished(jid.clone(), batch.now)]);
         (jid, stop)
     }
 
     /// Nothing else would end the job while this master lives.
-    pub fn end_own(&mut self, batch: &mut Batch, jid: Jid, id: MinionId, outcome: Outcome) {
+    pub fn end_own(&mut self, batch: &mut Batch, jid: Jid, id: MinionId, result: JobResult) {
         self.own_jobs.0.remove(&jid);
-        batch.insist_on(Write::Ended(jid.clone(), id, outcome));
+        batch.insist_on(Write::Ended(jid.clone(), id, result));
         batch.insist_on(Write::JobFinished(jid, batch.now));
     }
 }
@@ -99,14 +105,15 @@ impl Ledger {
 pub fn end_own_jobs(store: &Store) -> Result<(), StoreError> {
     let mut writes = Vec::new();
     for job in store.jobs_to_deliver()?.into_iter().filter(is_own) {
-        writes.extend(endings(store, job.jid)?);
+        writes.extend(interruptions(store, job.jid)?);
     }
     if writes.is_empty() { Ok(()) } else { store.commit(&writes) }
 }
 
-pub(super) fn endings(store: &Store, jid: Jid) -> Result<Vec<Write>, StoreError> {
+/// The writes that end one whose master has gone.
+pub(in crate::ledger) fn interruptions(store: &Store, jid: Jid) -> Result<Vec<Write>, StoreError> {
     let reason = "The master stopped while it ran this job. The jobs that it had sent go on; no further step is taken.";
-    let outcome = Outcome { ending: Ending::Interrupted, ..Outcome::failed(reason) };
-    let ended = store.standings(&jid)?.into_iter().map(|(id, _)| Write::Ended(jid.clone(), id, outcome.clone()));
+    let result = JobResult { status: JobStatus::Interrupted, ..JobResult::failed(reason) };
+    let ended = store.standings(&jid)?.into_iter().map(|(id, _)| Write::Ended(jid.clone(), id, result.clone()));
     Ok(ended.chain([Write::JobFinished(jid.clone(), Timestamp::now())]).collect())
 }

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use natron_model::{BatchSize, Ending, MinionId, Rollout};
+use natron_jobs::{BatchSize, Rollout};
+use natron_model::{JobStatus, MinionId};
 use natron_store::Standing;
 
-use super::delivery::{Absence, Aftermath, Delivery, LONGEST_OUTAGE, Readiness, Step};
+use super::delivery::{Absence, Aftermath, Delivery, DeliveryStep, LONGEST_OUTAGE, Readiness};
 
 const CREATED: Timestamp = Timestamp::UNIX_EPOCH;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -17,7 +18,7 @@ const TICK: Duration = Duration::from_secs(2);
 enum Up {
     Introduce { knows_job: bool },
     Claim,
-    Finished(Ending),
+    Finished(JobStatus),
 }
 
 enum Down {
@@ -32,7 +33,7 @@ enum Held {
     Nothing,
     Claimed,
     Running,
-    Finished(Ending),
+    Finished(JobStatus),
 }
 
 struct Minion {
@@ -49,7 +50,7 @@ struct Minion {
     was_behind: bool,
     held: Held,
     starts: usize,
-    result: Option<Ending>,
+    result: Option<JobStatus>,
 }
 
 impl Minion {
@@ -62,7 +63,7 @@ impl Minion {
     fn repeat(&mut self) {
         match self.held {
             Held::Claimed => self.send(Up::Claim),
-            Held::Finished(ending) => self.send(Up::Finished(ending)),
+            Held::Finished(status) => self.send(Up::Finished(status)),
             Held::Nothing | Held::Running => {}
         }
     }
@@ -73,16 +74,20 @@ impl Minion {
                 self.held = Held::Claimed;
                 self.repeat();
             }
-            (Some(Down::Permit(true)), Held::Claimed) => (self.held, self.starts) = (Held::Running, self.starts + 1),
+            (Some(Down::Permit(true)), Held::Claimed) => {
+                self.held = Held::Running;
+                self.starts += 1;
+            }
             (Some(Down::Permit(false)), Held::Claimed) | (Some(Down::Stored), _) => self.held = Held::Nothing,
             (Some(Down::Enquire), Held::Nothing) => self.send(Up::Introduce { knows_job: false }),
             _ => {}
         }
     }
 
-    fn finish(&mut self, ending: Ending) {
+    fn finish(&mut self, status: JobStatus) {
         if self.held == Held::Running {
-            (self.held, self.result) = (Held::Finished(ending), Some(ending));
+            self.held = Held::Finished(status);
+            self.result = Some(status);
             self.repeat();
         }
     }
@@ -172,10 +177,15 @@ impl World {
     }
 
     /// Ends one change as the ledger does: all is written and then sent, or nothing is. Returns which.
-    fn commit(&mut self, mut steps: Vec<Step>, write: Option<(usize, Standing)>, send: Option<(usize, Down)>) -> bool {
+    fn commit(
+        &mut self,
+        mut steps: Vec<DeliveryStep>,
+        write: Option<(usize, Standing)>,
+        send: Option<(usize, Down)>,
+    ) -> bool {
         let Some(delivery) = &mut self.delivery else { return false };
         let further = delivery.advance(self.now, World::readiness(&self.minions));
-        let has_new_offer = further.iter().any(|step| matches!(step, Step::Offer(_)));
+        let has_new_offer = further.iter().any(|step| matches!(step, DeliveryStep::Offer(_)));
         steps.extend(further);
         if !self.is_calm && self.random.u8(..40) == 0 {
             self.load();
@@ -187,9 +197,9 @@ impl World {
         let index = |id| self.minions.iter().position(|minion| minion.id == id).unwrap();
         for step in steps {
             match step {
-                Step::Offer(id) => sends.push((index(id), Down::Offer)),
-                Step::GiveUp(id, absence) => {
-                    writes.push((index(id), Standing::Ended(absence.ending()), absence.is_at_work()))
+                DeliveryStep::Offer(id) => sends.push((index(id), Down::Offer)),
+                DeliveryStep::GiveUp(id, absence) => {
+                    writes.push((index(id), Standing::Ended(absence.status()), absence.is_at_work()))
                 }
             }
         }
@@ -197,7 +207,7 @@ impl World {
             self.minions[index].seems_at_work = is_at_work;
             self.write(index, standing);
         }
-        let failures = self.count(Standing::Ended(Ending::Failed));
+        let failures = self.count(Standing::Ended(JobStatus::Failed));
         let has_failed_too_often = self.rollout.max_failures.is_some_and(|most| failures > most);
         assert!(!(has_new_offer && has_failed_too_often), "offered after too many failures");
         for (index, message) in sends {
@@ -215,8 +225,11 @@ impl World {
 
     fn write(&mut self, index: usize, standing: Standing) {
         let before = std::mem::replace(&mut self.minions[index].standing, standing);
-        if let Standing::Ended(ending) = before {
-            assert!(ending == Ending::Interrupted && standing != Standing::Running, "{ending:?} became {standing:?}");
+        if let Standing::Ended(status) = before {
+            assert!(
+                status == JobStatus::Interrupted && standing != Standing::Running,
+                "{status:?} became {standing:?}"
+            );
         }
         if (before, standing) == (Standing::Waiting, Standing::Running) {
             assert!(!self.is_cancelled, "started after it was cancelled");
@@ -251,8 +264,8 @@ impl World {
                     down.push_back(Down::Enquire);
                 }
             }
-            Some(Up::Finished(ending)) => {
-                let write = delivery.finish(now, &minion.id, ending, false).then_some((index, Standing::Ended(ending)));
+            Some(Up::Finished(status)) => {
+                let write = delivery.finish(now, &minion.id, status, false).then_some((index, Standing::Ended(status)));
                 self.commit(Vec::new(), write, Some((index, Down::Stored)));
             }
             None => {}
@@ -282,7 +295,7 @@ impl World {
         match self.random.u8(..20) {
             0..5 => minion.receive(),
             5..10 => self.master_receives(index),
-            10 => minion.finish(if self.random.u8(..4) == 0 { Ending::Failed } else { Ending::Succeeded }),
+            10 => minion.finish(if self.random.u8(..4) == 0 { JobStatus::Failed } else { JobStatus::Succeeded }),
             11 => minion.repeat(),
             12 => self.master_notices_absence(index),
             13 if minion.link.is_none() && self.delivery.is_some() => {
@@ -313,7 +326,7 @@ impl World {
         match self.random.u8(..8) {
             // The daemon dies, and then perhaps its job too.
             0 | 1 if minion.held == Held::Claimed => minion.held = Held::Nothing,
-            1 => minion.finish(Ending::Interrupted),
+            1 => minion.finish(JobStatus::Interrupted),
             2 | 3 => {
                 self.delivery = None;
                 self.minions.iter_mut().for_each(|minion| (minion.link, minion.seems_connected) = (None, false));
@@ -331,7 +344,7 @@ impl World {
 }
 
 /// Returns how each minion ended.
-fn simulate(seed: u64) -> Vec<Ending> {
+fn simulate(seed: u64) -> Vec<JobStatus> {
     let mut world = World::new(seed);
     for round in 0.. {
         assert!(round < 100_000, "the job never ended");
@@ -347,13 +360,13 @@ fn simulate(seed: u64) -> Vec<Ending> {
         }
     }
     let check = |minion: &Minion| {
-        let Standing::Ended(ending) = minion.standing else { panic!("{} did not end", minion.id) };
+        let Standing::Ended(status) = minion.standing else { panic!("{} did not end", minion.id) };
         assert!(minion.starts <= 1, "{} ran the job twice", minion.id);
         match minion.result {
-            Some(result) => assert_eq!(ending, result, "the result of {} was lost", minion.id),
-            None => assert!(!matches!(ending, Ending::Succeeded | Ending::Failed), "{} never ran it", minion.id),
+            Some(result) => assert_eq!(status, result, "the result of {} was lost", minion.id),
+            None => assert!(!matches!(status, JobStatus::Succeeded | JobStatus::Failed), "{} never ran it", minion.id),
         }
-        ending
+        status
     };
     world.minions.iter().map(check).collect()
 }
@@ -361,6 +374,6 @@ fn simulate(seed: u64) -> Vec<Ending> {
 #[test]
 fn every_minion_ends_truthfully_and_runs_the_job_at_most_once_in_its_turn_and_in_time() {
     let run = |seed| std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("with the seed {seed}"));
-    let seen: std::collections::BTreeSet<Ending> = (0..5000).flat_map(run).collect();
-    assert!(Ending::ALL.iter().all(|ending| seen.contains(ending) || *ending == Ending::Killed), "only {seen:?}");
+    let seen: std::collections::BTreeSet<JobStatus> = (0..5000).flat_map(run).collect();
+    assert!(JobStatus::ALL.iter().all(|status| seen.contains(status) || *status == JobStatus::Killed), "only {seen:?}");
 }

@@ -6,17 +6,16 @@ use natron_model::{Jid, MinionId};
 use natron_store::{Cancellation, Write};
 
 use super::Jobs;
-use super::delivery::{Absence, Step};
-use super::job::Job;
+use super::delivery::{Absence, DeliveryStep};
+use super::job::OpenJob;
 use crate::ledger::{Batch, Fleet};
 
 impl Jobs {
     /// Stops the job, or if it is an orchestration, the jobs that it has sent.
     pub(in crate::ledger) fn cancel(&mut self, batch: &mut Batch, fleet: &Fleet, cancelled: &Jid, user: &str) {
-        let others = self.others.iter().filter(|(jid, job)| *jid == cancelled || job.parents.contains(cancelled));
-        others.for_each(|(_, job)| job.pinned.cancel(user));
+        self.others.cancel(cancelled, user);
         self.open.retain(|jid, job| {
-            if jid != cancelled && !job.parents.contains(cancelled) {
+            if jid != cancelled && !job.order.parents.contains(cancelled) {
                 return true;
             }
             job.pinned.cancel(user);
@@ -48,7 +47,7 @@ impl Jobs {
         batch: &mut Batch,
         fleet: &Fleet,
         jid: &Jid,
-        decide: impl FnOnce(&mut Job) -> Vec<Step>,
+        decide: impl FnOnce(&mut OpenJob) -> Vec<DeliveryStep>,
     ) {
         let Some(job) = self.open.get_mut(jid) else { return };
         let steps = decide(job);

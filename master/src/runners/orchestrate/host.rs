@@ -3,15 +3,16 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
-use natron_bus::minion::{Reply, Report};
+use natron_bus::layer::CompileLayer;
+use natron_bus::minion::MinionReport;
 use natron_catalogue::{Place, resolver};
 use natron_engine::Executor;
 use natron_fileserver::Snapshot;
 use natron_host::Host;
 use natron_inputs::{HostAccess, Inputs};
 use natron_model::{
-    Call, CallError, CallResult, Diagnostic, Diagnostics, Facts, Files, Functions, Minion, MinionId, Moment, Nature,
-    PillarRequest, Registry, SALT_VERSION, Signature, TextTemplate,
+    Call, CallError, CallResult, CompileRequest, Diagnostic, Diagnostics, Facts, Files, Functions, Minion, MinionId,
+    Moment, Nature, PillarRequest, Registry, SALT_VERSION, Signature, TextTemplate,
 };
 use natron_render::pure_functions;
 use natron_value::{Map, Value, map};
@@ -19,9 +20,9 @@ use natron_value::{Map, Value, map};
 use super::saltutil::FUNCTIONS;
 use crate::Master;
 use crate::pinned::Pinned;
-use crate::render::{OwnWork, PillarCompiler};
-use crate::requests::without_source;
-use crate::runners::Context;
+use crate::render::{OwnRender, pillar_for_grains};
+use crate::runners::RunnerContext;
+use crate::withheld::without_source;
 
 /// Who the master is when it stands in for a minion.
 pub struct Identity {
@@ -51,18 +52,19 @@ impl Identity {
 }
 
 pub struct MasterHost {
-    pub(super) context: Context,
+    pub(super) context: RunnerContext,
     pub(super) machine: Host,
     /// Otherwise a step's large results are replaced by references.
     pub(super) keeps_all_results: AtomicBool,
     facts: Facts,
+    pinned: Pinned,
     snapshot: Arc<Snapshot>,
     this: Weak<MasterHost>,
 }
 
 impl MasterHost {
     /// `settings` win over the config. With `pillar`, the master's own pillar is compiled and laid under it.
-    pub fn new(context: &Context, settings: &Map, pillar: Option<Map>) -> Result<Arc<MasterHost>, Diagnostics> {
+    pub fn new(context: &RunnerContext, settings: &Map, pillar: Option<Map>) -> Result<Arc<MasterHost>, Diagnostics> {
         let master = &context.master;
         let jid = settings.get_str("jid").and_then(|jid| jid.parse().ok());
         let pinned = match &jid {
@@ -78,7 +80,7 @@ impl MasterHost {
         context.caller.is_dry |= opts.get("test").is_some_and(Value::is_truthy);
         opts.insert("test", context.caller.is_dry);
 
-        let report = Report { grains: grains.clone(), opts };
+        let report = MinionReport { grains: grains.clone(), opts };
         let pillar = pillar.map(|overrides| context.compile_pillar(&pinned, &report, overrides)).transpose()?;
         let facts = Facts::new(report.grains, pillar.unwrap_or_default(), report.opts);
         let snapshot = context.runtime.block_on(pinned.states(master))?;
@@ -88,29 +90,35 @@ impl MasterHost {
             machine,
             keeps_all_results: false.into(),
             facts,
+            pinned,
             snapshot,
             this: this.clone(),
         }))
     }
 
-    pub fn render_work(&self, work: &OwnWork) -> Result<Reply, Diagnostics> {
-        self.context.master.workers.run_own(&self.snapshot, &self.facts, work, self, &self.context)
+    pub fn render_work<R: OwnRender>(&self, render: R) -> Result<R::Output, Diagnostics> {
+        self.context.master.workers.run_own(&self.snapshot, &self.facts, &render, self, &self.context)
+    }
+
+    /// Compiles as far as `L`. The caller learns the secrets that this shows.
+    pub(super) fn compile<L: CompileLayer>(&self, request: CompileRequest) -> Result<L::Output, Diagnostics> {
+        let mut compiled = self.render_work(CompileRequest { layer: L::LAYER, wants_trail: true, ..request })?;
+        self.context.runtime.block_on(self.pinned.label(&mut compiled));
+        L::read(compiled.teach(&mut self.context.caller.secrets.lock()))
     }
 }
 
-impl Context {
+impl RunnerContext {
     /// The pillar of whoever `report` describes, whose secrets the caller learns.
     pub(in crate::runners) fn compile_pillar(
         &self,
         pinned: &Pinned,
-        report: &Report,
+        report: &MinionReport,
         overrides: Map,
     ) -> Result<Map, Diagnostics> {
         self.caller.secrets.lock().learn(&overrides);
-        let option = |key| report.opts.get(key).filter(|value| !value.is_null()).map(Value::to_string);
-        let request = PillarRequest { pillarenv: option("pillarenv"), saltenv: option("saltenv"), overrides };
-        let compile =
-            async { PillarCompiler::new(&self.master, pinned, report, request).await?.compile(&report.grains).await };
+        let request = PillarRequest { overrides, ..report.usual_pillar() };
+        let compile = pillar_for_grains(&self.master, pinned, report, request, &report.grains);
         let pillar = self.wait_unless_stopped(compile).map_err(Diagnostic::new)?.map_err(|errors| {
             Diagnostics(errors.0.iter().map(|error| Diagnostic::new(without_source(error))).collect())
         })?;
@@ -185,12 +193,8 @@ impl Minion for MasterHost {
     }
 
     fn render(&self, template: TextTemplate) -> CallResult<String> {
-        match self.render_work(&OwnWork::Text(template))? {
-            Reply::Text(text, trail) => {
-                self.context.caller.secrets.lock().follow(&trail);
-                Ok(text)
-            }
-            _ => Err(CallError::failed("the render worker gave something other than text")),
-        }
+        let (text, trail) = self.render_work(template)?;
+        self.context.caller.secrets.lock().follow(&trail);
+        Ok(text)
     }
 }

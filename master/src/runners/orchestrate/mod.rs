@@ -6,17 +6,16 @@ mod saltutil;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use natron_bus::minion::Reply;
+use natron_bus::layer::{self, CompileLayer};
 use natron_engine::RunOptions;
-use natron_inputs::Compiled;
+use natron_jobs::ClearResult;
 use natron_model::{
-    Call, CallResult, CompileRequest, Diagnostic, Diagnostics, Jid, Layer, LowState, Minion, OneOrMany, Outcome,
-    Registry, Returned, Selection, Unsupported, arguments,
+    Call, CallResult, CompileRequest, Diagnostics, Jid, Layer, LowState, Minion, OneOrMany, Registry, Returned,
+    Selection, Unsupported, arguments,
 };
 use natron_value::{Map, Value, map};
 
-use super::Context;
-use crate::render::OwnWork;
+use super::RunnerContext;
 
 pub use self::host::{Identity, MasterHost};
 
@@ -57,40 +56,39 @@ arguments! {
     }
 }
 
-pub fn register(registry: &mut Registry<Context>) {
+pub fn register(registry: &mut Registry<RunnerContext>) {
     registry.add(orchestrate).add(show);
 }
 
-fn orchestrate(context: &Context, args: Orchestrate) -> CallResult {
+fn orchestrate(context: &RunnerContext, args: Orchestrate) -> CallResult {
     let id = Identity::of(&context.master)?.id.clone();
-    let request = args.request(Layer::Low)?;
-    let (jid, outcome) = context.record(id.clone(), &args.to_call(), |context, jid| {
+    let request = args.request()?;
+    let (jid, result) = context.record(id.clone(), &args.to_call(), |context, jid| {
         context.caller.remark(&format!("Orchestration {jid} has started. It goes on if this terminal closes."));
-        let outcome = match compile(context, &args, request, Some(jid)) {
-            Ok((host, Compiled::Low(low))) => run(context, host, &low),
-            Ok(_) => Outcome::failed("the render worker compiled another layer than was asked for"),
-            Err(errors) => Outcome::returned(listed(&errors), 1),
+        let result = match compile::<layer::Low>(context, &args, request, Some(jid)) {
+            Ok((host, low)) => run(context, host, &low),
+            Err(errors) => ClearResult::returned(listed(&errors), 1),
         };
-        Outcome { is_state_run: true, ..outcome }
+        ClearResult { is_state_run: true, ..result }
     })?;
     context.show_as_states();
-    let Outcome { value, retcode, .. } = context.with_steps(&jid, outcome)?;
+    let retcode = result.retcode;
+    let value = context.with_steps(&jid, result)?;
     let value = map! { "data" => map! { &id => value }, "outputter" => "highstate", "retcode" => retcode };
     Ok(Returned { value: value.into(), retcode })
 }
 
-fn show(context: &Context, Show { mods, saltenv, test, pillar, pillarenv, _pillar_enc, .. }: Show) -> CallResult {
+fn show(context: &RunnerContext, Show { mods, saltenv, test, pillar, pillarenv, _pillar_enc, .. }: Show) -> CallResult {
     let args = Orchestrate { mods, saltenv, test, exclude: OneOrMany(Vec::new()), pillar, pillarenv, _pillar_enc };
-    let (value, retcode) = match compile(context, &args, args.request(Layer::High)?, None) {
-        Ok((_, Compiled::High(high))) => (high.into(), 0),
-        Ok(_) => ("the render worker compiled another layer than was asked for".into(), 1),
-        Err(errors) => (context.caller.redact(&listed(&errors)), 1),
+    let (value, retcode) = match compile::<layer::High>(context, &args, args.request()?, None) {
+        Ok((_, high)) => (high.into(), 0),
+        Err(errors) => (context.caller.redact(&listed(&errors)).into_inner(), 1),
     };
     Ok(Returned { value: map! { &Identity::of(&context.master)?.id => value }.into(), retcode })
 }
 
 impl Orchestrate {
-    fn request(&self, layer: Layer) -> CallResult<CompileRequest> {
+    fn request(&self) -> CallResult<CompileRequest> {
         let split = |names: &str| -> Vec<String> {
             names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
         };
@@ -98,7 +96,7 @@ impl Orchestrate {
         if names.is_empty() {
             return Err(natron_model::CallError::arguments("no SLS was named"));
         }
-        let mut request = CompileRequest::new(Selection::Sls(names), layer);
+        let mut request = CompileRequest::new(Selection::Sls(names), Layer::Low);
         request.saltenv = Some(self.saltenv.clone());
         for item in &self.exclude.0 {
             match item.get("id") {
@@ -123,27 +121,26 @@ impl Orchestrate {
     }
 }
 
-fn compile(
-    context: &Context,
+fn compile<L: CompileLayer>(
+    context: &RunnerContext,
     args: &Orchestrate,
     request: CompileRequest,
     jid: Option<&Jid>,
-) -> Result<(Arc<MasterHost>, Compiled), Diagnostics> {
+) -> Result<(Arc<MasterHost>, L::Output), Diagnostics> {
     let mut opts = map! { "saltenv" => &args.saltenv, "pillarenv" => args.pillarenv.clone(), "jid" => jid };
     opts.insert("test", args.test);
     opts.retain(|_, value| !value.is_null());
     let host = MasterHost::new(context, &opts, Some(args.pillar.clone().unwrap_or_default()))?;
-    match host.render_work(&OwnWork::States(CompileRequest { wants_trail: true, ..request }))? {
-        Reply::Compiled(compiled) => Ok((host, compiled.teach(&mut context.caller.secrets.lock()))),
-        _ => Err(Diagnostic::new("the render worker gave something other than states").into()),
-    }
+    let compiled = host.compile::<L>(request)?;
+    Ok((host, compiled))
 }
 
 fn listed(Diagnostics(errors): &Diagnostics) -> Value {
     errors.iter().map(ToString::to_string).collect()
 }
 
-fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
+fn run(context: &RunnerContext, host: Arc<MasterHost>, low: &LowState) -> ClearResult {
+    let started = jiff::Timestamp::now();
     // A `state` slot may read any part of an earlier step's result.
     let has_slots =
         low.chunks.iter().any(|chunk| chunk.args.values().any(|value| value.to_string().contains("__slot__:state:")));
@@ -163,5 +160,5 @@ fn run(context: &Context, host: Arc<MasterHost>, low: &LowState) -> Outcome {
     let report =
         natron_engine::Runner { library, host: &host.machine, executor: host.as_ref(), options: &options }.run(low);
     let retcode = (!report.succeeded() || report.results.is_empty()).into();
-    Outcome::returned(report.into_value(), retcode)
+    ClearResult::returned(report.into_record(low, &options, started), retcode)
 }

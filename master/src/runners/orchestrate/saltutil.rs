@@ -4,16 +4,16 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use natron_jobs::FullResult;
 use natron_model::{
-    Arguments, Call, CallError, CallResult, Ending, Keywords, Minion, OneOrMany, Outcome, Registry, Rest, arguments,
-    glob,
+    Arguments, Call, CallError, CallResult, Jid, Keywords, Minion, MinionId, OneOrMany, Registry, Rest, arguments, glob,
 };
 use natron_value::{Map, Value, map};
 
 use super::MasterHost;
 use crate::access::MasterFunction;
-use crate::large_results;
-use crate::runners::{Job, RUNNERS};
+use crate::large_results::{self, RunSummary};
+use crate::runners::{JobArguments, RUNNERS};
 
 /// Runners that call each other deeper than this are taken to be in a loop.
 const DEEPEST: usize = 8;
@@ -82,28 +82,33 @@ pub(super) static FUNCTIONS: LazyLock<Registry<Arc<MasterHost>>> = LazyLock::new
 });
 
 fn cmd(host: &Arc<MasterHost>, Cmd { arguments, by_reference, keywords }: Cmd) -> CallResult<Map> {
-    let bound = Job::SIGNATURE.bind(&arguments.0, &keywords.0)?;
+    let bound = JobArguments::SIGNATURE.bind(&arguments.0, &keywords.0)?;
     bound.refuse_unknown(|_| true)?;
-    let (mut job, caller) = (Job::from_bound(bound)?, &host.context.caller);
+    let (mut job, caller) = (JobArguments::from_bound(bound)?, &host.context.caller);
     job.failhard = job.failhard.or(host.opts().get("failhard").map(Value::is_truthy));
     let may_refer = by_reference && !host.keeps_all_results.load(Ordering::Relaxed);
-    let outcomes = host.context.gather(job.into_order(caller.user.name())?, |jid, minion, outcome| {
-        // A step tells a compile's errors from states by their shape.
-        let is_errors = outcome.is_state_run && outcome.value.as_map().is_none();
-        if !may_refer || is_errors || caller.budget.admits(&outcome) {
-            return outcome;
-        }
-        Outcome { value: large_results::reference(jid, minion, &outcome), ..outcome }
-    })?;
-    let entries = outcomes.into_iter().map(|(minion, outcome)| {
-        let mut entry = map! { "retcode" => outcome.retcode, "ending" => outcome.ending.name() };
-        if !matches!(outcome.ending, Ending::Succeeded | Ending::Failed) {
+    let entry = |jid: &Jid, minion: &MinionId, result: FullResult| {
+        let stored = &result.redacted;
+        let mut entry = map! { "retcode" => stored.retcode, "ending" => stored.status.name() };
+        if !stored.status.has_returned() {
             entry.insert("failed", true);
         }
-        entry.insert("ret", caller.reveal(outcome));
-        (Value::from(&minion), entry)
-    });
-    Ok(entries.collect())
+        // A step judges a run by these, so it need not look into the return.
+        if by_reference {
+            let RunSummary { changed_states, is_pending } = RunSummary::of(stored);
+            entry.update(&map! { "changed" => changed_states > 0, "pending" => is_pending });
+        }
+        // A step shows a compile's errors in its comment.
+        let is_errors = stored.is_state_run && stored.value.as_data().is_some_and(|data| data.as_map().is_none());
+        if may_refer && !is_errors && !caller.budget.admits(&result) {
+            entry.insert("ret", large_results::reference(jid, minion, stored));
+        } else {
+            entry.insert("ret", caller.reveal(result));
+        }
+        entry
+    };
+    let entries = host.context.gather(job.into_order(caller.user.name())?, entry)?;
+    Ok(entries.into_iter().map(|(minion, entry)| (Value::from(&minion), entry)).collect())
 }
 
 fn runner(host: &Arc<MasterHost>, args: Runner) -> CallResult<Value> {

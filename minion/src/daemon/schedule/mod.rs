@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use natron_bus::minion::{Errand, FromMinion, Reply, Request};
+use natron_bus::ask::PillarOutsideJob;
+use natron_bus::minion::{FromMinion, LocalJob};
 use natron_config::{MinionConfig, Schedule, ScheduledJob};
 use natron_model::{Call, Diagnostic, Diagnostics, Jid};
 use natron_value::{Map, Value};
@@ -29,14 +30,14 @@ pub struct Scheduler {
     mine_job: Option<ScheduledJob>,
     grains_job: Option<ScheduledJob>,
     startup_states: Option<Call>,
-    plan: Mutex<Plan>,
+    agenda: Mutex<Agenda>,
     /// Keeps an older pillar from replacing a newer one.
     refreshing: tokio::sync::Mutex<()>,
     welcomed: Notify,
     changed: Notify,
 }
 
-struct Plan {
+struct Agenda {
     timetable: Timetable,
     /// What `schedule.list` shows.
     listing: Map,
@@ -55,7 +56,11 @@ impl Scheduler {
             mine_job: config.mine_job.clone(),
             grains_job: config.grains_job.clone(),
             startup_states: config.startup_states.clone(),
-            plan: Mutex::new(Plan { timetable: Timetable::new(fastrand::Rng::new()), listing, secrets: Vec::new() }),
+            agenda: Mutex::new(Agenda {
+                timetable: Timetable::new(fastrand::Rng::new()),
+                listing,
+                secrets: Vec::new(),
+            }),
             refreshing: tokio::sync::Mutex::default(),
             welcomed: Notify::new(),
             changed: Notify::new(),
@@ -67,7 +72,7 @@ impl Scheduler {
     }
 
     pub fn listing(&self) -> Map {
-        self.plan.lock().listing.clone()
+        self.agenda.lock().listing.clone()
     }
 }
 
@@ -97,7 +102,7 @@ impl Daemon {
         scheduler.welcomed.notified().await;
         // Not on later connections, or a master's restart would set off every minion's start-up reactions.
         self.send(&FromMinion::Started);
-        self.plan(&Map::new());
+        self.set_agenda(&Map::new());
         if let Some(call) = &scheduler.startup_states {
             self.start_own(None, call, 1, true);
         }
@@ -121,33 +126,29 @@ impl Daemon {
     pub(super) async fn refresh_schedule(&self) -> Result<Vec<Diagnostic>, Diagnostics> {
         let _turn = self.scheduler.refreshing.lock().await;
         let request = self.profile().report().usual_pillar();
-        match self.uplink.ask(Jid::at(Timestamp::now()), Box::new(Request::PillarOutsideJob(request))).await {
-            Reply::Pillar(pillar) => {
-                crate::functions::switches::take_up_pillar(&self.profile().data_dir, &pillar);
-                Ok(self.plan(&pillar))
-            }
-            other => Err(crate::master::failure(other)),
-        }
+        let pillar = self.uplink.answer(Jid::at(Timestamp::now()), PillarOutsideJob(request)).await?;
+        crate::functions::switches::take_up_pillar(&self.profile().data_dir, &pillar);
+        Ok(self.set_agenda(&pillar))
     }
 
-    fn plan(&self, pillar: &Map) -> Vec<Diagnostic> {
+    fn set_agenda(&self, pillar: &Map) -> Vec<Diagnostic> {
         let (scheduler, profile) = (&self.scheduler, self.profile());
         let mut schedule = combine(&scheduler.config, Schedule::within(pillar));
         schedule.problems.iter().for_each(|problem| tracing::error!("in pillar: {problem}"));
-        let mut plan = scheduler.plan.lock();
-        plan.listing = listing(&schedule);
-        plan.secrets = Vec::new();
+        let mut agenda = scheduler.agenda.lock();
+        agenda.listing = listing(&schedule);
+        agenda.secrets = Vec::new();
         if !schedule.jobs.is_empty() {
             let mut secrets = no_secrets_yet(&profile, &self.settings.lock());
             secrets.learn(pillar);
-            plan.secrets.extend(secrets.texts().cloned());
+            agenda.secrets.extend(secrets.texts().cloned());
         }
         schedule.jobs.retain(|_| schedule.enabled != Some(false));
         let has_mine =
             [&profile.opts, pillar].iter().any(|data| data.get("mine_functions").is_some_and(Value::is_truthy));
         schedule.jobs.extend(scheduler.mine_job.clone().filter(|_| has_mine));
         schedule.jobs.extend(scheduler.grains_job.clone());
-        plan.timetable.set(schedule.jobs, Timestamp::now(), TimeZone::system);
+        agenda.timetable.set(schedule.jobs, Timestamp::now(), TimeZone::system);
         scheduler.changed.notify_one();
         schedule.problems
     }
@@ -155,11 +156,11 @@ impl Daemon {
     async fn start_due_jobs(self: &Arc<Self>) {
         let scheduler = &self.scheduler;
         loop {
-            let due = scheduler.plan.lock().timetable.take_due(Timestamp::now(), TimeZone::system);
+            let due = scheduler.agenda.lock().timetable.take_due(Timestamp::now(), TimeZone::system);
             for job in due {
                 self.start_own(Some(job.name), &job.call, job.max_running, job.is_recorded);
             }
-            let next = scheduler.plan.lock().timetable.next_due();
+            let next = scheduler.agenda.lock().timetable.next_due();
             match next.map(|next| next.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO)) {
                 Some(wait) => drop(tokio::time::timeout(LONGEST_SLEEP.min(wait), scheduler.changed.notified()).await),
                 None => scheduler.changed.notified().await,
@@ -168,11 +169,11 @@ impl Daemon {
     }
 
     fn start_own(self: &Arc<Self>, schedule: Option<String>, call: &Call, max_running: usize, is_recorded: bool) {
-        let known = self.scheduler.plan.lock().secrets.clone();
+        let known = self.scheduler.agenda.lock().secrets.clone();
         let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
         secrets.learn_declared(call, natron_catalogue::signature(&call.function));
-        let shown = secrets.redactor().call(call);
-        self.start_errand(Errand { schedule, call: shown, is_recorded }, call.clone(), known, max_running);
+        let shown = secrets.redactor().redact(call.clone());
+        self.start_local_job(LocalJob { schedule, call: shown, is_recorded }, call.clone(), known, max_running);
     }
 }

@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use natron_engine::{RunOptions, Runner};
-use natron_inputs::Compiled;
+use jiff::Timestamp;
+use natron_bus::layer;
+use natron_catalogue::resolver::{Found, Home, Place};
+use natron_engine::{Report, RunOptions, Runner};
+use natron_jobs::ClearResult;
 use natron_model::{
-    Arguments, CallError, CallResult, CompileRequest, FileEntry, Keywords, Layer, LowState, Minion, Registry, Returned,
-    SaltUrl, Selection, arguments, nearest,
+    Arguments, Bound, Call, CallError, CallResult, CompileRequest, FileEntry, Keywords, LowState, Minion, Registry,
+    Return, Returned, SaltUrl, Selection, Signature, StateResult, Verdict, arguments, nearest,
 };
 use natron_secrets::Secrets;
 use natron_value::{Map, Value, map};
@@ -105,67 +108,160 @@ arguments! {
     }
 }
 
+/// A function that runs states. A job gets its record, and any other caller Salt's shape.
+pub struct RunFunction {
+    signature: &'static Signature,
+    run: fn(&Arc<Session>, Bound) -> CallResult<ClearResult>,
+    register: fn(&mut Registry<Arc<Session>>),
+}
+
+static FUNCTIONS: [RunFunction; 9] = [
+    RunFunction::of::<Apply>(),
+    RunFunction::of::<Test>(),
+    RunFunction::of::<Highstate>(),
+    RunFunction::of::<Top>(),
+    RunFunction::of::<Sls>(),
+    RunFunction::of::<SlsId>(),
+    RunFunction::of::<Single>(),
+    RunFunction::of::<Low>(),
+    RunFunction::of::<High>(),
+];
+
+trait RunsStates: Arguments {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult>;
+}
+
 pub fn register(registry: &mut Registry<Arc<Session>>) {
-    registry
-        .add(|session, args: Apply| apply(session, args.options, sls_or_top(args.mods)?))
-        .add(|session, mut args: Test| {
-            args.options.0.insert("test", true);
-            apply(session, args.options, sls_or_top(args.mods)?)
-        })
-        .add(|session, args: Highstate| apply(session, args.options, Selection::Top(None)))
-        .add(|session, args: Top| apply(session, args.options, Selection::Top(Some(args.topfn))))
-        .add(|session, args: Sls| apply(session, args.options, named_sls(args.mods)?))
-        .add(|session, args: High| apply(session, args.options, Selection::High(args.data)))
-        .add(sls_id)
-        .add(single)
-        .add(low);
+    FUNCTIONS.iter().for_each(|function| (function.register)(registry));
+}
+
+impl RunFunction {
+    const fn of<A: RunsStates>() -> RunFunction {
+        RunFunction {
+            signature: A::SIGNATURE,
+            run: |caller, bound| A::from_bound(bound)?.run(caller),
+            register: |registry| {
+                registry.add(|caller, args: A| {
+                    let result = args.run(caller)?;
+                    Ok(Returned { retcode: result.retcode, value: result.into_value() })
+                });
+            },
+        }
+    }
+
+    pub fn find(name: &str) -> Option<&'static RunFunction> {
+        FUNCTIONS.iter().find(|function| function.signature.names.contains(&name))
+    }
+
+    /// It follows the same policy as any other call, so the tree's `_modules` may take its place.
+    pub fn call_as_job(&self, session: &Arc<Session>, call: &Call) -> CallResult<ClearResult> {
+        session.admit(&call.function)?;
+        if let Some(returned) = session.call_in_tree(call, true)? {
+            return Ok(without_record(returned));
+        }
+        session.admit_built_in(&call.function, &Found { home: Home::Place, signature: self.signature })?;
+        let bound = self.signature.bind(&call.args, &call.kwargs)?;
+        bound.refuse_unknown(|unknown| !unknown.collected)?;
+        (self.run)(session, bound)
+    }
+}
+
+fn without_record(returned: Returned) -> ClearResult {
+    ClearResult::returned(returned.value, returned.retcode)
+}
+
+impl RunsStates for Apply {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        apply(caller, self.options, sls_or_top(self.mods)?)
+    }
+}
+
+impl RunsStates for Test {
+    fn run(mut self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        self.options.0.insert("test", true);
+        apply(caller, self.options, sls_or_top(self.mods)?)
+    }
+}
+
+impl RunsStates for Highstate {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        apply(caller, self.options, Selection::Top(None))
+    }
+}
+
+impl RunsStates for Top {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        apply(caller, self.options, Selection::Top(Some(self.topfn)))
+    }
+}
+
+impl RunsStates for Sls {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        apply(caller, self.options, named_sls(self.mods)?)
+    }
+}
+
+impl RunsStates for High {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        apply(caller, self.options, Selection::High(self.data))
+    }
+}
+
+impl RunsStates for SlsId {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        let run = Run::new(caller, self.options, true)?;
+        let whole = run.request(named_sls(self.mods)?);
+        execute(caller, &run, &CompileRequest { only_ids: vec![self.id_], ..whole })
+    }
+}
+
+impl RunsStates for Single {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        let Single { fun, name, arguments: Keywords(given) } = self;
+        let own: Vec<&str> = state_keywords(&fun).collect();
+        let options: Vec<&str> = RunArguments::SIGNATURE.parameters.iter().map(|parameter| parameter.name()).collect();
+        let is_option = |key: &Value| key.as_str().is_some_and(|key| options.contains(&key) && !own.contains(&key));
+        let (run_options, arguments): (Vec<_>, Vec<_>) = given.into_iter().partition(|(key, _)| is_option(key));
+        for key in arguments.iter().filter_map(|(key, _)| key.as_str()).filter(|key| !own.contains(key)) {
+            if let Some(near) = nearest(key, own.iter().chain(&options).copied())
+                && !crate::python::state_may_take(caller, &fun, key)?
+            {
+                return Err(CallError::Arguments(format!("{fun} has no argument '{key}'. Did you mean '{near}'?")));
+            }
+        }
+        let high = one_state(&name, &fun, &name, arguments)?;
+        apply(caller, Keywords(run_options.into_iter().collect()), high)
+    }
+}
+
+impl RunsStates for Low {
+    fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
+        let Low { mut data, options } = self;
+        let mut take = |key| data.remove(key).ok_or_else(|| CallError::Arguments(format!("the chunk has no '{key}'")));
+        let function = format!("{}.{}", take("state")?, take("fun")?);
+        let name = take("name")?;
+        let id = data.remove("__id__").unwrap_or_else(|| name.clone());
+        data.retain(|key, _| !matches!(key.as_str(), Some("__sls__" | "__env__")));
+        let mut result = apply(caller, options, one_state(&id, &function, &name, data)?)?;
+        if let Return::Run(record) = result.value.expose_mut() {
+            record.is_untagged = true;
+        }
+        Ok(result)
+    }
 }
 
 fn sls_or_top(names: Option<Names>) -> CallResult<Selection> {
     names.map_or(Ok(Selection::Top(None)), named_sls)
 }
 
-fn apply(caller: &Session, options: Keywords, selection: Selection) -> CallResult {
+fn apply(caller: &Session, options: Keywords, selection: Selection) -> CallResult<ClearResult> {
     let run = Run::new(caller, options, true)?;
-    execute(caller, &run, &run.request(selection, Layer::Low))
-}
-
-fn sls_id(caller: &Arc<Session>, args: SlsId) -> CallResult {
-    let run = Run::new(caller, args.options, true)?;
-    let whole = run.request(named_sls(args.mods)?, Layer::Low);
-    execute(caller, &run, &CompileRequest { only_ids: vec![args.id_], ..whole })
-}
-
-fn single(caller: &Arc<Session>, args: Single) -> CallResult {
-    let own: Vec<&str> = state_keywords(&args.fun).collect();
-    let options: Vec<&str> = RunArguments::SIGNATURE.parameters.iter().map(|parameter| parameter.name()).collect();
-    let is_option = |key: &Value| key.as_str().is_some_and(|key| options.contains(&key) && !own.contains(&key));
-    let (run_options, arguments): (Vec<_>, Vec<_>) = args.arguments.0.into_iter().partition(|(key, _)| is_option(key));
-    for name in arguments.iter().filter_map(|(key, _)| key.as_str()).filter(|name| !own.contains(name)) {
-        if let Some(near) = nearest(name, own.iter().chain(&options).copied())
-            && !crate::python::state_may_take(caller, &args.fun, name)?
-        {
-            return Err(CallError::Arguments(format!("{} has no argument '{name}'. Did you mean '{near}'?", args.fun)));
-        }
-    }
-    let high = one_state(&args.name, &args.fun, &args.name, arguments)?;
-    apply(caller, Keywords(run_options.into_iter().collect()), high)
+    execute(caller, &run, &run.request(selection))
 }
 
 fn state_keywords(function: &str) -> impl Iterator<Item = &'static str> {
     let signature = natron_domains::library().states().find(|(name, _)| *name == function);
     signature.into_iter().flat_map(|(_, signature)| signature.keywords())
-}
-
-fn low(caller: &Arc<Session>, Low { mut data, options }: Low) -> CallResult {
-    let mut take = |key| data.remove(key).ok_or_else(|| CallError::Arguments(format!("the chunk has no '{key}'")));
-    let (module, function, name) = (take("state")?, take("fun")?, take("name")?);
-    let id = data.remove("__id__").unwrap_or_else(|| name.clone());
-    data.retain(|key, _| !matches!(key.as_str(), Some("__sls__" | "__env__")));
-    let results = apply(caller, options, one_state(&id, &format!("{module}.{function}"), &name, data)?)?;
-    // Salt returns the one result without its tag.
-    let only = results.value.as_map().filter(|all| all.len() == 1).and_then(Map::first).map(|(_, one)| one.clone());
-    Ok(Returned { value: only.unwrap_or(results.value), ..results })
 }
 
 fn one_state(
@@ -182,33 +278,60 @@ fn one_state(
     Ok(Selection::High(map! { id.to_string() => map! { module => body } }))
 }
 
-fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult {
+fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult<ClearResult> {
     let _lock = match (!run.concurrent).then(|| RunLock::take(&caller.job, run.queue)).transpose() {
         Ok(lock) => lock,
-        Err(reason) => return Ok(super::failure([reason])),
+        Err(reason) => return Ok(without_record(super::failure([reason]))),
     };
+    let started = Timestamp::now();
     // The host may have been frozen while this run waited for its turn.
     switches::follow_grains_file(caller)?;
     if let Some(refusal) = disabled::refusal(caller, &request.selection) {
         // `module.run` would take a mere return for success.
-        return if caller.is_in_state_run { Err(CallError::Failed(refusal.value.to_string())) } else { Ok(refusal) };
+        if caller.is_in_state_run {
+            return Err(CallError::Failed(refusal.value.to_string()));
+        }
+        return Ok(without_record(refusal));
     }
     let session = &run.applying_session(caller);
-    let mut low = match super::compile(session, request) {
-        Ok(Compiled::Low(low)) => low,
-        Ok(_) => return Err(CallError::failed("the master compiled another layer than was asked for")),
-        Err(errors) => return Ok(errors),
+    let mut low = match super::compile::<layer::Low>(session, request) {
+        Ok(low) => low,
+        Err(errors) => return Ok(without_record(errors)),
     };
-    if let Some(failure) = low.as_empty_run() {
-        return Ok(failure);
+    let options = run_options(session, &low);
+    // As in Salt, a run with nothing to apply fails.
+    if low.chunks.is_empty() {
+        let mut record = Report::default().into_record(&low, &options, started);
+        record.states.extend(low.why_no_states.map(no_states));
+        return Ok(ClearResult::returned(record, 2));
     }
     let settings = StateSettings::of(session)?;
     settings.prepare(&mut low);
     session.job.master.prefetch(&sources(session, &low)?)?;
 
-    let (opts, job, total) = (session.opts(), session.job.clone(), low.chunks.len());
-    let hidden = redacted_ids(&job.secrets.lock(), &low);
-    let options = RunOptions {
+    // A `reload_pillar` that fails must not lose the results.
+    let pillar = session.pillar()?;
+    let library = natron_domains::library();
+    let runner = Runner { library, host: &session.host, executor: session.as_ref(), options: &options };
+    let mut record = runner.run_barring(&low, &|chunk| settings.bar(chunk)).into_record(&low, &options, started);
+    session.hand_in_answers();
+    let overrides = Overrides::load(&session.job);
+    let given = session.pillar_overrides();
+    overrides.warn(given, &pillar, &mut record.states);
+    if !options.test {
+        overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
+    }
+    settings.trim(&request.selection, &mut record.states);
+    let retcode = if record.succeeded() { 0 } else { 2 };
+    Ok(ClearResult::returned(record, retcode))
+}
+
+fn run_options(session: &Arc<Session>, low: &LowState) -> RunOptions {
+    let opts = session.opts();
+    let job = session.job.clone();
+    let total = low.chunks.len();
+    let hidden = redacted_ids(&job.secrets.lock(), low);
+    RunOptions {
         test: is_set(&opts, "test"),
         failhard: is_set(&opts, "failhard"),
         strict_arguments: is_set(&opts, "strict_arguments"),
@@ -217,20 +340,16 @@ fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult 
             let id = hidden.get(&chunk.id).unwrap_or(&chunk.id);
             job.daemon.report_progress(format!("{}/{total} {} {id}", number + 1, chunk.full_function()));
         })),
-    };
-    // A `reload_pillar` that fails must not lose the results.
-    let pillar = session.pillar()?;
-    let library = natron_domains::library();
-    let runner = Runner { library, host: &session.host, executor: session.as_ref(), options: &options };
-    let mut report = runner.run_barring(&low, &|chunk| settings.bar(chunk));
-    session.hand_in_answers();
-    let (overrides, given) = (Overrides::load(&session.job), session.pillar_overrides());
-    overrides.warn(given, &pillar, &mut report.results);
-    if !options.test {
-        overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
     }
-    settings.trim(&request.selection, &mut report);
-    Ok(Returned { retcode: if report.succeeded() { 0 } else { 2 }, value: report.into_value() })
+}
+
+/// Salt's result for a top file that gives the minion nothing.
+fn no_states(reason: String) -> StateResult {
+    StateResult {
+        declared_name: Some("states".to_owned()),
+        comment: reason,
+        ..StateResult::stand_in("no", "None", "states", "No States", Verdict::Failed)
+    }
 }
 
 /// What the progress line shows for each ID that holds a secret.

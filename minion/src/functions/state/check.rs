@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use natron_model::{CallResult, Keywords, Layer, Registry, Returned, Selection, arguments, to_data};
+use natron_model::{CallResult, Keywords, Registry, Returned, Selection, arguments, to_data};
 use natron_review::{Review, Tally};
 
 use super::OPTIONS;
@@ -12,7 +12,7 @@ use crate::session::Session;
 arguments! {
     /// Compiles, and reports errors, unknown functions and arguments, missing `salt://` sources and templates that do
     /// not parse. It runs no state, and fails on an error.
-    #[nature(shares_options(OPTIONS))]
+    #[nature(compiles_states, shares_options(OPTIONS))]
     struct Check for "state.check" {
         /// The SLS. Without any, everything that the top file assigns.
         mods: Option<Names>,
@@ -28,10 +28,10 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
 fn check(caller: &Arc<Session>, Check { mods, options }: Check) -> CallResult {
     let selection = mods.map_or(Ok(Selection::Top(None)), named_sls)?;
     let run = Run::new(caller, options, false)?;
-    let (session, request) = (&run.session, run.request(selection, Layer::Low));
+    let (session, request) = (&run.session, run.request(selection));
     let mut review = Review::new(session.job.secrets.lock().clone());
     let pillar = review.pillar(|| session.compiled_pillar());
-    let low = pillar.and_then(|pillar| review.states(&session.inputs(pillar), || session.compile(&request)));
+    let low = pillar.and_then(|pillar| review.states(&session.inputs(pillar), || session.compile_as_asked(&request)));
     let (mut tally, id) = (Tally::default(), session.job.profile.lock().id.clone());
     tally.add(id, low.map_or(0, |low| low.chunks.len()), review.finish());
     let report = tally.finish();

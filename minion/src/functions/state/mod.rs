@@ -10,11 +10,13 @@ mod show;
 
 use std::sync::Arc;
 
-use natron_inputs::Compiled;
+use natron_bus::layer::CompileLayer;
 use natron_model::{CompileRequest, Diagnostics, Registry, Returned};
 use natron_value::Value;
 
 use crate::session::Session;
+
+pub use self::apply::RunFunction;
 
 pub const OPTIONS: &natron_model::Signature = <options::RunArguments as natron_model::Arguments>::SIGNATURE;
 
@@ -27,8 +29,8 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
 }
 
 /// Compiles, or gives the list of errors that a failed compile returns.
-fn compile(session: &Session, request: &CompileRequest) -> Result<Compiled, Returned> {
-    session.compile(request).map_err(|Diagnostics(errors)| failure(errors.iter().map(ToString::to_string)))
+fn compile<L: CompileLayer>(session: &Session, request: &CompileRequest) -> Result<L::Output, Returned> {
+    session.compile::<L>(request).map_err(|Diagnostics(errors)| failure(errors.iter().map(ToString::to_string)))
 }
 
 fn failure(errors: impl IntoIterator<Item = String>) -> Returned {

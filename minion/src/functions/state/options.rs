@@ -153,12 +153,13 @@ impl Run {
         self.session.clone()
     }
 
-    pub fn request(&self, selection: Selection, layer: Layer) -> CompileRequest {
+    /// For the low chunks.
+    pub fn request(&self, selection: Selection) -> CompileRequest {
         CompileRequest {
             saltenv: self.session.opts().get("saltenv").filter(|name| !name.is_null()).map(Value::to_string),
             exclude_sls: self.exclusions.sls.clone(),
             exclude_ids: self.exclusions.ids.clone(),
-            ..CompileRequest::new(selection, layer)
+            ..CompileRequest::new(selection, Layer::Low)
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use natron_bus::layer;
 use natron_compile::explain;
-use natron_inputs::Compiled;
 use natron_model::plan::{Plan, Why};
-use natron_model::{CallError, CallResult, Keywords, Layer, Registry, Selection, arguments, to_data};
+use natron_model::{CallError, CallResult, Keywords, Registry, Selection, arguments, to_data};
 use serde::Serialize;
 
 use super::OPTIONS;
@@ -14,7 +14,7 @@ use crate::session::Session;
 
 arguments! {
     /// Lists the states in the order in which they run, each with its place and what it waits for. Runs nothing.
-    #[nature(shares_options(OPTIONS))]
+    #[nature(compiles_states, shares_options(OPTIONS))]
     struct ShowPlan for "state.plan" {
         /// The SLS. Without any, everything that the top file assigns.
         mods: Option<Names>,
@@ -23,7 +23,7 @@ arguments! {
     }
 
     /// Prints the states and their requisites in Graphviz's DOT language, grouped by SLS. Runs nothing.
-    #[nature(shares_options(OPTIONS))]
+    #[nature(compiles_states, shares_options(OPTIONS))]
     struct ShowGraph for "state.graph" {
         /// The SLS. Without any, everything that the top file assigns.
         mods: Option<Names>,
@@ -33,7 +33,7 @@ arguments! {
 
     /// Tells what brought a state into the run, what extended it, and what comes before and after it. Given two
     /// states, tells why one runs before the other. Runs nothing.
-    #[nature(shares_options(OPTIONS))]
+    #[nature(compiles_states, shares_options(OPTIONS))]
     struct AskWhy for "state.why" {
         /// A state's ID, `module:ID`, name, or number in `state.plan`.
         state: String,
@@ -66,9 +66,8 @@ fn answer<T: Serialize>(
 ) -> CallResult {
     let run = Run::new(caller, options, false)?;
     let selection = mods.map_or(Ok(Selection::Top(None)), named_sls)?;
-    let plan = match super::compile(&run.session, &run.request(selection, Layer::Plan)) {
-        Ok(Compiled::Plan(plan)) => plan,
-        Ok(_) => return Err(CallError::failed("the master compiled another layer than was asked for")),
+    let plan = match super::compile::<layer::Plan>(&run.session, &run.request(selection)) {
+        Ok(plan) => plan,
         Err(errors) => return Ok(errors),
     };
     let data = to_data(&read(plan).map_err(CallError::Failed)?)?;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use natron_catalogue::allowed::AllowedModules;
-use natron_engine::{Outcome, Report};
-use natron_model::{Call, CallResult, Chunk, LowState, Minion, Selection, Verdict};
+use natron_engine::Outcome;
+use natron_model::{Call, CallResult, Chunk, LowState, Minion, Selection, StateResult};
 use natron_value::{Map, Value};
 
 use super::options::is_set;
@@ -81,15 +81,14 @@ impl StateSettings {
         }
     }
 
-    pub fn trim(&self, selection: &Selection, report: &mut Report) {
+    pub fn trim(&self, selection: &Selection, states: &mut Vec<StateResult>) {
         if self.hides_diffs {
-            let is_hidden = |tag: &str| WRITES_WHOLE_FILES.iter().any(|function| tag.ends_with(function));
-            for (_, result) in report.results.iter_mut().filter(|(tag, _)| is_hidden(tag)) {
-                name_hidden_diffs(&mut result.changes);
+            for state in states.iter_mut().filter(|state| WRITES_WHOLE_FILES.contains(&state.function.as_str())) {
+                name_hidden_diffs(&mut state.changes);
             }
         }
         if self.is_terse && !matches!(selection, Selection::High(_)) {
-            report.results.retain(|(_, result)| result.verdict != Verdict::Succeeded || !result.changes.is_empty());
+            states.retain(|state| !state.is_clean() || state.host_changes().next().is_some());
         }
     }
 }

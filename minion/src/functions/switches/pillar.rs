@@ -3,17 +3,16 @@
 //! The copy is for functions that must not wait for pillar, and for times when there is none to be had. It is a file,
 //! so that the daemon and its jobs share it, and so that a blackout outlasts a restart.
 
-use std::io::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use natron_bus::minion::{Reply, Request};
 use natron_config::{ignored_in_data, load_file};
 use natron_model::{CallResult, Minion};
 use natron_value::Map;
 use natron_value::yaml::{self, Style};
 
 use crate::daemon;
-use crate::job::Job;
+use crate::job::JobContext;
 use crate::session::Session;
 
 const KEYS: [&str; 4] = ["minion_blackout", "minion_blackout_whitelist", "cmd_blacklist_glob", "cmd_whitelist_glob"];
@@ -27,9 +26,9 @@ fn switches_in(pillar: &Map) -> Map {
 }
 
 /// For a job of the daemon's. A master that is away, or a broken pillar, must not stop a job that needs no pillar.
-pub fn for_job(job: &Job) -> CallResult<Map> {
-    let request = Request::Pillar(job.profile.lock().report().usual_pillar());
-    let Some(Reply::Pillar(pillar)) = daemon::ask_once(&job.data_dir, job.jid.clone(), request) else {
+pub fn for_job(job: &JobContext) -> CallResult<Map> {
+    let request = job.profile.lock().report().usual_pillar();
+    let Some(pillar) = daemon::ask_once(&job.data_dir, job.jid.clone(), request) else {
         return last_seen(&job.data_dir);
     };
     job.secrets.lock().learn(&pillar);

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use clap::{Args, Parser};
+use natron_jobs::{BatchSize, Rollout};
+use natron_model::Call;
 use natron_model::target::{Target, TargetKind};
-use natron_model::{BatchSize, Call, Rollout};
 
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::BadUsage;

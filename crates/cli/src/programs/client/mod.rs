@@ -7,24 +7,24 @@ mod report;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use natron_bus::client::{ClientReply, ClientRequest};
+use natron_bus::client::Credentials;
+use natron_bus::query::{Follow, JobProgress, Preview, Submit, Submitted};
 use natron_config::MasterConfig;
-use natron_model::{Jid, Order};
+use natron_jobs::Order;
+use natron_model::Jid;
 use natron_value::Value;
 
-pub use self::arguments::Arguments;
-use self::report::Report;
+use self::report::ResultPrinter;
 use super::detach::Detacher;
 use crate::exit::{Exit, complain};
-use crate::master_socket::{self, Frozen, NotRunning, Replies};
+use crate::master_socket::{self, Frozen, NotRunning, Replies, send_as};
 use crate::output::{Form, Outputter};
 use crate::printer::Printer;
 
+pub use self::arguments::Arguments;
+
 /// How long a waiting client rides out the master's absence.
 const MASTER_PATIENCE: Duration = Duration::from_secs(300);
-
-/// Sends a request as the user who is logged in.
-type Sender<'a> = &'a dyn Fn(&ClientRequest) -> anyhow::Result<Replies>;
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let target = arguments.target();
@@ -33,11 +33,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     config.timeout = arguments.rollout().timeout.unwrap_or(config.timeout);
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     let login = arguments.login.credentials()?;
-    let send = |request: &ClientRequest| master_socket::send_as(&config, login.as_ref(), request);
+    let login = login.as_ref();
     let Some(call) = call else {
-        let ClientReply::Matched(minions) = send(&ClientRequest::Preview(target))?.expect()? else {
-            return Err(master_socket::unexpected());
-        };
+        let minions = send_as(&config, login, Preview(target))?.expect()?;
         printer.print(&minions.iter().collect::<Value>(), false, false)?;
         return Ok(if minions.is_empty() { Exit::NoTargetMatched } else { Exit::Succeeded });
     };
@@ -49,16 +47,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         true => anyhow::anyhow!("{error}. {}", detacher.advice()),
         false => error,
     };
-    let mut replies = send(&ClientRequest::Submit { order, follow: !arguments.r#async })?;
+    let mut replies = send_as(&config, login, Submit { order, follow: !arguments.r#async })?;
     let unsure =
         "the master stopped before it confirmed the job. To see whether it started, run: natron-run jobs.list_jobs";
     let (jid, minions) = match replies.next().map_err(with_advice)?.context(unsure)? {
-        ClientReply::Started { jid, minions } => (jid, minions),
-        ClientReply::NoMatch => {
+        Submitted::Started { jid, minions } => (jid, minions),
+        Submitted::NoMatch => {
             complain("No minions matched the target. No command was sent, no jid was assigned.");
             return Ok(Exit::NoTargetMatched);
         }
-        _ => return Err(master_socket::unexpected()),
     };
     detacher.note_job(&jid);
     if arguments.r#async {
@@ -69,8 +66,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         complain(&if arguments.verbose { format!("Executing job with jid {jid}") } else { format!("jid: {jid}") });
     }
     let collects = arguments.r#static || printer.chosen().is_some_and(Outputter::needs_all_returns);
-    let mut report = Report::new(printer, minions, collects);
-    if let Err(error) = follow(&send, &jid, replies, &mut report) {
+    let mut report = ResultPrinter::new(printer, minions, collects);
+    if let Err(error) = follow(&config, login, &jid, replies.go_on(), &mut report) {
         report.flush()?;
         return Err(with_advice(error));
     }
@@ -78,32 +75,37 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 }
 
 /// Passes on the job's updates until it is done, through any restarts of the master.
-fn follow(send: Sender<'_>, jid: &Jid, mut replies: Replies, report: &mut Report) -> anyhow::Result<()> {
+fn follow(
+    config: &MasterConfig,
+    login: Option<&Credentials>,
+    jid: &Jid,
+    mut replies: Replies<JobProgress>,
+    report: &mut ResultPrinter,
+) -> anyhow::Result<()> {
     // A master that cannot write drops its clients each time that it tries.
     let mut remarked: Option<Instant> = None;
     loop {
         match replies.next()? {
-            Some(ClientReply::Update(update)) => report.take(update)?,
-            Some(ClientReply::Done) => return Ok(()),
-            Some(ClientReply::Remark(line)) => report.remark(&line),
-            Some(_) => {}
+            Some(JobProgress::Update(update)) => report.take(update)?,
+            Some(JobProgress::Done) => return Ok(()),
+            Some(JobProgress::Remark(line)) => report.remark(&line),
             None => {
                 if remarked.replace(Instant::now()).is_none_or(|last| last.elapsed() > Duration::from_secs(30)) {
                     report.remark("Lost the master. The job goes on; waiting for the master to come back.");
                 }
-                replies = follow_again(send, jid)?;
+                replies = follow_again(config, login, jid)?;
             }
         }
     }
 }
 
-fn follow_again(send: Sender<'_>, jid: &Jid) -> anyhow::Result<Replies> {
+fn follow_again(config: &MasterConfig, login: Option<&Credentials>, jid: &Jid) -> anyhow::Result<Replies<JobProgress>> {
     let since = Instant::now();
     while since.elapsed() < MASTER_PATIENCE {
         std::thread::sleep(Duration::from_millis(100));
-        match send(&ClientRequest::Follow(jid.clone())) {
+        match send_as(config, login, Follow(jid.clone())) {
             Ok(mut replies) => match replies.next()? {
-                Some(_started) => return Ok(replies),
+                Some(_started) => return Ok(replies.go_on()),
                 None => continue,
             },
             Err(error) if error.is::<NotRunning>() || error.is::<natron_bus::BusError>() => continue,

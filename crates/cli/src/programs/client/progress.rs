@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use natron_model::{Ending, MinionId};
+use natron_model::{JobStatus, MinionId};
 
 use crate::output::printable;
 
@@ -48,10 +48,10 @@ impl Progress {
         self.redraw();
     }
 
-    pub fn ended(&mut self, minion: &MinionId, ending: Ending) {
+    pub fn ended(&mut self, minion: &MinionId, status: JobStatus) {
         self.running.remove(minion);
         self.done += 1;
-        self.failed += usize::from(ending != Ending::Succeeded);
+        self.failed += usize::from(status != JobStatus::Succeeded);
         self.redraw();
     }
 

@@ -1,56 +1,61 @@
-//! Printing a job's results. One record of endings drives the output and the exit code alike.
+//! Printing a job's results. One record of statuses drives the output and the exit code alike.
 
 use std::collections::BTreeMap;
 
 use natron_bus::client::Update;
-use natron_model::{Ending, MinionId, Outcome};
-use natron_value::{Map, map};
+use natron_jobs::{FullResult, JobResult};
+use natron_model::{JobStatus, MinionId, Return};
+use natron_value::Value;
 
 use super::progress::Progress;
 use crate::exit::{Exit, complain};
 use crate::printer::Printer;
 
-pub struct Report {
+pub struct ResultPrinter {
     printer: Printer,
     progress: Progress,
-    endings: BTreeMap<MinionId, Option<Ending>>,
+    statuses: BTreeMap<MinionId, Option<JobStatus>>,
     /// The returns that are held back to be printed as one document.
-    collected: Option<Map>,
+    collected: Option<Vec<(Value, Return)>>,
     has_state_run: bool,
 }
 
-impl Report {
-    pub fn new(printer: Printer, minions: Vec<MinionId>, collects: bool) -> Report {
+impl ResultPrinter {
+    pub fn new(printer: Printer, minions: Vec<MinionId>, collects: bool) -> ResultPrinter {
         let progress = Progress::new(minions.len());
-        let endings = minions.into_iter().map(|minion| (minion, None)).collect();
-        Report { printer, progress, endings, collected: collects.then(Map::new), has_state_run: false }
+        let statuses = minions.into_iter().map(|minion| (minion, None)).collect();
+        ResultPrinter { printer, progress, statuses, collected: collects.then(Vec::new), has_state_run: false }
     }
 
     pub fn take(&mut self, update: Update) -> anyhow::Result<()> {
         match update {
             Update::Running { minion, activity } => self.progress.running(minion, activity),
-            Update::Ended { minion, outcome } => self.take_outcome(minion, *outcome)?,
+            Update::Ended { minion, result } => self.take_result(minion, *result)?,
         }
         Ok(())
     }
 
-    fn take_outcome(&mut self, minion: MinionId, outcome: Outcome) -> anyhow::Result<()> {
-        let Outcome { ending, is_state_run, .. } = outcome;
+    fn take_result(&mut self, minion: MinionId, result: FullResult) -> anyhow::Result<()> {
+        let JobResult { status, is_state_run, .. } = result.redacted;
         // After a restart the master tells everything again.
-        match self.endings.insert(minion.clone(), Some(ending)).flatten() {
-            Some(earlier) if earlier == ending => return Ok(()),
-            Some(_) => {}
-            None => self.progress.ended(&minion, ending),
+        match self.statuses.insert(minion.clone(), Some(status)).flatten() {
+            Some(earlier) if earlier == status => return Ok(()),
+            // A result has replaced "interrupted".
+            Some(_) => {
+                self.collected.iter_mut().for_each(|returns| returns.retain(|(id, _)| *id != Value::from(&minion)))
+            }
+            None => self.progress.ended(&minion, status),
         }
-        if outcome.withholds_secrets && outcome.revealed.is_none() {
+        if result.redacted.withholds_secrets && result.clear().is_none() {
             self.remark(&format!("The return of {minion} was read back from disk, so its secrets are redacted."));
         }
         self.has_state_run |= is_state_run;
+        let entry = (Value::from(&minion), result.into_clear().value.into_exposed());
         match &mut self.collected {
-            Some(returns) => drop(returns.insert(&minion, outcome.into_value())),
+            Some(returns) => returns.push(entry),
             None => {
-                let data = map! { &minion => outcome.into_value() }.into();
-                self.progress.around(|| self.printer.print(&data, is_state_run, ending != Ending::Succeeded))?;
+                let failed = status != JobStatus::Succeeded;
+                self.progress.around(|| self.printer.print_returns(&[entry], is_state_run, failed))?;
             }
         }
         Ok(())
@@ -64,14 +69,14 @@ impl Report {
     pub fn flush(&mut self) -> anyhow::Result<()> {
         self.progress.clear();
         match self.collected.take() {
-            Some(returns) => self.printer.print(&returns.into(), self.has_state_run, false),
+            Some(returns) => self.printer.print_returns(&returns, self.has_state_run, false),
             None => Ok(()),
         }
     }
 
     pub fn finish(mut self, summary: bool) -> anyhow::Result<Exit> {
         self.flush()?;
-        let succeeded = self.endings.values().all(|ending| *ending == Some(Ending::Succeeded));
+        let succeeded = self.statuses.values().all(|status| *status == Some(JobStatus::Succeeded));
         if summary {
             let text = self.summary();
             // Data on standard output stays parseable.
@@ -89,11 +94,11 @@ impl Report {
 
     fn summary(&self) -> String {
         const RULE: &str = "-------------------------------------------";
-        let mut text = format!("{RULE}\nSummary\n{RULE}\n# of minions targeted: {}\n", self.endings.len());
-        for wanted in Ending::ALL {
-            let those = self.endings.iter().filter(|(_, ending)| **ending == Some(wanted));
+        let mut text = format!("{RULE}\nSummary\n{RULE}\n# of minions targeted: {}\n", self.statuses.len());
+        for wanted in JobStatus::ALL {
+            let those = self.statuses.iter().filter(|(_, status)| **status == Some(wanted));
             let minions: Vec<_> = those.map(|(minion, _)| minion.as_str()).collect();
-            if wanted == Ending::Succeeded {
+            if wanted == JobStatus::Succeeded {
                 text += &format!("# of minions succeeded: {}\n", minions.len());
             } else if !minions.is_empty() {
                 text += &format!("# of minions {}: {} ({})\n", wanted.name(), minions.len(), minions.join(", "));

@@ -13,16 +13,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use natron_bus::client::ClientReply;
+use natron_bus::query::RunnerProgress;
 use natron_config::MasterConfig;
 use natron_model::Call;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
-pub use self::packs::{PACK_FLAG, run_pack};
 use self::processes::{Processes, own_program};
 use crate::exit::Exit;
 use crate::master_socket;
+
+pub use self::packs::{PACK_FLAG, run_pack};
 
 const START_TIME: Duration = Duration::from_secs(120);
 const START_TIME_PER_MINION: Duration = Duration::from_millis(50);
@@ -148,8 +149,8 @@ impl Lab {
 
 /// How many minions are connected, or `None` while the master does not answer.
 fn connected(config: &MasterConfig) -> Option<usize> {
-    match master_socket::send(config, &master_socket::runner(Call::new("manage.up"))).ok()?.expect().ok()? {
-        ClientReply::Returned(outcome) => Some(outcome.value.as_list()?.len()),
+    match master_socket::send(config, master_socket::runner(Call::new("manage.up"))).ok()?.expect().ok()? {
+        RunnerProgress::Returned(result, _) => Some(result.into_value().as_list()?.len()),
         _ => None,
     }
 }

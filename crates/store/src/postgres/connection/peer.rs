@@ -85,8 +85,8 @@ async fn within<T, E: std::error::Error + 'static>(
     limit: Duration,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, String> {
-    let outcome = timeout(limit, work).await.map_err(|_| format!("no answer within {limit:.1?}"))?;
-    outcome.map_err(|error| {
+    let result = timeout(limit, work).await.map_err(|_| format!("no answer within {limit:.1?}"))?;
+    result.map_err(|error| {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         natron_tls::explain(&error).unwrap_or_else(|| causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     })

@@ -1,31 +1,57 @@
-//! Keeping the secrets among a minion's grains out of the store.
+//! Keeping the secrets among a minion's grains and config out of the store.
 //!
 //! Each top-level grain is judged alone, so that a password which happens to be a host's name garbles no other grain.
 
 use std::collections::HashMap;
 
 use natron_model::{ContentHash, MinionId};
-use natron_secrets::Secrets;
 use natron_value::{Map, Value, map};
+
+use crate::{Redacted, Secrets};
 
 const DIGEST: &str = "natron-digest:";
 
 /// The grains for the minion's record, with their secrets redacted. `rules` has learnt nothing.
-pub fn redacted(rules: &Secrets, grains: &Map) -> Map {
-    replace_secrets(rules, grains, &|_, shown| shown)
+pub fn redacted(rules: &Secrets, grains: &Map) -> Redacted<Map> {
+    Redacted(replace_secrets(rules, grains, &|_, shown| shown))
+}
+
+/// Likewise for the minion's config.
+pub fn redacted_config(rules: &Secrets, opts: &Map) -> Redacted<Map> {
+    let mut opts = opts.clone();
+    // This setting has a secret's name itself, and as asterisks it would match every key.
+    let patterns = opts.remove("secret_keys");
+    let mut secrets = rules.without_texts();
+    secrets.learn(&opts);
+    let mut opts = secrets.redactor().map(&opts);
+    if let Some(patterns) = patterns {
+        opts.insert("secret_keys", patterns);
+    }
+    Redacted(opts)
 }
 
 /// The grains for an approval, which must be able to tell later whether a secret is still the same.
-pub fn concealed(rules: &Secrets, minion: &MinionId, grains: &Map) -> Map {
-    replace_secrets(rules, grains, &|secret, _| if is_digest(secret) { secret.clone() } else { digest(minion, secret) })
+pub fn concealed(rules: &Secrets, minion: &MinionId, grains: &Map) -> Redacted<Map> {
+    let conceal = |secret: &Value, _| if is_digest(secret) { secret.clone() } else { digest(minion, secret) };
+    Redacted(replace_secrets(rules, grains, &conceal))
 }
 
-/// Likewise for what is to stand at `path` in the grains.
-pub fn concealed_at(rules: &Secrets, minion: &MinionId, path: &[String], value: &Value) -> Value {
-    let nested = path.iter().rev().fold(value.clone(), |inner, key| map! { key => inner }.into());
-    let Some(grains) = nested.as_map() else { return value.clone() };
-    let grains = Value::from(concealed(rules, minion, grains));
-    path.iter().try_fold(&grains, |outer, key| outer.get(key)).cloned().unwrap_or_default()
+/// Likewise for what is to stand at `path` in the grains. The path comes back with it.
+pub fn concealed_at(
+    rules: &Secrets,
+    minion: &MinionId,
+    path: Vec<String>,
+    value: Value,
+) -> Redacted<(Vec<String>, Value)> {
+    let mut nested = value;
+    for key in path.iter().rev() {
+        nested = map! { key => nested }.into();
+    }
+    if let Value::Map(grains) = &nested {
+        nested = concealed(rules, minion, grains).into_inner().into();
+    }
+    let value = path.iter().try_fold(&nested, |outer, key| outer.get(key)).cloned().unwrap_or_default();
+    Redacted((path, value))
 }
 
 /// Puts back those of the concealed secrets that the minion still `claims`.

@@ -1,22 +1,19 @@
 //! Which minions are connected, and what each last said about itself.
 
-mod sessions;
-
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use natron_bus::minion::{FromMaster, Report};
+use natron_bus::minion::{FromMaster, MinionReport};
 use natron_bus::{PublicKey, Sender};
 use natron_config::MasterConfig;
 use natron_model::MinionId;
 use natron_secrets::Secrets;
-use natron_store::{ApprovalWrite, MinionRecord, Session, Store, StoreError, Write};
-use natron_value::Map;
+use natron_store::{ApprovalWrite, MinionRecord, Store, StoreError, Write};
 
+use super::cluster::Holder;
 use super::{Batch, HeldReport};
-use crate::secret_grains;
 
 /// How many `natron-call` processes of one minion may be connected at a time.
 const MAX_CALLERS: usize = 32;
@@ -32,20 +29,19 @@ pub struct Link {
 }
 
 pub struct Fleet {
-    members: HashMap<MinionId, Member>,
+    pub(super) members: HashMap<MinionId, Member>,
     secret_keys: Vec<String>,
     /// Since the roster was last made.
     pub(super) has_new_reports: Cell<bool>,
 }
 
 #[derive(Default)]
-struct Member {
+pub(super) struct Member {
     report: Option<HeldReport>,
-    last_seen: Option<Timestamp>,
-    daemon: Option<Link>,
+    pub last_seen: Option<Timestamp>,
+    pub daemon: Option<Link>,
     callers: Vec<Link>,
-    /// This master's own while there is a `daemon`.
-    session: Session,
+    pub holder: Holder,
     seats: Arc<()>,
 }
 
@@ -54,12 +50,9 @@ impl Member {
         self.daemon.iter().chain(&self.callers)
     }
 
-    /// Ends the daemon's session here, if it has one.
-    fn let_go(&mut self, batch: &mut Batch) {
-        if let Some(Link { minion, .. }) = self.daemon.take()
-            && self.session.master.take().is_some()
-        {
-            batch.write(Write::Session(minion, self.session));
+    fn drop_daemon(&mut self, batch: &mut Batch) {
+        if let Some(link) = self.daemon.take() {
+            self.holder.release(batch, link.minion);
         }
     }
 }
@@ -80,7 +73,9 @@ impl Fleet {
         store.minions(ids, |MinionRecord { minion, grains, opts, last_seen }| {
             let member = self.members.entry(minion).or_default();
             if member.daemon.is_none() {
-                (member.report, member.last_seen) = (Some(HeldReport::new(&Report { grains, opts })), Some(last_seen));
+                let report = MinionReport { grains: grains.into_inner(), opts: opts.into_inner() };
+                member.report = Some(HeldReport::new(&report));
+                member.last_seen = Some(last_seen);
             }
         })
     }
@@ -90,9 +85,21 @@ impl Fleet {
         self.members.get(minion)?.daemon.as_ref().map(|daemon| &daemon.sender)
     }
 
-    /// To any master.
+    /// Sends a message to the minion, wherever it is connected.
+    pub fn tell(&self, batch: &mut Batch, minion: &MinionId, message: FromMaster) {
+        match self.daemon(minion) {
+            Some(daemon) => batch.send(daemon, message),
+            None => self.tell_elsewhere(batch, minion, message),
+        }
+    }
+
+    pub fn held_here(&self) -> Vec<MinionId> {
+        self.members.iter().filter(|(_, member)| member.daemon.is_some()).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Whether it is connected to any master.
     pub fn is_connected(&self, minion: &MinionId) -> bool {
-        self.members.get(minion).is_some_and(|member| member.daemon.is_some() || member.session.master.is_some())
+        self.members.get(minion).is_some_and(|member| member.daemon.is_some() || member.holder.exists())
     }
 
     /// Whether `link` is that connection, and not one that has been replaced or cut off.
@@ -148,7 +155,7 @@ impl Fleet {
         let Some(member) = self.members.get_mut(&link.minion) else { return false };
         member.callers.retain(|caller| !caller.sender.is_same_connection(&link.sender));
         if was_daemon {
-            member.let_go(batch);
+            member.drop_daemon(batch);
             member.last_seen = Some(batch.now);
             batch.write(Write::Seen(link.minion.clone(), batch.now));
         }
@@ -158,25 +165,15 @@ impl Fleet {
     pub fn update(&mut self, batch: &mut Batch, minion: &MinionId, held: HeldReport) {
         self.has_new_reports.set(true);
         let report = held.unpack();
-        let (mut secrets, mut opts) = (Secrets::new(&report.secret_keys(&self.secret_keys)), report.opts.clone());
-        // That setting has a secret's name itself, and as asterisks it would match every key.
-        let patterns: Map = opts.remove("secret_keys").map(|keys| ("secret_keys", keys)).into_iter().collect();
-        let grains = secret_grains::redacted(&secrets, &report.grains);
-        secrets.learn(&opts);
-        let mut opts = secrets.redactor().map(&opts);
-        opts.update(&patterns);
+        let rules = Secrets::new(&report.secret_keys(&self.secret_keys));
+        let grains = natron_secrets::grains::redacted(&rules, &report.grains);
+        let opts = natron_secrets::grains::redacted_config(&rules, &report.opts);
         batch.write(Write::PutMinion(MinionRecord { minion: minion.clone(), grains, opts, last_seen: batch.now }));
-        batch.write(Write::Approval(minion.clone(), ApprovalWrite::Refused(None)));
+        batch.write(crate::approval::stored(&self.secret_keys, minion, ApprovalWrite::Refused(None)));
         let member = self.members.entry(minion.clone()).or_default();
-        (member.report, member.last_seen) = (Some(held), Some(batch.now));
-        // Other masters target by the stored grains, so a minion whose report was not stored has to bring it again.
-        if let Some(daemon) = member.daemon.clone().filter(|_| member.session.master.is_some()) {
-            batch.finally(move |committed| {
-                if committed.is_err() {
-                    daemon.sender.close();
-                }
-            });
-        }
+        member.report = Some(held);
+        member.last_seen = Some(batch.now);
+        member.require_stored_report(batch);
     }
 
     /// Cuts the minion off without waiting for the commit, and drops what is known of it.
@@ -189,7 +186,7 @@ impl Fleet {
         self.has_new_reports.set(true);
         let mut member = self.members.remove(minion).unwrap_or_default();
         member.links().for_each(|link| link.sender.close());
-        member.let_go(batch);
+        member.drop_daemon(batch);
     }
 
     pub(super) fn has_link(&self, minion: &MinionId, is_meant: impl Fn(PublicKey) -> bool) -> bool {

@@ -1,6 +1,6 @@
 //! What one master writes to another, and how it is kept from the database in between.
 //!
-//! A letter may hold a job's secret arguments or a result with its secrets, and nothing stored holds those in clear.
+//! A peer message may hold a job's secret arguments or a result with its secrets, and nothing stored holds those in clear.
 //! So it is encrypted between keys that exist only in the two masters' memory.
 
 use std::collections::HashMap;
@@ -16,11 +16,11 @@ use x25519_dalek::{PublicKey, StaticSecret};
 use crate::events::Event;
 use crate::ledger::{Halt, JobNews};
 
-/// Letters go into one row until it is this large.
+/// Messages go into one row until it is this large.
 const PARCEL: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub enum Letter {
+pub enum PeerMessage {
     /// From a job's master to the one that holds these minions.
     Offer {
         offer: Offer,
@@ -60,41 +60,43 @@ impl Postbox {
         Ok(Postbox { public: PublicKey::from(&secret).to_bytes(), secret, shared: HashMap::new() })
     }
 
-    /// Each parcel is the sender's public key, a nonce, and the encrypted letters, each after its length.
-    pub fn seal(&mut self, recipient: [u8; 32], letters: &[Letter]) -> anyhow::Result<Vec<Vec<u8>>> {
-        let (sender, mut letters, mut parcels) = (self.public, letters.iter().peekable(), Vec::new());
-        while letters.peek().is_some() {
+    /// Each parcel is the sender's public key, a nonce, and the encrypted messages, each after its length.
+    pub fn seal(&mut self, recipient: [u8; 32], messages: &[PeerMessage]) -> anyhow::Result<Vec<Vec<u8>>> {
+        let (sender, mut messages, mut parcels) = (self.public, messages.iter().peekable(), Vec::new());
+        while messages.peek().is_some() {
             let mut text = Vec::new();
-            while let Some(letter) = letters.next_if(|_| text.len() < PARCEL) {
-                let letter = rmp_serde::to_vec_named(letter)?;
-                text.extend(u32::try_from(letter.len())?.to_be_bytes());
-                text.extend(letter);
+            while let Some(message) = messages.next_if(|_| text.len() < PARCEL) {
+                let message = rmp_serde::to_vec_named(message)?;
+                text.extend(u32::try_from(message.len())?.to_be_bytes());
+                text.extend(message);
             }
             let nonce = random::<NONCE_LEN>()?;
             let key = self.key_with(recipient)?;
             key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(sender), &mut text)
-                .map_err(|_| anyhow!("a letter is too long"))?;
+                .map_err(|_| anyhow!("a message is too long"))?;
             parcels.push([&sender[..], &nonce, &text].concat());
         }
         Ok(parcels)
     }
 
-    /// A letter that cannot be read, such as one with a minion's data nested too deeply, takes no other with it.
-    pub fn open(&mut self, mut parcel: Vec<u8>) -> anyhow::Result<Vec<Letter>> {
+    /// A message that cannot be read, such as one with a minion's data nested too deeply, takes no other with it.
+    pub fn open(&mut self, mut parcel: Vec<u8>) -> anyhow::Result<Vec<PeerMessage>> {
         let (sender, rest) = parcel.split_first_chunk_mut::<32>().context("it is cut short")?;
         let (nonce, sealed) = rest.split_first_chunk_mut::<NONCE_LEN>().context("it is cut short")?;
         let opened =
             self.key_with(*sender)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(*sender), sealed);
-        let (mut text, mut letters) = (&*opened.map_err(|_| anyhow!("it cannot be decrypted"))?, Vec::new());
+        let mut text = &*opened.map_err(|_| anyhow!("it cannot be decrypted"))?;
+        let mut messages = Vec::new();
         while let Some((length, rest)) = text.split_first_chunk() {
-            let letter;
-            (letter, text) = rest.split_at_checked(u32::from_be_bytes(*length) as usize).context("it is cut short")?;
-            match rmp_serde::from_slice(letter) {
-                Ok(letter) => letters.push(letter),
-                Err(error) => tracing::error!("dropping a letter from another master: {error}"),
+            let length = u32::from_be_bytes(*length) as usize;
+            let (message, later) = rest.split_at_checked(length).context("it is cut short")?;
+            text = later;
+            match rmp_serde::from_slice(message) {
+                Ok(message) => messages.push(message),
+                Err(error) => tracing::error!("dropping a message from another master: {error}"),
             }
         }
-        Ok(letters)
+        Ok(messages)
     }
 
     pub fn forget(&mut self, other: &[u8; 32]) {
@@ -124,29 +126,37 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_recipient_reads_letters_and_they_come_in_order() {
+    fn only_the_recipient_reads_messages_and_they_come_in_order() {
         let [mut sender, mut recipient, mut other] = [(); 3].map(|()| Postbox::new().unwrap());
-        let offer = |text: String| Letter::Offer {
+        let offer = |text: String| PeerMessage::Offer {
             offer: Offer::new(Jid::at(jiff::Timestamp::UNIX_EPOCH), Call::new("cmd.run").arg(text)),
             minions: Vec::new(),
         };
-        let letters = ["hunter2".to_owned(), "x".repeat(PARCEL), "last".to_owned()].map(offer);
-        let parcels = sender.seal(recipient.public, &letters).unwrap();
+        let messages = ["hunter2".to_owned(), "x".repeat(PARCEL), "last".to_owned()].map(offer);
+        let parcels = sender.seal(recipient.public, &messages).unwrap();
         assert_eq!(parcels.len(), 2);
         assert!(!parcels[0][..200].windows(7).any(|window| window == b"hunter2"));
         assert!(other.open(parcels[1].clone()).is_err() && recipient.open(parcels[1][..40].to_vec()).is_err());
-        let length =
-            |letter| if let Letter::Offer { offer, .. } = letter { offer.call.args[0].to_string().len() } else { 0 };
+        let length = |message| {
+            if let PeerMessage::Offer { offer, .. } = message {
+                offer.call.expose().args[0].to_string().len()
+            } else {
+                0
+            }
+        };
         let opened = parcels.into_iter().flat_map(|parcel| recipient.open(parcel).unwrap());
         assert_eq!(opened.map(length).collect::<Vec<_>>(), [7, PARCEL, 4]);
     }
 
     #[test]
-    fn a_letter_that_cannot_be_read_is_lost_alone() {
+    fn a_message_that_cannot_be_read_is_lost_alone() {
         let [mut sender, mut recipient] = [(); 2].map(|()| Postbox::new().unwrap());
         let event = |depth| {
             let nested = (0..depth).fold(Value::from(0), |inner, _| vec![inner].into());
-            Letter::Event(Event { tag: String::new(), data: map! { "data" => nested } })
+            PeerMessage::Event(Event {
+                tag: String::new(),
+                data: natron_secrets::Redacted::by_shape(map! { "data" => nested }),
+            })
         };
         let parcel = sender.seal(recipient.public, &[1, MAX_DEPTH + 16, 1].map(event)).unwrap().remove(0);
         assert_eq!(recipient.open(parcel).unwrap().len(), 2);

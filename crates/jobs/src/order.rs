@@ -1,0 +1,66 @@
+//! What a job is to do, and where.
+
+use std::time::Duration;
+
+use natron_model::target::Target;
+use natron_model::{Call, Jid};
+use natron_secrets::{Redact, Redactor};
+use serde::{Deserialize, Serialize};
+
+/// A job as it is asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub target: Target,
+    pub call: Call,
+    pub user: String,
+    pub rollout: Rollout,
+    /// The orchestrations that it is a step of, outermost first.
+    #[serde(default)]
+    pub parents: Vec<Jid>,
+}
+
+impl Order {
+    pub fn new(target: Target, call: Call, user: impl Into<String>) -> Order {
+        Order { target, call, user: user.into(), rollout: Rollout::default(), parents: Vec::new() }
+    }
+}
+
+impl Redact for Order {
+    fn redacted(&self, redactor: &Redactor) -> Option<Order> {
+        self.call.redacted(redactor).map(|call| Order { call, ..self.clone() })
+    }
+}
+
+/// How a job is spread over its minions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rollout {
+    /// How long to wait for a minion that gives no sign of life. `None` is the master's `timeout`.
+    pub timeout: Option<Duration>,
+    /// How long to hold the job for minions that are offline.
+    pub deliver_within: Option<Duration>,
+    pub batch: Option<BatchSize>,
+    /// The pause before a finished minion's place in the batch is taken.
+    pub batch_wait: Duration,
+    /// No further minion starts once more than this many have failed.
+    pub max_failures: Option<usize>,
+    /// Only this many of the connected minions, chosen at random.
+    pub subset: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum BatchSize {
+    Minions(usize),
+    Percent(f64),
+}
+
+impl std::str::FromStr for BatchSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<BatchSize, String> {
+        let size = match text.strip_suffix('%') {
+            Some(share) => share.parse().ok().filter(|share| *share > 0.0 && *share <= 100.0).map(BatchSize::Percent),
+            None => text.parse().ok().filter(|count| *count > 0).map(BatchSize::Minions),
+        };
+        size.ok_or_else(|| "give a number of minions above 0, or a percentage such as 10%".to_owned())
+    }
+}
