@@ -38,7 +38,8 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
     }
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         // Only these may need root. Nothing is read from them, or from the data folder, until root is given up.
         let address = config.listen;
         let minions = listener::bind(address).with_context(|| format!("cannot listen on {address}"))?;

@@ -54,7 +54,8 @@ async fn admit(
         let FromMinion::Enrol { id, autosign_grains } = connection.receive().await? else {
             bail!("the peer did not enrol")
         };
-        let (minion, key) = (id.clone(), connection.peer_key());
+        let minion = id.clone();
+        let key = connection.peer_key();
         let verdict = judge_key(master, &id, key, autosign_grains).await?;
         let enrolment = master.ledger.ask(move |ledger, batch| ledger.enrol(batch, minion, key, verdict)).await;
         let deferred = |_| Enrolment::Decided(Admission::Deferred("the master cannot write its records".to_owned()));

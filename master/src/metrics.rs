@@ -74,7 +74,8 @@ impl Compile {
 
 impl Drop for Compile {
     fn drop(&mut self) {
-        let (mut times, seconds) = (COMPILE_TIMES.lock(), self.began.elapsed().as_secs_f64());
+        let mut times = COMPILE_TIMES.lock();
+        let seconds = self.began.elapsed().as_secs_f64();
         times.seconds += seconds;
         times.within.iter_mut().zip(BOUNDS).for_each(|(count, bound)| *count += u64::from(seconds <= bound));
     }

@@ -56,7 +56,8 @@ impl Mine {
             Some(matched) => matched,
             None => self.ledger.read(ledger::Ledger::roster).await?.matching(matcher),
         };
-        let (store, names) = (self.store.clone(), query.names.clone());
+        let store = self.store.clone();
+        let names = query.names.clone();
         let matched: HashSet<_> = matched.into_iter().collect();
         let read = move || {
             names.iter().map(|name| store.mine(name, |minion| matched.contains(minion))).collect::<Result<Vec<_>, _>>()
@@ -150,7 +151,8 @@ impl PillarTargets {
 pub fn without_pillar_patterns(target: Target) -> anyhow::Result<Target> {
     let is_pattern = |word: &str| {
         let mut letters = word.trim_start_matches('(').chars();
-        let (kind, has_at) = (letters.next(), letters.take(2).any(|letter| letter == '@'));
+        let kind = letters.next();
+        let has_at = letters.take(2).any(|letter| letter == '@');
         has_at && (kind == Some('J') || kind == Some('I') && glob::is_pattern(word))
     };
     let has_pattern = match target.kind {

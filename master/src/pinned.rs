@@ -96,7 +96,8 @@ impl Pinned {
             python = Some(self.states(master).await);
         }
         let find_overridden = async || {
-            let (states, opts) = (python.clone().transpose()?, config.opts.clone());
+            let states = python.clone().transpose()?;
+            let opts = config.opts.clone();
             let find = move || PillarPlace::overridden(states.as_deref().map(|it| it as _), &opts);
             off_thread(find).await.map(Arc::from)
         };
@@ -187,7 +188,8 @@ async fn compare_with_record(master: &Master, jid: &Jid, release: Release) -> Re
     let write = Write::JobTrees(jid.clone(), natron_bus::encode(&own).map_err(failed)?);
     master.ledger.ask(|_, batch| batch.write(write)).await.map_err(failed)?;
 
-    let (store, jid) = (master.store.clone(), jid.clone());
+    let store = master.store.clone();
+    let jid = jid.clone();
     // There is none on a full disk.
     let Some(bytes) = off_thread(move || store.job_trees(&jid).map_err(failed)).await? else {
         return Ok(Default::default());

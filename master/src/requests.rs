@@ -81,7 +81,9 @@ impl Requests {
         };
         let outside_job = || Arc::new(JobMemory { pinned: OnceCell::from(Arc::default()), ..JobMemory::default() });
         let run = if matches!(request, JobRequest::PillarOutsideJob(_)) { outside_job() } else { self.run(&jid) };
-        let (master, link, held_report) = (self.master.clone(), self.link.clone(), self.report.clone());
+        let master = self.master.clone();
+        let link = self.link.clone();
+        let held_report = self.report.clone();
         tokio::spawn(async move {
             let work = async {
                 let _turn = take_turn(&request).await;
@@ -260,7 +262,8 @@ impl Asker {
         message: T,
         take: fn(&mut Ledger, &mut Batch, &Link, T, usize) -> anyhow::Result<()>,
     ) -> Reply {
-        let (link, size) = (self.link.clone(), natron_bus::encode(&message).map_or(usize::MAX, |bytes| bytes.len()));
+        let link = self.link.clone();
+        let size = natron_bus::encode(&message).map_or(usize::MAX, |bytes| bytes.len());
         let taken = self.master.ledger.ask(move |ledger, batch| take(ledger, batch, &link, message, size)).await;
         taken.flatten().map_or_else(Reply::failed, |()| Reply::Data(true.into()))
     }

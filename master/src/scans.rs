@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 /// that connects all at once costs a few scans instead of one for each minion.
 pub struct Scans<T> {
     begun: AtomicU64,
-    /// With its number.
+    /// The latest scan, with the number that it had among those begun.
     latest: Mutex<Option<(u64, T)>>,
 }
 
@@ -37,7 +37,8 @@ mod tests {
 
     #[tokio::test]
     async fn those_who_arrive_during_a_scan_share_the_next() {
-        let (scans, count) = (Scans::default(), AtomicU64::new(0));
+        let scans = Scans::default();
+        let count = AtomicU64::new(0);
         let ask = || {
             scans.fresh(async {
                 tokio::task::yield_now().await;

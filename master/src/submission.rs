@@ -13,13 +13,13 @@ use natron_store::StoreError;
 use tokio::task::block_in_place;
 
 use crate::access::User;
-use crate::ledger::{Follower, Selection};
+use crate::ledger::{Follower, Recipients};
 use crate::{Master, approval, metrics, targeting};
 
 const STORE_PATIENCE: Duration = Duration::from_secs(300);
 
 /// For anybody but the master itself, use [`User::select`].
-pub async fn select(master: &Arc<Master>, target: &Target) -> anyhow::Result<Selection> {
+pub async fn select(master: &Arc<Master>, target: &Target) -> anyhow::Result<Recipients> {
     targeting::resolve(master, &target.parse(&master.config.common.nodegroups)?).await
 }
 

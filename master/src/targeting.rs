@@ -6,7 +6,7 @@ use natron_model::target::{KnownMinion, Matcher};
 use natron_model::{JobStatus, MinionId};
 use tokio::task::JoinSet;
 
-use crate::ledger::{Exclusion, Ledger, Roster, Selection};
+use crate::ledger::{Exclusion, Ledger, Recipients, Roster};
 use crate::pinned::Pinned;
 use crate::withheld::without_source;
 use crate::{Master, approval};
@@ -15,9 +15,9 @@ use crate::{Master, approval};
 const PILLARS_AT_ONCE: usize = 256;
 
 /// The accepted minions that match, by id.
-pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<Selection> {
+pub async fn resolve(master: &Arc<Master>, matcher: &Matcher) -> anyhow::Result<Recipients> {
     let roster = master.ledger.read(Ledger::roster).await?;
-    let mut selection = Selection::default();
+    let mut selection = Recipients::default();
     let mut unknown: Vec<MinionId> = matcher.listed_ids().iter().filter_map(|id| id.parse().ok()).collect();
     unknown.retain(|id| !roster.has(id));
     unknown.sort();
@@ -40,13 +40,15 @@ async fn match_with_pillar(
     master: &Arc<Master>,
     matcher: &Matcher,
     roster: &Roster,
-    selection: &mut Selection,
+    selection: &mut Recipients,
 ) -> anyhow::Result<()> {
-    let (pinned, mut compiles) = (Arc::<Pinned>::default(), JoinSet::new());
+    let pinned = Arc::<Pinned>::default();
+    let mut compiles = JoinSet::new();
     let mut waiting = roster.minions.clone().into_iter().filter_map(|(id, report)| Some((id, report?.unpack())));
     loop {
         for (id, report) in waiting.by_ref().take(PILLARS_AT_ONCE - compiles.len()) {
-            let (master, pinned) = (master.clone(), pinned.clone());
+            let master = master.clone();
+            let pinned = pinned.clone();
             compiles.spawn(async move {
                 let request = report.usual_pillar();
                 let pillar = approval::pillar(&master, &pinned, &id, &report, request).await;

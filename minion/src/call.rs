@@ -75,7 +75,8 @@ impl DirectLine {
         let (mut connection, settings) = opened?;
         let line = DirectLine { runtime, uplink: Arc::default(), jid, profile: profile.clone(), end: Arc::default() };
         line.uplink.set(Some(connection.sender()));
-        let (uplink, end) = (line.uplink.clone(), line.end.clone());
+        let uplink = line.uplink.clone();
+        let end = line.end.clone();
         line.runtime.spawn(async move {
             loop {
                 match connection.receive().await {

@@ -21,9 +21,11 @@ pub fn run_job() -> anyhow::Result<()> {
     nix::unistd::setsid()?;
     let assignment: Assignment = local::read(&mut std::io::stdin())?;
     let Assignment { jid, call, profile, local_job, .. } = &assignment;
-    let (journal, daemon) = (Journal::new(&profile.data_dir), DaemonClient::for_job(&profile.data_dir, jid));
+    let journal = Journal::new(&profile.data_dir);
+    let daemon = DaemonClient::for_job(&profile.data_dir, jid);
 
-    let (function, pid) = (call.function.clone(), std::process::id());
+    let function = call.function.clone();
+    let pid = std::process::id();
     let entry = journal.begin(&JournalEntry { jid: jid.clone(), function, pid, local_job: local_job.clone() });
     let result = match &entry {
         Ok(_) => {

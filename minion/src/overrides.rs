@@ -104,7 +104,8 @@ impl OverriddenKey {
 }
 
 fn overridden_keys(given: &Map, secrets: &Secrets) -> Vec<OverriddenKey> {
-    let (redactor, mut keys) = (secrets.redactor(), Vec::new());
+    let redactor = secrets.redactor();
+    let mut keys = Vec::new();
     let mut pending = vec![(Vec::new(), given)];
     while let Some((above, data)) = pending.pop() {
         for (key, value) in data {

@@ -65,7 +65,8 @@ impl Profile {
         };
         let mut opts = config.common.opts.clone();
         opts.insert("id", &id);
-        let (data_dir, secret_keys) = (config.common.data_dir.clone(), config.common.secret_keys.clone());
+        let data_dir = config.common.data_dir.clone();
+        let secret_keys = config.common.secret_keys.clone();
         let grains_file = Layer { path: config.grains_path(), data: Map::new() };
         let config_files = config.common.layers.clone();
         let profile = Profile {

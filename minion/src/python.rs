@@ -77,7 +77,8 @@ fn changes_grains(old: &Python, new: &Python) -> bool {
 
 /// `base`, and the other environments in which the top file gives this minion states.
 pub fn usual_environments(session: &Session) -> CallResult<Vec<String>> {
-    let (files, mut others) = (session.files()?, Vec::new());
+    let files = session.files()?;
+    let mut others = Vec::new();
     for name in files.environments()?.into_iter().filter(|name| name != "base") {
         if !Library::paths(files.manifest(&name)?.as_ref(), FOR_STATES).is_empty() {
             others.push(name);
@@ -203,7 +204,8 @@ impl Caller for InJob<'_> {
     }
 
     fn facts(&self, with_pillar: bool) -> CallResult<Facts> {
-        let (grains, mut opts) = (self.session.grains(), self.session.opts());
+        let grains = self.session.grains();
+        let mut opts = self.session.opts();
         opts.get_or_insert_with("test", || false.into());
         let pillar = if with_pillar { self.session.pillar()? } else { Map::new() };
         Ok(Facts::new(grains, pillar, opts))

@@ -35,7 +35,9 @@ impl RunLock {
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error),
         }
-        let (function, pid, jid) = (&job.function, std::process::id(), &job.jid);
+        let function = &job.function;
+        let pid = std::process::id();
+        let jid = &job.jid;
         // A run must be possible on a full disk, since it may be what frees it.
         let note = format!("The function \"{function}\" is running as PID {pid} with jid {jid}");
         let _ = file.set_len(0).and_then(|()| file.write_all(note.as_bytes()));

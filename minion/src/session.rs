@@ -34,7 +34,7 @@ pub struct Session {
     pub is_in_state_run: bool,
     /// Options that differ from the config's.
     overrides: Map,
-    /// The config with those over it.
+    /// The config with `overrides` laid over it.
     opts: OnceLock<Map>,
     /// As in [`Facts`]. A state run finds them once it has synced the tree's Python.
     overridden: Mutex<Vec<String>>,

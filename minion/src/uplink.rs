@@ -22,7 +22,7 @@ use crate::profile::Profile;
 pub type MasterConnection = natron_bus::Connection<FromMaster, FromMinion>;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
-/// They must fit in the one small message that a master takes from a stranger.
+/// These grains must fit in the one small message that a master takes from a stranger.
 const LARGEST_AUTOSIGN_GRAINS: usize = 3 << 10;
 
 /// How long a running job waits for a lost master, or a lost daemon, before its request fails.
@@ -128,7 +128,7 @@ pub struct Uplink {
 impl Uplink {
     pub fn set(&self, sender: Option<Sender<FromMinion>>) {
         self.sender.send_replace(sender);
-        // Their replies can no longer come, so they ask again.
+        // The replies to waiting requests can no longer come. Dropping their senders makes them ask again.
         self.waiting.lock().clear();
     }
 

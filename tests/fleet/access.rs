@@ -118,7 +118,8 @@ fn runners_and_keys_stay_within_a_users_minions() {
 #[test]
 fn an_account_without_minions_has_the_keys_and_the_roster_but_no_data() {
     let api = Api::plan(&["db1"]).start();
-    let (masterly, jid) = (api.user("masterly"), api.fleet.submit(&["db1", "test.ping"]));
+    let masterly = api.user("masterly");
+    let jid = api.fleet.submit(&["db1", "test.ping"]);
     masterly.post("/keys", &json!({"mid": "db2"})).status(200);
     assert_eq!(masterly.get("/keys").json()["return"]["minions"], json!(["db1", "db2"]));
     assert_eq!(masterly.call("runner", "manage.status", &[]).returned(), json!({"up": ["db1"], "down": ["db2"]}));
@@ -134,7 +135,8 @@ fn an_account_without_minions_has_the_keys_and_the_roster_but_no_data() {
 #[test]
 fn a_result_is_read_only_by_those_who_could_have_got_it() {
     let api = Api::plan(&["db1", "web1"]).start();
-    let (token, admin) = (api.token("web"), api.user("admin"));
+    let token = api.token("web");
+    let admin = api.user("admin");
     api.stranger().get(&format!("/events?token={token}")).status(400).has("X-Auth-Token");
     let web = api.stranger().header("X-Auth-Token", &token);
     let [webs, admins] = [&web, &admin].map(|client| client.events("/events"));
@@ -145,7 +147,8 @@ fn a_result_is_read_only_by_those_who_could_have_got_it() {
     };
     let hidden = [run(&["db1", "test.ping"]), run(&["web1", "cmd.run", "echo root only"])];
     api.fleet.run(&["event.send", "private"]).ok();
-    let (partly, shown) = (run(&["*", "test.ping"]), run(&["web1", "test.ping"]));
+    let partly = run(&["*", "test.ping"]);
+    let shown = run(&["web1", "test.ping"]);
 
     assert_eq!(web.get("/jobs").returned().as_object().unwrap().keys().collect::<Vec<_>>(), [&shown]);
     assert_eq!(web.get(&format!("/jobs/{shown}")).returned(), json!({"web1": true}));
@@ -219,7 +222,8 @@ fn local_users_are_known_by_their_credentials() {
     let fleet = Fleet::plan(&["db1", "web1"]).master_config(&acl).start();
     fs::set_permissions(fleet.path(""), fs::Permissions::from_mode(0o755)).unwrap();
     let run_as = |user, name: &str, args: &[&str]| {
-        let (mut program, user) = (fleet.master.program(name, args), account(user));
+        let mut program = fleet.master.program(name, args);
+        let user = account(user);
         // The build's folder may be closed to them, so they reach it through a descriptor.
         let built = std::path::Path::new(program.command.get_program()).parent().unwrap();
         let folder = fs::File::open(built).unwrap();

@@ -61,7 +61,8 @@ fn jobs_have_salts_shapes_and_failures_show() {
     // A minion that is still at work is in no list of returns, or a client that polls would take it for done.
     let waits = "until [ -e $HOST_DIR/go ]; do sleep 0.02; done; echo done";
     let started = admin.post("/minions", &json!({"tgt": "web1", "fun": "cmd.run", "arg": waits})).status(202).json();
-    let (jid, link) = (started["return"][0]["jid"].as_str().unwrap(), started["_links"]["jobs"][0]["href"].as_str());
+    let jid = started["return"][0]["jid"].as_str().unwrap();
+    let link = started["_links"]["jobs"][0]["href"].as_str();
     assert_eq!(admin.call("runner", "jobs.lookup_jid", &[jid]).returned(), json!({}));
     assert_eq!(admin.get(link.unwrap()).returned(), json!({}));
     assert_eq!(admin.call("runner", "jobs.print_job", &[jid]).returned()[jid]["Result"], json!({}));
@@ -157,7 +158,8 @@ fn settings_that_natron_lacks_stop_start_up_and_no_client_is_on_by_default() {
 fn clients_and_extras_that_natron_lacks_are_only_warned_of() {
     let extras = "netapi_enable_clients: [local, runner_async]\nrest_cherrypy: {webhook_url: /hook}";
     let api = Api::plan(&[]).config(extras).start();
-    let (admin, log) = (api.user("admin"), read(&api.fleet.master.dir.join("log")));
+    let admin = api.user("admin");
+    let log = read(&api.fleet.master.dir.join("log"));
     assert!(log.contains("has 'runner_async'") && log.contains("has 'webhook_url'"), "{log}");
     admin.call("runner_async", "test.arg", &[]).status(400).has("'runner_async'");
     admin.local("*", "test.ping", &[]).status(200);
@@ -166,8 +168,10 @@ fn clients_and_extras_that_natron_lacks_are_only_warned_of() {
 #[test]
 fn tokens_end_with_their_time_and_with_their_user() {
     let api = Api::plan(&[]).start();
-    let (admin, web) = (api.user("admin"), api.user("web"));
-    let (events, file) = (web.events("/events"), api.fleet.master.dir.join("htpasswd"));
+    let admin = api.user("admin");
+    let web = api.user("web");
+    let events = web.events("/events");
+    let file = api.fleet.master.dir.join("htpasswd");
     let others: Vec<_> = read(&file).lines().filter(|line| !line.starts_with("web:")).map(str::to_owned).collect();
     write(&file, &others.join("\r\n"));
     web.get("/jobs").status(401);
@@ -209,7 +213,8 @@ fn a_token_works_on_every_master_of_a_database_and_waits_out_its_absence() {
 #[test]
 fn guessing_is_limited_on_every_way_in() {
     let api = Api::plan(&[]).start();
-    let (stranger, wrong) = (api.stranger(), json!({"username": "admin", "password": "a-guess", "eauth": "file"}));
+    let stranger = api.stranger();
+    let wrong = json!({"username": "admin", "password": "a-guess", "eauth": "file"});
     for path in ["/login", "/run", "/keys", "/token"] {
         stranger.post(path, &wrong).status(401);
     }
@@ -223,7 +228,8 @@ fn guessing_is_limited_on_every_way_in() {
 #[test]
 fn a_scraper_gets_metrics_and_a_stalled_subscriber_holds_nothing_up() {
     let api = Api::plan(&["web1"]).start();
-    let (admin, scraper) = (api.user("admin"), BASE64_STANDARD.encode("scraper:scraper-password"));
+    let admin = api.user("admin");
+    let scraper = BASE64_STANDARD.encode("scraper:scraper-password");
     api.fleet.state("fine.sls", "a: test.nop");
     admin.local("web1", "state.apply", &["fine"]).status(200);
     let page = api.stranger().header("Authorization", &format!("Basic {scraper}")).get("/metrics").status(200);

@@ -70,13 +70,13 @@ impl Scene {
     }
 
     /// Lets everything go on, and checks how the job ended and how often its two commands ran.
-    fn ends(self, ending: &str, runs: [usize; 2]) {
+    fn ends(self, status: &str, runs: [usize; 2]) {
         let Scene { client, jid, fleet, relay: _relay } = self;
         let minion = fleet.minion("web1");
         ["compile", "run"].iter().for_each(|name| minion.open_gate(name));
-        let code = i32::from(ending != "succeeded");
+        let code = i32::from(status != "succeeded");
         client.finish().exits(code);
-        assert_eq!(fleet.standing(&jid, "web1"), ending);
+        assert_eq!(fleet.standing(&jid, "web1"), status);
         fleet.run(&["jobs.lookup_jid", &jid]).exits(code);
 
         // A repeat of the job would come before this one.
@@ -119,10 +119,10 @@ fn with_minion_dead(scene: Scene, meanwhile: impl FnOnce(&Scene)) -> Scene {
 }
 
 macro_rules! crashes {
-    ($($name:ident: $crash:ident($stage:ident) => $ending:literal, $runs:expr;)*) => {$(
+    ($($name:ident: $crash:ident($stage:ident) => $status:literal, $runs:expr;)*) => {$(
         #[test]
         fn $name() {
-            $crash($stage).ends($ending, $runs);
+            $crash($stage).ends($status, $runs);
         }
     )*};
 }

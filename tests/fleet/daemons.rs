@@ -33,7 +33,8 @@ fn sigterm_stops_both_cleanly_and_the_master_remembers_the_fleet() {
 
 #[test]
 fn a_second_daemon_on_the_same_data_or_port_is_refused() {
-    let (fleet, other) = (Fleet::with(&["web1"]), Fleet::plan(&[]));
+    let fleet = Fleet::with(&["web1"]);
+    let other = Fleet::plan(&[]);
     let seconds = [fleet.master.program("natron-master", &[]), fleet.minion("web1").program("natron-minion", &[])];
     for second in seconds.map(|program| program.spawn()) {
         second.finish().exits(1).has("another daemon is running");

@@ -59,7 +59,8 @@ fn fleet_with(keys: &Keys, ids: &[&str]) -> Fleet {
 fn messages_are_decrypted_wherever_they_stand() {
     let keys = Keys::new();
     let fleet = fleet_with(&keys, &["web1"]).start();
-    let (one, two) = (keys.encrypt("first\n"), keys.encrypt("sécond"));
+    let one = keys.encrypt("first\n");
+    let two = keys.encrypt("sécond");
     let sls = format!(
         "#!jinja|yaml|gpg\ninclude: [whole]\nblock: |\n  {}\nnested: [{{deep: [{}]}}]\nseveral: {}\nescaped: '{}'\n\
          binary: {}\nplain: \"{{{{ 1 + 1 }}}}\\n\"\n",
@@ -126,7 +127,8 @@ fn decrypted_values_are_secrets_whatever_their_key() {
 #[test]
 #[ignore = "needs gpg"]
 fn what_fails_to_decrypt_is_an_error_with_its_place() {
-    let (keys, other) = (Keys::new(), Keys::new());
+    let keys = Keys::new();
+    let other = Keys::new();
     let fleet = fleet_with(&keys, &["web1"]).start();
     let message = keys.encrypt("x");
     for (value, reason) in [
@@ -144,8 +146,10 @@ fn what_fails_to_decrypt_is_an_error_with_its_place() {
 #[test]
 #[ignore = "needs gpg"]
 fn the_masters_keys_open_nothing_that_a_minion_supplies() {
-    let (keys, own) = (Keys::new(), Keys::new());
-    let (stolen, listed) = (keys.quoted("swordfish"), keys.quoted("by its key"));
+    let keys = Keys::new();
+    let own = Keys::new();
+    let stolen = keys.quoted("swordfish");
+    let listed = keys.quoted("by its key");
     let fleet = fleet_with(&keys, &["web1", "thief"])
         .master_config("decrypt_pillar: ['vault:open']")
         .minion_config("web1", &own.config())
@@ -175,7 +179,8 @@ fn the_masters_keys_open_nothing_that_a_minion_supplies() {
 
 /// A `gpg` that notes each of its runs.
 fn counting_gpg(folder: &Path) -> PathBuf {
-    let (program, runs) = (folder.join("gpg"), folder.join("runs"));
+    let program = folder.join("gpg");
+    let runs = folder.join("runs");
     write(&folder.join("script"), &format!("#!/bin/sh\necho >> {runs:?}\nPATH=${{PATH#*:}} exec gpg \"$@\"\n"));
     // Copied by another process: a file that this one has just had open for writing may be too busy to run.
     assert!(Command::new("cp").arg(folder.join("script")).arg(&program).status().unwrap().success());

@@ -142,9 +142,11 @@ fn a_minions_events_are_bounded_in_size_and_rate() {
 
 #[test]
 fn a_repeated_request_fires_once_even_across_a_restart() {
-    let (fleet, key) = (Fleet::with(&[]), KeyPair::generate());
+    let fleet = Fleet::with(&[]);
+    let key = KeyPair::generate();
     let fired = |tokens: &[u64]| {
-        let (watcher, (mut peer, _)) = (Watcher::start(&fleet), Peer::enrol(&fleet, "web1", &key));
+        let watcher = Watcher::start(&fleet);
+        let (mut peer, _) = Peer::enrol(&fleet, "web1", &key);
         peer.introduce(Map::new());
         tokens.iter().for_each(|token| send(&mut peer, *token, "app/x", &token.to_string()).unwrap());
         watcher.catch_up(&fleet);
@@ -196,7 +198,8 @@ fn a_subscriber_that_stops_reading_is_dropped_and_holds_up_nobody() {
     let endpoint = format!("ipc://{}", fleet.master.data_dir().join("events.sock").display());
     // A runtime that is not driven reads nothing.
     let subscribe = || {
-        let (runtime, mut socket) = (runtime(), SubSocket::new());
+        let runtime = runtime();
+        let mut socket = SubSocket::new();
         runtime.block_on(async {
             socket.subscribe("app/").await.unwrap();
             socket.connect(&endpoint).await.unwrap();
@@ -208,7 +211,8 @@ fn a_subscriber_that_stops_reading_is_dropped_and_holds_up_nobody() {
         .unwrap();
         (runtime, socket)
     };
-    let (_stalled, (runtime, mut brisk)) = (subscribe(), subscribe());
+    let _stalled = subscribe();
+    let (runtime, mut brisk) = subscribe();
 
     let text = "x".repeat(1_000_000);
     let mut peers: Vec<_> = (0..2).map(|number| Peer::join(&fleet, &format!("m{number}"), Map::new())).collect();

@@ -29,7 +29,8 @@ fn rooted_at_srv(fleet: &Fleet, text: &str) -> String {
 
 /// Gives web1 the master's trees, for `--local`.
 fn with_local_trees(fleet: Fleet) -> Fleet {
-    let (states, pillar) = (fleet.path("salt"), fleet.path("pillar"));
+    let states = fleet.path("salt");
+    let pillar = fleet.path("pillar");
     let roots = format!("file_roots: {{base: [{}]}}\npillar_roots: {{base: [{}]}}", states.display(), pillar.display());
     fleet.minion_config("web1", &roots)
 }
@@ -109,7 +110,8 @@ fn grains_and_config_tell_their_files_and_what_is_stale() {
 
     write(&folder.join("grains"), "rack: 2\n");
     write(&folder.join("minion.d/b.conf"), "app:\n  port: 4\n");
-    let (explain, refresh) = ("natron web1 grains.explain rack", "natron web1 saltutil.refresh_grains");
+    let explain = "natron web1 grains.explain rack";
+    let refresh = "natron web1 saltutil.refresh_grains";
     let stale = transcript(&fleet, &[explain, refresh, explain, "natron web1 config.explain app:port"]);
     assert_snapshot!(format!("{fresh}\n# after editing two files\n\n{stale}"));
 }

@@ -45,7 +45,8 @@ fn a_master_without_room_starts_nothing_and_loses_nothing() {
     let fleet = fleet.start();
     // Declared after the fleet, so that it is unmounted before the folder is removed.
     let disk = small;
-    let (web1, web2) = (fleet.minion("web1"), fleet.minion("web2"));
+    let web1 = fleet.minion("web1");
+    let web2 = fleet.minion("web2");
     let (client, jid) = fleet.follow(&["-b", "1", "*", "cmd.run", &gate("job")]);
     web1.wait_at_gate("job");
     disk.fill();

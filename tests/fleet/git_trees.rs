@@ -54,7 +54,8 @@ fn file(fleet: &Fleet, url: &str) -> Json {
 #[test]
 fn remotes_and_folders_make_up_environments() {
     let fleet = Fleet::plan(&["web1"]);
-    let (site, formula) = (Repo::new(&fleet, "site"), Repo::new(&fleet, "formula"));
+    let site = Repo::new(&fleet, "site");
+    let formula = Repo::new(&fleet, "formula");
     write(&fleet.path("outside"), "private");
     std::fs::create_dir(site.0.join("salt")).unwrap();
     for (target, name) in [("../README", "inside"), ("../../outside", "climbs"), ("circle", "circle")] {
@@ -138,7 +139,8 @@ fn an_unreachable_remote_leaves_the_last_good_tree() {
 #[test]
 fn pillar_comes_from_branches_with_their_own_top_files() {
     let fleet = Fleet::plan(&["web1"]);
-    let (site, shared) = (Repo::new(&fleet, "site"), Repo::new(&fleet, "shared"));
+    let site = Repo::new(&fleet, "site");
+    let shared = Repo::new(&fleet, "shared");
     let app =
         "{% import_yaml 'port.yaml' as port %}include: [lib.users]\napp:\n  port: {{ port }}\n  env: {{ saltenv }}";
     let top = "{{ saltenv }}: {'web*': [app]}\nelsewhere: {'*': [missing]}";
@@ -182,7 +184,8 @@ fn pillar_comes_from_branches_with_their_own_top_files() {
 fn jobs_record_their_commit_and_a_ref_is_compared_with_it() {
     let fleet = Fleet::plan(&["web1"]);
     let site = Repo::new(&fleet, "site");
-    let (top, app) = ("base: {'*': [app]}", "serve:\n  cmd.run:\n    - name: serve {{ pillar.port }}\n");
+    let top = "base: {'*': [app]}";
+    let app = "serve:\n  cmd.run:\n    - name: serve {{ pillar.port }}\n";
     let files = [("salt/top.sls", top), ("salt/app.sls", app), ("pillar/top.sls", top), ("pillar/app.sls", "port: 80")];
     let live = site.commit("master", &files);
     let config = format!(
@@ -218,11 +221,13 @@ fn jobs_record_their_commit_and_a_ref_is_compared_with_it() {
 #[test]
 fn a_ref_of_folders_that_are_a_checkout_is_compared_with_them() {
     let fleet = Fleet::plan(&["web1"]);
-    let (site, formula) = (Repo::new(&fleet, "site"), Repo::new(&fleet, "formula"));
+    let site = Repo::new(&fleet, "site");
+    let formula = Repo::new(&fleet, "formula");
     formula.commit("master", &[("init.sls", "of_submodule: test.nop")]);
     site.git(&["-c", "protocol.file.allow=always", "submodule", "add", &formula.url(), "salt/formula"]);
     let app = "include: [formula]\nserve {{ pillar.port }} {{ pillar.site }}: test.nop";
-    let (top, pillar_top) = ("base: {'*': [app]}", "base: {'*': [app, own]}");
+    let top = "base: {'*': [app]}";
+    let pillar_top = "base: {'*': [app, own]}";
     site.commit("master", &[("salt/top.sls", top), ("salt/app.sls", app), ("pillar/top.sls", pillar_top)]);
     site.commit("master", &[("pillar/app.sls", "port: 80")]);
     let next = site.commit("1.10", &[("pillar/app.sls", "port: 81")]);
@@ -253,7 +258,8 @@ fn a_minions_own_remotes_stay_with_it() {
 /// Serves a repository by git's plain HTTP to whoever has the password, for as long as the tests run.
 fn serve_with_password(repo: &Repo) -> u16 {
     repo.git(&["update-server-info"]);
-    let (listener, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), repo.0.join(".git"));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let folder = repo.0.join(".git");
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -278,7 +284,8 @@ fn credentials_are_used_and_never_shown() {
     let fleet = Fleet::plan(&["web1"]);
     let site = Repo::new(&fleet, "site");
     site.commit("master", &[("app.sls", "a: test.nop")]);
-    let (port, silent) = (serve_with_password(&site), TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = serve_with_password(&site);
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let list = |remote: String| {
         let minion = fleet.minion("web1");
         write(&minion.dir.join("natron-minion"), &format!("fileserver_backend: [gitfs]\ngitfs_remotes: [{remote}]"));

@@ -38,8 +38,10 @@ fn a_kept_lab_serves_clients_until_it_is_stopped_however_deep_its_folder() {
 #[test]
 fn packed_minions_share_a_process_and_take_turns_at_jobs() {
     let fleet = Fleet::plan(&[]);
-    let (dir, folders) = (fleet.path("lab"), fleet.path("elsewhere"));
-    let (dir, run) = (dir.to_str().unwrap(), |name, args: &[&str]| Program::new(name, &fleet.path(""), args));
+    let dir = fleet.path("lab");
+    let folders = fleet.path("elsewhere");
+    let dir = dir.to_str().unwrap();
+    let run = |name, args: &[&str]| Program::new(name, &fleet.path(""), args);
     let ask = |args: &[&str]| {
         let answers =
             run("natron", &[&["-c", dir, "--out=json", "-s", "-t", "60"], args].concat()).output().ok().json();

@@ -47,7 +47,8 @@ fn a_minion_changes_only_its_own_entries_and_chooses_their_readers() {
     fleet.pillar("db.sls", "db_password: hunter22\nme: {{ grains.id }}");
     fleet.natron(&["*", "mine.send", "test.echo", "hi"]).ok();
     for (name, readers, kind) in [("by_id", "web*", "glob"), ("by_pillar", "me:web1", "pillar")] {
-        let (readers, kind) = (format!("allow_tgt={readers}"), format!("allow_tgt_type={kind}"));
+        let readers = format!("allow_tgt={readers}");
+        let kind = format!("allow_tgt_type={kind}");
         fleet.call("db1", &["mine.send", name, "mine_function=test.ping", &readers, &kind]).ok();
         assert_eq!(
             (get(&fleet, "web1", &["*", name]), get(&fleet, "db1", &["*", name])),

@@ -83,7 +83,8 @@ fn a_terminal_gets_colour_and_live_progress_without_secrets() {
     fleet.pillar("top.sls", "base: {'*': [db]}");
     fleet.pillar("db.sls", "password: hunter22");
     fleet.state("slow.sls", &format!("set-{{{{ pillar.password }}}}: {{cmd.run: [name: '{}']}}", gate("job")));
-    let (natron, config) = (env!("CARGO_BIN_EXE_natron"), fleet.master.dir.display());
+    let natron = env!("CARGO_BIN_EXE_natron");
+    let config = fleet.master.dir.display();
     let line = format!("stty cols 120; unset NO_COLOR; TERM=xterm '{natron}' -c '{config}' web1 state.apply slow");
     let client = Program::new("/usr/bin/script", &fleet.path(""), &["-qec", &line, "/dev/null"]).spawn();
     client.wait_for_output("0/1 done, 0 failed, 1 running: 1/1 cmd.run set-**********");

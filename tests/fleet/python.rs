@@ -69,7 +69,8 @@ fn the_trees_modules_replace_built_in_functions_in_pillar() {
     modules("");
     let own = json!({"pure": "own", "host": "own"});
     assert_eq!(fleet.call_json("web1", &["pillar.items"]), own);
-    let (states, pillar) = (fleet.path("salt"), fleet.path("pillar"));
+    let states = fleet.path("salt");
+    let pillar = fleet.path("pillar");
     fleet
         .minion("web1")
         .configure(&format!("file_roots: {{base: [{states:?}]}}\npillar_roots: {{base: [{pillar:?}]}}"));

@@ -26,8 +26,10 @@ fn fleet_with_secrets() -> Fleet {
 fn compile(peer: &mut Peer, selection: Selection, saltenv: Option<&str>) -> String {
     let request = CompileRequest { saltenv: saltenv.map(String::from), ..CompileRequest::new(selection, Layer::High) };
     let roots = map! { "base" => vec!["/"] };
-    let (opts, grains) = (map! { "id" => "db1", "file_roots" => roots }, map! { "id" => "db1" });
-    let (pillar, moment) = (PillarRequest::default(), Moment::now());
+    let opts = map! { "id" => "db1", "file_roots" => roots };
+    let grains = map! { "id" => "db1" };
+    let pillar = PillarRequest::default();
+    let moment = Moment::now();
     let compile = Compile { request, pillar, opts, grains, moment, overridden: None, answers: Vec::new() };
     format!("{:?}", peer.ask(JobRequest::Compile(Box::new(compile))))
 }
@@ -113,7 +115,8 @@ fn a_minion_cannot_rewrite_its_own_history() {
 #[test]
 fn a_minion_that_stops_reading_is_dropped_and_the_others_go_on() {
     let fleet = Fleet::with(&["web1"]);
-    let (content, relay) = ("x".repeat(1 << 20), Relay::new(&fleet));
+    let content = "x".repeat(1 << 20);
+    let relay = Relay::new(&fleet);
     fleet.state("large.txt", &content);
     let mut deaf = Peer::connect_to(relay.port, &KeyPair::generate());
     deaf.send(&FromMinion::Enrol { id: "deaf".parse().unwrap(), autosign_grains: Default::default() });

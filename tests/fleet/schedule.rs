@@ -42,7 +42,8 @@ fn a_schedule_in_pillar_is_taken_up_at_connect_and_on_refresh() {
 fn a_result_waits_for_the_master_through_a_restart_of_the_minion() {
     let fleet = Fleet::plan(&["web1"]);
     let minion = fleet.minion("web1");
-    let (runs, gate) = (minion.host_path("runs"), minion.host_path("gate"));
+    let runs = minion.host_path("runs");
+    let gate = minion.host_path("gate");
     let command =
         format!("echo run >> {}; until [ -e {} ]; do sleep 0.05; done; echo through", runs.display(), gate.display());
     minion.configure(&format!(

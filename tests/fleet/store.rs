@@ -81,18 +81,21 @@ fn at(second: i64) -> Timestamp {
 }
 
 pub fn add_job(second: i64, minions: &[MinionId]) -> (Jid, Write) {
-    let (target, call) = (Target::new(TargetKind::Glob, "*"), Call::new("test.ping"));
+    let target = Target::new(TargetKind::Glob, "*");
+    let call = Call::new("test.ping");
     let order = Redacted::by_shape(Order::new(target, call, "root"));
     let job = JobRecord { jid: Jid::at(at(second)), created: at(second), order, is_redacted: false };
     (job.jid.clone(), Write::AddJob(Box::new(job), minions.to_vec()))
 }
 
 fn only_an_interruption_is_replaced(open: &dyn Fn() -> Store) {
-    let (web, db) = (id("web"), id("db"));
+    let web = id("web");
+    let db = id("db");
     let (jid, add) = add_job(1, &[web.clone(), db.clone()]);
     let end = |minion: &MinionId, result| Write::Ended(jid.clone(), minion.clone(), result);
     let late = |minion: &MinionId, text| Write::EndedLate(jid.clone(), minion.clone(), JobResult::failed(text));
-    let (result, interrupted) = (returned("done"), JobResult::missing(JobStatus::Interrupted, ""));
+    let result = returned("done");
+    let interrupted = JobResult::missing(JobStatus::Interrupted, "");
     let for_web = [
         late(&web, "too soon"),
         end(&web, interrupted.clone()),
@@ -105,8 +108,10 @@ fn only_an_interruption_is_replaced(open: &dyn Fn() -> Store) {
 }
 
 fn a_failed_commit_changes_nothing_and_pruning_spares_unfinished_jobs(open: &dyn Fn() -> Store) {
-    let (store, minions) = (open(), [id("web")]);
-    let ((old, add_old), (open, add_open)) = (add_job(1, &minions), add_job(2, &minions));
+    let store = open();
+    let minions = [id("web")];
+    let (old, add_old) = add_job(1, &minions);
+    let (open, add_open) = add_job(2, &minions);
     assert!(!store.commit(&[add_old.clone(), add_old.clone()]).unwrap_err().is_uncertain);
     assert!(store.jobs().next().is_none());
 
@@ -119,7 +124,9 @@ fn the_newest_answer_to_each_call_is_kept_within_bounds(open: &dyn Fn() -> Store
     let answer =
         |command: usize, output: &str| Answer::new(Call::new("cmd.run").arg(command.to_string()), Ok(output.into()));
     let openly = |answer| Answered::Openly(Redacted::by_shape(answer));
-    let (store, web, db) = (open(), id("web"), id("db"));
+    let store = open();
+    let web = id("web");
+    let db = id("db");
     let record = |minion: &MinionId, calls| store.commit(&[Write::Answers(minion.clone(), calls)]).unwrap();
     record(&db, [answer(1, "old"), answer(2, "old"), answer(1, "new")].map(openly).into());
     record(&db, vec![Answered::Secretly(answer(2, "").call)]);
@@ -152,7 +159,8 @@ fn writes_count_in_their_order_and_ids_sort_by_their_bytes(open: &dyn Fn() -> St
 }
 
 fn grains_mine_tokens_and_revisions_come_back_whole(open: &dyn Fn() -> Store) {
-    let (store, web) = (open(), id("web"));
+    let store = open();
+    let web = id("web");
     let report = MinionRecord {
         minion: web.clone(),
         grains: Redacted::by_shape(map! { "a" => "\0" }),

@@ -65,7 +65,9 @@ fn an_unaccepted_rejected_or_impersonating_peer_gets_no_job_pillar_or_file() {
 fn garbage_and_oversized_frames_end_only_their_own_connection() {
     let fleet = Fleet::with(&["web1"]);
     let mut greeting = [0; 64];
-    (greeting[0], greeting[9], greeting[10]) = (0xff, 0x7f, 3);
+    greeting[0] = 0xff;
+    greeting[9] = 0x7f;
+    greeting[10] = 3;
     greeting[12..16].copy_from_slice(b"NULL");
     let opening = [&greeting[..], b"\x04\x1c\x05READY\x0bSocket-Type\0\0\0\x06DEALER"].concat();
     let mut random = fastrand::Rng::with_seed(5);
@@ -111,7 +113,9 @@ fn half_open_connections_are_bounded_and_lock_nobody_out() {
 fn a_thousand_enrolments_that_nobody_accepts_are_capped() {
     allow_many_sockets();
     let fleet = closed_fleet("max_pending_keys: 900");
-    let (runtime, connector, port) = (peer::runtime(), Connector::new(&KeyPair::generate()).unwrap(), fleet.port);
+    let runtime = peer::runtime();
+    let connector = Connector::new(&KeyPair::generate()).unwrap();
+    let port = fleet.port;
     let mut connections = Vec::new();
     for wave in 0..10 {
         let enrolments = (0..100).map(|number| {

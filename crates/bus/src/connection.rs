@@ -79,7 +79,8 @@ impl<In: DeserializeOwned, Out> Connection<In, Out> {
     async fn shake_hands(stream: TcpStream, wire: Wire) -> Result<Self, BusError> {
         stream.set_nodelay(true)?;
         let now = Instant::now();
-        let (outbox, timing) = Default::default();
+        let outbox = Arc::default();
+        let timing = Timing::default();
         let mut pump = Box::new(Pump { stream, wire, outbox, timing, last_heard: now, last_sent: now });
         let handshake = async {
             loop {

@@ -23,7 +23,7 @@ pub enum FromMinion {
         #[serde(default)]
         autosign_grains: Map,
     },
-    /// The second. Without `daemon` it comes from `natron-call`, which takes no jobs.
+    /// The second message. Without `daemon` it comes from `natron-call`, which takes no jobs.
     Introduce {
         report: MinionReport,
         daemon: Option<Resumption>,
@@ -74,7 +74,7 @@ pub enum FromMaster {
         #[serde(default)]
         takes_run_records: bool,
     },
-    /// May come more than once.
+    /// The same offer may come more than once.
     Offer(Offer),
     /// Answers a claim. A granted one is on the master's disk.
     Permit {

@@ -49,7 +49,8 @@ impl Outbox {
         let (piece, size) = pieces::cut(&message[queue.taken..]);
         queue.taken += size;
         if queue.taken == message.len() {
-            (queue.bytes, queue.taken) = (queue.bytes - message.len(), 0);
+            queue.bytes = queue.bytes - message.len();
+            queue.taken = 0;
             queue.messages.pop_front();
         }
         Some(piece)

@@ -117,7 +117,8 @@ async fn bad_openings_are_refused_by_name() {
 async fn speaks_zmtp_with_an_independent_implementation() {
     let (address, accepting) = listen().await;
     let master = tokio::spawn(async { accepting.await?.receive().await });
-    let (mut router, mut dealer) = (zeromq::RouterSocket::new(), zeromq::DealerSocket::new());
+    let mut router = zeromq::RouterSocket::new();
+    let mut dealer = zeromq::DealerSocket::new();
     let front = router.bind("tcp://127.0.0.1:0").await.unwrap().to_string();
     dealer.connect(&format!("tcp://{address}")).await.unwrap();
     tokio::spawn(async move {
@@ -153,7 +154,8 @@ fn messages_that_would_cost_too_much_are_refused() {
 #[test]
 fn a_key_survives_being_saved() {
     let dir = tempfile::tempdir().unwrap();
-    let (private, public) = (dir.path().join("key.pem"), dir.path().join("key.pub"));
+    let private = dir.path().join("key.pem");
+    let public = dir.path().join("key.pub");
     let key = KeyPair::load_or_create(&private).unwrap().public();
     key.save_new(&public).unwrap();
     assert_eq!(KeyPair::load_or_create(&private).unwrap().public(), key);

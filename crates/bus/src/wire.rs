@@ -29,7 +29,8 @@ impl Wire {
         let mut outbound = Vec::new();
         zmtp::write_opening(socket, &mut outbound);
         zmtp::write_frame(&[GREETING, &PROTOCOL_VERSION.to_be_bytes()].concat(), &mut outbound);
-        let (decoder, inbound) = (Decoder::new(socket), Assembler::new(ENROLMENT_LIMIT));
+        let decoder = Decoder::new(socket);
+        let inbound = Assembler::new(ENROLMENT_LIMIT);
         let mut wire = Wire { socket, decoder, is_greeted: false, tls, partial: Vec::new(), inbound, outbound };
         wire.frame_records();
         wire
@@ -45,7 +46,8 @@ impl Wire {
     pub fn receive(&mut self, bytes: &[u8]) -> Result<bool, BusError> {
         let mut buffered = std::mem::take(&mut self.partial);
         buffered.extend_from_slice(bytes);
-        let (mut rest, mut is_authentic) = (buffered.as_slice(), false);
+        let mut rest = buffered.as_slice();
+        let mut is_authentic = false;
         while let Some(frame) = self.decoder.next(&mut rest)? {
             if self.is_greeted {
                 is_authentic |= self.decrypt(frame)?;

@@ -28,7 +28,9 @@ impl Socket {
 /// Writes the greeting and the READY command.
 pub fn write_opening(socket: Socket, out: &mut Vec<u8>) {
     let mut greeting = [0; GREETING_SIZE];
-    (greeting[0], greeting[9], greeting[10]) = (0xff, 0x7f, 3);
+    greeting[0] = 0xff;
+    greeting[9] = 0x7f;
+    greeting[10] = 3;
     greeting[12..16].copy_from_slice(b"NULL");
     out.extend(greeting);
     write(COMMAND, &[b"\x05READY\x0bSocket-Type\0\0\0\x06", socket.name()].concat(), out);
@@ -72,7 +74,8 @@ impl Decoder {
         if self.expecting == Expecting::Greeting {
             check_greeting(input)?;
             let Some(rest) = input.get(GREETING_SIZE..) else { return Ok(None) };
-            (*input, self.expecting) = (rest, Expecting::Ready);
+            *input = rest;
+            self.expecting = Expecting::Ready;
         }
         while let Some((flags, body)) = take_frame(input)? {
             match (self.expecting, flags & COMMAND != 0) {

@@ -80,7 +80,8 @@ fn connect(config: &MasterConfig) -> anyhow::Result<UnixStream> {
     if connected.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
         && let Some(for_other_users) = config.users_socket_path()
     {
-        (connected, path) = (local::connect(&for_other_users), for_other_users);
+        connected = local::connect(&for_other_users);
+        path = for_other_users;
     }
     connected.map_err(|error| match error.kind() {
         ErrorKind::NotFound | ErrorKind::ConnectionRefused => NotRunning(path).into(),

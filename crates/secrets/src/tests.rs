@@ -336,7 +336,8 @@ fn no_text_makes_redaction_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..400 {
         let mut text = || (0..rng.usize(..25)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
-        let (first, second) = (text(), text());
+        let first = text();
+        let second = text();
         let mut secrets = secrets.clone();
         secrets.learn_source(&first);
         secrets.follow(&Trail::of_conversion(vec![first.clone()], vec![second.clone()]));

@@ -27,7 +27,7 @@ impl From<MasterId> for Cell {
 #[derive(Clone, Debug)]
 pub struct Member {
     pub id: MasterId,
-    /// Below [`Cluster::SLOTS`], and no other member's.
+    /// A number below [`Cluster::SLOTS`] that no other member has.
     pub slot: i64,
     pub name: String,
     /// What mail to it is encrypted for.
@@ -66,10 +66,10 @@ pub enum Mail {
 }
 
 pub struct News {
-    /// Each sender's in the order of its commits. It comes again until it is given to [`Write::MailRead`].
+    /// Each sender's mail is in the order of its commits. It comes again until it is given to [`Write::MailRead`].
     pub mail: Vec<(i64, Mail)>,
     pub has_more_mail: bool,
-    /// This master too, unless it has been replaced.
+    /// All masters, with this one unless it has been replaced.
     pub members: Vec<Member>,
     /// The unfinished jobs, and who delivers each.
     pub jobs: Vec<(Jid, MasterId)>,
@@ -154,7 +154,7 @@ impl Cluster {
     }
 
     /// Lets the others take over after `lease`, rather than after the whole one.
-    pub fn leave(&self, lease: Duration) -> Result<(), StoreError> {
+    pub fn resign(&self, lease: Duration) -> Result<(), StoreError> {
         let shorten = [sql!("UPDATE masters SET lease = least(lease, ?2) WHERE id = ?1", self.id(), micros(lease))];
         self.checked(self.as_member(|transaction| transaction.run(&shorten).map(drop)))
     }
@@ -236,7 +236,7 @@ impl Cluster {
         Ok(self.rows(query, read)?.pop().unwrap_or(Deliverer::NotNeeded))
     }
 
-    /// Higher than any that was given before, on any master.
+    /// Gives a number that is higher than any that was given before, on any master.
     pub fn next_session_number(&self) -> Result<i64, StoreError> {
         self.checked(
             self.database.query_promptly(&[sql!("SELECT nextval('session_numbers')")]).and_then(|it| only(it)?.int(0)),

@@ -83,7 +83,9 @@ fn copy_table(
     write: &'static str,
 ) -> Result<usize, Failure> {
     let mut send = |rows| target.run(&[Statement { text: write, for_all: None, rows }]).map(drop);
-    let (mut rows, mut bytes, mut count) = (Vec::new(), 0, 0);
+    let mut rows = Vec::new();
+    let mut bytes = 0;
+    let mut count = 0;
     source.query(&sql!(read), &mut |row| {
         bytes += data_size(&row.0);
         count += 1;

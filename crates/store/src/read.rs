@@ -79,7 +79,7 @@ impl Store {
         Ok(!self.rows(query, |_| Ok(()))?.is_empty())
     }
 
-    /// It may have expired.
+    /// Also finds a token that has expired and has not been pruned yet.
     pub fn token(&self, hash: &[u8; 32]) -> Result<Option<TokenRecord>, StoreError> {
         let found = self.rows(sql!("SELECT expires, token FROM tokens WHERE hash = ?1", &hash[..]), |row| {
             let (eauth, user, start) = row.data(1)?;
@@ -221,6 +221,7 @@ fn key(row: &Row) -> Result<KeyRecord, Failure> {
 }
 
 fn job(row: &Row) -> Result<JobRecord, Failure> {
-    let (jid, created) = (row.text(0)?.parse()?, row.time(1)?);
+    let jid = row.text(0)?.parse()?;
+    let created = row.time(1)?;
     Ok(JobRecord { jid, created, order: row.data(2)?, is_redacted: row.int(3)? != 0 })
 }

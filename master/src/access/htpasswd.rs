@@ -55,7 +55,8 @@ impl Passwords {
             ("$6$", "a SHA-512 hash"),
         ];
         let kind = kinds.iter().find(|(mark, _)| entry.hash.starts_with(mark)).map_or("no known hash", |kind| kind.1);
-        let (path, line) = (self.path.display(), entry.line);
+        let path = self.path.display();
+        let line = entry.line;
         Some(format!(
             "{path}:{line}: this user has {kind}, and cannot log in. Natron takes only bcrypt: use htpasswd -B"
         ))

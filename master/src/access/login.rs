@@ -36,7 +36,8 @@ pub async fn log_in(master: &Arc<Master>, source: Source, credentials: Credentia
 }
 
 fn check_password(master: &Master, source: Source, credentials: &Credentials) -> anyhow::Result<User> {
-    let (config, Credentials { eauth, username, password }) = (&master.config.access, credentials);
+    let config = &master.config.access;
+    let Credentials { eauth, username, password } = credentials;
     let reason = match config.file_auth.as_ref().filter(|_| eauth == BACK_END) {
         Some(auth) if passwords(auth)?.verify(username, password) => return Ok(user(config, auth, username)?),
         Some(_) => "Could not authenticate using provided credentials",
@@ -74,7 +75,8 @@ impl Token {
         let token = Token(hex::encode(random.ok().context("the kernel gave no random bytes")?.expose()));
         let start = Timestamp::now();
         let expires = start.checked_add(master.config.access.token_expire)?;
-        let (eauth, user) = (BACK_END.to_owned(), user.name().to_owned());
+        let eauth = BACK_END.to_owned();
+        let user = user.name().to_owned();
         let record = TokenRecord { hash: token.hash(), eauth, user, start, expires };
         let write = Write::PutToken(record.clone());
         master.ledger.ask(|_, batch| batch.write(write)).await?;
@@ -87,7 +89,8 @@ impl Token {
 
     /// Its user, with the rules that hold now. One who has left the password file has no tokens.
     pub async fn user(&self, master: &Master) -> anyhow::Result<User> {
-        let (config, _turn) = (&master.config.access, master.access.token_checks.acquire().await?);
+        let config = &master.config.access;
+        let _turn = master.access.token_checks.acquire().await?;
         block_in_place(|| {
             let record = master.store.token(&self.hash())?;
             let record = record.filter(|record| record.expires > Timestamp::now() && record.eauth == BACK_END);

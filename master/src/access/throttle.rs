@@ -85,7 +85,9 @@ mod tests {
 
     #[test]
     fn a_guesser_waits_and_nobody_else_does() {
-        let (mut throttle, now, guesser) = (Throttle::default(), Instant::now(), source("2001:db8::1"));
+        let mut throttle = Throttle::default();
+        let now = Instant::now();
+        let guesser = source("2001:db8::1");
         for _ in 0..MOST_FOR_A_NAME {
             assert_eq!(throttle.wait(guesser, "ann", now), None);
             throttle.note_failure(guesser, "ann", now);
@@ -100,7 +102,8 @@ mod tests {
 
     #[test]
     fn many_sources_take_bounded_room() {
-        let (mut throttle, now) = (Throttle::default(), Instant::now());
+        let mut throttle = Throttle::default();
+        let now = Instant::now();
         for uid in 0..30_000 {
             throttle.note_failure(Source::Uid(uid), "ann", now + Duration::from_millis(uid.into()));
             assert!(throttle.0.len() <= MOST_TALLIES + 1);

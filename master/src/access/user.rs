@@ -9,7 +9,7 @@ use natron_model::{Call, glob};
 use natron_value::Value;
 
 use super::{Refusal, Rights};
-use crate::ledger::Selection;
+use crate::ledger::Recipients;
 use crate::{Master, mine, submission};
 
 /// The runners that tell nothing of minions, or that check their user's rights to each minion.
@@ -111,7 +111,7 @@ impl User {
     }
 
     /// The minions of a job, if it may start. These, and no others, must get it.
-    pub async fn authorise_job(&self, master: &Arc<Master>, order: &Order) -> anyhow::Result<Selection> {
+    pub async fn authorise_job(&self, master: &Arc<Master>, order: &Order) -> anyhow::Result<Recipients> {
         self.check_blacklist()?;
         let function = &order.call.function;
         if master.config.access.blacklist.modules.iter().any(|pattern| is_name_barred(pattern, function)) {
@@ -128,7 +128,7 @@ impl User {
         master: &Arc<Master>,
         target: &Target,
         call: Option<&Call>,
-    ) -> anyhow::Result<Selection> {
+    ) -> anyhow::Result<Recipients> {
         if self.is_masters_own() {
             return submission::select(master, target).await;
         }

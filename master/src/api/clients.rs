@@ -66,7 +66,8 @@ impl Returns {
                 self.values.extend(results.into_iter().map(|(id, value)| map! { &id => value }.into()));
             }
             Work::Runner { call, timeout } => {
-                let (function, call) = (call.function.clone(), with_salts_defaults(call));
+                let function = call.function.clone();
+                let call = with_salts_defaults(call);
                 let mut result = self.call(api, &user, MasterFunction::Runner, call, timeout).await?;
                 match (function.as_str(), result.value.expose_mut()) {
                     ("jobs.list_job", Return::Data(job)) => drop_unfinished(job),
@@ -165,7 +166,7 @@ fn with_salts_defaults(mut call: Call) -> Call {
     call
 }
 
-/// For the same reason.
+/// Leaves out the minions that are still at work, since a polling client would take them for finished.
 fn drop_unfinished(job: &mut Value) {
     if let Some(Value::Map(results)) = job.as_map_mut().and_then(|job| job.get_mut("Result")) {
         results.retain(|_, result| result.get("return").is_some());

@@ -73,7 +73,8 @@ fn take<T: FromArgument>(fields: &mut Map, key: &str) -> Answer<Option<T>> {
 
 /// `arg` and `kwarg`, with keywords in any of the three ways that Salt's clients send them.
 fn take_arguments(fields: &mut Map, typed: &mut Typed) -> Answer<(Vec<Value>, Map)> {
-    let (mut args, mut kwargs) = (Vec::new(), Map::new());
+    let mut args = Vec::new();
+    let mut kwargs = Map::new();
     for given in fields.remove("arg").filter(|arg| !arg.is_null()).iter().flat_map(Value::one_or_many) {
         match (given, given.as_str().and_then(yaml::split_keyword)) {
             (Value::Map(marked), _) if marked.get("__kwarg__") == Some(&Value::Bool(true)) => kwargs.update(marked),

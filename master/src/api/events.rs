@@ -28,7 +28,8 @@ struct Stream {
 /// It subscribes first, so a client that has the headers misses nothing.
 pub async fn stream(master: &Arc<Master>, user: &User, token: Token) -> Answer {
     let filter = EventFilter::new(master, user).await?;
-    let (events, (client, body)) = (master.events.subscribe("an HTTP client", |_| true), Channel::new(1));
+    let events = master.events.subscribe("an HTTP client", |_| true);
+    let (client, body) = Channel::new(1);
     let stream = Stream { master: master.clone(), token, filter, events, client };
     tokio::spawn(async { stream.run().await.inspect_err(|reason| tracing::debug!("/events has ended: {reason:#}")) });
     Ok(Reply::events(body))
@@ -38,7 +39,8 @@ impl Stream {
     /// While a client is slow, the hub bounds what waits for it.
     async fn run(mut self) -> anyhow::Result<()> {
         self.client.send_data("retry: 400\n".into()).await?;
-        let (mut checked, mut written) = (Instant::now(), Instant::now());
+        let mut checked = Instant::now();
+        let mut written = Instant::now();
         loop {
             let event = tokio::time::timeout(RECHECK, self.events.next()).await;
             if checked.elapsed() >= RECHECK {

@@ -177,7 +177,8 @@ mod tests {
     #[test]
     fn a_form_types_only_its_arguments() {
         let fields = form("password=0123&tgt=a&tgt=b&arg=[1]&kwarg={test:+true}&ret=").ok().unwrap();
-        let (arg, kwarg) = (vec![Value::from(vec![1])], map! { "test" => true });
+        let arg = vec![Value::from(vec![1])];
+        let kwarg = map! { "test" => true };
         assert_eq!(fields, map! { "password" => "0123", "tgt" => vec!["a", "b"], "arg" => arg, "kwarg" => kwarg });
     }
 

@@ -66,7 +66,8 @@ pub async fn new_key(api: &Api, user: &User, fields: &Map) -> Answer {
 fn archive(pair: &Value) -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, key, mode) in [("minion.pub", "pub", 0o644), ("minion.pem", "priv", 0o600)] {
-        let (text, mut header) = (pair.get(key).and_then(Value::as_str).unwrap_or_default(), tar::Header::new_ustar());
+        let text = pair.get(key).and_then(Value::as_str).unwrap_or_default();
+        let mut header = tar::Header::new_ustar();
         header.set_size(text.len() as u64);
         header.set_mode(mode);
         header.set_uid(0);

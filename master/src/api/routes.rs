@@ -134,7 +134,8 @@ async fn follow(route: Route, mut request: ApiRequest<'_>) -> Answer {
 }
 
 async fn in_session(route: SessionRoute, mut request: ApiRequest<'_>, user: User, token: Token) -> Answer {
-    let (api, parameter) = (request.api, request.parameter.take());
+    let api = request.api;
+    let parameter = request.parameter.take();
     match route {
         SessionRoute::Commands => {
             let commands = request.read_body().await?.parse()?;

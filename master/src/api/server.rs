@@ -41,7 +41,8 @@ pub async fn bind(config: &MasterConfig) -> anyhow::Result<Option<Port>> {
     let Some(config) = config.api.clone() else { return Ok(None) };
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let tls = config.tls.as_ref().map(acceptor).transpose().context("cannot set up TLS for `rest_cherrypy`")?;
-    let (host, port) = (config.host.trim_matches(['[', ']']), config.port);
+    let host = config.host.trim_matches(['[', ']']);
+    let port = config.port;
     let listener = TcpListener::bind((host, port)).await;
     let listener = listener.with_context(|| format!("cannot listen on {host}:{port} for `rest_cherrypy`"))?;
     Ok(Some(Port { config, listener, tls }))
@@ -88,7 +89,9 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, api: Arc<Api>) 
             tokio::time::sleep(Duration::from_millis(500)).await;
             continue;
         };
-        let (source, tls, api) = (Source::from(address.ip()), tls.clone(), api.clone());
+        let source = Source::from(address.ip());
+        let tls = tls.clone();
+        let api = api.clone();
         let Some(seat) = seats.take(source) else { continue };
         tokio::spawn(async move {
             if let Err(error) = serve(stream, tls, &api, source).await {

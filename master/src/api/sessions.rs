@@ -37,9 +37,11 @@ pub fn drop_credentials(fields: &mut Map) {
 
 /// The mappings of the body, each with its user.
 pub async fn authenticate(request: &mut ApiRequest<'_>, takes_tokens: bool) -> Answer<Vec<(User, Map)>> {
-    let (body, master) = (request.read_body().await?, &request.api.master);
+    let body = request.read_body().await?;
+    let master = &request.api.master;
     let _turn = request.api.strangers.acquire().await;
-    let (mut proved, mut signed) = (Vec::<(Proof, User)>::new(), Vec::new());
+    let mut proved = Vec::<(Proof, User)>::new();
+    let mut signed = Vec::new();
     for mut fields in body.parse()? {
         // Not the cookie, which a browser would add to a request that another site has made.
         let in_header = || request.token_in_header().map(Proof::Token);
@@ -66,7 +68,8 @@ pub async fn authenticate(request: &mut ApiRequest<'_>, takes_tokens: bool) -> A
 
 pub async fn login(api: &Api, user: &User) -> Answer {
     let (token, record) = Token::issue(&api.master, user).await?;
-    let (mut session, rules) = (describe(&token, &record), user.written_rules());
+    let mut session = describe(&token, &record);
+    let rules = user.written_rules();
     session.insert("user", user.name());
     session.insert("perms", if rules.is_empty() { Value::from(Map::new()) } else { rules.into() });
     let cookie = cookie(api, &token.0, api.master.config.access.token_expire.as_secs());

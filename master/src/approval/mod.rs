@@ -29,7 +29,7 @@ const MOST_SUSPECTS: usize = 32;
 pub enum PillarError {
     /// The text around the error may be another minion's secret.
     Failed(Diagnostics),
-    /// Anybody may read this one.
+    /// The refusal holds no secret, so the minion may see it.
     Unapproved(Diagnostic),
 }
 

@@ -38,7 +38,8 @@ pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) 
 }
 
 async fn read(store: &Arc<Store>, minion: &MinionId) -> anyhow::Result<Option<Approval>> {
-    let (store, minion) = (store.clone(), minion.clone());
+    let store = store.clone();
+    let minion = minion.clone();
     Ok(tokio::task::spawn_blocking(move || store.approval(&minion)).await??)
 }
 

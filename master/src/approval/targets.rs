@@ -6,7 +6,7 @@ use natron_model::target::KnownMinion;
 use natron_secrets::Secrets;
 use natron_value::Map;
 
-use crate::ledger::{Exclusion, Selection};
+use crate::ledger::{Exclusion, Recipients};
 use crate::pinned::Pinned;
 use crate::{Master, render};
 
@@ -15,7 +15,7 @@ pub async fn exclude_unapproved(
     master: &Master,
     order: &Order,
     known: Option<&Secrets>,
-    selection: &mut Selection,
+    selection: &mut Recipients,
 ) -> anyhow::Result<()> {
     let matcher = order.target.parse(&master.config.common.nodegroups)?;
     if master.config.trusts_grains || !(matcher.reads_grains() || matcher.reads_pillar()) {

@@ -28,7 +28,8 @@ pub async fn serve(listener: UnixListener, master: Arc<Master>) {
     loop {
         match listener.accept().await.and_then(|(stream, _)| Ok((Peer::of(&stream)?, stream))) {
             Ok((peer, stream)) => {
-                let (master, seat) = (master.clone(), seats.take(peer.source()));
+                let master = master.clone();
+                let seat = seats.take(peer.source());
                 if seat.is_some() || peer.is_masters_own() {
                     tokio::spawn(async move {
                         serve_one(Client::new(stream, peer, master.ledger.clone()), master).await;

@@ -52,7 +52,8 @@ impl Hub {
     }
 
     fn add(&self, name: &'static str, wants: Box<dyn Fn(&str) -> bool + Send>, is_relay: bool) -> Subscription {
-        let ((sender, queue), load) = (mpsc::unbounded_channel(), Arc::<Load>::default());
+        let (sender, queue) = mpsc::unbounded_channel();
+        let load = Arc::<Load>::default();
         self.0.lock().push(Subscriber { wants, is_relay, queue: sender, load: load.clone() });
         Subscription { name, queue, load }
     }
@@ -73,7 +74,8 @@ impl Hub {
 
     /// For this master's subscribers alone. A new event goes through `Batch::publish`.
     pub fn publish(&self, event: Event) {
-        let (size, event) = (event.size(), Arc::new(event));
+        let size = event.size();
+        let event = Arc::new(event);
         for Subscriber { queue, load, .. } in self.0.lock().iter().filter(|subscriber| (subscriber.wants)(&event.tag)) {
             let waiting = load.bytes.load(Relaxed);
             if waiting > 0 && waiting + size > BACKLOG {
@@ -116,7 +118,8 @@ mod tests {
     #[tokio::test]
     async fn a_stalled_subscriber_loses_only_its_own_events() {
         let hub = Hub::default();
-        let (stalled, mut brisk) = (hub.subscribe("stalled", |_| true), hub.subscribe("brisk", |_| true));
+        let stalled = hub.subscribe("stalled", |_| true);
+        let mut brisk = hub.subscribe("brisk", |_| true);
         for number in 0..100 {
             hub.publish(Event::new(
                 number.to_string(),

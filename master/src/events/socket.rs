@@ -35,7 +35,8 @@ impl EventSocket {
     }
 
     pub async fn serve(self, hub: Hub) {
-        let (places, mut is_publishing) = (Arc::new(Semaphore::new(MAX_SUBSCRIBERS)), false);
+        let places = Arc::new(Semaphore::new(MAX_SUBSCRIBERS));
+        let mut is_publishing = false;
         loop {
             let admit = async {
                 let (subscriber, _) = self.listener.accept().await?;
@@ -88,7 +89,8 @@ impl EventSocket {
 async fn relay(mut inner: UnixStream, mut subscriber: UnixStream) -> anyhow::Result<()> {
     let (mut from_inner, mut to_inner) = inner.split();
     let (mut from_subscriber, mut to_subscriber) = subscriber.split();
-    let (room, (queue, mut queued)) = (Semaphore::new(BACKLOG), mpsc::unbounded_channel());
+    let room = Semaphore::new(BACKLOG);
+    let (queue, mut queued) = mpsc::unbounded_channel();
     let drain = async {
         let mut buffer = vec![0; 256 << 10];
         while let Ok(size @ 1..) = from_inner.read(&mut buffer).await {

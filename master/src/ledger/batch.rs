@@ -25,7 +25,7 @@ impl Batch {
         Batch { now, writes: Vec::new(), effects: Vec::new(), events, cluster: ClusterBatch::default() }
     }
 
-    pub fn is_heard(&self, tag: &str) -> bool {
+    pub fn has_listener(&self, tag: &str) -> bool {
         self.events.is_wanted(tag) || self.cluster.wants_event(tag)
     }
 
@@ -36,7 +36,7 @@ impl Batch {
 
     /// For an event that a minion may send again. The receipt makes sure that it gets only one reaction.
     pub(super) fn publish_once(&mut self, receipt: Option<Receipt>, tag: String, data: impl FnOnce() -> Redacted<Map>) {
-        if self.is_heard(&tag) {
+        if self.has_listener(&tag) {
             let event = Event::new(tag, data(), self.now);
             self.share_event(&event, receipt);
             self.publish_locally(event);

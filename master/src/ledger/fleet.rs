@@ -17,7 +17,7 @@ use super::{Batch, HeldReport};
 
 /// How many `natron-call` processes of one minion may be connected at a time.
 const MAX_CALLERS: usize = 32;
-/// Those, the daemon, and a few connections that have not yet said which they are.
+/// Room for the callers, the daemon, and a few connections that have not yet said which they are.
 const MAX_CONNECTIONS: usize = MAX_CALLERS + 8;
 
 /// An authenticated connection.
@@ -29,14 +29,14 @@ pub struct Link {
 }
 
 pub struct Fleet {
-    pub(super) members: HashMap<MinionId, Member>,
+    pub(super) members: HashMap<MinionId, FleetMember>,
     secret_keys: Vec<String>,
-    /// Since the roster was last made.
+    /// Whether a report has changed since the roster was last made.
     pub(super) has_new_reports: Cell<bool>,
 }
 
 #[derive(Default)]
-pub(super) struct Member {
+pub(super) struct FleetMember {
     report: Option<HeldReport>,
     pub last_seen: Option<Timestamp>,
     pub daemon: Option<Link>,
@@ -45,7 +45,7 @@ pub(super) struct Member {
     seats: Arc<()>,
 }
 
-impl Member {
+impl FleetMember {
     fn links(&self) -> impl Iterator<Item = &Link> {
         self.daemon.iter().chain(&self.callers)
     }
@@ -102,7 +102,7 @@ impl Fleet {
         self.members.get(minion).is_some_and(|member| member.daemon.is_some() || member.holder.exists())
     }
 
-    /// Whether `link` is that connection, and not one that has been replaced or cut off.
+    /// Whether `link` is the daemon's current connection, and not one that has been replaced or cut off.
     pub fn is_daemon(&self, link: &Link) -> bool {
         self.daemon(&link.minion).is_some_and(|daemon| daemon.is_same_connection(&link.sender))
     }
@@ -194,11 +194,11 @@ impl Fleet {
     }
 
     pub(super) fn close_connections(&self, is_meant: impl Fn(&MinionId, PublicKey) -> bool) {
-        let links = self.members.values().flat_map(Member::links);
+        let links = self.members.values().flat_map(FleetMember::links);
         links.filter(|link| is_meant(&link.minion, link.key)).for_each(|link| link.sender.close());
     }
 
-    /// So that "last seen" is nearly right after the master itself was away.
+    /// Records who is connected, so that "last seen" is nearly right after the master itself was away.
     pub(super) fn note_seen(&self, batch: &mut Batch) {
         self.held_here().into_iter().for_each(|minion| batch.write(Write::Seen(minion, batch.now)));
     }

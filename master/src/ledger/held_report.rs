@@ -74,7 +74,8 @@ impl GrainReader {
 impl HeldReport {
     /// `report` is within the limits of a message, since it came in one.
     pub fn new(report: &MinionReport) -> HeldReport {
-        let (mut bytes, mut starts) = (Vec::new(), vec![0]);
+        let mut bytes = Vec::new();
+        let mut starts = vec![0];
         for grain in &report.grains {
             bytes.extend(encode(&grain));
             starts.push(bytes.len() as u32);

@@ -109,7 +109,7 @@ impl Ledger {
         let tag = Redacted::derive(event.tag, |tag| tag.replace(char::is_control, " "));
         ensure!(tags::is_open_to(&link.minion, &tag), "the tag '{tag}' belongs to the master or to another minion");
         self.admit(batch, link, size)?;
-        if batch.is_heard(&tag)
+        if batch.has_listener(&tag)
             && let Some(receipt) =
                 self.new_receipt(batch, &link.minion, format!("event {}", event.token), EVENT_RECEIPT)?
         {
@@ -222,7 +222,7 @@ impl Ledger {
         let tag = tags::result_tag(jid, minion, result.status);
         if !self.jobs.is_open(jid)
             && result.status.has_returned()
-            && batch.is_heard(&tag)
+            && batch.has_listener(&tag)
             && let Ok(Some(JobResult { status: JobStatus::Interrupted, .. })) =
                 batch.read(&self.store, |store| store.result(jid, minion))
             && let Ok(Some(job)) = self.store.job(jid)
@@ -239,7 +239,9 @@ mod tests {
 
     #[test]
     fn a_minion_gets_a_burst_and_then_a_steady_rate() {
-        let (mut inbox, web1, db1) = (Inbox::default(), "web1".parse().unwrap(), "db1".parse().unwrap());
+        let mut inbox = Inbox::default();
+        let web1 = "web1".parse().unwrap();
+        let db1 = "db1".parse().unwrap();
         let mut admitted = |second, minion, size| {
             (0..5000).filter(|_| inbox.admits(Timestamp::from_second(second).unwrap(), minion, size)).count()
         };

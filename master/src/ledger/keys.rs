@@ -23,7 +23,7 @@ pub struct Keys {
     waiting: HashMap<MinionId, oneshot::Sender<Admission>>,
     pending: usize,
     max_pending: usize,
-    /// Since the roster was last made.
+    /// Whether a key has changed since the roster was last made.
     pub(super) has_changed: Cell<bool>,
 }
 

@@ -33,7 +33,7 @@ pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
 pub use hearing::JobNews;
 pub use held_report::{GrainReader, HeldReport};
-pub use jobs::{Exclusion, Follower, Jobs, Selection, applies_states, end_own_jobs, is_own};
+pub use jobs::{Exclusion, Follower, Jobs, Recipients, applies_states, end_own_jobs, is_own};
 pub use keys::{Enrolment, Keys};
 pub use orders::Halt;
 pub use roster::Roster;
@@ -62,7 +62,8 @@ impl Ledger {
     /// Only a ledger that `serves` minions joins a cluster.
     pub fn load(config: &MasterConfig, store: Arc<Store>, serves: bool) -> anyhow::Result<Ledger> {
         let now = Timestamp::now();
-        let (keys, fleet) = (Keys::load(config, &store)?, Fleet::load(config, &store)?);
+        let keys = Keys::load(config, &store)?;
+        let fleet = Fleet::load(config, &store)?;
         let jobs = Jobs::load(config, &store, &fleet, now, store.last_seen()?)?;
         Ok(Ledger {
             keys,

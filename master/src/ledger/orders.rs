@@ -8,7 +8,7 @@ use natron_store::{Cancellation, Write};
 use serde::{Deserialize, Serialize};
 
 use super::jobs::StepSecrets;
-use super::{Batch, Follower, Ledger, Selection};
+use super::{Batch, Follower, Ledger, Recipients};
 
 /// What is to stop of a job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ impl Ledger {
         &mut self,
         batch: &mut Batch,
         order: Order,
-        mut selection: Selection,
+        mut selection: Recipients,
         secrets: Option<Secrets>,
     ) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
         if let Some(reason) = self.own_jobs.stop_reason(&order.parents) {

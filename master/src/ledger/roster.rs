@@ -52,15 +52,20 @@ impl Roster {
     /// otherwise `not G@role:db` would match a database server.
     pub fn matching(&self, matcher: &Matcher) -> Vec<MinionId> {
         let needs_report = matcher.reads_grains();
-        let (column, mut reader) = (self.column(matcher), GrainReader::new(matcher.grain_names()));
-        let is_meant = |(index, (id, report)): &(usize, &(MinionId, Option<HeldReport>))| {
-            (report.is_some() || !needs_report)
-                && match &column {
-                    Some(column) => matcher.matches(&Row { id, grains: &column[*index] }),
-                    None => matcher.matches(&Row { id, grains: &reader.read(report.as_ref()) }),
-                }
-        };
-        self.minions.iter().enumerate().filter(is_meant).map(|(_, (id, _))| id.clone()).collect()
+        let column = self.column(matcher);
+        let mut reader = GrainReader::new(matcher.grain_names());
+        let mut matching = Vec::new();
+        for (index, (id, report)) in self.minions.iter().enumerate() {
+            let is_meant = match &column {
+                _ if needs_report && report.is_none() => false,
+                Some(column) => matcher.matches(&Row { id, grains: &column[index] }),
+                None => matcher.matches(&Row { id, grains: &reader.read(report.as_ref()) }),
+            };
+            if is_meant {
+                matching.push(id.clone());
+            }
+        }
+        matching
     }
 
     /// `None` unless the minions share a few small values, so that a column takes next to no memory.

@@ -68,7 +68,8 @@ mod tests {
 
     #[test]
     fn a_reaction_may_follow_another_but_not_itself() {
-        let (mut causes, jid) = (Causes::default(), "20300101000000000000");
+        let mut causes = Causes::default();
+        let jid = "20300101000000000000";
         causes.note(jid.parse().unwrap(), vec!["a.sls:1".to_owned()]);
         let tag = format!("salt/job/{jid}/ret/web1");
         assert_eq!(causes.extend(&tag, "a.sls:5".to_owned()).unwrap(), ["a.sls:1", "a.sls:5"]);
@@ -78,7 +79,8 @@ mod tests {
 
     #[test]
     fn an_allowance_runs_out_for_one_file_and_comes_back() {
-        let (mut allowances, start) = (Allowances::new(5), Instant::now());
+        let mut allowances = Allowances::new(5);
+        let start = Instant::now();
         let mut count = |file, ms| (0..9).filter(|_| allowances.take(file, start + Duration::from_millis(ms))).count();
         assert_eq!([count("a", 0), count("b", 0), count("a", 250), count("a", 60_000)], [5, 5, 2, 5]);
     }

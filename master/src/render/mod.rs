@@ -72,7 +72,7 @@ enum FromWorker {
     Mine(natron_bus::mine::MineQuery),
     /// For pillar. Answered by a `Result<Library, FileError>` from the state tree.
     Python,
-    /// With what it read, if other minions may have it too.
+    /// The task is done. What it read comes along if other minions may have the product too.
     Done(Box<Product>, Option<Reads>),
 }
 
@@ -80,7 +80,7 @@ enum FromWorker {
 pub enum Product {
     Reply(Reply),
     Review(ReviewResult),
-    /// With what its commands gave.
+    /// A pillar, with what its commands gave.
     Pillar(#[serde(with = "natron_model::with_secrets")] Map, Vec<Answer>),
     Explained(Box<Provenance>),
 }

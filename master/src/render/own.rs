@@ -80,7 +80,8 @@ impl Pool {
         host: &dyn Functions,
         context: &RunnerContext,
     ) -> Result<R::Output, Diagnostics> {
-        let (moment, mut answers) = (Moment::now(), Vec::new());
+        let moment = Moment::now();
+        let mut answers = Vec::new();
         while answers.len() <= MAX_HOST_CALLS {
             let attempt =
                 self.run(snapshot.clone(), facts.clone(), OwnAttempt::new(render.clone(), moment, answers.clone()));

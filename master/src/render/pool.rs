@@ -20,7 +20,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 use tracing::level_filters::LevelFilter;
 
-use super::results::{Results, Wish};
+use super::results::{CacheKey, Results};
 use super::tasks::RenderTask;
 use super::{FileAnswer, FromWorker, Product, Task, WORKER_FLAG, Work};
 use crate::metrics;
@@ -106,12 +106,12 @@ impl Pool {
         let _place = self.places.acquire().await;
         drop(waiting);
         let task = Task { tree: files.tree.outline(), facts, work };
-        let mut wish = Wish::of(&task);
-        let product = if let Some(product) = wish.as_mut().and_then(|wish| self.results.find(wish)) {
+        let mut key = CacheKey::of(&task);
+        let product = if let Some(product) = key.as_mut().and_then(|key| self.results.find(key)) {
             product
         } else {
             let (product, reads) = self.delegate(&task, &files).await?;
-            wish.zip(reads).into_iter().for_each(|(wish, reads)| self.results.offer(wish, reads, &product));
+            key.zip(reads).into_iter().for_each(|(key, reads)| self.results.offer(key, reads, &product));
             product
         };
         if let Product::Reply(Reply::Failed(errors)) = product { Err(errors) } else { Ok(product) }

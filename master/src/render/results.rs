@@ -10,11 +10,11 @@ use super::{Product, ReviewWork, Task, Work};
 
 const CAPACITY: usize = 32 << 20;
 
-/// They are held encoded, which is compact and tells their size.
+/// The results are held encoded, which is compact and tells their size.
 pub struct Results(ResultCache<Box<[u8]>>);
 
 /// A task, as far as it decides which results are its own.
-pub struct Wish {
+pub struct CacheKey {
     kind: &'static str,
     id: String,
     work: ContentHash,
@@ -28,21 +28,21 @@ impl Default for Results {
 }
 
 impl Results {
-    pub(super) fn find(&self, wish: &mut Wish) -> Option<Product> {
-        let product = decode(&self.0.find(wish.work, &mut wish.minion)?.result).ok()?;
-        tracing::debug!("reused {} for {}", wish.kind, wish.id);
+    pub(super) fn find(&self, key: &mut CacheKey) -> Option<Product> {
+        let product = decode(&self.0.find(key.work, &mut key.minion)?.result).ok()?;
+        tracing::debug!("reused {} for {}", key.kind, key.id);
         Some(product)
     }
 
-    pub(super) fn offer(&self, mut wish: Wish, reads: Reads, product: &Product) {
+    pub(super) fn offer(&self, mut key: CacheKey, reads: Reads, product: &Product) {
         let pack = || encode(product).ok().map(|bytes| (Box::from(&*bytes), bytes.len()));
-        self.0.offer(wish.work, &mut wish.minion, reads, pack);
+        self.0.offer(key.work, &mut key.minion, reads, pack);
     }
 }
 
-impl Wish {
+impl CacheKey {
     /// `None` for work that is never shared. Moments and answers play no part, as work that uses them is private.
-    pub(super) fn of(Task { tree, facts, work }: &Task) -> Option<Wish> {
+    pub(super) fn of(Task { tree, facts, work }: &Task) -> Option<CacheKey> {
         let (kind, request) = match work {
             Work::Pillar(request, _) => ("pillar", encode(request)),
             Work::States { request, moment: _, answers: _ } => ("states", encode(request)),
@@ -55,6 +55,6 @@ impl Wish {
             Work::ExplainPillar(..) | Work::Own { .. } => return None,
         };
         let work = ContentHash::of(&[encode(&(kind, tree)).ok()?, request.ok()?].concat());
-        Some(Wish { kind, id: facts.id(), work, minion: Respondent::new(facts.clone()) })
+        Some(CacheKey { kind, id: facts.id(), work, minion: Respondent::new(facts.clone()) })
     }
 }

@@ -15,7 +15,7 @@ use natron_model::{
 use natron_review::Offline;
 use natron_value::{Map, Value, map, yaml};
 
-use super::results::{Results, Wish};
+use super::results::{CacheKey, Results};
 use super::{Product, ReviewWork, Task, Work, worker};
 
 /// Expressions that many minions answer alike.
@@ -180,21 +180,22 @@ impl Master {
     fn produce(&mut self, tree: &Tree, facts: &Facts, work: Work) -> Product {
         let (outline, files) = tree.snapshot();
         let task = Task { tree: outline, facts: facts.clone(), work };
-        let mut wish = Wish::of(&task).unwrap();
-        if let Some(product) = self.results.find(&mut wish) {
+        let mut key = CacheKey::of(&task).unwrap();
+        if let Some(product) = self.results.find(&mut key) {
             self.reused_results += 1;
             return product;
         }
         let renders = Renders { cache: self.renders.clone(), tree: task.tree.0[0].1 };
         let host = || Arc::new(Host(facts.clone())) as Arc<dyn Functions>;
         let (product, reads) = worker::perform(task, files, host, renders);
-        reads.into_iter().zip([wish]).for_each(|(reads, wish)| self.results.offer(wish, reads, &product));
+        reads.into_iter().zip([key]).for_each(|(reads, key)| self.results.offer(key, reads, &product));
         product
     }
 
     /// Gives the product, once it is known to be just what a master that shares nothing makes.
     fn compare(&mut self, tree: &Tree, facts: &Facts, work: impl Fn() -> Work) -> Product {
-        let (shared, alone) = (self.produce(tree, facts, work()), Master::new(0).produce(tree, facts, work()));
+        let shared = self.produce(tree, facts, work());
+        let alone = Master::new(0).produce(tree, facts, work());
         let [got, wanted] = [&shared, &alone].map(|product| encode(product).unwrap());
         assert!(got == wanted, "{}\n{}\n{facts:?}\n{:#?}", got.escape_ascii(), wanted.escape_ascii(), tree.files);
         shared
@@ -217,7 +218,8 @@ impl Master {
             // As on its way to a worker, it loses its origins.
             facts.pillar = natron_bus::decode(&encode(&pillar).unwrap()).unwrap();
         }
-        let (request, mut answers) = (|| CompileRequest::new(Selection::Top(None), Layer::Low), Vec::new());
+        let request = || CompileRequest::new(Selection::Top(None), Layer::Low);
+        let mut answers = Vec::new();
         let compiled = loop {
             let work = || Work::States { request: request(), moment, answers: answers.clone() };
             match self.compare(states, &facts, work) {
@@ -237,7 +239,9 @@ impl Master {
 fn sharing_never_changes_a_result() {
     const TREES: u64 = 18;
     const VISITS: usize = 12;
-    let (mut compiled, mut results, mut renders) = (0, 0, 0);
+    let mut compiled = 0;
+    let mut results = 0;
+    let mut renders = 0;
     for seed in 0..TREES {
         let rng = &mut Rng::with_seed(seed);
         // The small cache fills up and starts afresh on the way.

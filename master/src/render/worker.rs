@@ -41,7 +41,7 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
     let input = BufReader::new(std::io::stdin().as_fd().try_clone_to_owned()?.into());
     let pipes = Arc::new(Mutex::new(Pipes { input, output: std::io::stdout().as_fd().try_clone_to_owned()?.into() }));
     let cache = Arc::new(MemoryCache::default());
-    // They must not use up the memory that templates are promised.
+    // The shared results must not use up the memory that templates are promised.
     let results = Arc::new(ResultCache::new(SHARED_BYTES.min(bytes / 16) as usize));
     // Consecutive tasks mostly read the same tree, whose manifests are then decoded once.
     let mut trees: Vec<Arc<RemoteFiles>> = Vec::new();
@@ -130,7 +130,8 @@ pub(super) fn perform(
 
 /// Runs a compile, and gives what it read. One that warns is not shared, so that each minion's warnings are logged.
 fn recorded(inputs: &Inputs, renders: Renders, compile: impl FnOnce() -> Product) -> (Product, Option<Reads>) {
-    let ((product, remarks), reads) = inputs.recording(renders, || natron_compile::with_remarks(compile));
+    let (compiled, reads) = inputs.recording(renders, || natron_compile::with_remarks(compile));
+    let (product, remarks) = compiled;
     remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     (product, reads.filter(|_| remarks.warnings.is_empty()))
 }

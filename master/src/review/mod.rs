@@ -28,7 +28,7 @@ pub use self::proposal::ProposedTrees;
 pub struct Survey {
     pub master: Arc<Master>,
     pub selection: Selection,
-    pub minions: ledger::Selection,
+    pub minions: ledger::Recipients,
 }
 
 /// A state tree and its pillar, at one moment.
@@ -56,7 +56,8 @@ impl Survey {
         let live = self.live(&pinned).await?;
         let mut tally = Tally::default();
         let review = move |subject: Subject| {
-            let (live, pinned) = (live.clone(), pinned.clone());
+            let live = live.clone();
+            let pinned = pinned.clone();
             async move {
                 let (mut reviewed, pillar) = subject.review(&live, false).await;
                 reviewed.problems.extend(subject.unapproved(&pinned, &pillar).await?);
@@ -72,7 +73,8 @@ impl Survey {
     }
 
     pub async fn diff(self, proposal: ProposedTrees) -> anyhow::Result<DiffReport> {
-        let (live, mut groups) = (self.live(&Pinned::of_both()).await?, Groups::default());
+        let live = self.live(&Pinned::of_both()).await?;
+        let mut groups = Groups::default();
         let master = self.master.clone();
         let next = spawn_blocking(move || proposal.snapshot(&master.config.common, &master.trees)).await??;
         let proposed = Snapshots {
@@ -80,7 +82,8 @@ impl Survey {
             pillar: PillarTrees { pillar: next.pillar.clone(), ..live.pillar.clone() },
         };
         let compare = move |subject: Subject| {
-            let (live, proposed) = (live.clone(), proposed.clone());
+            let live = live.clone();
+            let proposed = proposed.clone();
             async move {
                 let (old, old_pillar) = subject.review(&live, true).await;
                 let (new, new_pillar) = subject.review(&proposed, true).await;

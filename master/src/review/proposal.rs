@@ -22,7 +22,7 @@ pub(super) struct Proposed {
     pub states: Arc<Snapshot>,
     pub pillar: Arc<Snapshot>,
     pub replacements: Vec<Replacement>,
-    /// The snapshots read from these.
+    /// Kept alive because the snapshots read from them.
     _checkouts: Checkouts,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Proposed {
 type Checkouts = HashMap<PathBuf, Option<Checkout>>;
 
 impl ProposedTrees {
-    /// Blocks.
+    /// Reads the disk and git, so it blocks.
     pub(super) fn snapshot(&self, config: &Common, live: &Trees) -> anyhow::Result<Proposed> {
         match self {
             ProposedTrees::Folder(folder) => of_folder(folder, config, live),
@@ -40,7 +40,8 @@ impl ProposedTrees {
 }
 
 fn of_ref(reference: &str, config: &Common, live: &Trees) -> anyhow::Result<Proposed> {
-    let (mut checkouts, mut replacements) = (Checkouts::new(), Vec::new());
+    let mut checkouts = Checkouts::new();
+    let mut replacements = Vec::new();
     let mut take = |source: &Source, mut roots: Roots| -> anyhow::Result<Arc<Snapshot>> {
         replacements.extend(check_out(&mut roots, reference, &config.data_dir, &mut checkouts)?);
         let proposed = source.propose(reference, scan(roots, config)?)?;
@@ -99,7 +100,8 @@ fn of_folder(folder: &Path, config: &Common, live: &Trees) -> anyhow::Result<Pro
     }
     let mut replacements = Vec::new();
     let mut take = |source: &Source, roots: &Roots, name| -> anyhow::Result<Arc<Snapshot>> {
-        let (mut roots, proposed) = (roots.clone(), folder.join(name));
+        let mut roots = roots.clone();
+        let proposed = folder.join(name);
         if !proposed.is_dir() {
             return Ok(source.edition()?.snapshot);
         }

@@ -24,17 +24,17 @@ pub struct Caller {
     pub(super) user: User,
     /// Every secret that has been met so far.
     pub(super) secrets: Arc<Mutex<Secrets>>,
-    /// How many runners stand above this one.
+    /// How many runners have called each other to reach this one.
     pub(super) depth: usize,
-    /// Whether a dry run stands above it.
+    /// Whether a dry run has called it, directly or not.
     pub(super) is_dry: bool,
     /// The jobs of the history that it runs within, outermost first.
     pub(super) parents: Vec<Jid>,
-    /// That of the innermost of those. Without any, it is triggered when the client goes away.
+    /// Stops the innermost of `parents`. If there are none, it is triggered when the client goes away.
     pub(super) stop: Arc<Stop>,
-    /// For the results of steps that an orchestration keeps in its own.
+    /// Limits how much of its steps' results an orchestration keeps in its own result.
     pub(super) budget: Arc<Budget>,
-    /// Until the runner starts.
+    /// Where large results go. The runner takes it when it starts, so that those which it calls have none.
     pub(super) parts: Option<Arc<Parts>>,
     progress: Option<mpsc::Sender<ClientReply>>,
 }
@@ -93,7 +93,8 @@ impl Caller {
 fn learn_hidden(secrets: &mut Secrets, shown: &Value, real: &Value) {
     match (shown, real) {
         (Value::Str(shown), Value::Str(real)) if shown != real => {
-            let (before, after) = (shown.split(REDACTED).next(), shown.rsplit(REDACTED).next());
+            let before = shown.split(REDACTED).next();
+            let after = shown.rsplit(REDACTED).next();
             let hidden = before.zip(after).and_then(|(before, after)| real.strip_prefix(before)?.strip_suffix(after));
             secrets.add(hidden.unwrap_or(real));
         }

@@ -97,8 +97,13 @@ fn kill_running(context: &RunnerContext, jid: &Jid) -> CallResult<Vec<MinionId>>
     let store = &context.master.store;
     let mut jobs = under_way(store, jid)?;
     jobs.extend(store.job(jid)?.filter(|job| jobs.iter().all(|other| other.jid != job.jid)));
-    let all_at_work =
-        || jobs.iter().map(|job| at_work(store, &job.jid)).collect::<Result<Vec<_>, _>>().map(|it| it.concat());
+    let all_at_work = || -> Result<Vec<MinionId>, StoreError> {
+        let mut minions = Vec::new();
+        for job in &jobs {
+            minions.extend(at_work(store, &job.jid)?);
+        }
+        Ok(minions)
+    };
     for _ in 0..KILL_ROUNDS {
         let mut has_missed_one = false;
         for job in jobs.iter().filter(|job| !is_own(job)) {

@@ -167,10 +167,11 @@ fn lookup_jid(context: &RunnerContext, args: LookupJid) -> CallResult {
     for Revision { remote, reference, commit } in context.master.store.revisions(&job.jid)? {
         context.caller.remark(&format!("Revision: {remote}@{reference} {commit}"));
     }
-    let (mut returns, mut succeeded) = (Map::new(), true);
+    let mut returns = Map::new();
+    let mut succeeded = true;
     for (minion, standing) in standings(context, &job.jid, args.tgt.as_deref(), &args.tgt_type)? {
         succeeded &= standing == Standing::Ended(JobStatus::Succeeded);
-        let has_returned = matches!(standing, Standing::Ended(JobStatus::Succeeded | JobStatus::Failed));
+        let has_returned = matches!(standing, Standing::Ended(status) if status.has_returned());
         let is_wanted = if has_returned { args.returned } else { args.missing };
         if is_wanted {
             let result = shown_result(context, &job, &minion)?;
@@ -185,7 +186,8 @@ fn lookup_jid(context: &RunnerContext, args: LookupJid) -> CallResult {
 }
 
 fn list_job(context: &RunnerContext, args: ListJob) -> CallResult<Map> {
-    let (job, store) = (find(context, &args.jid)?, &context.master.store);
+    let job = find(context, &args.jid)?;
+    let store = &context.master.store;
     let mut results = Map::new();
     for (minion, standing) in standings(context, &job.jid, args.tgt.as_deref(), &args.tgt_type)? {
         let mut entry =

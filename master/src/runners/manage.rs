@@ -49,36 +49,37 @@ pub fn register(registry: &mut Registry<RunnerContext>) {
         .add(|context, args: Versions| members(context, &args.tgt, &args.tgt_type).map(versions))
         .add(|context, args: Grains| {
             let members = look_up(context, context.select(&args.tgt, &args.tgt_type, Some("grains.items"))?.matched)?;
-            let grains = |member: &Member| member.report.as_ref().map(HeldReport::unpack).unwrap_or_default().grains;
+            let grains =
+                |member: &ListedMinion| member.report.as_ref().map(HeldReport::unpack).unwrap_or_default().grains;
             Ok(members.iter().map(|member| (&member.id, grains(member))).collect::<Map>())
         });
 }
 
-struct Member {
+struct ListedMinion {
     id: MinionId,
     is_connected: bool,
     report: Option<HeldReport>,
 }
 
-fn members(context: &RunnerContext, expression: &str, kind: &str) -> CallResult<Vec<Member>> {
+fn members(context: &RunnerContext, expression: &str, kind: &str) -> CallResult<Vec<ListedMinion>> {
     look_up(context, context.select(expression, kind, None)?.matched)
 }
 
-fn look_up(context: &RunnerContext, matched: Vec<MinionId>) -> CallResult<Vec<Member>> {
+fn look_up(context: &RunnerContext, matched: Vec<MinionId>) -> CallResult<Vec<ListedMinion>> {
     context.read(|ledger| {
         let member = |id| {
             let report = ledger.fleet.report(&id).cloned();
-            Member { is_connected: ledger.fleet.is_connected(&id), report, id }
+            ListedMinion { is_connected: ledger.fleet.is_connected(&id), report, id }
         };
         matched.into_iter().map(member).collect()
     })
 }
 
-fn ids(members: &[Member], connected: bool) -> Value {
+fn ids(members: &[ListedMinion], connected: bool) -> Value {
     members.iter().filter(|member| member.is_connected == connected).map(|member| &member.id).collect()
 }
 
-fn versions(members: Vec<Member>) -> Map {
+fn versions(members: Vec<ListedMinion>) -> Map {
     let own = env!("CARGO_PKG_VERSION");
     let mut groups = map! { "Master" => own };
     let mut reader = GrainReader::new(Some(vec!["natronversion"]));

@@ -31,7 +31,7 @@ use tokio::task::JoinHandle;
 use crate::Master;
 use crate::access::{MasterFunction, Refusal, Rights};
 use crate::large_results::Parts;
-use crate::ledger::{Ledger, Selection};
+use crate::ledger::{Ledger, Recipients};
 
 pub use self::caller::Caller;
 pub use self::orchestrate::{Identity, MasterHost};
@@ -133,7 +133,7 @@ impl RunnerContext {
     }
 
     /// Resolves a target, if the user may run `function` on all of it, or without one, may know of each.
-    fn select(&self, expression: &str, kind: &str, function: Option<&str>) -> CallResult<Selection> {
+    fn select(&self, expression: &str, kind: &str, function: Option<&str>) -> CallResult<Recipients> {
         let target = Target::new(TargetKind::from_name(kind)?, expression);
         let user = if function.is_some() { self.caller.user.clone() } else { self.caller.user.for_roster() };
         let selected = self.wait_unless_stopped(user.select(&self.master, &target, function.map(Call::new).as_ref()));

@@ -34,7 +34,8 @@ fn update_files(context: &RunnerContext, UpdateFiles { backend, remotes }: Updat
     let split = |lists: OneOrMany<String>| -> Vec<String> {
         lists.0.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect()
     };
-    let (backends, names) = (split(backend), split(remotes));
+    let backends = split(backend);
+    let names = split(remotes);
     if let Some(other) = backends.iter().find(|name| !["git", "gitfs", "roots"].contains(&name.as_str())) {
         return Err(CallError::Arguments(format!("fileserver.update: the backend '{other}' is not gitfs or roots")));
     }

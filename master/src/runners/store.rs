@@ -50,7 +50,8 @@ pub(super) fn learn_url(secrets: &mut Secrets, call: &Call) {
 }
 
 fn migrate(context: &RunnerContext, url: Option<String>) -> anyhow::Result<Map> {
-    let (config, live) = (&context.master.config, &context.master.store);
+    let config = &context.master.config;
+    let live = &context.master.store;
     // The line may have been added since the master started.
     let url = match url {
         Some(url) => url,

@@ -147,7 +147,8 @@ fn rights(context: &RunnerContext) -> CallResult<Rights> {
 }
 
 fn visible(context: &RunnerContext, choice: &Choice) -> CallResult<Vec<KeyEntry>> {
-    let (rights, mut keys) = (rights(context)?, context.read(|ledger| ledger.keys.entries())?);
+    let rights = rights(context)?;
+    let mut keys = context.read(|ledger| ledger.keys.entries())?;
     keys.retain(|key| choice.has(key) && rights.reaches(&key.id));
     Ok(keys)
 }

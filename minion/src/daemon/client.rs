@@ -111,7 +111,8 @@ impl DaemonClient {
         let Some(jid) = &self.jid else { return };
         *self.activity.lock() = Some(activity);
         self.reporter.call_once(|| {
-            let (client, jid) = (self.clone(), jid.clone());
+            let client = self.clone();
+            let jid = jid.clone();
             let report = move || loop {
                 std::thread::sleep(PROGRESS_INTERVAL);
                 let news = client.activity.lock().take();
@@ -152,7 +153,8 @@ impl Line for DaemonClient {
     /// Rides out a restart of the daemon.
     fn carry(&self, request: JobRequest) -> Reply {
         let Some(jid) = self.jid.clone() else { return Reply::failed("only a job can ask through the daemon") };
-        let (message, mut lost_since) = (ToDaemon::Ask { jid, request: Box::new(request) }, None);
+        let message = ToDaemon::Ask { jid, request: Box::new(request) };
+        let mut lost_since = None;
         loop {
             match self.exchange(&message) {
                 Ok(reply) => return reply.unwrap_or_else(|| Reply::failed("the minion's daemon gave no answer")),

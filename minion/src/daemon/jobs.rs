@@ -47,7 +47,7 @@ enum Stage {
         offer: Offer,
         sent: Instant,
     },
-    /// In a child of this daemon.
+    /// A child process of this daemon runs it.
     Running,
     /// Started by an earlier daemon.
     Adopted,
@@ -74,6 +74,13 @@ impl Jobs {
         self.held.lock().remove(jid);
         self.local_jobs.lock().remove(jid);
         self.journal.forget(jid);
+    }
+
+    /// The jobs of an earlier daemon whose processes have gone.
+    fn ended_adopted(&self) -> Vec<Jid> {
+        let held = self.held.lock();
+        let adopted = held.iter().filter(|(_, stage)| matches!(stage, Stage::Adopted)).map(|(jid, _)| jid);
+        adopted.filter(|jid| !self.journal.is_running(jid)).cloned().collect()
     }
 
     fn set(&self, jid: Jid, stage: Stage) {
@@ -247,10 +254,7 @@ impl Daemon {
             if self.jobs.held.lock().values().all(|stage| matches!(stage, Stage::Running)) {
                 self.jobs.added.notified().await;
             }
-            let has_ended = |(jid, stage): (&Jid, &Stage)| {
-                (matches!(stage, Stage::Adopted) && !self.jobs.journal.is_running(jid)).then(|| jid.clone())
-            };
-            let ended: Vec<_> = self.jobs.held.lock().iter().filter_map(has_ended).collect();
+            let ended = self.jobs.ended_adopted();
             for jid in ended {
                 self.finish(&jid, self.jobs.journal.result(&jid, "The minion stopped").into());
             }

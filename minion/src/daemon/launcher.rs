@@ -16,7 +16,7 @@ use crate::job_process::JOB_FLAG;
 
 /// How many job processes the minions of a pack run at a time.
 const PACK_JOBS: usize = 16;
-/// Besides those, for the functions that must be able to kill them.
+/// How many more run for the functions that must be able to kill them.
 const PACK_CONTROL_JOBS: usize = 4;
 
 #[derive(Clone)]
@@ -28,11 +28,11 @@ pub enum Launcher {
 }
 
 /// The outer error means that no process started, and the inner one that its end is unknown.
-type End = io::Result<io::Result<ExitStatus>>;
+type ProcessEnd = io::Result<io::Result<ExitStatus>>;
 
 /// A queue, served by threads that each run one job at a time.
 #[derive(Clone)]
-pub struct Lane(mpsc::Sender<(Assignment, oneshot::Sender<End>)>);
+pub struct Lane(mpsc::Sender<(Assignment, oneshot::Sender<ProcessEnd>)>);
 
 impl Launcher {
     /// Must be called after the runtime is built, and before the minions open their files.
@@ -40,7 +40,7 @@ impl Launcher {
         Ok(Launcher::Queued { jobs: Lane::start(PACK_JOBS)?, control: Lane::start(PACK_CONTROL_JOBS)? })
     }
 
-    pub async fn run(&self, assignment: Assignment) -> End {
+    pub async fn run(&self, assignment: Assignment) -> ProcessEnd {
         match self {
             Launcher::Direct => run_directly(&assignment).await,
             Launcher::Queued { control, .. } if natron_catalogue::nature(&assignment.call.function).controls_jobs => {
@@ -53,7 +53,7 @@ impl Launcher {
 
 impl Lane {
     fn start(width: usize) -> io::Result<Lane> {
-        let (sender, queue) = mpsc::channel::<(Assignment, oneshot::Sender<End>)>();
+        let (sender, queue) = mpsc::channel::<(Assignment, oneshot::Sender<ProcessEnd>)>();
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..width {
             let queue = queue.clone();
@@ -72,14 +72,14 @@ impl Lane {
         Ok(Lane(sender))
     }
 
-    async fn run(&self, assignment: Assignment) -> End {
+    async fn run(&self, assignment: Assignment) -> ProcessEnd {
         let (sender, end) = oneshot::channel();
         let _ = self.0.send((assignment, sender));
         end.await.map_err(io::Error::other)?
     }
 }
 
-async fn run_directly(assignment: &Assignment) -> End {
+async fn run_directly(assignment: &Assignment) -> ProcessEnd {
     let mut process = tokio::process::Command::from(command(assignment)).spawn()?;
     if let Some(mut input) = process.stdin.take() {
         note_handover(assignment, local::send(&mut input, assignment).await);
@@ -87,7 +87,7 @@ async fn run_directly(assignment: &Assignment) -> End {
     Ok(process.wait().await)
 }
 
-fn run_blocking(assignment: &Assignment) -> End {
+fn run_blocking(assignment: &Assignment) -> ProcessEnd {
     let mut process = command(assignment).spawn()?;
     if let Some(mut input) = process.stdin.take() {
         note_handover(assignment, local::write(&mut input, assignment));

@@ -58,7 +58,8 @@ pub fn run(config: MinionConfig) -> anyhow::Result<()> {
 fn until_signalled(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         tokio::select! {
             served = work => return served,
             _ = terminate.recv() => {}
@@ -167,7 +168,8 @@ impl Daemon {
     }
 
     async fn converse(self: &Arc<Self>, mut connection: MasterConnection) -> anyhow::Result<std::convert::Infallible> {
-        let (report, daemon) = (self.profile().report(), Some(Resumption { jobs: self.jobs.jids() }));
+        let report = self.profile().report();
+        let daemon = Some(Resumption { jobs: self.jobs.jids() });
         connection.sender().send(&FromMinion::Introduce { report, daemon })?;
         *self.master_takes_run_records.lock() = None;
         self.uplink.set(Some(connection.sender()));

@@ -19,9 +19,11 @@ pub const DESCRIPTORS_PER_MINION: u64 = 3;
 /// welcomed each of them.
 pub fn run_pack(config_dirs: &[PathBuf], on_connected: impl FnOnce()) -> anyhow::Result<()> {
     until_signalled(async {
-        let (launcher, detected) = (Launcher::queued()?, natron_host::grains::detect());
+        let launcher = Launcher::queued()?;
+        let detected = natron_host::grains::detect();
         let start = |dir: &Path| Started::new(&MinionConfig::load(dir)?, detected.clone(), launcher.clone());
-        let (mut daemons, mut tasks) = (Vec::new(), JoinSet::new());
+        let mut daemons = Vec::new();
+        let mut tasks = JoinSet::new();
         for dir in config_dirs {
             let minion = start(dir).with_context(|| format!("cannot start the minion in {}", dir.display()))?;
             // At this level the id is on every line of the shared log.

@@ -71,7 +71,8 @@ fn pillar(caller: &Arc<Session>, args: ExplainPillar) -> CallResult<Value> {
 }
 
 fn grain(session: &Arc<Session>, args: ExplainGrain) -> CallResult<Value> {
-    let (question, profile) = (question(session, args.key, args.delimiter)?, session.job.profile.lock().clone());
+    let question = question(session, args.key, args.delimiter)?;
+    let profile = session.job.profile.lock().clone();
     let mut disk = Disk::new(&question);
     let mut layers = vec![DataLayer::new("detected", profile.detected_grains())];
     layers.push(DataLayer::new("_grains", profile.from_tree.clone()));
@@ -84,15 +85,19 @@ fn grain(session: &Arc<Session>, args: ExplainGrain) -> CallResult<Value> {
 }
 
 fn config(session: &Arc<Session>, args: ExplainConfig) -> CallResult<Value> {
-    let (question, profile) = (question(session, args.key, args.delimiter)?, session.job.profile.lock().clone());
-    let (mut disk, opts, grains) = (Disk::new(&question), session.opts(), session.grains());
+    let question = question(session, args.key, args.delimiter)?;
+    let profile = session.job.profile.lock().clone();
+    let mut disk = Disk::new(&question);
+    let opts = session.opts();
+    let grains = session.grains();
     // A broken pillar must not hide the config.
     let pillar = disk.readable(session.compiled_pillar()).unwrap_or_default();
     let masters_section = section(&pillar, "master");
     let now = disk.config(&profile);
     let files = disk.config_layers(&profile, now.as_ref(), Map::clone);
 
-    let (mut defaults, mut given) = (profile.opts.clone(), profile.opts.clone());
+    let mut defaults = profile.opts.clone();
+    let mut given = profile.opts.clone();
     let read = now.as_ref().map_or(&profile.opts, |now| &now.common.opts);
     let in_files = |key: &Value| files.iter().filter_map(|file| file.data.get(key)).next_back().cloned();
     defaults.retain(|key, value| in_files(key).is_none() && read.get(key) == Some(value));
@@ -153,7 +158,8 @@ impl Disk<'_> {
         now: Option<&MinionConfig>,
         part: fn(&Map) -> Map,
     ) -> Vec<DataLayer> {
-        let (loaded, now) = (&profile.config_files, now.map(|now| &now.common.layers));
+        let loaded = &profile.config_files;
+        let now = now.map(|now| &now.common.layers);
         let added = now.into_iter().flatten().filter(|file| loaded.iter().all(|known| known.path != file.path));
         let layer = |file: &Layer| {
             let part_in = |files: &[Layer]| files.iter().find(|each| each.path == file.path).map(|it| part(&it.data));

@@ -76,10 +76,13 @@ impl Definition {
             }
         }
         let mut take = |key| call.kwargs.remove(key).filter(Value::is_truthy);
-        let (function, readers, kind) = (take("mine_function"), take("allow_tgt"), take("allow_tgt_type"));
+        let function = take("mine_function");
+        let readers = take("allow_tgt");
+        let kind = take("allow_tgt_type");
         let kind = kind.map_or(Ok(TargetKind::Glob), |kind| TargetKind::from_name(&kind.to_string()))?;
         let words = |readers: Value| readers.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>();
-        let (is_alias, readers) = (function.is_some(), readers.map(|readers| mine::target(kind, &words(readers))));
+        let is_alias = function.is_some();
+        let readers = readers.map(|readers| mine::target(kind, &words(readers)));
         call.function = function.map_or(call.function, |function| function.to_string());
         Ok(Definition { name, call, is_alias, readers })
     }
@@ -122,7 +125,8 @@ fn update(session: &Arc<Session>, Update { clear, mine_functions }: Update) -> C
     if functions.is_empty() {
         return Ok(Value::Null);
     }
-    let (mut entries, mut failures) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut failures = Vec::new();
     for (name, given) in &functions {
         match Definition::parse(name.to_string(), given).and_then(|definition| definition.run(session)) {
             Ok(entry) => entries.push(entry),
@@ -134,7 +138,8 @@ fn update(session: &Arc<Session>, Update { clear, mine_functions }: Update) -> C
 }
 
 fn valid(session: &Arc<Session>, _: Valid) -> CallResult<Option<Map>> {
-    let (functions, mut valid) = (as_mapping(configured(session)?)?, Map::new());
+    let functions = as_mapping(configured(session)?)?;
+    let mut valid = Map::new();
     for (name, given) in &functions {
         let Definition { call, is_alias, .. } = Definition::parse(name.to_string(), given)?;
         if session.has(&call.function) {

@@ -59,7 +59,8 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
 }
 
 fn sync_all(session: &Arc<Session>, args: SyncAll) -> CallResult<Map> {
-    let (environments, is_local) = (environments(session, args.saltenv)?, session.job.master.line().is_none());
+    let environments = environments(session, args.saltenv)?;
+    let is_local = session.job.master.line().is_none();
     let mut changes =
         sync(session, if is_local { &Folder::ALL } else { python::FOR_STATES }, &environments, args.refresh)?;
     for kind in OTHER_KINDS.split_whitespace().chain(["tops", "wrapper"].into_iter().filter(|_| is_local)) {

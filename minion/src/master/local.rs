@@ -42,7 +42,8 @@ impl LocalMaster {
         let is_for_states = self.trees.lock().release.expects_both();
         facts.overridden = overridden.or_else(|error| if is_for_states { Err(error) } else { Ok(Vec::new()) })?;
         let files = self.snapshot(TreeKind::Pillar)?;
-        let (mine, known) = (LocalMine::new(&self.config.common.data_dir), facts.clone());
+        let mine = LocalMine::new(&self.config.common.data_dir);
+        let known = facts.clone();
         let no_pillar = || Err(CallError::failed("a target that needs pillar cannot be used while pillar is compiled"));
         let mine =
             Box::new(move |call: &Call| mine.get(&MineQuery::of(call)?, known.grains.clone(), &known.opts, no_pillar));

@@ -84,12 +84,15 @@ fn only_the_masters_own_user_moves_the_store_and_no_record_has_the_url() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_running_master_moves_its_keys_history_and_unfinished_jobs() {
-    let (server, fleet) = (Postgres::started(), Fleet::with(&["a", "b"]));
-    let (a, b) = (fleet.minion("a"), fleet.minion("b"));
+    let server = Postgres::started();
+    let fleet = Fleet::with(&["a", "b"]);
+    let a = fleet.minion("a");
+    let b = fleet.minion("b");
     fleet.natron(&["*", "mine.send", "test.ping"]).ok();
     let jid = fleet.submit(&["-b", "1", "*", "cmd.run", &gate("job")]);
     a.wait_at_gate("job");
-    let (history, keys) = (fleet.run_json(&["jobs.list_jobs"]), fleet.key(&["-F"]).ok().stdout);
+    let history = fleet.run_json(&["jobs.list_jobs"]);
+    let keys = fleet.key(&["-F"]).ok().stdout;
     fleet.run(&["store.migrate"]).exits(1).has("set `database`");
     assert_eq!(fleet.run_json(&["store.migrate", &server.url()])["keys"], 2);
     fleet.natron(&["*", "test.ping"]).exits(1).has("has moved");
@@ -110,7 +113,8 @@ fn a_running_master_moves_its_keys_history_and_unfinished_jobs() {
 #[ignore = "needs PostgreSQL"]
 fn the_move_works_before_or_after_the_switch_but_not_onto_other_masters() {
     for is_running in [false, true] {
-        let (server, fleet) = (Postgres::started(), Fleet::with(&["a"]));
+        let server = Postgres::started();
+        let fleet = Fleet::with(&["a"]);
         fleet.master.stop();
         fleet.master.configure(&format!("database: {}\nauto_accept: false", server.url()));
         if is_running {
@@ -149,7 +153,8 @@ fn tls_is_checked_as_the_mode_says() {
     write(&server.path("data/pg_hba.conf"), rules);
     server.start();
 
-    let (by_address, dir) = (server.url(), server.path("").display().to_string());
+    let by_address = server.url();
+    let dir = server.path("").display().to_string();
     let by_name = by_address.replace("127.0.0.1", "db.test");
     let by_certificate = by_address.replace("/postgres", "/template1");
     for (url, query, refusal) in [

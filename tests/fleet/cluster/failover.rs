@@ -28,7 +28,8 @@ fn another_master_carries_a_rollout_on_and_takes_the_held_results() {
 fn a_frozen_master_is_left_and_replaced_and_comes_back_without_its_jobs() {
     let cluster = Cluster::with([&["a", "b"], &[]], "{}");
     let [one, two] = &cluster.fleets;
-    let (a, b) = (one.minion("a"), one.minion("b"));
+    let a = one.minion("a");
+    let b = one.minion("b");
     let jid = one.submit(&["-b", "1", "*", "cmd.run", &gate("job")]);
     a.wait_at_gate("job");
     one.master.freeze();
@@ -49,7 +50,8 @@ fn a_frozen_master_is_left_and_replaced_and_comes_back_without_its_jobs() {
 fn a_job_that_a_minion_lost_while_its_master_was_dead_ends_as_interrupted() {
     let cluster = Cluster::with([&[], &["a"]], "{}");
     let [one, two] = &cluster.fleets;
-    let (minion, jid) = (two.minion("a"), one.submit(&["a", "cmd.run", &gate("job")]));
+    let minion = two.minion("a");
+    let jid = one.submit(&["a", "cmd.run", &gate("job")]);
     minion.wait_at_gate("job");
     one.master.kill();
     minion.kill();

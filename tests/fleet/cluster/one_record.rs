@@ -72,7 +72,8 @@ fn an_event_is_seen_everywhere_and_reacted_to_once() {
     let [one, two] = &cluster.fleets;
     let reaction = format!("go: {{local.cmd.run: [tgt: '*', arg: [{}]]}}", json!(gate("job")));
     [one, two].iter().for_each(|fleet| fleet.state("react.sls", &reaction));
-    let (web1, db1) = (one.minion("web1"), two.minion("db1"));
+    let web1 = one.minion("web1");
+    let db1 = two.minion("db1");
     [web1, db1].iter().for_each(|minion| minion.open_gate("job"));
     let watcher = Watcher::start(two);
     watcher.catch_up(one);

@@ -67,7 +67,8 @@ fn dead_masters_cannot_use_up_the_slots() {
 fn of_two_masters_that_take_the_same_event_one_reacts() {
     let server = Postgres::started();
     let reacts = [1, 2].map(|second| {
-        let (store, time) = (member(&server, LONG), Timestamp::from_second(second).unwrap());
+        let store = member(&server, LONG);
+        let time = Timestamp::from_second(second).unwrap();
         let receipt = Receipt { minion: web(), token: "event 1".into(), expires: time };
         store.commit(&[Write::Receipt(receipt.clone()), Write::QueueEvent(time, vec![1], Some(receipt))]).unwrap();
         store.cluster().unwrap().take_event().unwrap().is_some()
@@ -94,8 +95,10 @@ fn large_mail_comes_in_portions() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_repeated_move_brings_what_has_run_since() {
-    let (server, folder) = (Postgres::started(), tempfile::tempdir().unwrap());
-    let (target, (jid, add)) = (connect(&server.url()).unwrap(), add_job(1, &[web()]));
+    let server = Postgres::started();
+    let folder = tempfile::tempdir().unwrap();
+    let target = connect(&server.url()).unwrap();
+    let (jid, add) = add_job(1, &[web()]);
     let ended = Write::Ended(jid.clone(), web(), crate::store::run_that_made(2));
     for (name, writes) in [("first", vec![add.clone()]), ("second", vec![add, ended])] {
         let source = Store::open(&folder.path().join(name)).unwrap();

@@ -26,7 +26,9 @@ fn wait_long(what: &str, mut condition: impl FnMut() -> bool) {
 fn no_result_is_lost_and_no_job_runs_twice() {
     let cluster = Cluster::with([&[], &[], &[]], "log_level: warning\nheartbeat_interval: 4");
     let [doomed, survivor, _] = &cluster.fleets;
-    let (dir, count, runs) = (survivor.path("lab"), MINIONS.to_string(), survivor.path("runs"));
+    let dir = survivor.path("lab");
+    let count = MINIONS.to_string();
+    let runs = survivor.path("runs");
     let masters = cluster.fleets.each_ref().map(|fleet| format!("--master={}", address(fleet)));
     let shape = ["--dir", dir.to_str().unwrap(), "--minions", &count];
     let arguments = [&shape[..], &masters.each_ref().map(String::as_str)].concat();
@@ -47,7 +49,8 @@ fn no_result_is_lost_and_no_job_runs_twice() {
             _ => {}
         }
         let command = format!("sleep 0.2; echo {number} {{{{ grains.id }}}} >> {}", runs.display());
-        let (target, width) = (format!("*{number:02}"), if number % 2 == 0 { "100%" } else { "4" });
+        let target = format!("*{number:02}");
+        let width = if number % 2 == 0 { "100%" } else { "4" };
         let order = [
             "--async",
             "--deliver-within=1h",

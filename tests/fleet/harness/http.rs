@@ -24,7 +24,8 @@ pub struct Api {
 impl Api {
     /// Without TLS, and with every client enabled. Nothing is started.
     pub fn plan(ids: &[&str]) -> Api {
-        let ((port, claim), fleet) = (claim_port(), Fleet::plan(ids));
+        let (port, claim) = claim_port();
+        let fleet = Fleet::plan(ids);
         let names = USERS.lines().filter_map(|line| Some(line.split_once(':')?.0.trim()));
         let line = |name| format!("{name}:{}\n", bcrypt::hash(format!("{name}-password"), 4).unwrap());
         write(&fleet.master.dir.join("htpasswd"), &names.map(line).collect::<String>());
@@ -76,7 +77,8 @@ impl Client {
 
     /// Sends a request, and reads as far as the end of the answer's headers. HTTP/1.0 has no chunks.
     fn open(&self, method: &str, path: &str, content_type: &str, body: &str) -> (String, BufReader<TcpStream>) {
-        let (headers, size) = (&self.headers, body.len());
+        let headers = &self.headers;
+        let size = body.len();
         self.open_raw(&format!(
             "{method} {path} HTTP/1.0\r\n{headers}Content-Type: {content_type}\r\nContent-Length: {size}\r\n\r\n{body}"
         ))
@@ -86,13 +88,15 @@ impl Client {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
-        let (mut stream, mut head) = (BufReader::new(stream), String::new());
+        let mut stream = BufReader::new(stream);
+        let mut head = String::new();
         while stream.read_line(&mut head).unwrap() > 2 {}
         (head, stream)
     }
 
     pub fn send(&self, method: &str, path: &str, content_type: &str, body: &str) -> Response {
-        let ((head, mut stream), mut body) = (self.open(method, path, content_type, body), String::new());
+        let (head, mut stream) = self.open(method, path, content_type, body);
+        let mut body = String::new();
         if !head.contains("text/event-stream") {
             stream.read_to_string(&mut body).unwrap();
         }

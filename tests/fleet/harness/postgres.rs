@@ -30,7 +30,8 @@ impl Postgres {
     }
 
     pub fn plan() -> Postgres {
-        let (folder, (port, claim)) = (tempfile::tempdir().unwrap(), claim_port());
+        let folder = tempfile::tempdir().unwrap();
+        let (port, claim) = claim_port();
         let server = Postgres { port, process: Mutex::default(), folder, _port_claim: claim };
         server.give(server.folder.path());
         fs::write(server.path("password"), Postgres::PASSWORD).unwrap();

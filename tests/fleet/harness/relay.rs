@@ -38,7 +38,8 @@ impl Relay {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let port = listener.local_addr().unwrap().port();
-        let (flow, cuts) = (watch::Sender::default(), watch::Sender::default());
+        let flow = watch::Sender::default();
+        let cuts = watch::Sender::default();
         runtime.spawn(serve(listener, fleet.port, flow.clone(), cuts.clone()));
         Relay { port, flow, cuts, _runtime: runtime }
     }
@@ -59,7 +60,8 @@ async fn serve(listener: TcpListener, port: u16, flow: watch::Sender<Flow>, cuts
     while let Ok((minion, _)) = listener.accept().await {
         let Ok(master) = TcpStream::connect(("127.0.0.1", port)).await else { continue };
         let _ = [&minion, &master].map(|stream| stream.set_nodelay(true));
-        let ((from_minion, to_minion), (from_master, to_master)) = (minion.into_split(), master.into_split());
+        let (from_minion, to_minion) = minion.into_split();
+        let (from_master, to_master) = master.into_split();
         let up = pass(from_minion, to_master, flow.subscribe(), Flow::OnlyToMaster);
         let down = pass(from_master, to_minion, flow.subscribe(), Flow::OnlyToMinion);
         let mut cuts = cuts.subscribe();

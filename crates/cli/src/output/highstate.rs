@@ -202,7 +202,8 @@ fn write_summary(page: &mut Page, minion: &str, states: &[StateResult]) {
 
 /// In milliseconds. Of the states that ran in parallel only the longest counts.
 fn run_time(states: &[StateResult]) -> f64 {
-    let (mut in_turn, mut in_parallel) = (0.0, 0.0f64);
+    let mut in_turn = 0.0;
+    let mut in_parallel = 0.0f64;
     for state in states {
         let duration = state.duration_ms().and_then(|duration| duration.as_number()).unwrap_or_default();
         if state.extra.get("__parallel__").is_none_or(Value::is_null) {

@@ -12,14 +12,15 @@ pub fn json(data: &Value, indent: Option<i32>) -> String {
         return text;
     }
     // JSON lets DEL and the C1 controls stand in strings, and terminals obey them.
-    text.chars().fold(String::with_capacity(text.len()), |mut out, c| {
-        if is_unprintable(c) {
-            out.push_str(&format!("\\u{:04x}", u32::from(c)))
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unprintable(character) {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
         } else {
-            out.push(c)
+            escaped.push(character);
         }
-        out
-    })
+    }
+    escaped
 }
 
 pub fn yaml(data: &Value, indent: Option<i32>) -> String {

@@ -82,7 +82,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     printer.expect(Form::of_function(&call.function));
     let local = arguments.local || arguments.doc || arguments.grains || config.is_masterless;
     let result = natron_minion::call(config, &call, &CallOptions { local })?;
-    let (retcode, is_state_run) = (result.retcode, result.is_state_run);
+    let retcode = result.retcode;
+    let is_state_run = result.is_state_run;
     // The process is about to end, which frees it faster.
     let returns = ManuallyDrop::new([("local".into(), result.value.into_exposed())]);
     printer.print_returns(&*returns, is_state_run, retcode != 0)?;

@@ -204,7 +204,8 @@ fn states_of(keys: &[KeyEntry]) -> Vec<KeyState> {
 }
 
 fn list(printer: &mut Printer, keys: &[KeyEntry], states: &[KeyState]) -> anyhow::Result<()> {
-    let (mut text, mut data) = (String::new(), Map::new());
+    let mut text = String::new();
+    let mut data = Map::new();
     for (state, heading, name, colour) in SECTIONS.into_iter().filter(|section| states.contains(&section.0)) {
         let ids: Vec<_> = keys.iter().filter(|key| key.state == state).map(|key| key.id.as_str()).collect();
         text.extend([heading].iter().chain(&ids).map(|line| printer.paint(colour, line) + "\n"));
@@ -219,7 +220,8 @@ fn fingerprints(printer: &mut Printer, keys: &[KeyEntry], own: Option<PublicKey>
         let those = keys.iter().filter(|key| key.state == state);
         (heading, name, colour, those.map(|key| (key.id.as_str(), key.key)).collect::<Vec<_>>())
     });
-    let (mut text, mut data) = (String::new(), Map::new());
+    let mut text = String::new();
+    let mut data = Map::new();
     for (heading, name, colour, keys) in local.into_iter().chain(of_minions).filter(|section| !section.3.is_empty()) {
         let lines = keys.iter().map(|(id, key)| format!("{id}:  {}", key.fingerprint()));
         text.extend([heading.to_owned()].into_iter().chain(lines).map(|line| printer.paint(colour, &line) + "\n"));

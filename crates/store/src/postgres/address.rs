@@ -135,7 +135,8 @@ fn parse(url: &str, provider: Arc<CryptoProvider>) -> Result<Address, Failure> {
         return Err("an @ in the user or the password must be written %40".into());
     }
     let mut tls = TlsSettings { provider, check: Check::Nothing, authorities: None, certificate: None, key: None };
-    let (mut mode, mut others) = ("prefer", Vec::new());
+    let mut mode = "prefer";
+    let mut others = Vec::new();
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
         let path = |value| percent_decode_str(value).decode_utf8().map(|path| Some(PathBuf::from(&*path)));
         match parameter.split_once('=') {

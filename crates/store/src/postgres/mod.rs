@@ -72,7 +72,8 @@ impl Postgres {
 
     /// Commits what `work` does. It may be called more than once.
     pub fn transact<T>(&self, mut work: impl FnMut(&mut Transaction<'_>) -> Result<T, Failure>) -> Result<T, Failure> {
-        let (mut place, mut retries) = (self.writer.lock(), 0);
+        let mut place = self.writer.lock();
+        let mut retries = 0;
         loop {
             let connection = self.start(place.take(), &[sql!("BEGIN")])?.0;
             let mut transaction = Transaction { database: self, connection };

@@ -16,7 +16,7 @@ struct Sorted {
     forgotten: BTreeSet<MinionId>,
     keys: BTreeSet<MinionId>,
     reports: BTreeSet<MinionId>,
-    /// Each minion's latest.
+    /// The latest session of each minion.
     sessions: HashMap<MinionId, MinionSession>,
     messages: Vec<PeerMessage>,
 }
@@ -121,7 +121,8 @@ impl Membership {
         members: Vec<Member>,
         cluster: &Cluster,
     ) -> Result<(Vec<Inheritance>, bool), StoreError> {
-        let (mut peers, mut inheritances) = (HashMap::new(), Vec::new());
+        let mut peers = HashMap::new();
+        let mut inheritances = Vec::new();
         let watched = self.watch();
         for peer in members.into_iter().filter(|member| Some(member.id) != cluster.id()) {
             // After the database itself was away, everybody gets a whole lease to come back.
@@ -141,7 +142,7 @@ impl Membership {
         Ok((inheritances, !gone.is_empty()))
     }
 
-    /// For how long it has had news without a gap. A database that only stalls makes everybody look silent, too.
+    /// How long this master has watched the others without a gap. A database that only stalls makes everybody look silent, too.
     fn watch(&mut self) -> Duration {
         let Contact::Kept { since, until } = &mut self.contact else { return Duration::ZERO };
         let now = Instant::now();

@@ -62,7 +62,9 @@ impl Postbox {
 
     /// Each parcel is the sender's public key, a nonce, and the encrypted messages, each after its length.
     pub fn seal(&mut self, recipient: [u8; 32], messages: &[PeerMessage]) -> anyhow::Result<Vec<Vec<u8>>> {
-        let (sender, mut messages, mut parcels) = (self.public, messages.iter().peekable(), Vec::new());
+        let sender = self.public;
+        let mut messages = messages.iter().peekable();
+        let mut parcels = Vec::new();
         while messages.peek().is_some() {
             let mut text = Vec::new();
             while let Some(message) = messages.next_if(|_| text.len() < PARCEL) {

@@ -34,7 +34,7 @@ pub fn resign(store: &Store, last_commit: anyhow::Result<()>) -> anyhow::Result<
     let Some(cluster) = store.cluster() else { return last_commit };
     // Without the database there is nobody to tell.
     if last_commit.is_ok() {
-        let _ = cluster.leave(HANDOVER);
+        let _ = cluster.resign(HANDOVER);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use natron_model::MinionId;
 use natron_store::{MasterId, MinionSession, Write};
 
-use crate::ledger::fleet::Member;
+use crate::ledger::fleet::FleetMember;
 use crate::ledger::{Batch, Fleet};
 
 /// The master that holds a minion, by its latest session. That is this master's while the daemon is connected here.
@@ -28,7 +28,7 @@ impl Holder {
     }
 }
 
-impl Member {
+impl FleetMember {
     /// Other masters target by the stored grains, so a minion whose report was not stored has to bring it again.
     pub fn require_stored_report(&self, batch: &mut Batch) {
         if let Some(daemon) = self.daemon.clone().filter(|_| self.holder.exists()) {

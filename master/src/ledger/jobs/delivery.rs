@@ -61,7 +61,7 @@ pub enum Readiness {
 }
 
 /// What the store knows of a job that is read back, besides its standings.
-pub struct Aftermath {
+pub struct StoredProgress {
     /// When the master is last known to have been at work.
     pub last_alive: Timestamp,
     /// Why no further minion may start.
@@ -164,8 +164,8 @@ impl Delivery {
     }
 
     /// Gives the minions of a job that was read back from the store time to reconnect.
-    pub fn resume(&mut self, now: Timestamp, aftermath: Aftermath, is_connected: impl Fn(&MinionId) -> bool) {
-        let Aftermath { last_alive, stop, at_work } = aftermath;
+    pub fn resume(&mut self, now: Timestamp, stored: StoredProgress, is_connected: impl Fn(&MinionId) -> bool) {
+        let StoredProgress { last_alive, stop, at_work } = stored;
         self.stop = stop.or(self.stop);
         self.at_work.extend(at_work);
         let back = later(now, RECONNECTION);

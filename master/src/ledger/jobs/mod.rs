@@ -22,7 +22,7 @@ use natron_secrets::{Redacted, Secrets, Sensitive};
 use natron_store::{ApprovalWrite, JobRecord, Standing, Store, StoreError, Write};
 
 use self::backlog::Backlog;
-use self::delivery::{Absence, Aftermath, Delivery};
+use self::delivery::{Absence, Delivery, StoredProgress};
 use super::cluster::OtherMasters;
 use super::{Batch, Fleet, later};
 use crate::pinned::Pinned;
@@ -37,7 +37,7 @@ pub use self::own::{OwnJobs, end_own_jobs, is_own};
 
 /// Who a job is for.
 #[derive(Default)]
-pub struct Selection {
+pub struct Recipients {
     pub matched: Vec<MinionId>,
     /// Minions that the target may mean, but that can't be given the job.
     pub excluded: Vec<Exclusion>,
@@ -50,7 +50,7 @@ pub struct Exclusion {
 }
 
 pub struct Jobs {
-    /// Those that this master delivers.
+    /// The jobs that this master delivers.
     pub(super) open: BTreeMap<Jid, OpenJob>,
     pub(super) others: OtherMasters,
     pub(super) backlog: Backlog,
@@ -104,18 +104,21 @@ impl Jobs {
         for jid in order.parents.iter().chain([&jid]) {
             cancelled_by = self.store.cancellation(jid)?.map(|cancellation| cancellation.user).or(cancelled_by);
         }
-        let stop = cancelled_by.as_ref().map(|_| Absence::Cancelled).or(is_redacted.then_some(Absence::SecretsLost));
+        let stop = match cancelled_by {
+            Some(_) => Some(Absence::Cancelled),
+            None => is_redacted.then_some(Absence::SecretsLost),
+        };
 
         let call = Sensitive::new(order.call.clone());
         let mut job = self.new_job(&jid, order, call, created, standings);
         cancelled_by.iter().for_each(|user| job.pinned.cancel(user));
-        let aftermath = Aftermath { last_alive: last_alive.max(created), stop, at_work };
-        job.delivery.resume(now, aftermath, |minion| fleet.is_connected(minion));
+        let stored = StoredProgress { last_alive: last_alive.max(created), stop, at_work };
+        job.delivery.resume(now, stored, |minion| fleet.is_connected(minion));
         self.open.insert(jid, job);
         Ok(())
     }
 
-    /// It also takes its place in its minions' backlog.
+    /// Prepares a job for delivery, and enters it in its minions' backlog.
     fn new_job(
         &mut self,
         jid: &Jid,
@@ -151,7 +154,7 @@ impl Jobs {
         batch: &mut Batch,
         fleet: &Fleet,
         order: Order,
-        Selection { matched, excluded }: Selection,
+        Recipients { matched, excluded }: Recipients,
         secrets: Option<StepSecrets>,
     ) -> (Jid, Vec<MinionId>, Follower) {
         let jid = self.next_jid(batch.now);

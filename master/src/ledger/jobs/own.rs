@@ -20,7 +20,7 @@ pub fn is_own(job: &JobRecord) -> bool {
     job.order.call.function.starts_with(PREFIX)
 }
 
-/// Those under way. Their threads go on whatever becomes of a commit, so these are never read back from the store.
+/// The master's own jobs that are under way. Their threads go on whatever becomes of a commit, so these are never read back from the store.
 #[derive(Default)]
 pub struct OwnJobs(HashMap<Jid, OwnJob>);
 
@@ -80,7 +80,7 @@ impl Ledger {
         if let Some(reason) = self.own_jobs.stop_reason(&parents) {
             stop.trigger(reason.to_owned());
         }
-        // Nobody ends one whose start could not be recorded.
+        // A job whose start could not be recorded never runs, so nothing else would remove it.
         self.own_jobs.0.retain(|_, job| Arc::strong_count(&job.stop) > 1);
         let job = OwnJob { parents, stop: stop.clone(), shared_secrets: HashMap::new() };
         self.own_jobs.0.insert(jid.clone(), job);
@@ -93,7 +93,7 @@ impl Ledger {
         (jid, stop)
     }
 
-    /// Nothing else would end the job while this master lives.
+    /// Records the result even if the database is lost for a while, since nothing else would end the job.
     pub fn end_own(&mut self, batch: &mut Batch, jid: Jid, id: MinionId, result: JobResult) {
         self.own_jobs.0.remove(&jid);
         batch.insist_on(Write::Ended(jid.clone(), id, result));

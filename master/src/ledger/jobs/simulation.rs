@@ -9,7 +9,7 @@ use natron_jobs::{BatchSize, Rollout};
 use natron_model::{JobStatus, MinionId};
 use natron_store::Standing;
 
-use super::delivery::{Absence, Aftermath, Delivery, DeliveryStep, LONGEST_OUTAGE, Readiness};
+use super::delivery::{Absence, Delivery, DeliveryStep, LONGEST_OUTAGE, Readiness, StoredProgress};
 
 const CREATED: Timestamp = Timestamp::UNIX_EPOCH;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -111,7 +111,9 @@ impl World {
     fn new(seed: u64) -> World {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut seconds = |most| random.bool().then(|| Duration::from_secs(random.u64(1..most)));
-        let (timeout, deliver_within, batch_wait) = (seconds(60), seconds(900), seconds(10).unwrap_or_default());
+        let timeout = seconds(60);
+        let deliver_within = seconds(900);
+        let batch_wait = seconds(10).unwrap_or_default();
         let batch = random.bool().then(|| BatchSize::Minions(random.usize(1..4)));
         let max_failures = random.bool().then(|| random.usize(..3));
         let rollout = Rollout { timeout, deliver_within, batch, batch_wait, max_failures, subset: None };
@@ -171,8 +173,8 @@ impl World {
         let mut delivery = self.stored_delivery();
         let at_work = self.minions.iter().filter(|minion| minion.seems_at_work).map(|minion| minion.id.clone());
         let stop = self.is_cancelled.then_some(Absence::Cancelled);
-        let aftermath = Aftermath { last_alive: self.last_commit, stop, at_work: at_work.collect() };
-        delivery.resume(self.now, aftermath, World::is_connected(&self.minions));
+        let stored = StoredProgress { last_alive: self.last_commit, stop, at_work: at_work.collect() };
+        delivery.resume(self.now, stored, World::is_connected(&self.minions));
         self.delivery = Some(delivery);
     }
 
@@ -243,7 +245,8 @@ impl World {
     }
 
     fn master_receives(&mut self, index: usize) {
-        let (minion, now) = (&mut self.minions[index], self.now);
+        let minion = &mut self.minions[index];
+        let now = self.now;
         let Some((delivery, (up, _))) = self.delivery.as_mut().zip(minion.link.as_mut()) else { return };
         match up.pop_front() {
             Some(Up::Introduce { knows_job }) => {

@@ -34,7 +34,8 @@ impl Identity {
     /// Collected at first use.
     pub fn of(master: &Master) -> Result<&Identity, Diagnostic> {
         let collect = || {
-            let (opts, mut grains) = (&master.config.common.opts, natron_host::grains::detect());
+            let opts = &master.config.common.opts;
+            let mut grains = natron_host::grains::detect();
             let by_host = || format!("{}_master", grains.get_str("fqdn").unwrap_or_default());
             let name = opts.get("id").filter(|id| !id.is_null()).map_or_else(by_host, Value::to_string);
             let id: MinionId = name.parse().map_err(|reason| {

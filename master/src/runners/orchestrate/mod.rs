@@ -145,7 +145,9 @@ fn run(context: &RunnerContext, host: Arc<MasterHost>, low: &LowState) -> ClearR
     let has_slots =
         low.chunks.iter().any(|chunk| chunk.args.values().any(|value| value.to_string().contains("__slot__:state:")));
     host.keeps_all_results.store(has_slots, Ordering::Relaxed);
-    let (opts, caller, total) = (host.opts(), context.caller.clone(), low.chunks.len());
+    let opts = host.opts();
+    let caller = context.caller.clone();
+    let total = low.chunks.len();
     let is_set = |key| opts.get(key).is_some_and(Value::is_truthy);
     let options = RunOptions {
         test: is_set("test"),

@@ -84,7 +84,8 @@ pub(super) static FUNCTIONS: LazyLock<Registry<Arc<MasterHost>>> = LazyLock::new
 fn cmd(host: &Arc<MasterHost>, Cmd { arguments, by_reference, keywords }: Cmd) -> CallResult<Map> {
     let bound = JobArguments::SIGNATURE.bind(&arguments.0, &keywords.0)?;
     bound.refuse_unknown(|_| true)?;
-    let (mut job, caller) = (JobArguments::from_bound(bound)?, &host.context.caller);
+    let mut job = JobArguments::from_bound(bound)?;
+    let caller = &host.context.caller;
     job.failhard = job.failhard.or(host.opts().get("failhard").map(Value::is_truthy));
     let may_refer = by_reference && !host.keeps_all_results.load(Ordering::Relaxed);
     let entry = |jid: &Jid, minion: &MinionId, result: FullResult| {
@@ -135,7 +136,8 @@ fn runner(host: &Arc<MasterHost>, args: Runner) -> CallResult<Value> {
 
 fn wait_for_event(host: &Arc<MasterHost>, args: WaitForEvent) -> CallResult<Vec<Value>> {
     let WaitForEvent { tag, senders: mut missing, key, timeout } = args;
-    let (context, remark) = (&host.context, format!("  waiting for {tag}"));
+    let context = &host.context;
+    let remark = format!("  waiting for {tag}");
     let mut events = context.master.events.subscribe("salt.wait_for_event", move |other| glob::matches(&tag, other));
     context.caller.remark(&remark);
     let mut seen = Vec::new();

@@ -41,7 +41,7 @@ struct Agenda {
     timetable: Timetable,
     /// What `schedule.list` shows.
     listing: Map,
-    /// The pillar's, since a job's arguments may hold them. They must stay out of the journal and the history.
+    /// The pillar's secrets, since a job's arguments may hold them. They must stay out of the journal and the history.
     secrets: Vec<String>,
 }
 
@@ -132,7 +132,8 @@ impl Daemon {
     }
 
     fn set_agenda(&self, pillar: &Map) -> Vec<Diagnostic> {
-        let (scheduler, profile) = (&self.scheduler, self.profile());
+        let scheduler = &self.scheduler;
+        let profile = self.profile();
         let mut schedule = combine(&scheduler.config, Schedule::within(pillar));
         schedule.problems.iter().for_each(|problem| tracing::error!("in pillar: {problem}"));
         let mut agenda = scheduler.agenda.lock();

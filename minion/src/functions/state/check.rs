@@ -28,11 +28,13 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
 fn check(caller: &Arc<Session>, Check { mods, options }: Check) -> CallResult {
     let selection = mods.map_or(Ok(Selection::Top(None)), named_sls)?;
     let run = Run::new(caller, options, false)?;
-    let (session, request) = (&run.session, run.request(selection));
+    let session = &run.session;
+    let request = run.request(selection);
     let mut review = Review::new(session.job.secrets.lock().clone());
     let pillar = review.pillar(|| session.compiled_pillar());
     let low = pillar.and_then(|pillar| review.states(&session.inputs(pillar), || session.compile_as_asked(&request)));
-    let (mut tally, id) = (Tally::default(), session.job.profile.lock().id.clone());
+    let mut tally = Tally::default();
+    let id = session.job.profile.lock().id.clone();
     tally.add(id, low.map_or(0, |low| low.chunks.len()), review.finish());
     let report = tally.finish();
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })

@@ -55,11 +55,11 @@ fn switch(session: &Arc<Session>, Names(names): Names, disables: bool) -> CallRe
     switches::follow_grains_file(session)?;
     let before = entries(session);
     let mut after = before.clone();
-    let outcome = if disables { "disabled" } else { "enabled" };
+    let verb = if disables { "disabled" } else { "enabled" };
     let mut lines = Vec::new();
     for name in names {
         let already = if after.contains(&name) == disables { "already " } else { "" };
-        lines.push(format!("Info: {name} state {already}{outcome}."));
+        lines.push(format!("Info: {name} state {already}{verb}."));
         if !disables {
             after.retain(|entry| *entry != name);
         } else if !after.contains(&name) {
@@ -68,7 +68,7 @@ fn switch(session: &Arc<Session>, Names(names): Names, disables: bool) -> CallRe
     }
     if after != before {
         if session.opts().get("grains").is_some_and(|grains| grains.get(GRAIN).is_some()) {
-            let reason = format!("nothing was {outcome}: the config sets the grain {GRAIN}, so change it there");
+            let reason = format!("nothing was {verb}: the config sets the grain {GRAIN}, so change it there");
             return Err(CallError::Failed(reason));
         }
         natron_catalogue::resolver::call_built_in(

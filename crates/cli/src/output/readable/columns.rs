@@ -83,6 +83,7 @@ pub fn shortened(text: &str, most: usize) -> String {
     if count <= most {
         return text.to_owned();
     }
-    let (head, tail) = (most / 3, most - most / 3 - 1);
+    let head = most / 3;
+    let tail = most - most / 3 - 1;
     text.chars().take(head).chain(['…']).chain(text.chars().skip(count - tail)).collect()
 }

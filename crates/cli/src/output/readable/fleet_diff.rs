@@ -28,7 +28,8 @@ pub fn write(page: &mut Page, report: &DiffReport) {
 }
 
 fn write_group(page: &mut Page, Group { members, has_id_placeholder, difference }: &Group) {
-    let (minions, total) = (names(&members.minions, members.minion_count), count(members.minion_count, "minion"));
+    let minions = names(&members.minions, members.minion_count);
+    let total = count(members.minion_count, "minion");
     let placeholder = if *has_id_placeholder { format!("; {ID_PLACEHOLDER} is each one's id") } else { String::new() };
     page.paint(Color::Cyan, &format!("{minions} ({total}{placeholder})")).plain(":").end_line();
     let mut states = Columns::default();
@@ -61,7 +62,8 @@ fn add_state(states: &mut Columns, state: &StateChange) {
         _ => {}
     }
     for ArgumentChange { argument, old, new } in &state.arguments {
-        let (old, new) = (shown(old.as_ref()), shown(new.as_ref()));
+        let old = shown(old.as_ref());
+        let new = shown(new.as_ref());
         detail(match state.change {
             Change::Added => format!("{argument}: {new}"),
             _ if old == new => format!("{argument}: {new} (a secret changed)"),

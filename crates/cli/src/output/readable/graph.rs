@@ -64,7 +64,9 @@ fn is_require(tie: &Tie) -> bool {
 /// Leaves out the members that a later member requires. An `sls:` requisite covers includes, so in a long chain of
 /// SLS each would otherwise draw all the earlier ones.
 fn without_implied(plan: &Plan, members: &[usize]) -> Vec<usize> {
-    let (mut implied, mut seen_groups, mut kept) = (HashSet::<usize>::new(), HashSet::new(), Vec::new());
+    let mut implied = HashSet::<usize>::new();
+    let mut seen_groups = HashSet::new();
+    let mut kept = Vec::new();
     for &member in members.iter().rev() {
         if implied.contains(&member) {
             continue;
@@ -79,7 +81,8 @@ fn without_implied(plan: &Plan, members: &[usize]) -> Vec<usize> {
 }
 
 fn label(step: &Step) -> String {
-    let (title, name) = (format!("#{} {}", step.number, step.id), step.name.as_str());
+    let title = format!("#{} {}", step.number, step.id);
+    let name = step.name.as_str();
     quoted(&[&title, &step.function, name][..if name == step.id { 2 } else { 3 }])
 }
 

@@ -21,7 +21,8 @@ pub fn write_plan(page: &mut Page, plan: &Plan) {
     let header = [&format!("{:>width$}", "#"), "ID", "FUNCTION", "NAME", "DEFINED AT", "WAITS FOR"];
     lines.row(None, header.map(str::to_owned));
     for step in &plan.steps {
-        let (number, name) = (format!("{:>width$}", step.number), own_name(&step.id, &step.name));
+        let number = format!("{:>width$}", step.number);
+        let name = own_name(&step.id, &step.name);
         let id = shortened(&step.id, WIDEST_NAME);
         lines.row(None, [number, id, step.function.clone(), name, place(&step.place), waits(step, &groups)]);
     }

@@ -24,7 +24,8 @@ pub fn write_master(dir: &Path) -> anyhow::Result<Map> {
     if fs::read(dir.join("master")).is_ok_and(|config| !config.starts_with(HEADER.as_bytes())) {
         bail!("it holds a file `master` that natron-lab did not write");
     }
-    let (port, tree) = (free_port()?, dir.join("srv"));
+    let port = free_port()?;
+    let tree = dir.join("srv");
     if !tree.exists() {
         natron_fs::make_folders(&tree)?;
         SAMPLE.extract(&tree)?;

@@ -63,7 +63,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    let (count, file_limit) = (arguments.minions.get(), packs::file_limit()?);
+    let count = arguments.minions.get();
+    let file_limit = packs::file_limit()?;
     let pack_size = packs::size(count, arguments.minions_per_process.map(NonZeroUsize::get), file_limit)?;
     let temporary;
     let dir = match &arguments.dir {
@@ -111,7 +112,8 @@ impl Lab {
     fn start_with_master(&mut self) -> anyhow::Result<()> {
         let way = layout::write_master(&self.dir).with_context(|| format!("cannot set up {}", self.dir.display()))?;
         let minions = layout::write_minions(&self.minions_dir, self.count, &[way])?;
-        let (config, count) = (MasterConfig::load(&self.dir)?, self.count);
+        let config = MasterConfig::load(&self.dir)?;
+        let count = self.count;
         let patience = START_TIME + START_TIME_PER_MINION.mul_f64(count as f64);
         self.processes.start("master", &self.dir)?;
         self.wait_until(patience, |_| connected(&config).is_some())?;
