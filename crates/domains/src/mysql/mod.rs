@@ -1,10 +1,23 @@
-//! The database servers MySQL and MariaDB, through the `mysql` program.
+//! The database servers MySQL and MariaDB, through their client program.
+//!
+//! `objects` has each kind of thing that a server holds, with the action that changes it. States propose those
+//! actions, and functions run them at once.
 
+mod arguments;
 mod client;
 mod functions;
+mod grant_syntax;
+mod lookup;
+mod objects;
+mod results;
+mod sql;
+mod states;
+#[cfg(test)]
+mod tests;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
+    states::register(library);
 }
