@@ -1,0 +1,18 @@
+//! The packet filter, through `nft`.
+
+mod actions;
+mod build;
+mod client;
+mod functions;
+mod ruleset;
+mod states;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use natron_engine::Library;
+
+pub fn register(library: &mut Library) {
+    functions::register(&mut library.functions);
+    states::register(library);
+}
