@@ -1,0 +1,91 @@
+//! Signing policies: named sets of arguments that override a request's, from `x509_signing_policies`.
+
+use natron_engine::fail;
+use natron_model::{Call, CallResult, MinionView, glob};
+use natron_value::{Map, Value};
+
+use super::name::ATTRIBUTES;
+use super::properties::with_short_names;
+
+const SETTING: &str = "x509_signing_policies";
+
+#[derive(Default)]
+pub struct Policy {
+    pub arguments: Map,
+    /// The minions that may use it through `ca_server`.
+    pub minions: Option<String>,
+}
+
+impl Policy {
+    /// From the pillar, or else from the configuration.
+    pub fn find(minion: MinionView<'_>, name: &str) -> CallResult<Option<Policy>> {
+        let look_in = |data: Map| data.get(SETTING)?.get(name).filter(|policy| policy.is_truthy()).cloned();
+        let Some(written) = look_in(minion.pillar()?).or_else(|| look_in(minion.opts())) else { return Ok(None) };
+        let mut arguments = Map::new();
+        for part in written.one_or_many() {
+            match part {
+                Value::Map(part) => arguments.update(part),
+                _ => return fail(format!("The signing policy '{name}' must be a mapping, or a list of mappings")),
+            }
+        }
+        let minions = arguments.remove("minions").map(|target| target.to_string());
+        Ok(Some(Policy { arguments: with_short_names(arguments), minions }))
+    }
+
+    /// The policy that a request names. It is empty if the request names none.
+    pub fn requested(minion: MinionView<'_>, name: Option<&str>, ca_server: Option<&str>) -> CallResult<Policy> {
+        let ca_server = ca_server.filter(|server| !server.is_empty());
+        let opts = minion.opts();
+        let own_id = opts.get_str("id").unwrap_or_default();
+        if let Some(server) = ca_server.filter(|server| *server != own_id) {
+            return fail(format!(
+                "Natron does not support the argument 'ca_server' with another minion ('{server}'), since it lacks \
+                 peer publishing. It must be this minion's id, '{own_id}'"
+            ));
+        }
+        let Some(name) = name.filter(|name| !name.is_empty()) else {
+            return match ca_server {
+                Some(_) => fail("signing_policy must be specified to request a certificate from a remote ca_server"),
+                None => Ok(Policy::default()),
+            };
+        };
+        let Some(policy) = Policy::find(minion, name)? else {
+            return fail(format!(
+                "The signing policy '{name}' is not in {SETTING}, in the pillar or the configuration"
+            ));
+        };
+        if ca_server.is_some() && !policy.permits_self(minion, own_id)? {
+            return fail("ca_server reported errors:\nminion not permitted to use specified signing policy");
+        }
+        Ok(policy)
+    }
+
+    fn permits_self(&self, minion: MinionView<'_>, own_id: &str) -> CallResult<bool> {
+        match &self.minions {
+            None => Ok(true),
+            Some(target) if target.contains('@') => {
+                Ok(minion.query(&Call::new("match.compound").arg(target.as_str()))?.is_truthy())
+            }
+            Some(target) => Ok(glob::matches(target, own_id)),
+        }
+    }
+
+    /// A request's arguments under this policy. A `subject` of the same form in both is merged.
+    pub fn apply_to(&self, request: &Map) -> Map {
+        let mut merged = with_short_names(request.clone());
+        // A `subject` would hide the policy's own attributes.
+        if ATTRIBUTES.iter().any(|(key, _)| self.arguments.contains_key(*key)) {
+            merged.remove("subject");
+        }
+        let subject = match (self.arguments.get("subject"), merged.get("subject")) {
+            (Some(Value::Map(fixed)), Some(Value::Map(asked))) => Some(Value::Map(asked.iter().chain(fixed).collect())),
+            (Some(Value::List(fixed)), Some(Value::List(asked))) => Some(Value::List([&fixed[..], asked].concat())),
+            _ => None,
+        };
+        merged.update(&self.arguments);
+        if let Some(subject) = subject {
+            merged.insert("subject", subject);
+        }
+        merged
+    }
+}
