@@ -77,12 +77,21 @@ fn address_bytes(text: &str) -> Checked<Vec<u8>> {
         IpAddr::V4(address) => address.octets().to_vec(),
         IpAddr::V6(address) => address.octets().to_vec(),
     };
-    match (text.parse::<IpAddr>(), text.parse::<IpNet>()) {
+    match (text.parse::<IpAddr>(), parse_network(text)) {
         (Ok(address), _) => Ok(octets(address)),
-        (_, Ok(network)) if network == network.trunc() => {
+        (_, Some(network)) if network == network.trunc() => {
             Ok([octets(network.addr()), octets(network.netmask())].concat())
         }
         _ => invalid(format!("Provided value {text} does not seem to be an IP address or network range.")),
+    }
+}
+
+/// With the length of its prefix, or with its mask.
+fn parse_network(text: &str) -> Option<IpNet> {
+    let (address, mask) = text.split_once('/')?;
+    match mask.parse() {
+        Ok(mask) => IpNet::with_netmask(address.parse().ok()?, mask).ok(),
+        Err(_) => text.parse().ok(),
     }
 }
 

@@ -9,7 +9,7 @@ use x509_cert::der::asn1::{BmpString, Ia5String, ObjectIdentifier, PrintableStri
 use x509_cert::der::{Any, Encode, Tag, Tagged};
 use x509_cert::name::{Name, RdnSequence, RelativeDistinguishedName};
 
-use super::values::{Checked, Invalid, convert, invalid, oid, oid_name, pretty_hex};
+use super::values::{Checked, Invalid, convert, invalid, oid, oid_name, parse_oid, pretty_hex};
 
 const COMMON_NAME: ObjectIdentifier = oid("2.5.4.3");
 
@@ -42,6 +42,10 @@ pub fn parse(value: &Value) -> Checked<Name> {
 }
 
 fn parse_text(text: &str) -> Checked<Name> {
+    let keys = text.split([',', '+']).filter_map(|attribute| Some(attribute.split_once('=')?.0));
+    for dotted in keys.filter(|key| key.starts_with(|first: char| first.is_ascii_digit())) {
+        parse_oid(dotted, &[])?;
+    }
     let parsed: Name = text.parse().map_err(|_| Invalid(format!("Failed parsing rfc4514 dirName string: {text}")))?;
     // The parser checks no value, and gives an e-mail address the wrong type.
     let check = |attribute: &AttributeTypeAndValue| match std::str::from_utf8(attribute.value.value()) {

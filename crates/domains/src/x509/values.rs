@@ -43,10 +43,13 @@ pub const fn oid(dotted: &str) -> ObjectIdentifier {
 
 /// One of `names`, or else an identifier in dotted form.
 pub fn parse_oid(text: &str, names: &[(&str, ObjectIdentifier)]) -> Checked<ObjectIdentifier> {
-    match names.iter().find(|(name, _)| *name == text) {
-        Some((_, known)) => Ok(*known),
-        None => ObjectIdentifier::new(text).map_err(|_| Invalid(format!("Invalid oid: {text}"))),
+    if let Some((_, known)) = names.iter().find(|(name, _)| *name == text) {
+        return Ok(*known);
     }
+    // The crate's parser does not check that a number fits in its 32 bits.
+    let fits = text.split('.').all(|number| number.parse::<u32>().is_ok());
+    let parsed = fits.then(|| ObjectIdentifier::new(text).ok()).flatten();
+    parsed.filter(|oid| oid.to_string() == text).ok_or_else(|| Invalid(format!("Invalid oid: {text}")))
 }
 
 pub fn oid_name(oid: ObjectIdentifier, names: &[(&str, ObjectIdentifier)]) -> String {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use natron_engine::{Observer, Planned};
+use natron_engine::{Observer, Planned, fail};
 use natron_host::View;
 use natron_model::CallResult;
 use natron_value::{Map, Value, map};
@@ -87,6 +87,9 @@ fn examine(view: &View, args: &PrivateKeyManaged, spec: KeySpec, name: &str, con
     }
     let has_algorithm = stored.key.public.algorithm() == Some(spec.algorithm);
     let has_size = stored.key.public.size() == spec.size;
+    if has_algorithm && !has_size && stored.key.public.size().is_none() && !args.overwrite {
+        return fail("Natron does not know the curve of the existing key. Pass overwrite: true to force regeneration");
+    }
     if !has_algorithm {
         changes.insert("algo", spec.algorithm.name());
     } else if !has_size {

@@ -40,7 +40,7 @@ fn each_notation_of_an_extension_means_the_same() {
         ("keyUsage", ["'critical cRLSign, keyCertSign'", "[keyCertSign, critical, cRLSign]"]),
         ("extendedKeyUsage", ["serverAuth", "[1.3.6.1.5.5.7.3.1]"]),
         ("subjectAltName", ["'DNS:*.a.test, IP:::1'", "['dns: *.a.test', {IP: '::1'}]"]),
-        ("nameConstraints", ["'permitted;IP:10.0.0.0/8'", "{permitted: ['IP:10.0.0.0/8']}"]),
+        ("nameConstraints", ["'permitted;IP:10.0.0.0/255.0.0.0'", "{permitted: ['IP:10.0.0.0/8']}"]),
         ("authorityInfoAccess", ["'OCSP;URI:http://a.test:80/'", "[{OCSP: 'URI:http://a.test:80/'}]"]),
     ];
     for (name, values) in notations {
@@ -60,6 +60,8 @@ fn a_mistake_in_an_extension_is_named() {
         ("subjectAltName: 'DNS:a.test DNS:b.test'", "is not a domain name"),
         ("subjectAltName: 'DNS:b\u{fc}cher.test'", "xn--"),
         ("subjectAltName: 'IP:10.0.0.256'", "IP address"),
+        ("certificatePolicies: 2.25.4294967297", "Invalid oid"),
+        ("subjectAltName: [{dirName: 2.25.4294967297=a}]", "Invalid oid"),
         ("subjectAltName: []", "it is empty"),
     ] {
         let reason = built(arguments).unwrap_err();

@@ -149,6 +149,9 @@ fn a_key_is_not_lost_by_accident() {
     assert!(site.refusal("certificate", "ca.key", AUTHORITY).contains("holds a private key"));
     assert!(site.refusal("csr", "ca.key", "private_key: ~/ca.key").contains("holds a private key"));
 
+    site.openssl("ecparam -name prime256v1 -param_enc explicit -genkey -out odd.key").unwrap();
+    assert!(site.refusal("private_key", "odd.key", "algo: ec").contains("does not know the curve"));
+
     let both = ["ca.crt", "ca.key"].map(|file| std::fs::read(site.path(file)).unwrap()).concat();
     std::fs::write(site.path("both"), both).unwrap();
     assert!(site.apply("certificate", "both", AUTHORITY).is_empty());
