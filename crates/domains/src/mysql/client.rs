@@ -53,17 +53,19 @@ impl Login {
             true => Ok(given.filter(|given| !given.is_empty())),
             false => given_or_setting(minion, given, &format!("mysql.{key}")),
         };
+        // Templates write `False` for an address that they leave open.
+        let address = |given: Option<String>, key| setting(given.filter(|given| given != "False"), key);
         let ssl = match self.ssl {
             None if !has_own_file => minion.query(&Call::new("config.option").arg("mysql.ssl"))?.as_map().cloned(),
             given => given,
         };
         Ok(Login {
-            host: setting(self.host, "host")?,
-            port: setting(self.port, "port")?,
+            host: address(self.host, "host")?,
+            port: address(self.port, "port")?,
             user: setting(self.user, "user")?,
             // An empty password is one too.
             password: if self.password.is_some() { self.password } else { setting(None, "pass")? },
-            socket: setting(self.socket, "unix_socket")?,
+            socket: address(self.socket, "unix_socket")?,
             option_file: setting(self.option_file, "default_file")?,
             charset: setting(self.charset, "charset")?,
             ssl,

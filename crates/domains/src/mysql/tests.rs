@@ -7,7 +7,7 @@ use natron_model::{Call, Chunk, Functions, StateResult, Verdict};
 use natron_testhost::{Image, on_test_host};
 use natron_value::Value;
 
-use crate::testing::{Fate, TestMinion, Trial, chunk, minion_of, pick, run, sh};
+use crate::testing::{Fate, TestMinion, Trial, attribute, change_of, chunk, minion_of, pick, run, sh};
 
 const HOSTILE: [&str; 3] =
     ["a'b\"c`d\\'; DROP USER x; -- */", "é_ #\n\\! touch /tmp/ran\r\ndelimiter x", "--host=x %\\"];
@@ -188,6 +188,11 @@ fn grants_converge() {
     assert!(can_use("app", "hush-2", "my_db") && !can_use("app", "hush-2", "myxdb"));
     changes_once("mysql_grants.present", "grant", "user: app, database: my_db.*, grant: update, revoke_first: true");
     assert!(sql("SHOW GRANTS FOR app@localhost;").contains("GRANT UPDATE ON"));
+    let result =
+        apply("mysql_grants.present", "grant", "user: app, database: my_db.*, grant: drop, connection_host: false");
+    let change = change_of(&result, "mysql_grants");
+    let held = [&change.before, &change.after].map(|state| attribute(state, r"`my\_db`.*"));
+    assert_eq!(held, ["['UPDATE']", "['DROP', 'UPDATE']"]);
     for arguments in [
         r"database: '`foo\_%%`.*', escape: false, grant: all privileges, grant_option: true",
         "database: procedure my_db.work, escape: false, grant: execute",

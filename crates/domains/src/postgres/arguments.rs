@@ -77,7 +77,7 @@ macro_rules! state_arguments {
             $(#[secret($($secret),*)])?
             struct $name for $function in maintenance_db {
                 $($fields)*
-                /// The database to connect to. The default is the setting `postgres.maintenance_db`, or else `postgres`.
+                /// The database to use. The default is the setting `postgres.maintenance_db`, or else `postgres`.
                 maintenance_db: Option<String>,
             }
         }
@@ -102,7 +102,7 @@ macro_rules! function_arguments {
                 host: Option<String>,
                 /// The server's port. The default is the setting `postgres.port`.
                 port: Option<String>,
-                /// The database to connect to. The default is the setting `postgres.maintenance_db`, or else `postgres`.
+                /// The database to use. The default is the setting `postgres.maintenance_db`, or else `postgres`.
                 maintenance_db: Option<String>,
                 /// The password to connect with. The default is the setting `postgres.pass`.
                 password: Option<String>,
@@ -129,7 +129,7 @@ macro_rules! privilege_arguments {
                 $($fields)*
                 /// The schema of a table, sequence or function.
                 prepend: $crate::postgres::sql::Name = "public",
-                /// The database to connect to. The default is the setting `postgres.maintenance_db`, or else `postgres`.
+                /// The database to use. The default is the setting `postgres.maintenance_db`, or else `postgres`.
                 maintenance_db: Option<String>,
                 /// The role to connect as. The default is the setting `postgres.user`.
                 user: Option<String>,

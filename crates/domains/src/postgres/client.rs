@@ -47,7 +47,9 @@ pub struct Server {
 impl Server {
     pub fn new(view: &View, minion: MinionView<'_>, login: Login) -> CallResult<Server> {
         let setting = |given, key| given_or_setting(minion, given, &format!("postgres.{key}"));
-        let host = setting(login.host, "host")?;
+        // Templates write `False` for an address that they leave open.
+        let address = |given: Option<String>, key| setting(given.filter(|given| given != "False"), key);
+        let host = address(login.host, "host")?;
         let uses_socket = host.as_ref().is_none_or(|host| host.starts_with('/'));
         let own_program = setting(None, "bins_dir")?.map(|folder| format!("{folder}/psql"));
         let timeout = setting(None, "timeout")?.map(|seconds| seconds_of(&seconds)).transpose()?;
@@ -55,7 +57,7 @@ impl Server {
             program: own_program.filter(|path| view.which(path).is_some()).unwrap_or_else(|| "psql".to_owned()),
             user: setting(login.user, "user")?,
             host,
-            port: setting(login.port, "port")?,
+            port: address(login.port, "port")?,
             database: Name(setting(login.database, "maintenance_db")?.unwrap_or_else(|| "postgres".to_owned())),
             password: setting(login.password, "pass")?,
             runas: login.runas.or_else(|| uses_socket.then(|| SYSTEM_USER.to_owned())),

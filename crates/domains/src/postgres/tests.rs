@@ -7,7 +7,7 @@ use natron_model::{Call, Chunk, Functions, StateResult, Verdict};
 use natron_testhost::{Image, on_test_host};
 use natron_value::{Value, map};
 
-use crate::testing::{Fate, TestMinion, Trial, chunk, minion_of, pick, run, sh};
+use crate::testing::{Fate, TestMinion, Trial, attribute, change_of, chunk, minion_of, pick, run, sh};
 
 const PROGRAMS: &str = "/usr/lib/postgresql/15/bin";
 const LOG: &str = "/var/log/postgresql/postgresql-15-main.log";
@@ -227,7 +227,10 @@ fn objects_are_altered() {
         "fast",
         "directory: /srv/a b, owner: app, options: {random_page_cost: 2}",
     );
-    changes_once("postgres_database.present", "shop", "");
+    changes_once("postgres_database.present", "shop", "db_host: false, db_port: false");
+    let result = apply("postgres_database.present", "shop", "owner: admin");
+    let change = change_of(&result, "postgres_database");
+    assert_eq!([&change.before, &change.after].map(|state| attribute(state, "owner")), ["postgres", "admin"]);
     sql(
         "shop",
         "CREATE SCHEMA s; CREATE TABLE s.t (id serial PRIMARY KEY); CREATE VIEW v AS SELECT 1; CREATE TYPE mood AS ENUM ();

@@ -28,7 +28,11 @@ function_arguments! {
 
 /// Adds the arguments that name privileges, and gives the struct a method `request`.
 macro_rules! grant_arguments {
-    ($($(#[doc = $doc:literal])* $(#[nature($($nature:tt)*)])? struct $name:ident for $function:literal { $($fields:tt)* })*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        $(#[nature($($nature:tt)*)])?
+        struct $name:ident for $function:literal { $($fields:tt)* }
+    )*) => {
         function_arguments! {$(
             $(#[doc = $doc])*
             $(#[nature($($nature)*)])?

@@ -134,7 +134,8 @@ impl Resource for Account {
     fn describe(view: &View, account: &AccountState) -> Map {
         let method =
             |method: &Method| map! { "plugin" => &method.plugin, "hash" => view.fingerprint_text(&method.stored) };
-        map! { "methods" => account.methods.iter().map(method).collect::<Value>(), "require" => account.requirement.to_string() }
+        let methods: Value = account.methods.iter().map(method).collect();
+        map! { "methods" => methods, "require" => account.requirement.to_string() }
     }
 }
 

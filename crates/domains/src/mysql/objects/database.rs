@@ -172,7 +172,8 @@ fn completed(lookup: Lookup<'_>, server: &Server, wanted: &Encoding) -> CallResu
         }
         (None, None) => "SELECT @@character_set_server AS charset, @@collation_server AS sorting;".to_owned(),
         (Some(name), None) => format!(
-            "SELECT CHARACTER_SET_NAME AS charset, DEFAULT_COLLATE_NAME AS sorting FROM information_schema.CHARACTER_SETS
+            "SELECT CHARACTER_SET_NAME AS charset, DEFAULT_COLLATE_NAME AS sorting
+            FROM information_schema.CHARACTER_SETS
             WHERE REPLACE(CHARACTER_SET_NAME, 'utf8mb3', 'utf8') = REPLACE({}, 'utf8mb3', 'utf8');",
             literal(name)
         ),

@@ -19,7 +19,11 @@ use crate::support::source::Fetcher;
 
 /// Adds what the two states have in common.
 macro_rules! query_arguments {
-    ($($(#[doc = $doc:literal])* $(#[nature($($nature:tt)*)])? struct $name:ident for $function:literal { $($fields:tt)* })*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        $(#[nature($($nature:tt)*)])?
+        struct $name:ident for $function:literal { $($fields:tt)* }
+    )*) => {
         connected! {$(
             $(#[doc = $doc])*
             $(#[nature($($nature)*)])?

@@ -78,7 +78,7 @@ macro_rules! role_function {
     };
     (@fields $head:tt [$($done:tt)*] encrypted $($rest:ident)*) => {
         role_function!(@fields $head [$($done)*
-            /// How to hash the password: `scram-sha-256` or `md5`. Otherwise as the server's `password_encryption` says.
+            /// How to hash the password: `scram-sha-256` or `md5`. The default is the server's choice.
             encrypted: Option<Method>,
         ] $($rest)*);
     };

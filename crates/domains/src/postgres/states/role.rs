@@ -14,7 +14,11 @@ use crate::support::database::{Wording, changed};
 
 /// Adds what users and groups have in common.
 macro_rules! role_arguments {
-    ($($(#[doc = $doc:literal])* #[secret($($secret:ident),*)] struct $name:ident for $function:literal { $($fields:tt)* })*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        #[secret($($secret:ident),*)]
+        struct $name:ident for $function:literal { $($fields:tt)* }
+    )*) => {
         state_arguments! {$(
             $(#[doc = $doc])*
             #[secret($($secret),*)]
@@ -25,7 +29,7 @@ macro_rules! role_arguments {
                 createdb: Option<bool>,
                 /// Whether it may create roles.
                 createroles: Option<bool>,
-                /// How to hash the password: `scram-sha-256` or `md5`. Otherwise as the server's `password_encryption` says.
+                /// How to hash the password: `scram-sha-256` or `md5`. The default is the server's choice.
                 encrypted: Option<Method>,
                 /// Whether it is a superuser.
                 superuser: Option<bool>,
