@@ -154,7 +154,7 @@ mod tests {
     #[test]
     fn too_many_values_cost_only_the_largest_parts() {
         let listing = |count| state(map! { "files" => vec![Value::Null; count] });
-        let tree = StateResult { subjects: vec![ResourceId::new("path", "/"); 320_000], ..listing(3) };
+        let tree = StateResult { subjects: vec![ResourceId::new("path", "/"); 400_000], ..listing(3) };
         let states = send_run(vec![tree, listing(2_100_000), listing(2_000_000)]);
         let losses: Vec<_> =
             states.iter().map(|state| (state.changes.contains_key("cut"), state.lacks_resources)).collect();
