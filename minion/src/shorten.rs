@@ -37,14 +37,31 @@ pub fn for_message(result: &mut FullResult, function: &str) {
     if !is_report || !size(result).exceeds(MOST) {
         return;
     }
-    result.edit((), |value, ()| drop_largest_parts(value, |size| size.values, MOST.values));
+    // What the operator is shown is cut only if dropping the rest is not enough.
+    let fits_without_resources = !without_resources(result).exceeds(MOST);
+    if fits_without_resources {
+        result.edit((), |value, ()| drop_largest(value, &[Part::Resources], |size| size.values, MOST.values));
+        result.edit((), |value, ()| drop_largest(value, &[Part::Resources], |size| size.bytes, MOST.bytes));
+        return;
+    }
+    result.edit((), |value, ()| drop_largest(value, ALL_PARTS, |size| size.values, MOST.values));
     for length in TEXT_LENGTHS {
         if size(result).bytes <= BYTES_AFTER_CUTTING {
             break;
         }
         result.edit(length, |value, length| value.for_each_text(&|text| cut_text(text, length)));
     }
-    result.edit((), |value, ()| drop_largest_parts(value, |size| size.bytes, MOST.bytes));
+    result.edit((), |value, ()| drop_largest(value, ALL_PARTS, |size| size.bytes, MOST.bytes));
+}
+
+fn without_resources(result: &FullResult) -> Size {
+    let mut size = size(result);
+    for state in result.redacted.value.as_run().into_iter().flat_map(|record| &record.states) {
+        let resources = state.resources_size();
+        size.values = size.values.saturating_sub(resources.values);
+        size.bytes = size.bytes.saturating_sub(resources.bytes);
+    }
+    size
 }
 
 fn size(result: &FullResult) -> Size {
@@ -65,7 +82,7 @@ fn cut_text(text: &mut String, length: usize) {
 }
 
 /// What a state's result can do without.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Part {
     /// A note takes their place, so that the state still counts as one that changed something.
     Changes,
@@ -73,8 +90,10 @@ enum Part {
     Resources,
 }
 
+const ALL_PARTS: &[Part] = &[Part::Changes, Part::Resources];
+
 /// Drops parts of a run's states, the largest first, until the run is within a limit.
-fn drop_largest_parts(value: &mut Return, measure: fn(Size) -> usize, limit: usize) {
+fn drop_largest(value: &mut Return, kinds: &[Part], measure: fn(Size) -> usize, limit: usize) {
     let mut total = measure(value.size());
     let Return::Run(record) = value else { return };
     let mut parts = Vec::new();
@@ -82,6 +101,7 @@ fn drop_largest_parts(value: &mut Return, measure: fn(Size) -> usize, limit: usi
         parts.push((measure(Size::of_map(&state.changes)), position, Part::Changes));
         parts.push((measure(state.resources_size()), position, Part::Resources));
     }
+    parts.retain(|(.., part)| kinds.contains(part));
     parts.sort_by_key(|(size, ..)| Reverse(*size));
     for (size, position, part) in parts {
         if total <= limit || size == 0 {
@@ -144,8 +164,8 @@ mod tests {
         let change =
             Change { resource: ResourceId::new("line", "a"), before: ResourceState::Absent, after, undo: Undo::Exact };
         let edited = StateResult { applied: vec![change], ..state(Map::new()) };
-        let states = send_run(vec![printed("é".repeat(20 << 20)), edited, printed("ok".into())]);
-        assert_eq!(cut::split(states[0].changes.get_str("stdout").unwrap()).unwrap().1, 40 << 20);
+        let states = send_run(vec![printed("é".repeat(32 << 20)), edited, printed("ok".into())]);
+        assert_eq!(cut::split(states[0].changes.get_str("stdout").unwrap()).unwrap().1, 64 << 20);
         let ResourceState::Present(after) = &states[1].applied[0].after else { panic!("the change was lost") };
         assert!(cut::split(after.get_str("line").unwrap()).is_some());
         assert_eq!(states[2].changes.get_str("stdout"), Some("ok"));
@@ -159,6 +179,15 @@ mod tests {
         let losses: Vec<_> =
             states.iter().map(|state| (state.changes.contains_key("cut"), state.lacks_resources)).collect();
         assert_eq!(losses, [(false, true), (true, false), (false, false)]);
+    }
+
+    #[test]
+    fn resources_go_before_anything_that_is_shown() {
+        let listing = state(map! { "files" => vec![Value::Null; 3_000_000] });
+        let tree = StateResult { subjects: vec![ResourceId::new("path", "/"); 320_000], ..state(Map::new()) };
+        let states = send_run(vec![listing, tree]);
+        assert!(states[0].changes.contains_key("files"));
+        assert!(states[1].lacks_resources);
     }
 
     #[test]

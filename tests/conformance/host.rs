@@ -41,7 +41,8 @@ pub fn run(session: &Session) -> Result<Vec<Output>> {
 /// Does this process's part, if it is one of the two copies.
 pub fn continue_if_reexecuted() -> Option<Result<ExitCode>> {
     let mut arguments = env::args_os().skip(1);
-    let (stage, scratch) = (arguments.next()?, PathBuf::from(arguments.next()?));
+    let stage = arguments.next()?;
+    let scratch = PathBuf::from(arguments.next()?);
     let outcome = match stage.to_str()? {
         MAKE_NAMESPACES => make_namespaces(&scratch),
         ENTER_AS_ROOT => enter(&scratch, overlay_machine),
@@ -56,7 +57,8 @@ pub fn continue_if_reexecuted() -> Option<Result<ExitCode>> {
 
 fn make_namespaces(scratch: &Path) -> Result<ExitCode> {
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
-    let (user, group) = (geteuid(), getegid());
+    let user = geteuid();
+    let group = getegid();
     if !user.is_root() {
         unshare(CloneFlags::CLONE_NEWUSER).context("cannot make a user namespace")?;
         for (file, text) in
@@ -124,7 +126,8 @@ fn borrow_machine(root: &Path) -> Result<()> {
     }
     // What this user may not read is left out.
     for entry in walkdir::WalkDir::new("/etc").into_iter().flatten() {
-        let (source, copy) = (entry.path(), within(root, entry.path()));
+        let source = entry.path();
+        let copy = within(root, entry.path());
         if entry.file_type().is_dir() {
             fs::create_dir(copy)?;
         } else if entry.path_is_symlink() {

@@ -115,7 +115,8 @@ struct Process {
 
 impl Process {
     fn start(command: &mut Command) -> Result<Process> {
-        let (stdout, stderr) = (tempfile::tempfile_in("/run")?, tempfile::tempfile_in("/run")?);
+        let stdout = tempfile::tempfile_in("/run")?;
+        let stderr = tempfile::tempfile_in("/run")?;
         command.env_clear().envs([("PATH", PATH), ("HOME", "/root"), ("LANG", "C.UTF-8"), ("TZ", "UTC")]);
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;

@@ -44,7 +44,8 @@ fn service(host: &TestHost, name: &str) -> String {
 #[test]
 #[ignore = "needs root and the test host image; see .ci/build-test-host"]
 fn a_packaged_master_manages_another_host_and_upgrades_its_minion() {
-    let (master, minion) = (fresh_host("boss"), fresh_host("web1"));
+    let master = fresh_host("boss");
+    let minion = fresh_host("web1");
     TestHost::connect([(&master, MASTER), (&minion, MINION)]);
     master.write("/etc/salt/master", &format!("interface: {MASTER}\n"));
     minion.write("/etc/salt/minion", &format!("master: {MASTER}\nid: web1\n"));

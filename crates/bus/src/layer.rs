@@ -36,5 +36,5 @@ layers! {
     High => High(Map);
     LowAsWritten => Low(LowState);
     Low => Low(LowState);
-    Plan => Plan(natron_model::plan::Plan);
+    Plan => Plan(natron_model::plan::RunOrder);
 }

@@ -49,7 +49,7 @@ impl Outbox {
         let (piece, size) = pieces::cut(&message[queue.taken..]);
         queue.taken += size;
         if queue.taken == message.len() {
-            queue.bytes = queue.bytes - message.len();
+            queue.bytes -= message.len();
             queue.taken = 0;
             queue.messages.pop_front();
         }

@@ -88,7 +88,8 @@ impl Pool {
     #[cold]
     fn map_more(&self) -> bool {
         let length = if self.unused.get().0.is_null() { FIRST_MAPPING } else { LATER_MAPPING };
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: a new anonymous mapping touches no existing memory, and the advice changes no content.
         unsafe {
             let start = libc::mmap(null_mut(), length, access, kind, -1, 0);

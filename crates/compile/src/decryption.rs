@@ -3,18 +3,18 @@
 use natron_render::gpg;
 use natron_value::{Map, Origin, Value};
 
-use crate::report::Report;
+use crate::report::Problems;
 use crate::tree::Tree;
 
 /// The kind `gpg` of `ext_pillar`, which decrypts all that came before it.
-pub fn decrypt_all(tree: &Tree, pillar: Map, origin: Option<Origin>, report: &mut Report) -> Map {
+pub fn decrypt_all(tree: &Tree, pillar: Map, origin: Option<Origin>, report: &mut Problems) -> Map {
     let mut data = Value::Map(pillar);
     gpg::decrypt(tree.inputs(), &mut data, "", origin).unwrap_or_else(|error| report.add(error));
     data.as_map().cloned().unwrap_or_default()
 }
 
 /// Decrypts under the keys that `decrypt_pillar` lists. The config's loader has checked their renderers.
-pub fn decrypt_listed(tree: &Tree, pillar: &mut Map, report: &mut Report) {
+pub fn decrypt_listed(tree: &Tree, pillar: &mut Map, report: &mut Problems) {
     let Some(listed) = tree.setting("decrypt_pillar") else { return };
     let delimiter = tree.text_setting("decrypt_pillar_delimiter").unwrap_or(":".to_owned());
     let keys =

@@ -14,7 +14,8 @@ pub struct Source {
 
 /// In the configured order. The config's loader has checked their shape.
 pub fn sources(tree: &Tree) -> Vec<Source> {
-    let (items, excluded) = (tree.setting("ext_pillar"), tree.list_setting("exclude_ext_pillar"));
+    let items = tree.setting("ext_pillar");
+    let excluded = tree.list_setting("exclude_ext_pillar");
     let items = items.iter().flat_map(Value::one_or_many).filter_map(Value::as_map);
     let sources = items.flat_map(|item| {
         item.iter().map(|(kind, argument)| Source {
@@ -54,7 +55,8 @@ impl Source {
     /// What the command prints, with the minion's id in place of `%s`.
     fn output(&self, tree: &Tree, in_shell: bool) -> Result<String, String> {
         let command = self.argument.get("command").or(self.argument.one_or_many().first()).and_then(Value::as_str);
-        let (command, id) = (command.ok_or("it needs a command")?, tree.text_setting("id").unwrap_or_default());
+        let command = command.ok_or("it needs a command")?;
+        let id = tree.text_setting("id").unwrap_or_default();
         // The minion chose its id, and this runs on the master.
         let is_plain = !id.starts_with('-') && id.chars().all(|c| c.is_alphanumeric() || "._-@:+".contains(c));
         if command.contains("%s") && !is_plain {

@@ -7,7 +7,7 @@ use natron_model::{Diagnostic, Diagnostics};
 use natron_value::Map;
 
 use crate::pillar::{Environments, Merging, Trace, load_assigned};
-use crate::report::Report;
+use crate::report::Problems;
 use crate::tree::Tree;
 
 /// The data of one `git` item of `ext_pillar`.
@@ -16,7 +16,7 @@ pub fn load(
     item: usize,
     run: &Environments,
     merging: &Merging,
-    report: &mut Report,
+    report: &mut Problems,
     mut trace: Option<&mut Trace>,
 ) -> Map {
     let mut load_one = |environment: &str| -> Result<Map, Diagnostics> {
@@ -27,7 +27,8 @@ pub fn load(
             return Err(Diagnostic::new(message).into());
         }
         let own = Tree::new(tree.inputs())?;
-        let (mut report, mut traced) = (Report::new(&own), Trace::default());
+        let mut report = Problems::new(&own);
+        let mut traced = Trace::default();
         let only = Environments { pillarenv: Some(environment.to_owned()), saltenv: None };
         let layers = load_assigned(&own, &only, merging, &mut report, trace.is_some().then_some(&mut traced));
         trace.iter_mut().for_each(|trace| trace.layers.append(&mut traced.layers));

@@ -1,7 +1,7 @@
 //! Compiles pillar, top files and SLS into ordered low chunks.
 //!
 //! `top` picks a minion's SLS, `high` loads them and applies what they say about each other, and `low` turns the
-//! result into chunks, resolves requisites and orders them. Every step adds to one `Report` and carries on.
+//! result into chunks, resolves requisites and orders them. Every step adds to one `Problems` and carries on.
 //! `explain` tells an operator where a value came from, and why states run in their order.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
@@ -27,7 +27,7 @@ use natron_model::{CompileRequest, Diagnostics, Layer, PillarRequest, Selection}
 use natron_value::Map;
 
 use crate::high::High;
-use crate::report::Report;
+use crate::report::Problems;
 use crate::top::{Assignments, BadTarget, StateTop};
 use crate::tree::Tree;
 
@@ -37,7 +37,7 @@ pub use crate::remarks::{GrainMatch, Remarks, with_remarks};
 /// The minion's pillar. `inputs` serves `pillar_roots`.
 pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diagnostics> {
     let tree = Tree::new(inputs)?;
-    let mut report = Report::new(&tree);
+    let mut report = Problems::new(&tree);
     let compile = || {
         let pillar = pillar::compile(&tree, request, &mut report, None);
         (pillar, report.finish(|_| Vec::new()))
@@ -54,7 +54,7 @@ pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled
 
 fn compile_states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
     let tree = Tree::new(inputs)?;
-    let mut report = Report::new(&tree);
+    let mut report = Problems::new(&tree);
     let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
     let environment = saltenv.as_deref().unwrap_or("base");
     let top = match &request.selection {
@@ -89,7 +89,7 @@ fn compile_states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Comp
     report.finish(|origin| high.files.chain_to_path(&origin.file)).map(|()| compiled)
 }
 
-fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: &mut Report) -> Compiled {
+fn compile_high(tree: &Tree, high: &mut High, request: &CompileRequest, report: &mut Problems) -> Compiled {
     let disabled = tree.list_setting("disabled_requisites");
     if matches!(request.layer, Layer::Low | Layer::Plan) {
         high.exclude_also(&request.exclude_sls, &request.exclude_ids);

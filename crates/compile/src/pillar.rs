@@ -6,7 +6,7 @@ use natron_model::{Diagnostic, PillarRequest};
 use natron_value::{Lists, MAX_DEPTH, Map, MergeStrategy, Origin, Size, Value, map};
 
 use crate::explain::DataLayer;
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 use crate::top::{self, Assignment, Assignments, Listing, Repeated, Top};
 use crate::tree::{Tree, TreeFile};
 use crate::{decryption, ext_pillar, git_pillar, remarks};
@@ -43,8 +43,9 @@ impl Environments {
     }
 }
 
-pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Report, mut trace: Option<&mut Trace>) -> Map {
-    let (merging, run) = (Merging::configured(tree, report), Environments::of(tree, request));
+pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Problems, mut trace: Option<&mut Trace>) -> Map {
+    let merging = Merging::configured(tree, report);
+    let run = Environments::of(tree, request);
     if let Some(unknown) = run.pillarenv.as_ref().filter(|name| !tree.has_environment(name))
         && !git_pillar::has_environment(tree, &run)
     {
@@ -78,7 +79,7 @@ pub fn load_assigned(
     tree: &Tree,
     run: &Environments,
     merging: &Merging,
-    report: &mut Report,
+    report: &mut Problems,
     mut trace: Option<&mut Trace>,
 ) -> Vec<Map> {
     let mut layers = Vec::new();
@@ -104,10 +105,11 @@ fn add_external(
     run: &Environments,
     layers: Vec<Map>,
     merging: &Merging,
-    report: &mut Report,
+    report: &mut Problems,
     mut trace: Option<&mut Trace>,
 ) -> Map {
-    let (mut pillar, mut git_items) = (merging.fold(layers), 0);
+    let mut pillar = merging.fold(layers);
+    let mut git_items = 0;
     for source in sources {
         let data = match source.kind.as_str() {
             "gpg" => {
@@ -134,8 +136,10 @@ fn add_external(
 
 /// What one SLS and its includes would add to a pillar, as far as they render.
 pub fn layers_of(tree: &Tree, environment: &str, name: &str) -> Vec<DataLayer> {
-    let (report, mut layers) = (&mut Report::new(tree), Vec::new());
-    let (merging, optional) = (&Merging::configured(tree, report), &Optional::default());
+    let report = &mut Problems::new(tree);
+    let mut layers = Vec::new();
+    let merging = &Merging::configured(tree, report);
+    let optional = &Optional::default();
     Loader::new(tree, environment, merging, optional, Some(&mut layers), report).load(name, &Map::new(), Via::Asked);
     layers
 }
@@ -149,9 +153,10 @@ pub struct Merging {
 }
 
 impl Merging {
-    fn configured(tree: &Tree, report: &mut Report) -> Merging {
+    fn configured(tree: &Tree, report: &mut Problems) -> Merging {
         let name = tree.text_setting("pillar_source_merging_strategy").unwrap_or("smart".to_owned());
-        let strategy = MergeStrategy::from_name(&name).unwrap_or_else(|error| {
+        let renderer = tree.text_setting("renderer").unwrap_or_default();
+        let strategy = MergeStrategy::for_renderer(&name, &renderer).unwrap_or_else(|error| {
             report.error(None, format!("pillar_source_merging_strategy: {error}"));
             MergeStrategy::Recurse
         });
@@ -178,10 +183,11 @@ fn assign(
     tree: &Tree,
     run: &Environments,
     merging: &Merging,
-    report: &mut Report,
+    report: &mut Problems,
     mut trace: Option<&mut Trace>,
 ) -> (Assignments, Optional) {
-    let (pillarenv, saltenv) = (run.pillarenv.clone(), run.saltenv.clone());
+    let pillarenv = run.pillarenv.clone();
+    let saltenv = run.saltenv.clone();
     let only = pillarenv.clone().or_else(|| merging.one_environment.then(|| saltenv.unwrap_or("base".to_owned())));
 
     let mut top = Top::default();
@@ -190,7 +196,8 @@ fn assign(
             top.add(&file, Repeated::Replace, |section| pillarenv.as_ref().is_none_or(|only| only == section), report);
         }
     }
-    let (mut assignments, mut optional) = (Assignments::default(), Optional::default());
+    let mut assignments = Assignments::default();
+    let mut optional = Optional::default();
     for (environment, entries) in &mut top.0 {
         entries.sort_by_cached_key(|_, entry| entry.order());
         let mut seen = HashSet::default();
@@ -253,7 +260,7 @@ struct Loader<'a, 'r> {
     /// How the current file was reached, outermost first.
     chain: Vec<Via>,
     traced: Option<&'a mut Vec<DataLayer>>,
-    report: &'a mut Report<'r>,
+    report: &'a mut Problems<'r>,
 }
 
 impl<'a, 'r> Loader<'a, 'r> {
@@ -263,7 +270,7 @@ impl<'a, 'r> Loader<'a, 'r> {
         merging: &'a Merging,
         optional: &'a Optional,
         traced: Option<&'a mut Vec<DataLayer>>,
-        report: &'a mut Report<'r>,
+        report: &'a mut Problems<'r>,
     ) -> Loader<'a, 'r> {
         let rendered = HashMap::default();
         Loader { tree, environment, merging, optional, rendered, open: Vec::new(), chain: Vec::new(), traced, report }

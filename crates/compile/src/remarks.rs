@@ -1,11 +1,12 @@
 //! What a compile notices besides errors, for callers that review a tree.
+#![expect(clippy::disallowed_methods, reason = "a compile that is shared collects its warnings, and logs none")]
 
 use std::cell::RefCell;
 
 use natron_model::Diagnostic;
 use natron_value::{Map, Origin};
 
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 use crate::top::{BadTarget, Entry};
 use crate::tree::Tree;
 
@@ -39,7 +40,6 @@ pub fn with_remarks<T>(work: impl FnOnce() -> T) -> (T, Remarks) {
     (result, REMARKS.replace(outer).unwrap_or_default())
 }
 
-#[expect(clippy::disallowed_macros, reason = "a compile that is shared collects its warnings, and logs none here")]
 pub fn warn(warning: Diagnostic) {
     REMARKS.with_borrow_mut(|remarks| match remarks {
         Some(remarks) => remarks.warnings.push(warning),
@@ -49,7 +49,7 @@ pub fn warn(warning: Diagnostic) {
 
 /// Whether an entry of a pillar top file applies. One that `pillar_grain_matching` forbids fails every minion's
 /// pillar, since skipping it would quietly give states their defaults.
-pub fn pillar_entry_matches(entry: &Entry, environment: &str, tree: &Tree, report: &mut Report) -> bool {
+pub fn pillar_entry_matches(entry: &Entry, environment: &str, tree: &Tree, report: &mut Problems) -> bool {
     if !tree.flag_setting("pillar_grain_matching", true) && entry.reads_grains(tree) {
         let message = format!("'{}' matches by grain, which `pillar_grain_matching: false` forbids", entry.target);
         let hint = "a minion can forge its grains and its addresses; match by id".to_owned();

@@ -11,7 +11,7 @@ const MOST_ERRORS: usize = 100;
 /// How much data one compile may load and copy. Few lines can ask for billions of values.
 const MOST_DATA: Size = Size { values: 4_000_000, bytes: 256 << 20 };
 
-pub struct Report<'a> {
+pub struct Problems<'a> {
     tree: &'a Tree,
     errors: Vec<Diagnostic>,
     /// Counted against [`MOST_DATA`].
@@ -28,9 +28,9 @@ pub fn warn(origin: Option<&Origin>, message: impl Into<String>) {
     crate::remarks::warn(problem(origin, message));
 }
 
-impl<'a> Report<'a> {
-    pub fn new(tree: &'a Tree) -> Report<'a> {
-        Report { tree, errors: Vec::new(), data: Size::default() }
+impl<'a> Problems<'a> {
+    pub fn new(tree: &'a Tree) -> Problems<'a> {
+        Problems { tree, errors: Vec::new(), data: Size::default() }
     }
 
     /// Whether further errors go unreported, so that looking for them is wasted.

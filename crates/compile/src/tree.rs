@@ -156,13 +156,15 @@ impl Tree {
         if let Some(near) = nearest(name, names.iter()) {
             return Some(format!("did you mean '{near}'?"));
         }
-        let (stem, roots) = (name.replace('.', "/"), self.inputs().manifest(environment).ok()?.roots.join(", "));
+        let stem = name.replace('.', "/");
+        let roots = self.inputs().manifest(environment).ok()?.roots.join(", ");
         (!roots.is_empty()).then(|| format!("there is no {stem}.sls or {stem}/init.sls in {roots}"))
     }
 
     /// A file that renders to nothing gives an empty mapping.
     pub fn render(&self, file: &TreeFile, sls: Option<&str>, context: Map) -> Result<Map, Diagnostic> {
-        let (environment, path) = (file.environment.clone(), file.path.clone());
+        let environment = file.environment.clone();
+        let path = file.path.clone();
         let to_render = DataFile { environment, path, sls: sls.map(str::to_owned), context };
         let rendered = if sls.is_some() { self.renderer.data(&to_render) } else { self.renderer.top_file(&to_render) };
         match rendered? {

@@ -17,7 +17,7 @@ pub(crate) enum Class {
 
 /// Where a key has to be written for its class to apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum KeyPlace {
     BothDaemons,
     Daemon(Role),
     /// The config of whoever reads the trees: the master, or a minion without one.
@@ -30,15 +30,15 @@ pub(crate) struct SaltKey {
     /// A final `*` stands for any ending.
     pub name: &'static str,
     pub class: Class,
-    pub place: Place,
+    pub place: KeyPlace,
     pub reason: &'static str,
     /// The values under which Natron does what Salt does, separated by commas.
     pub harmless_values: Option<&'static str>,
 }
 
-impl Place {
+impl KeyPlace {
     pub fn is_read_by(self, role: Role) -> bool {
-        self == Place::BothDaemons || self == Place::Trees || self == Place::Daemon(role)
+        self == KeyPlace::BothDaemons || self == KeyPlace::Trees || self == KeyPlace::Daemon(role)
     }
 }
 
@@ -55,7 +55,7 @@ impl SaltKey {
 
 /// The entry for a key of a daemon's config. If only the other daemon has the key, it is that one's.
 pub(crate) fn find(key: &str, role: Role) -> Option<&'static SaltKey> {
-    let of_config = || KEYS.iter().filter(|entry| entry.place != Place::PillarAndGrains);
+    let of_config = || KEYS.iter().filter(|entry| entry.place != KeyPlace::PillarAndGrains);
     let named = || of_config().filter(|entry| entry.name == key);
     let is_family = |entry: &&SaltKey| entry.name.strip_suffix('*').is_some_and(|prefix| key.starts_with(prefix));
     let own = named().find(|entry| entry.place.is_read_by(role));
@@ -81,7 +81,7 @@ fn parse(text: &'static str) -> Vec<SaltKey> {
     keys
 }
 
-fn parse_heading(line: &'static str) -> (Class, Place, &'static str) {
+fn parse_heading(line: &'static str) -> (Class, KeyPlace, &'static str) {
     let (heading, reason) = line.split_once(": ").expect("a heading has a reason");
     let (class, place) = heading.split_once(' ').unwrap_or((heading, ""));
     let class = match class {
@@ -91,11 +91,11 @@ fn parse_heading(line: &'static str) -> (Class, Place, &'static str) {
         other => unreachable!("there is no class '{other}'"),
     };
     let place = match place {
-        "" => Place::BothDaemons,
-        "on the master" => Place::Daemon(Role::Master),
-        "on the minion" => Place::Daemon(Role::Minion),
-        "for trees" => Place::Trees,
-        "in pillar and grains" => Place::PillarAndGrains,
+        "" => KeyPlace::BothDaemons,
+        "on the master" => KeyPlace::Daemon(Role::Master),
+        "on the minion" => KeyPlace::Daemon(Role::Minion),
+        "for trees" => KeyPlace::Trees,
+        "in pillar and grains" => KeyPlace::PillarAndGrains,
         other => unreachable!("there is no place '{other}'"),
     };
     (class, place, reason)

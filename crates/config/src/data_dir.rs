@@ -20,7 +20,8 @@ pub fn lock_data_dir(dir: &Path) -> io::Result<File> {
     create_data_dir(dir)?;
     let path = dir.join("daemon.lock");
     let fail = |error: io::Error| io::Error::new(error.kind(), format!("cannot lock {}: {error}", path.display()));
-    let (file, started) = (natron_fs::create(&path).map_err(fail)?, Instant::now());
+    let file = natron_fs::create(&path).map_err(fail)?;
+    let started = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),

@@ -4,7 +4,7 @@ use natron_model::{Diagnostic, nearest};
 use natron_value::{Map, Value};
 
 use crate::Role;
-use crate::classes::{self, Class, Place, SaltKey};
+use crate::classes::{self, Class, KeyPlace, SaltKey};
 use crate::reader::Reader;
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub(crate) fn review(written: &Map, role: Role, reader: &mut Reader) -> Review {
         }
         if entry.class != Class::Refused || !entry.place.is_read_by(role) {
             ignored.push(key);
-        } else if entry.place == Place::Trees && role == Role::Minion {
+        } else if entry.place == KeyPlace::Trees && role == Role::Minion {
             review.local_problems.push(reader.problem(key, &refusal(entry.reason, role)));
             ignored.push(key);
         } else {
@@ -62,7 +62,7 @@ pub fn ignored_in_data(data: &Map) -> Vec<&'static str> {
     if data.is_empty() {
         return Vec::new();
     }
-    let is_ignored = |entry: &&SaltKey| entry.place == Place::PillarAndGrains && entry.class == Class::Ignored;
+    let is_ignored = |entry: &&SaltKey| entry.place == KeyPlace::PillarAndGrains && entry.class == Class::Ignored;
     let names = classes::KEYS.iter().filter(is_ignored).map(|entry| entry.name);
     names.filter(|name| data.get(*name).is_some_and(|value| !value.is_null())).collect()
 }

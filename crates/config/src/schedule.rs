@@ -133,10 +133,12 @@ impl ScheduledJob {
 
 fn read_rhythm(reader: &mut Reader) -> Rhythm {
     let is_given = |key| reader.opts.get(key).is_some_and(|value| !value.is_null());
-    let (has_interval, has_cron) = (UNITS.iter().any(|(unit, _)| is_given(*unit)), is_given("cron"));
+    let has_interval = UNITS.iter().any(|(unit, _)| is_given(*unit));
+    let has_cron = is_given("cron");
     let parts: Vec<_> =
         UNITS.iter().filter_map(|(unit, size)| Some(reader.optional::<Duration>(unit)? * *size)).collect();
-    let (interval, cron) = (parts.iter().sum(), reader.parsed("cron", parse_cron));
+    let interval = parts.iter().sum();
+    let cron = reader.parsed("cron", parse_cron);
     if has_interval == has_cron {
         reader.refuse("cron", "or an interval (seconds, minutes, hours, days) must be given, and not both");
     } else if !parts.is_empty() && interval < SHORTEST_INTERVAL {

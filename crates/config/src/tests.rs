@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use natron_value::{Value, map};
 use tempfile::TempDir;
 
-use crate::classes::{Class, KEYS, Place, SaltKey};
+use crate::classes::{Class, KEYS, KeyPlace, SaltKey};
 use crate::{Common, MasterConfig, MinionConfig, Role};
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
@@ -74,9 +74,9 @@ fn keys_of(role: Role, class: Class) -> impl Iterator<Item = &'static SaltKey> {
 
 #[test]
 fn every_key_has_one_class_in_each_place() {
-    let places: [&dyn Fn(Place) -> bool; 3] =
+    let places: [&dyn Fn(KeyPlace) -> bool; 3] =
         [&|place| place.is_read_by(Role::Master), &|place| place.is_read_by(Role::Minion), &|place| {
-            place == Place::PillarAndGrains
+            place == KeyPlace::PillarAndGrains
         }];
     for is_here in places {
         let mut seen = HashSet::new();
@@ -95,7 +95,9 @@ fn ignored_keys_are_named_and_refused_ones_stop_start_up() {
         }
         for key in keys_of(role, Class::Refused) {
             let error = match load(role, &format!("{}: odd", key.name)) {
-                Ok(common) if key.place == Place::Trees && role == Role::Minion => common.local_problems[0].to_string(),
+                Ok(common) if key.place == KeyPlace::Trees && role == Role::Minion => {
+                    common.local_problems[0].to_string()
+                }
                 loaded => loaded.expect_err(key.name),
             };
             assert!(error.contains(&format!(":1: '{}' is not supported", key.name)), "{error}");

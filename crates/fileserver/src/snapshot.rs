@@ -42,7 +42,8 @@ impl Snapshot {
 
     /// A file of an earlier part hides that of a later one.
     pub fn overlay(parts: Vec<Arc<Snapshot>>) -> Snapshot {
-        let (mut manifests, mut positions) = (Vec::<(String, Arc<Manifest>)>::new(), HashMap::new());
+        let mut manifests = Vec::<(String, Arc<Manifest>)>::new();
+        let mut positions = HashMap::new();
         for (name, manifest) in parts.iter().flat_map(|part| &part.manifests) {
             let position = *positions.entry(name).or_insert(manifests.len());
             match manifests.get_mut(position) {
@@ -79,7 +80,8 @@ impl Snapshot {
         match request {
             FileRequest::Part { hash, offset } => Ok(FileReply(vec![self.part(hash, *offset)?])),
             FileRequest::Whole(hashes) => {
-                let (mut contents, mut size) = (Vec::new(), 0);
+                let mut contents = Vec::new();
+                let mut size = 0;
                 for hash in hashes {
                     let content = match self.encoded().iter().find(|(manifest, _)| manifest == hash) {
                         Some((_, encoded)) => ByteBuf::from(encoded.clone()),
@@ -106,7 +108,8 @@ impl Snapshot {
         match self.content(hash)? {
             Content::Held(bytes) => Ok(ByteBuf::from(bytes.get(offset as usize..).unwrap_or_default())),
             Content::OnDisk(path) => {
-                let (mut file, mut part) = (open(path)?, Vec::new());
+                let mut file = open(path)?;
+                let mut part = Vec::new();
                 let read =
                     file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(REPLY_SIZE).read_to_end(&mut part));
                 read.map_err(|error| unreadable(path, &error))?;

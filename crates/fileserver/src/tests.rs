@@ -26,7 +26,8 @@ fn remote(snapshot: Arc<Snapshot>, requests: Arc<AtomicUsize>) -> RemoteFiles {
 
 #[test]
 fn a_snapshot_keeps_its_content_and_the_next_sees_the_edit() {
-    let (first, second) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let first = tempfile::tempdir().unwrap();
+    let second = tempfile::tempdir().unwrap();
     fs::write(first.path().join("a"), "old").unwrap();
     fs::write(first.path().join("a.swp"), "").unwrap();
     fs::write(second.path().join("a"), "hidden").unwrap();

@@ -76,7 +76,8 @@ fn address(entry: &InterfaceAddress) -> Option<Address> {
 /// The main IPv4 table, then the IPv6 tables.
 pub fn routes() -> Vec<Route> {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let (v4, v6) = (read("/proc/net/route"), read("/proc/net/ipv6_route"));
+    let v4 = read("/proc/net/route");
+    let v6 = read("/proc/net/ipv6_route");
     v4.lines().filter_map(ipv4_route).chain(v6.lines().filter_map(ipv6_route)).collect()
 }
 

@@ -1,7 +1,7 @@
 //! What a compile of states gives.
 
 use natron_model::LowState;
-use natron_model::plan::Plan;
+use natron_model::plan::RunOrder;
 use natron_secrets::{Secrets, Trail};
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ pub enum Compiled {
     /// As `state.show_highstate` returns it.
     High(Map),
     Low(LowState),
-    Plan(Plan),
+    Plan(RunOrder),
     /// One of the above, with what its templates did that bears on secrets. [`Compiled::teach`] unwraps it.
     Traced(Box<Compiled>, Trail),
 }

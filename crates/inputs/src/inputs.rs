@@ -32,10 +32,10 @@ pub struct Inputs {
     files: Arc<dyn Files>,
     host: HostAccess,
     moment: Moment,
-    state: Mutex<State>,
+    state: Mutex<Progress>,
 }
 
-struct State {
+struct Progress {
     facts: Respondent,
     calls: usize,
     draws: u64,
@@ -49,7 +49,7 @@ struct State {
     tracer: Tracer,
 }
 
-impl State {
+impl Progress {
     fn note(&mut self, inquiry: &Inquiry) {
         self.readings.iter_mut().for_each(|reading| reading.note(inquiry));
     }
@@ -58,7 +58,7 @@ impl State {
 impl Inputs {
     pub fn new(files: Arc<dyn Files>, facts: Facts, host: HostAccess, moment: Moment) -> Arc<Inputs> {
         let facts = Respondent::new(facts);
-        let state = State {
+        let state = Progress {
             facts,
             calls: 0,
             draws: 0,
@@ -341,7 +341,8 @@ impl Inputs {
         };
         state.calls += 1;
         if answer.call != call {
-            let (now, before) = (&call.function, &answer.call.function);
+            let now = &call.function;
+            let before = &answer.call.function;
             return Err(CallError::Failed(format!("the render called {now} where it had called {before} before")));
         }
         Ok(answer.clone())

@@ -57,6 +57,8 @@ pub enum CallError {
     Failed(String),
     /// The call has to run on the minion, and the compile waits for its answer.
     Suspended,
+    /// A review has no recorded answer to the call. Holds the whole message, and never leaves the review.
+    Unanswered(String),
 }
 
 impl CallError {
@@ -76,7 +78,10 @@ impl CallError {
 impl fmt::Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            CallError::NotAvailable(text) | CallError::Arguments(text) | CallError::Failed(text) => f.write_str(text),
+            CallError::NotAvailable(text)
+            | CallError::Arguments(text)
+            | CallError::Failed(text)
+            | CallError::Unanswered(text) => f.write_str(text),
             CallError::Suspended => f.write_str("the call is waiting for the minion's answer"),
         }
     }

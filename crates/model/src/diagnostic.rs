@@ -5,6 +5,8 @@ use std::fmt;
 use natron_value::Origin;
 use serde::{Deserialize, Serialize};
 
+use crate::CallError;
+
 /// One problem in a template, SLS, top or config file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -15,6 +17,19 @@ pub struct Diagnostic {
     /// How the file was reached, innermost first: "imported from /srv/salt/web/init.sls:1".
     pub chain: Vec<String>,
     pub hint: Option<String>,
+    #[serde(default)]
+    pub kind: DiagnosticKind,
+}
+
+/// The problems that some code treats unlike the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum DiagnosticKind {
+    TemplateSyntax,
+    /// It comes from [`CallError::Unanswered`].
+    Unanswered,
+    #[default]
+    #[serde(other)]
+    Other,
 }
 
 /// A few numbered lines with one of them marked.
@@ -72,6 +87,28 @@ impl Diagnostic {
     #[must_use]
     pub fn with_hint(self, hint: impl Into<Option<String>>) -> Diagnostic {
         Diagnostic { hint: hint.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn of_kind(self, kind: DiagnosticKind) -> Diagnostic {
+        Diagnostic { kind, ..self }
+    }
+
+    /// For a problem that tells of a failed call.
+    #[must_use]
+    pub fn caused_by(self, error: &CallError) -> Diagnostic {
+        match error {
+            CallError::Unanswered(_) => self.of_kind(DiagnosticKind::Unanswered),
+            _ => self,
+        }
+    }
+
+    /// For a function that renders a template. Unlike `?`, it keeps the kind.
+    pub fn into_call_error(self) -> CallError {
+        match self.kind {
+            DiagnosticKind::Unanswered => CallError::Unanswered(self.to_string()),
+            _ => self.into(),
+        }
     }
 
     /// Every text that can quote a value.

@@ -138,7 +138,8 @@ pub struct MemoryFiles {
 
 impl MemoryFiles {
     pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> MemoryFiles {
-        let (mut manifest, mut contents) = (Manifest::default(), BTreeMap::new());
+        let mut manifest = Manifest::default();
+        let mut contents = BTreeMap::new();
         for (path, text) in files {
             let hash = ContentHash::of(text.as_bytes());
             manifest.files.insert(path.to_owned(), FileEntry { hash, size: text.len() as u64, mode: 0o644, root: 0 });

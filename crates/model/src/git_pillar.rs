@@ -31,7 +31,8 @@ impl GitPillarTree {
     /// `None` for an ordinary environment.
     pub fn from_name(name: &str) -> Option<GitPillarTree> {
         let mut parts = name.strip_prefix(PREFIX)?.splitn(4, ':');
-        let (item, remote) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        let item = parts.next()?.parse().ok()?;
+        let remote = parts.next()?.parse().ok()?;
         let applies = match parts.next()? {
             "" => Applies::Always,
             "*" => Applies::Otherwise,

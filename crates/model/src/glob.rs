@@ -7,7 +7,8 @@ pub fn is_pattern(text: &str) -> bool {
 
 /// Whether all of `text` matches, case-sensitively. The cost is at most the product of the two lengths.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let (mut pattern, mut text) = (pattern, text);
+    let mut pattern = pattern;
+    let mut text = text;
     // Only the latest `*` ever needs to take more.
     let mut after_star: Option<(&str, &str)> = None;
     loop {

@@ -41,6 +41,8 @@ nature! {
         varies,
         /// It watches or ends other jobs, so it never waits for pillar or behind those jobs.
         controls_jobs,
+        /// A minion that runs its limit of jobs still starts it, since an operator may need it to set things right.
+        skips_job_limit,
         /// It ends the job that its argument `jid` names.
         kills_job,
         /// A minion in blackout still runs it.
@@ -145,18 +147,40 @@ impl Nature {
     /// A tree's own Python declares nothing. Where it takes a name of Salt's, it is taken to be what Salt's is.
     fn guess(function: &str) -> Nature {
         let plain = Nature::PLAIN;
-        match function.split_once('.').unwrap_or((function, "")) {
-            ("sdb", "get") | ("vault", "read_secret" | "query") => plain.returns_secret(Secrecy::Certain),
-            ("grains", "get_or_set_hash") => plain.returns_secret(Secrecy::Certain).changes_grains(),
-            ("gpg" | "pillar" | "sdb" | "vault", _) => plain.returns_secret(Secrecy::Possible),
-            ("shadow", _) => plain.returns_secret(Secrecy::Possible).varies(),
-            ("grains" | "saltutil", _) => plain.changes_grains(),
-            ("cmd", _) => plain.runs_command(CommandKind::Line),
-            ("http", _) => plain.varies(),
-            ("hashutil", "base64_encodefile") => plain.returns_file_text(),
-            ("hashutil", _) => plain.encodes_text(),
-            ("pkg" | "pip", _) => plain.may_install_code(),
+        let (module, name) = function.split_once('.').unwrap_or((function, ""));
+        let begins_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        match module {
+            "sdb" if begins_with(&["get"]) => plain.returns_secret(Secrecy::Certain),
+            "vault" if begins_with(&["read_secret", "query"]) => plain.returns_secret(Secrecy::Certain),
+            "grains" if begins_with(&["get_or_set_hash"]) => plain.returns_secret(Secrecy::Certain).changes_grains(),
+            "gpg" | "pillar" | "sdb" | "vault" => plain.returns_secret(Secrecy::Possible),
+            "shadow" => plain.returns_secret(Secrecy::Possible).varies(),
+            "grains" => plain.changes_grains(),
+            "saltutil" => plain.changes_grains().skips_job_limit(),
+            "cmd" if begins_with(&["script", "exec_code"]) => plain.runs_command(CommandKind::Script),
+            "cmd" if begins_with(&["run", "shell", "retcode"]) => plain.runs_command(CommandKind::Line),
+            "cmd" => plain.returns_file_text().varies(),
+            "http" => plain.varies(),
+            "ini" if begins_with(&["get_"]) => plain.returns_file_text(),
+            "hashutil" if name == "base64_encodefile" => plain.returns_file_text().encodes_text(),
+            "hashutil" => plain.encodes_text(),
+            "pkg" | "pip" => plain.may_install_code(),
             _ => plain,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trees_function_is_judged_by_how_its_name_begins() {
+        let guess = |function| Nature::of(function, None);
+        assert_eq!(guess("sdb.get_or_set_hash").secrecy, Secrecy::Certain);
+        assert_eq!(guess("sdb.set").secrecy, Secrecy::Possible);
+        assert_eq!(guess("cmd.run_chroot").command, Some(CommandKind::Line));
+        assert_eq!(guess("cmd.hello").command, None);
+        assert!(!guess("site.get").read_only);
     }
 }

@@ -7,9 +7,9 @@ use crate::provenance::Route;
 
 /// A run, with the reasons for its order and without its arguments.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Plan {
+pub struct RunOrder {
     /// In the order in which they run.
-    pub steps: Vec<Step>,
+    pub steps: Vec<OrderedChunk>,
     /// The sets of step numbers that requisites name. All who name the same set share it, so a plan stays linear.
     pub groups: Vec<Vec<usize>>,
     pub files: Vec<SlsRead>,
@@ -17,14 +17,14 @@ pub struct Plan {
 
 /// One low chunk.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
+pub struct OrderedChunk {
     /// From 1.
     pub number: usize,
     pub id: String,
     pub function: String,
     pub name: String,
     pub sls: Option<String>,
-    /// A position in [`Plan::files`].
+    /// A position in [`RunOrder::files`].
     pub file: Option<usize>,
     pub place: Option<Origin>,
     /// Its `order`, if a user wrote one.
@@ -46,7 +46,7 @@ pub struct WrittenOrder {
 pub struct Tie {
     /// As it was written, such as `watch_in` or `__require__`.
     pub requisite: String,
-    /// A position in [`Plan::groups`].
+    /// A position in [`RunOrder::groups`].
     pub group: usize,
     pub relation: Relation,
     pub place: Option<Origin>,

@@ -109,7 +109,8 @@ impl Signature {
         }
 
         let collector = self.parameters.iter().position(|p| p.kind == ParameterKind::Keywords);
-        let (mut unknown, mut extra) = (Vec::new(), Map::new());
+        let mut unknown = Vec::new();
+        let mut extra = Map::new();
         for (key, value) in kwargs {
             let name = key.as_str().unwrap_or_default();
             if let Some(index) = self.parameters.iter().position(|p| p.is_named() && p.name() == name) {

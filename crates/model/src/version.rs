@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 /// Compares `epoch:upstream-revision` as `dpkg --compare-versions` does.
 pub fn debian(a: &str, b: &str) -> Ordering {
-    let ((epoch_a, a), (epoch_b, b)) = (split_epoch(a), split_epoch(b));
+    let (epoch_a, a) = split_epoch(a);
+    let (epoch_b, b) = split_epoch(b);
     let (a, revision_a) = a.rsplit_once('-').unwrap_or((a, ""));
     let (b, revision_b) = b.rsplit_once('-').unwrap_or((b, ""));
     numbers(epoch_a, epoch_b).then_with(|| debian_part(a, b)).then_with(|| debian_part(revision_a, revision_b))
@@ -12,7 +13,8 @@ pub fn debian(a: &str, b: &str) -> Ordering {
 
 /// Compares `epoch:version-release` as rpm does. As in Salt, releases count only if both sides have one.
 pub fn rpm(a: &str, b: &str) -> Ordering {
-    let ((epoch_a, a), (epoch_b, b)) = (split_epoch(a), split_epoch(b));
+    let (epoch_a, a) = split_epoch(a);
+    let (epoch_b, b) = split_epoch(b);
     let (a, release_a) = a.split_once('-').unwrap_or((a, ""));
     let (b, release_b) = b.split_once('-').unwrap_or((b, ""));
     let order = numbers(epoch_a, epoch_b).then_with(|| rpm_part(a, b));
@@ -33,7 +35,8 @@ fn split_epoch(version: &str) -> (&str, &str) {
 
 /// Compares runs of digits of any length.
 fn numbers(a: &str, b: &str) -> Ordering {
-    let (a, b) = (a.trim_start_matches('0'), b.trim_start_matches('0'));
+    let a = a.trim_start_matches('0');
+    let b = b.trim_start_matches('0');
     a.len().cmp(&b.len()).then(a.cmp(b))
 }
 
@@ -89,7 +92,8 @@ fn take_segment<'a>(text: &mut &'a str) -> Segment<'a> {
 
 fn rpm_part(mut a: &str, mut b: &str) -> Ordering {
     loop {
-        let (left, right) = (take_segment(&mut a), take_segment(&mut b));
+        let left = take_segment(&mut a);
+        let right = take_segment(&mut b);
         if left != right || left == Segment::End {
             return left.cmp(&right);
         }

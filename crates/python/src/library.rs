@@ -71,7 +71,8 @@ impl Library {
         for environment in environments {
             let manifest = files.manifest(environment)?;
             for path in Library::paths(&manifest, folders) {
-                let (place, entry) = (manifest.full_path(path), &manifest.files[path]);
+                let place = manifest.full_path(path);
+                let entry = &manifest.files[path];
                 if entry.size > LARGEST_MIB << 20 {
                     return Err(FileError(format!("{place} is larger than the limit of {LARGEST_MIB} MiB for Python")));
                 }
@@ -230,7 +231,8 @@ fn quoted(line: &str) -> impl Iterator<Item = &str> {
 
 /// The file's stem, its `__virtualname__` and aliases, and whatever text its `__virtual__` returns.
 fn names(stem: &str, text: &str) -> BTreeSet<String> {
-    let (mut names, mut in_virtual) = (BTreeSet::from([stem.to_owned()]), false);
+    let mut names = BTreeSet::from([stem.to_owned()]);
+    let mut in_virtual = false;
     for line in text.trim_start_matches('\u{feff}').lines() {
         if line.starts_with(|first: char| !first.is_whitespace() && first != '#') {
             in_virtual = line.starts_with("def __virtual__");

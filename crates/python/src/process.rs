@@ -37,7 +37,8 @@ impl Process {
     /// `patience` limits each wait for the helper.
     pub fn start(program: &str, library: &Library, patience: Option<Duration>) -> CallResult<Process> {
         let spawn = || -> io::Result<Process> {
-            let ((socket, other_end), output) = (UnixStream::pair()?, tempfile::tempfile()?);
+            let (socket, other_end) = UnixStream::pair()?;
+            let output = tempfile::tempfile()?;
             socket.set_read_timeout(patience)?;
             let mut command = Command::new(program);
             command.args(["-B", "-u", "-c", embedded::BOOT]).stdin(OwnedFd::from(other_end));

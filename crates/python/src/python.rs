@@ -91,7 +91,8 @@ pub struct TreeGrains {
 
 impl Python {
     pub fn new(library: Library) -> Python {
-        let (reads_pillar, (reloads, idle, busy)) = (library.mentions("__pillar__"), Default::default());
+        let reads_pillar = library.mentions("__pillar__");
+        let (reloads, idle, busy) = Default::default();
         Python { library, reads_pillar, program: "python3", patience: None, reloads, idle, busy }
     }
 
@@ -224,7 +225,8 @@ struct Lease<'a> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        let (mut busy, thread) = (self.python.busy.lock(), std::thread::current().id());
+        let mut busy = self.python.busy.lock();
+        let thread = std::thread::current().id();
         match busy.get_mut(&thread) {
             Some((_, depth)) if *depth > 1 => *depth -= 1,
             _ => {

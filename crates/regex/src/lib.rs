@@ -191,7 +191,9 @@ impl Regex {
 
     /// `re.subn`: the new text and the number of replacements. A `count` of 0 replaces every match.
     pub fn replace(&self, text: &str, template: &Template, count: usize) -> Result<(String, usize), Error> {
-        let (mut result, mut copied, mut replaced) = (String::with_capacity(text.len()), 0, 0);
+        let mut result = String::with_capacity(text.len());
+        let mut copied = 0;
+        let mut replaced = 0;
         for groups in self.find_all(text).take(if count == 0 { usize::MAX } else { count }) {
             let groups = groups?;
             let Some(all) = groups.get(0) else { continue };

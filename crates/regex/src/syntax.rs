@@ -120,7 +120,8 @@ impl<'a> Translator<'a> {
     }
 
     fn element(&mut self, c: char, from: &'a str) -> Result<(), String> {
-        let (verbose, multiline) = (self.flags.contains(Flags::VERBOSE), self.flags.contains(Flags::MULTILINE));
+        let verbose = self.flags.contains(Flags::VERBOSE);
+        let multiline = self.flags.contains(Flags::MULTILINE);
         match c {
             ' ' | '\t'..='\r' if verbose => {}
             '#' if verbose => self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest),
@@ -280,7 +281,8 @@ impl<'a> Translator<'a> {
             let delegated = [(Flags::IGNORECASE, 'i'), (Flags::DOTALL, 's')].into_iter();
             delegated.filter(|(flag, _)| self.flags.contains(*flag) == on).map(|(_, c)| c).collect::<String>()
         };
-        let (on, off) = (letters(true), letters(false));
+        let on = letters(true);
+        let off = letters(false);
         self.out += &format!("(?{on}{}{off}{end}", if off.is_empty() { "" } else { "-" });
         if end == ')' {
             self.open.pop();

@@ -103,7 +103,8 @@ pub fn decrypt(inputs: &Inputs, data: &mut Value, key: &str, origin: Option<Orig
     // One call for all, since each costs a state tree another render.
     let overrides = WATCH.with_borrow(|watch| watch.as_ref().map(|watch| watch.overrides.clone()));
     let answer = inputs.call_host(Call::new("gpg.render").arg(messages).arg(overrides.unwrap_or_default()));
-    let answer = answer.map_err(|error| Diagnostic::new(format!("the renderer 'gpg': {error}")).at(origin))?;
+    let answer =
+        answer.map_err(|error| Diagnostic::new(format!("the renderer 'gpg': {error}")).caused_by(&error).at(origin))?;
     let mut plaintexts = answer.one_or_many().iter();
     for Encrypted { value, key, origin } in found {
         *value = replaced(bytes_of(value), &mut plaintexts).map_err(|reason| {

@@ -4,9 +4,9 @@ use natron_model::{Call, Diagnostic, Scope};
 use natron_secrets::Secrets;
 use natron_value::{Map, Origin, Value};
 
-use crate::jinja::{self, Job};
+use crate::jinja::{self, RenderRequest};
 use crate::rendered::Rendered;
-use crate::{Renderer, gpg, pillar_secrets};
+use crate::{Renderer, gpg, pillar_secrets, stateconf};
 
 /// What kind of file is rendered.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,22 +22,26 @@ enum Stage {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Pass {
     Jinja,
     Yaml,
+    Yamlex,
     Json,
     Py,
     Text,
     Gpg,
+    Stateconf,
 }
 
-const STEPS: [(&str, Step); 6] = [
-    ("jinja", Step::Jinja),
-    ("yaml", Step::Yaml),
-    ("json", Step::Json),
-    ("py", Step::Py),
-    ("text", Step::Text),
-    ("gpg", Step::Gpg),
+const PASSES: [(&str, Pass); 8] = [
+    ("jinja", Pass::Jinja),
+    ("yaml", Pass::Yaml),
+    ("yamlex", Pass::Yamlex),
+    ("json", Pass::Json),
+    ("py", Pass::Py),
+    ("text", Pass::Text),
+    ("gpg", Pass::Gpg),
+    ("stateconf", Pass::Stateconf),
 ];
 
 /// The pipeline that the first line names. `#!/bin/sh` names none.
@@ -45,24 +49,36 @@ pub fn shebang(source: &str) -> Option<&str> {
     source.strip_prefix("#!")?.split(['\n', '\r']).next().filter(|pipeline| !pipeline.starts_with('/'))
 }
 
-fn steps(pipeline: &str) -> Result<Vec<(&'static str, Step)>, Diagnostic> {
+/// One renderer of a pipeline.
+struct Named<'a> {
+    name: &'static str,
+    pass: Pass,
+    /// What follows its name.
+    options: &'a str,
+}
+
+fn parse(pipeline: &str) -> Result<Vec<Named<'_>>, Diagnostic> {
     let pipeline = match pipeline.trim() {
         "yaml_jinja" => "jinja|yaml",
+        "yamlex_jinja" => "jinja|yamlex",
         "json_jinja" => "jinja|json",
         other => other,
     };
-    let step = |part: &str| {
-        let (name, option) = part.trim().split_once(' ').unwrap_or((part.trim(), ""));
-        match STEPS.into_iter().find(|(known, _)| *known == name) {
-            Some((_, Step::Jinja)) if !["", "-s"].contains(&option.trim()) => {
-                Err(Diagnostic::new(format!("the renderer 'jinja' has no option '{option}'")))
-            }
-            Some(step) => Ok(step),
-            None => Err(Diagnostic::new(format!("Natron does not support the renderer '{name}'"))
-                .with_hint("the renderers are jinja, yaml, json, py, text and gpg".to_owned())),
+    pipeline.split('|').map(parse_one).collect()
+}
+
+fn parse_one(part: &str) -> Result<Named<'_>, Diagnostic> {
+    let (name, options) = part.trim().split_once(' ').unwrap_or((part.trim(), ""));
+    match PASSES.into_iter().find(|(known, _)| *known == name) {
+        Some((_, Pass::Jinja)) if !["", "-s"].contains(&options.trim()) => {
+            Err(Diagnostic::new(format!("the renderer 'jinja' has no option '{options}'")))
         }
-    };
-    pipeline.split('|').map(step).collect()
+        Some((name, pass)) => Ok(Named { name, pass, options }),
+        None => {
+            let hint = format!("the renderers are {}", PASSES.map(|(name, _)| name).join(", "));
+            Err(Diagnostic::new(format!("Natron does not support the renderer '{name}'")).with_hint(hint))
+        }
+    }
 }
 
 /// Renders `source` through the pipeline that it names, or else through `default`.
@@ -71,17 +87,19 @@ pub fn run(
     source: &str,
     default: &str,
     document: Document,
-    job: &Job,
+    job: &RenderRequest,
 ) -> Result<Value, Diagnostic> {
-    run_steps(renderer, source, default, document, job).inspect_err(|_| pillar_secrets::note_failed(source))
+    let pipeline = shebang(source).unwrap_or(default);
+    run_passes(renderer, source, pipeline, document, job).inspect_err(|_| pillar_secrets::note_failed(source))
 }
 
-fn run_steps(
+/// Renders `source` through `pipeline`, whatever its first line says.
+pub fn run_passes(
     renderer: &Renderer,
     source: &str,
-    default: &str,
+    pipeline: &str,
     document: Document,
-    job: &Job,
+    job: &RenderRequest,
 ) -> Result<Value, Diagnostic> {
     let at_top = |problem: Diagnostic| problem.at(Origin { file: job.file.clone(), line: 1 }).quoting(source);
     if source.trim().is_empty() {
@@ -89,9 +107,17 @@ fn run_steps(
     }
     let mut stage = Stage::Text(Rendered::literal(source.to_owned(), job.file.clone()));
     let mut encrypted_text = None;
-    for (name, step) in steps(shebang(source).unwrap_or(default)).map_err(at_top)? {
+    for Named { name, pass, options } in parse(pipeline).map_err(at_top)? {
         check_allowed(renderer, name).map_err(at_top)?;
-        if let (Step::Gpg, Stage::Data(data)) = (step, &mut stage) {
+        if let Pass::Stateconf = pass {
+            let options = stateconf::Options::parse(options).map_err(at_top)?;
+            stage = Stage::Data(match stage {
+                Stage::Text(rendered) => options.render(renderer, &rendered.text, job)?,
+                Stage::Data(high) => options.take_high(renderer, high, job)?,
+            });
+            continue;
+        }
+        if let (Pass::Gpg, Stage::Data(data)) = (pass, &mut stage) {
             gpg::decrypt(renderer.inputs(), data, "", Some(Origin { file: job.file.clone(), line: 1 }))?;
             continue;
         }
@@ -100,19 +126,23 @@ fn run_steps(
                 "the renderer '{name}' needs text, but the one before it gives data"
             ))));
         };
-        stage = match step {
-            Step::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job, jinja::Purpose::Data)?),
-            Step::Yaml => {
-                let data = if document == Document::Top { rendered.top_yaml() } else { rendered.yaml() };
+        stage = match pass {
+            Pass::Jinja => Stage::Text(jinja::render(renderer, &rendered.text, job, jinja::Purpose::Data)?),
+            Pass::Yaml | Pass::Yamlex => {
+                let data = match (pass, document) {
+                    (_, Document::Top) => rendered.top_yaml(),
+                    (Pass::Yamlex, _) => rendered.yamlex(),
+                    _ => rendered.yaml(),
+                };
                 if let (Ok(Value::Map(states)), true) = (&data, rendered.text.contains("no_log")) {
                     note_hidden_commands(renderer, states);
                 }
                 Stage::Data(Some(data?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
             }
-            Step::Json => Stage::Data(json(rendered, job)?),
-            Step::Py => python(renderer, rendered.text, source, job)?,
-            Step::Text => Stage::Text(rendered),
-            Step::Gpg => decrypted(renderer, encrypted_text.insert(rendered.text), job)?,
+            Pass::Json => Stage::Data(json(rendered, job)?),
+            Pass::Py => python(renderer, rendered.text, source, job)?,
+            Pass::Text | Pass::Stateconf => Stage::Text(rendered),
+            Pass::Gpg => decrypted(renderer, encrypted_text.insert(rendered.text), job)?,
         };
     }
     if let (Some(text), Stage::Data(data)) = (encrypted_text, &stage) {
@@ -146,7 +176,7 @@ fn note_hidden_commands(renderer: &Renderer, states: &Map) {
     renderer.inputs().leave_trail(secrets.into_commands().into());
 }
 
-fn decrypted(renderer: &Renderer, text: &str, job: &Job) -> Result<Stage, Diagnostic> {
+fn decrypted(renderer: &Renderer, text: &str, job: &RenderRequest) -> Result<Stage, Diagnostic> {
     let mut value = text.into();
     gpg::decrypt(renderer.inputs(), &mut value, "", Some(Origin { file: job.file.clone(), line: 1 }))?;
     Ok(match value {
@@ -156,7 +186,7 @@ fn decrypted(renderer: &Renderer, text: &str, job: &Job) -> Result<Stage, Diagno
 }
 
 /// Python can do anything, so the whole file is one host-bound call.
-fn python(renderer: &Renderer, code: String, source: &str, job: &Job) -> Result<Stage, Diagnostic> {
+fn python(renderer: &Renderer, code: String, source: &str, job: &RenderRequest) -> Result<Stage, Diagnostic> {
     let is_as_written = code == source;
     let call = Call::new("python.render").arg(code).arg(job.file.as_ref()).arg(job.variables.clone());
     let answer = renderer.inputs().call_host(call);
@@ -168,12 +198,14 @@ fn python(renderer: &Renderer, code: String, source: &str, job: &Job) -> Result<
             let message = error.to_string();
             let frame = message.rsplit_once(&format!("File \"{}\", line ", job.file)).filter(|_| is_as_written);
             let line = frame.and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
-            Err(Diagnostic::new(message).at(Origin { file: job.file.clone(), line: line.unwrap_or(1) }))
+            Err(Diagnostic::new(message)
+                .caused_by(&error)
+                .at(Origin { file: job.file.clone(), line: line.unwrap_or(1) }))
         }
     }
 }
 
-fn json(mut rendered: Rendered, job: &Job) -> Result<Value, Diagnostic> {
+fn json(mut rendered: Rendered, job: &RenderRequest) -> Result<Value, Diagnostic> {
     if rendered.text.starts_with("#!") {
         // The line itself stays, so that the others keep their numbers.
         rendered.text.replace_range(..rendered.text.find('\n').unwrap_or(rendered.text.len()), "");
@@ -186,7 +218,7 @@ fn json(mut rendered: Rendered, job: &Job) -> Result<Value, Diagnostic> {
     Ok(rendered.yaml().ok().filter(|located| *located == data).unwrap_or_else(|| at_first_line(data, job)))
 }
 
-fn at_first_line(data: Value, job: &Job) -> Value {
+fn at_first_line(data: Value, job: &RenderRequest) -> Value {
     match data {
         Value::List(items) => items.into_iter().map(|item| at_first_line(item, job)).collect(),
         Value::Map(entries) => {

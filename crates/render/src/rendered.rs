@@ -70,6 +70,10 @@ impl Rendered {
         yaml::load_located(&self.text, &|line| self.locate(line)).map_err(|error| self.yaml_problem(error))
     }
 
+    pub fn yamlex(&self) -> Result<Value, Diagnostic> {
+        yaml::load_yamlex(&self.text, &|line| self.locate(line)).map_err(|error| self.yaml_problem(error))
+    }
+
     /// Like [`Rendered::yaml`], where all is a name but the values of a top file's options.
     pub fn top_yaml(&self) -> Result<Value, Diagnostic> {
         let holds_names = |path: &[Value]| !matches!(path, [_, _, option] if matches!(option.as_str(), Some("order" | "ignore_missing")));

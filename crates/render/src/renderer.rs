@@ -5,9 +5,11 @@ use std::sync::Arc;
 use natron_inputs::Inputs;
 use natron_model::{Call, Diagnostic, FileError, SaltUrl, Scope, TemplatePlace, TextTemplate};
 use natron_value::{Map, Value, map};
+use parking_lot::Mutex;
 
-use crate::jinja::{self, Job, Scopes};
+use crate::jinja::{self, RenderRequest, Scopes};
 use crate::pipeline::{self, Document};
+use crate::stateconf::StateConfigs;
 
 const DEFAULT_PIPELINE: &str = "jinja|yaml";
 const INLINE: &str = "<inline template>";
@@ -32,6 +34,7 @@ pub struct DataFile {
 pub struct Renderer {
     inputs: Arc<Inputs>,
     scopes: Arc<Scopes>,
+    pub(crate) state_configs: Arc<Mutex<StateConfigs>>,
 }
 
 impl Renderer {
@@ -39,7 +42,7 @@ impl Renderer {
     pub const FUNCTION: &str = "slsutil.renderer";
 
     pub fn new(inputs: Arc<Inputs>) -> Renderer {
-        Renderer { inputs, scopes: Arc::default() }
+        Renderer { inputs, scopes: Arc::default(), state_configs: Arc::default() }
     }
 
     pub fn inputs(&self) -> &Arc<Inputs> {
@@ -97,7 +100,7 @@ impl Renderer {
             &source,
             default_pipeline,
             document,
-            &Job { file: &name, environment, directory, variables: &variables },
+            &RenderRequest { file: &name, environment, directory, variables: &variables },
         )
     }
 
@@ -106,7 +109,7 @@ impl Renderer {
         let configured = self.inputs.get(Scope::Opts, "renderer");
         let default = configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE);
         let variables = variables(&DataFile { environment: "base".to_owned(), context, ..DataFile::default() }, path);
-        let job = Job { file: &path.into(), environment: "base", directory: ".", variables: &variables };
+        let job = RenderRequest { file: &path.into(), environment: "base", directory: ".", variables: &variables };
         pipeline::run(self, source, default, Document::Data, &job)
     }
 
@@ -118,7 +121,7 @@ impl Renderer {
         variables.insert("saltenv", environment);
         variables.update(context);
         let directory = variables.get_str("tpldir").unwrap_or(own_directory);
-        let job = Job { file: &file, environment, directory, variables: &variables };
+        let job = RenderRequest { file: &file, environment, directory, variables: &variables };
         Ok(jinja::render(self, source.strip_prefix('\u{feff}').unwrap_or(source), &job, jinja::Purpose::Text)?.text)
     }
 
@@ -152,7 +155,9 @@ impl Renderer {
                 .filter(Value::is_truthy)
                 .map(|value| value.to_string())
         };
-        let (path, string, default) = (argument(0, "path"), argument(1, "string"), argument(2, "default_renderer"));
+        let path = argument(0, "path");
+        let string = argument(1, "string");
+        let default = argument(2, "default_renderer");
         let default = default.as_deref().unwrap_or(DEFAULT_PIPELINE);
         let environment = context.get_str("saltenv").unwrap_or("base").to_owned();
         if let Some(Value::Map(further)) = context.remove("context") {
@@ -169,9 +174,11 @@ impl Renderer {
                 return self.data_by_default(&file, default, Document::Data);
             }
             (Some(path), None) => {
-                let read =
-                    self.inputs.call_host(Call::new("file.read").arg(path.strip_prefix("file://").unwrap_or(&path)));
-                (path.into(), read.map_err(|error| Diagnostic::new(format!("slsutil.renderer: {error}")))?.to_string())
+                let Some(text) = self.read_on_host(path.strip_prefix("file://").unwrap_or(&path))? else {
+                    crate::warn(&self.inputs, &format!("slsutil.renderer: {path} does not exist, and counts as empty"));
+                    return Ok(Map::new().into());
+                };
+                (path.into(), text)
             }
             (None, Some(string)) => (INLINE.into(), string),
             _ => return Err(Diagnostic::new("slsutil.renderer needs either a path or a string")),
@@ -183,8 +190,20 @@ impl Renderer {
             &source,
             default,
             Document::Data,
-            &Job { file: &file, environment: &environment, directory: ".", variables: &variables },
+            &RenderRequest { file: &file, environment: &environment, directory: ".", variables: &variables },
         )
+    }
+
+    /// `None` if there is no such file. Trees read optional files this way.
+    fn read_on_host(&self, path: &str) -> Result<Option<String>, Diagnostic> {
+        let error = match self.inputs.call_host(Call::new("file.read").arg(path)) {
+            Ok(text) => return Ok(Some(text.to_string())),
+            Err(error) => error,
+        };
+        match self.inputs.call_host(Call::new("file.file_exists").arg(path)) {
+            Ok(Value::Bool(false)) => Ok(None),
+            _ => Err(Diagnostic::new(format!("slsutil.renderer: {error}")).caused_by(&error)),
+        }
     }
 
     fn full_path(&self, environment: &str, path: &str) -> Result<Arc<str>, Diagnostic> {

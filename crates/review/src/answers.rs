@@ -2,15 +2,13 @@
 
 use std::collections::HashMap;
 
-use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, Functions, Secrecy, Signature};
+use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, DiagnosticKind, Functions, Secrecy, Signature};
 use natron_python::{Folder, Library};
 use natron_secrets::{Redactor, Secrets, Trail, looks_random};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
 use crate::review::holds_text;
-
-const NO_ANSWER: &str = "there is no recorded answer to this call of ";
 
 /// Whether `result` is a secret because of what was asked for, as with `vault.read_secret` or `environ.get API_TOKEN`.
 pub fn gives_secret(call: &Call, result: &Value) -> bool {
@@ -104,9 +102,10 @@ impl Functions for RecordedHost {
                 return Err(natron_catalogue::not_available(&call.function));
             }
             // Without the arguments, so that it is one problem for all minions.
-            let message = format!("{NO_ANSWER}{}", call.function);
-            self.first_unanswered.lock().get_or_insert_with(|| Diagnostic::new(&message));
-            return Err(CallError::NotAvailable(message));
+            let message = format!("there is no recorded answer to this call of {}", call.function);
+            let problem = || Diagnostic::new(&message).of_kind(DiagnosticKind::Unanswered);
+            self.first_unanswered.lock().get_or_insert_with(problem);
+            return Err(CallError::Unanswered(message));
         };
         if let Some(grains) = &answer.grains {
             *self.grains.lock() = grains.clone();
@@ -116,7 +115,7 @@ impl Functions for RecordedHost {
 }
 
 pub(crate) fn is_unanswered(error: &Diagnostic) -> bool {
-    error.message.contains(NO_ANSWER)
+    error.kind == DiagnosticKind::Unanswered
 }
 
 #[cfg(test)]

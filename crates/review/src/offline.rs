@@ -9,7 +9,7 @@ use natron_python::{Folder, Library};
 use natron_secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
-use crate::answers::RecordedHost;
+use crate::answers::{RecordedHost, is_unanswered};
 use crate::diff::Desired;
 use crate::{Kind, Problem, Review, Severity};
 
@@ -43,17 +43,16 @@ impl Offline {
 
     fn judge(&self, inputs: &Arc<Inputs>, host: &RecordedHost) -> Reviewed {
         let mut review = Review::new(Secrets::new(&self.secret_keys));
-        // Whatever was made of a call's failure would be a guess.
-        let low =
-            review.states(inputs, || match (natron_compile::states(inputs, &self.request), host.take_unanswered()) {
-                (Err(errors), Some(unanswered))
-                    if !errors.0.iter().any(|error| error.message.contains(&unanswered.message)) =>
-                {
-                    Err(unanswered.into())
-                }
-                (Ok(_), Some(unanswered)) => Err(unanswered.into()),
-                (compiled, _) => compiled,
-            });
+        let compile = || {
+            let compiled = natron_compile::states(inputs, &self.request);
+            let Some(unanswered) = host.take_unanswered() else { return compiled };
+            match compiled {
+                Err(errors) if errors.0.iter().any(is_unanswered) => Err(errors),
+                // Whatever was made of the call's failure would be a guess.
+                _ => Err(unanswered.into()),
+            }
+        };
+        let low = review.states(inputs, compile);
         let desired = low.as_ref().filter(|_| self.describe).map(|low| Desired::of(low, inputs, &mut review));
         if let Some(unanswered) = host.take_unanswered().filter(|_| !review.has(Kind::Unanswered)) {
             review.add(Severity::Incomplete, Kind::Unanswered, unanswered);

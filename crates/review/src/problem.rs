@@ -46,7 +46,7 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(severity: Severity, kind: Kind, diagnostic: Diagnostic) -> Problem {
-        let Diagnostic { message, origin, excerpts, chain, hint } = diagnostic;
+        let Diagnostic { message, origin, excerpts, chain, hint, kind: _ } = diagnostic;
         Problem { severity, kind, message, place: origin, excerpts, chain, hint }
     }
 

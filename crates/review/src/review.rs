@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use natron_compile::{GrainMatch, with_remarks};
 use natron_inputs::{Compiled, Inputs};
-use natron_model::{Chunk, Diagnostic, Diagnostics, LowState, Scope};
+use natron_model::{Chunk, Diagnostic, DiagnosticKind, Diagnostics, LowState, Scope};
 use natron_python::{Folder, Library};
 use natron_render::Renderer;
 use natron_secrets::Secrets;
@@ -51,7 +51,8 @@ impl Review {
         let more = keys.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
         keys.truncate(MOST_NAMED);
         if !keys.is_empty() {
-            let (keys, more) = (keys.join(", "), more.unwrap_or_default());
+            let keys = keys.join(", ");
+            let more = more.unwrap_or_default();
             let warning = Diagnostic::new(format!("'{target}' matches by grain and hands out secrets: {keys}{more}"))
                 .with_hint("any minion can claim that grain; match by id".to_owned());
             self.add(Severity::Warning, Kind::SecretByGrain, warning.at(origin.clone()));
@@ -90,7 +91,7 @@ impl Review {
     pub fn compile_failed(&mut self, Diagnostics(mut errors): Diagnostics) {
         // With an SLS left out for want of an answer, other errors may only be the result of that.
         if errors.iter().any(is_unanswered) {
-            errors.retain(|error| is_unanswered(error) || error.message.starts_with("Jinja syntax"));
+            errors.retain(|error| is_unanswered(error) || error.kind == DiagnosticKind::TemplateSyntax);
         }
         self.add_all(Severity::Error, Kind::Compile, errors);
     }

@@ -29,22 +29,22 @@ pub struct Blobs {
 }
 
 /// A line of `git ls-tree`.
-struct Entry<'a> {
+struct TreeLine<'a> {
     mode: u32,
     object: &'a str,
     size: u64,
     path: &'a str,
 }
 
-impl Entry<'_> {
+impl TreeLine<'_> {
     /// `None` for a submodule, and for a path that no checkout could have or no manifest can.
-    fn parse(line: &str) -> Result<Option<Entry<'_>>> {
+    fn parse(line: &str) -> Result<Option<TreeLine<'_>>> {
         let (details, path) = line.split_once('\t').with_context(|| format!("git ls-tree answered '{line}'"))?;
         let [mode, "blob", object, size] = details.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
         // For a damaged object, git may put a word in the place of the size and still succeed.
         let size = size.parse().ok().with_context(|| format!("git cannot read the object of {path}"))?;
         let is_odd = |part: &str| ["", ".", "..", ".git"].contains(&part) || part.contains(char::REPLACEMENT_CHARACTER);
-        let entry = Entry { mode: u32::from_str_radix(mode, 8)?, object, size, path };
+        let entry = TreeLine { mode: u32::from_str_radix(mode, 8)?, object, size, path };
         Ok((!path.split('/').any(is_odd)).then_some(entry))
     }
 }
@@ -59,16 +59,16 @@ impl Blobs {
             return Ok(listing.clone());
         }
         let listed = git.run(&["ls-tree", "-r", "-z", "--long", "--full-tree", commit])?;
-        let entries = listed.split_terminator('\0').filter_map(|line| Entry::parse(line).transpose());
+        let entries = listed.split_terminator('\0').filter_map(|line| TreeLine::parse(line).transpose());
         let entries: Vec<_> = entries.collect::<Result<_>>()?;
         let folder = &self.folder;
         let known = self.known.get_or_insert_with(|| read_index(folder));
-        let is_missing = |entry: &&Entry| known.get(entry.object).is_none_or(|(_, size)| *size != entry.size);
+        let is_missing = |entry: &&TreeLine| known.get(entry.object).is_none_or(|(_, size)| *size != entry.size);
         let missing: HashSet<_> = entries.iter().filter(is_missing).map(|entry| entry.object).collect();
         known.extend(unpack(git, &missing, folder).with_context(|| format!("cannot fill {}", folder.display()))?);
 
         let mut listing = Listing::default();
-        for Entry { mode, object, size, path } in entries {
+        for TreeLine { mode, object, size, path } in entries {
             let (hash, _) = *known.get(object).with_context(|| format!("git did not give the content of {path}"))?;
             let stored = folder.join(format!("{object}-{hash}"));
             let item = match mode {

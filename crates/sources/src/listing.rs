@@ -33,7 +33,9 @@ impl Listing {
         ignore: &Ignore,
     ) {
         let as_prefix = |folder: &str| if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let (prefix, mountpoint, root) = (as_prefix(&mount.root), as_prefix(&mount.mountpoint), manifest.roots.len());
+        let prefix = as_prefix(&mount.root);
+        let mountpoint = as_prefix(&mount.mountpoint);
+        let root = manifest.roots.len();
         manifest.roots.push(mount.label());
         for (path, item) in self.items.range(prefix.clone()..) {
             let Some(within) = path.strip_prefix(&prefix) else { break };
@@ -60,7 +62,9 @@ impl Listing {
 
     /// The file at the end of a path's links. `None` if they leave the repository, even to come back.
     fn follow(&self, path: &str) -> Option<&Item> {
-        let (mut reached, mut ahead, mut links) = (Vec::new(), path.rsplit('/').collect::<Vec<_>>(), 0);
+        let mut reached = Vec::new();
+        let mut ahead = path.rsplit('/').collect::<Vec<_>>();
+        let mut links = 0;
         while let Some(part) = ahead.pop() {
             match part {
                 "" | "." => continue,

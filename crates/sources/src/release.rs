@@ -72,7 +72,8 @@ impl Release {
             (None, now) => self.editions[other as usize] = now.clone().ok(),
             (Some(_), Err(error)) => return Err(error.clone()),
             (Some(earlier), Ok(now)) if earlier.snapshot.digests() != now.snapshot.digests() => {
-                let (changed, unread) = (other.name(), kind.name());
+                let changed = other.name();
+                let unread = kind.name();
                 let reason = format!("the {changed} changed before the job had read its {unread}; run the job again");
                 return Err(FileError(reason));
             }

@@ -117,7 +117,8 @@ impl Repository {
 
     /// Why it is not up to date.
     pub fn trouble(&self) -> Option<String> {
-        let (standing, name) = (self.standing.lock(), self.name());
+        let standing = self.standing.lock();
+        let name = self.name();
         standing.failure.as_ref().map(|reason| match standing.in_service {
             Some(_) => format!("cannot fetch {name}, so its last good tree stays in service: {reason}"),
             None => format!("cannot fetch {name}, and there is no earlier copy of it: {reason}"),

@@ -77,7 +77,8 @@ impl Source {
     /// `name` begins the names of its files in the data folder, and `kind` is that of its folder of repositories.
     fn new(config: &Common, roots: Roots, name: &str, kind: &str, remotes: Remotes) -> Result<Source, FileError> {
         let ignore = || Ignore::new(&config.file_ignore_globs, &config.file_ignore_regexes);
-        let (all, mut opened) = (remotes.all(), HashMap::new());
+        let all = remotes.all();
+        let mut opened = HashMap::new();
         let repository = |remote: &&GitRemote| {
             let key = Repository::key(remote);
             let sharing = all.iter().filter(|other| Repository::key(other) == key);
@@ -111,7 +112,8 @@ impl Source {
     pub fn update(&self, remotes: &[usize]) -> Vec<Result<bool, String>> {
         const AT_ONCE: usize = 8;
         let wanted: Vec<_> = remotes.iter().filter_map(|at| self.repositories.get(*at)).collect();
-        let (mut distinct, mut results) = (self.repositories(), HashMap::new());
+        let mut distinct = self.repositories();
+        let mut results = HashMap::new();
         distinct.retain(|repository| wanted.iter().any(|it| Arc::ptr_eq(it, repository)));
         for some in distinct.chunks(AT_ONCE) {
             std::thread::scope(|scope| {
@@ -151,7 +153,8 @@ impl Source {
             return Ok(Edition { snapshot: folders, revisions: Arc::default() });
         }
         let git = self.git_edition().map_err(|error| FileError(format!("{error:#}")))?;
-        let (parts, mut overlaid) = (self.in_order(folders, git.snapshot), self.overlaid.lock());
+        let parts = self.in_order(folders, git.snapshot);
+        let mut overlaid = self.overlaid.lock();
         let unchanged = overlaid.take().filter(|earlier| earlier.is_overlay_of(&parts));
         let snapshot = overlaid.insert(unchanged.unwrap_or_else(|| Arc::new(Snapshot::overlay(parts)))).clone();
         Ok(Edition { snapshot, revisions: git.revisions })
@@ -169,7 +172,8 @@ impl Source {
             Some(tree) => tree.environment.as_deref() == Some("base"),
             None => name == "base",
         };
-        let (mut replaced, kinds) = (BTreeSet::new(), ["branch", "tag", "sha"].map(String::from));
+        let mut replaced = BTreeSet::new();
+        let kinds = ["branch", "tag", "sha"].map(String::from);
         for mount in layout.environments.iter_mut().filter(|(name, _)| is_base(name)).flat_map(|(_, mounts)| mounts) {
             let repository = &self.repositories[mount.remote];
             if let Some(commit) = repository.resolve(&ahead[&Arc::as_ptr(repository)], &kinds, reference) {
@@ -195,7 +199,8 @@ impl Source {
     }
 
     fn git_edition(&self) -> Result<Edition> {
-        let (refs, mut built) = (self.refs_in_service()?, self.from_git.lock());
+        let refs = self.refs_in_service()?;
+        let mut built = self.from_git.lock();
         if let Some((_, edition)) = built.as_ref().filter(|(earlier, _)| *earlier == refs) {
             return Ok(edition.clone());
         }
@@ -224,7 +229,8 @@ impl Source {
     }
 
     fn unpack(&self, layout: &Layout) -> Result<Arc<Snapshot>> {
-        let (mut manifests, mut contents) = (Vec::new(), HashMap::new());
+        let mut manifests = Vec::new();
+        let mut contents = HashMap::new();
         for (name, mounts) in &layout.environments {
             let mut manifest = Manifest::default();
             for mount in mounts {

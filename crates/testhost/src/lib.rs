@@ -17,7 +17,7 @@ pub use self::inside::on_test_host;
 
 const DEFAULT_IMAGES: &str = "/var/cache/natron-test";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Runs in a mount namespace of its own, so the overlay and all that was written to it end with the container.
 const BOOT: &str = r#"
@@ -160,7 +160,8 @@ impl TestHost {
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         let Output { status, stdout, stderr } = self.attempt(script);
-        let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+        let stdout = String::from_utf8_lossy(&stdout);
+        let stderr = String::from_utf8_lossy(&stderr);
         assert!(status.success(), "{script}\n{status}\n{stdout}{stderr}");
         stdout.trim_end().to_owned()
     }

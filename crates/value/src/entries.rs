@@ -114,7 +114,8 @@ mod tests {
     #[test]
     fn agrees_with_indexmap_on_both_sides_of_the_limit() {
         let mut rng = fastrand::Rng::with_seed(5);
-        let (mut entries, mut model) = (Entries::EMPTY, IndexMap::<Value, Value>::new());
+        let mut entries = Entries::EMPTY;
+        let mut model = IndexMap::<Value, Value>::new();
         for step in 0..5000 {
             let key = Value::from(rng.usize(..3 * MOST_UNINDEXED).to_string());
             assert_eq!(entries.position(key.as_str().unwrap()), model.get_index_of(&key));

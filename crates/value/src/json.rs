@@ -28,8 +28,11 @@ pub fn load(text: &str) -> Result<Value, serde_json::Error> {
 
 /// serde_json would round them to floats.
 fn quote_long_integers(text: &str) -> Cow<'_, str> {
-    let (mut out, mut copied, mut start) = (String::new(), 0, 0);
-    let (mut in_string, mut escaped) = (false, false);
+    let mut out = String::new();
+    let mut copied = 0;
+    let mut start = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     for (index, byte) in text.bytes().chain([b' ']).enumerate() {
         if in_string {
             (in_string, escaped) = (escaped || byte != b'"', !escaped && byte == b'\\');

@@ -3,6 +3,7 @@
 //! Values compare, print and merge as their Python counterparts do in Salt, and a mapping
 //! remembers the file and line of each key that was loaded from YAML.
 
+mod aggregate;
 #[cfg(test)]
 mod arbitrary;
 mod convert;

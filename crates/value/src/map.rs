@@ -1,5 +1,6 @@
 //! The ordered mapping.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
@@ -16,13 +17,14 @@ pub struct Map(Option<Arc<Inner>>);
 struct Inner {
     entries: Entries,
     /// Runs beside `entries` and may be shorter, so that data without origins pays nothing.
-    places: Vec<Option<Place>>,
+    places: Vec<Option<KeyOrigin>>,
     keeps_order: bool,
     secrets: Option<Arc<[Value]>>,
+    aggregates: Option<Arc<HashSet<Value>>>,
 }
 
 #[derive(Clone)]
-struct Place {
+struct KeyOrigin {
     key: Origin,
     items: Box<[Origin]>,
 }
@@ -66,7 +68,8 @@ impl Map {
     }
 
     fn inner(&self) -> &Inner {
-        static EMPTY: Inner = Inner { entries: Entries::EMPTY, places: Vec::new(), keeps_order: false, secrets: None };
+        static EMPTY: Inner =
+            Inner { entries: Entries::EMPTY, places: Vec::new(), keeps_order: false, secrets: None, aggregates: None };
         self.0.as_deref().unwrap_or(&EMPTY)
     }
 
@@ -114,7 +117,7 @@ impl Map {
 
     /// Sets a key that was written at `origin`. If the value is a list, `items` places its items.
     pub fn insert_at(&mut self, key: Value, value: Value, origin: Origin, items: Vec<Origin>) -> Option<Value> {
-        self.insert_placed(key, value, Some(Place { key: origin, items: items.into() }))
+        self.insert_placed(key, value, Some(KeyOrigin { key: origin, items: items.into() }))
     }
 
     /// Sets a key, with the origin that the same key has in `source`.
@@ -122,13 +125,14 @@ impl Map {
         self.insert_placed(key.clone(), value, source.place(key).cloned())
     }
 
-    fn insert_placed(&mut self, key: Value, value: Value, place: Option<Place>) -> Option<Value> {
+    fn insert_placed(&mut self, key: Value, value: Value, place: Option<KeyOrigin>) -> Option<Value> {
         self.inner_mut().insert(key, value, place)
     }
 
     /// The value under `key`, set to `default()` first if there is none.
     pub fn get_or_insert_with(&mut self, key: impl Into<Value>, default: impl FnOnce() -> Value) -> &mut Value {
-        let (key, entries) = (key.into(), &mut self.inner_mut().entries);
+        let key = key.into();
+        let entries = &mut self.inner_mut().entries;
         let position = entries.position(&key).unwrap_or_else(|| entries.push(key, default()));
         entries.value_mut(position)
     }
@@ -147,7 +151,8 @@ impl Map {
         let inner = self.inner_mut();
         let mut places = std::mem::take(&mut inner.places).into_iter();
         inner.entries.retain(|key, value| {
-            let (kept, place) = (keep(key, value), places.next());
+            let kept = keep(key, value);
+            let place = places.next();
             inner.places.extend(place.filter(|_| kept));
             kept
         });
@@ -158,7 +163,8 @@ impl Map {
         if other.is_empty() {
             return;
         }
-        let (inner, places) = (self.inner_mut(), &other.inner().places);
+        let inner = self.inner_mut();
+        let places = &other.inner().places;
         for (position, (key, value)) in other.iter().enumerate() {
             inner.insert(key.clone(), value.clone(), places.get(position).cloned().flatten());
         }
@@ -209,7 +215,7 @@ impl Map {
         self.place(key).map(|place| place.items.get(index).unwrap_or(&place.key))
     }
 
-    fn place<K: Key + ?Sized>(&self, key: &K) -> Option<&Place> {
+    fn place<K: Key + ?Sized>(&self, key: &K) -> Option<&KeyOrigin> {
         self.inner().places.get(self.position(key)?)?.as_ref()
     }
 
@@ -235,10 +241,27 @@ impl Map {
             self.inner_mut().secrets = Some(secrets.into());
         }
     }
+
+    /// Whether a key's value was written with yamlex's `!aggregate`. This too is neither compared nor serialised.
+    pub(crate) fn is_aggregate(&self, key: &Value) -> bool {
+        self.inner().aggregates.as_ref().is_some_and(|keys| keys.contains(key))
+    }
+
+    pub(crate) fn set_aggregate(&mut self, key: &Value, is_aggregate: bool) {
+        if is_aggregate == self.is_aggregate(key) {
+            return;
+        }
+        let keys = Arc::make_mut(self.inner_mut().aggregates.get_or_insert_default());
+        if is_aggregate {
+            keys.insert(key.clone());
+        } else {
+            keys.remove(key);
+        }
+    }
 }
 
 impl Inner {
-    fn insert(&mut self, key: Value, value: Value, place: Option<Place>) -> Option<Value> {
+    fn insert(&mut self, key: Value, value: Value, place: Option<KeyOrigin>) -> Option<Value> {
         let (position, previous) = self.entries.insert(key, value);
         if place.is_some() && self.places.len() <= position {
             self.places.reserve_exact(usize::from(position == 0));

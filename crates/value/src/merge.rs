@@ -30,6 +30,8 @@ pub enum MergeStrategy {
     Overwrite,
     /// A top-level key that both sides have becomes a list of both values. Other new keys are dropped.
     List,
+    /// Only what yamlex has marked `!aggregate` on both sides adds up.
+    Aggregate,
 }
 
 impl MergeStrategy {
@@ -39,8 +41,17 @@ impl MergeStrategy {
             "none" => Ok(MergeStrategy::RecurseWithoutLists),
             "overwrite" => Ok(MergeStrategy::Overwrite),
             "list" => Ok(MergeStrategy::List),
-            _ => Err(format!("the merge strategy '{name}' is not supported; use smart, recurse, overwrite or list")),
+            "aggregate" => Ok(MergeStrategy::Aggregate),
+            _ => Err(format!(
+                "the merge strategy '{name}' is not supported; use smart, recurse, overwrite, list or aggregate"
+            )),
         }
+    }
+
+    /// Like [`MergeStrategy::from_name`], where `smart` goes by the pipeline that the data came from.
+    pub fn for_renderer(name: &str, renderer: &str) -> Result<MergeStrategy, String> {
+        let is_yamlex = renderer.rsplit('|').next().map(str::trim) == Some("yamlex") || renderer.starts_with("yamlex_");
+        MergeStrategy::from_name(if name == "smart" && is_yamlex { "aggregate" } else { name })
     }
 }
 
@@ -83,6 +94,7 @@ impl Map {
             MergeStrategy::Recurse => self.merge(other, lists),
             MergeStrategy::RecurseWithoutLists => self.merge(other, Lists::Replace),
             MergeStrategy::Overwrite => self.update(other),
+            MergeStrategy::Aggregate => self.aggregate(other),
             MergeStrategy::List => {
                 for (key, old) in self.iter_mut() {
                     if let Some(new) = other.get(key) {
@@ -123,7 +135,8 @@ mod tests {
     fn merging_loses_no_key_and_lets_the_later_side_win() {
         let mut rng = fastrand::Rng::with_seed(1);
         for lists in [Lists::Replace, Lists::Extend].repeat(500) {
-            let (first, second) = (arbitrary::map(&mut rng, 3), arbitrary::map(&mut rng, 3));
+            let first = arbitrary::map(&mut rng, 3);
+            let second = arbitrary::map(&mut rng, 3);
             let result = merged(&first, &second, lists);
             assert_is_merge(&first, &second, &result, lists);
             assert_eq!(merged(&result, &second, lists), result);

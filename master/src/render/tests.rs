@@ -204,7 +204,8 @@ impl Master {
     /// Whether the minion's states compiled.
     fn serve(&mut self, rng: &mut Rng, [states, pillar]: &[Tree; 2], mut facts: Facts) -> bool {
         let now = jiff::Timestamp::from_second(rng.i64(0..1 << 31)).unwrap();
-        let (moment, secret_keys) = (Moment { now, seed: [rng.u8(..); 32] }, || vec!["token".to_owned()]);
+        let moment = Moment { now, seed: [rng.u8(..); 32] };
+        let secret_keys = || vec!["token".to_owned()];
         let overrides = if rng.u8(..8) == 0 {
             map! { "added" => rng.i64(0..2) }
         } else {

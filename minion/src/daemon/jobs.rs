@@ -101,7 +101,7 @@ impl Daemon {
         let function = &offer.call.expose().function;
         let result = if functions::is_instant(function, &synced) {
             self.run_instantly(&self.assignment(offer), synced)
-        } else if active >= MAX_JOBS && !natron_catalogue::nature(function).controls_jobs {
+        } else if active >= MAX_JOBS && !natron_catalogue::nature(function).skips_job_limit {
             JobResult::failed(format!(
                 "ERROR: the job was not started: the minion is running its limit of {MAX_JOBS} jobs"
             ))

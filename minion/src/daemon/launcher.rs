@@ -43,7 +43,7 @@ impl Launcher {
     pub async fn run(&self, assignment: Assignment) -> ProcessEnd {
         match self {
             Launcher::Direct => run_directly(&assignment).await,
-            Launcher::Queued { control, .. } if natron_catalogue::nature(&assignment.call.function).controls_jobs => {
+            Launcher::Queued { control, .. } if natron_catalogue::nature(&assignment.call.function).skips_job_limit => {
                 control.run(assignment).await
             }
             Launcher::Queued { jobs, .. } => jobs.run(assignment).await,

@@ -127,7 +127,9 @@ impl Daemon {
 
     /// Tries the masters in turn, for ever.
     async fn stay_connected(self: &Arc<Self>, credentials: &Credentials, masters: &[MasterAddress]) {
-        let (mut retry, mut failures, mut complaints) = (FIRST_RETRY, 0, vec![String::new(); masters.len()]);
+        let mut retry = FIRST_RETRY;
+        let mut failures = 0;
+        let mut complaints = vec![String::new(); masters.len()];
         for (index, master) in masters.iter().enumerate().cycle() {
             let on_pending = || {
                 tracing::warn!(

@@ -11,25 +11,25 @@ use crate::session::Session;
 
 arguments! {
     /// Lists the jobs that are running on the minion.
-    #[nature(read_only, controls_jobs)]
+    #[nature(read_only, controls_jobs, skips_job_limit)]
     struct Running for "saltutil.running" {}
 
     /// Shows a job if it is running on the minion.
-    #[nature(read_only, controls_jobs)]
+    #[nature(read_only, controls_jobs, skips_job_limit)]
     struct FindJob for "saltutil.find_job" {
         /// The job's id.
         jid: String,
     }
 
     /// Ends a job and every command that it started, with SIGKILL.
-    #[nature(controls_jobs, kills_job)]
+    #[nature(controls_jobs, skips_job_limit, kills_job)]
     struct KillJob for "saltutil.kill_job" {
         /// The job's id.
         jid: String,
     }
 
     /// Ends a job and every command that it started, with SIGTERM.
-    #[nature(controls_jobs, kills_job)]
+    #[nature(controls_jobs, skips_job_limit, kills_job)]
     struct TermJob for "saltutil.term_job" {
         /// The job's id.
         jid: String,

@@ -8,7 +8,7 @@ use crate::session::Session;
 
 arguments! {
     /// Collects the grains again, from the host, `_grains` and the `grains` file, and sends them to the master.
-    #[nature(changes_grains)]
+    #[nature(skips_job_limit, changes_grains)]
     struct RefreshGrains for "saltutil.refresh_grains" {
         /// Has no effect: every job gets fresh pillar.
         _refresh_pillar: bool = true,
@@ -17,7 +17,7 @@ arguments! {
     }
 
     /// Makes the daemon take up the `schedule` and `mine_functions` in pillar. Jobs always get fresh pillar anyway.
-    #[nature(allowed_in_blackout, changes_grains)]
+    #[nature(skips_job_limit, allowed_in_blackout, changes_grains)]
     struct RefreshPillar for "saltutil.refresh_pillar" | "saltutil.pillar_refresh" {
         /// Has no effect.
         _wait: bool = false,
@@ -28,7 +28,7 @@ arguments! {
     }
 
     /// Loads the tree's Python anew for the rest of this job. Every job starts by doing so.
-    #[nature(changes_grains)]
+    #[nature(skips_job_limit, changes_grains)]
     struct RefreshModules for "saltutil.refresh_modules" {}
 }
 

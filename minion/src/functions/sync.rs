@@ -20,7 +20,7 @@ macro_rules! syncs {
         arguments! {$(
             $(#[doc = $doc])*
             #[unsupported(extmod_whitelist, extmod_blacklist)]
-            #[nature(changes_grains, serves_states)]
+            #[nature(skips_job_limit, changes_grains, serves_states)]
             struct $name for $function {
                 /// The environments to fetch from. Without any, `base` and the minion's others in the top file.
                 saltenv: OneOrMany<String>,

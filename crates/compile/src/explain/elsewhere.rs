@@ -13,13 +13,14 @@ pub fn search(tree: &Tree, trace: &Trace, question: &Question) -> Result<Vec<Els
     let read: HashSet<&str> = trace.layers.iter().filter_map(|layer| Some(&*layer.start.as_ref()?.file)).collect();
     let setting: HashSet<_> = trace.layers.iter().filter_map(|layer| Some(layer.place_of(question)?.file)).collect();
     let listings = listings(tree, trace);
-    let (mut found, mut mentions) = (Found::default(), Vec::new());
+    let mut found = Found::default();
+    let mut mentions = Vec::new();
     let mut sealed = Tree::new(&tree.inputs().without_host())?;
     for environment in tree.environments() {
         for name in tree.sls_names(environment).iter().filter(|name| *name != "top") {
             let Some(file) = tree.sls_file(environment, name)? else { continue };
-            let (path, listed_for) =
-                (file.full_path.as_str(), listings.get(&file.full_path).map_or(&[][..], Vec::as_slice));
+            let path = file.full_path.as_str();
+            let listed_for = listings.get(&file.full_path).map_or(&[][..], Vec::as_slice);
             let is_read = read.contains(path);
             if !is_read {
                 let layers = pillar::layers_of(&sealed, environment, name);

@@ -10,7 +10,7 @@ use natron_value::Map;
 
 use super::{DataLayer, elsewhere, values};
 use crate::pillar::Trace;
-use crate::report::Report;
+use crate::report::Problems;
 use crate::tree::Tree;
 
 /// Gives the pillar too, so that its host calls need not run again. `inputs` serves `pillar_roots`.
@@ -20,7 +20,8 @@ pub fn pillar(
     question: &Question,
 ) -> Result<(Provenance, Map), Diagnostics> {
     let tree = Tree::new(inputs)?;
-    let (mut report, mut trace) = (Report::new(&tree), Trace::default());
+    let mut report = Problems::new(&tree);
+    let mut trace = Trace::default();
     let (merged, plaintexts) = natron_render::guard_pillar(inputs, request, || {
         let merged = crate::pillar::compile(&tree, request, &mut report, Some(&mut trace));
         (merged, report.finish(|_| Vec::new()))

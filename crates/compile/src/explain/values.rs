@@ -26,7 +26,8 @@ impl DataLayer {
 
     /// Where the layer sets the key, if it does.
     pub(super) fn place_of(&self, question: &Question) -> Option<Origin> {
-        let (root, mut steps) = (Value::Map(self.data.clone()), question.key.split(&question.delimiter));
+        let root = Value::Map(self.data.clone());
+        let mut steps = question.key.split(&question.delimiter);
         steps.try_fold(Say::whole(self, &root), |say, step| say.step(step))?.place.cloned()
     }
 }
@@ -195,7 +196,8 @@ fn effects(value: Option<&Value>, says: &[Say]) -> Vec<Effect> {
 /// Paths that are a slip away from the key, then those that end in the same name.
 fn near_names(Question { key, delimiter, .. }: &Question, merged: &Map) -> Vec<String> {
     let last = key.rsplit(delimiter).next().unwrap_or_default();
-    let (mut slips, mut namesakes) = (Vec::new(), Vec::new());
+    let mut slips = Vec::new();
+    let mut namesakes = Vec::new();
     let mut pending = vec![(String::new(), merged)];
     while let Some((prefix, map)) = pending.pop() {
         for (name, value) in map {

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 use natron_model::did_you_mean;
-use natron_model::plan::{Plan, Reason, Relation, Step, StepName, Tie, Wait, WhyOrder, WhyState};
+use natron_model::plan::{OrderedChunk, Reason, Relation, RunOrder, StepName, Tie, Wait, WhyOrder, WhyState};
 use natron_model::provenance::{Route, TopMatch};
 
 /// How a state came into the run, and what stands around it.
-pub fn why_state(plan: &Plan, wanted: &str) -> Result<WhyState, String> {
+pub fn why_state(plan: &RunOrder, wanted: &str) -> Result<WhyState, String> {
     let (first, steps) = select(plan, wanted)?;
     let numbers: HashSet<usize> = steps.iter().map(|step| step.number).collect();
     let last = steps.last().unwrap_or(&first);
@@ -30,7 +30,7 @@ pub fn why_state(plan: &Plan, wanted: &str) -> Result<WhyState, String> {
 }
 
 /// Why one of two states runs before the other, whichever is named first.
-pub fn why_order(plan: &Plan, one: &str, other: &str) -> Result<WhyOrder, String> {
+pub fn why_order(plan: &RunOrder, one: &str, other: &str) -> Result<WhyOrder, String> {
     let mut both = [select(plan, one)?, select(plan, other)?];
     both.sort_by_key(|(first, _)| first.number);
     let [(first, earlier), (second, later)] = both;
@@ -40,7 +40,8 @@ pub fn why_order(plan: &Plan, one: &str, other: &str) -> Result<WhyOrder, String
     let chain = shortest_chain(plan, &earlier, &later).or_else(|| shortest_chain(plan, &later, &earlier));
     let chain = chain.unwrap_or_default();
     if let Some((start, end)) = chain.first().zip(chain.last()) {
-        let (first, second) = (start.target.clone(), end.step.clone());
+        let first = start.target.clone();
+        let second = end.step.clone();
         return Ok(WhyOrder { first, second, reason: Reason::Requisites, chain });
     }
     let chain = if first.priority < second.priority { Vec::new() } else { displacements(plan, first, second) };
@@ -54,17 +55,17 @@ pub fn why_order(plan: &Plan, one: &str, other: &str) -> Result<WhyOrder, String
 }
 
 /// The steps with this ID, `module:ID`, name or number, and the first of them.
-fn select<'a>(plan: &'a Plan, wanted: &str) -> Result<(&'a Step, Vec<&'a Step>), String> {
-    let has_module_and_id = |step: &Step| {
+fn select<'a>(plan: &'a RunOrder, wanted: &str) -> Result<(&'a OrderedChunk, Vec<&'a OrderedChunk>), String> {
+    let has_module_and_id = |step: &OrderedChunk| {
         let (module, id) = wanted.split_once(':').unwrap_or_default();
         step.id == id.trim() && step.function.split('.').next() == Some(module)
     };
-    let ways: [&dyn Fn(&Step) -> bool; 4] =
+    let ways: [&dyn Fn(&OrderedChunk) -> bool; 4] =
         [&|step| step.id == wanted, &has_module_and_id, &|step| step.name == wanted, &|step| {
             wanted.parse() == Ok(step.number)
         }];
     let found = ways.into_iter().find_map(|fits| {
-        let steps: Vec<&Step> = plan.steps.iter().filter(|step| fits(step)).collect();
+        let steps: Vec<&OrderedChunk> = plan.steps.iter().filter(|step| fits(step)).collect();
         Some((*steps.first()?, steps))
     });
     found.ok_or_else(|| {
@@ -74,37 +75,43 @@ fn select<'a>(plan: &'a Plan, wanted: &str) -> Result<(&'a Step, Vec<&'a Step>),
     })
 }
 
-fn numbered(plan: &Plan, number: usize) -> Option<&Step> {
+fn numbered(plan: &RunOrder, number: usize) -> Option<&OrderedChunk> {
     plan.steps.get(number.checked_sub(1)?)
 }
 
-fn ties(step: &Step) -> impl Iterator<Item = (&Step, &Tie)> {
+fn ties(step: &OrderedChunk) -> impl Iterator<Item = (&OrderedChunk, &Tie)> {
     step.requisites.iter().map(move |tie| (step, tie))
 }
 
-fn members<'a>(plan: &'a Plan, tie: &Tie) -> impl Iterator<Item = &'a Step> + use<'a> {
+fn members<'a>(plan: &'a RunOrder, tie: &Tie) -> impl Iterator<Item = &'a OrderedChunk> + use<'a> {
     plan.groups.get(tie.group).into_iter().flatten().filter_map(|number| numbered(plan, *number))
 }
 
 /// Each requisite that names one of `numbers`, with the step that has it and the first such target.
-fn dependants<'a>(plan: &'a Plan, numbers: &HashSet<usize>) -> impl Iterator<Item = (&'a Step, &'a Tie, &'a Step)> {
+fn dependants<'a>(
+    plan: &'a RunOrder,
+    numbers: &HashSet<usize>,
+) -> impl Iterator<Item = (&'a OrderedChunk, &'a Tie, &'a OrderedChunk)> {
     let target = |group: &Vec<usize>| numbered(plan, *group.iter().find(|number| numbers.contains(number))?);
-    let targets: Vec<Option<&Step>> = plan.groups.iter().map(target).collect();
+    let targets: Vec<Option<&OrderedChunk>> = plan.groups.iter().map(target).collect();
     plan.steps.iter().flat_map(ties).filter_map(move |(step, tie)| Some((step, tie, (*targets.get(tie.group)?)?)))
 }
 
-fn name(step: &Step) -> StepName {
-    let Step { number, id, function, name, place, order, .. } = step;
-    let (id, function, name) = (id.clone(), function.clone(), name.clone());
+fn name(step: &OrderedChunk) -> StepName {
+    let OrderedChunk { number, id, function, name, place, order, .. } = step;
+    let id = id.clone();
+    let function = function.clone();
+    let name = name.clone();
     StepName { number: *number, id, function, name, place: place.clone(), order: order.clone() }
 }
 
-fn wait(step: &Step, tie: &Tie, target: &Step) -> Wait {
-    let (requisite, place) = (tie.requisite.clone(), tie.place.clone());
+fn wait(step: &OrderedChunk, tie: &Tie, target: &OrderedChunk) -> Wait {
+    let requisite = tie.requisite.clone();
+    let place = tie.place.clone();
     Wait { step: name(step), relation: tie.relation, target: name(target), requisite, place }
 }
 
-fn route(plan: &Plan, step: &Step) -> Route {
+fn route(plan: &RunOrder, step: &OrderedChunk) -> Route {
     let own = step.file.and_then(|file| plan.files.get(file));
     let mut route = Route::default();
     for file in std::iter::successors(own, |file| plan.files.get(file.included_by?)).take(plan.files.len()) {
@@ -117,10 +124,10 @@ fn route(plan: &Plan, step: &Step) -> Route {
 }
 
 /// The fewest requisites by which one of `later` waits for one of `earlier`, in the order of the run.
-fn shortest_chain(plan: &Plan, earlier: &[&Step], later: &[&Step]) -> Option<Vec<Wait>> {
+fn shortest_chain(plan: &RunOrder, earlier: &[&OrderedChunk], later: &[&OrderedChunk]) -> Option<Vec<Wait>> {
     let goals: HashSet<usize> = earlier.iter().map(|step| step.number).collect();
     // A step is visited as itself or as its dry run, which does not wait for the states that have a `prereq` on it.
-    let mut pending: VecDeque<(&Step, bool)> = later.iter().map(|step| (*step, false)).collect();
+    let mut pending: VecDeque<(&OrderedChunk, bool)> = later.iter().map(|step| (*step, false)).collect();
     let mut reached_by: HashMap<_, _> = later.iter().map(|step| ((step.number, false), None)).collect();
     let mut seen_groups = HashSet::default();
     while let Some((step, is_dry_run)) = pending.pop_front() {
@@ -151,9 +158,10 @@ fn shortest_chain(plan: &Plan, earlier: &[&Step], later: &[&Step]) -> Option<Vec
 }
 
 /// The requisites that put `first` ahead of its turn, or held `second` back.
-fn displacements(plan: &Plan, first: &Step, second: &Step) -> Vec<Wait> {
+fn displacements(plan: &RunOrder, first: &OrderedChunk, second: &OrderedChunk) -> Vec<Wait> {
     let own = HashSet::from_iter([first.number]);
-    let is_urgent = |step: &Step, tie: &Tie| tie.relation == Relation::Waits && step.priority <= second.priority;
+    let is_urgent =
+        |step: &OrderedChunk, tie: &Tie| tie.relation == Relation::Waits && step.priority <= second.priority;
     let pulling = dependants(plan, &own).find(|(step, tie, _)| is_urgent(step, tie) && step.priority < first.priority);
     let awaited = ties(second).filter(|(_, tie)| tie.relation == Relation::Waits);
     let awaited = awaited.filter_map(|(step, tie)| Some((step, tie, members(plan, tie).last()?)));

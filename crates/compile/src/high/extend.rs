@@ -9,7 +9,7 @@ use natron_value::{Map, Origin, Size, Value};
 
 use super::verify::is_requisite;
 use super::{Declaration, High, State, argument};
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 
 /// Looking at this many arguments is about as much work as copying one value.
 pub(super) const ITEMS_SEARCHED_PER_VALUE: usize = 8;
@@ -53,7 +53,7 @@ impl Finder {
         high: &High,
         (module, name): (&str, &str),
         (subject, origin): (&str, Option<&Origin>),
-        report: &mut Report,
+        report: &mut Problems,
     ) -> Option<Address> {
         let mut found = self.all(high, module, name);
         if found.len() > 1 && found.iter().any(|address| high.at(*address).is_named(name)) {
@@ -67,7 +67,8 @@ impl Finder {
                 .explain_missing(error("which is not declared"), Some(module), name)
                 .map(|error| hint_at_limits(error, high, name))?,
             [(first, _), (second, _), ..] => {
-                let (first, second) = (&high.states[first].id, &high.states[second].id);
+                let first = &high.states[first].id;
+                let second = &high.states[second].id;
                 error(&format!("which fits both '{first}' and '{second}'")).with_hint("use an ID".to_owned())
             }
         };
@@ -94,7 +95,7 @@ impl High {
         &self.states[state].declarations[part]
     }
 
-    pub fn apply_extensions(&mut self, report: &mut Report) {
+    pub fn apply_extensions(&mut self, report: &mut Problems) {
         let excluded: HashSet<String> = self.excluded_sls_patterns().map(str::to_owned).collect();
         let finder = Finder::default();
         for extension in self.extensions.take().unwrap_or_default() {
@@ -112,7 +113,7 @@ impl High {
 }
 
 impl State {
-    fn extend(&mut self, State { declarations, origin, .. }: State, report: &mut Report) {
+    fn extend(&mut self, State { declarations, origin, .. }: State, report: &mut Problems) {
         let arguments = declarations.iter().flat_map(Declaration::arguments).map(|(key, _)| key.to_owned());
         self.extended_by.push(Extension { arguments: arguments.collect(), place: origin });
         for declaration in declarations {
@@ -135,7 +136,7 @@ impl Declaration {
 
     /// A function replaces the function, a requisite adds to its list, and any other argument replaces its namesake.
     /// `cause` is what asks for the change.
-    pub(super) fn extend(&mut self, new: Value, cause: &str, report: &mut Report) {
+    pub(super) fn extend(&mut self, new: Value, cause: &str, report: &mut Problems) {
         // The search counts too, or a state with very many arguments would take the square of that.
         let search = Size { values: self.items.len() / ITEMS_SEARCHED_PER_VALUE, bytes: 0 };
         if !report.admit(search, cause, self.origin.as_ref()) {

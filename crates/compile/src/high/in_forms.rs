@@ -8,7 +8,7 @@ use natron_value::{Map, Origin, Size, Value};
 
 use super::extend::{Address, Finder, ITEMS_SEARCHED_PER_VALUE};
 use super::{High, argument, parse_reference, placed};
-use crate::report::{Report, warn};
+use crate::report::{Problems, warn};
 
 /// The `_in` forms that high data resolves. `listen_in` waits for the chunks.
 const TURNED: [(&str, &str); 5] = [
@@ -52,12 +52,12 @@ struct Planner<'a, 'p, 'r> {
     /// By module and name, as they were written.
     turned: IndexMap<(&'a str, &'a str), Turned>,
     copied: Vec<(Address, Value)>,
-    report: &'p mut Report<'r>,
+    report: &'p mut Problems<'r>,
 }
 
 impl High {
     /// An excluded state can still be used, but orders nothing.
-    pub fn apply_in_forms(&mut self, excluded: &[bool], disabled: &[String], report: &mut Report) {
+    pub fn apply_in_forms(&mut self, excluded: &[bool], disabled: &[String], report: &mut Problems) {
         let (finder, by_sls, turned, copied) = Default::default();
         let mut planner = Planner { high: self, finder, by_sls, turned, copied, report };
         for (at, state) in self.states.values().enumerate() {
@@ -83,7 +83,8 @@ impl High {
 
 impl<'a> Planner<'a, '_, '_> {
     fn plan_turn(&mut self, source: Address, item: &'a Map, key: &str, plain: &'static str) {
-        let (id, module) = (&self.high.states[source.0].id, &self.high.at(source).module);
+        let id = &self.high.states[source.0].id;
+        let module = &self.high.at(source).module;
         let entries = self.entries(id, item, key);
         let repeats =
             entries.len() <= LONGEST_REPEATED_LIST && item.get(key).is_some_and(|list| list.as_list().is_some());

@@ -9,7 +9,7 @@ use natron_value::{Map, Origin, Size, Value, map};
 use super::files::{Reached, SlsFile};
 use super::parse::Source;
 use super::{FileIndex, High, Reference};
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 use crate::top::Assignments;
 use crate::tree::{Tree, TreeFile};
 
@@ -46,7 +46,7 @@ struct Open {
 struct Loader<'a, 'r> {
     tree: &'a Tree,
     assignments: &'a Assignments,
-    report: &'a mut Report<'r>,
+    report: &'a mut Problems<'r>,
     high: High,
     /// By environment and name.
     known: HashMap<(String, String), FileIndex>,
@@ -56,7 +56,7 @@ struct Loader<'a, 'r> {
 }
 
 impl High {
-    pub fn load(tree: &Tree, assignments: &Assignments, report: &mut Report) -> High {
+    pub fn load(tree: &Tree, assignments: &Assignments, report: &mut Problems) -> High {
         let next_order = tree.flag_setting("state_auto_order", true).then_some(FIRST_AUTOMATIC_ORDER);
         let (high, known, open) = Default::default();
         let mut loader = Loader { tree, assignments, report, high, known, open, next_order };

@@ -5,7 +5,7 @@ use natron_model::Diagnostic;
 use natron_value::{Map, Origin, Value};
 
 use super::{Declaration, FileIndex, High, State};
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 
 /// Where a mapping of states came from.
 pub struct Source<'a> {
@@ -16,8 +16,9 @@ pub struct Source<'a> {
 
 impl High {
     /// High data from a caller, in the form that [`High::to_map`] gives.
-    pub fn given(data: &Map, environment: &str, report: &mut Report) -> High {
-        let (mut high, source) = (High::default(), Source { sls: None, environment, file: None });
+    pub fn given(data: &Map, environment: &str, report: &mut Problems) -> High {
+        let mut high = High::default();
+        let source = Source { sls: None, environment, file: None };
         for (key, value) in data {
             match key.as_str() {
                 Some("__extend__") => {
@@ -30,7 +31,7 @@ impl High {
         high
     }
 
-    pub(super) fn add_file(&mut self, data: &Map, source: &Source, report: &mut Report) {
+    pub(super) fn add_file(&mut self, data: &Map, source: &Source, report: &mut Problems) {
         const OWN_KEYS: [&str; 2] = ["__require__", "__chain__"];
         for (key, value) in data {
             let origin = data.origin(key);
@@ -48,7 +49,7 @@ impl High {
         }
     }
 
-    fn add_state(&mut self, id: &Value, body: &Value, origin: Option<&Origin>, source: &Source, report: &mut Report) {
+    fn add_state(&mut self, id: &Value, body: &Value, origin: Option<&Origin>, source: &Source, report: &mut Problems) {
         let Some(state) = parse_state(id, body, origin, source, report) else { return self.note_broken(id, body) };
         match self.states.entry(state.id.clone()) {
             Entry::Vacant(entry) => drop(entry.insert(state)),
@@ -67,7 +68,7 @@ impl High {
         self.broken.extend(names.chain([id]).map(Value::to_string));
     }
 
-    fn add_extensions(&mut self, value: &Value, origin: Option<&Origin>, source: &Source, report: &mut Report) {
+    fn add_extensions(&mut self, value: &Value, origin: Option<&Origin>, source: &Source, report: &mut Problems) {
         let Value::Map(extensions) = value else {
             return report.error(origin, format!("'extend' must be a mapping of IDs, not {}", value.kind()));
         };
@@ -76,7 +77,7 @@ impl High {
         self.extensions.get_or_insert_default().extend(parsed);
     }
 
-    fn add_exclusions(&mut self, value: &Value, origin: Option<&Origin>, report: &mut Report) {
+    fn add_exclusions(&mut self, value: &Value, origin: Option<&Origin>, report: &mut Problems) {
         let Value::List(items) = value else {
             return report.error(origin, format!("'exclude' must be a list, not {}", value.kind()));
         };
@@ -92,7 +93,7 @@ impl High {
     }
 }
 
-fn conflict(first: &State, second: &State, report: &Report) -> Diagnostic {
+fn conflict(first: &State, second: &State, report: &Problems) -> Diagnostic {
     let sls = |state: &State| format!("'{}:{}'", state.environment, state.sls.as_deref().unwrap_or_default());
     let message =
         format!("the ID '{}' is declared in both the SLS {} and the SLS {}", first.id, sls(first), sls(second));
@@ -111,7 +112,7 @@ fn parse_state(
     body: &Value,
     origin: Option<&Origin>,
     source: &Source,
-    report: &mut Report,
+    report: &mut Problems,
 ) -> Option<State> {
     let declarations = match (id, body) {
         (Value::Str(_), Value::Str(function)) if function.contains('.') => Ok(vec![declare(function, &[], origin)]),
@@ -135,9 +136,11 @@ fn parse_state(
 }
 
 fn parse_declarations(id: &str, body: &Map) -> Result<Vec<Declaration>, Diagnostic> {
-    let (mut plain, mut dotted) = (Vec::<Declaration>::new(), Vec::new());
+    let mut plain = Vec::<Declaration>::new();
+    let mut dotted = Vec::new();
     for (key, items) in body {
-        let (origin, key) = (body.origin(key), key.to_string());
+        let origin = body.origin(key);
+        let key = key.to_string();
         if key.starts_with("__") {
             continue;
         }

@@ -4,7 +4,7 @@ use natron_model::{Diagnostic, RequisiteKind};
 use natron_value::{Map, Origin, Value, yaml};
 
 use super::{Declaration, High, argument};
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 
 /// Whether `extend` appends to this argument rather than replace it.
 pub(super) fn is_requisite(key: &str) -> bool {
@@ -29,7 +29,7 @@ pub fn parse_reference(item: &Value) -> Result<Option<(Option<&str>, &str)>, Str
 }
 
 impl High {
-    pub fn verify(&self, report: &mut Report) {
+    pub fn verify(&self, report: &mut Problems) {
         for (state, declaration) in self.declarations() {
             if let Err(error) = verify_function(&state.id, declaration) {
                 report.add(error);
@@ -40,7 +40,8 @@ impl High {
 }
 
 fn verify_function(id: &str, declaration: &Declaration) -> Result<(), Diagnostic> {
-    let (module, origin) = (&declaration.module, declaration.origin.as_ref());
+    let module = &declaration.module;
+    let origin = declaration.origin.as_ref();
     for word in declaration.functions().chain([module.as_str()]) {
         refuse_false_space(word, origin)?;
     }
@@ -70,7 +71,7 @@ fn refuse_false_space(word: &str, origin: Option<&Origin>) -> Result<(), Diagnos
     }
 }
 
-fn verify_argument(id: &str, item: &Value, report: &mut Report) {
+fn verify_argument(id: &str, item: &Value, report: &mut Problems) {
     let (Some(map), Some((key, value))) = (item.as_map(), argument(item)) else { return };
     if let Err(error) = refuse_false_space(key, map.origin(key)) {
         return report.add(error);

@@ -8,7 +8,7 @@ use natron_model::{ChunkIndex, Diagnostic, RequisiteKind};
 
 use super::graph::{Graph, Node, NodeIndex, Phase};
 use super::{Draft, Group, Link};
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 
 /// Where an `sls:` requisite covers a state only through includes and that would close a cycle, leaves the state out.
 pub fn drop_included_edges(draft: &mut Draft) {
@@ -20,7 +20,8 @@ pub fn drop_included_edges(draft: &mut Draft) {
     for (chunk, links) in draft.links.iter_mut().enumerate() {
         for link in links.iter_mut() {
             let Some(awaited @ Node::Group(_, Phase::Run)) = link.awaited() else { continue };
-            let (group, cycle) = (&draft.groups.all[link.group], component(awaited));
+            let group = &draft.groups.all[link.group];
+            let cycle = component(awaited);
             let is_on_cycle =
                 [Phase::Run, Phase::DryRun].iter().any(|phase| component(Node::Chunk(chunk, *phase)) == cycle);
             if !is_on_cycle || group.included.is_empty() || draft.groups.is_over_limit() {
@@ -56,7 +57,8 @@ pub fn drop_included_edges(draft: &mut Draft) {
 
 /// The `allowed` nodes that wait for `start`, each with the node before it on a shortest way there.
 fn reach(graph: &Graph, start: NodeIndex, allowed: impl Fn(NodeIndex) -> bool) -> HashMap<NodeIndex, NodeIndex> {
-    let (mut before, mut pending) = (HashMap::default(), VecDeque::from([start]));
+    let mut before = HashMap::default();
+    let mut pending = VecDeque::from([start]);
     while let Some(node) = pending.pop_front() {
         for &follower in graph.followers[node].iter().filter(|follower| allowed(**follower)) {
             if let Entry::Vacant(entry) = before.entry(follower) {
@@ -69,7 +71,7 @@ fn reach(graph: &Graph, start: NodeIndex, allowed: impl Fn(NodeIndex) -> bool) -
 }
 
 /// Reports one cycle from each knot.
-pub fn report_cycles(draft: &Draft, report: &mut Report) {
+pub fn report_cycles(draft: &Draft, report: &mut Problems) {
     let graph = Graph::new(draft);
     let components = graph.components();
     let mut done = HashSet::default();
@@ -78,7 +80,8 @@ pub fn report_cycles(draft: &Draft, report: &mut Report) {
             continue;
         }
         let before = reach(&graph, start, |node| components[node] == components[start]);
-        let (mut waits, mut node) = (Vec::new(), start);
+        let mut waits = Vec::new();
+        let mut node = start;
         // Chunks and groups take turns along any path.
         while let Some((&group, &member)) = before.get(&node).and_then(|group| Some((group, before.get(group)?))) {
             if let (Node::Chunk(chunk, _), Node::Chunk(awaited, _)) = (graph.node(node), graph.node(member)) {
@@ -101,7 +104,7 @@ struct Wait<'a> {
     awaited: ChunkIndex,
 }
 
-fn describe(draft: &Draft, waits: &[Wait], report: &Report) -> Diagnostic {
+fn describe(draft: &Draft, waits: &[Wait], report: &Problems) -> Diagnostic {
     const MOST_SHOWN: usize = 20;
     let name = |at: ChunkIndex| {
         let chunk = &draft.steps[at].chunk;

@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use natron_model::Chunk;
 use natron_value::{Map, Size, Value};
 
-use super::Step;
+use super::LowEntry;
 use crate::high::{Declaration, High, State};
-use crate::report::Report;
+use crate::report::Problems;
 
-pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
+pub fn flatten(high: &High, report: &mut Problems) -> Vec<LowEntry> {
     let mut steps = Vec::with_capacity(high.states.len());
     for (state, declaration) in high.declarations() {
         let mut shared = base_chunk(state, declaration);
@@ -20,7 +20,7 @@ pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
             names.extend(entries.iter().enumerate().map(|(at, entry)| (entry, item.item_origin("names", at))));
         }
         if names.is_empty() {
-            steps.push(Step { chunk: shared, file: state.file, name_position: 0, written_order: None });
+            steps.push(LowEntry { chunk: shared, file: state.file, name_position: 0, written_order: None });
             continue;
         }
         let copies = (Size::of_map(&shared.args) + Size::of_text(&state.id)).times(names.len() - 1);
@@ -28,7 +28,8 @@ pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
             return Vec::new();
         }
         // A result's key must be unique, so a name that comes again with other arguments replaces the first.
-        let (mut seen, mut by_name) = (HashSet::default(), IndexMap::new());
+        let mut seen = HashSet::default();
+        let mut by_name = IndexMap::new();
         for (at, (entry, origin)) in names.into_iter().filter(|(entry, _)| seen.insert(entry.repr())).enumerate() {
             let Some(mut chunk) = named(&shared, entry) else {
                 let message = format!("in 'names' of the state '{}', a name's own arguments must be a list", state.id);
@@ -39,12 +40,12 @@ pub fn flatten(high: &High, report: &mut Report) -> Vec<Step> {
             chunk.argument_origins.extend(origin.map(|origin| ("name".to_owned(), origin.clone())));
             by_name.insert(
                 chunk.name.to_string(),
-                Step { chunk, file: state.file, name_position: at + 1, written_order: None },
+                LowEntry { chunk, file: state.file, name_position: at + 1, written_order: None },
             );
         }
         steps.extend(by_name.into_values());
     }
-    for Step { chunk, .. } in &mut steps {
+    for LowEntry { chunk, .. } in &mut steps {
         let placed = chunk.args.keys().filter_map(|key| Some((key.to_string(), chunk.args.origin(key)?.clone())));
         chunk.argument_origins.extend(placed);
     }

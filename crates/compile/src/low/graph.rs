@@ -61,7 +61,8 @@ impl Graph {
     }
 
     pub fn connect(&mut self, first: Node, second: Node) {
-        let (first, second) = (self.index(first), self.index(second));
+        let first = self.index(first);
+        let second = self.index(second);
         self.followers[first].push(second);
     }
 
@@ -81,7 +82,8 @@ impl Graph {
     /// For each node, a number that it shares with exactly the nodes that it is on a cycle with (Kosaraju's method).
     pub fn components(&self) -> Vec<NodeIndex> {
         let count = self.followers.len();
-        let (mut seen, mut finished) = (vec![false; count], Vec::with_capacity(count));
+        let mut seen = vec![false; count];
+        let mut finished = Vec::with_capacity(count);
         let mut leaders = vec![Vec::new(); count];
         for start in 0..count {
             self.followers[start].iter().for_each(|follower| leaders[*follower].push(start));

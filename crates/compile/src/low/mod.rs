@@ -11,13 +11,13 @@ mod show;
 mod sls_order;
 mod targets;
 
-use natron_model::plan::Plan;
+use natron_model::plan::RunOrder;
 use natron_model::{Chunk, ChunkIndex, DanglingListen, GroupIndex, LowState, RequisiteKind};
 use natron_value::{Origin, Value};
 
 pub use self::show::show_chunks;
 use crate::high::{FileIndex, High};
-use crate::report::Report;
+use crate::report::Problems;
 
 /// How many states all requisites together may name. Those that name the same set count once.
 const MOST_TARGETS: usize = 20_000_000;
@@ -25,14 +25,14 @@ const MOST_TARGETS: usize = 20_000_000;
 /// A run whose chunks are still in the order of definition.
 #[derive(Default)]
 struct Draft {
-    steps: Vec<Step>,
+    steps: Vec<LowEntry>,
     groups: Groups,
     /// For each step.
     links: Vec<Vec<Link>>,
     dangling_listens: Vec<DanglingListen>,
 }
 
-struct Step {
+struct LowEntry {
     chunk: Chunk,
     file: Option<FileIndex>,
     /// Its position in `names`, from 1, or 0.
@@ -87,14 +87,14 @@ impl Groups {
 }
 
 /// With `only_ids`, keeps just those states and what they need. After an error the result means nothing.
-pub fn compile(high: &High, only_ids: &[String], disabled: &[String], report: &mut Report) -> LowState {
+pub fn compile(high: &High, only_ids: &[String], disabled: &[String], report: &mut Problems) -> LowState {
     sort(high, only_ids, disabled, report)
         .map(|(draft, sequence)| select::arrange(draft, &sequence))
         .unwrap_or_default()
 }
 
 /// The same run, with the reasons for its order.
-pub fn plan(high: &High, only_ids: &[String], disabled: &[String], report: &mut Report) -> Plan {
+pub fn plan(high: &High, only_ids: &[String], disabled: &[String], report: &mut Problems) -> RunOrder {
     sort(high, only_ids, disabled, report)
         .map(|(draft, sequence)| plan::build(draft, &sequence, high))
         .unwrap_or_default()
@@ -105,7 +105,7 @@ fn sort(
     high: &High,
     only_ids: &[String],
     disabled: &[String],
-    report: &mut Report,
+    report: &mut Problems,
 ) -> Option<(Draft, Vec<ChunkIndex>)> {
     let mut draft = Draft { steps: flatten::flatten(high, report), ..Draft::default() };
     resolve::resolve(&mut draft, high, disabled, report);

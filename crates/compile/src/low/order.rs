@@ -11,7 +11,7 @@ use natron_value::Value;
 
 use super::graph::{Graph, Node, NodeIndex, Phase};
 use super::show::has_mod_watch_in_salt;
-use super::{Draft, Step};
+use super::{Draft, LowEntry};
 
 /// How far `last` and negative orders lie beyond all others.
 const FAR: i64 = 1_000_000;
@@ -26,7 +26,7 @@ pub struct Priorities {
 
 impl Priorities {
     /// Also replaces each chunk's `order` with the number that it stands for.
-    pub fn settle(steps: &mut [Step]) -> Priorities {
+    pub fn settle(steps: &mut [LowEntry]) -> Priorities {
         let numbered = steps.iter().filter_map(|step| step.chunk.args.get("order")?.as_int());
         let unnumbered = numbered.fold(1, |cap, order| if order >= cap { order.saturating_add(100) } else { cap });
         let last = unnumbered.saturating_add(FAR);
@@ -86,7 +86,8 @@ fn rank(draft: &Draft, graph: &Graph, priorities: &Priorities) -> Vec<usize> {
     for (node, followers) in graph.followers.iter().enumerate() {
         let Node::Chunk(at, phase) = graph.node(node) else { break };
         if phase == Phase::Run || !followers.is_empty() {
-            let (chunk, own) = (&draft.steps[at].chunk, priorities.own[at]);
+            let chunk = &draft.steps[at].chunk;
+            let own = priorities.own[at];
             let inherited = Dependant::least_order(followers.iter().map(|group| dependants[*group].as_slice()));
             keys.push((
                 own.min(inherited),
@@ -161,7 +162,8 @@ impl Dependant {
 
     /// The least order that Salt heeds among the dependants of several groups.
     fn least_order<'a>(lists: impl Iterator<Item = &'a [Dependant]> + Clone) -> f64 {
-        let (mut least, mut first_weightier) = (f64::INFINITY, ChunkIndex::MAX);
+        let mut least = f64::INFINITY;
+        let mut first_weightier = ChunkIndex::MAX;
         for weight in (0..=Dependant::HEAVIEST).rev() {
             let limit = first_weightier;
             for list in lists.clone() {

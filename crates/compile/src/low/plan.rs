@@ -1,15 +1,15 @@
 //! The ordered chunks with the reasons for their order, for people to read.
 
 use foldhash::HashSet;
-use natron_model::plan::{self, Plan, Relation, SlsRead, Tie, WrittenOrder};
+use natron_model::plan::{self, Relation, RunOrder, SlsRead, Tie, WrittenOrder};
 use natron_model::{Chunk, ChunkIndex, RequisiteKind};
 use natron_value::{Origin, Value};
 
-use super::{Draft, Link, Step, select};
+use super::{Draft, Link, LowEntry, select};
 use crate::high::{High, Reached, SlsFile};
 
 /// `sequence` holds the steps in the order in which they run.
-pub fn build(draft: Draft, sequence: &[ChunkIndex], high: &High) -> Plan {
+pub fn build(draft: Draft, sequence: &[ChunkIndex], high: &High) -> RunOrder {
     let turned = turned_requisites(&draft);
     let describe = |(number, at): (usize, &ChunkIndex)| {
         let ties = draft.links[*at].iter().map(|link| tie(link, &draft, &turned));
@@ -22,18 +22,18 @@ pub fn build(draft: Draft, sequence: &[ChunkIndex], high: &High) -> Plan {
         step.requisites.iter_mut().zip(&chunk.requisites).for_each(|(tie, sent)| tie.group = sent.targets);
     }
     let groups = low.groups.into_iter().map(|group| group.into_iter().map(|at| at + 1).collect()).collect();
-    Plan { steps, groups, files: high.files.all.iter().map(sls_read).collect() }
+    RunOrder { steps, groups, files: high.files.all.iter().map(sls_read).collect() }
 }
 
 fn step(
     number: usize,
-    Step { chunk, file, written_order, .. }: &Step,
+    LowEntry { chunk, file, written_order, .. }: &LowEntry,
     requisites: Vec<Tie>,
     high: &High,
-) -> plan::Step {
+) -> plan::OrderedChunk {
     // An automatic order was written nowhere.
     let order = written_order.clone().zip(chunk.args.origin("order").cloned());
-    plan::Step {
+    plan::OrderedChunk {
         number,
         id: chunk.id.clone(),
         function: chunk.full_function(),

@@ -8,7 +8,7 @@ use natron_value::{Map, Origin, Value};
 use super::targets::Targets;
 use super::{Draft, Group, Groups, Link, sls_order};
 use crate::high::{High, parse_reference};
-use crate::report::{Report, problem, warn};
+use crate::report::{Problems, problem, warn};
 
 const STATE_SLOT: &str = "__slot__:state:";
 
@@ -35,13 +35,15 @@ struct Resolver<'a, 'm, 'r> {
     /// The chunks that name a group and must be named by its members in turn, with the first place where one does.
     reversed: IndexMap<(RequisiteKind, GroupIndex), (Vec<ChunkIndex>, Option<Origin>)>,
     dangling_listens: &'m mut Vec<DanglingListen>,
-    report: &'m mut Report<'r>,
+    report: &'m mut Problems<'r>,
 }
 
-pub fn resolve(draft: &mut Draft, high: &High, disabled: &[String], report: &mut Report) {
+pub fn resolve(draft: &mut Draft, high: &High, disabled: &[String], report: &mut Problems) {
     let Draft { steps, groups, links, dangling_listens } = draft;
     let targets = Targets::new(steps, &high.files);
-    let (known, reversed, unlinked) = (HashMap::default(), IndexMap::new(), vec![Vec::new(); steps.len()]);
+    let known = HashMap::default();
+    let reversed = IndexMap::new();
+    let unlinked = vec![Vec::new(); steps.len()];
     let mut resolver =
         Resolver { high, targets: &targets, groups, known, links: unlinked, reversed, dangling_listens, report };
     for (at, step) in steps.iter().enumerate() {
@@ -90,7 +92,8 @@ impl<'a> Resolver<'a, '_, '_> {
     }
 
     fn items(&mut self, chunk: &'a Chunk, key: &str) -> Vec<Item<'a>> {
-        let (id, mut items) = (&chunk.id, Vec::new());
+        let id = &chunk.id;
+        let mut items = Vec::new();
         let list = match chunk.args.get(key) {
             Some(Value::List(list)) => list,
             Some(Value::Null) | None => return items,

@@ -5,10 +5,10 @@ use natron_model::{ChunkIndex, DanglingListen, Diagnostic, LowState, Requisite, 
 
 use super::Draft;
 use crate::high::High;
-use crate::report::Report;
+use crate::report::Problems;
 
 /// For each step, whether it has one of `ids` or is needed by one that has. Nothing listens in such a run.
-pub fn needed_by(draft: &mut Draft, ids: &[String], high: &High, report: &mut Report) -> Vec<bool> {
+pub fn needed_by(draft: &mut Draft, ids: &[String], high: &High, report: &mut Problems) -> Vec<bool> {
     for id in ids.iter().filter(|id| !high.states.contains_key(*id)) {
         let error = Diagnostic::new(format!("No matches for ID '{id}' found in the SLS of this run"));
         high.explain_missing(error, None, id).into_iter().for_each(|error| report.add(error));
@@ -19,7 +19,8 @@ pub fn needed_by(draft: &mut Draft, ids: &[String], high: &High, report: &mut Re
     let ids: HashSet<&String> = ids.iter().collect();
     let mut pending: Vec<ChunkIndex> =
         (0..draft.steps.len()).filter(|at| ids.contains(&draft.steps[*at].chunk.id)).collect();
-    let (mut needed, mut seen_groups) = (vec![false; draft.steps.len()], HashSet::default());
+    let mut needed = vec![false; draft.steps.len()];
+    let mut seen_groups = HashSet::default();
     while let Some(step) = pending.pop() {
         if !std::mem::replace(&mut needed[step], true) {
             let links = draft.links[step].iter().filter(|link| seen_groups.insert(link.group));

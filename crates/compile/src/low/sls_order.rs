@@ -6,9 +6,9 @@ use natron_model::{ChunkIndex, GroupIndex, RequisiteKind};
 use super::targets::Targets;
 use super::{Group, Groups, Link};
 use crate::high::{FileIndex, Reference};
-use crate::report::Report;
+use crate::report::Problems;
 
-pub fn link(targets: &Targets, groups: &mut Groups, links: &mut [Vec<Link>], report: &mut Report) {
+pub fn link(targets: &Targets, groups: &mut Groups, links: &mut [Vec<Link>], report: &mut Problems) {
     let mut shared = HashMap::default();
     for (file, sls) in targets.files.all.iter().enumerate() {
         for required in sls.requires.iter().filter(|_| !targets.by_file[file].is_empty()) {
@@ -32,13 +32,14 @@ pub fn link(targets: &Targets, groups: &mut Groups, links: &mut [Vec<Link>], rep
 }
 
 /// A cycle that closes in an SLS without states leaves no cycle among the chunks to be found later.
-fn refuse_stateless_cycle(targets: &Targets, file: FileIndex, required: &Reference, report: &mut Report) {
+fn refuse_stateless_cycle(targets: &Targets, file: FileIndex, required: &Reference, report: &mut Problems) {
     let all = &targets.files.all;
     let closes = |other: &FileIndex| {
         targets.by_file[*other].is_empty() && all[*other].requires.iter().any(|back| back.file == file)
     };
     if let Some(other) = contents(targets, required.file, &mut HashSet::from_iter([file])).into_iter().find(closes) {
-        let (own, other) = (&all[file].name, &all[other].name);
+        let own = &all[file].name;
+        let other = &all[other].name;
         let message = format!("the SLS '{own}' and '{other}' form a cycle: each waits for the other, by __require__");
         report.error(required.origin.as_ref(), message);
     }

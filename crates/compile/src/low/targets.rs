@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use natron_model::{ChunkIndex, glob};
 use natron_value::Value;
 
-use super::{Group, Step};
+use super::{Group, LowEntry};
 use crate::high::{FileIndex, SlsFiles};
 use crate::name_index::NameIndex;
 
@@ -15,7 +15,7 @@ use crate::name_index::NameIndex;
 const LARGE_INCLUDE: usize = 200;
 
 pub struct Targets<'a> {
-    steps: &'a [Step],
+    steps: &'a [LowEntry],
     pub files: &'a SlsFiles,
     /// By ID and by name.
     by_name: HashMap<&'a str, Vec<ChunkIndex>>,
@@ -37,11 +37,12 @@ struct Sls {
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(steps: &'a [Step], files: &'a SlsFiles) -> Targets<'a> {
-        let (mut by_name, mut by_sls) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Sls>::default());
+    pub fn new(steps: &'a [LowEntry], files: &'a SlsFiles) -> Targets<'a> {
+        let mut by_name = HashMap::<_, Vec<_>>::default();
+        let mut by_sls = HashMap::<_, Sls>::default();
         let mut by_file = vec![Vec::new(); files.all.len()];
         let mut required = HashSet::default();
-        for (at, Step { chunk, file, .. }) in steps.iter().enumerate() {
+        for (at, LowEntry { chunk, file, .. }) in steps.iter().enumerate() {
             for name in chunk.name.as_str().filter(|name| *name != chunk.id).into_iter().chain([chunk.id.as_str()]) {
                 by_name.entry(name).or_default().push(at);
             }
@@ -122,7 +123,8 @@ impl<'a> Targets<'a> {
         next: impl Fn(FileIndex) -> I,
     ) -> Vec<ChunkIndex> {
         let mut seen: HashSet<FileIndex> = roots.iter().copied().collect();
-        let (mut pending, mut chunks) = (roots.to_vec(), Vec::new());
+        let mut pending = roots.to_vec();
+        let mut chunks = Vec::new();
         while let Some(file) = pending.pop() {
             for below in next(file).filter(|below| seen.insert(*below)) {
                 chunks.extend(&self.by_file[below]);

@@ -118,7 +118,8 @@ fn a_malformed_exclusion_is_an_error() {
 #[test]
 fn a_host_call_stops_the_compile() {
     let files = [("main.sls", "a: {{ salt['cmd.run']('hostname') }}\n")];
-    let (inputs, selection) = (inputs(&files), natron_model::Selection::Sls(vec!["main".to_owned()]));
+    let inputs = inputs(&files);
+    let selection = natron_model::Selection::Sls(vec!["main".to_owned()]);
     assert!(crate::states(&inputs, &natron_model::CompileRequest::new(selection, natron_model::Layer::Low)).is_err());
     assert_eq!(inputs.waiting_for().unwrap().function, "cmd.run");
 }

@@ -1,7 +1,7 @@
 //! What the snapshots of the programs' output do not reach: merging options, and chains through `prereq`.
 
 use natron_inputs::Compiled;
-use natron_model::plan::{Plan, Reason};
+use natron_model::plan::{Reason, RunOrder};
 use natron_model::provenance::{Effect, Question};
 use natron_model::{CompileRequest, Layer, PillarRequest, Selection};
 use natron_value::{Map, map};
@@ -27,7 +27,8 @@ fn sources_follow_the_merging_options() {
         let expected: Vec<_> = expected.iter().map(|(effect, file)| (*effect, file.to_string())).collect();
         assert_eq!(sources(opts, key, files), expected);
     };
-    let (same, lists) = (["k: 1"; 3], ["k: [x]", "k: [y]", "k: [x, z]"]);
+    let same = ["k: 1"; 3];
+    let lists = ["k: [x]", "k: [y]", "k: [x, z]"];
     expect(map! {}, "k", same, &[(Wins, "b"), (Overridden, "c"), (Overridden, "a")]);
     let includes_win = map! { "pillar_includes_override_sls" => true };
     expect(includes_win, "k", same, &[(Wins, "c"), (Overridden, "b"), (Overridden, "a")]);
@@ -37,7 +38,7 @@ fn sources_follow_the_merging_options() {
     expect(overwrite, "k:x", ["k: {x: 1}", "k: {y: 2}", ""], &[(Removes, "b"), (Overridden, "a")]);
 }
 
-fn plan(text: &str) -> Plan {
+fn plan(text: &str) -> RunOrder {
     let request = CompileRequest::new(Selection::Sls(vec!["main".to_owned()]), Layer::Plan);
     match crate::states(&inputs(&[("main.sls", text)]), &request).unwrap() {
         Compiled::Plan(plan) => plan,

@@ -7,7 +7,8 @@ use super::{compile, ids, inputs, targets};
 fn random_states(rng: &mut fastrand::Rng, count: usize) -> (String, Vec<(usize, usize)>) {
     const BACKWARDS: [&str; 6] = ["require", "watch", "onchanges", "onfail", "require_any", "onfail_all"];
     const FORWARDS: [&str; 3] = ["require_in", "watch_in", "onchanges_in"];
-    let (mut states, mut pairs) = (Vec::new(), Vec::new());
+    let mut states = Vec::new();
+    let mut pairs = Vec::new();
     for own in 0..count {
         let mut arguments = vec![format!("order: {}", rng.choice(["first", "last", "-2", "7", "~"]).unwrap())];
         match rng.usize(..5) {
@@ -42,8 +43,10 @@ fn every_requisite_precedes_its_dependant() {
         let low = compile(&[("main.sls", &text)]).unwrap();
         let ids = ids(&low);
         for (first, second) in pairs {
-            let (first, second) = (format!("s{first:02}"), format!("s{second:02}"));
-            let (end, start) = (ids.iter().rposition(|id| *id == first), ids.iter().position(|id| *id == second));
+            let first = format!("s{first:02}");
+            let second = format!("s{second:02}");
+            let end = ids.iter().rposition(|id| *id == first);
+            let start = ids.iter().position(|id| *id == second);
             assert!(end.unwrap() < start.unwrap(), "{first} before {second} in\n{text}");
             assert!(targets(&low, &second).contains(&first.as_str()), "{second} names {first} in\n{text}");
         }

@@ -5,7 +5,7 @@ use natron_model::{Diagnostic, nearest};
 use natron_value::{Map, Origin, Value};
 
 use super::{Assignment, Assignments, Listing};
-use crate::report::{Report, problem, warn};
+use crate::report::{Problems, problem, warn};
 use crate::tree::Tree;
 
 const OPTIONS: [&str; 3] = ["match", "order", "ignore_missing"];
@@ -25,7 +25,7 @@ pub enum BadTarget {
 }
 
 impl Entry {
-    pub(super) fn all_of(section: &Map, report: &mut Report) -> Vec<Entry> {
+    pub(super) fn all_of(section: &Map, report: &mut Problems) -> Vec<Entry> {
         let entry = |(target, items): (&Value, &Value)| {
             let origin = section.origin(target).cloned();
             let Value::List(items) = items else {
@@ -80,7 +80,7 @@ impl Entry {
 
     /// Whether the entry applies to the minion. One that is malformed is an error for every minion, since it cannot
     /// be told which ones it was meant for.
-    pub fn matches(&self, tree: &Tree, environment: &str, bad_target: BadTarget, report: &mut Report) -> bool {
+    pub fn matches(&self, tree: &Tree, environment: &str, bad_target: BadTarget, report: &mut Problems) -> bool {
         let mut is_malformed = false;
         for (item, origin) in &self.items {
             if let Err(error) = check_item(item, tree, environment) {
@@ -105,7 +105,7 @@ impl Entry {
     }
 
     /// Adds the SLS of an entry of a state top file, in the order in which they stand.
-    pub(super) fn assign(&self, tree: &Tree, environment: &str, assignments: &mut Assignments, report: &mut Report) {
+    pub(super) fn assign(&self, tree: &Tree, environment: &str, assignments: &mut Assignments, report: &mut Problems) {
         assignments.of(environment);
         for (item, origin) in &self.items {
             let origin = origin.as_ref();

@@ -9,7 +9,7 @@ use natron_model::{Diagnostic, SaltUrl, glob};
 use natron_value::{Map, Origin, Value};
 
 pub use self::entry::{BadTarget, Entry};
-use crate::report::{Report, problem};
+use crate::report::{Problems, problem};
 use crate::tree::Tree;
 
 /// The SLS names and globs for a minion, by environment.
@@ -72,7 +72,7 @@ pub enum Repeated {
 
 impl Top {
     /// Takes the sections of a top file whose environment is `wanted`.
-    pub fn add(&mut self, file: &Map, repeated: Repeated, wanted: impl Fn(&str) -> bool, report: &mut Report) {
+    pub fn add(&mut self, file: &Map, repeated: Repeated, wanted: impl Fn(&str) -> bool, report: &mut Problems) {
         for (key, section) in file {
             let environment = key.to_string();
             if environment == "include" || !wanted(&environment) {
@@ -98,12 +98,13 @@ impl Top {
 }
 
 /// An environment's top file, then those that it includes. `name` stands in for `state_top`.
-pub fn read_files(tree: &Tree, environment: &str, name: Option<&str>, report: &mut Report) -> Vec<Map> {
+pub fn read_files(tree: &Tree, environment: &str, name: Option<&str>, report: &mut Problems) -> Vec<Map> {
     let path = path_of(tree, name);
     let mut read = || -> Result<Vec<Map>, Diagnostic> {
         let Some(file) = tree.file(environment, &path)? else { return Ok(Vec::new()) };
         let top = tree.render(&file, None, Map::new())?;
-        let (mut files, mut seen) = (vec![top.clone()], HashSet::default());
+        let mut files = vec![top.clone()];
+        let mut seen = HashSet::default();
         let patterns = top.get("include").into_iter().filter(|include| !include.is_null()).flat_map(Value::one_or_many);
         for (at, pattern) in patterns.enumerate() {
             for name in tree.expand(environment, &pattern.to_string()) {
@@ -148,7 +149,7 @@ impl StateTop<'_> {
         }
     }
 
-    pub fn assignments(&self, tree: &Tree, bad_target: BadTarget, report: &mut Report) -> Assignments {
+    pub fn assignments(&self, tree: &Tree, bad_target: BadTarget, report: &mut Problems) -> Assignments {
         let mut files = IndexMap::new();
         for environment in self.sources(tree) {
             files.entry(environment).or_insert_with_key(|environment| read_files(tree, environment, self.name, report));
@@ -189,7 +190,7 @@ impl StateTop<'_> {
 }
 
 /// Joins the top files of several environments by `top_file_merging_strategy`.
-fn merge(tree: &Tree, files: &IndexMap<String, Vec<Map>>, report: &mut Report) -> Top {
+fn merge(tree: &Tree, files: &IndexMap<String, Vec<Map>>, report: &mut Problems) -> Top {
     let mut top = Top::default();
     let files_of = |environment: &str| files.get(environment).map_or(&[][..], Vec::as_slice);
     match tree.text_setting("top_file_merging_strategy").as_deref().unwrap_or("merge") {

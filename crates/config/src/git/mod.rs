@@ -148,7 +148,8 @@ fn state_remote((url, own): (String, Map), defaults: &Map, shared: &Environments
         let environments = own.map_err(|reason| format!("'saltenv' {reason}"))?;
         let base = environments.iter().find(|(name, _)| name == "base").and_then(|(_, it)| it.reference.clone());
         remote.base = base.unwrap_or(remote.base);
-        let (allowed, denied) = (options.list("saltenv_whitelist")?, options.list("saltenv_blacklist")?);
+        let allowed = options.list("saltenv_whitelist")?;
+        let denied = options.list("saltenv_blacklist")?;
         let maps_refs = !options.get("disable_saltenv_mapping")?.unwrap_or(false);
         options.finish().map(|()| StateRemote { remote, environments, maps_refs, allowed, denied })
     };

@@ -93,8 +93,9 @@ impl GitRemote {
 }
 
 fn read_login(url: &str, options: &mut Options) -> Result<Option<(String, String)>, String> {
-    let (user, password, is_insecure) =
-        (options.text("user")?, options.text("password")?, options.get("insecure_auth")?);
+    let user = options.text("user")?;
+    let password = options.text("password")?;
+    let is_insecure = options.get("insecure_auth")?;
     match (user, password) {
         _ if !url.starts_with("http") => Ok(None),
         (None, None) => Ok(None),
@@ -118,7 +119,8 @@ fn split_login(url: &str) -> (String, Option<(String, String)>) {
     let is_cut_short = !authority.contains(['@', '['])
         && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
     let Some(end) = if is_cut_short { rest } else { authority }.rfind('@') else { return (url.to_owned(), None) };
-    let (login, address) = (&rest[..end], &rest[end + 1..]);
+    let login = &rest[..end];
+    let address = &rest[end + 1..];
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     match is_ssh(url) {

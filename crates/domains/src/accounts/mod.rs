@@ -16,7 +16,7 @@ use natron_engine::Library;
 
 pub use self::argument::NonBlank;
 pub use self::client::users::all_user_names;
-pub use self::lookup::{find_user, group_exists, user_exists};
+pub use self::lookup::{find_group, find_user, group_exists, user_exists};
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);

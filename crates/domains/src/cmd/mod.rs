@@ -1,6 +1,6 @@
 //! Users' own commands and scripts. Nobody knows what they change, so their states record an opaque change.
 
-pub mod functions;
+mod functions;
 mod invocation;
 mod script;
 mod states;

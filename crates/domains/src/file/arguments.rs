@@ -33,7 +33,8 @@ impl Account {
         self.id(|name| Some(view.group(name)?.gid))
     }
 
-    fn id(&self, look_up: impl FnOnce(&str) -> Option<u32>) -> Option<u32> {
+    /// A name that `look_up` does not know may still be a number.
+    pub(super) fn id(&self, look_up: impl FnOnce(&str) -> Option<u32>) -> Option<u32> {
         match self {
             Account::Name(name) => look_up(name).or_else(|| name.parse().ok()),
             Account::Id(id) => Some(*id),

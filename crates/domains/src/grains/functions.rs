@@ -5,7 +5,6 @@ use natron_model::{CallError, CallResult, Registry, Returned, arguments};
 use natron_value::{Map, Value, map};
 
 use super::edit::{GrainAssignment, list_with, list_without};
-pub use super::file::{LARGEST_FILE, LARGEST_REPORT, check_size};
 use super::file::{amend_grains, replace_grains};
 
 pub fn register(registry: &mut Registry<Context>) {

@@ -5,7 +5,7 @@
 mod actions;
 mod edit;
 mod file;
-pub mod functions;
+mod functions;
 mod states;
 #[cfg(test)]
 mod tests;

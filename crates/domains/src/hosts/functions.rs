@@ -94,11 +94,11 @@ fn edit<T: Into<Value>>(context: &Context, work: impl FnOnce(&mut HostsTable) ->
 
 fn list_hosts(context: &Context, _: ListHosts) -> CallResult<Value> {
     let mut all = Map::new();
-    let mut comment_count = 0;
+    let mut comment_numbers = 0..;
     for line in read(context)?.lines().iter().map(|line| line.trim()).filter(|line| !line.is_empty()) {
         let Some(HostsEntry { address, names, comment }) = HostsEntry::parse(line) else {
-            all.insert(format!("comment-{comment_count}"), vec![line]);
-            comment_count += 1;
+            let number: usize = comment_numbers.next().unwrap_or_default();
+            all.insert(format!("comment-{number}"), vec![line]);
             continue;
         };
         let entry = all.get_or_insert_with(address, || map! { "aliases" => Vec::<&str>::new() }.into());

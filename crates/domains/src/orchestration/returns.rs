@@ -1,6 +1,6 @@
 //! Sorting out what minions returned for a step.
 
-use natron_model::{Ending, OneOrMany};
+use natron_model::{JobStatus, OneOrMany};
 use natron_value::{Map, Value};
 
 /// What a job gave on one minion.
@@ -8,7 +8,11 @@ pub struct MinionReturn {
     pub minion: String,
     /// The function's return, or the reason why there is none.
     pub value: Value,
-    pub ending: Ending,
+    pub status: JobStatus,
+    /// Whether one of its states changed something.
+    pub has_changes: bool,
+    /// Whether a dry run left a change undone.
+    pub is_pending: bool,
     /// Whether the step's `fail_function` has turned it down.
     pub is_rejected: bool,
 }
@@ -22,22 +26,24 @@ impl MinionReturn {
 
     fn new(minion: &Value, data: &Value) -> MinionReturn {
         let name = data.get("ending").and_then(Value::as_str);
-        let ending = Ending::ALL.into_iter().find(|ending| Some(ending.name()) == name);
+        let status = JobStatus::ALL.into_iter().find(|status| Some(status.name()) == name);
         MinionReturn {
             minion: minion.to_string(),
             value: data.get("ret").cloned().unwrap_or_default(),
-            ending: ending.unwrap_or(Ending::Failed),
+            status: status.unwrap_or(JobStatus::Failed),
+            has_changes: data.get("changed").is_some_and(Value::is_truthy),
+            is_pending: data.get("pending").is_some_and(Value::is_truthy),
             is_rejected: false,
         }
     }
 
     pub fn has_returned(&self) -> bool {
-        matches!(self.ending, Ending::Succeeded | Ending::Failed)
+        self.status.has_returned()
     }
 
     /// Whether it counts as a success for `salt.function`.
     pub fn is_success(&self) -> bool {
-        self.ending == Ending::Succeeded && self.value != Value::Bool(false) && !self.is_rejected
+        self.status == JobStatus::Succeeded && self.value != Value::Bool(false) && !self.is_rejected
     }
 }
 
@@ -56,7 +62,7 @@ impl Tolerance {
 
     /// Drops the minions that were offline, unless all are expected.
     pub fn drop_absent(&mut self, returns: &mut Vec<MinionReturn>) {
-        let is_excused = |one: &mut MinionReturn| !self.expects_minions && one.ending == Ending::NotConnected;
+        let is_excused = |one: &mut MinionReturn| !self.expects_minions && one.status == JobStatus::NotConnected;
         let absent: Vec<_> = returns.extract_if(.., is_excused).collect();
         if !absent.is_empty() {
             self.warnings.push(format!("Not connected, and left out under expect_minions: {}", names(&absent)));

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
-use natron_model::{Call, CallResult, Ending, OneOrMany, Verdict, arguments};
+use natron_model::{Call, CallResult, JobStatus, OneOrMany, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
 use super::actions::RunOnMinions;
@@ -126,24 +126,16 @@ fn outcome(args: &SaltState, mut returns: Vec<MinionReturn>) -> Outcome {
             comment += &format!(" {words} {}.", names(minions));
         }
     }
-    let verdict = if returns.iter().flat_map(results).any(is_pending) { Verdict::Pending } else { Verdict::Succeeded };
+    let verdict = if returns.iter().any(|one| one.is_pending) { Verdict::Pending } else { Verdict::Succeeded };
     Outcome { warnings: tolerance.warnings, ..Outcome::new(verdict, comment, changes) }
 }
 
-fn results(run: &MinionReturn) -> impl Iterator<Item = &Value> {
-    run.value.as_map().into_iter().flat_map(Map::values)
-}
-
-fn is_pending(result: &Value) -> bool {
-    result.get("result").is_some_and(Value::is_null)
-}
-
 fn has_failed(run: &MinionReturn) -> bool {
-    run.ending != Ending::Succeeded || run.value.as_map().is_none()
+    run.status != JobStatus::Succeeded || run.value.as_map().is_none()
 }
 
 fn has_changed(run: &MinionReturn) -> bool {
-    results(run).any(|result| is_pending(result) || result.get("changes").is_some_and(Value::is_truthy))
+    run.has_changes || run.is_pending
 }
 
 /// Why a minion failed, unless its states' results tell.

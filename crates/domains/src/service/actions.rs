@@ -78,13 +78,14 @@ impl Action for ControlUnit {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<Option<String>> {
         let host = actor.host;
-        let before = self.unit.status(host)?.attributes();
+        // These are only for the record, so a systemd that is too busy to answer does not fail the action.
+        let attributes = || self.unit.status(host).ok().map(|status| status.attributes());
+        let before = attributes();
         self.unit.control(host, self.verb, ControlOptions { no_block: self.no_block, ..ControlOptions::default() })?;
         let shortfall = self.shortfall(host)?;
 
         // A reload, a oneshot that has ended and a job that is only queued all leave the unit looking as it did.
-        let mut after = self.unit.status(host)?.attributes();
-        if after == before {
+        if let Some((before, mut after)) = before.zip(attributes()).filter(|(before, after)| before == after) {
             after.insert("job", self.verb.arguments().join(" "));
             actor.record(self.unit.id(), ResourceState::Present(before), ResourceState::Present(after));
         }

@@ -5,7 +5,7 @@
 //! never learns whether the run is a dry one. The engine applies the actions, or hands them a [`Simulator`].
 
 mod action;
-mod closures;
+mod applied;
 mod library;
 mod observer;
 mod outcome;
@@ -16,14 +16,14 @@ mod simulation;
 
 pub(crate) use action::AnyAction;
 pub use action::{Action, Actor, Opaque};
-pub use closures::{Thing, call_on};
+pub use applied::{Applied, Ticket};
 pub(crate) use library::StateFunction;
 pub use library::{Context, Library};
 pub use observer::Observer;
 pub(crate) use observer::{RunState, Scratch};
 pub use outcome::{Outcome, fail};
 pub use parts::Reports;
-pub use plan::{Applied, Plan, Planned, Proposal, Ticket};
+pub use plan::{Plan, Planned, Proposal};
 pub use resource::{Resource, Resources};
 pub(crate) use simulation::Simulation;
 pub use simulation::Simulator;

@@ -9,7 +9,6 @@ use natron_model::{CallResult, Chunk, ChunkIndex, LowState, MinionView, Requisit
 use parking_lot::Mutex;
 
 use super::{Proposal, Resource, Simulation};
-use crate::Executor;
 use crate::files::Disk;
 
 /// A state's window on the host and the run. Nothing that it offers can change either.
@@ -28,7 +27,6 @@ pub struct Observer<'a> {
 /// What the states of one run share.
 pub(crate) struct RunState<'a> {
     pub low: &'a LowState,
-    pub executor: &'a dyn Executor,
     pub scratch: Scratch,
     /// Whether each chunk has reported changes.
     pub changed: Mutex<Vec<bool>>,

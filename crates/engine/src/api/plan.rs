@@ -1,13 +1,11 @@
 //! What a state function decides: its subjects, its actions, and the words to report them with.
 
-use std::any::Any;
-use std::marker::PhantomData;
-
 use natron_host::View;
-use natron_model::{CallError, CallResult, ResourceId, Undo, Verdict};
+use natron_model::{CallResult, ResourceId, Undo, Verdict};
 use natron_value::{Map, Value};
 
-use super::{Action, Actor, AnyAction, Observer, Outcome, Resource, Simulator, fail};
+use super::applied::Wording;
+use super::{Action, Actor, AnyAction, Applied, Observer, Outcome, Resource, Simulator, Ticket};
 
 /// What a state function returns. An error fails the state, in a dry run too, and is its comment.
 pub type Planned<'a> = CallResult<Plan<'a>>;
@@ -17,7 +15,6 @@ pub type Planned<'a> = CallResult<Plan<'a>>;
 pub struct Plan<'a> {
     pub(crate) subjects: Vec<ResourceId>,
     pub(crate) proposal: Proposal<'a>,
-    pub(crate) closures: super::closures::Closures<'a>,
 }
 
 /// What a state would do, and what it then reports.
@@ -37,9 +34,6 @@ pub struct Proposal<'a> {
     pub(super) warnings: Vec<String>,
     pub(super) name: Option<Value>,
 }
-
-/// Words a report from what the actions gave. It can look at the host, but not change it.
-type Wording<'a> = Box<dyn FnOnce(&mut Applied<'_>) -> CallResult<Outcome> + 'a>;
 
 /// What a real run reports.
 pub(super) enum Done<'a> {
@@ -102,7 +96,7 @@ impl<'a> Proposal<'a> {
     /// Adds an action whose output the report needs.
     pub fn push<A: Action>(&mut self, action: A) -> Ticket<A::Output> {
         self.actions.push(Box::new(action));
-        Ticket { index: self.actions.len() - 1, output: PhantomData }
+        Ticket::new(self.actions.len() - 1)
     }
 
     /// Has all actions applied, also after one has failed. The state fails all the same.
@@ -158,7 +152,7 @@ impl<'a> Proposal<'a> {
         action: A,
         word: impl FnOnce(CallResult<A::Output>) -> CallResult<Outcome> + 'a,
     ) -> Proposal<'a> {
-        let ticket = Ticket { index: 0, output: PhantomData };
+        let ticket = Ticket::new(0);
         let wording: Wording<'a> = Box::new(move |applied| word(applied.output(ticket)));
         Proposal { trial: Some((Box::new(action), wording)), ..self }
     }
@@ -191,7 +185,7 @@ impl<'a> Proposal<'a> {
     }
 
     pub fn about_all(self, subjects: impl IntoIterator<Item = ResourceId>) -> Plan<'a> {
-        Plan { subjects: subjects.into_iter().collect(), proposal: self, closures: Default::default() }
+        Plan { subjects: subjects.into_iter().collect(), proposal: self }
     }
 
     /// For a state that manages nothing on the host, such as a command or an event.
@@ -294,69 +288,4 @@ impl<'a> Proposal<'a> {
 fn finish(mut outcome: Outcome, warnings: Vec<String>, name: Option<Value>) -> Outcome {
     outcome.warnings.extend(warnings);
     Outcome { name: outcome.name.or(name), ..outcome }
-}
-
-/// Claims the output of one action from [`Applied`].
-pub struct Ticket<T> {
-    index: usize,
-    output: PhantomData<T>,
-}
-
-/// What came of a plan's actions.
-pub struct Applied<'a> {
-    /// The host as it is afterwards.
-    pub view: &'a View,
-    /// One for each action that was applied. An output is taken out when it is claimed.
-    results: Vec<CallResult<Option<Box<dyn Any>>>>,
-}
-
-impl<'a> Applied<'a> {
-    fn run(actions: Vec<Box<dyn AnyAction>>, keeps_going: bool, actor: &mut Actor<'a>) -> Applied<'a> {
-        let mut results = Vec::with_capacity(actions.len());
-        for action in actions {
-            let result = action.apply(actor).map(Some);
-            let stops = result.is_err() && !keeps_going;
-            results.push(result);
-            if stops {
-                break;
-            }
-        }
-        Applied { view: actor.host, results }
-    }
-
-    /// No wording can turn a failed action into a success.
-    fn report(mut self, word: Wording<'_>) -> Outcome {
-        let outcome = word(&mut self).unwrap_or_else(Outcome::from);
-        match self.check() {
-            Err(error) if outcome.verdict != Verdict::Failed => Outcome::from(error).with_changes(outcome.changes),
-            _ => outcome,
-        }
-    }
-
-    /// An action's output or its error. If it was never applied, this is the error of the action that failed.
-    pub fn output<T: 'static>(&mut self, ticket: Ticket<T>) -> CallResult<T> {
-        let output = match self.results.get_mut(ticket.index) {
-            Some(Ok(output)) => output.take(),
-            Some(Err(error)) => return Err(error.clone()),
-            None => self.check().map(|()| None)?,
-        };
-        match output.and_then(|output| output.downcast().ok()) {
-            Some(output) => Ok(*output),
-            None => fail("This state ran into a bug in Natron: it asked for the output of another plan's action"),
-        }
-    }
-
-    /// Whether the action's turn came, however it ended.
-    pub fn was_applied<T>(&self, ticket: &Ticket<T>) -> bool {
-        ticket.index < self.results.len()
-    }
-
-    pub fn errors(&self) -> impl Iterator<Item = &CallError> {
-        self.results.iter().filter_map(|result| result.as_ref().err())
-    }
-
-    /// Fails with the first error, if an action has failed.
-    pub fn check(&self) -> CallResult<()> {
-        self.errors().next().cloned().map_or(Ok(()), Err)
-    }
 }

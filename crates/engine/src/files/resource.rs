@@ -123,8 +123,9 @@ impl Resource for PathResource {
     }
 }
 
-/// How many paths are below a folder, and the total size of the files among them.
+/// How many paths are below a folder, and the total size of the files among them. It gives up on a huge one.
 fn measure_tree(view: &View, top: &Path) -> CallResult<Map> {
+    const MOST_ENTRIES: u64 = 100_000;
     let mut entries: u64 = 0;
     let mut size: u64 = 0;
     let mut folders = vec![top.to_owned()];
@@ -133,6 +134,9 @@ fn measure_tree(view: &View, top: &Path) -> CallResult<Map> {
             let path = folder.join(name);
             let Some(stat) = view.lstat(&path)? else { continue };
             entries += 1;
+            if entries > MOST_ENTRIES {
+                return Ok(map! { "entries" => format!("over {MOST_ENTRIES}") });
+            }
             match stat.kind {
                 FileKind::Directory => folders.push(path),
                 FileKind::File => size = size.saturating_add(stat.size),

@@ -14,7 +14,7 @@ use crate::api::StateFunction;
 use crate::{Actor, Observer, Outcome, Plan, Proposal, Simulator};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Entry {
+pub(super) enum EntryPoint {
     Function,
     /// The module's `mod_watch`.
     Watcher,
@@ -97,7 +97,7 @@ struct Invocation<'a> {
 }
 
 impl Engine<'_> {
-    pub(super) fn call(&self, chunk: &Chunk, turn: ChunkIndex, entry: Entry, mode: Mode) -> Attempt {
+    pub(super) fn call(&self, chunk: &Chunk, turn: ChunkIndex, entry: EntryPoint, mode: Mode) -> Attempt {
         let admitted = match self.tree_function(chunk, entry) {
             Ok(Some(name)) => self.check_enabled(chunk).map(|()| (Callee::Tree(name), Vec::new())),
             Ok(None) => return self.call_library(chunk, turn, entry, mode),
@@ -107,9 +107,9 @@ impl Engine<'_> {
     }
 
     /// Like `call`, whatever the tree defines.
-    pub(super) fn call_library(&self, chunk: &Chunk, turn: ChunkIndex, entry: Entry, mode: Mode) -> Attempt {
+    pub(super) fn call_library(&self, chunk: &Chunk, turn: ChunkIndex, entry: EntryPoint, mode: Mode) -> Attempt {
         match self.library.behind_mod_watch(chunk) {
-            Some(chunk) => self.invoke(&chunk, turn, self.admit(&chunk, Entry::Watcher), mode),
+            Some(chunk) => self.invoke(&chunk, turn, self.admit(&chunk, EntryPoint::Watcher), mode),
             None => self.invoke(chunk, turn, self.admit(chunk, entry), mode),
         }
     }
@@ -157,7 +157,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    fn admit(&self, chunk: &Chunk, entry: Entry) -> Admitted<'_> {
+    fn admit(&self, chunk: &Chunk, entry: EntryPoint) -> Admitted<'_> {
         let function = self.library.find_function(chunk).map_err(|problem| problem.diagnostic.to_string())?;
         self.check_enabled(chunk)?;
         let mut errors = Vec::new();
@@ -178,8 +178,8 @@ impl Engine<'_> {
         }
         let no_watcher = || check::not_found(chunk, &format!("{}.mod_watch", chunk.module));
         let function = match entry {
-            Entry::Function => function,
-            Entry::Watcher => self.library.watcher(&chunk.module, function).ok_or_else(no_watcher)?,
+            EntryPoint::Function => function,
+            EntryPoint::Watcher => self.library.watcher(&chunk.module, function).ok_or_else(no_watcher)?,
         };
         Ok((Callee::Library(function), warnings))
     }
@@ -266,15 +266,15 @@ impl Invocation<'_> {
     }
 
     /// A half-written file that the state has read past is restored first, even if the state has nothing to change.
-    fn settle(&self, mut plan: Plan<'_>, state: Observer<'_>, host: &Host) -> Attempt {
-        let subjects = std::mem::take(&mut plan.subjects);
+    fn settle(&self, plan: Plan<'_>, state: Observer<'_>, host: &Host) -> Attempt {
+        let Plan { subjects, proposal } = plan;
         let interrupted = host.take_interrupted_edits();
         let mut actor = Actor::new(host, self.engine.minion, state.environment());
         let mut outcome = if self.previews {
-            plan.preview(&mut actor, self.simulator(state).as_ref())
+            proposal.preview(&mut actor, self.simulator(state).as_ref())
         } else {
             match interrupted.iter().try_for_each(|path| host.restore_file(path)) {
-                Ok(()) => plan.apply(&mut actor),
+                Ok(()) => proposal.apply(&mut actor),
                 Err(error) => CallError::from(error).into(),
             }
         };

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use natron_model::{Chunk, ChunkIndex, DanglingListen, RequisiteKind};
 
 use super::Engine;
-use super::call::{Attempt, Entry, Mode};
+use super::call::{Attempt, EntryPoint, Mode};
 use super::report::{Clock, Finished};
 use crate::Outcome;
 
@@ -27,7 +27,7 @@ impl Engine<'_> {
             self.announce(&listener);
             let clock = Clock::start();
             // No chunk is running any more, so there is no turn to wait for.
-            let attempt = self.call(&listener, 0, Entry::Watcher, Mode::Run);
+            let attempt = self.call(&listener, 0, EntryPoint::Watcher, Mode::Run);
             "mod_watch".clone_into(&mut listener.function);
             results.push(self.finish(&listener, attempt, &clock, None));
         }

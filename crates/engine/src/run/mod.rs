@@ -26,7 +26,7 @@ use natron_host::Host;
 use natron_model::{Call, CallResult, Chunk, ChunkIndex, LowState, Minion, StateResult, Verdict, glob};
 use natron_value::{Map, Value, map};
 
-use self::call::{Attempt, Entry, Mode};
+use self::call::{Attempt, EntryPoint, Mode};
 pub use self::check::{Problem, Severity};
 use self::keywords::flag;
 pub use self::report::Report;
@@ -111,12 +111,7 @@ impl<'a> Engine<'a> {
         let Runner { library, host, executor: minion, options } = runner;
         let disabled = minion.grains().get("state_runs_disabled").cloned().unwrap_or_default();
         Engine {
-            run: RunState {
-                low,
-                executor: minion,
-                scratch: Scratch::default(),
-                changed: vec![false; low.chunks.len()].into(),
-            },
+            run: RunState { low, scratch: Scratch::default(), changed: vec![false; low.chunks.len()].into() },
             host,
             minion,
             options,
@@ -164,7 +159,7 @@ impl<'a> Engine<'a> {
         let clock = Clock::start();
         let attempt = match decision {
             _ if self.host.is_stopped() => Attempt::not_run(Outcome::failed("The run was cancelled before this state")),
-            Decision::Run => self.call(chunk, turn, Entry::Function, Mode::Run),
+            Decision::Run => self.call(chunk, turn, EntryPoint::Function, Mode::Run),
             Decision::RunAndReact => self.call_and_react(chunk, turn),
             // A target whose own preview failed has blocked its `prereq`, and the preview holds the real reason.
             Decision::Skip(outcome) => match self.predictions.get(turn) {
@@ -177,11 +172,11 @@ impl<'a> Engine<'a> {
 
     /// Runs a chunk whose watched states have changed. Its `mod_watch` follows unless it changed something itself.
     fn call_and_react(&self, chunk: &Chunk, turn: ChunkIndex) -> Attempt {
-        let first = self.call(chunk, turn, Entry::Function, Mode::Run);
+        let first = self.call(chunk, turn, EntryPoint::Function, Mode::Run);
         if !first.outcome.changes.is_empty() || first.guarded || first.refused || self.host.is_stopped() {
             return first;
         }
-        let mut reaction = self.call(chunk, turn, Entry::Watcher, Mode::Run);
+        let mut reaction = self.call(chunk, turn, EntryPoint::Watcher, Mode::Run);
         reaction.calls += first.calls;
         reaction.effects.follow(first.effects);
         let warnings = &mut reaction.outcome.warnings;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use natron_model::{ChunkIndex, RequisiteKind};
 
 use super::Engine;
-use super::call::{Attempt, Entry, Mode};
+use super::call::{Attempt, EntryPoint, Mode};
 use super::report::{Clock, Finished};
 use super::requisites::Decision;
 
@@ -48,7 +48,7 @@ impl Engine<'_> {
             self.record(target, finished.clone());
             finished
         } else {
-            Finished::new(chunk, self.call(chunk, turn, Entry::Function, Mode::Predict), &clock, 0)
+            Finished::new(chunk, self.call(chunk, turn, EntryPoint::Function, Mode::Predict), &clock, 0)
         };
         self.predictions.set(target, prediction);
     }

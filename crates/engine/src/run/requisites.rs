@@ -189,7 +189,8 @@ impl Engine<'_> {
     }
 
     fn summarise(&self, index: ChunkIndex, finished: &Finished, is_prediction: bool) -> Summary {
-        let (failed, changed) = (finished.failed(), self.has_changed(&finished.result));
+        let failed = finished.failed();
+        let changed = self.has_changed(&finished.result);
         // To the rest of a real run, a chunk with its own `test: True` has simply changed nothing.
         let pending = finished.result.verdict == Verdict::Pending && (self.options.test || is_prediction);
         Summary {

@@ -136,8 +136,10 @@ fn split_suffix(text: &str) -> (&str, &str) {
 fn parse_call(expression: &str) -> Option<(Call, &str)> {
     let (function, arguments) = expression.split_once('(')?;
     let mut call = Call::new(function.trim());
-    let (mut key, mut word) = (None::<String>, None::<String>);
-    let (mut quote, mut depth) = (None, 0usize);
+    let mut key = None::<String>;
+    let mut word = None::<String>;
+    let mut quote = None;
+    let mut depth = 0usize;
     let mut characters = arguments.chars();
     loop {
         match (characters.next()?, quote) {

@@ -6,7 +6,7 @@ use natron_host::Host;
 use natron_model::{Call, CallError, CallResult, Chunk, ChunkIndex, Verdict};
 use natron_value::{Map, Value, map};
 
-use super::call::{Effects, Entry, Mode};
+use super::call::{Effects, EntryPoint, Mode};
 use super::{Engine, keywords};
 use crate::{Library, Outcome, fail};
 
@@ -39,9 +39,9 @@ pub struct TreeCall<'a> {
 
 impl Engine<'_> {
     /// The tree's function for this entry of a chunk, if it has one.
-    pub(super) fn tree_function(&self, chunk: &Chunk, entry: Entry) -> CallResult<Option<String>> {
+    pub(super) fn tree_function(&self, chunk: &Chunk, entry: EntryPoint) -> CallResult<Option<String>> {
         let Some(tree) = &self.options.tree_states else { return Ok(None) };
-        let is_watcher = entry == Entry::Watcher;
+        let is_watcher = entry == EntryPoint::Watcher;
         let name = if is_watcher { format!("{}.mod_watch", chunk.module) } else { chunk.full_function() };
         Ok(tree.defines(&name, is_watcher || self.library.state(&name).is_some())?.then_some(name))
     }
@@ -50,7 +50,7 @@ impl Engine<'_> {
     pub(super) fn reacts(&self, chunk: &Chunk) -> bool {
         let is_watching = || chunk.requisites.iter().any(|item| item.kind.keyword().starts_with("watch"));
         (self.library.has_watcher(&chunk.module) && self.library.state(&chunk.full_function()).is_some())
-            || (is_watching() && matches!(self.tree_function(chunk, Entry::Watcher), Ok(Some(_))))
+            || (is_watching() && matches!(self.tree_function(chunk, EntryPoint::Watcher), Ok(Some(_))))
     }
 
     /// Calls `function` for a chunk whose slots are filled in.
@@ -79,7 +79,7 @@ impl Engine<'_> {
         let effects = RefCell::new(Effects::default());
         let built_in = |call: &Call, previews: bool| {
             let inner = inner_chunk(self.library, chunk, call, test || previews)?;
-            let attempt = self.call_library(&inner, turn, Entry::Function, mode);
+            let attempt = self.call_library(&inner, turn, EntryPoint::Function, mode);
             effects.borrow_mut().add(attempt.effects);
             let Outcome { verdict, comment, changes, warnings, name } = attempt.outcome;
             let name = name.or_else(|| call.args.first().or(call.kwargs.get("name")).cloned());

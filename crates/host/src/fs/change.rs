@@ -64,7 +64,8 @@ impl Host {
     pub fn hard_link(&self, path: impl AsRef<Path>, existing: impl AsRef<Path>) -> HostResult<()> {
         let path = path.as_ref();
         self.change(path, || {
-            let (old, new) = (Place::of(existing.as_ref(), Links::NoFollow)?, Place::of(path, Links::NoFollow)?);
+            let old = Place::of(existing.as_ref(), Links::NoFollow)?;
+            let new = Place::of(path, Links::NoFollow)?;
             Ok(linkat(&old.folder, old.name.as_os_str(), &new.folder, new.name.as_os_str(), AtFlags::empty())?)
         })
     }
@@ -92,7 +93,8 @@ fn make_dir(path: &Path, wanted: Attributes, umask: u32) -> io::Result<()> {
 }
 
 fn set_attributes(place: &Place, Handle { file, stat }: &Handle, wanted: Attributes) -> io::Result<()> {
-    let (uid, gid) = (wanted.uid.filter(|uid| *uid != stat.uid), wanted.gid.filter(|gid| *gid != stat.gid));
+    let uid = wanted.uid.filter(|uid| *uid != stat.uid);
+    let gid = wanted.gid.filter(|gid| *gid != stat.gid);
     let mut mode = wanted.mode.filter(|mode| *mode != stat.mode);
     if uid.or(gid).is_some() {
         fchownat(file, "", uid.map(Uid::from_raw), gid.map(Gid::from_raw), AtFlags::AT_EMPTY_PATH)?;

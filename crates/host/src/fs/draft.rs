@@ -28,7 +28,8 @@ impl Draft {
     }
 
     pub fn move_to(&mut self, target: &Place) -> io::Result<()> {
-        let (folder, name) = (&self.place.folder, self.place.name.as_os_str());
+        let folder = &self.place.folder;
+        let name = self.place.name.as_os_str();
         if !self.is_named {
             linkat(AT_FDCWD, &descriptor_path(&self.file), folder, name, AtFlags::AT_SYMLINK_FOLLOW)?;
             self.is_named = true;

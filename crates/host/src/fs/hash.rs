@@ -71,25 +71,25 @@ impl HashAlgorithm {
 #[derive(Clone)]
 pub struct Hasher {
     algorithm: HashAlgorithm,
-    state: State,
+    state: Backend,
 }
 
 #[derive(Clone)]
-enum State {
+enum Backend {
     Md5(Md5),
     Ring(Box<digest::Context>),
 }
 
 impl Hasher {
     pub fn new(algorithm: HashAlgorithm) -> Hasher {
-        let ring = algorithm.in_ring().map(|algorithm| State::Ring(Box::new(digest::Context::new(algorithm))));
-        Hasher { algorithm, state: ring.unwrap_or_else(|| State::Md5(Md5::new())) }
+        let ring = algorithm.in_ring().map(|algorithm| Backend::Ring(Box::new(digest::Context::new(algorithm))));
+        Hasher { algorithm, state: ring.unwrap_or_else(|| Backend::Md5(Md5::new())) }
     }
 
     pub fn finish(self) -> Checksum {
         let hex = match self.state {
-            State::Md5(state) => hex::encode(state.finalize()),
-            State::Ring(state) => hex::encode(state.finish()),
+            Backend::Md5(state) => hex::encode(state.finalize()),
+            Backend::Ring(state) => hex::encode(state.finish()),
         };
         Checksum { algorithm: self.algorithm, hex }
     }
@@ -98,8 +98,8 @@ impl Hasher {
 impl Write for Hasher {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.state {
-            State::Md5(state) => state.update(bytes),
-            State::Ring(state) => state.update(bytes),
+            Backend::Md5(state) => state.update(bytes),
+            Backend::Ring(state) => state.update(bytes),
         }
         Ok(bytes.len())
     }

@@ -123,7 +123,8 @@ impl View {
 
     /// Everything under a folder down to `max_depth`, sorted, parents first. It never descends into a symbolic link.
     pub fn walk(&self, top: impl AsRef<Path>, max_depth: usize) -> HostResult<Vec<Entry>> {
-        let (mut found, mut folders) = (Vec::new(), vec![(top.as_ref().to_owned(), 1)]);
+        let mut found = Vec::new();
+        let mut folders = vec![(top.as_ref().to_owned(), 1)];
         while let Some((folder, depth)) = folders.pop().filter(|_| max_depth > 0) {
             for name in self.list_dir(&folder)? {
                 let path = folder.join(name);

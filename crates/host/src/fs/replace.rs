@@ -104,7 +104,8 @@ fn fill(file: &mut File, content: impl Read) -> io::Result<()> {
 /// Sets only what differs, since some file systems refuse even a change to the same owner.
 pub(super) fn set_attributes(file: &File, wanted: Attributes) -> io::Result<()> {
     let now = Stat::from(file.metadata()?);
-    let (uid, gid) = (wanted.uid.filter(|uid| *uid != now.uid), wanted.gid.filter(|gid| *gid != now.gid));
+    let uid = wanted.uid.filter(|uid| *uid != now.uid);
+    let gid = wanted.gid.filter(|gid| *gid != now.gid);
     let changes_owner = uid.or(gid).is_some();
     if changes_owner {
         fchown(file, uid, gid)?;

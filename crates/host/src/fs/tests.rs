@@ -11,7 +11,8 @@ fn mode_of(path: &Path) -> u32 {
 
 #[test]
 fn new_files_follow_the_umask_and_old_ones_keep_their_mode() {
-    let (folder, host) = (tempfile::tempdir().unwrap(), Host::new().with_umask(0o027));
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::new().with_umask(0o027);
     let path = folder.path().join("a/b/file");
     host.make_dirs(folder.path().join("a/b"), Attributes::KEEP).unwrap();
     host.write_file(&path, b"one", Attributes::KEEP).unwrap();
@@ -29,7 +30,8 @@ fn a_stream_that_breaks_leaves_the_old_file_and_nothing_else() {
             Err(io::Error::other("cut off"))
         }
     }
-    let (folder, host) = (tempfile::tempdir().unwrap(), Host::new());
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::new();
     let path = folder.path().join("file");
     fs::write(&path, "old").unwrap();
     let stream = io::repeat(b'x').take(1 << 20).chain(Broken);
@@ -41,7 +43,8 @@ fn a_stream_that_breaks_leaves_the_old_file_and_nothing_else() {
 
 #[test]
 fn writes_go_through_a_link_or_replace_it() {
-    let (folder, host) = (tempfile::tempdir().unwrap(), Host::new());
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::new();
     let at = |name: &str| folder.path().join(name);
     fs::create_dir(at("real")).unwrap();
     symlink(at("real"), at("absolute")).unwrap();
@@ -55,7 +58,8 @@ fn writes_go_through_a_link_or_replace_it() {
 
 #[test]
 fn trees_are_copied_and_removed_without_entering_links() {
-    let (folder, host) = (tempfile::tempdir().unwrap(), Host::new());
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::new();
     let at = |name: &str| folder.path().join(name);
     fs::create_dir_all(at("tree/sub")).unwrap();
     fs::create_dir(at("kept")).unwrap();

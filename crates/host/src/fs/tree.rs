@@ -36,7 +36,8 @@ impl Host {
 
     /// Renames, or between file systems copies and removes.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> HostResult<()> {
-        let (from, to) = (from.as_ref(), to.as_ref());
+        let from = from.as_ref();
+        let to = to.as_ref();
         let old = self.change(from, || Place::of(from, Links::NoFollow))?;
         let stat = attempt(from, || old.existing())?.stat;
         let new = attempt(to, || Place::of(to, Links::NoFollow))?;

@@ -51,7 +51,8 @@ impl Fields {
 pub(super) fn grains(root: Root, cpuarch: &str) -> Map {
     let release = Fields::parse(&root.read("/etc/os-release").unwrap_or_else(|| root.text("/usr/lib/os-release")));
     let mut grains = lsb_grains(&Fields::parse(&root.text("/etc/lsb-release")), &release);
-    let (id, name) = (release.get("ID").unwrap_or("linux"), release.get("NAME").unwrap_or("Linux").trim());
+    let id = release.get("ID").unwrap_or("linux");
+    let name = release.get("NAME").unwrap_or("Linux").trim();
     let ids: Vec<&str> = release.get("ID_LIKE").unwrap_or_default().split_whitespace().chain([id]).collect();
     let family = FAMILIES.iter().find(|(_, members)| ids.iter().any(|id| members.contains(id))).map(|family| family.0);
 

@@ -30,7 +30,9 @@ fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn processors(cpuinfo: &str) -> Map {
-    let (mut count, mut model, mut flags) = (0, "Unknown", "");
+    let mut count = 0;
+    let mut model = "Unknown";
+    let mut flags = "";
     for (key, value) in fields(cpuinfo) {
         match key {
             "processor" => count += 1,

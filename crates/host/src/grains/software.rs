@@ -33,7 +33,8 @@ pub(super) fn grains(root: Root) -> Map {
 }
 
 fn process(view: &View) -> Map {
-    let (uid, gid) = (current_uid(), current_gid());
+    let uid = current_uid();
+    let gid = current_gid();
     let path = view.env("PATH").unwrap_or_default();
     map! {
         "uid" => uid,

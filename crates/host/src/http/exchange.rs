@@ -13,7 +13,7 @@ use ureq::{Agent, Body, Proxy, Timeout};
 use super::transport::{self, TlsConnector};
 use super::{HttpError, Request};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a server may stay silent. A download as a whole may take any time.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 /// What people and servers write in URLs though a request line cannot hold it, beside all that is not ASCII.
@@ -121,7 +121,7 @@ fn basic_login(user: &str, password: &str) -> HeaderValue {
     HeaderValue::try_from(format!("Basic {encoded}")).expect("a header can hold Base64")
 }
 
-fn describe(error: ureq::Error) -> String {
+pub(super) fn describe(error: ureq::Error) -> String {
     match error {
         ureq::Error::Io(error) => natron_tls::explain(&error).unwrap_or_else(|| error.to_string()),
         ureq::Error::Timeout(Timeout::Connect) => format!("timeout: no connection within {CONNECT_TIMEOUT:?}"),

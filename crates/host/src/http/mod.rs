@@ -2,6 +2,7 @@
 //!
 //! ureq makes each single exchange. Redirects, the choice of a proxy and the check of certificates are done here.
 
+mod direct;
 mod exchange;
 mod proxy;
 mod redirect;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use natron_value::Map;
 
+pub use self::direct::{DirectRequest, Listener};
 use self::exchange::Exchange;
 use self::proxy::ProxySettings;
 use self::transport::TlsConnector;

@@ -108,7 +108,8 @@ fn variables(view: &View, command: &Command, user: Option<&User>) -> Variables {
 }
 
 fn identity_variables(user: &User) -> Vec<(String, String)> {
-    let (home, shell) = (user.home.to_string_lossy(), user.shell.to_string_lossy());
+    let home = user.home.to_string_lossy();
+    let shell = user.shell.to_string_lossy();
     let pairs = [("HOME", &*home), ("SHELL", &*shell), ("USER", &user.name), ("LOGNAME", &user.name)];
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
 }

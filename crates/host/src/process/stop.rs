@@ -12,12 +12,12 @@ use crate::{Host, HostError, HostResult, View};
 
 #[derive(Default)]
 pub(super) struct Switch {
-    state: Mutex<State>,
+    state: Mutex<Stopping>,
     stopped: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct Stopping {
     is_stopped: bool,
     kills_commands: bool,
     /// The commands under way. One is waited for only under the lock, so no id here can have been reused.

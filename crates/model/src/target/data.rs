@@ -45,7 +45,8 @@ impl DataPattern {
         if cuts(delimiter).count().max(cuts(":").count()) > MOST_DELIMITERS {
             return Err(format!("a grain or pillar target may have at most {MOST_DELIMITERS} delimiters"));
         }
-        let (mut tails, mut fault) = (BTreeMap::new(), None);
+        let mut tails = BTreeMap::new();
+        let mut fault = None;
         for cut in cuts(delimiter).chain(cuts(":")) {
             let pattern = expression[cut..].to_lowercase();
             let length = expression.len() - cut;
@@ -75,7 +76,8 @@ impl DataPattern {
 
     fn matches_path(&self, data: &Map, expression: &str, delimiter: &str) -> Result<bool, Error> {
         any(expression.match_indices(delimiter), |(at, _)| {
-            let (path, pattern) = (&expression[..at], &expression[at + delimiter.len()..]);
+            let path = &expression[..at];
+            let pattern = &expression[at + delimiter.len()..];
             if path == "*" {
                 return self.matches_mapping(data, expression);
             }

@@ -39,7 +39,8 @@ impl TargetKind {
     pub fn from_name(name: &str) -> Result<TargetKind, TargetError> {
         TargetKind::ALL.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
             let names = TargetKind::ALL.map(TargetKind::name);
-            let (known, hint) = (names.join(", "), did_you_mean(name, names));
+            let known = names.join(", ");
+            let hint = did_you_mean(name, names);
             TargetError::Invalid(format!("the matcher '{name}' is not supported; there are {known}.{hint}"))
         })
     }

@@ -93,37 +93,41 @@ arguments! {
 
 /// Where settings are looked for.
 #[derive(Clone, Copy)]
-enum Place {
+enum SettingsSource {
     Facts(Scope),
     Master,
     Defaults,
 }
 
 /// The places that are not omitted, the one that wins first.
-fn places([opts, grains, pillar, master]: [bool; 4]) -> impl DoubleEndedIterator<Item = Place> {
-    let facts = [Scope::Opts, Scope::Grains, Scope::Pillar].map(Place::Facts);
-    let all = [(opts, facts[0]), (grains, facts[1]), (pillar, facts[2]), (master, Place::Master)];
-    all.into_iter().filter(|(omitted, _)| !omitted).map(|(_, place)| place).chain([Place::Defaults])
+fn places([opts, grains, pillar, master]: [bool; 4]) -> impl DoubleEndedIterator<Item = SettingsSource> {
+    let facts = [Scope::Opts, Scope::Grains, Scope::Pillar].map(SettingsSource::Facts);
+    let all = [(opts, facts[0]), (grains, facts[1]), (pillar, facts[2]), (master, SettingsSource::Master)];
+    all.into_iter().filter(|(omitted, _)| !omitted).map(|(_, place)| place).chain([SettingsSource::Defaults])
 }
 
-impl Place {
+impl SettingsSource {
     fn all(self, inputs: &Context) -> Map {
         match self {
-            Place::Facts(scope) => inputs.all(scope),
-            Place::Master => {
+            SettingsSource::Facts(scope) => inputs.all(scope),
+            SettingsSource::Master => {
                 inputs.get(Scope::Pillar, "master").and_then(|it| it.as_map().cloned()).unwrap_or_default()
             }
-            Place::Defaults => map! { "hosts.file" => "/etc/hosts", "aliases.file" => "/etc/aliases" },
+            SettingsSource::Defaults => map! { "hosts.file" => "/etc/hosts", "aliases.file" => "/etc/aliases" },
         }
     }
 
     fn get(self, inputs: &Context, key: &str) -> Option<Value> {
-        if let Place::Facts(scope) = self { inputs.get(scope, key) } else { self.all(inputs).step(key).cloned() }
+        if let SettingsSource::Facts(scope) = self {
+            inputs.get(scope, key)
+        } else {
+            self.all(inputs).step(key).cloned()
+        }
     }
 
     fn lookup(self, inputs: &Context, path: &str, delimiter: &str) -> Option<Value> {
         match self {
-            Place::Facts(scope) => inputs.lookup(scope, path, delimiter),
+            SettingsSource::Facts(scope) => inputs.lookup(scope, path, delimiter),
             _ => self.all(inputs).lookup(path, delimiter).cloned(),
         }
     }
@@ -137,7 +141,9 @@ pub fn register(registry: &mut Registry<Context>) {
         .add(|inputs, _: Items| Ok(inputs.all(Scope::Opts)))
         .add(|inputs, DotVals { value }| {
             let prefix = format!("{value}.");
-            Ok(gather(inputs, [Place::Master, Place::Facts(Scope::Opts)], |name| name.starts_with(&prefix)))
+            Ok(gather(inputs, [SettingsSource::Master, SettingsSource::Facts(Scope::Opts)], |name| {
+                name.starts_with(&prefix)
+            }))
         })
         .add(|inputs, BackupMode { backup }| {
             let configured = || places([false; 4]).find_map(|place| place.get(inputs, "backup_mode"));
@@ -193,17 +199,17 @@ fn setting(inputs: &Context, setting: Setting) -> CallResult<Value> {
 }
 
 /// The wanted settings of some places, of which the last wins.
-fn gather(inputs: &Context, places: impl IntoIterator<Item = Place>, is_wanted: impl Fn(&str) -> bool) -> Map {
+fn gather(inputs: &Context, places: impl IntoIterator<Item = SettingsSource>, is_wanted: impl Fn(&str) -> bool) -> Map {
     let settings = places.into_iter().flat_map(|place| place.all(inputs));
     settings.filter(|(name, _)| name.as_str().is_some_and(&is_wanted)).collect()
 }
 
 fn merge(inputs: &Context, merge: Merge) -> CallResult<Value> {
     let order = [
-        (merge.omit_opts, Place::Facts(Scope::Opts)),
-        (merge.omit_master, Place::Master),
-        (merge.omit_pillar, Place::Facts(Scope::Pillar)),
-        (false, Place::Defaults),
+        (merge.omit_opts, SettingsSource::Facts(Scope::Opts)),
+        (merge.omit_master, SettingsSource::Master),
+        (merge.omit_pillar, SettingsSource::Facts(Scope::Pillar)),
+        (false, SettingsSource::Defaults),
     ];
     let values = order.iter().filter(|(omitted, _)| !omitted).filter_map(|(_, place)| place.get(inputs, &merge.value));
     let joined = values.filter(|value| !value.is_null()).reduce(|earlier, later| match (earlier, later) {

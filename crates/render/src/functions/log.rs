@@ -1,4 +1,5 @@
 //! Writing to the log of the process that renders.
+#![expect(clippy::disallowed_methods, reason = "`write` keeps the render private")]
 
 use natron_model::{Registry, arguments};
 use natron_value::{Value, map};
@@ -29,7 +30,6 @@ macro_rules! levels {
             }
         )*}
 
-        #[expect(clippy::disallowed_macros, reason = "`write` keeps the render private")]
         pub fn register(registry: &mut Registry<Context>) {$(
             registry.add(|inputs, $name { message }| {
                 if tracing::enabled!(Level::$level) {

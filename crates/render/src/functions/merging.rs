@@ -28,7 +28,7 @@ arguments! {
         obj_b: Map,
         /// `smart`, `recurse`, `overwrite` or `list`.
         strategy: String = "smart",
-        /// The renderer that the data came from. `yamlex` is not supported.
+        /// The renderer that the data came from. With `yamlex`, `smart` means `aggregate`.
         renderer: String = "yaml",
         /// Whether to join lists rather than replace them.
         merge_lists: bool = false,
@@ -41,7 +41,7 @@ arguments! {
         lst: Vec<Map>,
         /// `smart`, `recurse`, `overwrite` or `list`.
         strategy: String = "smart",
-        /// The renderer that the data came from. `yamlex` is not supported.
+        /// The renderer that the data came from. With `yamlex`, `smart` means `aggregate`.
         renderer: String = "yaml",
         /// Whether to join lists rather than replace them.
         merge_lists: bool = false,
@@ -110,10 +110,10 @@ pub fn merged(mut under: Map, over: &Map, merge_lists: bool) -> Map {
 }
 
 fn merge_all(mut first: Map, others: &[Map], strategy: &str, renderer: &str, merge_lists: bool) -> CallResult<Map> {
-    let name = if strategy == "smart" && renderer.contains("yamlex") { "aggregate" } else { strategy };
-    let strategy = MergeStrategy::from_name(name).map_err(CallError::Arguments)?;
+    let extends_lists = merge_lists && strategy != "none";
+    let strategy = MergeStrategy::for_renderer(strategy, renderer).map_err(CallError::Arguments)?;
     for other in others {
-        first.merge_with(other, strategy, Lists::extend_if(merge_lists && name != "none"));
+        first.merge_with(other, strategy, Lists::extend_if(extends_lists));
     }
     Ok(first)
 }

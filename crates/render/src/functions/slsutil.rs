@@ -152,7 +152,8 @@ fn deserialize(_: &Context, Deserialize { serializer, stream_or_string: text }: 
 
 fn banner(_: &Context, banner: Banner) -> CallResult<String> {
     let comment = &banner.commentchar;
-    let (left, right) = (comment.trim_end(), comment.trim());
+    let left = comment.trim_end();
+    let right = comment.trim();
     let width = check_size(banner.width, "columns")?;
     let inner = width.saturating_sub(left.chars().count() + right.chars().count());
     if inner <= 2 {

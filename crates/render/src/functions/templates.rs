@@ -1,6 +1,6 @@
 //! Rendering another file or text, from a template or the command line.
 
-use natron_model::{Call, CallError, CallResult, Keywords, Registry, TemplatePlace, TextTemplate, arguments};
+use natron_model::{Call, CallResult, Diagnostic, Keywords, Registry, TemplatePlace, TextTemplate, arguments};
 use natron_value::{Map, Value, json, map};
 
 use super::Context;
@@ -60,12 +60,13 @@ pub fn register(registry: &mut Registry<Context>) {
 fn render(inputs: &Context, args: Render) -> CallResult<Value> {
     let call = Call { kwargs: args.variables.0, ..Call::new("slsutil.renderer") };
     let call = call.arg(args.path).arg(args.string).arg(args.default_renderer);
-    Renderer::new(inputs.clone()).render_for_template(&call).map_err(CallError::from)
+    Renderer::new(inputs.clone()).render_for_template(&call).map_err(Diagnostic::into_call_error)
 }
 
 /// The value that `tags` give to the variable `found`.
 fn found_by(inputs: &Context, tags: &str, context: Map) -> CallResult<Value> {
     let source = [tags, "{{ found|tojson }}"].concat();
     let template = TextTemplate { source, environment: "base".to_owned(), place: TemplatePlace::Inline, context };
-    Ok(json::load(&Renderer::new(inputs.clone()).text(&template)?)?)
+    let text = Renderer::new(inputs.clone()).text(&template).map_err(Diagnostic::into_call_error)?;
+    Ok(json::load(&text)?)
 }

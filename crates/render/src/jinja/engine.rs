@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use foldhash::HashMap;
 use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
-use natron_model::{ContentHash, Diagnostic};
+use natron_model::{ContentHash, Diagnostic, DiagnosticKind};
 use natron_secrets::Trail;
 use natron_value::{Origin, Value as Data};
 use parking_lot::Mutex;
@@ -65,7 +65,8 @@ impl Engine {
     }
 
     fn new() -> Arc<Engine> {
-        let (mut environment, cache) = (Environment::empty(), Arc::new(Mutex::new(Cache::default())));
+        let mut environment = Environment::empty();
+        let cache = Arc::new(Mutex::new(Cache::default()));
         environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
         environment.set_debug(false);
         environment.set_fuel(Some(limits::STEPS));
@@ -94,6 +95,7 @@ impl Engine {
             lower(&kept.map(|(_, text)| text).collect::<String>(), &key.options, key.header_line).map_err(|error| {
                 let origin = Origin { file: key.file.clone(), line: error.line };
                 Diagnostic::new(format!("Jinja syntax error: {}", error.message))
+                    .of_kind(DiagnosticKind::TemplateSyntax)
                     .at(origin)
                     .quoting(&source)
                     .with_hint(error.hint)

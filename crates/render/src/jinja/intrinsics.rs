@@ -9,7 +9,7 @@ use minijinja::{Environment, State, Value};
 use super::error::{Result, error, fail};
 use super::python::convert::to_key;
 use super::python::{self, Args, Dict, Missing, Namespace, Py, Seq, SeqKind, access, compare, operators, print, view};
-use super::session::Session;
+use super::session::Rendering;
 use super::{library, limits, trail};
 
 type Intrinsic = fn(&mut State, &Value, &[Value]) -> Result<Value>;
@@ -43,12 +43,12 @@ const INTRINSICS: &[(&str, Intrinsic)] = &[
     ("__absent", |_, argument, _| Ok(argument.is_undefined().into())),
     ("__not_given", |_, name, _| Ok(Missing::described(format!("the macro was not given its argument '{name}'")))),
     ("__collecting", |_, inner, args| CollectingMacro::wrap(inner, nth(args, 0)?, nth(args, 1)?)),
-    ("__find", |state, name, args| Session::of(state)?.find(name, text(args, 0)?, nth(args, 1)?.is_true())),
-    ("__place", |state, _, _| Ok(Session::of(state)?.place())),
-    ("__keep", |state, id, args| Ok(Session::of(state)?.keep_module(&id.to_string(), nth(args, 0)?))),
-    ("__module", |state, id, _| Ok(Session::of(state)?.module(&id.to_string()).into())),
-    ("__export", |state, id, args| Session::of(state)?.export(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
-    ("__data", |state, id, args| Session::of(state)?.data(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
+    ("__find", |state, name, args| Rendering::of(state)?.find(name, text(args, 0)?, nth(args, 1)?.is_true())),
+    ("__place", |state, _, _| Ok(Rendering::of(state)?.place())),
+    ("__keep", |state, id, args| Ok(Rendering::of(state)?.keep_module(&id.to_string(), nth(args, 0)?))),
+    ("__module", |state, id, _| Ok(Rendering::of(state)?.module(&id.to_string()).into())),
+    ("__export", |state, id, args| Rendering::of(state)?.export(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
+    ("__data", |state, id, args| Rendering::of(state)?.data(&id.to_string(), nth(args, 0)?, text(args, 1)?)),
 ];
 
 pub fn install(environment: &mut Environment<'static>) {
@@ -109,7 +109,8 @@ fn wrote(state: &mut State, bytes: usize) -> Result<()> {
 }
 
 fn dict(keys_and_values: &Value) -> Result<Value> {
-    let (dict, mut parts) = (Dict::new(false), keys_and_values.try_iter()?);
+    let dict = Dict::new(false);
+    let mut parts = keys_and_values.try_iter()?;
     while let (Some(key), Some(value)) = (parts.next(), parts.next()) {
         dict.insert(to_key(&key)?, value);
     }
@@ -119,7 +120,8 @@ fn dict(keys_and_values: &Value) -> Result<Value> {
 /// `links` alternates operators and their right operands.
 fn compare_all<'a>(mut left: &'a Value, links: &'a [Value]) -> Result<bool> {
     for link in links.chunks(2) {
-        let (operator, right) = (text(link, 0)?, nth(link, 1)?);
+        let operator = text(link, 0)?;
+        let right = nth(link, 1)?;
         let holds = match operator.ends_with("in").then(|| library::salt_has(right, left)).flatten() {
             Some(has) => has? == (operator == "in"),
             None => compare::holds(left, operator, right)?,

@@ -89,7 +89,7 @@ pub fn metered<T>(state: &mut State, operation: impl FnOnce(&mut State) -> Resul
         MEASURED.set(steps);
         if resident_mib("self").is_some_and(|used| used > MEMORY_MIB) {
             // It depends on what else the process holds.
-            super::session::Session::of(state)?.renderer.inputs().keep_private();
+            super::session::Rendering::of(state)?.renderer.inputs().keep_private();
             fail!("the template needs more memory than the limit of {MEMORY_MIB} MiB");
         }
     }

@@ -32,14 +32,14 @@ pub use self::limits::resident_mib;
 use self::options::Options;
 use self::python::Missing;
 pub use self::scopes::Scopes;
-use self::session::{Loads, Session};
+use self::session::{Loads, Rendering};
 pub use self::syntax::check_syntax;
 use self::variables::Variables;
 use crate::Renderer;
 use crate::rendered::{Line, Rendered};
 
 /// A template to render.
-pub struct Job<'a> {
+pub struct RenderRequest<'a> {
     /// Its name in messages.
     pub file: &'a Arc<str>,
     pub environment: &'a str,
@@ -56,15 +56,21 @@ pub enum Purpose {
     Text,
 }
 
-pub fn render(renderer: &Renderer, source: &str, job: &Job, purpose: Purpose) -> Result<Rendered, Diagnostic> {
-    let (inputs, first_line) = (renderer.inputs(), || Origin { file: job.file.clone(), line: 1 });
+pub fn render(
+    renderer: &Renderer,
+    source: &str,
+    job: &RenderRequest,
+    purpose: Purpose,
+) -> Result<Rendered, Diagnostic> {
+    let inputs = renderer.inputs();
+    let first_line = || Origin { file: job.file.clone(), line: 1 };
     let is_sls = job.variables.get("sls").is_some_and(Data::is_truthy);
     let mut options = Options::configured(inputs, is_sls)?;
     let header_line = options.apply_header(inputs, source).map_err(|problem| problem.at(first_line()))?;
     if header_line.is_none() && options.leaves_alone(source) {
         return Ok(Rendered::literal(source.to_owned(), job.file.clone()));
     }
-    let session = Arc::new(Session {
+    let session = Arc::new(Rendering {
         renderer: renderer.clone(),
         engine: Engine::current(),
         options: Arc::new(options),
@@ -101,7 +107,8 @@ pub fn render(renderer: &Renderer, source: &str, job: &Job, purpose: Purpose) ->
 
 /// For each line of the output, the template line that wrote its first visible character.
 fn map_lines(engine: &Engine, mut template: Arc<Template>, text: &str, spans: &[OutputSpan]) -> Vec<Line> {
-    let (mut lines, mut is_settled) = (vec![Line { template: template.clone(), number: 1 }], false);
+    let mut lines = vec![Line { template: template.clone(), number: 1 }];
+    let mut is_settled = false;
     for span in spans {
         if span.name() != template.id {
             template = engine.by_id(span.name()).unwrap_or(template);

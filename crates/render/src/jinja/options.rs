@@ -91,7 +91,9 @@ impl Options {
 
     pub fn syntax(&self) -> Result<SyntaxConfig, minijinja::Error> {
         let Options { block, variable, comment, .. } = self.clone();
-        let ([block_start, block_end], [start, end], [comment_start, comment_end]) = (block, variable, comment);
+        let [block_start, block_end] = block;
+        let [start, end] = variable;
+        let [comment_start, comment_end] = comment;
         SyntaxConfig::builder()
             .block_delimiters(block_start, block_end)
             .variable_delimiters(start, end)

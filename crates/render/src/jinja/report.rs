@@ -8,10 +8,10 @@ use natron_value::Origin;
 
 use super::engine::Template;
 use super::error::Cause;
-use super::session::Session;
+use super::session::Rendering;
 use super::{library, limits};
 
-pub fn diagnose(session: &Session, outermost: &Error) -> Diagnostic {
+pub fn diagnose(session: &Rendering, outermost: &Error) -> Diagnostic {
     // Each import, include and macro call on the way has wrapped the error once.
     let errors: Vec<&Error> = std::iter::successors(Some(outermost), |&error| error.source()?.downcast_ref()).collect();
     let innermost = errors.last().copied().unwrap_or(outermost);
@@ -19,7 +19,8 @@ pub fn diagnose(session: &Session, outermost: &Error) -> Diagnostic {
         let template = session.engine.by_id(error.name()?)?;
         Some((error.kind(), Origin { file: template.file.clone(), line: error.line()? as u32 }, template))
     });
-    let (mut diagnostic, mut inner) = (Diagnostic::new(message(innermost)), None);
+    let mut diagnostic = Diagnostic::new(message(innermost));
+    let mut inner = None;
     if let Some((_, origin, template)) = places.next() {
         diagnostic = match innermost.source().and_then(|source| source.downcast_ref()) {
             Some(Cause::Problem(elsewhere)) if elsewhere.origin.is_some() => {
@@ -58,7 +59,7 @@ fn message(error: &Error) -> String {
     }
 }
 
-fn suggest_variable(diagnostic: Diagnostic, name: &str, session: &Session, template: &Template) -> Diagnostic {
+fn suggest_variable(diagnostic: Diagnostic, name: &str, session: &Rendering, template: &Template) -> Diagnostic {
     let globals = session.variables.names().chain(library::global_names().map(|name| -> &str { name }));
     diagnostic.suggesting(name, template.assigned.iter().map(String::as_str).chain(globals))
 }

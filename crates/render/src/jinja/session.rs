@@ -23,7 +23,7 @@ use crate::renderer::unreadable;
 /// The variable through which filters reach the session. No template can spell it.
 const SELF: &str = "the session";
 
-pub struct Session {
+pub struct Rendering {
     pub renderer: Renderer,
     pub engine: Arc<Engine>,
     pub options: Arc<Options>,
@@ -52,8 +52,8 @@ impl Loads {
     }
 }
 
-impl Session {
-    pub fn of(state: &State) -> Result<Arc<Session>> {
+impl Rendering {
+    pub fn of(state: &State) -> Result<Arc<Rendering>> {
         state
             .lookup(SELF)
             .and_then(|value| value.downcast_object())
@@ -110,7 +110,8 @@ impl Session {
     }
 
     fn not_found(&self, paths: &[String]) -> Diagnostic {
-        let (names, environment) = (paths.join("' or '"), &self.environment);
+        let names = paths.join("' or '");
+        let environment = &self.environment;
         let missing = Diagnostic::new(format!("there is no template '{names}' in the environment '{environment}'"));
         match (paths, self.renderer.inputs().manifest(environment)) {
             ([path], Ok(manifest)) => missing.suggesting(path, manifest.files.keys().map(String::as_str)),
@@ -150,7 +151,8 @@ impl Session {
 
     /// What `import_yaml` and its siblings give.
     pub fn data(&self, id: &str, module: &Value, filter: &str) -> Result<Value> {
-        let (template, text) = (self.template(id)?, module.to_string());
+        let template = self.template(id)?;
+        let text = module.to_string();
         let mut loaded_yaml = template.loaded_yaml.lock();
         let rendered = |text| Rendered::captured(text, Some(template.clone()));
         match (filter, &*loaded_yaml) {
@@ -169,14 +171,14 @@ fn is_relative(name: &str) -> bool {
     matches!(name.split('/').next(), Some("." | ".."))
 }
 
-impl fmt::Debug for Session {
+impl fmt::Debug for Rendering {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Session")
+        f.write_str("Rendering")
     }
 }
 
 /// The session is the outermost scope, so every name that nothing else defines ends here.
-impl Object for Session {
+impl Object for Rendering {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         self.get_value_by_str(key.as_str()?)
     }

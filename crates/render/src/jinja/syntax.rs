@@ -30,7 +30,8 @@ pub fn check_syntax(
     if header_line.is_none() && options.leaves_alone(source) {
         return Ok(());
     }
-    let (engine, options) = (Engine::current(), Arc::new(options));
+    let engine = Engine::current();
+    let options = Arc::new(options);
     let key = TemplateKey { file, content: ContentHash::of(source.as_bytes()), options: options.clone(), header_line };
     let manifest = inputs.manifest(environment).map_err(unreadable)?;
     let mut seen = std::collections::HashSet::new();

@@ -217,7 +217,8 @@ fn random_template(random: &mut fastrand::Rng, depth: u32) -> String {
         if depth == 0 {
             return format!("{gap}{}", ["1", "2", "7", "a", "b"][random.usize(..5)]);
         }
-        let (choice, mut part) = (random.u32(..7), || number(random, depth - 1));
+        let choice = random.u32(..7);
+        let mut part = || number(random, depth - 1);
         match choice {
             0 => format!("{} +{gap}{}", part(), part()),
             1 => format!("({} - {})|abs % 5", part(), part()),
@@ -229,7 +230,8 @@ fn random_template(random: &mut fastrand::Rng, depth: u32) -> String {
         }
     }
     let statement = |_| {
-        let (trim, value) = (["", "-"][random.usize(..2)], number(random, 2));
+        let trim = ["", "-"][random.usize(..2)];
+        let value = number(random, 2);
         let choice = random.u32(..if depth == 0 { 5 } else { 10 });
         let mut body = || random_template(random, depth - 1);
         match choice {
@@ -250,7 +252,8 @@ fn random_template(random: &mut fastrand::Rng, depth: u32) -> String {
 
 #[test]
 fn lowering_keeps_the_output_and_the_lines() {
-    let (mut random, stock) = (fastrand::Rng::with_seed(3008), minijinja::Environment::new());
+    let mut random = fastrand::Rng::with_seed(3008);
+    let stock = minijinja::Environment::new();
     for _ in 0..150 {
         let source = format!("{{% set a, b = 1, 2 %}}{}.", random_template(&mut random, 2));
         assert_eq!(text(&source), stock.render_str(&source, ()).unwrap(), "{source}");

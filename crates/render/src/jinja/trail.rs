@@ -7,7 +7,7 @@ use natron_secrets::{Secrets, Trail, looks_random};
 
 use super::error::Result;
 use super::python::{Seq, print};
-use super::session::Session;
+use super::session::Rendering;
 
 /// These leave their inputs in their output as they are, or give data that is judged by its keys.
 const TRANSPARENT: [&str; 8] = ["format", "join", "default", "d", "indent", "load_yaml", "load_json", "ternary"];
@@ -32,7 +32,7 @@ pub fn conversion(state: &State, name: &str, subject: &Value, args: &[Value], re
 
 fn leave(state: &State, trail: Trail) -> Result<()> {
     if !trail.is_empty() {
-        Session::of(state)?.renderer.inputs().leave_trail(trail);
+        Rendering::of(state)?.renderer.inputs().leave_trail(trail);
     }
     Ok(())
 }

@@ -10,15 +10,15 @@ use super::Context;
 use crate::functions::network::{Address, Network, addresses, host_bits, is_private, is_within, printed};
 
 arguments! {
-    struct IsIp for "is_ip" { ip_addr: Value, options: Options = "" }
-    struct IsIpv4 for "is_ipv4" { ip_addr: Value, options: Options = "" }
-    struct IsIpv6 for "is_ipv6" { ip_addr: Value, options: Options = "" }
-    struct Ipv4 for "ipv4" { value: Value, options: Options = "" }
-    struct Ipv6 for "ipv6" { value: Value, options: Options = "" }
-    struct AnyIp for "ipaddr" { value: Value, options: Options = "" }
-    struct Host for "ip_host" { value: Value, options: Options = "", version: Option<i64> }
-    struct Hosts for "network_hosts" { value: Value, options: Options = "", version: Option<i64> }
-    struct Size for "network_size" { value: Value, options: Options = "", version: Option<i64> }
+    struct IsIp for "is_ip" { ip_addr: Value, options: AddressFilter = "" }
+    struct IsIpv4 for "is_ipv4" { ip_addr: Value, options: AddressFilter = "" }
+    struct IsIpv6 for "is_ipv6" { ip_addr: Value, options: AddressFilter = "" }
+    struct Ipv4 for "ipv4" { value: Value, options: AddressFilter = "" }
+    struct Ipv6 for "ipv6" { value: Value, options: AddressFilter = "" }
+    struct AnyIp for "ipaddr" { value: Value, options: AddressFilter = "" }
+    struct Host for "ip_host" { value: Value, options: AddressFilter = "", version: Option<i64> }
+    struct Hosts for "network_hosts" { value: Value, options: AddressFilter = "", version: Option<i64> }
+    struct Size for "network_size" { value: Value, options: AddressFilter = "", version: Option<i64> }
     struct Wrap for "ipwrap" { data: Value }
     struct ByNetworks for "filter_by_networks" { values: Value, networks: Option<Vec<Network>> }
     struct MacBytes for "mac_str_to_bytes" { mac_str: String }
@@ -59,12 +59,12 @@ const PROPERTIES: [(&[&str], Property); 8] = [
 ];
 
 /// The properties that an address must all have.
-struct Options(Vec<Property>);
+struct AddressFilter(Vec<Property>);
 
-impl FromArgument for Options {
+impl FromArgument for AddressFilter {
     const EXPECTS: &'static str = "kinds of address, separated by commas";
 
-    fn from_value(value: Value) -> Result<Options, String> {
+    fn from_value(value: Value) -> Result<AddressFilter, String> {
         let property = |name: &str| {
             PROPERTIES.iter().find(|(names, _)| names.contains(&name)).map(|(_, test)| *test).ok_or_else(|| {
                 let hint = did_you_mean(name, PROPERTIES.iter().flat_map(|(names, _)| names.iter().copied()));
@@ -77,11 +77,11 @@ impl FromArgument for Options {
             .filter(|name| !name.is_empty())
             .map(property)
             .collect::<Result<_, _>>()
-            .map(Options)
+            .map(AddressFilter)
     }
 }
 
-impl Options {
+impl AddressFilter {
     fn select(&self, value: &Value, version: Option<i64>) -> Option<Found> {
         let found = Found::read(value)?;
         let is_wanted = version.is_none_or(|version| version == if found.net.addr().is_ipv4() { 4 } else { 6 });

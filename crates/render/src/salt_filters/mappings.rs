@@ -119,7 +119,8 @@ fn extend(slot: &mut Value, value: Value, _ordered: bool) -> Result<(), String> 
 }
 
 fn compare(_: &Context, CompareDicts { old, new }: CompareDicts) -> CallResult<Map> {
-    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+    let old = old.unwrap_or_default();
+    let new = new.unwrap_or_default();
     let change = |key: &Value| match (old.get(key), new.get(key)) {
         (Some(old), Some(new)) => (!equal(old, new)).then(|| map! { "old" => old, "new" => new }),
         (None, new) => Some(map! { "old" => "", "new" => new }),

@@ -17,7 +17,8 @@ type Tree<'a> = (&'a Desired, &'a dyn Files);
 
 pub fn compare((old, old_tree): Tree, (new, new_tree): Tree, redactor: &Redactor) -> Vec<FileChange> {
     let compare_one = |path: &String| {
-        let (old, new) = (old.files.get(path), new.files.get(path));
+        let old = old.files.get(path);
+        let new = new.files.get(path);
         let (change, shown) = match (old, new) {
             (_, Some(File { content: Content::Failed, .. })) => return None,
             (Some(old), Some(new)) if is_same(&old.content, &new.content) => return None,

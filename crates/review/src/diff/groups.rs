@@ -50,7 +50,9 @@ impl Groups {
 
     fn add_changed(&mut self, id: MinionId, mut difference: Difference) {
         let exact = self.hasher.hash_one(&difference);
-        let (mut size, mut is_ambiguous, mut has_placeholder) = (0, false, false);
+        let mut size = 0;
+        let mut is_ambiguous = false;
+        let mut has_placeholder = false;
         difference.edit_text(&mut |text| {
             size += text.len() + 64;
             is_ambiguous |= text.contains(ID_PLACEHOLDER);
@@ -81,7 +83,8 @@ impl Groups {
                 .push(member);
         }
         let group = |((by_shape, _), members): ((bool, u64), Vec<&Member>)| {
-            let (first, has_id_placeholder) = (members.first()?, by_shape && members.len() > 1);
+            let first = members.first()?;
+            let has_id_placeholder = by_shape && members.len() > 1;
             let mut difference = self.shapes.get_index(first.shape)?.clone();
             if first.has_placeholder && !has_id_placeholder {
                 difference.edit_text(&mut |text| *text = text.replace(ID_PLACEHOLDER, first.id.as_str()));
@@ -97,7 +100,8 @@ impl Groups {
 
 /// Replaces `id` where it is not part of a longer word. Returns whether it did.
 fn mask(text: &mut String, id: &str) -> bool {
-    let (mut masked, mut copied) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut copied = 0;
     for (start, _) in text.match_indices(id) {
         let end = start + id.len();
         if !text[..start].ends_with(char::is_alphanumeric) && !text[end..].starts_with(char::is_alphanumeric) {

@@ -122,7 +122,8 @@ fn problems_of_change(mut live: Vec<Problem>, mut proposed: Vec<Problem>) -> Vec
     let messages = |problems: &[Problem]| -> std::collections::HashSet<String> {
         problems.iter().map(|problem| problem.message.clone()).collect()
     };
-    let (before, after) = (messages(&live), messages(&proposed));
+    let before = messages(&live);
+    let after = messages(&proposed);
     proposed
         .retain(|problem| hides_all(problem) || problem.kind == Kind::Template || !before.contains(&problem.message));
     live.retain(|problem| hides_all(problem) && !after.contains(&problem.message));

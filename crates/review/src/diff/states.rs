@@ -26,7 +26,8 @@ pub fn compare(old: &[State], new: &[State], redactor: &Redactor) -> Vec<StateCh
     };
     let partners = pair(old, new);
     let kept: Vec<usize> = partners.iter().flatten().copied().collect();
-    let (in_order, kept) = (longest_rising(&kept), kept.into_iter().collect::<HashSet<_>>());
+    let in_order = longest_rising(&kept);
+    let kept = kept.into_iter().collect::<HashSet<_>>();
     let removed = old.iter().enumerate().filter(|(position, _)| !kept.contains(position));
     let mut changes: Vec<_> = removed.map(|(_, state)| describe(Change::Removed, state, Vec::new())).collect();
     for (position, (state, partner)) in new.iter().zip(partners).enumerate() {
@@ -63,7 +64,8 @@ fn pair(old: &[State], new: &[State]) -> Vec<Option<usize>> {
 /// The most numbers that are already in order. The others are the fewest moves that explain the list.
 fn longest_rising(numbers: &[usize]) -> HashSet<usize> {
     // `ends[n]` is the position of the smallest number that ends a run of n + 1.
-    let (mut ends, mut before) = (Vec::<usize>::new(), Vec::with_capacity(numbers.len()));
+    let mut ends = Vec::<usize>::new();
+    let mut before = Vec::with_capacity(numbers.len());
     for (position, number) in numbers.iter().enumerate() {
         let length = ends.partition_point(|end| numbers[*end] < *number);
         before.push(length.checked_sub(1).map(|shorter| ends[shorter]));

@@ -223,7 +223,8 @@ impl Emitter {
             let filled = match step {
                 Emit::StreamStart => sys::yaml_stream_start_event_initialize(event, sys::YAML_UTF8_ENCODING),
                 Emit::DocumentStart { explicit } => {
-                    let (version, tags) = (ptr::null_mut(), ptr::null_mut());
+                    let version = ptr::null_mut();
+                    let tags = ptr::null_mut();
                     sys::yaml_document_start_event_initialize(event, version, tags, tags, !explicit)
                 }
                 Emit::Scalar { text, quoted } => scalar(none, text, !quoted, true, sys::YAML_PLAIN_SCALAR_STYLE),

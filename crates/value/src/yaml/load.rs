@@ -33,6 +33,11 @@ pub fn load_as_written(text: &str, locate: Locate, holds_names: &dyn Fn(&[Value]
     Loader { holds_names: Some(holds_names), ..Loader::new(text, locate, true) }.document()
 }
 
+/// Like [`load_located`], for Salt's yamlex. A key may be repeated, and `!aggregate` and `!reset` say how.
+pub fn load_yamlex(text: &str, locate: &dyn Fn(u32) -> Origin) -> Result<Value, Error> {
+    Loader { is_yamlex: true, ..Loader::new(text, Some(locate), true) }.document()
+}
+
 type HoldsNames<'a> = &'a dyn Fn(&[Value]) -> bool;
 
 pub type Locate<'a> = Option<&'a dyn Fn(u32) -> Origin>;
@@ -54,11 +59,20 @@ struct Node {
     /// How many collections deep the value goes.
     height: usize,
     is_merge_key: bool,
+    yamlex_tag: Option<YamlexTag>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum YamlexTag {
+    /// On a value: it adds to an earlier one that has this tag too.
+    Aggregate,
+    /// On a key: its earlier value is dropped.
+    Reset,
 }
 
 impl Node {
     fn new(value: Value, at: Mark, height: usize) -> Node {
-        Node { value, at, items: Vec::new(), height, is_merge_key: false }
+        Node { value, at, items: Vec::new(), height, is_merge_key: false, yamlex_tag: None }
     }
 }
 
@@ -69,6 +83,7 @@ struct Loader<'a> {
     parser: Parser<'a>,
     locate: Locate<'a>,
     keeps_order: bool,
+    is_yamlex: bool,
     holds_names: Option<HoldsNames<'a>>,
     /// The keys above the current node, if `holds_names` needs them.
     path: Vec<Value>,
@@ -81,7 +96,6 @@ struct Loader<'a> {
 impl<'a> Loader<'a> {
     fn new(text: &'a str, locate: Locate<'a>, keeps_order: bool) -> Loader<'a> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let (read, copied) = Default::default();
         let parser = Parser::new(text);
         let anchors = HashMap::new();
         Loader {
@@ -90,11 +104,12 @@ impl<'a> Loader<'a> {
             parser,
             locate,
             keeps_order,
+            is_yamlex: false,
             holds_names: None,
             path: Vec::new(),
             anchors,
-            read,
-            copied,
+            read: Size::default(),
+            copied: Size::default(),
         }
     }
 
@@ -125,6 +140,12 @@ impl<'a> Loader<'a> {
             (Event::Alias(name), at) => return self.alias(&name, at, depth).map(Some),
             _ => return Ok(None),
         };
+        let yamlex_tag = match tag.as_deref().filter(|_| self.is_yamlex) {
+            Some("!aggregate") => Some(YamlexTag::Aggregate),
+            Some("!reset") => Some(YamlexTag::Reset),
+            _ => None,
+        };
+        let tag = tag.filter(|_| yamlex_tag.is_none());
         let before = self.read;
         self.read.values += 1;
         let mut node = match shape {
@@ -136,6 +157,7 @@ impl<'a> Loader<'a> {
         if let Some(tag) = tag {
             node.value = apply_tag(&tag, node.value, at)?;
         }
+        node.yamlex_tag = yamlex_tag;
         if let Some(name) = anchor {
             let size = Size { values: self.read.values - before.values, bytes: self.read.bytes - before.bytes };
             self.define_anchor(name, &node, size)?;
@@ -171,7 +193,9 @@ impl<'a> Loader<'a> {
     }
 
     fn list(&mut self, at: Mark, depth: usize) -> Result<Node, Error> {
-        let (mut values, mut items, mut height) = (Vec::new(), Vec::new(), 0);
+        let mut values = Vec::new();
+        let mut items = Vec::new();
+        let mut height = 0;
         while let Some(item) = self.node(depth)? {
             height = height.max(item.height);
             items.extend(self.locate.map(|locate| locate(item.at.line)));
@@ -181,7 +205,10 @@ impl<'a> Loader<'a> {
     }
 
     fn mapping(&mut self, at: Mark, depth: usize) -> Result<Node, Error> {
-        let (mut map, mut key_lines, mut merges, mut height) = (Map::new(), Vec::new(), Vec::new(), 0);
+        let mut map = Map::new();
+        let mut key_lines = Vec::new();
+        let mut merges = Vec::new();
+        let mut height = 0;
         while let Some(key) = self.node(depth)? {
             self.path.extend(self.holds_names.map(|_| key.value.clone()));
             let value = self.node(depth)?;
@@ -190,6 +217,11 @@ impl<'a> Loader<'a> {
             height = height.max(value.height);
             if key.is_merge_key {
                 merges.push(value);
+                continue;
+            }
+            if self.is_yamlex && !key.value.is_collection() {
+                height = height.max(1);
+                self.insert_yamlex(&mut map, key, value);
                 continue;
             }
             check_key(&key, &map, &key_lines)?;
@@ -204,6 +236,26 @@ impl<'a> Loader<'a> {
         }
         map.set_keeps_order(self.keeps_order);
         Ok(Node::new(Value::Map(map), at, height + 1))
+    }
+
+    fn insert_yamlex(&self, map: &mut Map, key: Node, value: Node) {
+        let is_marked = [key.yamlex_tag, value.yamlex_tag].contains(&Some(YamlexTag::Aggregate));
+        let mut new = match value.value {
+            Value::Null if is_marked => Value::List(Vec::new()),
+            scalar if is_marked && !scalar.is_collection() => Value::List(vec![scalar]),
+            other => other,
+        };
+        let mut items = value.items;
+        if map.contains_key(&key.value) && key.yamlex_tag != Some(YamlexTag::Reset) {
+            new = map.aggregated(&key.value, new, is_marked);
+            // The items no longer stand where they were written.
+            items.clear();
+        }
+        map.set_aggregate(&key.value, is_marked);
+        match self.locate {
+            Some(locate) => map.insert_at(key.value, new, locate(key.at.line), items),
+            None => map.insert(key.value, new),
+        };
     }
 
     fn define_anchor(&mut self, name: String, node: &Node, size: Size) -> Result<(), Error> {
@@ -234,7 +286,8 @@ impl<'a> Loader<'a> {
         self.copied.values += size.values;
         self.copied.bytes += size.bytes;
         if self.copied.values > MAX_COPIED.values || self.copied.bytes > MAX_COPIED.bytes {
-            let (values, mebibytes) = (MAX_COPIED.values, MAX_COPIED.bytes >> 20);
+            let values = MAX_COPIED.values;
+            let mebibytes = MAX_COPIED.bytes >> 20;
             return Err(Error::new(format!("aliases expand past the limit of {values} values or {mebibytes} MiB"), at));
         }
         Ok(())
@@ -284,6 +337,7 @@ fn with_merged(own: &Map, merges: &[Node]) -> Result<Map, Error> {
         }
     }
     all.update(own);
+    own.keys().for_each(|key| all.set_aggregate(key, own.is_aggregate(key)));
     Ok(all)
 }
 

@@ -17,6 +17,6 @@ mod tests;
 pub use argument::{Spelling, load_argument, respell_argument, split_keyword};
 pub use dump::{Flow, Sort, Style, dump};
 pub use error::Error;
-pub use load::{load, load_as_written, load_located, load_unordered};
+pub use load::{load, load_as_written, load_located, load_unordered, load_yamlex};
 pub use scalar::resolve_plain;
 pub use spaces::{false_space_name, misplaced_false_space};

@@ -116,7 +116,8 @@ impl Reader<'_> {
     }
 
     fn block(&mut self) -> Option<Node> {
-        let (start, column) = (self.at, self.column()?);
+        let start = self.at;
+        let column = self.column()?;
         if self.is_at(b'-') {
             return self.nested(|reader| reader.list(column));
         }
@@ -139,7 +140,8 @@ impl Reader<'_> {
     }
 
     fn list(&mut self, column: usize) -> Option<Node> {
-        let (mut values, mut items) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut items = Vec::new();
         while self.column() == Some(column) && self.is_at(b'-') {
             let dash_line = self.line;
             self.at += 1;
@@ -314,9 +316,11 @@ mod tests {
     fn reads_what_libyaml_reads_or_gives_up() {
         const ROUNDS: usize = 20_000;
         let locate: Locate = Some(&|line| Origin { file: "f".into(), line });
-        let (mut rng, mut taken) = (Rng::with_seed(11), 0);
+        let mut rng = Rng::with_seed(11);
+        let mut taken = 0;
         for _ in 0..ROUNDS {
-            let (text, keeps_order) = (document(&mut rng), rng.bool());
+            let text = document(&mut rng);
+            let keeps_order = rng.bool();
             if let Some(quick) = read(&text, locate, keeps_order) {
                 let full = read_any(&text, locate, keeps_order).map(|full| spelt_out(&full)).ok();
                 assert_eq!(Some(spelt_out(&quick)), full, "{text:?}");

@@ -131,7 +131,8 @@ fn whatever_is_dumped_loads_back_the_same() {
     let mut rng = fastrand::Rng::with_seed(1);
     for flow in [Flow::Never, Flow::Always, Flow::Leaves].repeat(700) {
         let value = arbitrary::value(&mut rng, 3);
-        let (indent, width) = (Some(rng.usize(..12)), Some(rng.usize(..100)));
+        let indent = Some(rng.usize(..12));
+        let width = Some(rng.usize(..100));
         let style =
             Style { flow, indent, width, allow_unicode: rng.bool(), explicit_start: rng.bool(), sort: Sort::All };
         let text = dump(&value, &style);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use natron_bus::layer;
 use natron_compile::explain;
-use natron_model::plan::{Plan, Why};
+use natron_model::plan::{RunOrder, Why};
 use natron_model::{CallError, CallResult, Keywords, Registry, Selection, arguments, to_data};
 use serde::Serialize;
 
@@ -62,7 +62,7 @@ fn answer<T: Serialize>(
     caller: &Session,
     mods: Option<Names>,
     options: Keywords,
-    read: impl FnOnce(Plan) -> Result<T, String>,
+    read: impl FnOnce(RunOrder) -> Result<T, String>,
 ) -> CallResult {
     let run = Run::new(caller, options, false)?;
     let selection = mods.map_or(Ok(Selection::Top(None)), named_sls)?;

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use natron_model::plan::{Plan, Relation, Step, Tie};
+use natron_model::plan::{OrderedChunk, Relation, RunOrder, Tie};
 
 use super::columns::shortened;
 use crate::output::page::Page;
 
 const WIDEST_LABEL: usize = 40;
 
-pub fn write(page: &mut Page, plan: &Plan) {
+pub fn write(page: &mut Page, plan: &RunOrder) {
     let mut lines = vec![
         "rankdir=LR; fontname=sans; labeljust=l;".to_owned(),
         "node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=sans, fontsize=11];".to_owned(),
         "edge [fontname=sans, fontsize=10];".to_owned(),
     ];
-    let mut by_file = BTreeMap::<_, Vec<&Step>>::new();
+    let mut by_file = BTreeMap::<_, Vec<&OrderedChunk>>::new();
     plan.steps.iter().for_each(|step| by_file.entry(step.file).or_default().push(step));
     for (cluster, steps) in by_file.values().enumerate() {
         let sls = quoted(&[steps[0].sls.as_deref().unwrap_or_default()]);
@@ -38,7 +38,7 @@ pub fn write(page: &mut Page, plan: &Plan) {
 }
 
 /// Several steps on both sides meet in one point, so that N dependants of M steps take N + M edges.
-fn add_edges(lines: &mut Vec<String>, plan: &Plan, group: usize, users: &[(usize, &Tie)]) {
+fn add_edges(lines: &mut Vec<String>, plan: &RunOrder, group: usize, users: &[(usize, &Tie)]) {
     let mut members = plan.groups.get(group).cloned().unwrap_or_default();
     if users.iter().all(|(_, tie)| is_require(tie)) {
         members = without_implied(plan, &members);
@@ -63,7 +63,7 @@ fn is_require(tie: &Tie) -> bool {
 
 /// Leaves out the members that a later member requires. An `sls:` requisite covers includes, so in a long chain of
 /// SLS each would otherwise draw all the earlier ones.
-fn without_implied(plan: &Plan, members: &[usize]) -> Vec<usize> {
+fn without_implied(plan: &RunOrder, members: &[usize]) -> Vec<usize> {
     let mut implied = HashSet::<usize>::new();
     let mut seen_groups = HashSet::new();
     let mut kept = Vec::new();
@@ -80,7 +80,7 @@ fn without_implied(plan: &Plan, members: &[usize]) -> Vec<usize> {
     kept
 }
 
-fn label(step: &Step) -> String {
+fn label(step: &OrderedChunk) -> String {
     let title = format!("#{} {}", step.number, step.id);
     let name = step.name.as_str();
     quoted(&[&title, &step.function, name][..if name == step.id { 2 } else { 3 }])

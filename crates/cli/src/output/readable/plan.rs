@@ -1,6 +1,6 @@
 //! `state.plan` and `state.why`.
 
-use natron_model::plan::{Plan, Reason, Relation, Step, StepName, Wait, Why, WhyOrder, WhyState};
+use natron_model::plan::{OrderedChunk, Reason, Relation, RunOrder, StepName, Wait, Why, WhyOrder, WhyState};
 use natron_value::Origin;
 
 use super::columns::{Columns, shortened};
@@ -11,7 +11,7 @@ const MOST_RANGES: usize = 6;
 /// Of the steps around a state. `--out=json` has them all.
 const MOST_LISTED: usize = 20;
 
-pub fn write_plan(page: &mut Page, plan: &Plan) {
+pub fn write_plan(page: &mut Page, plan: &RunOrder) {
     if plan.steps.is_empty() {
         return page.plain("No states would run.").end_line();
     }
@@ -29,7 +29,7 @@ pub fn write_plan(page: &mut Page, plan: &Plan) {
     lines.write(page, 0);
 }
 
-fn waits(step: &Step, groups: &[String]) -> String {
+fn waits(step: &OrderedChunk, groups: &[String]) -> String {
     let mut parts: Vec<String> = Vec::new();
     for run in step.requisites.chunk_by(|a, b| (&a.requisite, a.relation) == (&b.requisite, b.relation)) {
         let targets = run.iter().filter_map(|tie| groups.get(tie.group)).filter(|label| !label.is_empty());
@@ -42,7 +42,7 @@ fn waits(step: &Step, groups: &[String]) -> String {
 }
 
 /// One step by its ID, and several by their numbers.
-fn group_label(plan: &Plan, numbers: &[usize]) -> String {
+fn group_label(plan: &RunOrder, numbers: &[usize]) -> String {
     if let [only] = numbers
         && let Some(step) = plan.steps.get(only.wrapping_sub(1))
     {

@@ -9,4 +9,4 @@ mod user;
 
 pub use self::group::{AddGroup, ChangeGroup, RemoveGroup};
 pub use self::password::ChangePassword;
-pub use self::user::{AddUser, ChangeUser, MakeHome, RemoveUser};
+pub use self::user::{AddUser, ChangeUser, EnsureHome, MakeHome, RemoveUser};

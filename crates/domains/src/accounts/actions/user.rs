@@ -121,6 +121,31 @@ impl Action for AddUser {
     }
 }
 
+/// Makes a new user's home if `useradd` did not. It only warns if something else is in the way.
+pub struct EnsureHome(pub String);
+
+impl Action for EnsureHome {
+    type Output = ();
+
+    fn resources(&self, _: &View) -> Resources {
+        Resources::none()
+    }
+
+    fn undo(&self) -> Undo {
+        Undo::Exact
+    }
+
+    fn simulate(&self, _: &Simulator<'_>) -> CallResult<()> {
+        // `AddUser` has simulated the home.
+        Ok(())
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
+        let path = actor.host.require_user(&self.0)?.home.clone();
+        if actor.host.is_dir(&path) { Ok(()) } else { actor.apply(MakeHome { user: self.0, path }) }
+    }
+}
+
 pub struct ChangeUser {
     pub name: String,
     pub change: UserChange,
@@ -263,7 +288,12 @@ impl Action for RemoveUser {
 
     fn resources(&self, view: &View) -> Resources {
         let purged_user = view.user(&self.name).filter(|_| self.purge);
-        let purged_home = purged_user.map(|user| PathResource::new(&user.home).with_tree());
+        // A system account's home may be a shared folder such as `/`, which must not be walked.
+        let owns_home = |user: &Arc<User>| matches!(view.lstat(&user.home), Ok(Some(home)) if home.uid == user.uid);
+        let purged_home = purged_user.map(|user| match owns_home(&user) {
+            true => PathResource::new(&user.home).with_tree(),
+            false => home_resource(&user.home),
+        });
         Resources::of(UserResource(self.name.clone()))
             .and(PasswordResource(self.name.clone()))
             .and(GroupResource(self.name.clone()))

@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use natron_engine::Observer;
 use natron_host::accounts::{current_gid, current_uid};
 use natron_host::fs::{Attributes, Stat};
-use natron_model::ResourceId;
 use natron_value::Map;
 
+use crate::accounts::{find_group, find_user};
 use crate::file::{Account, Mode};
 
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ pub struct OwnerAndMode {
 #[derive(Clone)]
 pub struct ResolvedAccount {
     pub account: Account,
-    /// An account that does not exist yet has a placeholder, which only the simulated files of a dry run get.
+    /// An account that does not exist has a placeholder. The state is then blocked, so no real file ever gets it.
     id: u32,
     /// Whether it exists, or an earlier state of a dry run would have made it.
     pub is_available: bool,
@@ -29,20 +29,18 @@ pub struct ResolvedAccount {
 
 impl ResolvedAccount {
     fn user(state: Observer<'_>, account: Account) -> ResolvedAccount {
-        let uid = account.uid(state.view);
-        ResolvedAccount::new(state, "user", account, uid)
+        let uid = account.id(|name| Some(find_user(state, name)?.uid));
+        ResolvedAccount::new(account, uid)
     }
 
     fn group(state: Observer<'_>, account: Account) -> ResolvedAccount {
-        let gid = account.gid(state.view);
-        ResolvedAccount::new(state, "group", account, gid)
+        let gid = account.id(|name| Some(find_group(state, name)?.gid));
+        ResolvedAccount::new(account, gid)
     }
 
-    /// A number needs no account, so the host's answer is whether there is an id.
-    fn new(state: Observer<'_>, kind: &'static str, account: Account, id: Option<u32>) -> ResolvedAccount {
-        let name = account.to_string();
-        let is_available = state.would_exist(&ResourceId::new(kind, &name)).unwrap_or(id.is_some());
-        ResolvedAccount { id: id.unwrap_or_else(|| placeholder_id(&name)), account, is_available }
+    fn new(account: Account, id: Option<u32>) -> ResolvedAccount {
+        let is_available = id.is_some();
+        ResolvedAccount { id: id.unwrap_or_else(|| placeholder_id(&account.to_string())), account, is_available }
     }
 }
 
@@ -67,7 +65,7 @@ impl OwnerAndMode {
         let view = state.view;
         let user = Account::unless_blank(user).unwrap_or_else(|| Account::of_uid(view, current_uid()));
         let group = Account::unless_blank(group).unwrap_or_else(|| {
-            let owner = user.uid(view).and_then(|uid| view.user_by_id(uid));
+            let owner = find_user(state, &user.to_string()).or_else(|| view.user_by_id(user.uid(view)?));
             Account::of_gid(view, owner.map_or_else(current_gid, |owner| owner.gid))
         });
         OwnerAndMode::new(state, Some(user), Some(group), None)

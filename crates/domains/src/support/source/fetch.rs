@@ -271,6 +271,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// A temporary copy of a source that only `user`, or the run's user, can read. The cache is closed to others.
+    #[expect(clippy::disallowed_methods, reason = "the copy is Natron's own, and is removed again")]
     pub fn lend(&self, url: &str, user: Option<&str>) -> CallResult<TemporaryFile> {
         let mut content = self.fetch(&self.find(url)?)?.open(self.view)?;
         let owner = user.or(self.view.runas()).map(|name| self.view.require_user(name)).transpose()?;

@@ -168,7 +168,8 @@ fn text(inputs: &Context, text: Text) -> CallResult<String> {
 
 /// Picks `size` items, or all of them.
 pub fn sample(inputs: &Inputs, mut items: Vec<Value>, size: Option<usize>, seed: Option<Data>) -> CallResult<Value> {
-    let (length, size) = (items.len(), size.unwrap_or(items.len()));
+    let length = items.len();
+    let size = size.unwrap_or(items.len());
     if size > length {
         return Err(CallError::arguments(format!("cannot pick {size} items from a list of {length}")));
     }
@@ -178,7 +179,8 @@ pub fn sample(inputs: &Inputs, mut items: Vec<Value>, size: Option<usize>, seed:
     if length <= longest_pool {
         return (0..size).map(|_| Ok(items.swap_remove(chance.index(items.len())?))).collect();
     }
-    let (mut taken, mut picks) = (HashSet::new(), Vec::new());
+    let mut taken = HashSet::new();
+    let mut picks = Vec::new();
     while picks.len() < size {
         let index = chance.index(length)?;
         picks.extend(taken.insert(index).then(|| std::mem::take(&mut items[index])));

@@ -30,7 +30,8 @@ impl Twister {
         }
         let keyed_rounds = key.len().max(WORDS);
         for round in 0..keyed_rounds + WORDS - 1 {
-            let (at, key_at) = (1 + round % (WORDS - 1), round % key.len());
+            let at = 1 + round % (WORDS - 1);
+            let key_at = round % key.len();
             state[at] = if round < keyed_rounds {
                 (state[at] ^ spread(state[at - 1], 1_664_525)).wrapping_add(key[key_at]).wrapping_add(key_at as u32)
             } else {

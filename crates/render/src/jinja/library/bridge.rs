@@ -13,7 +13,7 @@ use crate::jinja::error::{Result, error, problem};
 use crate::jinja::limits::{self, Depth};
 use crate::jinja::python::convert::{Undefined, from_data};
 use crate::jinja::python::{self, Args, Seq, SeqKind, view};
-use crate::jinja::session::Session;
+use crate::jinja::session::Rendering;
 use crate::jinja::trail;
 use crate::{Renderer, functions, salt_filters};
 
@@ -85,6 +85,7 @@ fn failure(name: &str) -> impl FnOnce(CallError) -> minijinja::Error {
         CallError::Failed(message) if !message.starts_with(name) => {
             problem(Diagnostic::new(format!("{name}: {message}")))
         }
+        CallError::Unanswered(_) => problem(Diagnostic::new(failure.to_string()).caused_by(&failure)),
         other => error(other.to_string()),
     }
 }
@@ -166,7 +167,7 @@ pub fn filter_names() -> impl Iterator<Item = &'static str> {
 /// Applies one of Salt's filters, if `args` names one.
 pub fn filter(state: &mut State, value: &Value, args: &Args) -> Result<Option<Value>> {
     let pure = salt_filters::registry();
-    let session = Session::of(state)?;
+    let session = Rendering::of(state)?;
     let inputs = session.renderer.inputs();
     if let Some((_, function)) = salt_filters::HOST_BOUND.iter().find(|(name, _)| *name == args.name) {
         let call = Call { function: (*function).to_owned(), ..to_call(Some(value), args, &Nature::PLAIN)? };

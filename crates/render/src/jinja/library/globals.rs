@@ -10,7 +10,7 @@ use minijinja::{ErrorKind, State, Value};
 use crate::jinja::error::{Result, error, fail};
 use crate::jinja::limits;
 use crate::jinja::python::{self, Args, Dict, Namespace, Py, Seq, SeqKind, compare, print, view};
-use crate::jinja::session::Session;
+use crate::jinja::session::Rendering;
 
 #[derive(Debug)]
 struct Global(&'static str, fn(&mut State, &Args) -> Result<Value>);
@@ -22,7 +22,8 @@ const GLOBALS: &[Global] = &[
     Global("namespace", |_, args| Ok(Value::from_object(Namespace(dict(args, false)?)))),
     Global("cycler", |_, args| Cycler::over(args)),
     Global("joiner", |_, args| {
-        let (separator, is_used) = (print::text(&args.one("sep")?.or(", "))?.into_owned(), AtomicBool::new(false));
+        let separator = print::text(&args.one("sep")?.or(", "))?.into_owned();
+        let is_used = AtomicBool::new(false);
         Ok(Value::from_function(
             move |_: Rest<Value>| if is_used.swap(true, Relaxed) { separator.clone() } else { String::new() },
         ))
@@ -93,7 +94,8 @@ fn first_match(args: &Args) -> Result<Value> {
 }
 
 fn full_context(state: &State) -> Result<Value> {
-    let (context, session) = (Dict::new(false), Session::of(state)?);
+    let context = Dict::new(false);
+    let session = Rendering::of(state)?;
     let globals = session.variables.names().map(str::to_owned);
     for name in
         globals.chain(state.known_variables().into_iter().map(String::from)).filter(|name| !name.starts_with("__"))

@@ -7,7 +7,7 @@ use crate::jinja::error::{Result, fail};
 use crate::jinja::limits;
 use crate::jinja::python::SeqKind::{Generator, Group};
 use crate::jinja::python::{self, Arg, Args, Missing, Py, Seq, access, compare, items, operators, print, text, view};
-use crate::jinja::session::Session;
+use crate::jinja::session::Rendering;
 
 pub const FILTERS: &[(&str, Filter)] = &[
     ("length", |_, value, args| args.none().and(python::length(value)).map(Value::from)),
@@ -20,7 +20,7 @@ pub const FILTERS: &[(&str, Filter)] = &[
     ("first", |_, value, args| pick(value, args, |_| 0)),
     ("last", |_, value, args| pick(value, args, |length| length - 1)),
     ("random", |state, value, args| {
-        let session = Session::of(state)?;
+        let session = Rendering::of(state)?;
         pick(value, args, |length| session.renderer.inputs().random() as usize % length)
     }),
     ("reverse", |_, value, args| match args.none().and(view(value))? {
@@ -91,7 +91,8 @@ fn sorted_by(items: Vec<Value>, reverse: bool, key: impl Fn(&Value) -> Result<Va
 
 fn sort(value: &Value, args: &Args) -> Result<Value> {
     let [reverse, case_sensitive, attribute] = args.bind(["reverse", "case_sensitive", "attribute"])?;
-    let (case_sensitive, attribute) = (case_sensitive.flag_or(false)?, attribute.or(()));
+    let case_sensitive = case_sensitive.flag_or(false)?;
+    let attribute = attribute.or(());
     let paths =
         attribute.as_str().map_or_else(|| vec![attribute.clone()], |paths| paths.split(',').map(Value::from).collect());
     let all = items(value)?;
@@ -106,7 +107,8 @@ fn sort(value: &Value, args: &Args) -> Result<Value> {
 
 fn dictsort(value: &Value, args: &Args) -> Result<Value> {
     let [case_sensitive, by, reverse] = args.bind(["case_sensitive", "by", "reverse"])?;
-    let (case_sensitive, by) = (case_sensitive.flag_or(false)?, by.optional_text()?.unwrap_or("key"));
+    let case_sensitive = case_sensitive.flag_or(false)?;
+    let by = by.optional_text()?.unwrap_or("key");
     if by != "key" && by != "value" {
         fail!("dictsort sorts by 'key' or by 'value', not by '{by}'");
     }
@@ -150,9 +152,11 @@ fn batch(value: &Value, args: &Args) -> Result<Value> {
 }
 
 fn slice(value: &Value, args: &Args) -> Result<Value> {
-    let ((count, filler), all) = (count_and_filler(args, "slices")?, items(value)?);
+    let (count, filler) = count_and_filler(args, "slices")?;
+    let all = items(value)?;
     limits::visit(count)?;
-    let (size, longer) = (all.len() / count, all.len() % count);
+    let size = all.len() / count;
+    let longer = all.len() % count;
     let start = |index: usize| index * size + index.min(longer);
     Ok(Generator
         .of((0..count).map(|index| filled(&all[start(index)..start(index + 1)], size + 1, filler.as_ref())).collect()))

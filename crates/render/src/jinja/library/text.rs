@@ -69,7 +69,8 @@ fn indent(value: &Value, args: &Args) -> Result<String> {
         Some(margin) => margin.to_owned(),
         None => text::repeat(" ", width.size_or(4)?)?,
     };
-    let (first, blank) = (first.flag_or(false)?, blank.flag_or(false)?);
+    let first = first.flag_or(false)?;
+    let blank = blank.flag_or(false)?;
     let whole = format!("{}\n", Arg::subject(value, args).text()?);
     let lines = text::lines(&whole, false).enumerate().map(|(index, line)| {
         let is_indented = if index == 0 { first } else { blank || !line.is_empty() };
@@ -80,8 +81,9 @@ fn indent(value: &Value, args: &Args) -> Result<String> {
 
 fn truncate(value: &Value, args: &Args) -> Result<String> {
     let [length, killwords, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
-    let (text, length, end) =
-        (Arg::subject(value, args).text()?, length.size_or(255)?, end.optional_text()?.unwrap_or("..."));
+    let text = Arg::subject(value, args).text()?;
+    let length = length.size_or(255)?;
+    let end = end.optional_text()?.unwrap_or("...");
     let Some(room) = length.checked_sub(end.chars().count()) else {
         fail!("truncate: the length is less than that of '{end}'")
     };
@@ -96,7 +98,9 @@ fn truncate(value: &Value, args: &Args) -> Result<String> {
 fn wordwrap(value: &Value, args: &Args) -> Result<String> {
     let [width, long_words, newline, hyphens] =
         args.bind(["width", "break_long_words", "wrapstring", "break_on_hyphens"])?;
-    let (width, long_words, hyphens) = (width.size_or(79)?, long_words.flag_or(true)?, hyphens.flag_or(true)?);
+    let width = width.size_or(79)?;
+    let long_words = long_words.flag_or(true)?;
+    let hyphens = hyphens.flag_or(true)?;
     if width == 0 {
         fail!("wordwrap needs a width above zero");
     }
@@ -114,7 +118,8 @@ fn wrap(text: &[char], width: usize, break_long_words: bool, break_on_hyphens: b
         let after_hyphen = || at >= 3 && text[at - 1] == '-' && letters(at - 3) && letters(at);
         at == text.len() || is_space(text[at - 1]) != is_space(text[at]) || break_on_hyphens && after_hyphen()
     };
-    let (mut lines, mut start) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
     while start < text.len() {
         let full = text.len().min(start.saturating_add(width));
         let fitting = (start + 1..=full).rev().find(|at| may_break(*at)).unwrap_or(start);
@@ -155,8 +160,8 @@ fn to_int(value: &Value, args: &Args) -> Result<Value> {
 
 fn round(value: &Value, args: &Args) -> Result<Value> {
     let [precision, method] = args.bind(["precision", "method"])?;
-    let (number, places) =
-        (Arg::subject(value, args).float()?, precision.optional_int()?.unwrap_or(0).clamp(-300, 300));
+    let number = Arg::subject(value, args).float()?;
+    let places = precision.optional_int()?.unwrap_or(0).clamp(-300, 300);
     let scale = 10_f64.powi(places.abs() as i32);
     let rounded =
         |round: fn(f64) -> f64| if places < 0 { round(number / scale) * scale } else { round(number * scale) / scale };

@@ -70,7 +70,8 @@ impl<'a> Writer<'a> {
 
     /// Returns those of `extras` that the body uses.
     fn macro_body(&mut self, definition: &Macro<'a>, extras: &[&'a str]) -> Result<Vec<&'a str>> {
-        let (outer, start) = (std::mem::take(&mut self.uses), self.out.len());
+        let outer = std::mem::take(&mut self.uses);
+        let start = self.out.len();
         let required = definition.args.len() - definition.defaults.len();
         // Here and not in the signature, so that a default can use the parameters before it.
         for (index, name) in parameters(definition).into_iter().enumerate() {
@@ -104,7 +105,8 @@ fn parameters<'a>(definition: &Macro<'a>) -> Vec<&'a str> {
 /// which misses such uses as `set a = a + 1` and those of an included template.
 pub fn with_closures(text: String, mut closures: Vec<(usize, Uses)>, assigned: &BTreeSet<&str>) -> String {
     closures.sort_by_key(|(place, _)| *place);
-    let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut out = String::with_capacity(text.len());
+    let mut copied = 0;
     for (place, uses) in closures {
         let everything = assigned.iter().chain(&["tpldir", "tplfile", "tpldot"]).filter(|_| uses.everything);
         let names = uses.names.iter().chain(everything).filter(|name| **name != "caller");

@@ -45,7 +45,8 @@ pub struct Load {
 /// The source as minijinja's parser takes it, on the same lines.
 pub fn respell(source: &str, syntax: &SyntaxConfig) -> Result<(String, VecDeque<Load>)> {
     let mut pass = Pass::default();
-    let (mut tag, mut depth) = (Vec::new(), Nesting::default());
+    let mut tag = Vec::new();
+    let mut depth = Nesting::default();
     for next in tokenize(source, false, syntax.clone()) {
         let (token, span) = next?;
         match token {
@@ -77,7 +78,8 @@ pub fn respell(source: &str, syntax: &SyntaxConfig) -> Result<(String, VecDeque<
         pass.replace(span, &format!("{}__", &source[span.start_offset as usize..span.end_offset as usize]));
     }
     pass.edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut out, mut copied) = (String::with_capacity(source.len()), 0);
+    let mut out = String::with_capacity(source.len());
+    let mut copied = 0;
     for (range, text) in &pass.edits {
         out.extend([source.get(copied..range.start).unwrap_or_default(), text]);
         copied = copied.max(range.end);
@@ -272,7 +274,9 @@ impl Pass {
     /// Respells the escapes that Python reads otherwise than minijinja, such as `\/`.
     fn string(&mut self, source: &str, span: Span) {
         let literal = &source[span.start_offset as usize..span.end_offset as usize];
-        let (mut respelled, mut joined_lines, mut rest) = (String::new(), String::new(), literal);
+        let mut respelled = String::new();
+        let mut joined_lines = String::new();
+        let mut rest = literal;
         while let Some((before, escape)) = rest.split_once('\\') {
             respelled.push_str(before);
             let code =

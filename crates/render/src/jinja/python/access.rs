@@ -95,7 +95,8 @@ pub(super) fn sliced<T: Clone>(all: &[T], (start, stop, step): (Option<i64>, Opt
         fail!("the step of a slice cannot be zero");
     }
     // Going backwards, the range is the one after `stop` up to and including `start`.
-    let (length, shift) = (all.len() as i64, i64::from(step < 0));
+    let length = all.len() as i64;
+    let shift = i64::from(step < 0);
     let place = |index: i64| if index < 0 { index + length } else { index }.saturating_add(shift).clamp(0, length);
     let (low, high) = if step < 0 { (stop, start) } else { (start, stop) };
     let range = all.get(low.map_or(0, place) as usize..high.map_or(length, place) as usize).unwrap_or_default();
@@ -123,7 +124,8 @@ pub fn call(state: &mut State, callee: &Value, args: &[Value]) -> Result<Value> 
 
 /// `owner.name(args)`.
 pub fn call_method(state: &mut State, owner: &Value, name: &Value, values: &[Value]) -> Result<Value> {
-    let (seen, method) = (view(owner)?, name.as_str().unwrap_or_default());
+    let seen = view(owner)?;
+    let method = name.as_str().unwrap_or_default();
     if methods(seen).contains(&method) {
         let args = Args::new(method, values)?;
         let result = match seen {

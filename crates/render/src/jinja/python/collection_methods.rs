@@ -56,7 +56,8 @@ fn on_dict(dict: &Dict, args: &Args) -> Result<Value> {
         "update" => update(dict, args).map(|()| none()),
         "clear" => args.none().map(|()| dict.change(|entries| entries.clear())).map(Value::from),
         "copy" => {
-            let (copy, entries) = (Dict::new(dict.keeps_order), args.none().and(dict.entries())?);
+            let copy = Dict::new(dict.keeps_order);
+            let entries = args.none().and(dict.entries())?;
             copy.change(|held| held.extend(entries));
             Ok(copy.into())
         }
@@ -67,7 +68,8 @@ fn on_dict(dict: &Dict, args: &Args) -> Result<Value> {
             Ok(Seq::tuple([from_key(&key), value]))
         }
         "fromkeys" => {
-            let ([keys, value], made) = (args.bind(["iterable", "value"])?, Dict::new(dict.keeps_order));
+            let [keys, value] = args.bind(["iterable", "value"])?;
+            let made = Dict::new(dict.keeps_order);
             for key in items(keys.get()?)? {
                 made.insert(to_key(&key)?, value.or(()));
             }

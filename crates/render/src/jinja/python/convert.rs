@@ -99,7 +99,8 @@ impl Undefined {
 
     fn convert_dict(self, dict: &Dict, depth: Depth) -> Result<Map> {
         let (unread, entries) = dict.parts();
-        let (mut map, depth) = (unread.unwrap_or_default(), depth.deeper()?);
+        let mut map = unread.unwrap_or_default();
+        let depth = depth.deeper()?;
         limits::visit(map.len() + entries.len())?;
         let overlaid = Map::from_iter(entries.iter().filter(|_| !map.is_empty()).map(|(key, _)| (key.clone(), ())));
         for (_, data) in map.iter().filter(|(key, _)| overlaid.is_empty() || !overlaid.contains_key(*key)) {

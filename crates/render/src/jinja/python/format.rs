@@ -16,7 +16,8 @@ pub fn percent(template: &str, values: &Value) -> Result<String> {
     };
     let mut positional = positional.into_iter();
     let mut next = || positional.next().ok_or_else(|| error("there are too few values for the format"));
-    let (mut out, mut rest) = (String::new(), template);
+    let mut out = String::new();
+    let mut rest = template;
     while let Some((literal, field)) = rest.split_once('%') {
         out.push_str(literal);
         let named = field.strip_prefix('(').and_then(|field| field.split_once(')'));

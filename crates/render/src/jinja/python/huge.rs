@@ -65,7 +65,8 @@ fn widened(value: &Value) -> Result<BigInt> {
 
 /// Arithmetic on two integers of any size.
 pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
-    let (a, b) = (widened(left)?, widened(right)?);
+    let a = widened(left)?;
+    let b = widened(right)?;
     // Python's remainder has the sign of the divisor.
     let rest = || (&a % &b + &b) % &b;
     narrowed(match operator {

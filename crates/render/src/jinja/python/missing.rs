@@ -65,7 +65,8 @@ impl Missing {
 }
 
 fn member_error(owner: &Value, key: &Value) -> Result<Error> {
-    let (name, shown) = (key.as_str().unwrap_or_default(), print::repr(key)?);
+    let name = key.as_str().unwrap_or_default();
+    let shown = print::repr(key)?;
     Ok(match view(owner)? {
         Py::Dict(dict) => {
             let keys = dict.keys()?;

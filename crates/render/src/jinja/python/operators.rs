@@ -15,7 +15,8 @@ pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
     if huge::is_huge(left) || huge::is_huge(right) {
         return huge::apply(left, operator, right);
     }
-    let (a, b) = (view(left)?, view(right)?);
+    let a = view(left)?;
+    let b = view(right)?;
     match (a, operator, b) {
         (Py::Str(a), "+", Py::Str(b)) => joined(a, b),
         (Py::Bytes(a), "+", Py::Bytes(b)) => {

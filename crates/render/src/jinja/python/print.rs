@@ -69,7 +69,8 @@ impl Style {
             Py::Bytes(bytes) => out.push_str(&Data::Bytes(bytes.to_vec()).repr()),
             Py::Other => out.push_str(&value.to_string()),
             Py::Seq(_) | Py::Dict(_) => {
-                let (parts, depth) = (self.parts(seen)?, depth.deeper()?);
+                let parts = self.parts(seen)?;
+                let depth = depth.deeper()?;
                 let is_output = matches!(self, Style::Output | Style::OutputInList);
                 let inner = if is_output && matches!(seen, Py::Seq(_)) { Style::OutputInList } else { self };
                 out.push_str(&parts.open);
@@ -135,7 +136,8 @@ fn write_yaml_quoted(out: &mut String, text: &str) {
 /// `trailing` is the room needed for what follows the value on its last line.
 fn write_pretty(out: &mut String, value: &Value, indent: usize, trailing: usize) -> Result<()> {
     const WIDTH: usize = 80;
-    let (flat, parts) = (Style::Sorted.repr(value)?, Style::Sorted.parts(view(value)?)?);
+    let flat = Style::Sorted.repr(value)?;
+    let parts = Style::Sorted.parts(view(value)?)?;
     if parts.items.is_empty() || indent + flat.chars().count() + trailing <= WIDTH {
         out.push_str(&flat);
         return Ok(());

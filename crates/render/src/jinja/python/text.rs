@@ -83,7 +83,8 @@ pub fn parse_int(text: &str, base: u32) -> Option<Result<Value>> {
         .filter_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
         .next()
         .unwrap_or((unsigned, if base == 0 { 10 } else { base }));
-    let (sign, digits) = (if text.starts_with('-') { "-" } else { "" }, without_underscores(digits)?);
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let digits = without_underscores(digits)?;
     let is_number = (2..=36).contains(&base) && digits.chars().all(|digit| digit.is_digit(base));
     is_number.then(|| super::huge::parse(&[sign, &digits].concat(), base))
 }

@@ -88,7 +88,8 @@ fn list_of<'a>(parts: impl Iterator<Item = &'a str>) -> Result<Value> {
 
 fn split(text: &str, args: &Args) -> Result<Value> {
     let [separator, most] = args.bind(["sep", "maxsplit"])?;
-    let (pieces, backwards) = (most.limit()?.min(limits::ITEMS) + 1, args.name == "rsplit");
+    let pieces = most.limit()?.min(limits::ITEMS) + 1;
+    let backwards = args.name == "rsplit";
     let mut parts: Vec<&str> = match separator.optional_text()? {
         Some("") => fail!("{}: the separator is empty", args.name),
         Some(separator) if backwards => text.rsplitn(pieces, separator).collect(),
@@ -159,7 +160,8 @@ fn search(text: &str, args: &Args) -> Result<Value> {
 
 fn justify(text: &str, args: &Args) -> Result<String> {
     let [width, fill] = args.bind(["width", "fillchar"])?;
-    let (width, fill) = (width.get().and(width.size_or(0))?, fill.optional_text()?.unwrap_or(" "));
+    let width = width.get().and(width.size_or(0))?;
+    let fill = fill.optional_text()?.unwrap_or(" ");
     match args.name {
         _ if fill.chars().count() != 1 => fail!("{}: the filling must be one character", args.name),
         "center" => text::center(text, width, fill),
@@ -173,7 +175,8 @@ fn justify(text: &str, args: &Args) -> Result<String> {
 }
 
 fn expand_tabs(text: &str, size: usize) -> Result<String> {
-    let (mut out, mut column) = (String::new(), 0_usize);
+    let mut out = String::new();
+    let mut column = 0_usize;
     for c in text.chars() {
         if c == '\t' {
             let spaces = column.checked_rem(size).map_or(0, |used| size - used);

@@ -14,7 +14,7 @@ use natron_value::{Map, Value};
 use self::arguments::{Absent, Present};
 use self::difference::{REDACTED, UserDifference, WantedUser, manages_password};
 use super::list_of_changes;
-use crate::accounts::actions::{AddUser, ChangePassword, ChangeUser, MakeHome, RemoveUser};
+use crate::accounts::actions::{AddUser, ChangePassword, ChangeUser, EnsureHome, MakeHome, RemoveUser};
 use crate::accounts::client::shadow::{ShadowChange, read_shadow};
 use crate::accounts::functions::{shadow_info, user_info};
 use crate::accounts::lookup::{find_user, group_names};
@@ -55,6 +55,7 @@ fn propose_new_user(state: Observer<'_>, wanted: WantedUser) -> Proposal<'_> {
         let action = ChangePassword { user: name.clone(), change };
         proposal = proposal.expect_partial_failure(action.refusal(state)).then(action);
     }
+    let proposal = proposal.then_all(wanted.args.createhome.then(|| EnsureHome(name.clone())));
     proposal.done_with(move |applied| {
         if let Err(error) = applied.output(added) {
             return fail(format!("Failed to create new user {name}: {error}"));
