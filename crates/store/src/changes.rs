@@ -13,6 +13,9 @@ use crate::{Failure, Store, StoreError};
 /// Every row repeats the texts that name its state, so they are cut to this many bytes.
 const LONGEST_TEXT: usize = 256;
 
+/// The ledger writes a result's rows in one go. Changes past this many stand only in the run's record.
+const MOST_ROWS: usize = 50_000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ChangeRecord {
     pub minion: MinionId,
@@ -77,6 +80,9 @@ pub(crate) fn rows(
         let time = state.timing.map_or(record.started, |timing| timing.started);
         let label = data(&StateLabel::of(state))?;
         for Change { resource, before, after, undo } in state.host_changes() {
+            if rows.len() == MOST_ROWS {
+                return Ok(rows);
+            }
             rows.push(cells![
                 jid,
                 minion,

@@ -17,7 +17,7 @@ use crate::sql::{Row, Statement, sql, steps_from};
 use crate::{Failure, StoreError};
 
 /// Step N takes the schema from version N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// Two masters can lock the same minions' rows in opposite order. The database then aborts one of them.

@@ -10,7 +10,7 @@ use crate::sql::{Cell, Row, Statement, sql, steps_from};
 use crate::{Failure, StoreError};
 
 /// Step N takes the schema from version N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
 
 pub struct Sqlite {
     place: String,
