@@ -225,9 +225,9 @@ fn commands_and_module_calls_are_recorded_as_opaque_and_other_states_are_not() {
     assert!(matches!(changes[3].undo, Undo::Impossible(_)));
 }
 
-/// Most states cannot run here, so this reads the source.
+/// Most states cannot run here, so this reads the source. In `mysql` the user's command is SQL.
 #[test]
-fn no_domain_but_cmd_and_module_uses_the_opaque_action() {
+fn only_what_a_user_wrote_is_an_opaque_action() {
     let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut domains = std::collections::BTreeSet::new();
     for entry in Host::new().walk(&source, usize::MAX).unwrap() {
@@ -236,5 +236,5 @@ fn no_domain_but_cmd_and_module_uses_the_opaque_action() {
             domains.insert(domain.to_string_lossy().into_owned());
         }
     }
-    assert_eq!(Vec::from_iter(domains), ["cmd", "module"]);
+    assert_eq!(Vec::from_iter(domains), ["cmd", "module", "mysql"]);
 }

@@ -149,7 +149,8 @@ impl<'a> Loader<'a> {
         let before = self.read;
         self.read.values += 1;
         let mut node = match shape {
-            Shape::Scalar { text, plain } => self.scalar(text, plain, tag.is_some(), at)?,
+            // Under a yamlex tag the text decides the type, even in quotes.
+            Shape::Scalar { text, plain } => self.scalar(text, plain || yamlex_tag.is_some(), tag.is_some(), at)?,
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Shape::List => self.list(at, depth + 1)?,
             Shape::Map => self.mapping(at, depth + 1)?,
