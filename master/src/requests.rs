@@ -1,4 +1,4 @@
-//! Answering what a minion's jobs ask for: files, pillar, compiles, events and the mine.
+//! Answering what a minion's jobs ask for: files, pillar, compiles, events, the mine, and calls on its peers.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -18,6 +18,7 @@ use crate::approval::{self, Compilation, PillarError};
 use crate::ledger::{Batch, HeldReport, Ledger, Link};
 use crate::pinned::Pinned;
 use crate::render::{PillarCompiler, Replay};
+use crate::runners::peer;
 use crate::stop::Stop;
 use crate::trees::off_thread;
 use crate::{Master, mine, render, review, withheld};
@@ -199,6 +200,14 @@ impl Asker {
                     render::explain_pillar(&self.master, pinned, &self.report, request, question, replay).await;
                 *self.run.explanation.lock() = Some(explained.map_err(|errors| self.withhold(errors))?);
                 Reply::Pillar(pillar)
+            }
+            JobRequest::Publish(publication) => {
+                let results = peer::publish(&self.master, &self.link.minion, publication).await;
+                results.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Published)
+            }
+            JobRequest::Runner(call) => {
+                let returned = peer::call_runner(&self.master, &self.link.minion, call).await;
+                returned.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Returned)
             }
             JobRequest::Compile(compile) => self.compile(pinned, *compile).await?,
             JobRequest::Answers(pillar, answers) => {

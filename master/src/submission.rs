@@ -33,6 +33,7 @@ pub async fn submit(
 ) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
     order.user = user.name().to_owned();
     let mut selection = user.authorise_job(master, &order).await?;
+    user.identify_in(&mut order.call);
     approval::exclude_unapproved(master, &order, secrets.as_ref(), &mut selection).await?;
     let submitted = master.ledger.ask(move |ledger, batch| ledger.submit(batch, order, selection, secrets));
     let started = submitted.await.map_err(|error| match error.downcast_ref() {

@@ -28,6 +28,9 @@ const LARGEST_AUTOSIGN_GRAINS: usize = 3 << 10;
 /// How long a running job waits for a lost master, or a lost daemon, before its request fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// The error of a request that is not repeatable, and whose reply was lost.
+pub const MAY_HAVE_RUN: &str = "the connection to the master was lost, so the call may or may not have run";
+
 /// This minion's key, and what it expects of the master's.
 pub struct Credentials {
     id: MinionId,
@@ -176,6 +179,7 @@ impl Uplink {
     pub async fn ask(&self, jid: Jid, request: Box<JobRequest>) -> Reply {
         const ATTEMPTS: usize = 5;
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        let is_repeatable = request.is_repeatable();
         let message = FromMinion::Ask { serial, jid, request };
         for _ in 0..ATTEMPTS {
             if timeout(PATIENCE, self.sender.subscribe().wait_for(Option::is_some)).await.is_err() {
@@ -183,6 +187,9 @@ impl Uplink {
             }
             if let Some(reply) = self.attempt(serial, &message).await {
                 return reply;
+            }
+            if !is_repeatable {
+                return Reply::failed(MAY_HAVE_RUN);
             }
         }
         Reply::failed(format!("the connection to the master was lost {ATTEMPTS} times during one request"))

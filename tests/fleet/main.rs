@@ -26,6 +26,7 @@ mod large_jobs;
 mod mine;
 mod orchestrate;
 mod output;
+mod peers;
 mod python;
 mod reactor;
 mod records;

@@ -7,7 +7,7 @@ use natron_model::{Answer, Call, Diagnostic, Diagnostics, PillarRequest};
 use natron_value::{Map, Value};
 
 use crate::mine::{MineChange, MineQuery};
-use crate::minion::{Compile, JobRequest, MinionEvent, Reply};
+use crate::minion::{Compile, JobRequest, MinionEvent, PeerCall, PeerResults, PeerReturn, Publication, Reply};
 
 pub trait Ask {
     type Answer: FromReply;
@@ -70,6 +70,8 @@ answers! {
     Map: Reply::Pillar(pillar) => pillar;
     Compiled: Reply::Compiled(compiled) => compiled;
     Value: Reply::Data(data) => data;
+    PeerResults: Reply::Published(results) => results;
+    PeerReturn: Reply::Returned(returned) => returned;
     (String, natron_secrets::Trail): Reply::Text(text, trail) => (text, trail);
 }
 
@@ -79,6 +81,7 @@ pub struct ExplainPillar(pub PillarRequest, pub Question);
 pub struct PillarOutsideJob(pub PillarRequest);
 pub struct Answers(pub PillarRequest, pub Vec<Answer>);
 pub struct ForgetPillar;
+pub struct Runner(pub PeerCall);
 
 macro_rules! requests {
     ($($question:ty => $answer:ty: |$pattern:pat_param| $request:expr;)*) => {$(
@@ -105,4 +108,6 @@ requests! {
     MineQuery => Value: |query| JobRequest::GetMine(query);
     MineChange => Value: |change| JobRequest::ChangeMine(change);
     ForgetPillar => Value: |ForgetPillar| JobRequest::ForgetPillar;
+    Publication => PeerResults: |publication| JobRequest::Publish(publication);
+    Runner => PeerReturn: |Runner(call)| JobRequest::Runner(call);
 }

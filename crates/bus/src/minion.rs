@@ -7,7 +7,8 @@ use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_inputs::Compiled;
 use natron_jobs::{FullResult, JobResult};
 use natron_model::provenance::Question;
-use natron_model::{Answer, Call, CompileRequest, Diagnostics, Jid, MinionId, Moment, PillarRequest};
+use natron_model::target::Target;
+use natron_model::{Answer, Call, CompileRequest, Diagnostics, Jid, MinionId, Moment, PillarRequest, Returned};
 use natron_secrets::{Redacted, Sensitive};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
@@ -174,8 +175,40 @@ pub struct MinionEvent {
     pub data: Redacted<Value>,
 }
 
-/// What a job needs from the master. Asking twice does no harm, so a request is repeated after a lost connection.
-/// Jobs make them through [`Ask`](crate::ask::Ask), which names each one's answer.
+/// A call that a minion asks the master to make, and the secrets in its arguments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerCall {
+    pub call: Sensitive<Call>,
+    pub secrets: Sensitive<Vec<String>>,
+}
+
+/// What such a call gave, and the secrets in that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerReturn {
+    pub returned: Sensitive<Returned>,
+    pub secrets: Sensitive<Vec<String>>,
+}
+
+/// A call that a minion makes on other minions, under the master's `peer`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Publication {
+    pub target: Target,
+    pub call: PeerCall,
+    /// How long to wait for their results.
+    pub timeout: std::time::Duration,
+}
+
+/// What a [`Publication`] gave.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PeerResults {
+    /// `None` if no minion matched.
+    pub jid: Option<Jid>,
+    pub returned: Vec<(MinionId, PeerReturn)>,
+    /// The minions that gave no return in time.
+    pub missing: Vec<MinionId>,
+}
+
+/// What a job needs from the master. Jobs make them through [`Ask`](crate::ask::Ask), which names each one's answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum JobRequest {
     Outline,
@@ -193,6 +226,16 @@ pub enum JobRequest {
     ChangeMine(MineChange),
     /// For `reload_pillar`: the job's next request for pillar compiles it anew.
     ForgetPillar,
+    Publish(Publication),
+    /// Calls a runner, under the master's `peer_run`.
+    Runner(PeerCall),
+}
+
+impl JobRequest {
+    /// Whether asking twice does no harm, so that it can be repeated after a lost connection.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self, JobRequest::Publish(_) | JobRequest::Runner(_))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -223,6 +266,8 @@ pub enum Reply {
     /// The compile needs the answer to this call.
     Suspended(Call),
     Failed(Diagnostics),
+    Published(PeerResults),
+    Returned(PeerReturn),
 }
 
 impl Reply {

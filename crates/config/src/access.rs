@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use natron_model::{FromArgument, OneOrMany, glob};
 use natron_regex::{Flags, Regex};
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, map};
 
 use crate::acl::{Grant, grant};
 use crate::reader::Reader;
@@ -19,6 +19,10 @@ pub struct AccessConfig {
     pub token_expire: Duration,
     pub publisher_acl: Vec<Grant>,
     pub blacklist: Blacklist,
+    /// What minions may run on other minions. The holders are patterns for their ids.
+    pub peer: Vec<Grant>,
+    /// The runners that minions may call.
+    pub peer_run: Vec<Grant>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +76,18 @@ pub(crate) fn read(reader: &mut Reader) -> AccessConfig {
         token_expire: reader.optional("token_expire").unwrap_or(Duration::from_secs(43_200)),
         publisher_acl: reader.parsed("publisher_acl", grants).unwrap_or_default(),
         blacklist: reader.parsed("publisher_acl_blacklist", blacklist).unwrap_or_default(),
+        peer: reader.parsed("peer", grants).unwrap_or_default(),
+        peer_run: reader.parsed("peer_run", runner_grants).unwrap_or_default(),
     }
+}
+
+/// `peer_run` lists runners as `publisher_acl` would list them under `@runner`.
+fn runner_grants(value: Value) -> Result<Vec<Grant>, String> {
+    let of_entry = |(holder, runners): (&Value, &Value)| {
+        let rules = if runners.is_truthy() { map! { "@runner" => runners }.into() } else { Value::Null };
+        grant(holder, &rules, &Map::new())
+    };
+    Map::from_value(value)?.iter().map(of_entry).collect()
 }
 
 fn external_auth(value: Value, nodegroups: &Map) -> Result<Option<FileAuth>, String> {

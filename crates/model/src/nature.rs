@@ -45,6 +45,8 @@ nature! {
         skips_job_limit,
         /// It ends the job that its argument `jid` names.
         kills_job,
+        /// When another minion calls it through `peer`, the master adds that minion's id as [`Nature::PEER_KEYWORD`].
+        learns_peer,
         /// A minion in blackout still runs it.
         allowed_in_blackout,
         /// Natron calls it on behalf of other functions, so `whitelist_modules` does not apply.
@@ -111,6 +113,9 @@ pub enum CommandKind {
 }
 
 impl Nature {
+    /// Only the master's own user can give this keyword by hand.
+    pub const PEER_KEYWORD: &str = "__pub_id";
+
     pub const fn returns_secret(self, secrecy: Secrecy) -> Nature {
         Nature { secrecy, ..self }
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_barred};
+use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_barred, is_name_match};
 use natron_jobs::Order;
 use natron_model::target::Target;
-use natron_model::{Call, glob};
+use natron_model::{Call, MinionId, Nature, glob};
 use natron_value::Value;
 
 use super::{Refusal, Rights};
@@ -17,8 +17,8 @@ use crate::{Master, mine, submission};
 const RUNNERS_WITHIN_RIGHTS: &str = "
     cache.grains doc.runner event.send fileserver.* fleet.check git_pillar.update jobs.active jobs.cancel jobs.list_job
     jobs.list_jobs jobs.lookup_jid jobs.print_job manage.alived manage.down manage.not_present manage.present
-    manage.status manage.up manage.versions pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch
-    state.orchestrate state.sls test.*
+    manage.status manage.up manage.versions match.compound_matches pillar.show_pillar salt.execute saltutil.sync_*
+    state.event state.orch state.orchestrate state.sls test.*
 ";
 
 /// Somebody whose name has been proved.
@@ -28,6 +28,8 @@ pub struct User {
     /// `None` for the master's own user, who needs none.
     rules: Option<Arc<[Arc<Rule>]>>,
     is_blacklisted: bool,
+    /// Set for a minion that calls through `peer` or `peer_run`.
+    minion: Option<MinionId>,
     /// See [`User::for_roster`].
     pub(super) knows_all_minions: bool,
 }
@@ -42,7 +44,7 @@ pub enum MasterFunction {
 impl User {
     /// A part of the master, such as the reactor.
     pub fn internal(name: &str) -> User {
-        User { name: name.into(), rules: None, is_blacklisted: false, knows_all_minions: false }
+        User { name: name.into(), rules: None, is_blacklisted: false, minion: None, knows_all_minions: false }
     }
 
     /// Root or the master's user. The blacklist only keeps them from starting jobs.
@@ -59,6 +61,33 @@ impl User {
         let rules = grants.into_iter().flat_map(|grant| grant.rules.iter().cloned()).collect();
         let user = User { rules: Some(rules), ..User::operator(config, name) };
         user.check_blacklist().map(|()| user)
+    }
+
+    /// A minion with its rules of `peer` or of `peer_run`. `setting` is the name of that list.
+    pub fn peer(config: &AccessConfig, minion: &MinionId, setting: &str, grants: &[Grant]) -> Result<User, Refusal> {
+        let own: Vec<_> = grants.iter().filter(|grant| is_name_match(&grant.holder, minion.as_str())).collect();
+        if own.is_empty() {
+            return Err(Refusal::Denied(format!("the master's `{setting}` has no entry for {minion}")));
+        }
+        let user = User::with_grants(config, &format!("minion:{minion}"), own)?;
+        Ok(User { minion: Some(minion.clone()), ..user })
+    }
+
+    /// The same user, with another one's rules for minions too.
+    pub fn with_further(self, other: Option<User>) -> User {
+        let for_minions = other.iter().flat_map(User::rules).filter(|rule| !matches!(rule.subject, Subject::Master(_)));
+        let rules = self.rules().chain(for_minions).cloned().collect();
+        User { rules: Some(rules), ..self }
+    }
+
+    /// Tells a function that asks for it which minion is calling. Nobody else can claim to be one.
+    pub fn identify_in(&self, call: &mut Call) {
+        if !self.is_masters_own() {
+            call.kwargs.remove(Nature::PEER_KEYWORD);
+        }
+        if let Some(minion) = self.minion.as_ref().filter(|_| natron_catalogue::nature(&call.function).learns_peer) {
+            call.kwargs.insert(Nature::PEER_KEYWORD, minion);
+        }
     }
 
     pub fn name(&self) -> &str {

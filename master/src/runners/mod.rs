@@ -9,6 +9,7 @@ mod jobs;
 mod manage;
 mod orchestrate;
 mod orders;
+pub mod peer;
 mod remotes;
 mod saltutil;
 mod store;
@@ -172,6 +173,7 @@ static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     events::register(&mut registry);
     orchestrate::register(&mut registry);
     orders::register(&mut registry);
+    peer::register(&mut registry);
     remotes::register(&mut registry);
     saltutil::register(&mut registry);
     store::register(&mut registry);

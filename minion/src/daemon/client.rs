@@ -153,11 +153,15 @@ impl Line for DaemonClient {
     /// Rides out a restart of the daemon.
     fn carry(&self, request: JobRequest) -> Reply {
         let Some(jid) = self.jid.clone() else { return Reply::failed("only a job can ask through the daemon") };
+        let is_repeatable = request.is_repeatable();
         let message = ToDaemon::Ask { jid, request: Box::new(request) };
         let mut lost_since = None;
         loop {
             match self.exchange(&message) {
                 Ok(reply) => return reply.unwrap_or_else(|| Reply::failed("the minion's daemon gave no answer")),
+                Err(BusError::Closed | BusError::Io(_)) if !is_repeatable => {
+                    return Reply::failed(crate::uplink::MAY_HAVE_RUN);
+                }
                 Err(BusError::Closed | BusError::Io(_))
                     if lost_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
                 {

@@ -5,6 +5,7 @@ mod explain;
 mod gpg;
 mod jobs;
 mod mine;
+mod publish;
 mod saltutil;
 mod schedule;
 mod state;
@@ -30,6 +31,7 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     event::register(&mut registry);
     jobs::register(&mut registry);
     mine::register(&mut registry);
+    publish::register(&mut registry);
     saltutil::register(&mut registry);
     schedule::register(&mut registry);
     state::register(&mut registry);

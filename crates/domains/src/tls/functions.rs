@@ -144,14 +144,16 @@ fn create_self_signed_cert(context: &Context, args: self_signed::CreateSelfSigne
         not_before: Date::now(),
         not_after: Date::in_days(args.days),
         extensions: Vec::new(),
-        signer: Signer { key, digest: args.digest },
+        issuer_key: key.public.clone(),
+        digest: args.digest,
     };
-    let certificate = draft.sign(host)?;
+    let signer = Signer { key, digest: args.digest };
+    let certificate = draft.sign(host, &signer)?;
 
     host.make_dirs(&folder, Attributes::KEEP)?;
     let mut report = String::new();
     if is_new_key {
-        let content = draft.signer.key.encode(host, KeyEncoding::Pem, None, false)?;
+        let content = signer.key.encode(host, KeyEncoding::Pem, None, false)?;
         host.write_file(&key_path, &content, Attributes::mode(PRIVATE_MODE))?;
         report = format!("Created Private Key: \"{key_path}\" ");
     }

@@ -147,19 +147,20 @@ fn open_pkcs7(view: &View, der: Vec<u8>) -> CallResult<Vec<Certificate>> {
 }
 
 /// How a certificate is to be stored.
-pub struct Packaging<'a> {
+#[derive(Clone)]
+pub struct Packaging {
     pub encoding: CertificateEncoding,
     pub chain: Vec<Certificate>,
-    pub pkcs12: Pkcs12Options<'a>,
+    pub pkcs12: Pkcs12Options,
 }
 
-impl<'a> Packaging<'a> {
+impl Packaging {
     pub fn new(
         reader: &Reader<'_>,
         encoding: CertificateEncoding,
         chain: &[Source],
-        pkcs12: Pkcs12Options<'a>,
-    ) -> CallResult<Packaging<'a>> {
+        pkcs12: Pkcs12Options,
+    ) -> CallResult<Packaging> {
         if encoding == CertificateEncoding::Der && !chain.is_empty() {
             return fail("Cannot encode a certificate chain in DER");
         }
@@ -181,7 +182,7 @@ impl<'a> Packaging<'a> {
             CertificateEncoding::Pkcs7Der => pkcs7("der"),
             CertificateEncoding::Pkcs12 => {
                 let lacks_key = "Creating a PKCS12-encoded certificate without embedded private key is unsupported";
-                pkcs12::pack(view, key.ok_or_else(|| CallError::failed(lacks_key))?, &all_pem, self.pkcs12)
+                pkcs12::pack(view, key.ok_or_else(|| CallError::failed(lacks_key))?, &all_pem, &self.pkcs12)
             }
         }
     }

@@ -18,7 +18,7 @@ use super::csr::Csr;
 use super::extensions::{self, Parties, Place};
 use super::key::{Passphrase, PrivateKey, PublicKey};
 use super::reader::{Reader, Source};
-use super::signed::{Digest, Signer, just_made};
+use super::signed::{Digest, Signer, envelope, just_made};
 use super::values::{Checked, Date, Invalid, Serial};
 use super::{name, properties};
 
@@ -79,8 +79,9 @@ impl CertificateOptions {
 
 /// A certificate that is ready to be signed.
 pub struct Draft {
-    pub signer: Signer,
     pub issuer: Name,
+    pub issuer_key: PublicKey,
+    pub digest: Digest,
     pub subject: Name,
     pub public_key: PublicKey,
     /// The subject's, if it is at hand.
@@ -92,30 +93,39 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(reader: &Reader<'_>, options: &CertificateOptions) -> CallResult<Draft> {
+    /// For a certificate that this host signs.
+    pub fn with_signer(reader: &Reader<'_>, options: &CertificateOptions) -> CallResult<(Draft, Signer)> {
         let Some(signing_key) = Source::given(options.signing_private_key.as_ref()) else {
             return fail("Creating a certificate locally at least requires a signing private key.");
         };
-        let signing_key = PrivateKey::load(reader, signing_key, &options.signing_private_key_passphrase)?;
-        let csr = Source::given(options.csr.as_ref()).map(|source| Csr::load(reader, source)).transpose()?;
-        let issuer = Source::given(options.signing_cert.as_ref());
-        let issuer = issuer.map(|source| load_issuer(reader, source, &signing_key)).transpose()?;
-        let (public_key, private_key) = match issuer {
-            Some(_) => subject_keys(reader, options, csr.as_ref())?,
-            None => (signing_key.public.clone(), Some(signing_key.clone())),
+        let key = PrivateKey::load(reader, signing_key, &options.signing_private_key_passphrase)?;
+        let draft = match Source::given(options.signing_cert.as_ref()) {
+            Some(source) => Draft::under(load_issuer(reader, source, &key)?, reader, options)?,
+            None => Draft::build(None, Applicant::load(reader, options, Some(&key))?, options)?,
         };
+        Ok((draft, Signer { key, digest: options.digest }))
+    }
 
+    /// For a certificate that `issuer` signs.
+    pub fn under(issuer: Certificate, reader: &Reader<'_>, options: &CertificateOptions) -> CallResult<Draft> {
+        Draft::build(Some(issuer), Applicant::load(reader, options, None)?, options)
+    }
+
+    fn build(issuer: Option<Certificate>, applicant: Applicant, options: &CertificateOptions) -> CallResult<Draft> {
+        let Applicant { public_key, private_key, csr } = applicant;
+        let issuer_key = issuer.as_ref().map_or_else(|| public_key.clone(), Certificate::public_key);
         let keywords = &options.properties.0;
         let subject = properties::subject(options.subject.as_ref(), keywords)?;
         let parties =
-            Parties { subject_key: Some(&public_key), issuer_key: Some(&signing_key.public), issuer: issuer.as_ref() };
+            Parties { subject_key: Some(&public_key), issuer_key: Some(&issuer_key), issuer: issuer.as_ref() };
         let mut extensions = properties::extensions(Place::Certificate, keywords, parties)?;
         if let Some(csr) = &csr {
             extensions::add_requested(&mut extensions, &csr.extensions);
         }
         Ok(Draft {
-            signer: Signer { key: signing_key, digest: options.digest },
             issuer: issuer.map_or_else(|| subject.clone(), |issuer| issuer.body.subject),
+            issuer_key,
+            digest: options.digest,
             subject,
             public_key,
             private_key,
@@ -126,14 +136,24 @@ impl Draft {
         })
     }
 
-    pub fn sign(&self, view: &View) -> CallResult<Certificate> {
+    pub fn sign(&self, view: &View, signer: &Signer) -> CallResult<Certificate> {
+        just_made(Certificate::from_der(signer.sign(view, &self.body()?)?))
+    }
+
+    /// The certificate with an empty signature, which stands in for the real one in a dry run.
+    pub fn unsigned(&self) -> CallResult<Certificate> {
+        let algorithm = self.digest.algorithm_with(&self.issuer_key)?;
+        just_made(Certificate::from_der(envelope(&self.body()?, &algorithm, &[0])?))
+    }
+
+    fn body(&self) -> CallResult<Vec<u8>> {
         if self.not_after < self.not_before {
             return fail("The certificate would expire before it becomes valid");
         }
         let body = TbsCertificate {
             version: Version::V3,
             serial_number: encode_serial(&self.serial.clone().map_or_else(Serial::random, Ok)?)?,
-            signature: self.signer.algorithm()?,
+            signature: self.digest.algorithm_with(&self.issuer_key)?,
             issuer: self.issuer.clone(),
             validity: Validity { not_before: self.not_before.encode()?, not_after: self.not_after.encode()? },
             subject: self.subject.clone(),
@@ -142,8 +162,7 @@ impl Draft {
             subject_unique_id: None,
             extensions: (!self.extensions.is_empty()).then(|| self.extensions.clone()),
         };
-        let der = self.signer.sign(view, &body.to_der().map_err(Invalid::from)?)?;
-        just_made(Certificate::from_der(der))
+        Ok(body.to_der().map_err(Invalid::from)?)
     }
 }
 
@@ -160,21 +179,37 @@ pub fn load_issuer(reader: &Reader<'_>, source: &Source, signing_key: &PrivateKe
     Ok(issuer)
 }
 
-fn subject_keys(
-    reader: &Reader<'_>,
-    options: &CertificateOptions,
-    csr: Option<&Csr>,
-) -> CallResult<(PublicKey, Option<PrivateKey>)> {
-    if let Some(source) = Source::given(options.private_key.as_ref()) {
-        let key = PrivateKey::load(reader, source, &options.private_key_passphrase)?;
-        return Ok((key.public.clone(), Some(key)));
-    }
-    match (Source::given(options.public_key.as_ref()), csr) {
-        (Some(source), _) => Ok((PublicKey::load(reader, source)?, None)),
-        (None, Some(csr)) => Ok((csr.public_key.clone(), None)),
-        (None, None) => fail(
-            "This certificate is not self-signed (signing_cert is set) and thus needs public_key, private_key or csr \
-             to derive public key to sign",
-        ),
+/// The keys of whoever gets the certificate.
+pub struct Applicant {
+    pub public_key: PublicKey,
+    pub private_key: Option<PrivateKey>,
+    pub csr: Option<Csr>,
+}
+
+impl Applicant {
+    /// `own_key` is that of a self-signed certificate, which wins over the options.
+    pub fn load(
+        reader: &Reader<'_>,
+        options: &CertificateOptions,
+        own_key: Option<&PrivateKey>,
+    ) -> CallResult<Applicant> {
+        let csr = Source::given(options.csr.as_ref()).map(|source| Csr::load(reader, source)).transpose()?;
+        let private_key = match (own_key, Source::given(options.private_key.as_ref())) {
+            (Some(key), _) => Some(key.clone()),
+            (None, Some(source)) => Some(PrivateKey::load(reader, source, &options.private_key_passphrase)?),
+            (None, None) => None,
+        };
+        let public_key = match (&private_key, Source::given(options.public_key.as_ref()), &csr) {
+            (Some(key), ..) => key.public.clone(),
+            (None, Some(source), _) => PublicKey::load(reader, source)?,
+            (None, None, Some(csr)) => csr.public_key.clone(),
+            (None, None, None) => {
+                return fail(
+                    "This certificate is not self-signed (signing_cert is set) and thus needs public_key, private_key \
+                     or csr to derive public key to sign",
+                );
+            }
+        };
+        Ok(Applicant { public_key, private_key, csr })
     }
 }

@@ -285,7 +285,9 @@ impl PrivateKey {
         uses_old_cipher: bool,
     ) -> CallResult<Vec<u8>> {
         if encoding == KeyEncoding::Pkcs12 {
-            return pkcs12::pack(view, self, "", Pkcs12Options { passphrase, uses_old_cipher, friendly_name: None });
+            let options =
+                Pkcs12Options { passphrase: passphrase.map(str::to_owned), uses_old_cipher, friendly_name: None };
+            return pkcs12::pack(view, self, "", &options);
         }
         let openssl = Openssl::new("pkcs8").args(["-topk8", "-outform", encoding.name()]).input(self.clear_pem());
         match passphrase {

@@ -2,8 +2,10 @@
 //!
 //! The `x509-cert` crate builds and reads the documents. All cryptography is left to the `openssl` program.
 //! A state works out the whole new file while it plans, a new key or signature included, and then proposes the file
-//! actions. So in a dry run later states see real keys and certificates, which never leave memory.
+//! actions. So in a dry run later states see real keys and certificates, which never leave memory. Only a
+//! certificate from another minion is asked for by an action, in `authority`.
 
+mod authority;
 pub mod certificate;
 mod crl;
 mod csr;

@@ -15,11 +15,11 @@ const OLD_CIPHER: &str = "PBE-SHA1-3DES";
 const CIPHER: &str = "AES-256-CBC";
 
 /// How a new file is encrypted and labelled.
-#[derive(Clone, Copy, Default)]
-pub struct Pkcs12Options<'a> {
-    pub passphrase: Option<&'a str>,
+#[derive(Clone, Default)]
+pub struct Pkcs12Options {
+    pub passphrase: Option<String>,
     pub uses_old_cipher: bool,
-    pub friendly_name: Option<&'a str>,
+    pub friendly_name: Option<String>,
 }
 
 pub struct Pkcs12Content {
@@ -44,7 +44,7 @@ pub fn open(view: &View, content: &[u8], passphrase: Option<&str>) -> CallResult
 }
 
 /// `certificates` is PEM, and may be empty.
-pub fn pack(view: &View, key: &PrivateKey, certificates: &str, options: Pkcs12Options<'_>) -> CallResult<Vec<u8>> {
+pub fn pack(view: &View, key: &PrivateKey, certificates: &str, options: &Pkcs12Options) -> CallResult<Vec<u8>> {
     let (cipher, digest) = match options.passphrase {
         None => ("NONE", "sha256"),
         Some(_) if options.uses_old_cipher => (OLD_CIPHER, "sha1"),
@@ -53,9 +53,9 @@ pub fn pack(view: &View, key: &PrivateKey, certificates: &str, options: Pkcs12Op
     let mut openssl = Openssl::new("pkcs12")
         .args(["-export", "-inkey", INPUT, "-iter", "20000"])
         .args(["-keypbe", cipher, "-certpbe", cipher, "-macalg", digest])
-        .passphrase("-passout", options.passphrase)
+        .passphrase("-passout", options.passphrase.as_deref())
         .input(key.clear_pem());
-    if let Some(name) = options.friendly_name {
+    if let Some(name) = options.friendly_name.as_deref() {
         // `openssl` does not list any other name as it is, so each run would take it to have changed.
         if !name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             return fail("Natron supports only printable ASCII in pkcs12_friendlyname");

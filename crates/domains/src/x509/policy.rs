@@ -8,6 +8,7 @@ use super::name::ATTRIBUTES;
 use super::properties::with_short_names;
 
 const SETTING: &str = "x509_signing_policies";
+pub const NOT_PERMITTED: &str = "minion not permitted to use specified signing policy";
 
 #[derive(Default)]
 pub struct Policy {
@@ -32,41 +33,29 @@ impl Policy {
         Ok(Some(Policy { arguments: with_short_names(arguments), minions }))
     }
 
-    /// The policy that a request names. It is empty if the request names none.
+    /// This minion's policy that a request names. It is empty if the request names none.
     pub fn requested(minion: MinionView<'_>, name: Option<&str>, ca_server: Option<&str>) -> CallResult<Policy> {
-        let ca_server = ca_server.filter(|server| !server.is_empty());
-        let opts = minion.opts();
-        let own_id = opts.get_str("id").unwrap_or_default();
-        if let Some(server) = ca_server.filter(|server| *server != own_id) {
-            return fail(format!(
-                "Natron does not support the argument 'ca_server' with another minion ('{server}'), since it lacks \
-                 peer publishing. It must be this minion's id, '{own_id}'"
-            ));
-        }
-        let Some(name) = name.filter(|name| !name.is_empty()) else {
-            return match ca_server {
-                Some(_) => fail("signing_policy must be specified to request a certificate from a remote ca_server"),
-                None => Ok(Policy::default()),
-            };
-        };
+        let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(Policy::default()) };
         let Some(policy) = Policy::find(minion, name)? else {
             return fail(format!(
                 "The signing policy '{name}' is not in {SETTING}, in the pillar or the configuration"
             ));
         };
-        if ca_server.is_some() && !policy.permits_self(minion, own_id)? {
-            return fail("ca_server reported errors:\nminion not permitted to use specified signing policy");
+        let matches = |target: &str| Ok(minion.query(&Call::new("match.compound").arg(target))?.is_truthy());
+        if let Some(own_id) = ca_server.filter(|server| !server.is_empty())
+            && !policy.permits(own_id, matches)?
+        {
+            return fail(format!("ca_server reported errors:\n{NOT_PERMITTED}"));
         }
         Ok(policy)
     }
 
-    fn permits_self(&self, minion: MinionView<'_>, own_id: &str) -> CallResult<bool> {
+    /// `matches` tells whether a compound target holds for that minion.
+    pub fn permits(&self, minion: &str, matches: impl FnOnce(&str) -> CallResult<bool>) -> CallResult<bool> {
         match &self.minions {
             None => Ok(true),
-            Some(target) if target.contains('@') => {
-                Ok(minion.query(&Call::new("match.compound").arg(target.as_str()))?.is_truthy())
-            }
-            Some(target) => Ok(glob::matches(target, own_id)),
+            Some(target) if target.contains('@') => matches(target),
+            Some(target) => Ok(glob::matches(target, minion)),
         }
     }
 

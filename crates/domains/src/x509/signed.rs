@@ -61,6 +61,17 @@ impl Digest {
     fn option(self) -> String {
         format!("-{}", self.name.replace('_', "-"))
     }
+
+    /// The algorithm of a signature by `key`.
+    pub fn algorithm_with(self, key: &PublicKey) -> CallResult<AlgorithmIdentifierOwned> {
+        let (oid, parameters) = match key.algorithm() {
+            Some(Algorithm::Rsa) => (self.with_rsa, Some(Any::null())),
+            Some(Algorithm::Ec) => (self.with_ecdsa, None),
+            Some(Algorithm::Ed25519 | Algorithm::Ed448) => (key.0.algorithm.oid, None),
+            None => return fail("Natron can only sign with an rsa, ec, ed25519 or ed448 key"),
+        };
+        Ok(AlgorithmIdentifierOwned { oid, parameters })
+    }
 }
 
 /// A private key, and the digest to sign with. Edwards keys have a digest of their own.
@@ -71,13 +82,7 @@ pub struct Signer {
 
 impl Signer {
     pub fn algorithm(&self) -> CallResult<AlgorithmIdentifierOwned> {
-        let (oid, parameters) = match self.key.public.algorithm() {
-            Some(Algorithm::Rsa) => (self.digest.with_rsa, Some(Any::null())),
-            Some(Algorithm::Ec) => (self.digest.with_ecdsa, None),
-            Some(Algorithm::Ed25519 | Algorithm::Ed448) => (self.key.public.0.algorithm.oid, None),
-            None => return fail("Natron can only sign with an rsa, ec, ed25519 or ed448 key"),
-        };
-        Ok(AlgorithmIdentifierOwned { oid, parameters })
+        self.digest.algorithm_with(&self.key.public)
     }
 
     /// Gives the whole document as DER.
@@ -92,7 +97,7 @@ impl Signer {
     }
 }
 
-fn envelope(body: &[u8], algorithm: &AlgorithmIdentifierOwned, signature: &[u8]) -> Checked<Vec<u8>> {
+pub fn envelope(body: &[u8], algorithm: &AlgorithmIdentifierOwned, signature: &[u8]) -> Checked<Vec<u8>> {
     let signature = BitString::from_bytes(signature)?;
     Ok(vec![Any::from_der(body)?, Any::encode_from(algorithm)?, Any::encode_from(&signature)?].to_der()?)
 }

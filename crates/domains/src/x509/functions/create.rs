@@ -8,6 +8,7 @@ use natron_model::{CallResult, Keywords, OneOrMany, Registry, Secrecy, arguments
 use natron_value::{Map, Value};
 
 use super::{deliver, write};
+use crate::x509::authority::{Authority, SigningRequest};
 use crate::x509::certificate::{Certificate, CertificateEncoding, Packaging};
 use crate::x509::crl::{self, CrlDraft, CrlRequest};
 use crate::x509::csr::{self, CsrDraft};
@@ -59,7 +60,7 @@ arguments! {
     #[secret(pkcs12_passphrase)]
     #[nature(varies, returns_secret(Secrecy::Possible), shares_options(CertificateOptions::SIGNATURE))]
     struct CreateCertificate for "x509.create_certificate" {
-        /// The minion that signs. It can only be this one.
+        /// The minion that signs. The master's `peer` must allow `x509.sign_remote_certificate` on it.
         ca_server: Option<String>,
         /// The name of a policy in `x509_signing_policies`.
         signing_policy: Option<String>,
@@ -156,23 +157,37 @@ fn create_certificate(context: &Context, args: CreateCertificate) -> CallResult<
         return Ok(format!("The file at {} exists and overwrite was set to false", path.display()).into());
     }
     let reader = Reader::of_host(host);
-    let policy = Policy::requested(context.minion_view(), args.signing_policy.as_deref(), args.ca_server.as_deref())?;
-    let options = CertificateOptions::of(&policy.apply_to(&args.options.0))?;
     let pkcs12 = Pkcs12Options {
-        passphrase: args.pkcs12_passphrase.text(),
+        passphrase: args.pkcs12_passphrase.text().map(str::to_owned),
         uses_old_cipher: args.pkcs12_encryption_compat,
-        friendly_name: args.pkcs12_friendlyname.as_deref(),
+        friendly_name: args.pkcs12_friendlyname,
     };
     let packaging = Packaging::new(&reader, args.encoding, &args.append_certs.0, pkcs12)?;
-    let draft = Draft::new(&reader, &options)?;
-    let certificate = issue(host, &draft, &options)?;
-    let content = packaging.encode(host, &certificate, draft.private_key.as_ref())?;
+    let minion = context.minion_view();
+    let policy = args.signing_policy.as_deref();
+    let content = match Authority::named(minion, args.ca_server.as_deref(), policy)? {
+        Some(authority) => {
+            let request = SigningRequest::new(&reader, &authority, &args.options.0, packaging)?;
+            request.send(host, &|call| context.minion.call(call))?
+        }
+        None => {
+            let policy = Policy::requested(minion, policy, args.ca_server.as_deref())?;
+            let options = CertificateOptions::of(&policy.apply_to(&args.options.0))?;
+            let (draft, signer) = Draft::with_signer(&reader, &options)?;
+            packaging.encode(host, &issue(host, &draft, &signer, &options)?, draft.private_key.as_ref())?
+        }
+    };
     deliver(host, "Certificate", content, args.path.as_deref(), args.raw)
 }
 
 /// Signs a certificate, and keeps the copy that `copypath` asks for.
-pub(super) fn issue(host: &Host, draft: &Draft, options: &CertificateOptions) -> CallResult<Certificate> {
-    let certificate = draft.sign(host)?;
+pub(super) fn issue(
+    host: &Host,
+    draft: &Draft,
+    signer: &Signer,
+    options: &CertificateOptions,
+) -> CallResult<Certificate> {
+    let certificate = draft.sign(host, signer)?;
     if let Some(path) = options.copy_path(&certificate) {
         write(host, &path, certificate.pem().as_bytes())?;
     }

@@ -123,9 +123,9 @@ fn encode_certificate(context: &Context, args: EncodeCertificate) -> CallResult<
     }
     let key = key.map(|key| PrivateKey::load(&reader, key, &args.private_key_passphrase)).transpose()?;
     let pkcs12 = Pkcs12Options {
-        passphrase: args.pkcs12_passphrase.text(),
+        passphrase: args.pkcs12_passphrase.text().map(str::to_owned),
         uses_old_cipher: args.pkcs12_encryption_compat,
-        friendly_name: args.pkcs12_friendlyname.as_deref(),
+        friendly_name: args.pkcs12_friendlyname,
     };
     let packaging = Packaging::new(&reader, args.encoding, &args.append_certs.0, pkcs12)?;
     let certificate = Certificate::load(&reader, &args.certificate)?;

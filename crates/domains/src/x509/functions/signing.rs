@@ -2,13 +2,14 @@
 
 use natron_engine::{Context, fail};
 use natron_host::View;
-use natron_model::{CallResult, FromArgument, Registry, arguments};
+use natron_model::{Call, CallResult, FromArgument, Keywords, Nature, Registry, arguments};
 use natron_value::{Map, Value, map};
 
 use super::create::issue;
+use crate::x509::authority::Authority;
 use crate::x509::certificate::Certificate;
 use crate::x509::issuing::{CertificateOptions, Draft};
-use crate::x509::policy::Policy;
+use crate::x509::policy::{NOT_PERMITTED, Policy};
 use crate::x509::reader::{Reader, Source};
 
 /// They reach for the authority's own files, so only its policy may set them.
@@ -25,19 +26,21 @@ arguments! {
     struct GetSigningPolicy for "x509.get_signing_policy" {
         /// Its name in `x509_signing_policies`.
         signing_policy: Option<String>,
-        /// The minion that has it. It can only be this one.
+        /// The minion that has it, by default this one.
         ca_server: Option<String>,
     }
 
     /// Signs a request under a policy. Returns the certificate as DER in `data`, or else a list in `errors`.
-    #[nature(varies)]
+    #[nature(varies, learns_peer)]
     struct SignRemoteCertificate for "x509.sign_remote_certificate" {
-        /// The policy's name. It must not have `minions`, since nothing tells who asks.
+        /// The policy's name. One with `minions` works only for a call through `peer`.
         signing_policy: String,
         /// What goes into the certificate, as for `x509.create_certificate`.
         kwargs: Map,
         /// Whether to return the policy instead.
         get_signing_policy_only: bool = false,
+        /// The master adds the id of the minion that asks.
+        more_kwargs: Keywords,
     }
 }
 
@@ -50,14 +53,20 @@ fn get_signing_policy(context: &Context, args: GetSigningPolicy) -> CallResult<M
         shown.update(&Map::from_iter(policy.minions.map(|target| ("minions", target))));
         return Ok(shown);
     }
+    if let Some(authority) = Authority::named(minion, args.ca_server.as_deref(), name)? {
+        return authority.fetch_policy(&|call| context.minion.call(call));
+    }
     let policy = Policy::requested(minion, name, args.ca_server.as_deref())?;
     for_requester(&context.host, policy, |certificate| certificate.pem().into())
 }
 
+fn is_path(view: &View, value: &Value) -> bool {
+    Source::from_value(value.clone()).is_ok_and(|source| source.path(view).is_some())
+}
+
 fn without_secrets(view: &View, mut arguments: Map) -> Map {
-    let is_path = |value: &Value| Source::from_value(value.clone()).is_ok_and(|source| source.path(view).is_some());
     arguments.retain(|key, value| match key.as_str().unwrap_or_default() {
-        "signing_private_key" | "private_key" => is_path(value),
+        "signing_private_key" | "private_key" => is_path(view, value),
         key => !key.ends_with("passphrase"),
     });
     arguments
@@ -87,14 +96,35 @@ fn answer(context: &Context, mut args: SignRemoteCertificate) -> CallResult<Valu
         return fail("signing_policy must be specified and defined on signing minion");
     };
     if policy.minions.is_some() {
-        return fail("minion sending this request could not be identified");
+        let Some(peer) = args.more_kwargs.0.get_str(Nature::PEER_KEYWORD) else {
+            return fail("minion sending this request could not be identified");
+        };
+        if !policy.permits(peer, |target| matches_on_master(context, target, peer))? {
+            return fail(NOT_PERMITTED);
+        }
     }
     let as_der = |certificate: Certificate| Value::Bytes(certificate.signed.der);
     if args.get_signing_policy_only {
         return Ok(for_requester(host, policy, as_der)?.into());
     }
     args.kwargs.retain(|key, _| !FOR_POLICY_ONLY.contains(&key.as_str().unwrap_or_default()));
+    for key in ["public_key", "private_key", "csr"] {
+        if args.kwargs.get(key).is_some_and(|value| is_path(host, value)) {
+            return fail(format!("{key} must be given itself, since a request cannot name a file of the ca_server"));
+        }
+    }
     let options = CertificateOptions::of(&policy.apply_to(&args.kwargs))?;
-    let draft = Draft::new(&Reader::of_host(host), &options)?;
-    issue(host, &draft, &options).map(as_der)
+    let (draft, signer) = Draft::with_signer(&Reader::of_host(host), &options)?;
+    issue(host, &draft, &signer, &options).map(as_der)
+}
+
+fn matches_on_master(context: &Context, target: &str, peer: &str) -> CallResult<bool> {
+    let arguments = map! { "expr" => target, "minion_id" => peer, "__kwarg__" => true };
+    let call = Call::new("publish.runner").arg("match.compound_matches").arg(vec![Value::from(arguments)]);
+    let unchecked = |reason: String| fail(format!("Could not check minion match for compound expression: {reason}"));
+    match context.minion.call(&call) {
+        Ok(returned) if returned.retcode == 0 => Ok(returned.value.get("res").and_then(Value::as_str) == Some(peer)),
+        Ok(returned) => unchecked(returned.value.to_string()),
+        Err(error) => unchecked(error.to_string()),
+    }
 }

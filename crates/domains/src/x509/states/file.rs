@@ -1,8 +1,9 @@
 //! What the states share: the arguments of `file.managed`, and the words for writing a document.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use natron_engine::files::{Disk, Node};
+use natron_engine::files::{Content, Disk, Node};
 use natron_engine::{Observer, Outcome, Planned, Proposal, Reports};
 use natron_host::fs::Links;
 use natron_model::{CallResult, Verdict};
@@ -10,6 +11,7 @@ use natron_value::{Map, map};
 
 use crate::file::actions::{CheckCommands, WriteFile};
 use crate::file::{Account, FileBody, FileWriter, Mode, OwnerAndMode, absolute, backup_folder, not_created, plan_path};
+use crate::x509::authority::{RequestCertificate, SigningRequest};
 use crate::x509::key::{self, PRIVATE_MODE, holds_private_key};
 use crate::x509::reader::Reader;
 
@@ -142,11 +144,13 @@ pub struct NewContent {
     pub bytes: Vec<u8>,
     /// A further file to write.
     pub copy: Option<WriteFile>,
+    /// With this, `bytes` only stand in for what another minion is yet to sign.
+    pub request: Option<SigningRequest>,
 }
 
 impl From<Vec<u8>> for NewContent {
     fn from(bytes: Vec<u8>) -> NewContent {
-        NewContent { bytes, copy: None }
+        NewContent { bytes, copy: None, request: None }
     }
 }
 
@@ -206,10 +210,15 @@ impl Target<'_, '_> {
 
     /// What `file.managed` would do with this content, or with none.
     pub fn write(&self, content: Option<Vec<u8>>) -> CallResult<Proposal<'static>> {
+        let has_key = content.as_deref().is_some_and(holds_private_key);
+        self.write_body(content.map_or(FileBody::Any, |content| FileBody::Inline(content.into())), has_key)
+    }
+
+    fn write_body(&self, body: FileBody, has_key: bool) -> CallResult<Proposal<'static>> {
         let file = self.file;
         let state = self.disk.state;
         let had_key = self.content.as_deref().is_some_and(holds_private_key);
-        let gets_key = !had_key && content.as_deref().is_some_and(holds_private_key);
+        let gets_key = has_key && !had_key;
         let mode = file.mode.or(gets_key.then_some(Mode(PRIVATE_MODE)));
 
         let owner_and_mode = OwnerAndMode::new(state, file.user.clone(), file.group.clone(), mode);
@@ -224,7 +233,6 @@ impl Target<'_, '_> {
             folder: file.tmp_dir.clone(),
             suffix: file.tmp_ext.clone(),
         };
-        let body = content.map_or(FileBody::Any, |content| FileBody::Inline(content.into()));
         Ok(writer.propose(self.disk, self.name, self.node.as_ref(), &body)?.blocked_by(unavailable))
     }
 
@@ -262,7 +270,16 @@ impl Target<'_, '_> {
             }
             proposal.push(copy);
         }
-        let of_file = proposal.absorb(self.write(Some(content.bytes))?);
+        let write = match content.request {
+            Some(request) => {
+                let spool = Arc::new(self.disk.state.view.spool(&std::env::temp_dir(), &content.bytes[..])?);
+                proposal.push(RequestCertificate { request, spool: spool.clone() });
+                let body = FileBody::Inline(Content::Spooled(spool, content.bytes.len() as u64));
+                self.write_body(body, holds_private_key(&content.bytes))?
+            }
+            None => self.write(Some(content.bytes))?,
+        };
+        let of_file = proposal.absorb(write);
         let refusal = refusal(&of_file.done, if rewrite.is_renewal { "update" } else { "create" });
         Ok(proposal.reported_as(Reports { preview, done }).blocked_by(refusal))
     }

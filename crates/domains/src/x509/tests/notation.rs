@@ -92,11 +92,9 @@ fn a_policy_overrides_the_request() {
 
     let merged = policy("web", Some("ca1")).unwrap().apply_to(&mapping("subject: O=mine, commonName: a, O: mine"));
     assert_eq!(merged, mapping("CN: a, O: pillar"));
-    for (name, server, words) in [
-        ("other", Some("ca1"), "not permitted"),
-        ("web", Some("ca2"), "does not support the argument 'ca_server'"),
-        ("wbe", None, "'wbe' is not in x509_signing_policies"),
-    ] {
+    for (name, server, words) in
+        [("other", Some("ca1"), "not permitted"), ("wbe", None, "'wbe' is not in x509_signing_policies")]
+    {
         assert!(policy(name, server).err().unwrap().to_string().contains(words));
     }
 }
