@@ -105,9 +105,9 @@ pub struct SaltUrl {
 }
 
 impl SaltUrl {
-    /// `None` if the text has another scheme.
+    /// `None` if the text has another scheme. A `|` before the path, which is Salt's mark of an odd name, is dropped.
     pub fn parse(url: &str) -> Option<SaltUrl> {
-        let rest = url.strip_prefix("salt://")?;
+        let rest = url.strip_prefix("salt://")?.trim_start_matches('|');
         let (path, environment) = match rest.split_once("?saltenv=") {
             Some((path, environment)) => (path, Some(environment.to_owned())),
             None => (rest, None),

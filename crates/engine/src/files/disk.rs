@@ -10,6 +10,7 @@ use natron_host::accounts::{current_gid, current_uid};
 use natron_host::fs::{FileKind, Links, Stat};
 use natron_model::CallResult;
 
+use super::simulated::UNKNOWN_TIME;
 use super::{Content, MOST_LINKS, parent_of};
 use crate::{Observer, fail};
 
@@ -218,6 +219,16 @@ impl<'a> Disk<'a> {
 
     fn default_stat(&self, kind: FileKind) -> Stat {
         let mode = if kind == FileKind::File { 0o666 } else { 0o777 } & !self.state.view.umask();
-        Stat { kind, mode, uid: current_uid(), gid: current_gid(), ..Stat::default() }
+        Stat {
+            kind,
+            mode,
+            uid: current_uid(),
+            gid: current_gid(),
+            links: 1,
+            atime: UNKNOWN_TIME,
+            mtime: UNKNOWN_TIME,
+            ctime: UNKNOWN_TIME,
+            ..Stat::default()
+        }
     }
 }

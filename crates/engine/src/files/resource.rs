@@ -29,6 +29,7 @@ enum PathDetail {
     /// The content of a file, or how much a folder holds.
     Tree,
     Times,
+    Inode,
 }
 
 #[derive(Clone)]
@@ -73,6 +74,12 @@ impl PathResource {
         PathResource { detail: PathDetail::Tree, ..self }
     }
 
+    /// For an action that makes the path a name of another file, which may well have the same content.
+    #[must_use]
+    pub fn with_inode(self) -> PathResource {
+        PathResource { detail: PathDetail::Inode, ..self }
+    }
+
     /// For an action that sets the times, and leaves the content alone.
     #[must_use]
     pub fn with_times(self) -> PathResource {
@@ -93,6 +100,10 @@ impl Resource for PathResource {
         let Some(stat) = found else { return Ok(None) };
         let details = match self.detail {
             _ if stat.is_symlink() => map! { "target" => view.read_link(path)? },
+            _ if matches!(stat.kind, FileKind::CharDevice | FileKind::BlockDevice) => {
+                map! { "major" => stat.device.major, "minor" => stat.device.minor }
+            }
+            PathDetail::Inode => map! { "inode" => stat.inode },
             PathDetail::Times => map! { "atime" => stat.atime, "mtime" => stat.mtime },
             PathDetail::Tree if stat.is_dir() => measure_tree(view, path)?,
             PathDetail::Content | PathDetail::Tree if stat.is_file() && stat.size > LARGEST_FINGERPRINTED => {

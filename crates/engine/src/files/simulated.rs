@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use natron_host::fs::{Attributes, FileKind, Links, Stat};
+use natron_host::fs::{Attributes, DeviceNumber, FileKind, Links, Stat};
 use natron_model::CallResult;
 
 use super::{Content, Node};
 use crate::Simulator;
 
 /// A time that nobody knows yet. It is equal to no other.
-const UNKNOWN_TIME: f64 = f64::NAN;
+pub(super) const UNKNOWN_TIME: f64 = f64::NAN;
 
 /// What would be at the paths that a dry run has changed. Its keys pass through no symbolic link.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub(crate) struct SimulatedFiles {
     paths: BTreeMap<PathBuf, SimulatedPath>,
     /// The folders in which an entry would be made, replaced or removed, and which are otherwise as they were.
     touched_folders: HashSet<PathBuf>,
+    /// How many inodes have been made up.
+    new_inodes: u64,
 }
 
 struct SimulatedPath {
@@ -40,6 +42,7 @@ impl SimulatedFiles {
     pub fn with_new_time(&self, path: &Path, mut node: Node) -> Node {
         if self.touched_folders.contains(path) {
             node.stat.mtime = UNKNOWN_TIME;
+            node.stat.ctime = UNKNOWN_TIME;
         }
         node
     }
@@ -80,19 +83,51 @@ impl Simulator<'_> {
         Ok(())
     }
 
+    /// Replaces a file with a new one, or creates it.
     pub fn write(&self, path: &Path, content: Content, attributes: Attributes, links: Links) -> CallResult<()> {
+        let stat = self.as_new_file(self.stat_after_write(path, &content, attributes, links)?);
+        self.put(path, links, Some(Node { content, ..Node::new(stat) }))
+    }
+
+    /// Changes a file in place, so that it stays the same file, or creates it with `if_new`.
+    pub fn edit_file(&self, path: &Path, content: Content, if_new: Attributes) -> CallResult<()> {
+        if !self.state.disk().exists(path)? {
+            return self.write(path, content, if_new, Links::Follow);
+        }
+        let stat = self.stat_after_write(path, &content, Attributes::KEEP, Links::Follow)?;
+        self.put(path, Links::Follow, Some(Node { content, ..Node::new(stat) }))
+    }
+
+    fn stat_after_write(&self, path: &Path, content: &Content, wanted: Attributes, links: Links) -> CallResult<Stat> {
         let disk = self.state.disk();
         let earlier = match disk.stat(path, links)? {
             Some(stat) if stat.is_file() => stat,
             _ => disk.fresh_stat(path, FileKind::File)?,
         };
-        let stat = Stat { size: content.size(), atime: UNKNOWN_TIME, mtime: UNKNOWN_TIME, ..with(earlier, attributes) };
-        self.put(path, links, Some(Node { content, ..Node::new(stat) }))
+        Ok(Stat { size: content.size(), atime: UNKNOWN_TIME, mtime: UNKNOWN_TIME, ..with(earlier, wanted) })
+    }
+
+    /// Gives it an inode that no real file has, and no other name.
+    fn as_new_file(&self, stat: Stat) -> Stat {
+        let mut files = self.simulation.files.lock();
+        files.new_inodes += 1;
+        Stat { file_system: 0, inode: files.new_inodes, links: 1, ..stat }
     }
 
     pub fn symlink(&self, path: &Path, target: &Path, owner: Attributes) -> CallResult<()> {
-        let stat = with(self.state.disk().fresh_stat(path, FileKind::Symlink)?, owner);
+        let stat = self.as_new_file(with(self.state.disk().fresh_stat(path, FileKind::Symlink)?, owner));
         self.put(path, Links::NoFollow, Some(Node { target: target.to_owned(), ..Node::new(stat) }))
+    }
+
+    /// Both names get the file as it is now. A later change under one name does not show under the other.
+    pub fn hard_link(&self, path: &Path, existing: &Path) -> CallResult<()> {
+        self.amend(existing, Links::NoFollow, |stat| Stat { links: stat.links + 1, ..stat })?;
+        self.put(path, Links::NoFollow, self.state.disk().node(existing, Links::NoFollow)?)
+    }
+
+    pub fn make_node(&self, path: &Path, kind: FileKind, device: DeviceNumber, wanted: Attributes) -> CallResult<()> {
+        let stat = with(self.state.disk().fresh_stat(path, FileKind::File)?, wanted);
+        self.put(path, Links::NoFollow, Some(Node::new(self.as_new_file(Stat { kind, device, ..stat }))))
     }
 
     pub fn set_attributes(&self, path: &Path, attributes: Attributes, links: Links) -> CallResult<()> {
@@ -110,31 +145,28 @@ impl Simulator<'_> {
     }
 
     pub fn rename(&self, from: &Path, to: &Path) -> CallResult<()> {
-        self.copy_tree(from, Links::NoFollow, to, Stat::attributes)?;
+        self.copy_tree(from, Links::NoFollow, to, |stat| stat)?;
         self.remove_path(from)
     }
 
     /// `attributes` gives each copy's owner and mode from its original.
     pub fn copy(&self, from: &Path, to: &Path, attributes: impl Fn(&Stat) -> Attributes) -> CallResult<()> {
-        self.copy_tree(from, Links::Follow, to, attributes)
+        self.copy_tree(from, Links::Follow, to, |stat| {
+            self.as_new_file(Stat { atime: UNKNOWN_TIME, mtime: UNKNOWN_TIME, ..with(stat, attributes(&stat)) })
+        })
     }
 
-    fn copy_tree(
-        &self,
-        from: &Path,
-        links: Links,
-        to: &Path,
-        attributes: impl Fn(&Stat) -> Attributes,
-    ) -> CallResult<()> {
+    fn copy_tree(&self, from: &Path, links: Links, to: &Path, stat_of_copy: impl Fn(Stat) -> Stat) -> CallResult<()> {
         let disk = self.state.disk();
         let Some(top) = disk.node(from, links)? else { return Ok(()) };
         let below = if top.stat.is_dir() { disk.walk(from, usize::MAX)? } else { Vec::new() };
-        let copy_of = |node: Node| Some(Node { stat: with(node.stat, attributes(&node.stat)), ..node });
+        let copy_of = |node: Node| Some(Node { stat: stat_of_copy(node.stat), ..node });
         self.put(to, Links::NoFollow, copy_of(top))?;
         for (path, node) in below {
             let Ok(relative) = path.strip_prefix(from) else { continue };
             let (real, _) = disk.resolve(&to.join(relative), Links::NoFollow)?;
-            self.simulation.files.lock().replace(&real, copy_of(node));
+            let copy = copy_of(node);
+            self.simulation.files.lock().replace(&real, copy);
         }
         Ok(())
     }
@@ -157,5 +189,11 @@ impl Simulator<'_> {
 }
 
 fn with(stat: Stat, Attributes { uid, gid, mode }: Attributes) -> Stat {
-    Stat { uid: uid.unwrap_or(stat.uid), gid: gid.unwrap_or(stat.gid), mode: mode.unwrap_or(stat.mode), ..stat }
+    Stat {
+        uid: uid.unwrap_or(stat.uid),
+        gid: gid.unwrap_or(stat.gid),
+        mode: mode.unwrap_or(stat.mode),
+        ctime: UNKNOWN_TIME,
+        ..stat
+    }
 }

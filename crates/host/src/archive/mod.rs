@@ -1,4 +1,4 @@
-//! Listing and unpacking tar and zip archives.
+//! Listing and unpacking tar and zip archives, and packing zip files.
 //!
 //! Nothing is unpacked in place. An archive goes into a new, private folder, where no link awaits it, and is moved
 //! from there once it is whole. So a damaged archive or a full disk leaves the old files as they were.
@@ -6,6 +6,7 @@
 mod compression;
 mod gnu_tar;
 mod inheritance;
+mod pack;
 mod staging;
 mod tar;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod zip;
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
+pub use pack::{ZipEntry, pack_zip};
 use staging::{Existing, Staging};
 use tar::TarReading;
 
@@ -81,11 +83,13 @@ pub struct Archive<'a> {
     pub password: Option<&'a str>,
     /// Whether a zip file's members get the modes that it holds.
     pub zip_modes: bool,
+    /// The names of a zip file's members that are left out.
+    pub excluded: &'a [String],
 }
 
 impl<'a> Archive<'a> {
     pub fn new(file: &'a Path, format: ArchiveFormat) -> Archive<'a> {
-        Archive { file, format, options: None, password: None, zip_modes: true }
+        Archive { file, format, options: None, password: None, zip_modes: true, excluded: &[] }
     }
 
     pub fn is_encrypted(&self, view: &View) -> HostResult<bool> {
@@ -96,7 +100,7 @@ impl<'a> Archive<'a> {
         match self.format {
             ArchiveFormat::Tar if self.options.is_some() => gnu_tar::list(view, self),
             ArchiveFormat::Tar => self.tar_members(view),
-            ArchiveFormat::Zip => zip::list(view, self.file),
+            ArchiveFormat::Zip => zip::list(view, self),
         }
     }
 

@@ -26,9 +26,16 @@ fn member(entry: &ZipFile<impl Read>) -> io::Result<ArchiveMember> {
     Ok(ArchiveMember { name: entry.name()?.into_owned().into(), kind, mode, link_target: None, needs_program: false })
 }
 
-pub(super) fn list(view: &View, file: &Path) -> HostResult<Vec<ArchiveMember>> {
-    let mut zip = open(view, file)?;
-    (0..zip.len()).map(|index| member(&zip.by_index_raw(index)?)).collect::<io::Result<_>>().at(file)
+fn is_excluded(archive: &Archive, member: &ArchiveMember) -> bool {
+    archive.excluded.iter().any(|name| member.name.as_os_str() == name.as_str())
+}
+
+pub(super) fn list(view: &View, archive: &Archive) -> HostResult<Vec<ArchiveMember>> {
+    let mut zip = open(view, archive.file)?;
+    let members = (0..zip.len()).map(|index| member(&zip.by_index_raw(index)?));
+    let mut members = members.collect::<io::Result<Vec<_>>>().at(archive.file)?;
+    members.retain(|member| !is_excluded(archive, member));
+    Ok(members)
 }
 
 pub(super) fn is_encrypted(view: &View, file: &Path) -> HostResult<bool> {
@@ -43,6 +50,9 @@ pub(super) fn unpack(host: &Host, archive: &Archive, folder: &Path) -> HostResul
     let mut folder_modes = Vec::new();
     for index in 0..zip.len() {
         let member = member(&zip.by_index_raw(index).at(archive.file)?).at(archive.file)?;
+        if is_excluded(archive, &member) {
+            continue;
+        }
         let path = folder.join(member.path());
         let mut write = || {
             let options = ZipReadOptions::new().password(archive.password.map(str::as_bytes));
@@ -84,6 +94,7 @@ pub(super) fn run_unzip(
     let target = target.to_string_lossy();
     // A name for the working folder that is as long as the target's, since `unzip` pads its lines.
     let here = format!("./{}.", "/".repeat(target.len().saturating_sub(3)));
-    let printed = host.run(&command.args(["-d", &here]))?.checked()?;
+    let command = command.args(["-d", &here]).args((!archive.excluded.is_empty()).then_some("-x"));
+    let printed = host.run(&command.args(archive.excluded))?.checked()?;
     Ok(printed.lines().map(|line| line.replacen(&here, target.trim_end_matches('/'), 1)).collect())
 }

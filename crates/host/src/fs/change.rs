@@ -1,18 +1,18 @@
-//! Changes to one name: folders, links, owners, modes and times.
+//! Changes to one name: folders, links, nodes, owners, modes and times.
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, renameat};
-use nix::sys::stat::{Mode, UtimensatFlags, mkdirat, utimensat};
+use nix::sys::stat::{Mode, SFlag, UtimensatFlags, makedev, mkdirat, mknodat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, UnlinkatFlags, fchownat, linkat, symlinkat, unlinkat};
 
 use super::place::{Handle, Place, descriptor_path, is_privileged};
-use super::{Attributes, Links};
+use super::{Attributes, DeviceNumber, FileKind, Links, edit};
 use crate::{Host, HostResult};
 
 const SET_ID_BITS: u32 = 0o6000;
@@ -67,6 +67,70 @@ impl Host {
             let old = Place::of(existing.as_ref(), Links::NoFollow)?;
             let new = Place::of(path, Links::NoFollow)?;
             Ok(linkat(&old.folder, old.name.as_os_str(), &new.folder, new.name.as_os_str(), AtFlags::empty())?)
+        })
+    }
+
+    /// Like [`Host::hard_link`], and replaces in one step any file or link at `path`.
+    pub fn replace_with_hard_link(&self, path: impl AsRef<Path>, existing: impl AsRef<Path>) -> HostResult<()> {
+        let path = path.as_ref();
+        self.change(path, || {
+            let old = Place::of(existing.as_ref(), Links::NoFollow)?;
+            let new = Place::of(path, Links::NoFollow)?;
+            edit::restore(&new)?;
+            let draft = new.temporary_sibling()?;
+            let name = draft.name.as_os_str();
+            linkat(&old.folder, old.name.as_os_str(), &draft.folder, name, AtFlags::empty())?;
+            let renamed = renameat(&draft.folder, name, &new.folder, new.name.as_os_str());
+            // A rename between two names of one file succeeds and leaves both.
+            let _ = unlinkat(&draft.folder, name, UnlinkatFlags::NoRemoveDir);
+            Ok(renamed?)
+        })
+    }
+
+    /// Makes a named pipe or a device node. Nobody else can open it until it has its owner and mode.
+    pub fn make_node(
+        &self,
+        path: impl AsRef<Path>,
+        kind: FileKind,
+        device: DeviceNumber,
+        attributes: Attributes,
+    ) -> HostResult<()> {
+        let path = path.as_ref();
+        self.change(path, || {
+            let flag = match kind {
+                FileKind::CharDevice => SFlag::S_IFCHR,
+                FileKind::BlockDevice => SFlag::S_IFBLK,
+                FileKind::Pipe => SFlag::S_IFIFO,
+                _ => return Err(Errno::EINVAL.into()),
+            };
+            let place = Place::of(path, Links::NoFollow)?;
+            let number = makedev(device.major.into(), device.minor.into());
+            mknodat(&place.folder, place.name.as_os_str(), flag, Mode::empty(), number)?;
+            let made = place.existing()?;
+            if made.stat.kind != kind || made.stat.links != 1 {
+                return Err(io::Error::other("something else replaced it meanwhile"));
+            }
+            set_attributes(&place, &made, attributes.or(Attributes::mode(0o666 & !self.umask())))
+        })
+    }
+
+    /// Overwrites a part of a file that exists.
+    pub fn write_at(&self, path: impl AsRef<Path>, offset: u64, data: &[u8]) -> HostResult<()> {
+        self.change_in_place(path.as_ref(), |file| file.write_all_at(data, offset))
+    }
+
+    /// Cuts a file that exists to a length, or fills it up with zeros.
+    pub fn truncate(&self, path: impl AsRef<Path>, length: u64) -> HostResult<()> {
+        self.change_in_place(path.as_ref(), |file| file.set_len(length))
+    }
+
+    fn change_in_place(&self, path: &Path, operation: impl FnOnce(&fs::File) -> io::Result<()>) -> HostResult<()> {
+        self.change(path, || {
+            let place = Place::of(path, Links::Follow)?;
+            edit::restore(&place)?;
+            let file = place.open(OFlag::O_WRONLY | OFlag::O_NOCTTY)?;
+            operation(&file)?;
+            file.sync_all()
         })
     }
 

@@ -7,11 +7,13 @@ mod change;
 mod draft;
 mod edit;
 mod fingerprint;
+mod flags;
 mod hash;
 pub mod lines;
 mod place;
 mod read;
 mod replace;
+mod scratch;
 mod stat;
 pub mod stray;
 #[cfg(test)]
@@ -22,10 +24,12 @@ mod xattr;
 use std::io;
 use std::path::Path;
 
+pub use flags::FileFlags;
 pub use hash::{Checksum, HashAlgorithm, Hasher};
 pub use read::{Entry, LARGEST_READ};
 pub use replace::TemporaryFile;
-pub use stat::{Attributes, FileKind, Links, Stat};
+pub use scratch::ScratchFolder;
+pub use stat::{Attributes, DeviceNumber, FileKind, Links, Stat};
 
 use crate::{AtPath, Host, HostResult};
 

@@ -41,6 +41,20 @@ impl Place {
         Walk { links_left: MOST_LINKS }.to(here.into(), path, links)
     }
 
+    /// Like [`Place::of`] for `top`, and follows no link from there on.
+    pub fn below(top: &Path, relative: &Path) -> io::Result<Place> {
+        let mut place = Place::of(top, Links::Follow)?;
+        for part in relative.components() {
+            let Component::Normal(name) = part else { return Err(Errno::EINVAL.into()) };
+            let folder = place.existing()?;
+            if !folder.stat.is_dir() {
+                return Err(io::Error::other(format!("'{}' is no longer a folder", place.name.display())));
+            }
+            place = Place { folder: folder.file, name: name.to_owned() };
+        }
+        Ok(place)
+    }
+
     /// What is there now, without following it.
     pub fn handle(&self) -> io::Result<Option<Handle>> {
         let Some(file) = if_present(self.open(handle_flags()))? else { return Ok(None) };

@@ -3,6 +3,8 @@
 use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
+use rustix::fs::{major, minor};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FileKind {
     #[default]
@@ -15,6 +17,13 @@ pub enum FileKind {
     Socket,
 }
 
+/// Which device a node stands for. Other files have zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeviceNumber {
+    pub major: u32,
+    pub minor: u32,
+}
+
 /// A file's metadata. Times are seconds since 1970.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stat {
@@ -24,7 +33,11 @@ pub struct Stat {
     pub uid: u32,
     pub gid: u32,
     pub size: u64,
+    pub file_system: u64,
     pub inode: u64,
+    /// How many hard links it has.
+    pub links: u64,
+    pub device: DeviceNumber,
     pub atime: f64,
     pub mtime: f64,
     pub ctime: f64,
@@ -41,6 +54,11 @@ impl Stat {
 
     pub fn is_symlink(&self) -> bool {
         self.kind == FileKind::Symlink
+    }
+
+    /// Whether both are of one file, under whatever names.
+    pub fn is_same_file(&self, other: &Stat) -> bool {
+        self.file_system == other.file_system && self.inode == other.inode
     }
 
     pub fn attributes(&self) -> Attributes {
@@ -66,7 +84,10 @@ impl From<Metadata> for Stat {
             uid: metadata.uid(),
             gid: metadata.gid(),
             size: metadata.len(),
+            file_system: metadata.dev(),
             inode: metadata.ino(),
+            links: metadata.nlink(),
+            device: DeviceNumber { major: major(metadata.rdev()), minor: minor(metadata.rdev()) },
             atime: seconds(metadata.atime(), metadata.atime_nsec()),
             mtime: seconds(metadata.mtime(), metadata.mtime_nsec()),
             ctime: seconds(metadata.ctime(), metadata.ctime_nsec()),

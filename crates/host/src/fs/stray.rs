@@ -56,6 +56,11 @@ pub fn encode(text: &str) -> Vec<u8> {
     bytes
 }
 
+/// The text with the Latin-1 character for each stray byte, as Salt shows it in the diff of a whole file.
+pub fn shown_as_latin1(text: &str) -> String {
+    text.chars().map(|character| byte_of(character).map_or(character, char::from)).collect()
+}
+
 /// The text with a replacement character for each stray byte.
 pub fn shown(text: &str) -> Cow<'_, str> {
     if may_hold_stand_ins(text) { text.replace(|c| byte_of(c).is_some(), "\u{fffd}").into() } else { text.into() }

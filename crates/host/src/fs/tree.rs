@@ -34,6 +34,23 @@ impl Host {
         self.change(path, || Ok(unlink(&Place::of(path, Links::NoFollow)?, UnlinkatFlags::RemoveDir)?))
     }
 
+    /// Removes a path below the folder `top`, and follows no link between the two, whoever owns it.
+    /// A folder has to be empty, unless `with_content` is set. A path that is missing is no error.
+    pub fn remove_below(&self, top: &Path, relative: &Path, with_content: bool) -> HostResult<()> {
+        self.change(&top.join(relative), || {
+            let Some(place) = if_present(Place::below(top, relative))? else { return Ok(()) };
+            edit::restore(&place)?;
+            if with_content {
+                return remove_tree(place).map(drop);
+            }
+            match unlink(&place, UnlinkatFlags::NoRemoveDir) {
+                Err(Errno::EISDIR) => Ok(unlink(&place, UnlinkatFlags::RemoveDir)?),
+                Err(Errno::ENOENT) => Ok(()),
+                unlinked => Ok(unlinked?),
+            }
+        })
+    }
+
     /// Renames, or between file systems copies and removes.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> HostResult<()> {
         let from = from.as_ref();

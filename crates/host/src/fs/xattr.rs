@@ -1,15 +1,42 @@
-//! Carrying a file's ACL, security label and other extended attributes over to the file that takes its place.
+//! Extended attributes: a file's SELinux label, and carrying them all over to the file that takes its place.
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 
-use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr, getxattr, setxattr};
 use rustix::io::Errno;
+
+use super::place::{Place, descriptor_path};
+use super::{Links, attempt};
+use crate::{Host, HostResult, View};
 
 /// The kernel's limit, for one value and for the list of names.
 const LARGEST: usize = 64 << 10;
 const ACLS: [&[u8]; 2] = [b"system.posix_acl_access", b"system.posix_acl_default"];
-const OTHERS: [&[u8]; 3] = [b"system.nfs4_acl", b"security.selinux", b"security.SMACK64"];
+const SELINUX: &[u8] = b"security.selinux";
+const OTHERS: [&[u8]; 3] = [b"system.nfs4_acl", SELINUX, b"security.SMACK64"];
+
+impl View {
+    /// The SELinux label of what a path leads to, such as `system_u:object_r:etc_t:s0`, if it has one.
+    pub fn selinux_label(&self, path: impl AsRef<Path>) -> HostResult<Option<String>> {
+        let path = path.as_ref();
+        let label = attempt(path, || Ok(read(|buffer| getxattr(path, SELINUX, buffer))?))?;
+        Ok(label.map(|label| String::from_utf8_lossy(&label).trim_end_matches('\0').to_owned()))
+    }
+}
+
+impl Host {
+    /// Sets the SELinux label of what a path leads to.
+    pub fn set_selinux_label(&self, path: impl AsRef<Path>, label: &str) -> HostResult<()> {
+        let path = path.as_ref();
+        self.change(path, || {
+            let handle = Place::of(path, Links::Follow)?.existing()?;
+            let value = format!("{label}\0");
+            Ok(setxattr(descriptor_path(&handle.file), SELINUX, value.as_bytes(), XattrFlags::empty())?)
+        })
+    }
+}
 
 /// Capabilities and integrity signatures vouch for the old content, so they stay behind.
 fn is_carried(name: &[u8]) -> bool {

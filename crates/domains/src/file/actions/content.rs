@@ -80,8 +80,7 @@ impl Action for EditFile {
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
-        let attributes = if self.old.is_some() { Attributes::KEEP } else { self.if_new };
-        simulator.write(&self.path, Content::Bytes(self.new.clone()), attributes, Links::Follow)
+        simulator.edit_file(&self.path, Content::Bytes(self.new.clone()), self.if_new)
     }
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
