@@ -3,8 +3,9 @@
 use std::fmt;
 
 use natron_value::{Map, Value};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
+use crate::salt_modules::{ModuleKind, explain_missing};
 use crate::{Nature, Signature};
 
 /// A function's name, such as `cmd.run`, with its arguments.
@@ -59,6 +60,16 @@ pub enum CallError {
     Suspended,
     /// A review has no recorded answer to the call. Holds the whole message, and never leaves the review.
     Unanswered(String),
+    /// Like `Arguments`, where one argument is to blame. Another process gets it as `Arguments`.
+    #[serde(rename = "Arguments", serialize_with = "only_message", skip_deserializing)]
+    Argument {
+        name: String,
+        message: String,
+    },
+}
+
+fn only_message<S: Serializer>(_name: &str, message: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(message)
 }
 
 impl CallError {
@@ -70,8 +81,23 @@ impl CallError {
         CallError::Arguments(message.into())
     }
 
+    /// Refuses the argument `name`, so that the error can point to its line.
+    pub fn argument(name: &str, message: impl Into<String>) -> CallError {
+        CallError::Argument { name: name.to_owned(), message: message.into() }
+    }
+
+    /// Whether the arguments were refused, so that nothing ran.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, CallError::Arguments(_) | CallError::Argument { .. })
+    }
+
+    /// For an execution function.
     pub fn not_available<'a>(function: &str, known: impl IntoIterator<Item = &'a str>) -> CallError {
-        CallError::NotAvailable(format!("'{function}' is not available.{}", crate::did_you_mean(function, known)))
+        CallError::not_available_as(ModuleKind::Function, function, known)
+    }
+
+    pub fn not_available_as<'a>(kind: ModuleKind, name: &str, known: impl IntoIterator<Item = &'a str>) -> CallError {
+        CallError::NotAvailable(format!("'{name}' is not available.{}", explain_missing(kind, name, known)))
     }
 }
 
@@ -80,6 +106,7 @@ impl fmt::Display for CallError {
         match self {
             CallError::NotAvailable(text)
             | CallError::Arguments(text)
+            | CallError::Argument { message: text, .. }
             | CallError::Failed(text)
             | CallError::Unanswered(text) => f.write_str(text),
             CallError::Suspended => f.write_str("the call is waiting for the minion's answer"),

@@ -19,6 +19,7 @@ pub mod provenance;
 mod registry;
 mod report;
 pub mod run;
+pub mod salt_modules;
 mod signature;
 pub mod spelling;
 mod state_result;

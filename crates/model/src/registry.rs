@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::salt_modules::ModuleKind;
 use crate::{Arguments, Bound, Call, CallError, CallResult, Returned, Signature};
 
 type Body<C> = Box<dyn Fn(&C, Bound) -> CallResult + Send + Sync>;
@@ -9,6 +10,8 @@ type Body<C> = Box<dyn Fn(&C, Bound) -> CallResult + Send + Sync>;
 /// Functions by name, each of which takes a `C` and its typed arguments.
 pub struct Registry<C> {
     functions: BTreeMap<&'static str, (&'static Signature, Body<C>)>,
+    /// What Salt would take an unknown name for.
+    kind: ModuleKind,
 }
 
 /// The declarations of a [`Registry`], whatever its functions are called with.
@@ -29,11 +32,15 @@ impl<C: 'static> Signatures for Registry<C> {
 
 impl<C> Default for Registry<C> {
     fn default() -> Self {
-        Registry { functions: BTreeMap::new() }
+        Registry { functions: BTreeMap::new(), kind: ModuleKind::Function }
     }
 }
 
 impl<C: 'static> Registry<C> {
+    pub fn of_runners() -> Registry<C> {
+        Registry { kind: ModuleKind::Runner, ..Registry::default() }
+    }
+
     /// Adds a function under the names that its argument struct declares.
     pub fn add<A: Arguments, R: Into<Returned> + 'static>(
         &mut self,
@@ -60,7 +67,7 @@ impl<C: 'static> Registry<C> {
     /// Calls a function. A keyword that it neither declares nor collects is refused.
     pub fn call(&self, context: &C, call: &Call) -> CallResult {
         let Some((signature, body)) = self.functions.get(call.function.as_str()) else {
-            return Err(CallError::not_available(&call.function, self.functions.keys().copied()));
+            return Err(CallError::not_available_as(self.kind, &call.function, self.functions.keys().copied()));
         };
         let bound = signature.bind(&call.args, &call.kwargs)?;
         bound.refuse_unknown(|unknown| !unknown.collected)?;

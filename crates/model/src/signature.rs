@@ -115,7 +115,7 @@ impl Signature {
             let name = key.as_str().unwrap_or_default();
             if let Some(index) = self.parameters.iter().position(|p| p.is_named() && p.name() == name) {
                 if values[index].replace(value.clone()).is_some() {
-                    return Err(self.refuse(format!("got '{name}' both by position and by name")));
+                    return Err(self.refuse_argument(name, format!("got '{name}' both by position and by name")));
                 }
             } else if self.unsupported.contains(&name) {
                 self.check_unsupported(name, value)?;
@@ -134,12 +134,16 @@ impl Signature {
     fn check_unsupported(&self, name: &str, value: &Value) -> CallResult<()> {
         match value {
             Value::Null | Value::Bool(false) => Ok(()),
-            _ => Err(self.refuse(format!("Natron does not support the argument '{name}'"))),
+            _ => Err(self.refuse_argument(name, format!("Natron does not support the argument '{name}'"))),
         }
     }
 
     fn refuse(&self, reason: String) -> CallError {
         CallError::Arguments(format!("{}: {reason}", self.name()))
+    }
+
+    fn refuse_argument(&self, name: &str, reason: String) -> CallError {
+        CallError::argument(name, format!("{}: {reason}", self.name()))
     }
 
     /// The text that `sys.doc` prints.
@@ -194,7 +198,7 @@ impl Bound {
         match self.unknown.iter().find(|unknown| is_mistake(unknown)) {
             Some(UnknownArgument { name, .. }) => {
                 let hint = did_you_mean(name, self.signature.keywords());
-                Err(self.signature.refuse(format!("there is no argument '{name}'.{hint}")))
+                Err(self.signature.refuse_argument(name, format!("there is no argument '{name}'.{hint}")))
             }
             None => Ok(()),
         }
@@ -214,6 +218,7 @@ impl Bound {
             (Some(value), _) => Given::Value(value),
             (None, None) => Given::Absent,
         };
-        T::from_given(given).map_err(|reason| self.signature.refuse(format!("the argument '{name}' {reason}")))
+        let refuse = |reason| self.signature.refuse_argument(name, format!("the argument '{name}' {reason}"));
+        T::from_given(given).map_err(refuse)
     }
 }

@@ -151,8 +151,8 @@ impl<'a> Resolver<'a, '_, '_> {
         if self.report.is_full() || (module == Some("sls") && glob::is_pattern(name)) {
             return;
         }
-        let subject = format!("'{}' of the state '{}' names", kind.keyword(), chunk.id);
         let error = if module == Some("sls") {
+            let subject = format!("'{}' of the state '{}' names", kind.keyword(), chunk.id);
             let is_read = self.targets.sls_names().iter().any(|known| known == name);
             let hint = if is_read { "all its states are excluded" } else { "add it to 'include'" };
             let error = problem(origin, format!("{subject} the SLS '{name}', which is not part of this run"));
@@ -160,8 +160,11 @@ impl<'a> Resolver<'a, '_, '_> {
                 error.with_hint(hint.to_owned()).suggesting(name, self.targets.sls_names().iter().filter(|_| !is_read)),
             )
         } else {
-            let written = module.map_or(name.to_owned(), |module| format!("{module}: {name}"));
-            let error = problem(origin, format!("{subject} '{written}', which is not declared"));
+            let requisite = format!("{}: ({}: {name})", kind.keyword(), module.unwrap_or("id"));
+            let sls = chunk.sls.as_ref().map(|sls| format!(" in SLS [{sls}]")).unwrap_or_default();
+            let id = &chunk.id;
+            let message = format!("Referenced state does not exist for requisite [{requisite}] in state [{id}]{sls}");
+            let error = problem(origin, message);
             self.high.explain_missing(error, module, name)
         };
         error.into_iter().for_each(|error| self.report.add(error));

@@ -14,7 +14,7 @@ fn an_error_has_its_place_source_chain_and_suggestion() {
         ("web.sls", "nginx:\n  pkg.installed: []\n  service.running:\n    - require:\n      - pkg: ngnix\n"),
     ]);
     let expected = "\
-salt://web.sls:5: 'require' of the state 'nginx' names 'pkg: ngnix', which is not declared
+salt://web.sls:5: Referenced state does not exist for requisite [require: (pkg: ngnix)] in state [nginx] in SLS [web]
     4 |     - require:
   > 5 |       - pkg: ngnix
   in the SLS 'web'

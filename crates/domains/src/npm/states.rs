@@ -90,7 +90,7 @@ fn installed(state: Observer<'_>, args: Installed) -> Planned<'_> {
     let npm = Npm::new(args.dir, args.user, args.env);
     let mut specs = args.pkgs.0;
     if specs.is_empty() {
-        let refusal = |reason| CallError::arguments(format!("npm.installed: the argument 'name' {reason}"));
+        let refusal = |reason| CallError::argument("name", format!("npm.installed: the argument 'name' {reason}"));
         specs.push(Spec::from_value(Value::from(&args.name)).map_err(refusal)?);
     }
     let all = joined(&specs);

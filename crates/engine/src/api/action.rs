@@ -142,7 +142,8 @@ impl Action for Opaque {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<Returned> {
         let returned = actor.call(&self.0);
-        let never_began = matches!(returned, Err(CallError::NotAvailable(_) | CallError::Arguments(_)));
+        let never_began =
+            matches!(&returned, Err(error) if error.is_refusal() || matches!(error, CallError::NotAvailable(_)));
         if !never_began {
             actor.record_opaque(&self.0.function);
         }

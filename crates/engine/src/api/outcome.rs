@@ -17,11 +17,13 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// Reported in place of the chunk's name.
     pub name: Option<Value>,
+    /// Whether its changes set off no `watch`, `onchanges`, `listen` or `prereq`. Salt calls this `skip_req`.
+    pub is_cosmetic: bool,
 }
 
 impl Outcome {
     pub fn new(verdict: Verdict, comment: impl Into<String>, changes: Map) -> Outcome {
-        Outcome { verdict, comment: comment.into(), changes, warnings: Vec::new(), name: None }
+        Outcome { verdict, comment: comment.into(), changes, warnings: Vec::new(), name: None, is_cosmetic: false }
     }
 
     pub fn changed(comment: impl Into<String>, changes: Map) -> Outcome {

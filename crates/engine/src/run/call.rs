@@ -127,8 +127,8 @@ impl Engine<'_> {
         let invocation = Invocation { engine: self, chunk, turn, callee, mode, previews };
         let once = || match contain(|| invocation.attempt()) {
             Ok(attempt) => attempt,
-            Err(CallError::Arguments(reason)) => {
-                Attempt::refused(Problem::refusal(chunk, &reason).diagnostic.to_string())
+            Err(error) if error.is_refusal() => {
+                Attempt::refused(Problem::refusal(chunk, &error).diagnostic.to_string())
             }
             Err(error) => Attempt::ran(error.into()),
         };
@@ -231,7 +231,7 @@ impl Invocation<'_> {
         };
         let mut attempt = match attempt {
             Ok(attempt) => attempt,
-            Err(error @ CallError::Arguments(_)) => return Err(error),
+            Err(error) if error.is_refusal() => return Err(error),
             Err(error) => Attempt::ran(error.into()),
         };
         attempt.outcome.name.get_or_insert_with(|| chunk.name.clone());

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use natron_model::{Chunk, Diagnostic, ParameterKind, did_you_mean};
+use natron_model::salt_modules::{ModuleKind, explain_missing};
+use natron_model::{CallError, Chunk, Diagnostic, ParameterKind, did_you_mean};
 use natron_value::{Map, Value};
 
 use super::variables::{self, ReadTree};
@@ -28,9 +29,10 @@ impl Problem {
         Problem { severity, diagnostic: Diagnostic::new(message).at(chunk.origin_of(argument).cloned()) }
     }
 
-    /// A function's refusal of its arguments, placed at the first one that it quotes.
-    pub(super) fn refusal(chunk: &Chunk, message: &str) -> Problem {
-        Problem::new(Severity::Error, chunk, message.split('\'').nth(1).unwrap_or_default(), message)
+    /// A function's refusal of its arguments, placed at the one that is to blame, or else at the state.
+    pub(super) fn refusal(chunk: &Chunk, error: &CallError) -> Problem {
+        let argument = if let CallError::Argument { name, .. } = error { name } else { "" };
+        Problem::new(Severity::Error, chunk, argument, error.to_string())
     }
 }
 
@@ -51,7 +53,7 @@ impl Library {
             && !slots::any_in(&arguments)
             && let Err(error) = function.signature.bind(&[], &arguments).and_then(function.validate)
         {
-            problems.push(Problem::refusal(chunk, &error.to_string()));
+            problems.push(Problem::refusal(chunk, &error));
         }
         problems
     }
@@ -75,7 +77,7 @@ impl Library {
         self.state(&name).ok_or_else(|| {
             let hint = match chunk.function == "mod_watch" && self.has_watcher(&chunk.module) {
                 true => " It needs 'sfun', the function whose reaction is wanted.".to_owned(),
-                false => did_you_mean(&name, self.states().map(|(known, _)| known)),
+                false => explain_missing(ModuleKind::State, &name, self.states().map(|(known, _)| known)),
             };
             Box::new(Problem::new(Severity::Error, chunk, "", format!("{}.{hint}", not_found(chunk, &name))))
         })

@@ -52,6 +52,7 @@ impl<'a> Guards<'a> {
         for condition in self.listed(keyword) {
             let holds = match condition {
                 Value::Null => continue,
+                Value::Map(call) if call.is_empty() => continue,
                 Value::Str(line) => self.command_holds(keyword, line, previews)?,
                 // YAML reads the commands `true` and `false` as booleans.
                 Value::Bool(holds) => *holds,

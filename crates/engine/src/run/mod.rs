@@ -167,7 +167,12 @@ impl<'a> Engine<'a> {
                 _ => Attempt::not_run(outcome),
             },
         };
-        self.record(turn, self.finish(chunk, attempt, &clock, run_number));
+        let mut finished = self.finish(chunk, attempt, &clock, run_number);
+        // Only a parallel state has its number before it runs.
+        if run_number.is_some() && finished.ran {
+            finished.result.extra.insert("__parallel__", true);
+        }
+        self.record(turn, finished);
     }
 
     /// Runs a chunk whose watched states have changed. Its `mod_watch` follows unless it changed something itself.
@@ -238,7 +243,7 @@ impl<'a> Engine<'a> {
     }
 
     fn record(&self, index: ChunkIndex, finished: Finished) {
-        self.run.changed.lock()[index] = self.has_changed(&finished.result);
+        self.run.changed.lock()[index] = self.has_changed(&finished.result) && !finished.is_cosmetic;
         self.results.set(index, finished);
     }
 

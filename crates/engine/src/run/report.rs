@@ -70,14 +70,16 @@ pub(super) struct Finished {
     pub result: StateResult,
     /// Whether the requisites let it run.
     pub ran: bool,
+    /// Whether its changes set nothing off.
+    pub is_cosmetic: bool,
     no_log: bool,
 }
 
 impl Finished {
     pub fn new(chunk: &Chunk, attempt: Attempt, clock: &Clock, run_number: usize) -> Finished {
         let ran = attempt.calls > 0;
-        let Outcome { verdict, comment, changes, warnings, name, .. } = attempt.outcome;
-        let result = StateResult {
+        let Outcome { verdict, comment, changes, warnings, name, is_cosmetic } = attempt.outcome;
+        let mut result = StateResult {
             module: chunk.module.clone(),
             function: chunk.function.clone(),
             id: chunk.id.clone(),
@@ -100,7 +102,10 @@ impl Finished {
                 (true, false) => Map::new(),
             },
         };
-        Finished { tag: chunk.tag(), result, ran, no_log: flag(chunk, "no_log") == Some(true) }
+        if is_cosmetic {
+            result.extra.insert("skip_req", true);
+        }
+        Finished { tag: chunk.tag(), result, ran, is_cosmetic, no_log: flag(chunk, "no_log") == Some(true) }
     }
 
     pub fn failed(&self) -> bool {

@@ -190,9 +190,10 @@ impl Engine<'_> {
 
     fn summarise(&self, index: ChunkIndex, finished: &Finished, is_prediction: bool) -> Summary {
         let failed = finished.failed();
-        let changed = self.has_changed(&finished.result);
+        let changed = self.has_changed(&finished.result) && !finished.is_cosmetic;
         // To the rest of a real run, a chunk with its own `test: True` has simply changed nothing.
-        let pending = finished.result.verdict == Verdict::Pending && (self.options.test || is_prediction);
+        let counts_as_pending = if is_prediction { !finished.is_cosmetic } else { self.options.test };
+        let pending = finished.result.verdict == Verdict::Pending && counts_as_pending;
         Summary {
             failures: failed.then_some(index).into_iter().collect(),
             succeeded: !failed && !pending,

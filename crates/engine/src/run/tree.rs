@@ -13,8 +13,8 @@ use crate::{Library, Outcome, fail};
 /// The tree's own state functions, which win over the library's.
 pub trait TreeStates: Send + Sync {
     /// Fails with the reason if the tree should have the function, but its file does not load.
-    /// `is_optional` says that it matters only as an override or a hook, so that a quick look is enough.
-    fn defines(&self, function: &str, is_optional: bool) -> CallResult<bool>;
+    /// `is_built_in` says that the library has the chunk's function, so that only what looks like an override matters.
+    fn defines(&self, function: &str, is_built_in: bool) -> CallResult<bool>;
 
     /// Whatever the function returns.
     fn run(&self, call: TreeCall) -> CallResult<Value>;
@@ -43,7 +43,9 @@ impl Engine<'_> {
         let Some(tree) = &self.options.tree_states else { return Ok(None) };
         let is_watcher = entry == EntryPoint::Watcher;
         let name = if is_watcher { format!("{}.mod_watch", chunk.module) } else { chunk.full_function() };
-        Ok(tree.defines(&name, is_watcher || self.library.state(&name).is_some())?.then_some(name))
+        let is_built_in =
+            self.library.state(&chunk.full_function()).is_some() || self.library.behind_mod_watch(chunk).is_some();
+        Ok(tree.defines(&name, is_built_in)?.then_some(name))
     }
 
     /// Whether a `watch` does more for this chunk than a `require`.
@@ -81,11 +83,14 @@ impl Engine<'_> {
             let inner = inner_chunk(self.library, chunk, call, test || previews)?;
             let attempt = self.call_library(&inner, turn, EntryPoint::Function, mode);
             effects.borrow_mut().add(attempt.effects);
-            let Outcome { verdict, comment, changes, warnings, name } = attempt.outcome;
+            let Outcome { verdict, comment, changes, warnings, name, is_cosmetic } = attempt.outcome;
             let name = name.or_else(|| call.args.first().or(call.kwargs.get("name")).cloned());
             let mut result = map! { "name" => name, "changes" => changes, "result" => verdict, "comment" => comment };
             if !warnings.is_empty() {
                 result.insert("warnings", warnings);
+            }
+            if is_cosmetic {
+                result.insert("skip_req", true);
             }
             Ok(result.into())
         };
@@ -160,6 +165,7 @@ fn outcome(returned: &Value) -> Result<Outcome, String> {
     Ok(Outcome {
         name: Some(field("name")?.clone()),
         warnings: result.get("warnings").map(lines).unwrap_or_default(),
+        is_cosmetic: result.get("skip_req").is_some_and(Value::is_truthy),
         ..Outcome::new(verdict, lines(field("comment")?).join("\n"), changes.clone())
     })
 }

@@ -217,7 +217,8 @@ impl RunsStates for SlsId {
 
 impl RunsStates for Single {
     fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
-        let Single { fun, name, arguments: Keywords(given) } = self;
+        let Single { fun, name, arguments: Keywords(mut given) } = self;
+        let environment = given.remove("__env__").filter(|_| !given.contains_key("saltenv"));
         let own: Vec<&str> = state_keywords(&fun).collect();
         let options: Vec<&str> = RunArguments::SIGNATURE.parameters.iter().map(|parameter| parameter.name()).collect();
         let is_option = |key: &Value| key.as_str().is_some_and(|key| options.contains(&key) && !own.contains(&key));
@@ -229,7 +230,7 @@ impl RunsStates for Single {
                 return Err(CallError::Arguments(format!("{fun} has no argument '{key}'. Did you mean '{near}'?")));
             }
         }
-        let high = one_state(&name, &fun, &name, arguments)?;
+        let high = one_state(&name, &fun, &name, environment, arguments)?;
         apply(caller, Keywords(run_options.into_iter().collect()), high)
     }
 }
@@ -241,8 +242,9 @@ impl RunsStates for Low {
         let function = format!("{}.{}", take("state")?, take("fun")?);
         let name = take("name")?;
         let id = data.remove("__id__").unwrap_or_else(|| name.clone());
-        data.retain(|key, _| !matches!(key.as_str(), Some("__sls__" | "__env__")));
-        let mut result = apply(caller, options, one_state(&id, &function, &name, data)?)?;
+        let environment = data.remove("__env__").filter(|_| !options.0.contains_key("saltenv"));
+        data.remove("__sls__");
+        let mut result = apply(caller, options, one_state(&id, &function, &name, environment, data)?)?;
         if let Return::Run(record) = result.value.expose_mut() {
             record.is_untagged = true;
         }
@@ -268,6 +270,7 @@ fn one_state(
     id: &Value,
     function: &str,
     name: &Value,
+    environment: Option<Value>,
     arguments: impl IntoIterator<Item = (Value, Value)>,
 ) -> CallResult<Selection> {
     let Some((module, function)) = function.split_once('.') else {
@@ -275,7 +278,11 @@ fn one_state(
     };
     let mut body = vec![Value::from(function), map! { "name" => name }.into()];
     body.extend(arguments.into_iter().map(|(key, value)| map! { key => value }.into()));
-    Ok(Selection::High(map! { id.to_string() => map! { module => body } }))
+    let mut state = map! { module => body };
+    if let Some(environment) = environment {
+        state.insert("__env__", environment);
+    }
+    Ok(Selection::High(map! { id.to_string() => state }))
 }
 
 fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult<ClearResult> {

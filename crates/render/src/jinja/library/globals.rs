@@ -29,7 +29,7 @@ const GLOBALS: &[Global] = &[
         ))
     }),
     Global("ifelse", |_, args| first_match(args)),
-    Global("raise", |_, args| Err(error(print::text(args.one("msg")?.get()?)?))),
+    Global("raise", |_, args| fail!("TemplateError: {}", print::text(args.one("msg")?.get()?)?)),
     Global("show_full_context", |state, args| args.none().and(full_context(state))),
 ];
 
