@@ -19,6 +19,7 @@ mod process_session;
 mod profile;
 mod python;
 mod run_lock;
+mod run_marker;
 mod session;
 mod shorten;
 mod tree_grains;

@@ -155,7 +155,7 @@ pub fn adds(session: &Arc<Session>, function: &str) -> bool {
 }
 
 /// A folder's functions with their docstrings.
-pub fn documentation(session: &Arc<Session>, folder: Folder) -> CallResult<Map> {
+pub fn documentation(session: &Arc<Session>, folder: Folder, _patterns: &[String]) -> CallResult<Map> {
     session.job.python().documentation(&InJob::of(session), folder)
 }
 

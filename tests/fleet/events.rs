@@ -45,6 +45,7 @@ impl Watcher {
 
 fn send(peer: &mut Peer, token: u64, tag: &str, data: &str) -> Result<(), String> {
     match peer.ask(JobRequest::Event(MinionEvent {
+        is_from_beacon: false,
         token,
         tag: Redacted::by_shape(tag.to_owned()),
         data: Redacted::by_shape(data.into()),

@@ -102,11 +102,14 @@ pub struct Offer {
     /// Whether the job has `--deliver-within`. As a state run it then waits for one that is under way.
     #[serde(default)]
     pub is_held: bool,
+    /// The returners that get the result too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returners: Vec<String>,
 }
 
 impl Offer {
     pub fn new(jid: Jid, call: Call) -> Offer {
-        Offer { jid, call: Sensitive::new(call), secrets: Sensitive::default(), is_held: false }
+        Offer { jid, call: Sensitive::new(call), secrets: Sensitive::default(), is_held: false, returners: Vec::new() }
     }
 }
 
@@ -173,6 +176,9 @@ pub struct MinionEvent {
     pub token: u64,
     pub tag: Redacted<String>,
     pub data: Redacted<Value>,
+    /// As in Salt, subscribers get a beacon's data as it is, and any other event's inside an envelope.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_beacon: bool,
 }
 
 /// A call that a minion asks the master to make, and the secrets in its arguments.

@@ -56,6 +56,7 @@ pub(crate) fn load<T>(
     let mut reader = Reader::new(layers.merged.clone());
     let mut common = read_common(&mut reader, dir, role);
     declared::for_both(&mut reader, role);
+    crate::python::read_salt_python(&mut reader, &common.dir, &common.data_dir);
     crate::ext_pillar::read(&mut reader, &common.file_roots);
     crate::ext_pillar::read_decryption(&mut reader, &common.dir);
     (common.git, common.warnings) = crate::git::read(&mut reader);

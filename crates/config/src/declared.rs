@@ -1,6 +1,7 @@
 //! The settings that other parts read from `opts`. They are checked here, where an error can have a place.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use natron_model::{FromArgument, OneOrMany};
 use natron_value::{Map, MergeStrategy, Value};
@@ -68,6 +69,7 @@ pub(crate) fn for_both(reader: &mut Reader, role: Role) {
     reader.used.extend(["state_output_exclude", "state_output_terse"]);
     if role == Role::Master {
         reader.optional_switch("test");
+        reader.optional::<OneOrMany<PathBuf>>("runner_dirs");
     }
 }
 
@@ -88,7 +90,9 @@ pub(crate) fn for_minion(reader: &mut Reader) {
     for key in [
         "cmd_blacklist_glob",
         "cmd_whitelist_glob",
+        "disable_beacons",
         "disable_modules",
+        "disable_returners",
         "disable_states",
         "grains_blacklist",
         "whitelist_modules",
@@ -100,6 +104,7 @@ pub(crate) fn for_minion(reader: &mut Reader) {
         reader.optional::<String>(key);
     }
     reader.optional::<i64>("process_count_max");
+    reader.optional::<Duration>("returner_timeout");
     reader.parsed("global_state_conditions", lists_by_name);
     for key in ["extmod_blacklist", "extmod_whitelist"] {
         reader.parsed(key, |value| match lists_by_name(value)?.contains_key("pillar") {

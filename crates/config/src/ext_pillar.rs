@@ -10,9 +10,9 @@ use crate::reader::Reader;
 
 /// The kinds that come with Salt, or once did, and that Natron lacks. Any other name is one of the tree's `_pillar`.
 const LACKING: &str = "
-    cmd_yamlex cobbler confidant consul csvpillar django_orm ec2_pillar etcd extra_minion_data_in_pillar file_tree
-    foreman hg hiera http_json http_yaml libvirt makostack mongo mysql nacl netbox neutron nodegroups pepa
-    pillar_ldap postgres puppet reclass redis s3 saltclass sqlcipher sqlite3 stack svn varstack vault virtkey
+    cmd_yamlex cobbler confidant consul csvpillar django_orm ec2_pillar etcd extra_minion_data_in_pillar foreman hg
+    hiera http_json http_yaml libvirt makostack mongo mysql nacl netbox neutron pepa pillar_ldap postgres puppet
+    reclass redis s3 saltclass sqlcipher sqlite3 svn varstack vault virtkey
 ";
 
 pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
@@ -24,14 +24,19 @@ pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
     let mut folders: Vec<PathBuf> = base.map(|root| root.join("_pillar")).collect();
     folders.extend(reader.optional::<PathBuf>("extension_modules").map(|root| root.join("pillar")));
     folders.extend(reader.optional::<OneOrMany<PathBuf>>("pillar_dirs").into_iter().flat_map(|list| list.0));
+    let has_salt = reader.opts.contains_key("salt_python");
     let is_lacking = |kind: &String| {
-        LACKING.split_whitespace().any(|lacking| lacking == kind)
+        !has_salt
+            && LACKING.split_whitespace().any(|lacking| lacking == kind)
             && !folders.iter().any(|folder| folder.join(format!("{kind}.py")).is_file())
     };
     reader.parsed("ext_pillar", |value| {
         let items = Vec::<Map>::from_value(value)?;
         match items.iter().flat_map(Map::keys).map(ToString::to_string).find(is_lacking) {
-            Some(kind) => Err(format!("has the kind '{kind}', which Natron does not support")),
+            Some(kind) => Err(format!(
+                "has the kind '{kind}', which Natron does not have built in. Set `salt_python` to a Python whose Salt \
+                 or extensions have it"
+            )),
             None => Ok(()),
         }
     });

@@ -11,7 +11,7 @@ use nix::unistd::{Uid, User};
 
 use crate::reader::Reader;
 use crate::schedule::{self, Schedule, ScheduledJob};
-use crate::{Common, DEFAULT_PORT, Naming, Role, common, declared, keys};
+use crate::{Common, DEFAULT_PORT, Naming, Role, common, declared, keys, python};
 
 #[derive(Clone, Debug)]
 pub struct MinionConfig {
@@ -25,7 +25,7 @@ pub struct MinionConfig {
     pub masters: Vec<MasterAddress>,
     /// In lower case.
     pub master_finger: Option<String>,
-    /// `file_client: local`.
+    /// `file_client: local` or `master_type: disable`.
     pub is_masterless: bool,
     pub grains: Map,
     /// Its problems stop only the daemon, so that `natron-call` can still repair the config.
@@ -35,6 +35,10 @@ pub struct MinionConfig {
     pub mine_job: Option<ScheduledJob>,
     /// For `grains_refresh_every`.
     pub grains_job: Option<ScheduledJob>,
+    /// `return`: they get the result of every job but the scheduled ones.
+    pub returners: Vec<String>,
+    /// `schedule_returner`: they get the result of every job of the `schedule`.
+    pub schedule_returners: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,9 +89,9 @@ impl MinionConfig {
 
 fn read(reader: &mut Reader) -> MinionConfig {
     declared::for_minion(reader);
-    reader.used.push("schedule");
+    reader.used.extend(["beacons", "schedule"]);
     keys::only(reader, "file_client", &["remote", "local"]);
-    keys::only(reader, "master_type", &["str", "failover"]);
+    keys::only(reader, "master_type", &["str", "failover", "disable"]);
     check_user(reader);
     reader.used.push("id_function");
     let port = reader.or("master_port", DEFAULT_PORT);
@@ -110,12 +114,15 @@ fn read(reader: &mut Reader) -> MinionConfig {
         autosign_grains: reader.optional("autosign_grains").map_or_else(Vec::new, |OneOrMany(names)| names),
         masters,
         master_finger: reader.parsed("master_finger", parse_fingerprint).flatten(),
-        is_masterless: reader.or("file_client", "remote".to_owned()) == "local",
+        is_masterless: reader.or("file_client", "remote".to_owned()) == "local"
+            || reader.opts.get_str("master_type") == Some("disable"),
         grains: reader.optional("grains").unwrap_or_default(),
         schedule: Schedule::within(&reader.opts),
         startup_states: schedule::read_startup_states(reader),
         mine_job: schedule::read_mine_job(reader),
         grains_job: schedule::read_grains_job(reader),
+        returners: python::read_returners(reader, "return"),
+        schedule_returners: python::read_returners(reader, "schedule_returner"),
     }
 }
 

@@ -34,6 +34,8 @@ pub struct ScheduledJob {
     pub enabled: bool,
     /// `return_job`: whether the result goes into the master's history and events.
     pub is_recorded: bool,
+    /// `returner`: who gets the result besides the master.
+    pub returners: Vec<String>,
     /// The entry as it was given.
     pub written: Map,
 }
@@ -109,6 +111,7 @@ impl ScheduledJob {
             run_on_start: reader.switch("run_on_start", matches!(rhythm, Rhythm::Every(_))),
             enabled: reader.switch("enabled", true),
             is_recorded: reader.switch("return_job", true),
+            returners: crate::python::read_returners(&mut reader, "returner"),
             rhythm,
             written: written.clone(),
         };
@@ -186,6 +189,7 @@ pub(crate) fn read_mine_job(reader: &mut Reader) -> Option<ScheduledJob> {
         run_on_start: true,
         enabled: true,
         is_recorded: reader.switch("mine_return_job", false),
+        returners: Vec::new(),
         written: natron_value::map! { "function" => "mine.update", "minutes" => reader.opts.get("mine_interval") },
     };
     reader.switch("mine_enabled", true).then_some(job)
@@ -205,6 +209,7 @@ pub(crate) fn read_grains_job(reader: &mut Reader) -> Option<ScheduledJob> {
         run_on_start: false,
         enabled: true,
         is_recorded: false,
+        returners: Vec::new(),
         written: Map::new(),
     })
 }

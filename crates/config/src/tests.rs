@@ -5,7 +5,7 @@ use natron_value::{Value, map};
 use tempfile::TempDir;
 
 use crate::classes::{Class, KEYS, KeyPlace, SaltKey};
-use crate::{Common, MasterConfig, MinionConfig, Role};
+use crate::{Beacons, Common, MasterConfig, MinionConfig, Role};
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let dir = tempfile::tempdir().unwrap();
@@ -39,10 +39,10 @@ fn later_files_win_and_included_ones_merge() {
 
 #[test]
 fn wrong_values_are_reported_together_with_their_places() {
-    let error = master_error("ret_port: 70000\nauto_accept: nope\next_pillar: [{stack: []}]\n");
+    let error = master_error("ret_port: 70000\nauto_accept: nope\next_pillar: [{reclass: []}]\n");
     assert!(error.contains("/master:1: 'ret_port' is out of range"), "{error}");
     assert!(error.contains("/master:2: 'auto_accept' must be True or False"), "{error}");
-    assert!(error.contains("/master:3: 'ext_pillar' has the kind 'stack'"), "{error}");
+    assert!(error.contains("/master:3: 'ext_pillar' has the kind 'reclass'"), "{error}");
     assert!(master_error("a: 1\ninclude: [{extra: conf}]").starts_with("/master:2: an include must be a path"));
     assert!(master_error("a: 1\nb: [\n").starts_with("/master:"));
 }
@@ -169,4 +169,26 @@ fn the_id_follows_the_settings_for_names() {
     }
     assert_eq!(config("id: web1\nappend_domain: lan").id.unwrap().as_str(), "web1.lan");
     assert_eq!(config("id: web1.lan\nappend_domain: lan").id.unwrap().as_str(), "web1.lan");
+}
+
+#[test]
+fn salt_python_names_a_program_and_admits_salts_kinds_of_pillar() {
+    let common = load(Role::Master, "salt_python: venv/bin/python\next_pillar: [{reclass: []}]").unwrap();
+    assert_eq!(common.opts.get("salt_python"), Some(&common.dir.join("venv/bin/python").into()));
+    assert!(!load(Role::Minion, "salt_python: ''").unwrap().opts.contains_key("salt_python"));
+    assert!(load(Role::Minion, "salt_python: True").unwrap_err().contains(":1: 'salt_python' must be the path"));
+}
+
+#[test]
+fn beacons_of_the_config_win_and_a_wrong_one_costs_only_itself() {
+    let data = |text| natron_value::yaml::load(text).unwrap().as_map().unwrap().clone();
+    let opts = data("beacons: {disk: [{interval: 5}, {beacon_module: diskusage}], idle: [{enabled: false}]}");
+    let pillar = data("beacons: {disk: [], idle: [], load: [], flat: {interval: 1}, slow: [{interval: soon}]}");
+    let beacons = Beacons::of(&opts, &pillar);
+    let enabled: Vec<_> = beacons.enabled.iter().map(|it| (it.module.as_str(), it.interval.as_secs())).collect();
+    assert_eq!(enabled, [("diskusage", 5), ("load", 1)]);
+    let [flat, slow] = &beacons.problems[..] else { panic!("{:?}", beacons.problems) };
+    assert!(flat.message.starts_with("beacon 'flat': it must be a list"), "{flat}");
+    assert!(slow.message.starts_with("beacon 'slow': 'interval'"), "{slow}");
+    assert!(Beacons::of(&data("beacons: {enabled: false}"), &pillar).enabled.is_empty());
 }

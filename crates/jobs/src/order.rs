@@ -17,11 +17,21 @@ pub struct Order {
     /// The orchestrations that it is a step of, outermost first.
     #[serde(default)]
     pub parents: Vec<Jid>,
+    /// The returners to which each minion also gives its result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returners: Vec<String>,
 }
 
 impl Order {
     pub fn new(target: Target, call: Call, user: impl Into<String>) -> Order {
-        Order { target, call, user: user.into(), rollout: Rollout::default(), parents: Vec::new() }
+        Order {
+            target,
+            call,
+            user: user.into(),
+            rollout: Rollout::default(),
+            parents: Vec::new(),
+            returners: Vec::new(),
+        }
     }
 }
 

@@ -24,10 +24,21 @@ pub enum Folder {
     Utils,
     #[serde(rename = "_pillar")]
     Pillar,
+    #[serde(rename = "_renderers")]
+    Renderers,
+    #[serde(rename = "_runners")]
+    Runners,
+    #[serde(rename = "_returners")]
+    Returners,
+    #[serde(rename = "_beacons")]
+    Beacons,
 }
 
 impl Folder {
-    pub const ALL: [Folder; 5] = [Folder::Modules, Folder::States, Folder::Grains, Folder::Utils, Folder::Pillar];
+    pub const ALL: [Folder; 9] = {
+        use Folder::*;
+        [Modules, States, Grains, Utils, Pillar, Renderers, Runners, Returners, Beacons]
+    };
 
     /// Without the underscore.
     pub fn name(self) -> &'static str {
@@ -37,6 +48,10 @@ impl Folder {
             Folder::Grains => "grains",
             Folder::Utils => "utils",
             Folder::Pillar => "pillar",
+            Folder::Renderers => "renderers",
+            Folder::Runners => "runners",
+            Folder::Returners => "returners",
+            Folder::Beacons => "beacons",
         }
     }
 

@@ -38,6 +38,15 @@ pub fn from_minion(minion: &MinionId, tag: Redacted<String>, data: Redacted<Valu
     })
 }
 
+/// The data of a beacon's event, with the `id` that the minion's key proved.
+pub fn from_beacon(minion: &MinionId, data: Redacted<Value>) -> Redacted<Map> {
+    Redacted::derive((minion, data), |(minion, data)| {
+        let mut data = data.as_map().cloned().unwrap_or_default();
+        data.insert("id", minion);
+        data
+    })
+}
+
 pub fn started(batch: &mut Batch, minion: &MinionId) {
     let tag = Redacted::derive(minion, |minion| format!("salt/minion/{minion}/start"));
     let message = Redacted::derive((minion, batch.now), |(minion, now)| {

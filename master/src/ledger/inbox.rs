@@ -113,7 +113,11 @@ impl Ledger {
             && let Some(receipt) =
                 self.new_receipt(batch, &link.minion, format!("event {}", event.token), EVENT_RECEIPT)?
         {
-            batch.publish_once(Some(receipt), tag.to_string(), || tags::from_minion(&link.minion, tag, event.data));
+            let is_from_beacon = event.is_from_beacon && tag.starts_with("salt/beacon/");
+            batch.publish_once(Some(receipt), tag.to_string(), || match is_from_beacon {
+                true => tags::from_beacon(&link.minion, event.data),
+                false => tags::from_minion(&link.minion, tag, event.data),
+            });
         }
         Ok(())
     }

@@ -162,7 +162,7 @@ impl Daemon {
         tokio::spawn(self.clone().supervise(Assignment { local_job: Some(local_job), ..self.assignment(offer) }));
     }
 
-    fn assignment(&self, Offer { jid, call, secrets, is_held }: Offer) -> Assignment {
+    fn assignment(&self, Offer { jid, call, secrets, is_held, .. }: Offer) -> Assignment {
         let mut settings = self.settings.lock().clone();
         if is_held {
             settings.insert("state_queue", true);

@@ -73,7 +73,11 @@ fn fire(session: &Session, tag: &str, data: Value) -> CallResult {
     let mut secrets = session.job.secrets_for(&data.clone().into());
     secrets.learn_arguments(&map! { "data" => &data });
     let redactor = secrets.redactor();
-    let event =
-        MinionEvent { token: fastrand::u64(..), tag: redactor.redact(tag.to_owned()), data: redactor.redact(data) };
+    let event = MinionEvent {
+        token: fastrand::u64(..),
+        tag: redactor.redact(tag.to_owned()),
+        data: redactor.redact(data),
+        is_from_beacon: false,
+    };
     Ok(line.ask(event)?.into())
 }

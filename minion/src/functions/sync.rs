@@ -62,7 +62,7 @@ fn sync_all(session: &Arc<Session>, args: SyncAll) -> CallResult<Map> {
     let environments = environments(session, args.saltenv)?;
     let is_local = session.job.master.line().is_none();
     let mut changes =
-        sync(session, if is_local { &Folder::ALL } else { python::FOR_STATES }, &environments, args.refresh)?;
+        sync(session, if is_local { &Folder::ALL[..5] } else { python::FOR_STATES }, &environments, args.refresh)?;
     for kind in OTHER_KINDS.split_whitespace().chain(["tops", "wrapper"].into_iter().filter(|_| is_local)) {
         changes.insert(kind, Value::List(Vec::new()));
         for environment in &environments {

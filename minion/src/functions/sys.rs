@@ -97,7 +97,7 @@ fn select(
     let python = session.job.python();
     let is_settled = |name: &String| built_in.contains_key(name.as_str()) && !python.library().may_define(folder, name);
     let needs_tree = patterns.is_empty() || !patterns.iter().all(is_settled);
-    let from_tree = if needs_tree { crate::python::documentation(session, folder)? } else { Map::new() };
+    let from_tree = if needs_tree { crate::python::documentation(session, folder, patterns)? } else { Map::new() };
     let from_tree = from_tree.into_iter().map(|(name, doc)| (name.to_string(), Described::Docstring(doc.to_string())));
     let built_in = built_in.into_iter().map(|(name, signature)| (name.to_owned(), Described::BuiltIn(signature)));
     let is_named = |name: &str, pattern: &str| {

@@ -109,6 +109,7 @@ impl OpenJob {
             call: self.call.clone(),
             secrets: self.secrets.as_ref().map(|secrets| secrets.shared.clone()).unwrap_or_default(),
             is_held: self.queueing.is_held(),
+            returners: self.order.returners.clone(),
         }
     }
 
