@@ -85,6 +85,7 @@ pub fn library() -> &'static Library {
         firewalld::register(&mut library);
         gem::register(&mut library);
         git::register(&mut library);
+        gpg::register(&mut library);
         grains::register(&mut library);
         hosts::register(&mut library);
         http::register(&mut library);

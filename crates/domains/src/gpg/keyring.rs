@@ -81,7 +81,7 @@ impl Keyring {
 }
 
 /// gpg also fails for a signature whose key it lacks, which is no reason to refuse the text.
-fn has_decrypted(output: &Output) -> bool {
+pub fn has_decrypted(output: &Output) -> bool {
     let statuses = || output.stderr.lines().filter_map(|line| line.strip_prefix("[GNUPG:] "));
     let says = |word: &str| statuses().any(|status| status.starts_with(word));
     let is_damaged = ["DECRYPTION_FAILED", "BADMDC", "BADSIG"].into_iter().any(says);
