@@ -27,8 +27,7 @@ fn a_minion_publishes_only_what_peer_allows() {
     fleet.minion("db2").stop();
     fleet.wait_down(&["db2"]);
     fleet.call("web1", &["publish.publish", "db*", "test.echo", "hi"]).exits(1).has("db1").has("db2 gave no return");
-    fleet.call("web1", &["publish.publish", "db1", "test.sleep", "30", "timeout=0.2"]).exits(1).has("gave no return");
-    fleet.natron(&["db1", "saltutil.kill_all_jobs"]).ok();
+    fleet.call("web1", &["publish.publish", "db1", "test.sleep", "3", "timeout=0.2"]).exits(1).has("gave no return");
 }
 
 #[test]

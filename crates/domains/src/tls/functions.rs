@@ -110,7 +110,7 @@ fn base_path(context: &Context, given: Option<String>) -> CallResult<String> {
         return Ok(path);
     }
     let setting = context.minion_view().query(&Call::new("config.option").arg("ca.cert_base_path"))?;
-    Ok(setting.as_str().unwrap_or_default().to_owned())
+    Ok(setting.as_str().filter(|path| !path.is_empty()).unwrap_or("/etc/pki").to_owned())
 }
 
 fn create_self_signed_cert(context: &Context, args: self_signed::CreateSelfSignedCert) -> CallResult<String> {
