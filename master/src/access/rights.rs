@@ -125,7 +125,7 @@ impl Rights {
             }
             ["salt", "auth" | "key"] | ["salt", "minion", _, "start"] => self.reaches(&minion()?),
             // What a minion sends can come from any of its jobs.
-            _ if data.get_str("cmd") == Some("_minion_event") => {
+            _ if tag.starts_with("salt/beacon/") || data.get_str("cmd") == Some("_minion_event") => {
                 let minion = minion()?;
                 self.rules.iter().any(|(rule, reach)| rule.allows_anything() && reach.has(&minion))
             }
