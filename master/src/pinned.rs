@@ -92,7 +92,8 @@ impl Pinned {
     pub async fn pillar(&self, master: &Master) -> Result<PillarTrees, FileError> {
         let config = &master.config.common;
         let mut python = None;
-        if ["_modules", "_pillar", "_utils"].iter().any(|folder| Source::states_may_hold(config, folder)) {
+        if ["_modules", "_pillar", "_renderers", "_utils"].iter().any(|folder| Source::states_may_hold(config, folder))
+        {
             python = Some(self.states(master).await);
         }
         let find_overridden = async || {

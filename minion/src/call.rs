@@ -22,6 +22,8 @@ use crate::uplink::{Credentials, MasterConnection, Uplink};
 pub struct CallOptions {
     /// Use the minion's own trees, and no master.
     pub local: bool,
+    /// Who gets the result, besides those of the config.
+    pub returners: Vec<String>,
 }
 
 /// Fails only if the function could not be started.
@@ -31,6 +33,7 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
     }
     let profile = if options.local { Profile::collect_local(&config)? } else { Profile::collect(&config)? };
     let jid = Jid::at(jiff::Timestamp::now());
+    let returners = [options.returners.as_slice(), &config.returners].concat();
     let (master, settings): (Arc<dyn Master>, _) = if options.local {
         (Arc::new(LocalMaster::new(config, &call.function)), map! { "file_client" => "local" })
     } else {
@@ -38,8 +41,10 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
         (Arc::new(RemoteMaster::new(Arc::new(line), &profile.data_dir)), settings)
     };
     let daemon = DaemonClient::for_outsider(&profile.data_dir);
-    let assignment = Assignment { jid, call: call.clone(), profile, settings, local_job: None, secrets: Vec::new() };
-    let mut result = Session::new(JobContext::new(&assignment, master, daemon), "salt-call").run(call);
+    let assignment = Assignment { returners, ..Assignment::new(jid, call.clone(), profile, settings) };
+    let session = Session::new(JobContext::new(&assignment, master, daemon), "salt-call");
+    let mut result = session.run(call);
+    crate::returners::deliver(&session, &assignment, &result.redacted);
     crate::shorten::for_terminal(&mut result);
     Ok(result.into_clear())
 }

@@ -10,7 +10,7 @@ use crate::job::{Assignment, JobContext};
 use crate::journal::{Journal, JournalEntry};
 use crate::master::RemoteMaster;
 use crate::session::Session;
-use crate::shorten;
+use crate::{returners, shorten};
 
 /// The first argument that makes any of Natron's programs a job process. The log level follows.
 pub const JOB_FLAG: &str = "--job";
@@ -27,23 +27,28 @@ pub fn run_job() -> anyhow::Result<()> {
     let function = call.function.clone();
     let pid = std::process::id();
     let entry = journal.begin(&JournalEntry { jid: jid.clone(), function, pid, local_job: local_job.clone() });
-    let result = match &entry {
-        Ok(_) => {
-            let master = Arc::new(RemoteMaster::new(daemon.clone(), &profile.data_dir));
-            let mut result =
-                Session::new(JobContext::new(&assignment, master, daemon.clone()), "salt-minion").run(call);
-            shorten::for_message(&mut result, &call.function);
-            let result = sendable(result);
-            // The daemon can still pass the result on from memory.
-            journal.finish(jid, &result.redacted).unwrap_or_else(|error| tracing::error!("job {jid}: {error}"));
-            result
-        }
+    let entry = match entry {
+        Ok(entry) => entry,
         Err(error) => {
-            JobResult::failed(format!("ERROR: the job was not started, since it could not be journalled: {error}"))
-                .into()
+            let reason = format!("ERROR: the job was not started, since it could not be journalled: {error}");
+            daemon.hand_in(JobResult::failed(reason).into());
+            return Ok(());
         }
     };
+    let master = Arc::new(RemoteMaster::new(daemon.clone(), &profile.data_dir));
+    let session = Session::new(JobContext::new(&assignment, master, daemon.clone()), "salt-minion");
+    let mut result = session.run(call);
+    shorten::for_message(&mut result, &call.function);
+    let result = sendable(result);
+    // The daemon can still pass the result on from memory.
+    journal.finish(jid, &result.redacted).unwrap_or_else(|error| tracing::error!("job {jid}: {error}"));
+    let for_returners = (!assignment.returners.is_empty()).then(|| result.redacted.clone());
     daemon.hand_in(result);
+    // The job no longer counts as running, however long its returners take.
+    drop(entry);
+    if let Some(result) = for_returners {
+        returners::deliver(&session, &assignment, &result);
+    }
     Ok(())
 }
 

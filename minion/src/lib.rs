@@ -18,6 +18,7 @@ mod overrides;
 mod process_session;
 mod profile;
 mod python;
+mod returners;
 mod run_lock;
 mod run_marker;
 mod session;

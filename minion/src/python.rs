@@ -1,29 +1,38 @@
-//! The tree's own Python on the minion: the synced copy, and what its code sees of a job.
+//! Python on the minion: the synced copy of the tree's, and what that and Salt's see of a job.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use natron_bus::layer;
+use natron_catalogue::PillarPlace;
+use natron_catalogue::allowed::AllowedModules;
 use natron_engine::{TreeCall, TreeStates};
-use natron_model::{Call, CallError, CallResult, CompileRequest, Facts, Layer, Minion, Selection, did_you_mean};
-use natron_python::{Caller, Folder, Library, Python, Render, StateCall, TreeGrains};
+use natron_model::{
+    Call, CallError, CallResult, CompileRequest, Facts, Layer, MemoryFiles, Minion, Selection, did_you_mean,
+};
+use natron_python::{
+    BeaconStep, Caller, Folder, Library, LoadFailure, Python, Render, RunRenderer, StateCall, Supplier, TreeGrains,
+};
 use natron_value::{Map, Value, map};
 
 use crate::session::Session;
 
 /// What a state run syncs by itself.
-pub const FOR_STATES: &[Folder] = &[Folder::Modules, Folder::States, Folder::Grains, Folder::Utils];
+pub const FOR_STATES: &[Folder] = &{
+    use Folder::*;
+    [Modules, States, Grains, Utils, Renderers, Returners, Beacons]
+};
 /// The daemon waits for `_grains`, so they must not hang.
 const GRAINS_PATIENCE: Duration = Duration::from_secs(60);
 
-fn copy_path(data_dir: &Path) -> PathBuf {
+pub fn copy_path(data_dir: &Path) -> PathBuf {
     data_dir.join("python")
 }
 
-/// What the last sync left.
-pub fn synced(data_dir: &Path) -> Library {
-    Library::load(&copy_path(data_dir))
+/// What the last sync left, in the Python that the config names.
+pub fn synced(data_dir: &Path, opts: &Map) -> Python {
+    Python::new(Library::load(&copy_path(data_dir))).configured_by(opts)
 }
 
 /// Brings the copy of some folders up to date, for this job and later ones. Gives the library before and after.
@@ -46,7 +55,7 @@ fn keep(session: &Session, library: Library) -> CallResult<()> {
     let library = library.allowed_by(&session.opts());
     if Folder::ALL.iter().any(|folder| library.differs_in(old.library(), *folder)) {
         library.save(&copy_path(&session.job.data_dir))?;
-        session.job.set_python(Python::new(library));
+        session.job.set_python(Python::new(library).configured_by(&session.opts()).into());
     }
     Ok(())
 }
@@ -130,33 +139,67 @@ pub fn overridden(library: &Library) -> Vec<&'static str> {
     all.into_keys().filter(|function| library.may_define(Folder::Modules, function)).collect()
 }
 
-/// Whether a state function is the tree's, and may have an argument of this name.
+/// Whether a state function is in Python, and may have an argument of this name.
 pub fn state_may_take(session: &Session, function: &str, argument: &str) -> CallResult<bool> {
     sync_for_states(session, None)?;
     let python = session.job.python();
-    Ok(python.library().may_define(Folder::States, function) && python.library().mentions(argument))
+    if python.library().may_define(Folder::States, function) {
+        return Ok(python.library().mentions(argument));
+    }
+    let is_built_in = natron_domains::library().state_signature(function).is_some();
+    Ok(!is_built_in && session.opts().contains_key("salt_python"))
 }
 
-/// Calls a function of `_modules`. `None` if the tree has no such function.
+/// Calls a function of `_modules` or of Salt's. `None` if Python has no such function.
 pub fn call(session: &Arc<Session>, call: &Call, is_built_in: bool) -> CallResult<Option<natron_model::Returned>> {
     let python = session.job.python();
     let caller = InJob::of(session);
-    match python.defines(&caller, Folder::Modules, &call.function, is_built_in) {
-        Err(CallError::NotAvailable(reason)) => {
-            Err(CallError::NotAvailable(format!("'{}' is not available: {reason}", call.function)))
-        }
-        defined => defined?.then(|| python.call(&caller, call)).transpose(),
-    }
+    let is_in_python = python.takes(&caller, Folder::Modules, &call.function, is_built_in)?;
+    is_in_python.then(|| python.call(&caller, call)).transpose()
 }
 
-/// Whether `_modules` adds a function. One whose file fails to load is not there.
+/// Whether Python adds a function. One whose file fails to load is not there.
 pub fn adds(session: &Arc<Session>, function: &str) -> bool {
-    session.job.python().defines(&InJob::of(session), Folder::Modules, function, false).unwrap_or(false)
+    session.job.python().adds(&InJob::of(session), function)
 }
 
-/// A folder's functions with their docstrings.
-pub fn documentation(session: &Arc<Session>, folder: Folder, _patterns: &[String]) -> CallResult<Map> {
-    session.job.python().documentation(&InJob::of(session), folder)
+/// Whose Python has a function that is not built in.
+pub fn supplier(session: &Arc<Session>, folder: Folder, function: &str) -> CallResult<Option<Supplier>> {
+    session.job.python().supplier(&InJob::of(session), folder, function, false)
+}
+
+/// The synced files that do not load.
+pub fn load_failures(session: &Arc<Session>) -> CallResult<Vec<LoadFailure>> {
+    session.job.python().load_failures(&InJob::of(session))
+}
+
+/// As in [`Python::documentation`].
+pub fn documentation(session: &Arc<Session>, folder: Folder, patterns: &[String]) -> CallResult<Map> {
+    session.job.python().documentation(&InJob::of(session), folder, patterns)
+}
+
+pub fn renderer(session: &Arc<Session>, args: RunRenderer) -> CallResult<Value> {
+    session.job.python().renderer(&InJob::of(session), &args)
+}
+
+/// Gives a result to a returner. None is built in.
+pub fn returner(session: &Arc<Session>, name: &str, result: &Map) -> CallResult<()> {
+    check_enabled(session, "disable_returners", name)?;
+    session.job.python().returner(&InJob::of(session), name, result)
+}
+
+/// Calls a function of a beacon's module. None is built in.
+pub fn beacon(session: &Arc<Session>, module: &str, step: BeaconStep, config: &[Value]) -> CallResult<Value> {
+    check_enabled(session, "disable_beacons", module)?;
+    session.job.python().beacon(&InJob::of(session), module, step, config)
+}
+
+fn check_enabled(session: &Session, setting: &str, module: &str) -> CallResult<()> {
+    let allowed = AllowedModules { opts: &session.opts(), grains: &session.grains() };
+    if allowed.is_disabled_by(setting, module) {
+        return Err(CallError::NotAvailable(format!("`{setting}` lists '{module}'")));
+    }
+    Ok(())
 }
 
 pub fn render(session: &Arc<Session>, args: Render) -> CallResult<Value> {
@@ -165,11 +208,11 @@ pub fn render(session: &Arc<Session>, args: Render) -> CallResult<Value> {
 
 /// Calls the functions of `_grains`. It fails if Python as a whole did.
 pub fn grains(data_dir: &Path, facts: Facts) -> CallResult<TreeGrains> {
-    let python = Python::new(synced(data_dir)).with_patience(GRAINS_PATIENCE);
+    let python = synced(data_dir, &facts.opts).with_patience(GRAINS_PATIENCE);
     python.grains(&ForGrains(facts.clone()), &facts.grains)
 }
 
-/// As in Salt, `_grains` can call no functions.
+/// As in Salt, the `__salt__` of `_grains` has no built-in functions.
 struct ForGrains(Facts);
 
 impl Caller for ForGrains {
@@ -181,8 +224,12 @@ impl Caller for ForGrains {
         Vec::new()
     }
 
+    /// Parts of the `salt` package, such as `salt.utils.network`, work with the functions that need no pillar.
     fn call(&self, call: &Call) -> CallResult {
-        Err(CallError::not_available(&call.function, []))
+        let no_mine = Box::new(|_: &Call| Err(CallError::failed("_grains cannot read the mine")));
+        let no_python = Box::new(|| Ok(Library::default()));
+        let place = PillarPlace::new(self.0.clone(), Arc::new(MemoryFiles::default()), no_mine, no_python);
+        Caller::call(place.as_ref(), call)
     }
 }
 
@@ -203,6 +250,10 @@ impl Caller for InJob<'_> {
         self.session.job.all_secrets()
     }
 
+    fn learn_arguments(&self, arguments: &Map) {
+        self.session.job.secrets.lock().learn_arguments(arguments);
+    }
+
     fn facts(&self, with_pillar: bool) -> CallResult<Facts> {
         let grains = self.session.grains();
         let mut opts = self.session.opts();
@@ -213,16 +264,9 @@ impl Caller for InJob<'_> {
 
     fn built_ins(&self, folder: Folder) -> Vec<String> {
         match folder {
-            Folder::States => {
-                let library = natron_domains::library();
-                let names = library.states().map(|(name, _)| name);
-                let watcher = |name: &str| {
-                    let (module, _) = name.split_once('.')?;
-                    library.has_watcher(module).then(|| format!("{module}.mod_watch"))
-                };
-                names.flat_map(|name| [Some(name.to_owned()), watcher(name)]).flatten().collect()
-            }
-            _ => natron_catalogue::signatures().into_keys().map(str::to_owned).collect(),
+            Folder::States => natron_catalogue::state_names(),
+            Folder::Modules => natron_catalogue::signatures().into_keys().map(str::to_owned).collect(),
+            _ => Vec::new(),
         }
     }
 
@@ -240,12 +284,12 @@ impl Caller for InJob<'_> {
     }
 }
 
-/// `_states`, for the engine.
+/// The states that are in Python, for the engine.
 pub struct States(pub Arc<Session>);
 
 impl TreeStates for States {
-    fn defines(&self, function: &str, is_optional: bool) -> CallResult<bool> {
-        self.0.job.python().defines(&InJob::of(&self.0), Folder::States, function, is_optional)
+    fn defines(&self, function: &str, is_built_in: bool) -> CallResult<bool> {
+        self.0.job.python().defines(&InJob::of(&self.0), Folder::States, function, is_built_in)
     }
 
     fn reload(&self) {

@@ -143,7 +143,7 @@ impl Session {
         match value {
             Return::Data(Value::Null | Value::Bool(_)) => Secrets::default(),
             // These run in the daemon, which must not wait for the disk.
-            _ if functions::is_instant(function, self.job.python().library()) => self.job.secrets.lock().clone(),
+            _ if functions::is_instant(function, &self.job.python()) => self.job.secrets.lock().clone(),
             _ => self.job.secrets_for(value),
         }
     }
@@ -156,6 +156,12 @@ impl Session {
         };
         let pillar = self.pillar.lock().clone();
         self.note_pillar(pillar.get_or_init(compile).clone())
+    }
+
+    /// Spares the session from asking the master for a pillar that is at hand.
+    pub fn set_pillar(&self, pillar: Map) {
+        self.job.secrets.lock().learn(&pillar);
+        *self.pillar.lock() = Arc::new(OnceLock::from(Ok(pillar)));
     }
 
     fn note_pillar<T>(&self, attempt: Result<T, Diagnostics>) -> Result<T, Diagnostics> {
@@ -190,7 +196,9 @@ impl Session {
     }
 
     fn facts(&self, pillar: Map) -> Facts {
-        Facts { grains: self.grains(), pillar, opts: self.opts(), overridden: self.overridden.lock().clone() }
+        let mut overridden = self.overridden.lock().clone();
+        overridden.extend(self.job.python().library().renderer_marks());
+        Facts { grains: self.grains(), pillar, opts: self.opts(), overridden }
     }
 
     /// What pure functions and this host's templates read.

@@ -68,3 +68,13 @@ pub fn signatures_for(call: &Call) -> Vec<&'static Signature> {
     }
     signatures
 }
+
+/// Every built-in state function, with the `mod_watch` of each module that has one.
+pub fn state_names() -> Vec<String> {
+    let library = natron_domains::library();
+    let watcher = |name: &str| {
+        let (module, _) = name.split_once('.')?;
+        library.has_watcher(module).then(|| format!("{module}.mod_watch"))
+    };
+    library.states().flat_map(|(name, _)| [Some(name.to_owned()), watcher(name)]).flatten().collect()
+}

@@ -1,12 +1,14 @@
 //! Finding and calling the function that a name means.
 //!
 //! A function of the tree's `_modules` comes first, then the place's own, then the pure ones, then the domains'.
+//! Only a name that is none of these can be one of `salt_python`'s.
 
 use std::sync::Arc;
 
 use natron_engine::Context;
 use natron_host::Host;
-use natron_model::{Call, CallError, CallResult, Minion, Nature, Registry, Returned, Signature, did_you_mean};
+use natron_model::salt_modules::{ModuleKind, explain_missing};
+use natron_model::{Call, CallError, CallResult, Minion, Nature, Registry, Returned, Signature};
 use natron_render::pure_functions;
 
 /// Somewhere that functions are called, and its policy for them.
@@ -32,7 +34,7 @@ pub trait Place: Minion + Sized + 'static {
         Ok(())
     }
 
-    /// Calls the tree's function of this name. `None` if there is none.
+    /// Calls the function of this name in Python: the tree's, or Salt's if it is not built in. `None` if there is none.
     fn call_in_tree(self: &Arc<Self>, _call: &Call, _is_built_in: bool) -> CallResult<Option<Returned>> {
         Ok(None)
     }
@@ -91,7 +93,7 @@ pub fn call<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> CallResult {
 pub fn call_built_in<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> CallResult {
     let function = call.function.as_str();
     let Some(found) = find::<P>(function) else {
-        let hint = did_you_mean(function, names::<P>());
+        let hint = explain_missing(ModuleKind::Function, function, names::<P>());
         return Err(CallError::NotAvailable(format!("'{function}' is not available{}.{hint}", P::LOCATION)));
     };
     place.admit_built_in(function, &found)?;
@@ -100,7 +102,13 @@ pub fn call_built_in<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> Call
         Home::Pure => place.call_pure(call, &found.signature.nature),
         Home::Domain => {
             let context = Context { host: host.clone(), minion: place.clone() };
-            natron_domains::library().functions.call(&context, call)
+            match natron_domains::library().functions.call(&context, call) {
+                // `sdb` has only some of Salt's drivers built in, and has done nothing when it lacks one.
+                Err(lack @ CallError::NotAvailable(_)) if function.starts_with("sdb.") => {
+                    place.call_in_tree(call, false)?.ok_or(lack)
+                }
+                result => result,
+            }
         }
     }
 }

@@ -10,6 +10,9 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+# The exit status that `process.rs` knows by the same name.
+LACKS_SALT = 78
+
 
 class Embedded:
     """Finds and loads modules among sources that are keyed by path."""
@@ -40,7 +43,12 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with open(socket, "rb") as reader, open(socket, "wb", closefd=False) as writer:
         sys.meta_path.insert(0, Embedded(json.loads(reader.readline())))
-        importlib.import_module("natron_helper.tasks").serve(reader, writer)
+        try:
+            importlib.import_module("natron_helper.server").serve(reader, writer)
+        except ImportError as error:
+            # Only a `salt_python` can lack something here.
+            print(error)
+            sys.exit(LACKS_SALT)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use natron_inputs::Inputs;
 use natron_model::{FileError, Files, Manifest};
+use natron_render::Renderer;
+use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 const LARGEST_MIB: u64 = 16;
@@ -52,6 +54,16 @@ impl Folder {
             Folder::Runners => "runners",
             Folder::Returners => "returners",
             Folder::Beacons => "beacons",
+        }
+    }
+
+    fn directories_setting(self) -> Option<&'static str> {
+        match self {
+            Folder::Modules => Some("module_dirs"),
+            Folder::Pillar => Some("pillar_dirs"),
+            Folder::Runners => Some("runner_dirs"),
+            Folder::Utils => Some("utils_dirs"),
+            _ => None,
         }
     }
 
@@ -139,6 +151,29 @@ impl Library {
         Ok(())
     }
 
+    /// Adds the files of these kinds from `extension_modules`, and from the other directories that a config names.
+    pub fn with_directories(mut self, folders: &[Folder], opts: &Map) -> Result<Library, FileError> {
+        let paths = |key| opts.get(key).map(Value::one_or_many).unwrap_or_default().iter().filter_map(Value::as_str);
+        for folder in folders {
+            let named = folder.directories_setting().into_iter().flat_map(paths).map(PathBuf::from);
+            let extensions = paths("extension_modules").map(|root| Path::new(root).join(folder.name()));
+            for directory in named.chain(extensions) {
+                self.add_directory(*folder, &directory)?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// For the `overridden` of a render's facts: the renderers that `_renderers` seems to have.
+    pub fn renderer_marks(&self) -> Vec<String> {
+        if !self.has_any(Folder::Renderers) {
+            return Vec::new();
+        }
+        let names = self.candidates().get(&Folder::Renderers).into_iter().flat_map(BTreeMap::values).flatten();
+        let renderers = names.filter(|name| self.may_define(Folder::Renderers, &format!("{name}.render")));
+        renderers.map(|name| Renderer::override_mark(name)).collect()
+    }
+
     /// The copy that [`Library::save`] left, or an empty library.
     pub fn load(path: &Path) -> Library {
         let loaded = match std::fs::read(path) {
@@ -176,12 +211,11 @@ impl Library {
     }
 
     /// Leaves out the files that a minion's config bars by their names, such as `site` for `_modules/site.py`.
-    pub fn allowed_by(mut self, opts: &natron_value::Map) -> Library {
+    pub fn allowed_by(mut self, opts: &Map) -> Library {
         self.files.retain(|path, _| {
             let Some((kind, file)) = path.trim_start_matches('_').split_once('/') else { return true };
             let name = file.trim_end_matches(".py").replace('/', ".");
-            let is_in =
-                |list: &natron_value::Value| list.one_or_many().iter().any(|listed| listed.as_str() == Some(&name));
+            let is_in = |list: &Value| list.one_or_many().iter().any(|listed| listed.as_str() == Some(&name));
             let list = |setting| opts.get(setting).and_then(|lists| lists.get(kind));
             let is_disabled = opts.get(format!("disable_{kind}").as_str()).is_some_and(is_in);
             list("extmod_whitelist").is_none_or(is_in) && !list("extmod_blacklist").is_some_and(is_in) && !is_disabled

@@ -1,4 +1,4 @@
-//! One `python3` process.
+//! One Python process.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -11,14 +11,18 @@ use std::time::{Duration, Instant};
 use natron_model::{CallError, CallResult, Facts};
 use tracing::Level;
 
+use crate::interpreter::Interpreter;
 use crate::protocol::{FromHelper, ToHelper};
 use crate::{Library, embedded};
 
 const LARGEST_MESSAGE_MIB: u32 = 64;
 /// How much of what it printed is shown when it dies.
 const LAST_WORDS: u64 = 4096;
+/// The exit status of a helper that cannot import Salt, as in `boot.py`.
+const LACKS_SALT: i32 = 78;
 
 pub struct Process {
+    interpreter: Interpreter,
     child: Child,
     socket: UnixStream,
     /// Its standard output and error. As a file they can never fill up and block it.
@@ -35,20 +39,32 @@ pub struct Process {
 
 impl Process {
     /// `patience` limits each wait for the helper.
-    pub fn start(program: &str, library: &Library, patience: Option<Duration>) -> CallResult<Process> {
+    pub fn start(interpreter: &Interpreter, library: &Library, patience: Option<Duration>) -> CallResult<Process> {
         let spawn = || -> io::Result<Process> {
             let (socket, other_end) = UnixStream::pair()?;
             let output = tempfile::tempfile()?;
             socket.set_read_timeout(patience)?;
-            let mut command = Command::new(program);
+            let mut command = Command::new(&interpreter.program);
             command.args(["-B", "-u", "-c", embedded::BOOT]).stdin(OwnedFd::from(other_end));
             let child = command.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
-            Ok(Process { child, socket, output, logged: 0, facts: Facts::default(), reloads: 0, failure: None })
+            Ok(Process {
+                interpreter: interpreter.clone(),
+                child,
+                socket,
+                output,
+                logged: 0,
+                facts: Facts::default(),
+                reloads: 0,
+                failure: None,
+            })
         };
         let mut process = spawn().map_err(|error| {
-            CallError::Failed(format!("the tree's Python needs {program}, which could not be started: {error}"))
+            CallError::Failed(match interpreter.has_salt() {
+                true => format!("{interpreter} could not be started: {error}"),
+                false => format!("the tree's Python needs {interpreter}, which could not be started: {error}"),
+            })
         })?;
-        let greeted = process.socket.write_all(embedded::first_line().as_bytes());
+        let greeted = process.socket.write_all(embedded::first_line(interpreter.has_salt()).as_bytes());
         greeted.map_err(|error| process.fail(&error))?;
         let log_level = if tracing::enabled!(Level::DEBUG) {
             10
@@ -57,7 +73,8 @@ impl Process {
         } else {
             30
         };
-        process.send(&ToHelper::Start { files: &library.files, candidates: library.candidates(), log_level })?;
+        let salt = interpreter.salt_setup();
+        process.send(&ToHelper::Start { files: &library.files, candidates: library.candidates(), log_level, salt })?;
         Ok(process)
     }
 
@@ -119,10 +136,17 @@ impl Process {
             std::thread::sleep(Duration::from_millis(2));
         }
         let _ = self.child.kill();
+        let python = &self.interpreter;
         let reason = match self.child.wait() {
-            Ok(status) if has_left => format!("python3 crashed ({status})"),
-            _ if error.kind() == ErrorKind::WouldBlock => "python3 was stopped, since it took too long".to_owned(),
-            _ => format!("python3 was stopped: {error}"),
+            Ok(status) if python.has_salt() && status.code() == Some(LACKS_SALT) => {
+                format!("{python} cannot import Salt:")
+            }
+            Ok(status) if python.has_salt() && status.success() => {
+                format!("{python} ended without an answer. Is it a Python?")
+            }
+            Ok(status) if has_left => format!("{python} crashed ({status})"),
+            _ if error.kind() == ErrorKind::WouldBlock => format!("{python} was stopped, since it took too long"),
+            _ => format!("{python} was stopped: {error}"),
         };
         let output = self.new_output();
         let telling = output.lines().filter(|line| !line.contains("File \"<") && !line.is_empty());

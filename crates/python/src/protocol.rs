@@ -4,12 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use natron_model::{Call, CallResult};
+use natron_model::{Call, CallResult, Jid};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::Folder;
+use crate::interpreter::SaltSetup;
 use crate::library::{Candidates, Source};
+use crate::{BeaconStep, Folder};
 
 #[derive(Serialize)]
 pub enum ToHelper<'a> {
@@ -18,6 +19,7 @@ pub enum ToHelper<'a> {
         files: &'a BTreeMap<String, Source>,
         candidates: &'a Candidates,
         log_level: u8,
+        salt: Option<SaltSetup<'a>>,
     },
     /// New content for `__grains__`, `__pillar__` or `__opts__`.
     Fact(&'a str, &'a Map),
@@ -32,19 +34,31 @@ pub enum ToHelper<'a> {
 #[serde(rename_all = "lowercase")]
 pub enum Task<'a> {
     Find { folder: Folder, function: &'a str, is_built_in: bool },
-    Document { folder: Folder },
+    Document { folder: Folder, modules: Vec<&'a str> },
+    Check {},
     Call(&'a Call),
     State(&'a crate::StateCall<'a>),
     Grains { known: &'a Map },
     Render { place: &'a str, source: &'a str, variables: &'a Map },
     Pillar { name: &'a str, argument: &'a Value },
+    Renderer { name: &'a str, source: &'a Value, options: &'a str, place: &'a str, variables: &'a Map },
+    Runner { call: &'a Call, user: &'a str, jid: &'a Jid },
+    Returner { name: &'a str, result: &'a Map },
+    Beacon { module: &'a str, step: BeaconStep, config: &'a [Value] },
 }
 
 #[derive(Deserialize)]
 pub enum FromHelper {
     Done(CallResult<Value>),
     Ask(Question),
-    Log { level: i64, text: String },
+    Log {
+        level: i64,
+        text: String,
+    },
+    /// A line of a runner's standard output.
+    Print(String),
+    /// The positional arguments of the call that is about to be made, by their parameters' names.
+    Arguments(Map),
 }
 
 #[derive(Deserialize)]
@@ -60,6 +74,10 @@ pub enum Question {
     State {
         call: Call,
         test: bool,
+    },
+    /// Whether the user may make this call of a runner that is in Python.
+    Authorise {
+        call: Call,
     },
     LoadYaml {
         text: String,

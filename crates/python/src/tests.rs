@@ -93,7 +93,7 @@ fn a_saved_copy_tells_what_changed() {
 #[test]
 fn python_is_not_needed_for_built_ins_and_is_named_when_missing() {
     let mut host = Host::with("def ping(): pass");
-    host.0.program = "/nonexistent/python3";
+    host.0.interpreter.program = "/nonexistent/python3".to_owned();
     assert_eq!(host.0.defines(&host, Folder::Modules, "test.ping", true), Ok(false));
     assert!(host.run(Call::new("site.ping")).starts_with("site.ping: the tree's Python needs /nonexistent/python3"));
 }

@@ -1,5 +1,6 @@
 //! The renderers that a file goes through, as its `#!jinja|yaml` line names them.
 
+use natron_model::salt_modules::{ModuleKind, explain_missing};
 use natron_model::{Call, Diagnostic, Scope};
 use natron_secrets::Secrets;
 use natron_value::{Map, Origin, Value};
@@ -31,6 +32,8 @@ enum Pass {
     Text,
     Gpg,
     Stateconf,
+    /// One of the tree's `_renderers`, or of `salt_python`.
+    InPython,
 }
 
 const PASSES: [(&str, Pass); 8] = [
@@ -44,6 +47,18 @@ const PASSES: [(&str, Pass); 8] = [
     ("stateconf", Pass::Stateconf),
 ];
 
+impl Renderer {
+    /// The names that a pipeline can have without any Python of the tree's or of Salt's.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        PASSES.into_iter().map(|(name, _)| name)
+    }
+
+    /// What a render's facts list as overridden if the tree has a renderer of this name.
+    pub fn override_mark(name: &str) -> String {
+        format!("_renderers/{name}")
+    }
+}
+
 /// The pipeline that the first line names. `#!/bin/sh` names none.
 pub fn shebang(source: &str) -> Option<&str> {
     source.strip_prefix("#!")?.split(['\n', '\r']).next().filter(|pipeline| !pipeline.starts_with('/'))
@@ -51,31 +66,42 @@ pub fn shebang(source: &str) -> Option<&str> {
 
 /// One renderer of a pipeline.
 struct Named<'a> {
-    name: &'static str,
+    name: &'a str,
     pass: Pass,
     /// What follows its name.
     options: &'a str,
 }
 
-fn parse(pipeline: &str) -> Result<Vec<Named<'_>>, Diagnostic> {
+fn parse<'a>(renderer: &Renderer, pipeline: &'a str) -> Result<Vec<Named<'a>>, Diagnostic> {
     let pipeline = match pipeline.trim() {
         "yaml_jinja" => "jinja|yaml",
         "yamlex_jinja" => "jinja|yamlex",
         "json_jinja" => "jinja|json",
+        "yaml_mako" => "mako|yaml",
+        "json_mako" => "mako|json",
         other => other,
     };
-    pipeline.split('|').map(parse_one).collect()
+    pipeline.split('|').map(|part| parse_one(renderer, part)).collect()
 }
 
-fn parse_one(part: &str) -> Result<Named<'_>, Diagnostic> {
+fn parse_one<'a>(renderer: &Renderer, part: &'a str) -> Result<Named<'a>, Diagnostic> {
     let (name, options) = part.trim().split_once(' ').unwrap_or((part.trim(), ""));
+    let inputs = renderer.inputs();
+    let in_python = Named { name, pass: Pass::InPython, options };
+    if inputs.is_overridden(&Renderer::override_mark(name)) {
+        return Ok(in_python);
+    }
     match PASSES.into_iter().find(|(known, _)| *known == name) {
         Some((_, Pass::Jinja)) if !["", "-s"].contains(&options.trim()) => {
             Err(Diagnostic::new(format!("the renderer 'jinja' has no option '{options}'")))
         }
         Some((name, pass)) => Ok(Named { name, pass, options }),
+        None if inputs.get(Scope::Opts, "salt_python").is_some() => Ok(in_python),
         None => {
-            let hint = format!("the renderers are {}", PASSES.map(|(name, _)| name).join(", "));
+            let hint = match explain_missing(ModuleKind::Renderer, name, Renderer::built_in_names()).trim() {
+                "" => format!("the renderers are {}", PASSES.map(|(name, _)| name).join(", ")),
+                explanation => explanation.to_owned(),
+            };
             Err(Diagnostic::new(format!("Natron does not support the renderer '{name}'")).with_hint(hint))
         }
     }
@@ -107,7 +133,7 @@ pub fn run_passes(
     }
     let mut stage = Stage::Text(Rendered::literal(source.to_owned(), job.file.clone()));
     let mut encrypted_text = None;
-    for Named { name, pass, options } in parse(pipeline).map_err(at_top)? {
+    for Named { name, pass, options } in parse(renderer, pipeline).map_err(at_top)? {
         check_allowed(renderer, name).map_err(at_top)?;
         if let Pass::Stateconf = pass {
             let options = stateconf::Options::parse(options).map_err(at_top)?;
@@ -115,6 +141,15 @@ pub fn run_passes(
                 Stage::Text(rendered) => options.render(renderer, &rendered.text, job)?,
                 Stage::Data(high) => options.take_high(renderer, high, job)?,
             });
+            continue;
+        }
+        if let Pass::InPython = pass {
+            let input = match stage {
+                Stage::Text(rendered) => rendered.text.into(),
+                Stage::Data(data) => data,
+            };
+            let call = Call::new("python.renderer").arg(name).arg(input).arg(options.trim());
+            stage = ask_python(renderer, call, false, job)?;
             continue;
         }
         if let (Pass::Gpg, Stage::Data(data)) = (pass, &mut stage) {
@@ -140,8 +175,11 @@ pub fn run_passes(
                 Stage::Data(Some(data?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into()))
             }
             Pass::Json => Stage::Data(json(rendered, job)?),
-            Pass::Py => python(renderer, rendered.text, source, job)?,
-            Pass::Text | Pass::Stateconf => Stage::Text(rendered),
+            Pass::Py => {
+                let is_as_written = rendered.text == source;
+                ask_python(renderer, Call::new("python.render").arg(rendered.text), is_as_written, job)?
+            }
+            Pass::Text | Pass::Stateconf | Pass::InPython => Stage::Text(rendered),
             Pass::Gpg => decrypted(renderer, encrypted_text.insert(rendered.text), job)?,
         };
     }
@@ -186,10 +224,9 @@ fn decrypted(renderer: &Renderer, text: &str, job: &RenderRequest) -> Result<Sta
 }
 
 /// Python can do anything, so the whole file is one host-bound call.
-fn python(renderer: &Renderer, code: String, source: &str, job: &RenderRequest) -> Result<Stage, Diagnostic> {
-    let is_as_written = code == source;
-    let call = Call::new("python.render").arg(code).arg(job.file.as_ref()).arg(job.variables.clone());
-    let answer = renderer.inputs().call_host(call);
+/// `is_as_written` says that Python runs the file's own text, so that a traceback has the file's lines.
+fn ask_python(renderer: &Renderer, call: Call, is_as_written: bool, job: &RenderRequest) -> Result<Stage, Diagnostic> {
+    let answer = renderer.inputs().call_host(call.arg(job.file.as_ref()).arg(job.variables.clone()));
     renderer.scopes().refresh();
     match answer {
         Ok(Value::Str(text)) => Ok(Stage::Text(Rendered::literal(text, job.file.clone()))),

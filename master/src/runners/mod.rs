@@ -10,6 +10,7 @@ mod manage;
 mod orchestrate;
 mod orders;
 pub mod peer;
+mod python;
 mod remotes;
 mod saltutil;
 mod store;
@@ -79,7 +80,10 @@ impl RunnerContext {
     fn call(&self, kind: MasterFunction, call: &Call) -> CallResult {
         self.caller.user.authorise_call(kind, call).map_err(|refusal| self.error(refusal))?;
         match kind {
-            MasterFunction::Runner => RUNNERS.call(self, call),
+            MasterFunction::Runner => match python::call(self, call)? {
+                Some(returned) => Ok(returned),
+                None => RUNNERS.call(self, call),
+            },
             MasterFunction::Wheel => wheel::FUNCTIONS.call(self, call),
         }
     }
@@ -164,7 +168,7 @@ pub fn signature(function: &str) -> Option<&'static natron_model::Signature> {
 }
 
 static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
-    let mut registry = Registry::default();
+    let mut registry = Registry::of_runners();
     approve::register(&mut registry);
     cancel::register(&mut registry);
     fleet::register(&mut registry);
@@ -204,12 +208,16 @@ pub fn start(
     }))
 }
 
-fn document(_: &RunnerContext, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {
+fn document(context: &RunnerContext, Doc { names: Rest(names) }: Doc) -> CallResult<Map> {
     let is_named = |function: &str| {
         names.is_empty()
             || names.iter().any(|name| glob::matches(name, function) || function.starts_with(&format!("{name}.")))
     };
-    Ok(RUNNERS.signatures().filter(|(name, _)| is_named(name)).map(|(name, it)| (name, it.documentation())).collect())
+    let built_in = RUNNERS.signatures().filter(|(name, _)| is_named(name));
+    let mut documented: Map = built_in.map(|(name, signature)| (name, signature.documentation())).collect();
+    documented.update(&python::documentation(context, &names)?);
+    documented.retain(|name, _| is_named(&name.to_string()));
+    Ok(documented)
 }
 
 /// Every runner by name, aliases included.

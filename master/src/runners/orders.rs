@@ -6,7 +6,7 @@ use std::time::Duration;
 use natron_jobs::{BatchSize, FullResult, Order, Rollout};
 use natron_model::spelling::Typed;
 use natron_model::target::{Target, TargetKind};
-use natron_model::{Call, CallError, CallResult, Jid, MinionId, OneOrMany, Registry, Returned, Unsupported, arguments};
+use natron_model::{Call, CallError, CallResult, Jid, MinionId, OneOrMany, Registry, Returned, arguments};
 use natron_value::{Map, Value, yaml};
 
 use super::RunnerContext;
@@ -27,7 +27,8 @@ arguments! {
         timeout: Option<Duration>,
         /// The kind of target, such as `grain` or `compound`.
         tgt_type: String = "glob",
-        _ret: Unsupported,
+        /// The returners to which each minion also gives its result.
+        ret: OneOrMany<String>,
         /// The function's keyword arguments.
         kwarg: Option<Map>,
         /// How many minions run at a time: a number, or a share such as `25%`.
@@ -89,7 +90,8 @@ impl JobArguments {
             subset: self.subset.filter(|count| *count > 0),
             ..Rollout::default()
         };
-        Ok(Order { rollout, ..Order::new(Target::new(kind, expression), call, user) })
+        let returners = natron_config::returner_names(&self.ret.0);
+        Ok(Order { rollout, returners, ..Order::new(Target::new(kind, expression), call, user) })
     }
 }
 

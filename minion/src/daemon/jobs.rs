@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use natron_bus::minion::{FromMinion, JobRequest, LocalJob, Offer, Reply};
 use natron_jobs::{FullResult, JobResult};
 use natron_model::{Call, Jid, Verdict};
-use natron_python::{Library, Python};
+use natron_python::Python;
 use natron_secrets::{Redacted, Sensitive};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
@@ -90,16 +90,23 @@ impl Jobs {
 }
 
 impl Daemon {
-    pub(super) fn take_offer(&self, offer: Offer) {
+    pub(super) fn take_offer(&self, mut offer: Offer) {
         let jid = offer.jid.clone();
         let is_active = |stage: &&Stage| !matches!(stage, Stage::Finished { .. });
         let active = self.jobs.held.lock().values().filter(is_active).count();
         if self.jobs.held.lock().contains_key(&jid) {
             return;
         }
-        let synced = crate::python::synced(&self.profile().data_dir);
+        offer.returners.extend_from_slice(&self.returners);
+        let profile = self.profile();
+        let synced = crate::python::synced(&profile.data_dir, &profile.opts);
         let function = &offer.call.expose().function;
-        let result = if functions::is_instant(function, &synced) {
+        // Returners need a process, but a minion that can start no more must still answer a ping.
+        let needs_process = !offer.returners.is_empty() && active < MAX_JOBS;
+        let result = if functions::is_instant(function, &synced) && !needs_process {
+            for name in &offer.returners {
+                tracing::error!("job {jid}: the returner {name:?} is skipped, since {MAX_JOBS} jobs are running");
+            }
             self.run_instantly(&self.assignment(offer), synced)
         } else if active >= MAX_JOBS && !natron_catalogue::nature(function).skips_job_limit {
             JobResult::failed(format!(
@@ -133,6 +140,7 @@ impl Daemon {
         call: Call,
         secrets: Vec<String>,
         max_running: usize,
+        returners: Vec<String>,
     ) {
         let name = local_job.name();
         let held = self.jobs.held.lock();
@@ -157,12 +165,16 @@ impl Daemon {
         }
         self.jobs.set(jid.clone(), Stage::Running);
         // Start-up states must not be lost to a held job that came a moment sooner.
-        let offer =
-            Offer { secrets: Sensitive::new(secrets), is_held: local_job.schedule.is_none(), ..Offer::new(jid, call) };
+        let offer = Offer {
+            secrets: Sensitive::new(secrets),
+            is_held: local_job.schedule.is_none(),
+            returners,
+            ..Offer::new(jid, call)
+        };
         tokio::spawn(self.clone().supervise(Assignment { local_job: Some(local_job), ..self.assignment(offer) }));
     }
 
-    fn assignment(&self, Offer { jid, call, secrets, is_held, .. }: Offer) -> Assignment {
+    fn assignment(&self, Offer { jid, call, secrets, is_held, returners }: Offer) -> Assignment {
         let mut settings = self.settings.lock().clone();
         if is_held {
             settings.insert("state_queue", true);
@@ -174,14 +186,15 @@ impl Daemon {
             settings,
             local_job: None,
             secrets: secrets.into_exposed(),
+            returners,
         }
     }
 
-    fn run_instantly(&self, assignment: &Assignment, synced: Library) -> FullResult {
+    fn run_instantly(&self, assignment: &Assignment, synced: Python) -> FullResult {
         let data_dir = &assignment.profile.data_dir;
         let master = Arc::new(RemoteMaster::new(Arc::new(NoLine), data_dir));
         let job = JobContext::new(assignment, master, DaemonClient::for_outsider(data_dir));
-        job.set_python(Python::new(synced));
+        job.set_python(synced.into());
         Session::new(job, "salt-minion").run(&assignment.call)
     }
 

@@ -1,5 +1,6 @@
 //! The daemon: holds the channel, takes jobs, and keeps their results until the master has them.
 
+mod beacons;
 mod client;
 mod jobs;
 mod launcher;
@@ -45,6 +46,9 @@ struct Daemon {
     uplink: Uplink,
     jobs: Jobs,
     scheduler: schedule::Scheduler,
+    beacons: beacons::Watchers,
+    /// `return`.
+    returners: Vec<String>,
 }
 
 /// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next daemon hands in their results.
@@ -87,7 +91,7 @@ impl Started {
     fn new(config: &MinionConfig, detected: Map, launcher: Launcher) -> anyhow::Result<Started> {
         config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         if config.is_masterless {
-            bail!("with `file_client: local` there is no master to serve; use natron-call");
+            bail!("with `file_client: local` or `master_type: disable` there is no master to serve; use natron-call");
         }
         let data_dir = &config.common.data_dir;
         let scheduler = schedule::Scheduler::new(config)?;
@@ -104,6 +108,8 @@ impl Started {
             uplink: Uplink::default(),
             jobs: Jobs::recover(data_dir, launcher),
             scheduler,
+            beacons: beacons::Watchers::default(),
+            returners: config.returners.clone(),
         });
         Ok(Started { daemon, credentials, masters: config.masters.clone(), listener, lock })
     }

@@ -17,10 +17,11 @@ use std::sync::{Arc, LazyLock};
 
 use natron_catalogue::resolver::{Found, Place};
 use natron_model::{Call, CallError, CallResult, Minion, Nature, Registry, Returned, Signature};
-use natron_python::{Folder, Library};
+use natron_python::{Folder, Python};
 use natron_render::pure_functions;
 use natron_value::{Map, Value};
 
+pub use self::event::fire_for_beacon;
 pub use self::state::RunFunction;
 use crate::session::Session;
 
@@ -38,7 +39,7 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     sync::register(&mut registry);
     sys::register(&mut registry);
     registry.add(gpg::render);
-    registry.add(crate::python::render);
+    registry.add(crate::python::render).add(crate::python::renderer);
     registry
 });
 
@@ -85,14 +86,14 @@ fn with_asked_pillar(session: &Arc<Session>, call: &mut Call) -> CallResult<Arc<
 }
 
 /// Whether a function only reads the daemon's memory, so that it needs no process, journal or master.
-pub fn is_instant(function: &str, synced: &Library) -> bool {
-    let has_modules = synced.has_any(Folder::Modules);
+pub fn is_instant(function: &str, python: &Python) -> bool {
+    let has_modules = python.may_add_to(Folder::Modules);
     let Some(signature) = natron_catalogue::signature(function) else {
         // All that there is to do is to say that it is missing.
         return !has_modules;
     };
-    let may_start_python = signature.nature.lists_functions && (has_modules || synced.has_any(Folder::States));
-    signature.nature.instant && !may_start_python && !synced.may_define(Folder::Modules, function)
+    let may_start_python = signature.nature.lists_functions && (has_modules || python.may_add_to(Folder::States));
+    signature.nature.instant && !may_start_python && !python.library().may_define(Folder::Modules, function)
 }
 
 /// Refuses a keyword that looks like a slip for a known one, even where the function would take any keyword.

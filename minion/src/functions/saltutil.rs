@@ -16,7 +16,7 @@ arguments! {
         _clean_pillar_cache: bool = false,
     }
 
-    /// Makes the daemon take up the `schedule` and `mine_functions` in pillar. Jobs always get fresh pillar anyway.
+    /// Makes the daemon take up the `schedule`, `beacons` and `mine_functions` in pillar. Jobs always get fresh pillar.
     #[nature(skips_job_limit, allowed_in_blackout, changes_grains)]
     struct RefreshPillar for "saltutil.refresh_pillar" | "saltutil.pillar_refresh" {
         /// Has no effect.

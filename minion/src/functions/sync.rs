@@ -11,8 +11,7 @@ use crate::session::Session;
 
 /// The kinds that Salt's `sync_all` reports and Natron does not run.
 const OTHER_KINDS: &str = "
-    beacons clouds engines executors log_handlers matchers output proxymodules renderers resources returners sdb
-    serializers thorium
+    clouds engines executors log_handlers matchers output proxymodules resources sdb serializers thorium
 ";
 
 macro_rules! syncs {
@@ -34,7 +33,7 @@ macro_rules! syncs {
 }
 
 syncs! {
-    /// Fetches `_modules`, `_states`, `_grains` and `_utils`, and lists the new and changed files by kind.
+    /// Fetches the tree's Python of every kind that a minion runs, and lists the new and changed files by kind.
     SyncAll for "saltutil.sync_all";
     /// Fetches `_modules`, and lists the new and changed files.
     SyncModules for "saltutil.sync_modules";
@@ -44,6 +43,12 @@ syncs! {
     SyncGrains for "saltutil.sync_grains";
     /// Fetches `_utils`, and lists the new and changed files.
     SyncUtils for "saltutil.sync_utils";
+    /// Fetches `_renderers`, and lists the new and changed files.
+    SyncRenderers for "saltutil.sync_renderers";
+    /// Fetches `_returners`, and lists the new and changed files.
+    SyncReturners for "saltutil.sync_returners";
+    /// Fetches `_beacons`, and lists the new and changed files.
+    SyncBeacons for "saltutil.sync_beacons";
     /// Lists the new and changed files of `_pillar`. Pillar uses them without this.
     SyncPillar for "saltutil.sync_pillar";
 }
@@ -55,14 +60,18 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
         .add(|session, args: SyncStates| sync_one(session, Folder::States, args.saltenv, args.refresh))
         .add(|session, args: SyncGrains| sync_one(session, Folder::Grains, args.saltenv, args.refresh))
         .add(|session, args: SyncUtils| sync_one(session, Folder::Utils, args.saltenv, args.refresh))
+        .add(|session, args: SyncRenderers| sync_one(session, Folder::Renderers, args.saltenv, args.refresh))
+        .add(|session, args: SyncReturners| sync_one(session, Folder::Returners, args.saltenv, args.refresh))
+        .add(|session, args: SyncBeacons| sync_one(session, Folder::Beacons, args.saltenv, args.refresh))
         .add(|session, args: SyncPillar| sync_one(session, Folder::Pillar, args.saltenv, args.refresh));
 }
 
 fn sync_all(session: &Arc<Session>, args: SyncAll) -> CallResult<Map> {
     let environments = environments(session, args.saltenv)?;
     let is_local = session.job.master.line().is_none();
-    let mut changes =
-        sync(session, if is_local { &Folder::ALL[..5] } else { python::FOR_STATES }, &environments, args.refresh)?;
+    let mut folders = python::FOR_STATES.to_vec();
+    folders.extend(is_local.then_some(Folder::Pillar));
+    let mut changes = sync(session, &folders, &environments, args.refresh)?;
     for kind in OTHER_KINDS.split_whitespace().chain(["tops", "wrapper"].into_iter().filter(|_| is_local)) {
         changes.insert(kind, Value::List(Vec::new()));
         for environment in &environments {

@@ -30,6 +30,15 @@ pub struct Assignment {
     pub local_job: Option<LocalJob>,
     /// Secrets that the arguments may hold without a key that gives them away, as those of a schedule in pillar.
     pub secrets: Vec<String>,
+    /// Who gets the result besides the master.
+    #[serde(default)]
+    pub returners: Vec<String>,
+}
+
+impl Assignment {
+    pub fn new(jid: Jid, call: Call, profile: Arc<Profile>, settings: Map) -> Assignment {
+        Assignment { jid, call, profile, settings, local_job: None, secrets: Vec::new(), returners: Vec::new() }
+    }
 }
 
 pub struct JobContext {
@@ -83,11 +92,15 @@ impl JobContext {
 
     /// The tree's Python as it was last synced. Its processes end with the job.
     pub fn python(&self) -> Arc<Python> {
-        self.python.lock().get_or_insert_with(|| Arc::new(Python::new(crate::python::synced(&self.data_dir)))).clone()
+        let load = || {
+            let profile = self.profile.lock().clone();
+            Arc::new(crate::python::synced(&self.data_dir, &profile.opts))
+        };
+        self.python.lock().get_or_insert_with(load).clone()
     }
 
-    pub fn set_python(&self, python: Python) {
-        *self.python.lock() = Some(Arc::new(python));
+    pub fn set_python(&self, python: Arc<Python>) {
+        *self.python.lock() = Some(python);
     }
 }
 

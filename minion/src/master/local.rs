@@ -36,7 +36,8 @@ impl LocalMaster {
     }
 
     fn pillar_inputs(&self, mut facts: Facts) -> Result<Arc<Inputs>, FileError> {
-        let states = Source::states_may_hold(&self.config.common, "_modules").then(|| self.files()).transpose();
+        let may_hold = |folder| Source::states_may_hold(&self.config.common, folder);
+        let states = (may_hold("_modules") || may_hold("_renderers")).then(|| self.files()).transpose();
         let overridden = states.and_then(|states| PillarPlace::overridden(states.as_deref(), &facts.opts));
         // A state tree that cannot be read takes pillar down with it only where states would be built on that pillar.
         let is_for_states = self.trees.lock().release.expects_both();

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use natron_domains::gpg;
 use natron_model::{Call, CallError, CallResult, Functions, Keywords, Minion, Registry, Rest, arguments};
-use natron_python::{Folder, Render};
+use natron_python::{Render, RunRenderer};
 use natron_value::{Map, Value};
 
 use super::PillarPlace;
@@ -13,7 +13,7 @@ use crate::resolver;
 pub(super) static FUNCTIONS: LazyLock<Registry<Arc<PillarPlace>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     registry.add(decrypt).add(get_mine).add(runner).add(list_functions);
-    registry.add(render).add(ext_pillar).add(set_pillar);
+    registry.add(render).add(renderer).add(ext_pillar).add(set_pillar);
     registry
 });
 
@@ -37,7 +37,7 @@ arguments! {
         names: Rest<String>,
     }
 
-    /// Calls a module of `_pillar`.
+    /// Calls a module of `_pillar`, or one of the kind that `salt_python` has.
     #[nature(is_plumbing)]
     struct ExtPillar for "python.ext_pillar" {
         name: String,
@@ -84,14 +84,12 @@ fn render(place: &Arc<PillarPlace>, args: Render) -> CallResult<Value> {
     place.python()?.render(place.as_ref(), &args)
 }
 
+fn renderer(place: &Arc<PillarPlace>, args: RunRenderer) -> CallResult<Value> {
+    place.python()?.renderer(place.as_ref(), &args)
+}
+
 fn ext_pillar(place: &Arc<PillarPlace>, ExtPillar { name, argument }: ExtPillar) -> CallResult<Value> {
-    let python = place.python()?;
-    if !python.defines(place.as_ref(), Folder::Pillar, &format!("{name}.ext_pillar"), false)? {
-        return Err(CallError::Failed(format!(
-            "Natron has no such kind, and there is no _pillar/{name}.py with a function ext_pillar in 'base'"
-        )));
-    }
-    python.pillar(place.as_ref(), &name, &argument)
+    place.python()?.pillar(place.as_ref(), &name, &argument)
 }
 
 fn set_pillar(place: &Arc<PillarPlace>, args: SetPillar) -> CallResult<bool> {

@@ -80,7 +80,7 @@ impl Place for PillarPlace {
     }
 
     fn call_in_tree(self: &Arc<Self>, call: &Call, is_built_in: bool) -> CallResult<Option<Returned>> {
-        if !self.tree_defines(&call.function, is_built_in)? {
+        if !self.is_in_python(&call.function, is_built_in)? {
             return Ok(None);
         }
         self.python()?.call(self.as_ref(), call).map(Some)
@@ -95,7 +95,7 @@ impl Place for PillarPlace {
 
 impl Functions for PillarPlace {
     fn has(&self, function: &str) -> bool {
-        self.signature(function).is_some() || self.tree_defines(function, false).unwrap_or(false)
+        self.signature(function).is_some() || self.python().is_ok_and(|python| python.adds(self, function))
     }
 
     fn call(&self, call: &Call) -> CallResult {

@@ -40,6 +40,10 @@ pub struct Arguments {
     #[arg(long)]
     id: Option<MinionId>,
 
+    /// Also give the result to these returners, separated by commas
+    #[arg(long = "return", value_name = "RETURNERS")]
+    returners: Option<String>,
+
     /// Show the grains
     #[arg(short, long)]
     grains: bool,
@@ -81,7 +85,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     printer.expect(Form::of_function(&call.function));
     let local = arguments.local || arguments.doc || arguments.grains || config.is_masterless;
-    let result = natron_minion::call(config, &call, &CallOptions { local })?;
+    let returners = natron_config::returner_names(arguments.returners.as_slice());
+    let result = natron_minion::call(config, &call, &CallOptions { local, returners })?;
     let retcode = result.retcode;
     let is_state_run = result.is_state_run;
     // The process is about to end, which frees it faster.

@@ -31,6 +31,9 @@ syncs! {
     SyncStates for "saltutil.sync_states";
     SyncGrains for "saltutil.sync_grains";
     SyncUtils for "saltutil.sync_utils";
+    SyncRenderers for "saltutil.sync_renderers";
+    SyncReturners for "saltutil.sync_returners";
+    SyncBeacons for "saltutil.sync_beacons";
     SyncPillar for "saltutil.sync_pillar";
 }
 

@@ -56,3 +56,8 @@ current: Any = None
 def ask(question: str, **details: object) -> Any:
     """Natron's answer. Its failures are raised as Salt's exceptions."""
     return current.ask(question, **details)
+
+
+def call(function: str, /, *args: object, **kwargs: object) -> Any:
+    """Calls one of Natron's own execution functions, whatever the tree defines."""
+    return ask("Call", call={"function": function, "args": args, "kwargs": kwargs})[0]

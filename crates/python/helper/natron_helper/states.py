@@ -25,3 +25,18 @@ def arguments(name: str, function: Callable[..., Any], low: dict[str, Any], for_
     if problems:
         raise RefusalError("\n".join(problems))
     return {key: low[key] for key in [*named, *further] if key in low}
+
+
+def with_inner_runs(result: Any) -> Any:
+    """Salt shows the states in a result's `sub_state_run` as states of their own. Here they count as its parts."""
+    if not isinstance(result, dict) or not isinstance(result.get("changes"), dict):
+        return result
+    for inner in result.pop("sub_state_run", None) or []:
+        low = inner.get("low", {})
+        if inner.get("changes"):
+            result["changes"][f"{low.get('state')}.{low.get('fun')} {low.get('name')}"] = inner["changes"]
+        if inner.get("result") is False:
+            result.update(result=False, comment=inner.get("comment", ""))
+        elif inner.get("result") is None and result.get("result"):
+            result["result"] = None
+    return result

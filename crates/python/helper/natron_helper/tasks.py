@@ -2,77 +2,108 @@
 
 from __future__ import annotations
 
-import faulthandler
+import contextlib
+import getpass
 import inspect
+import io
 import logging
 import os
-import threading
-import time
 from types import ModuleType
-from typing import Any, BinaryIO
+from typing import Any
 
 from salt.exceptions import SaltException
 from salt.utils import dictupdate
 
-from . import channel, dunders, states, wire
-from .loader import Folder, Function, Functions, States, Utils
+from . import channel, clients, dunders, stand_ins, states, wire
+from .folder import Folder, Function, UnavailableError
+from .functions import BY_FOLDER, ByModule, Functions, Library, Renderers, Runners, States
+from .installed import KINDS, InstalledFolder
 from .states import RefusalError
+from .terminal import Progress, Terminal
 from .tree import Tree, explain, place_of
 
 log = logging.getLogger(__name__)
 
-
-class UnavailableError(Exception):
-    """The tree has a file for the function, but it did not load."""
+_MAPPINGS = {"_renderers": Renderers, "_runners": Runners, "_states": States}
+_LIBRARIES = {"_serializers": "salt.serializers", "_utils": "salt.utils"}
 
 
 class Tasks:
-    def __init__(self, files: dict[str, Any], candidates: dict[str, dict[str, list[str]]]) -> None:
+    def __init__(
+        self,
+        files: dict[str, Any],
+        candidates: dict[str, dict[str, list[str]]],
+        salts_dunders: dict[str, Any] | None = None,
+    ) -> None:
+        """`salts_dunders` is given only with a real Salt."""
         self.tree = Tree(files)
-        self.folders = {name: Folder(self.tree, name, stems) for name, stems in candidates.items()}
         self.initialised: set[str] = set()
+        for name in ("_grains", *KINDS, *_LIBRARIES):
+            folder = Folder(self.tree, name, candidates.get(name, {}))
+            installed = InstalledFolder(self.tree, name) if salts_dunders and name in KINDS else None
+            if name in _LIBRARIES:
+                BY_FOLDER[name] = Library(folder, _LIBRARIES[name])
+            else:
+                BY_FOLDER[name] = _MAPPINGS.get(name, Functions)(folder, installed)
         self.tree.globals.update(
-            dunders.DATA,
-            __salt__=Functions(self.folders["_modules"]),
-            __states__=States(self.folders["_states"]),
-            __utils__=Utils(self.folders["_utils"]),
+            {**dunders.DATA, **(salts_dunders or {})},
+            __salt__=BY_FOLDER["_modules"],
+            __states__=BY_FOLDER["_states"],
+            __utils__=BY_FOLDER["_utils"],
+            __serializers__=BY_FOLDER["_serializers"],
+            __ret__=BY_FOLDER["_returners"],
+            __proxy__={},
             __env__="base",
         )
+        self.tree.own_globals["_pillar"] = {"__ext_pillar__": ByModule(BY_FOLDER["_pillar"], "ext_pillar")}
+        self.tree.own_globals["_runners"] = {"__salt__": BY_FOLDER["_runners"], "__jid_event__": Progress()}
+        with contextlib.suppress(KeyError, OSError):
+            self.tree.own_globals["_states"] = {"__user__": getpass.getuser()}
         self.tree.install()
 
-    def find(self, folder: str, function: str, is_built_in: bool) -> bool:
-        source = self.folders[folder]
-        if source.find(function, not is_built_in):
-            return True
-        declined = [] if is_built_in else source.reasons(function, source.declined)
-        for reason in source.reasons(function, source.broken) + declined:
-            raise UnavailableError(reason)
-        return False
+    def find(self, folder: str, function: str, is_built_in: bool) -> str | None:
+        source = BY_FOLDER[folder]._source_of(function, is_built_in)
+        return source.supplier if source else None
 
     def reload(self) -> None:
         if not self.tree.loading:
             self.tree.forget()
-            for folder in self.folders.values():
-                folder.forget()
+            for functions in BY_FOLDER.values():
+                functions._forget()
 
-    def document(self, folder: str) -> dict[str, str]:
-        return {name: function.__doc__ or "" for name, function in self.folders[folder].load_all().items()}
+    def document(self, folder: str, modules: list[str]) -> dict[str, str]:
+        return {name: body.__doc__ or "" for name, body in BY_FOLDER[folder]._python_functions(modules).items()}
+
+    def check(self) -> list[dict[str, Any]]:
+        """Loads every file of the tree, and tells of those that did not load, or only with stand-ins."""
+        failures = []
+        for functions in BY_FOLDER.values():
+            folder = functions._folder
+            folder.load_all()
+            for stem in sorted({*folder.broken, *folder.lacking}):
+                path = f"{folder.name}/{stem}"
+                file = self.tree.files.get(f"{path}.py") or self.tree.files[f"{path}/__init__.py"]
+                reason = folder.broken.get(stem) or stand_ins.complaint("', '".join(folder.lacking[stem]))
+                failures.append({"place": file["place"], "reason": reason, "is_partial": stem not in folder.broken})
+        return failures
 
     def call(self, function: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, int]:
         dunders.context.pop("retcode", None)
-        value = _checked_call(function, self._function("_modules", function), args, kwargs)
+        value = _checked_call(function, _function("_modules", function), args, kwargs)
         says_failed = isinstance(value, dict) and not all(value.get(key, True) for key in ("result", "success"))
         return value, int(dunders.context.get("retcode") or says_failed)
 
     def state(self, function: str, low: dict[str, Any], for_engine: list[str], umask: int | None) -> Any:
-        body = self._function("_states", function)
+        source = _source("_states", function)
+        body = source.functions[function]
         arguments = states.arguments(function, body, low, for_engine)
         outer_low, outer_environment = dict(dunders.low), self.tree.globals["__env__"]
         outer_umask = None if umask is None else os.umask(umask)
         self._enter(low, low.get("saltenv") or low["__env__"])
         try:
-            self._initialise(low)
-            return body(**arguments)
+            self._initialise(source, low)
+            dunders.restore_dry_run()
+            return states.with_inner_runs(body(**arguments))
         finally:
             self._enter(outer_low, outer_environment)
             if outer_umask is not None:
@@ -80,7 +111,7 @@ class Tasks:
 
     def grains(self, known: dict[str, Any]) -> dict[str, Any]:
         """A function that fails costs only its own grains. Failures go by function, or by module if that is broken."""
-        folder = self.folders["_grains"]
+        folder = BY_FOLDER["_grains"]._folder
         found: dict[str, Any] = {}
         givers: list[str] = []
         failures: dict[str, str] = {}
@@ -104,7 +135,7 @@ class Tasks:
         module = ModuleType(os.path.basename(place).partition(".")[0])
         shared = {name: self.tree.globals[f"__{name}__"] for name in ("salt", "grains", "pillar", "opts")}
         vars(module).update(__env__=variables.get("saltenv", "base"), __sls__=variables.get("sls", ""))
-        self.tree.execute(module, place, source)
+        stand_ins.filling_gaps(lambda: self.tree.execute(module, place, source))
         if not callable(vars(module).get("run")):
             raise RefusalError("a file for the renderer 'py' must define run()")
         run = module.run
@@ -112,26 +143,70 @@ class Tasks:
         vars(module).update({**shared, "context": variables, **variables, **vars(module)})
         return run()
 
+    def renderer(self, name: str, source: Any, options: str, place: str, variables: dict[str, Any]) -> Any:
+        """Text goes in as a file, and may come out as one."""
+        render = clients.render()[name]
+        saltenv = variables.pop("saltenv", "base")
+        sls = variables.pop("sls", "")
+        keywords = {"renderers": clients.render(), "tmplpath": place, "context": variables}
+        if options:
+            keywords["argline"] = options
+        result = render(io.StringIO(source) if isinstance(source, str) else source, saltenv, sls, **keywords)
+        if not hasattr(result, "read"):
+            return result
+        result.seek(0)
+        return result.read()
+
     def pillar(self, name: str, argument: Any) -> Any:
-        function = self._function("_pillar", f"{name}.ext_pillar")
+        function = _function("_pillar", f"{name}.ext_pillar")
         args = argument if isinstance(argument, list) else [] if isinstance(argument, dict) else [argument]
         kwargs = argument if isinstance(argument, dict) else {}
         return _checked_call(name, function, [dunders.opts["id"], dunders.pillar, *args], kwargs)
 
-    def _function(self, folder: str, name: str) -> Function:
-        if not self.find(folder, name, False):
-            raise UnavailableError(f"no file of {folder} defines {name}")
-        return self.folders[folder].functions[name]
+    def runner(self, call: dict[str, Any], user: str, jid: str) -> tuple[Any, int]:
+        dunders.context.pop("retcode", None)
+        self.tree.set_global("__user__", user)
+        self.tree.set_global("__jid__", jid)
+        name = call["function"]
+        with contextlib.closing(Terminal()) as terminal, contextlib.redirect_stdout(terminal):
+            value = _checked_call(name, _function("_runners", name), call["args"], call["kwargs"])
+        return value, int(dunders.context.get("retcode") or 0)
+
+    def returner(self, name: str, result: dict[str, Any]) -> None:
+        _function("_returners", f"{name}.returner")(result)
+
+    def beacon(self, module: str, step: str, config: list[Any]) -> Any:
+        """`step` names one of the module's functions. Only `beacon` has to be there."""
+        function = _source("_beacons", f"{module}.beacon").functions.get(f"{module}.{step}")
+        if function is None:
+            return None
+        result = function(config)
+        if step == "validate":
+            is_valid, comment = result
+            if not is_valid:
+                raise RefusalError(f"its configuration is not valid: {comment}")
+        return result if step == "beacon" else None
 
     def _enter(self, low: dict[str, Any], environment: str) -> None:
         dunders.replace("__low__", low)
         self.tree.set_global("__env__", environment)
 
-    def _initialise(self, low: dict[str, Any]) -> None:
+    def _initialise(self, source: Folder, low: dict[str, Any]) -> None:
         """A module's `mod_init` is called before each of its states, until it returns something true."""
-        mod_init = self.folders["_states"].functions.get(f"{low['state']}.mod_init")
+        mod_init = source.functions.get(f"{low['state']}.mod_init")
         if mod_init and low["state"] not in self.initialised and mod_init(low):
             self.initialised.add(low["state"])
+
+
+def _source(folder: str, name: str) -> Folder:
+    source = BY_FOLDER[folder]._source_of(name, is_built_in=False)
+    if source is None:
+        raise UnavailableError(f"no file of {folder} defines {name}")
+    return source
+
+
+def _function(folder: str, name: str) -> Function:
+    return _source(folder, name).functions[name]
 
 
 def _checked_call(name: str, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -139,6 +214,10 @@ def _checked_call(name: str, function: Function, args: list[Any], kwargs: dict[s
         inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
     except TypeError as error:
         raise RefusalError(f"{name}: {error}") from None
+    # A parameter's name is all that tells Natron that a positional argument is a secret.
+    named = {key: value for key, value in zip(inspect.signature(function).parameters, args) if isinstance(value, str)}
+    if named and channel.current:
+        channel.current.send("Arguments", named)
     return function(*args, **kwargs)
 
 
@@ -147,48 +226,3 @@ def failure(error: BaseException) -> dict[str, str]:
     if isinstance(error, (RefusalError, UnavailableError)):
         return {"Arguments" if isinstance(error, RefusalError) else "NotAvailable": str(error)}
     return {"Failed": f"{error}{place_of(error)}" if isinstance(error, SaltException) else explain(error)}
-
-
-class Forwarder(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            channel.current.send("Log", {"level": record.levelno, "text": self.format(record)})
-        except Exception:  # noqa: BLE001
-            self.handleError(record)
-
-
-def _forward_logs(level: int) -> None:
-    for name, number in (("trace", 5), ("garbage", 1), ("profile", 15)):
-        setattr(logging.Logger, name, lambda self, *args, _level=number, **kwargs: self.log(_level, *args, **kwargs))
-    logging.basicConfig(level=level, format="%(filename)s:%(lineno)d: %(message)s", handlers=[Forwarder()])
-
-
-def _end_with(parent: int) -> None:
-    """Ends a helper that is still busy when Natron is killed."""
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
-
-
-def serve(reader: BinaryIO, writer: BinaryIO) -> None:
-    def handle(kind: str, body: Any) -> None:
-        if kind == "Fact":
-            dunders.replace(*body)
-            return
-        if kind == "Reload":
-            tasks.reload()
-            return
-        ((name, details),) = body.items()
-        try:
-            channel.current.send("Done", {"Ok": getattr(tasks, name)(**details)})
-        except (Exception, SystemExit) as error:  # noqa: BLE001
-            channel.current.send("Done", {"Err": failure(error)})
-
-    faulthandler.enable()
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    channel.current = channel.Channel(reader, writer, handle)
-    _, start = channel.current.receive()
-    _forward_logs(start["log_level"])
-    tasks = Tasks(start["files"], start["candidates"])
-    while True:
-        handle(*channel.current.receive())

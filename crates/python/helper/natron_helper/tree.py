@@ -13,6 +13,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from . import dunders, stand_ins
+
 PACKAGE = "natron_tree"
 
 
@@ -22,8 +24,9 @@ class Tree:
     def __init__(self, files: dict[str, dict[str, Any]]) -> None:
         self.files = files
         self.folders = {path[:at] for path in files for at, letter in enumerate(path) if letter == "/"} | {""}
-        # What every module starts with.
-        self.globals: dict[str, Any] = {}
+        self.globals = dunders.shared
+        # By folder, the variables that its modules have besides, or otherwise.
+        self.own_globals: dict[str, dict[str, Any]] = {}
         self.modules: list[ModuleType] = []
         self.loading: list[str] = []
 
@@ -46,6 +49,9 @@ class Tree:
         for folder in filter(os.path.isdir, site.getsitepackages()):
             site.addsitedir(folder)
         importlib.invalidate_caches()
+
+    def globals_for(self, folder: str) -> dict[str, Any]:
+        return {**self.globals, **self.own_globals.get(folder, {})}
 
     def set_global(self, name: str, value: object) -> None:
         self.globals[name] = value
@@ -73,9 +79,11 @@ class Tree:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        file = self.files.get(str(module.__spec__ and module.__spec__.origin))
+        path = str(module.__spec__ and module.__spec__.origin)
+        file = self.files.get(path)
         self.modules.append(module)
         if file:
+            vars(module).update(self.globals_for(path.partition("/")[0]))
             self.execute(module, file["place"], importlib.util.decode_source(file["content"]))
 
     def execute(self, module: ModuleType, place: str, source: str) -> None:
@@ -100,7 +108,8 @@ def explain(error: BaseException) -> str:
     lines = ["Traceback (most recent call last):\n", *traceback.format_list(frames)] if frames else []
     text = "".join(lines + traceback.format_exception_only(type(error), error)).rstrip()
     if isinstance(error, ModuleNotFoundError):
-        if (error.name or "").partition(".")[0] == "salt":
+        if (error.name or "").partition(".")[0] != "salt":
+            return f"{text}\nIt has to be installed for {sys.executable}."
+        if stand_ins.is_enabled:
             return f"{text}\nNatron's own salt package does not have this module."
-        return f"{text}\nIt has to be installed for {sys.executable}."
     return text

@@ -41,6 +41,21 @@ def encode(value: object) -> bytes:
     return bytes(out)
 
 
+def is_data(value: object) -> bool:
+    # Encoding an iterator would use it up.
+    if isinstance(value, Iterator):
+        return False
+    try:
+        encode(value)
+    except NotDataError:
+        return False
+    return True
+
+
+def only_data(values: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in values.items() if is_data(value)}
+
+
 def _write(value: object, out: bytearray, room: int) -> None:
     if room < 0:
         raise NotDataError(f"data nests deeper than {DEEPEST} levels, or contains itself")

@@ -1,7 +1,7 @@
 //! The master's own machine, as orchestrations and reactions see it.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use natron_bus::layer::CompileLayer;
 use natron_bus::minion::MinionReport;
@@ -11,12 +11,14 @@ use natron_fileserver::Snapshot;
 use natron_host::Host;
 use natron_inputs::{HostAccess, Inputs};
 use natron_model::{
-    Call, CallError, CallResult, CompileRequest, Diagnostic, Diagnostics, Facts, Files, Functions, Minion, MinionId,
-    Moment, Nature, PillarRequest, Registry, SALT_VERSION, Signature, TextTemplate,
+    Call, CallError, CallResult, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Files, Functions, Minion,
+    MinionId, Moment, Nature, PillarRequest, Registry, Returned, SALT_VERSION, Signature, TextTemplate,
 };
+use natron_python::{Folder, Python};
 use natron_render::pure_functions;
 use natron_value::{Map, Value, map};
 
+use super::python;
 use super::saltutil::FUNCTIONS;
 use crate::Master;
 use crate::pinned::Pinned;
@@ -60,6 +62,7 @@ pub struct MasterHost {
     facts: Facts,
     pinned: Pinned,
     snapshot: Arc<Snapshot>,
+    python: OnceLock<Result<Python, FileError>>,
     this: Weak<MasterHost>,
 }
 
@@ -83,8 +86,9 @@ impl MasterHost {
 
         let report = MinionReport { grains: grains.clone(), opts };
         let pillar = pillar.map(|overrides| context.compile_pillar(&pinned, &report, overrides)).transpose()?;
-        let facts = Facts::new(report.grains, pillar.unwrap_or_default(), report.opts);
+        let mut facts = Facts::new(report.grains, pillar.unwrap_or_default(), report.opts);
         let snapshot = context.runtime.block_on(pinned.states(master))?;
+        facts.overridden = python::library(snapshot.as_ref(), &[Folder::Renderers], &facts.opts)?.renderer_marks();
         let machine = if jid.is_some() { context.caller.stop.machine.clone() } else { Host::new() };
         Ok(Arc::new_cyclic(|this| MasterHost {
             context,
@@ -93,8 +97,22 @@ impl MasterHost {
             facts,
             pinned,
             snapshot,
+            python: OnceLock::new(),
             this: this.clone(),
         }))
+    }
+
+    /// Read at first use. Its processes end with this host.
+    pub fn python(&self) -> Result<&Python, FileError> {
+        let load = || {
+            let library = python::library(self.snapshot.as_ref(), python::FOLDERS, &self.facts.opts)?;
+            Ok(Python::new(library).configured_by(&self.facts.opts))
+        };
+        self.python.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn loaded_python(&self) -> Option<&Python> {
+        self.python.get()?.as_ref().ok()
     }
 
     pub fn render_work<R: OwnRender>(&self, render: R) -> Result<R::Output, Diagnostics> {
@@ -140,6 +158,10 @@ impl Place for MasterHost {
         !nature.changes_grains
     }
 
+    fn call_in_tree(self: &Arc<Self>, call: &Call, is_built_in: bool) -> CallResult<Option<Returned>> {
+        if is_built_in { Ok(None) } else { python::call(self, call) }
+    }
+
     fn call_pure(self: &Arc<Self>, call: &Call, _: &Nature) -> CallResult {
         let host = HostAccess::Live(self.clone());
         let inputs = Inputs::new(self.snapshot.clone(), self.facts.clone(), host, Moment::now());
@@ -156,7 +178,7 @@ impl Executor for MasterHost {
 
 impl Functions for MasterHost {
     fn has(&self, function: &str) -> bool {
-        self.signature(function).is_some()
+        self.signature(function).is_some() || self.this.upgrade().is_some_and(|this| python::adds(&this, function))
     }
 
     fn call(&self, call: &Call) -> CallResult {

@@ -1,6 +1,7 @@
 //! `state.orchestrate`: the ordinary engine, run by the master on itself.
 
 mod host;
+mod python;
 mod saltutil;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use natron_value::{Map, Value, map};
 use super::RunnerContext;
 
 pub use self::host::{Identity, MasterHost};
+pub use self::python::OnMaster;
 
 arguments! {
     /// Runs SLS on the master. Their `salt.state` and `salt.function` states send jobs to minions, in order.
@@ -153,7 +155,7 @@ fn run(context: &RunnerContext, host: Arc<MasterHost>, low: &LowState) -> ClearR
         test: is_set("test"),
         failhard: is_set("failhard"),
         strict_arguments: is_set("strict_arguments"),
-        tree_states: None,
+        tree_states: Some(Box::new(python::States(host.clone()))),
         on_start: Some(Box::new(move |chunk, number| {
             caller.remark(&format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
         })),

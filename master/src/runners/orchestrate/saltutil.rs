@@ -10,7 +10,7 @@ use natron_model::{
 };
 use natron_value::{Map, Value, map};
 
-use super::MasterHost;
+use super::{MasterHost, python};
 use crate::access::MasterFunction;
 use crate::large_results::{self, RunSummary};
 use crate::runners::{JobArguments, RUNNERS};
@@ -78,6 +78,7 @@ arguments! {
 pub(super) static FUNCTIONS: LazyLock<Registry<Arc<MasterHost>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     registry.add(cmd).add(runner).add(wait_for_event).add(send).add(list_functions);
+    registry.add(python::render).add(python::renderer);
     registry
 });
 
@@ -162,7 +163,15 @@ fn send(host: &Arc<MasterHost>, Send { tag, data, more: Keywords(mut all) }: Sen
     host.context.publish(&tag, map! { "id" => host.opts().get("id"), "tag" => &tag, "data" => all }).map(|()| true)
 }
 
-fn list_functions(_: &Arc<MasterHost>, ListFunctions { prefixes: Rest(prefixes) }: ListFunctions) -> CallResult<Value> {
+fn list_functions(
+    host: &Arc<MasterHost>,
+    ListFunctions { prefixes: Rest(prefixes) }: ListFunctions,
+) -> CallResult<Value> {
     let is_asked = |name: &str| prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix));
-    Ok(natron_catalogue::resolver::names::<MasterHost>().filter(|name| is_asked(name)).collect())
+    let mut names: Vec<&str> =
+        natron_catalogue::resolver::names::<MasterHost>().filter(|name| is_asked(name)).collect();
+    if names.is_empty() {
+        names.extend(prefixes.iter().map(String::as_str).filter(|name| python::adds(host, name)));
+    }
+    Ok(names.into_iter().collect())
 }

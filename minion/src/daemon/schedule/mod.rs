@@ -30,6 +30,8 @@ pub struct Scheduler {
     mine_job: Option<ScheduledJob>,
     grains_job: Option<ScheduledJob>,
     startup_states: Option<Call>,
+    /// `schedule_returner`.
+    returners: Vec<String>,
     agenda: Mutex<Agenda>,
     /// Keeps an older pillar from replacing a newer one.
     refreshing: tokio::sync::Mutex<()>,
@@ -56,6 +58,7 @@ impl Scheduler {
             mine_job: config.mine_job.clone(),
             grains_job: config.grains_job.clone(),
             startup_states: config.startup_states.clone(),
+            returners: config.schedule_returners.clone(),
             agenda: Mutex::new(Agenda {
                 timetable: Timetable::new(fastrand::Rng::new()),
                 listing,
@@ -104,12 +107,12 @@ impl Daemon {
         self.send(&FromMinion::Started);
         self.set_agenda(&Map::new());
         if let Some(call) = &scheduler.startup_states {
-            self.start_own(None, call, 1, true);
+            self.start_own(None, call, 1, true, self.returners.clone());
         }
         tokio::join!(self.follow_pillar(), self.start_due_jobs());
     }
 
-    async fn follow_pillar(&self) {
+    async fn follow_pillar(self: &Arc<Self>) {
         loop {
             let welcomed = self.scheduler.welcomed.notified();
             match self.refresh_schedule().await {
@@ -123,10 +126,12 @@ impl Daemon {
     }
 
     /// Takes up the pillar as it now is, and returns what is wrong with the entries that had to be left out.
-    pub(super) async fn refresh_schedule(&self) -> Result<Vec<Diagnostic>, Diagnostics> {
+    pub(super) async fn refresh_schedule(self: &Arc<Self>) -> Result<Vec<Diagnostic>, Diagnostics> {
         let _turn = self.scheduler.refreshing.lock().await;
         let request = self.profile().report().usual_pillar();
-        let pillar = self.uplink.answer(Jid::at(Timestamp::now()), PillarOutsideJob(request)).await?;
+        let pillar = self.uplink.answer(Jid::at(Timestamp::now()), PillarOutsideJob(request)).await;
+        self.follow_beacons(pillar.as_ref().ok());
+        let pillar = pillar?;
         crate::functions::switches::take_up_pillar(&self.profile().data_dir, &pillar);
         Ok(self.set_agenda(&pillar))
     }
@@ -145,6 +150,7 @@ impl Daemon {
             agenda.secrets.extend(secrets.texts().cloned());
         }
         schedule.jobs.retain(|_| schedule.enabled != Some(false));
+        schedule.jobs.iter_mut().for_each(|job| job.returners.extend_from_slice(&scheduler.returners));
         let has_mine =
             [&profile.opts, pillar].iter().any(|data| data.get("mine_functions").is_some_and(Value::is_truthy));
         schedule.jobs.extend(scheduler.mine_job.clone().filter(|_| has_mine));
@@ -159,7 +165,7 @@ impl Daemon {
         loop {
             let due = scheduler.agenda.lock().timetable.take_due(Timestamp::now(), TimeZone::system);
             for job in due {
-                self.start_own(Some(job.name), &job.call, job.max_running, job.is_recorded);
+                self.start_own(Some(job.name), &job.call, job.max_running, job.is_recorded, job.returners);
             }
             let next = scheduler.agenda.lock().timetable.next_due();
             match next.map(|next| next.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO)) {
@@ -169,12 +175,25 @@ impl Daemon {
         }
     }
 
-    fn start_own(self: &Arc<Self>, schedule: Option<String>, call: &Call, max_running: usize, is_recorded: bool) {
+    fn start_own(
+        self: &Arc<Self>,
+        schedule: Option<String>,
+        call: &Call,
+        max_running: usize,
+        is_recorded: bool,
+        returners: Vec<String>,
+    ) {
         let known = self.scheduler.agenda.lock().secrets.clone();
         let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
         secrets.learn_declared(call, natron_catalogue::signature(&call.function));
         let shown = secrets.redactor().redact(call.clone());
-        self.start_local_job(LocalJob { schedule, call: shown, is_recorded }, call.clone(), known, max_running);
+        self.start_local_job(
+            LocalJob { schedule, call: shown, is_recorded },
+            call.clone(),
+            known,
+            max_running,
+            returners,
+        );
     }
 }

@@ -28,14 +28,14 @@ pub fn admit(session: &Session, call: &Call) -> CallResult<Option<File>> {
 
     // As in Salt, a blackout does not bind whoever is at the host itself.
     if opts.get_str("__cli") == Some("salt-call") {
-        if nature.command.is_some() {
+        if commands::may_run_command(call, &opts) {
             let switches = pillar::for_call(session)?;
             commands::check(call, [&opts, &session.grains(), &switches])?;
         }
         return Ok(None);
     }
 
-    if nature.controls_jobs || super::is_instant(function, session.job.python().library()) {
+    if nature.controls_jobs || super::is_instant(function, &session.job.python()) {
         blackout::check(function, [&session.grains(), &pillar::last_seen(&session.job.data_dir)?])?;
         return Ok(None);
     }

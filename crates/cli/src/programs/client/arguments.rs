@@ -43,6 +43,10 @@ pub struct Arguments {
     #[arg(short, long)]
     pub r#static: bool,
 
+    /// Have each minion also give its result to these returners, separated by commas
+    #[arg(long = "return", value_name = "RETURNERS")]
+    pub returners: Option<String>,
+
     /// Say which job is being run
     #[arg(short, long)]
     pub verbose: bool,

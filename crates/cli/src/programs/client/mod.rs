@@ -41,7 +41,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     };
 
     printer.expect(Form::of_function(&call.function));
-    let order = Box::new(Order { rollout: arguments.rollout(), ..Order::new(target, call, master_socket::operator()) });
+    let returners = natron_config::returner_names(arguments.returners.as_slice());
+    let order = Box::new(Order {
+        rollout: arguments.rollout(),
+        returners,
+        ..Order::new(target, call, master_socket::operator())
+    });
     let detacher = Detacher::start()?;
     let with_advice = |error: anyhow::Error| match error.is::<Frozen>() {
         true => anyhow::anyhow!("{error}. {}", detacher.advice()),

@@ -14,6 +14,8 @@ from typing import IO, Any
 from salt.utils import stringutils
 from salt.utils.atomicfile import atomic_open
 
+TEMPFILE_PREFIX = "__salt.tmp."
+
 
 def fopen(path: Any, mode: str = "r", *args: Any, **options: Any) -> IO[Any]:
     """`open`, with UTF-8 whatever the locale."""

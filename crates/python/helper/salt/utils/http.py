@@ -8,4 +8,4 @@ from natron_helper import channel
 
 
 def query(url: str, method: str = "GET", opts: object = None, **options: Any) -> Any:
-    return channel.ask("Call", call={"function": "http.query", "args": [url, method], "kwargs": options})[0]
+    return channel.call("http.query", url, method, **options)

@@ -1,0 +1,5 @@
+"""Where Salt keeps the modules that once differed between versions of Python."""
+
+import ipaddress
+
+__all__ = ["ipaddress"]

@@ -1,0 +1,5 @@
+"""Calling runners."""
+
+from natron_helper.clients import RunnerClient
+
+__all__ = ["RunnerClient"]
