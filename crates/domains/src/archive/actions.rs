@@ -14,7 +14,7 @@ use natron_value::Map;
 
 use super::cache::SaveHash;
 use super::contents::{ArchiveContents, FileTree};
-use super::extraction::{ArchiveComparison, Extraction};
+use super::extraction::{ArchiveComparison, Extraction, fetch_failure};
 use crate::file::actions::{MakeDirs, RemovePath, SetAttributes};
 use crate::support::source::Fetcher;
 
@@ -45,7 +45,8 @@ impl Action for FetchAndExtract {
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<Outcome> {
         let FetchAndExtract { extraction, save_hash } = self;
         let view: &View = actor.host;
-        let file = Fetcher::new(view, actor.minion, actor.environment).cache(actor.host, &extraction.source)?;
+        let fetcher = Fetcher::new(view, actor.minion, actor.environment);
+        let file = fetcher.cache(actor.host, &extraction.source).map_err(fetch_failure)?;
         let comparison = extraction.compare(view, extraction.list(view, &file)?)?;
         actor.apply(Extract { extraction, file, comparison, save_hash })
     }

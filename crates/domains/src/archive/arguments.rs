@@ -2,19 +2,18 @@
 
 use std::path::PathBuf;
 
+use natron_engine::command::CommaList;
 use natron_engine::fail;
 use natron_engine::files::Sources;
 use natron_host::archive::ArchiveFormat;
-use natron_model::{CallResult, arguments};
+use natron_model::{CallResult, OneOrMany, arguments};
 
 use super::options::{Trim, split_options};
 use crate::file::Account;
+use crate::support::source::Signature;
 
 arguments! {
     /// Unpacks a tar or zip archive if any of its members is missing. No member can land outside the folder.
-    #[unsupported(
-        use_etag, signature, source_hash_sig, signed_by_any, signed_by_all, keyring, gnupghome, sig_backend, excludes
-    )]
     #[nature(reads_tree_files(&["source_hash"]))]
     pub struct Extracted for "archive.extracted" {
         /// The folder to unpack in.
@@ -63,6 +62,24 @@ arguments! {
         enforce_ownership_on: Option<PathBuf>,
         /// `tar` or `zip`. By default the source's ending tells.
         archive_format: Option<String>,
+        /// Whether to do without a hash and follow the server's current archive, by its `ETag`.
+        use_etag: bool = false,
+        /// `True` if the source holds its own signature, or else the URL or path of a detached one, or a list of them.
+        signature: Signature = false,
+        /// The signature of the file that `source_hash` names: `True` if it holds its own, or a URL or path.
+        source_hash_sig: Signature = false,
+        /// Keys of which one must have signed: fingerprints, or for `asymmetric` public keys or their URLs.
+        signed_by_any: OneOrMany<String>,
+        /// Keys that must all have signed.
+        signed_by_all: OneOrMany<String>,
+        /// The keyring that holds the keys.
+        keyring: Option<String>,
+        /// GnuPG's home folder.
+        gnupghome: Option<String>,
+        /// `gpg`, or `asymmetric` for bare RSA, ECDSA and Edwards signatures.
+        sig_backend: String = "gpg",
+        /// The names of a zip file's members to leave out.
+        excludes: CommaList<String>,
         /// Whether the archive stays in the cache, as it does by default.
         keep_source: Option<bool>,
         /// An older name of `keep_source`.
@@ -112,6 +129,9 @@ impl Extracted {
         match (format, self.use_cmd_unzip) {
             (ArchiveFormat::Tar, _) if self.password.is_some() => {
                 fail("The 'password' argument is only supported for zip archives")
+            }
+            (ArchiveFormat::Tar, _) if !self.excludes.0.is_empty() => {
+                fail("The 'excludes' argument is only supported for zip archives; give tar --exclude in 'options'")
             }
             (ArchiveFormat::Tar, _) => Ok(options),
             (ArchiveFormat::Zip, Some(false)) if has_options => fail(

@@ -56,29 +56,3 @@ impl Action for SaveHash {
         Ok(actor.host.write_file(&self.path, self.hash.as_bytes(), Attributes::KEEP)?)
     }
 }
-
-/// Removes the cached copy of an archive, for `keep_source: False`.
-pub struct DropCachedCopy {
-    pub path: PathBuf,
-}
-
-impl Action for DropCachedCopy {
-    type Output = ();
-
-    fn resources(&self, _: &View) -> Resources {
-        Resources::none()
-    }
-
-    fn undo(&self) -> Undo {
-        Undo::NotNeeded
-    }
-
-    fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
-        simulator.remove_path(&self.path)
-    }
-
-    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
-        actor.host.remove(self.path)?;
-        Ok(())
-    }
-}

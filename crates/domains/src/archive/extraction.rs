@@ -7,12 +7,12 @@ use natron_engine::{Outcome, fail};
 use natron_host::View;
 use natron_host::archive::{Archive, ArchiveFormat, ArchiveMember, check_contained};
 use natron_host::fs::{Attributes, Links};
-use natron_model::CallResult;
+use natron_model::{CallError, CallResult};
 use natron_value::{Map, map};
 
 use super::arguments::Extracted;
 use super::contents::{ArchiveContents, FileTree, wrongly_owned};
-use crate::support::source::LocatedSource;
+use crate::support::source::{LocatedSource, SourceError};
 
 pub const PRESENT: &str = "All files in archive are already present";
 
@@ -40,6 +40,7 @@ impl Extraction {
             options: self.options.as_deref(),
             password: self.args.password.as_deref(),
             zip_modes: self.args.extract_perms,
+            excluded: &self.args.excludes.0,
             ..Archive::new(file, self.format)
         }
     }
@@ -188,5 +189,15 @@ impl Extraction {
             comment += &format!(". Output was trimmed to {count} number of lines");
         }
         comment
+    }
+}
+
+/// Why the archive could not be had, in the state's words.
+pub fn fetch_failure(error: SourceError) -> CallError {
+    match error {
+        SourceError::Signature(reason) => {
+            CallError::failed(format!("Failed verifying the source file's signature: {reason}"))
+        }
+        other => other.into(),
     }
 }

@@ -34,7 +34,7 @@ impl Trim {
 /// Splits the options for `tar` or `unzip` as a shell would.
 pub fn split_options(options: &str) -> CallResult<Vec<String>> {
     let words = CommandLine::Line(options.to_owned()).words();
-    words.map_err(|reason| CallError::arguments(format!("The argument 'options' {reason}")))
+    words.map_err(|reason| CallError::argument("options", format!("The argument 'options' {reason}")))
 }
 
 /// The format that is `named`, or else that of the file's name.

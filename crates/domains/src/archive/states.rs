@@ -12,12 +12,13 @@ use natron_value::Map;
 
 use super::actions::{Extract, FetchAndExtract};
 use super::arguments::Extracted;
-use super::cache::{DropCachedCopy, SaveHash};
-use super::extraction::{ArchiveComparison, Extraction, PRESENT};
+use super::cache::SaveHash;
+use super::extraction::{ArchiveComparison, Extraction, PRESENT, fetch_failure};
 use super::options::format_of;
+use crate::file::actions::DropCachedCopy;
 use crate::file::{OwnerAndMode, path_id};
 use crate::support::reporting::then_report;
-use crate::support::source::{Fetcher, LocatedSource, SourceError, Verify};
+use crate::support::source::{Fetcher, LocatedSource, SourceError, Verify, signing_of};
 
 pub fn extracted(state: Observer<'_>, args: Extracted) -> Planned<'_> {
     args.check()?;
@@ -95,6 +96,8 @@ fn locate(state: Observer<'_>, args: &Extracted) -> CallResult<LocatedSource> {
         skip: args.skip_verify || (source_hash.is_none() && !has_own_hashes),
         names: args.source_hash_name.iter().cloned().collect(),
         source_hash,
+        use_etag: args.use_etag,
+        signing: signing_of!(args, args.signature.clone()),
     };
     let mut source = match (fetcher.locate(&args.source, &verify), &args.source) {
         (Err(SourceError::NotFound(_)), Sources::One(url)) if !url.starts_with("salt://") => {
@@ -105,7 +108,7 @@ fn locate(state: Observer<'_>, args: &Extracted) -> CallResult<LocatedSource> {
     };
     // Other states need no hash for a file of the tree, but this one acts on it.
     if let (None, Some(hash)) = (&source.expected, &verify.source_hash) {
-        source.expected = Some(fetcher.expected(hash, &verify.names, &source)?);
+        source.expected = Some(fetcher.expected(hash, &verify, source.file_name())?);
     }
     Ok(source)
 }
@@ -123,15 +126,18 @@ fn from_local_file<'a>(
         return Ok(then_report(Proposal::pending(comment, Map::new()), action));
     };
     let file = state.view.real_path(file)?;
-    let members = extraction.list(state.view, &file)?;
     // Hashing is slow, so it is left out where the archive is neither unpacked nor its hash saved.
     let verified = LazyCell::new(|| match fetcher(state).fetch(&extraction.source) {
         Ok(_) => Ok(()),
         Err(SourceError::Mismatch { subject, expected, .. }) => {
             fail(format!("{subject} does not match the desired source_hash {}", expected.hex))
         }
-        Err(error) => Err(error.into()),
+        Err(error) => Err(fetch_failure(error)),
     });
+    if extraction.source.is_signed() {
+        verified.clone()?;
+    }
+    let members = extraction.list(state.view, &file)?;
     Ok(state.propose(|state| {
         let disk = state.disk();
         let comparison = extraction.compare(&disk, members.clone())?;
@@ -151,7 +157,7 @@ fn from_cache<'a>(state: Observer<'a>, extraction: &Rc<Extraction>, save_hash: &
     let comment =
         format!("Archive {shown} would be cached (if necessary) and checked to discover if extraction is needed");
     let preview = Outcome::pending(comment, Map::new());
-    let is_unverifiable = source.is_remote() && source.expected.is_none() && !args.skip_verify;
+    let is_unverifiable = source.is_remote() && source.expected.is_none() && !args.skip_verify && !args.use_etag;
     let obstacle = is_unverifiable.then(|| {
         format!(
             "Unable to verify upstream hash of source file {shown}, please set source_hash or set skip_verify to True"
@@ -196,11 +202,14 @@ fn extract(
     Ok(then_report(Proposal::previewed_as(fixed_preview.cloned().unwrap_or(preview)), action))
 }
 
-/// The cached copy, if it will do. As in Salt, an unchecked download is not repeated.
+/// The cached copy, if it will do. As in Salt, an unchecked download is not repeated without `use_etag`.
 fn current_copy(state: Observer<'_>, source: &LocatedSource) -> Option<PathBuf> {
     let fetcher = fetcher(state);
     let copy = fetcher.cached(source)?;
-    let is_current = source.is_remote() || fetcher.fetch(source).ok()?.equals(state.view, &copy).ok()?;
+    let is_current = match source.is_remote() {
+        true => source.expected.is_some() || !source.uses_etag(),
+        false => fetcher.fetch(source).ok()?.equals(state.view, &copy).ok()?,
+    };
     match copy {
         Content::Local(path, _) if is_current => Some(path),
         _ => None,

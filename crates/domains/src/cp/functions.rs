@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use natron_engine::Context;
 use natron_engine::files::Content;
 use natron_host::fs::{Attributes, Links};
-use natron_model::{CallError, CallResult, ContentHash, Keywords, OneOrMany, Registry, SaltUrl, arguments};
+use natron_model::{CallError, CallResult, Keywords, Registry, SaltUrl, arguments};
 use natron_value::{Map, Value, map};
+use nix::sys::stat::SFlag;
 
+use crate::file::Mode;
 use crate::support::source::{Fetcher, LocatedSource, SourceError, Verify};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(get_file).add(get_template).add(get_url).add(get_dir);
-    registry.add(cache_file).add(cache_files).add(is_cached).add(hash_file);
+    registry.add(hash_file).add(stat_file);
 }
 
 arguments! {
@@ -79,36 +81,6 @@ arguments! {
         _gzip: Option<i64>,
     }
 
-    /// Copies a file into the cache. Gives its path there, or `False` if the tree has no such file.
-    #[unsupported(use_etag)]
-    struct CacheFile for "cp.cache_file" {
-        /// Its URL.
-        path: String,
-        /// The environment.
-        saltenv: Option<String>,
-        /// The digest that it must have. A cached download that has it is not fetched again.
-        source_hash: Option<String>,
-        /// Whether to check an HTTPS server's certificate.
-        verify_ssl: bool = true,
-    }
-
-    /// Like `cp.cache_file`, for several files.
-    struct CacheFiles for "cp.cache_files" {
-        /// Their URLs, as a list or separated by commas.
-        paths: OneOrMany<String>,
-        /// The environment.
-        saltenv: Option<String>,
-    }
-
-    /// The path of a file in the cache, or empty text if it is not there.
-    #[nature(read_only)]
-    struct IsCached for "cp.is_cached" {
-        /// Its URL.
-        path: String,
-        /// The environment.
-        saltenv: Option<String>,
-    }
-
     /// The SHA-256 of a file of the tree or the machine, or empty text if there is no such file.
     #[nature(read_only)]
     struct HashFile for "cp.hash_file" {
@@ -117,25 +89,36 @@ arguments! {
         /// The environment.
         saltenv: Option<String>,
     }
+
+    /// The mode of a file of the tree or the machine, or `None` if there is no such file.
+    #[nature(read_only)]
+    struct StatFile for "cp.stat_file" {
+        /// A `salt://` URL or a path.
+        path: String,
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to give text such as `0644`, and not the kernel's number.
+        octal: bool = true,
+    }
 }
 
 /// Finds sources in one call's environment, and saves them on the machine.
-struct Downloader<'a> {
+pub struct Downloader<'a> {
     context: &'a Context,
-    environment: String,
+    pub environment: String,
 }
 
 impl<'a> Downloader<'a> {
-    fn new(context: &'a Context, saltenv: Option<String>) -> Downloader<'a> {
+    pub fn new(context: &'a Context, saltenv: Option<String>) -> Downloader<'a> {
         let configured = || context.minion.opts().get_str("saltenv").unwrap_or("base").to_owned();
-        Downloader { context, environment: saltenv.unwrap_or_else(configured) }
+        Downloader { context, environment: saltenv.filter(|name| !name.is_empty()).unwrap_or_else(configured) }
     }
 
-    fn fetcher(&self) -> Fetcher<'_> {
+    pub fn fetcher(&self) -> Fetcher<'_> {
         Fetcher::new(&self.context.host, self.context.minion_view(), &self.environment)
     }
 
-    fn find(&self, url: &str, source_hash: Option<String>) -> CallResult<Option<LocatedSource>> {
+    pub fn find(&self, url: &str, source_hash: Option<String>) -> CallResult<Option<LocatedSource>> {
         match self.fetcher().locate(&url.into(), &Verify::if_given(source_hash)) {
             Err(SourceError::NotFound(_)) => Ok(None),
             located => Ok(Some(located?)),
@@ -187,11 +170,7 @@ fn get_template(context: &Context, args: GetTemplate) -> CallResult<PathBuf> {
     if !args.dest.is_empty() {
         return downloader.save(&source, &content, &args.dest, args.makedirs);
     }
-    // It may hold secrets, so it goes to a folder that only Natron can enter.
-    let folder = downloader.fetcher().cache_folder().join("rendered");
-    context.host.make_dirs(&folder, Attributes::mode(0o700))?;
-    let path = folder.join(ContentHash::of(source.url.as_bytes()).to_string());
-    downloader.save(&source, &content, &path.to_string_lossy(), false)
+    downloader.fetcher().keep_rendered(&context.host, &source.url, &content)
 }
 
 fn get_url(context: &Context, args: GetUrl) -> CallResult<Value> {
@@ -231,30 +210,13 @@ fn get_dir(context: &Context, args: GetDir) -> CallResult<Vec<PathBuf>> {
         .collect()
 }
 
-fn cache_file(context: &Context, args: CacheFile) -> CallResult<Value> {
-    let downloader = Downloader::new(context, args.saltenv);
-    let Some(source) = downloader.find(&args.path, args.source_hash)? else { return Ok(false.into()) };
-    Ok(downloader.fetcher().verify_tls(args.verify_ssl).cache(&context.host, &source)?.into())
-}
-
-fn cache_files(context: &Context, args: CacheFiles) -> CallResult<Vec<Value>> {
-    let one = |path: &str| CacheFile {
-        path: path.to_owned(),
-        saltenv: args.saltenv.clone(),
-        source_hash: None,
-        verify_ssl: true,
-    };
-    args.paths.0.iter().flat_map(|paths| paths.split(',')).map(|path| cache_file(context, one(path))).collect()
-}
-
-fn is_cached(context: &Context, args: IsCached) -> CallResult<PathBuf> {
-    let downloader = Downloader::new(context, args.saltenv);
-    let path = downloader.find(&args.path, None)?.map(|source| downloader.fetcher().cache_path(&source));
-    Ok(path.filter(|path| context.host.is_file(path)).unwrap_or_default())
-}
-
 fn hash_file(context: &Context, args: HashFile) -> CallResult<Value> {
     let downloader = Downloader::new(context, args.saltenv);
     let Some(source) = downloader.find(&args.path, None)? else { return Ok("".into()) };
     Ok(map! { "hsum" => downloader.fetcher().sha256(&source)?.hex, "hash_type" => "sha256" }.into())
+}
+
+fn stat_file(context: &Context, args: StatFile) -> CallResult<Option<Value>> {
+    let mode = Downloader::new(context, args.saltenv).find(&args.path, None)?.and_then(|source| source.mode);
+    Ok(mode.map(|mode| if args.octal { Mode(mode).into() } else { (SFlag::S_IFREG.bits() | mode).into() }))
 }

@@ -5,10 +5,14 @@
 
 pub mod actions;
 mod arguments;
+mod backups;
 mod current;
 mod entries;
 mod functions;
+mod marks;
+mod nodes;
 mod planning;
+mod pruning;
 mod states;
 #[cfg(test)]
 mod tests;
@@ -20,6 +24,7 @@ pub use functions::expand_glob;
 use natron_engine::Library;
 pub use planning::{absolute, path_id, plan_path};
 pub use states::access::OwnerAndMode;
+pub use states::clean::PathPatterns;
 pub use states::managed::write::{FileBody, FileWriter, backup_folder, not_created};
 
 pub fn register(library: &mut Library) {

@@ -100,6 +100,38 @@ impl Action for RemovePath {
     }
 }
 
+/// Removes a path that was found by walking the folder `top`. It follows no link that has appeared on the way since.
+pub struct RemoveBelow {
+    pub top: PathBuf,
+    pub path: PathBuf,
+    /// Whether a folder goes with all that it holds. Otherwise it has to be empty.
+    pub with_content: bool,
+}
+
+impl Action for RemoveBelow {
+    type Output = ();
+
+    fn resources(&self, _: &View) -> Resources {
+        Resources::of(PathResource::new(&self.path).with_tree())
+    }
+
+    fn undo(&self) -> Undo {
+        Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        view.refusal(&self.top, Links::Follow)
+    }
+
+    fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
+        simulator.remove_path(&self.path)
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
+        Ok(actor.host.remove_below(&self.top, self.path.strip_prefix(&self.top)?, self.with_content)?)
+    }
+}
+
 /// Moves a file, a link or a folder.
 pub struct RenamePath {
     pub from: PathBuf,

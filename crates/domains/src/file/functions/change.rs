@@ -1,18 +1,20 @@
 //! The `file` functions that make, move and remove paths, and set owners and modes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use natron_engine::Context;
+use natron_engine::files::parent_of;
 use natron_host::HostError;
 use natron_host::fs::{Attributes, Links, Stat};
-use natron_model::{CallError, CallResult, Registry, arguments};
-use natron_value::{Map, Value, map};
+use natron_model::{CallError, CallResult, FromArgument, Registry, arguments};
+use natron_value::{Value, map};
 
-use super::{Account, Mode, absolute_path, not_found, path_of};
+use super::{Account, Mode, absolute_as, absolute_path, not_found, path_of};
+use crate::file::pruning::{Found, Pruning, sort_bottom_up};
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(mkdir).add(makedirs).add(touch).add(copy).add(rename).add(move_path).add(symlink).add(set_mode);
-    registry.add(remove).add(rmdir).add(link);
+    registry.add(remove).add(rmdir).add(link).add(makedirs_perms);
     registry.add(|context, args: Chown| chown(context, &args.path, args.user, args.group, Links::Follow));
     registry.add(|context, args: Lchown| chown(context, &args.path, args.user, args.group, Links::NoFollow));
     registry.add(|context, args: Chgrp| chown(context, &args.path, None, Some(args.group), Links::Follow));
@@ -51,11 +53,28 @@ arguments! {
         _force: Option<bool>,
     }
 
-    /// Removes an empty folder.
-    #[unsupported(recurse, verbose, older_than)]
+    /// Makes a folder that does not exist yet, and its missing parents.
+    struct MakedirsPerms for "file.makedirs_perms" {
+        /// The folder.
+        name: String,
+        /// The owner of the new folders.
+        user: Option<Account>,
+        /// Their group.
+        group: Option<Account>,
+        /// Their mode.
+        mode: Option<Mode> = "0755",
+    }
+
+    /// Removes an empty folder, and tells whether that worked. It enters no symbolic link.
     struct Rmdir for "file.rmdir" {
         /// The absolute path.
         path: String,
+        /// Whether to remove the empty folders in it first.
+        recurse: bool = false,
+        /// Whether to give the `deleted` folders, the `errors` and the `result`.
+        verbose: bool = false,
+        /// Spares the folders that have changed within so many days.
+        older_than: Option<u32>,
     }
 
     /// Creates an empty file if there is none, and sets its times.
@@ -63,9 +82,9 @@ arguments! {
         /// The path.
         name: String,
         /// The access time, in seconds since 1970. The default is now.
-        atime: Option<i64>,
+        atime: Option<Time>,
         /// The modification time, likewise.
-        mtime: Option<i64>,
+        mtime: Option<Time>,
     }
 
     /// Copies a file or a folder, with its owner and mode.
@@ -89,12 +108,13 @@ arguments! {
     }
 
     /// Moves a file or a folder, into `dst` if that is a folder.
-    #[unsupported(disallow_copy_and_unlink)]
     struct Move for "file.move" {
         /// The old absolute path.
         src: String,
         /// The new absolute path.
         dst: String,
+        /// Whether to rename to exactly `dst`, and to fail if that is on another file system.
+        disallow_copy_and_unlink: bool = false,
     }
 
     /// Makes a symbolic link.
@@ -156,7 +176,24 @@ arguments! {
     }
 }
 
-fn attributes(
+/// Seconds since 1970.
+struct Time(i64);
+
+impl FromArgument for Time {
+    const EXPECTS: &'static str = i64::EXPECTS;
+
+    fn from_value(value: Value) -> Result<Time, String> {
+        match value {
+            // Templates often pass on a time from `file.stats`, which has a fraction.
+            Value::Float(seconds) => Ok(Time(seconds as i64)),
+            other => {
+                i64::from_value(other).map(Time).map_err(|_| "is no time: atime and mtime must be integers".to_owned())
+            }
+        }
+    }
+}
+
+pub fn attributes(
     context: &Context,
     user: Option<Account>,
     group: Option<Account>,
@@ -188,9 +225,34 @@ fn remove(context: &Context, args: Remove) -> CallResult<bool> {
     Ok(context.host.remove(absolute_path(context, &args.path)?)?)
 }
 
-fn rmdir(context: &Context, args: Rmdir) -> CallResult<bool> {
-    context.host.remove_empty_dir(absolute_path(context, &args.path)?)?;
-    Ok(true)
+fn makedirs_perms(context: &Context, MakedirsPerms { name, user, group, mode }: MakedirsPerms) -> CallResult<()> {
+    let path = path_of(context, &name);
+    if context.host.lstat(&path)?.is_some() {
+        return Err(CallError::failed(format!("{name}: File exists")));
+    }
+    Ok(context.host.make_dirs(path, attributes(context, user, group, mode)?)?)
+}
+
+fn rmdir(context: &Context, args: Rmdir) -> CallResult<Value> {
+    let host = &context.host;
+    let path: PathBuf = absolute_path(context, &args.path)?.components().collect();
+    let found = |path, stat| Found::new(path, stat, |link| host.stat(link).ok().flatten());
+    let top = host.lstat(&path)?.map(|stat| found(path.clone(), stat)).filter(|top| top.folder.is_some());
+    let top = top.ok_or_else(|| CallError::arguments(format!("A valid directory was not specified: {}", args.path)))?;
+    let entries = host.walk(&path, if args.recurse { usize::MAX } else { 1 })?;
+    let mut below: Vec<Found> = entries.into_iter().map(|entry| found(entry.path, entry.stat)).collect();
+    sort_bottom_up(&mut below);
+
+    let mut pruning = Pruning::of(&top, &below, args.recurse, args.older_than);
+    for folder in std::mem::take(&mut pruning.deleted) {
+        match host.remove_below(&path, folder.strip_prefix(&path)?, false) {
+            Ok(()) => pruning.deleted.push(folder),
+            Err(error) => pruning.errors.push((folder, error.to_string())),
+        }
+    }
+    let mut report = pruning.to_map();
+    report.insert("result", pruning.succeeds());
+    Ok(if args.verbose { report.into() } else { pruning.succeeds().into() })
 }
 
 fn link(context: &Context, args: Link) -> CallResult<bool> {
@@ -205,7 +267,7 @@ fn touch(context: &Context, args: Touch) -> CallResult<bool> {
     if !host.exists(&path) {
         host.write_file(&path, b"", Attributes::KEEP)?;
     }
-    host.set_times(path, args.atime, args.mtime)?;
+    host.set_times(path, args.atime.map(|time| time.0), args.mtime.map(|time| time.0))?;
     Ok(true)
 }
 
@@ -237,19 +299,29 @@ fn rename(context: &Context, args: Rename) -> CallResult<bool> {
     Ok(true)
 }
 
-fn move_path(context: &Context, Move { src, dst }: Move) -> CallResult<Map> {
-    let from = absolute_path(context, &src)?;
-    let mut to = absolute_path(context, &dst)?;
+fn move_path(context: &Context, Move { src, dst, disallow_copy_and_unlink }: Move) -> CallResult<Value> {
+    let from = absolute_as(context, "Source path", &src)?;
+    let mut to = absolute_as(context, "Destination path", &dst)?;
+    if disallow_copy_and_unlink {
+        if let (Some(original), Some(folder)) = (context.host.lstat(&from)?, context.host.stat(parent_of(&to))?)
+            && original.file_system != folder.file_system
+        {
+            return Err(CallError::failed(format!(
+                "Could not rename '{src}' to '{dst}', which is on another file system"
+            )));
+        }
+        return rename(context, Rename { src, dst }).map(Value::from);
+    }
     if context.host.is_dir(&to) {
         to.extend(from.file_name());
     }
     context.host.rename(from, to)?;
-    Ok(map! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") })
+    Ok(map! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") }.into())
 }
 
 fn symlink(context: &Context, args: Symlink) -> CallResult<bool> {
     let host = &context.host;
-    let path = absolute_path(context, &args.path)?;
+    let path = absolute_as(context, "Link path", &args.path)?;
     match host.lstat(&path)? {
         Some(stat) if stat.is_symlink() && host.read_link(&path)? == Path::new(&args.src) => {}
         Some(stat) if !args.force && !args.atomic => {

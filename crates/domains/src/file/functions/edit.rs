@@ -2,11 +2,11 @@
 
 use natron_engine::Context;
 use natron_host::fs::{Attributes, Links, stray};
-use natron_model::{CallError, CallResult, OneOrMany, Registry, Rest, arguments};
+use natron_model::{CallError, CallResult, OneOrMany, Registry, Rest, Unsupported, arguments};
 use natron_regex::Flags;
 use natron_value::Value;
 
-use super::{not_found, path_of};
+use super::{is_dry_run, not_found, path_of};
 use crate::support::text::{
     self, Backup, Edge, Encoding, LineEdit, MarkedBlock, PatternReplacement, Placement, TextFile,
 };
@@ -44,7 +44,11 @@ line_writers! {
 
 pub fn register(registry: &mut Registry<Context>) {
     register_line_writers(registry);
-    registry.add(replace).add(line).add(blockreplace);
+    registry.add(replace).add(line).add(blockreplace).add(psed);
+    registry.add(|context, CommentLine { path, regex, char, cmnt, backup }| {
+        let change = if cmnt { text::comment_lines } else { text::uncomment_lines };
+        toggle(context, &path, &backup, |text| change(text, &regex, &char))
+    });
     registry.add(|context, Comment { path, regex, char, backup }| {
         toggle(context, &path, &backup, |text| text::comment_lines(text, &regex, &char))
     });
@@ -158,6 +162,39 @@ arguments! {
         backup: Backup = ".bak",
     }
 
+    /// Does what `file.comment` or `file.uncomment` does.
+    struct CommentLine for "file.comment_line" {
+        /// The path.
+        path: String,
+        /// Matches the line without a comment mark.
+        regex: String,
+        /// What starts a comment.
+        char: String = "#",
+        /// Whether to comment lines out, and not in.
+        cmnt: bool = true,
+        /// The suffix of a copy of the old file.
+        backup: Backup = ".bak",
+    }
+
+    /// An older form of `file.replace`.
+    struct Psed for "file.psed" {
+        /// The path.
+        path: String,
+        /// The regular expression.
+        before: String,
+        /// What replaces its matches.
+        after: String,
+        /// Must be empty.
+        limit: String = "",
+        /// The suffix of a copy of the old file.
+        backup: Backup = ".bak",
+        /// `g` for every match, and any of Python's flags `I`, `L`, `M`, `S`, `U` and `X`.
+        flags: String = "gMS",
+        /// Whether `before` is plain text.
+        escape_all: bool = false,
+        _multi: Unsupported,
+    }
+
     /// Uncomments the lines that a regular expression matches, and gives the diff or `False`.
     struct Uncomment for "file.uncomment" {
         /// The path.
@@ -259,6 +296,31 @@ fn replace(context: &Context, args: Replace) -> CallResult<Value> {
     Ok(diff_or_flag(diff, args.show_changes))
 }
 
+fn psed(context: &Context, args: Psed) -> CallResult<()> {
+    if !args.limit.is_empty() {
+        return Err(CallError::argument("limit", "file.psed: Natron does not support the argument 'limit'"));
+    }
+    let mut flags = Flags::NONE;
+    for letter in args.flags.chars().filter(|letter| *letter != 'g') {
+        let flag = Flags::from_name(&letter.to_string());
+        flags = flags
+            | flag.ok_or_else(|| CallError::argument("flags", format!("file.psed: there is no flag '{letter}'")))?;
+    }
+    let pattern = if args.escape_all { natron_regex::escape(&args.before) } else { args.before };
+    let replacement = PatternReplacement {
+        pattern: &pattern,
+        flags,
+        with: &args.after,
+        is_literal: false,
+        count: usize::from(!args.flags.contains('g')),
+        if_not_found: None,
+        addition: None,
+        is_unicode: true,
+    };
+    let file = TextFile::editable(&path_of(context, &args.path), content_of(context, &args.path)?, None)?;
+    save(context, &file, &replacement.apply(&file.text)?, &args.backup, Saving::InPlace).map(drop)
+}
+
 fn line(context: &Context, args: Line) -> CallResult<Value> {
     if args.quiet && !context.host.is_file(path_of(context, &args.path)) {
         return Ok(false.into());
@@ -274,7 +336,7 @@ fn line(context: &Context, args: Line) -> CallResult<Value> {
     };
     let file = open_lines(context, &args.path)?;
     let new = edit.apply(&file)?;
-    let dry_run = context.minion.opts().get("test").is_some_and(Value::is_truthy);
+    let dry_run = is_dry_run(context);
     let diff = save(context, &file, &new, &Backup::dated_if(args.backup), Saving::InPlace.unless_dry_run(dry_run))?;
     Ok(diff_or_flag(diff, args.show_changes && new != file.text))
 }

@@ -1,10 +1,12 @@
 //! `file.find`, and globs over the machine's files.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use natron_engine::Context;
+use natron_engine::command::CommandLine;
 use natron_host::fs::{Entry, FileKind, HashAlgorithm};
-use natron_host::{HostError, HostResult, View};
+use natron_host::{Command, Host, HostError, HostResult, View};
 use natron_model::{CallError, CallResult, Registry, arguments, glob};
 use natron_regex::{Flags, Regex};
 use natron_value::Value;
@@ -38,7 +40,6 @@ arguments! {
     }
 
     /// Lists the paths at and under a folder that meet every criterion, sorted.
-    #[unsupported(exec)]
     struct Find for "file.find" {
         /// Where to start: a path or a glob.
         path: String,
@@ -71,6 +72,8 @@ arguments! {
         print: String = "path",
         /// Removes the matches of these types, given as for `type`, and lists them.
         delete: Option<String>,
+        /// A command to run for each match, with `{}` for its path. Gives each command line with its output.
+        exec: Option<CommandLine>,
     }
 }
 
@@ -123,13 +126,29 @@ fn find(context: &Context, args: Find) -> CallResult<Vec<Value>> {
         }
     }
     found.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-    let described = found.iter().map(|entry| describe(host, entry, &args.print)).collect::<CallResult<_>>()?;
+    let words = args.exec.as_ref().map(CommandLine::words).transpose();
+    let words =
+        words.map_err(|reason| CallError::argument("exec", format!("file.find: the argument 'exec' {reason}")))?;
+    let describe_or_run = |entry: &Entry| match &words {
+        Some(words) => execute(host, words, &entry.path),
+        None => describe(host, entry, &args.print),
+    };
+    let described = found.iter().map(describe_or_run).collect::<CallResult<_>>()?;
     if args.delete.is_some() {
         for entry in &found {
             host.remove(&entry.path)?;
         }
     }
     Ok(described)
+}
+
+/// The path goes in after the command is split, so that no name can add an argument.
+fn execute(host: &Host, words: &[String], path: &Path) -> CallResult<Value> {
+    let with_path = |word: &String| word.split("{}").map(OsStr::new).collect::<Vec<_>>().join(path.as_os_str());
+    let words: Vec<OsString> = words.iter().map(with_path).collect();
+    let (program, arguments) = words.split_first().ok_or_else(|| invalid("command", ""))?;
+    let output = host.run(&Command::new(program).args(arguments))?;
+    Ok(format!("{}:\n{}\n", words.join(OsStr::new(" ")).display(), output.stdout).into())
 }
 
 fn meets_all(criteria: &[Criterion<'_>], entry: &Entry) -> CallResult<bool> {

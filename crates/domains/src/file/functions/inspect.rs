@@ -8,8 +8,10 @@ use natron_host::View;
 use natron_host::fs::{FileKind, HashAlgorithm, Stat};
 use natron_model::{CallError, CallResult, Registry, arguments};
 use natron_value::{Map, Value, map};
+use nix::sys::stat::SFlag;
+use nix::unistd::AccessFlags;
 
-use super::{Account, Mode, absolute_path, not_found, path_of};
+use super::{Account, Mode, absolute_as, absolute_path, not_found, path_of};
 use crate::support::source::parse_checksum;
 use crate::support::text;
 
@@ -37,7 +39,6 @@ macro_rules! predicates {
 predicates! {
     FileExists "file.file_exists" " Whether a path leads to a regular file." View::is_file;
     DirectoryExists "file.directory_exists" " Whether a path leads to a folder." View::is_dir;
-    IsLink "file.is_link" " Whether a path is a symbolic link." View::is_symlink;
     IsTextFile "file.is_text_file" " Whether a file holds text." |view, path| is_binary(view, path) == Some(false);
     IsBinFile "file.is_bin_file" " Whether a file holds binary data." |view, path| is_binary(view, path) == Some(true);
     IsEmpty "file.is_empty" " Whether a file exists and is empty."
@@ -84,7 +85,8 @@ pub fn register(registry: &mut Registry<Context>) {
     register_getters(registry);
     registry.add(stats).add(read).add(readdir).add(readlink).add(check_hash);
     registry.add(|context, args: GetHash| hash(context, &args.path, &args.form));
-    registry.add(|context, args: DigestFile| hash(context, &args.infile, &args.checksum));
+    registry.add(|context, args: IsLink| Ok(context.host.is_symlink(path_of(context, &args.path))));
+    registry.add(lstat).add(is_hardlink).add(access).add(|_, _: Pardir| Ok(".."));
     registry.add(|context, args: UserToUid| Ok(args.user.uid(&context.host).map_or(Value::from(""), Value::from)));
     registry.add(|context, args: GroupToGid| Ok(args.group.gid(&context.host).map_or(Value::from(""), Value::from)));
     registry.add(|context, args: UidToUser| Ok(Account::of_uid(&context.host, args.uid)));
@@ -139,14 +141,41 @@ arguments! {
         _chunk_size: Option<u64>,
     }
 
-    /// A file's digest, in hexadecimal.
+    /// Whether a path is a symbolic link.
     #[nature(read_only)]
-    struct DigestFile for "hashutil.digest_file" {
+    struct IsLink for "file.is_link" {
         /// The path.
-        infile: String,
-        /// md5, sha1, sha256, sha384 or sha512.
-        checksum: String = "md5",
+        path: String,
+        /// Has no effect: what a link leads to is never looked at.
+        _nostat: bool = false,
     }
+
+    /// The kernel's own numbers for a path, such as `st_mode`. A link is not followed, and a missing path has none.
+    #[nature(read_only)]
+    struct Lstat for "file.lstat" {
+        /// The absolute path.
+        path: String,
+    }
+
+    /// Whether a path has more than one hard link. A missing path gives an empty mapping.
+    #[nature(read_only)]
+    struct IsHardlink for "file.is_hardlink" {
+        /// The absolute path.
+        path: String,
+    }
+
+    /// Whether the user that Natron runs as may use a path.
+    #[nature(read_only)]
+    struct Access for "file.access" {
+        /// The absolute path.
+        path: String,
+        /// `f` for existing, `r` for reading, `w` for writing or `x` for running.
+        mode: String,
+    }
+
+    /// The name of a parent folder, which is `..`.
+    #[nature(read_only)]
+    struct Pardir for "file.pardir" {}
 
     /// Whether a file has a digest.
     #[nature(read_only)]
@@ -220,6 +249,47 @@ fn stats(context: &Context, args: Stats) -> CallResult<Map> {
     Ok(stats)
 }
 
+fn lstat(context: &Context, args: Lstat) -> CallResult<Map> {
+    let Some(stat) = context.host.lstat(absolute_as(context, "Path to file", &args.path)?)? else {
+        return Ok(Map::new());
+    };
+    let kind = match stat.kind {
+        FileKind::File => SFlag::S_IFREG,
+        FileKind::Directory => SFlag::S_IFDIR,
+        FileKind::Symlink => SFlag::S_IFLNK,
+        FileKind::CharDevice => SFlag::S_IFCHR,
+        FileKind::BlockDevice => SFlag::S_IFBLK,
+        FileKind::Pipe => SFlag::S_IFIFO,
+        FileKind::Socket => SFlag::S_IFSOCK,
+    };
+    Ok(map! {
+        "st_atime" => stat.atime,
+        "st_ctime" => stat.ctime,
+        "st_gid" => stat.gid,
+        "st_mode" => kind.bits() | stat.mode,
+        "st_mtime" => stat.mtime,
+        "st_nlink" => stat.links,
+        "st_size" => stat.size,
+        "st_uid" => stat.uid,
+    })
+}
+
+fn is_hardlink(context: &Context, args: IsHardlink) -> CallResult<Value> {
+    let stat = context.host.lstat(absolute_as(context, "Path to file", &args.path)?)?;
+    Ok(stat.map_or(Map::new().into(), |stat| (stat.links > 1).into()))
+}
+
+fn access(context: &Context, args: Access) -> CallResult<bool> {
+    let right = match args.mode.as_str() {
+        "f" | "0" => AccessFlags::F_OK,
+        "r" | "4" => AccessFlags::R_OK,
+        "w" | "2" => AccessFlags::W_OK,
+        "x" | "1" => AccessFlags::X_OK,
+        _ => return Err(CallError::argument("mode", "Invalid mode specified. Use f, r, w or x.")),
+    };
+    Ok(nix::unistd::access(&absolute_path(context, &args.path)?, right).is_ok())
+}
+
 fn read(context: &Context, args: Read) -> CallResult<Value> {
     let bytes = context.host.read_for_edit(path_of(context, &args.path))?.ok_or_else(|| not_found(&args.path))?;
     if args.binary {
@@ -239,14 +309,14 @@ fn readdir(context: &Context, args: Readdir) -> CallResult<Value> {
 }
 
 fn readlink(context: &Context, args: Readlink) -> CallResult<PathBuf> {
-    let path = absolute_path(context, &args.path)?;
+    let path = absolute_as(context, "Path to link", &args.path)?;
     if !context.host.is_symlink(&path) {
         return Err(CallError::arguments(format!("A valid link was not specified: {}", args.path)));
     }
     Ok(if args.canonicalize { context.host.real_path(path)? } else { context.host.read_link(path)? })
 }
 
-fn hash(context: &Context, path: &str, form: &str) -> CallResult<String> {
+pub fn hash(context: &Context, path: &str, form: &str) -> CallResult<String> {
     let algorithm = HashAlgorithm::from_name(form).map_err(CallError::Arguments)?;
     Ok(context.host.checksum(path_of(context, path), algorithm)?.hex)
 }

@@ -2,9 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use natron_engine::Observer;
+use natron_engine::{Observer, fail};
 use natron_host::accounts::{current_gid, current_uid};
 use natron_host::fs::{Attributes, Stat};
+use natron_model::CallResult;
 use natron_value::Map;
 
 use crate::accounts::{find_group, find_user};
@@ -97,6 +98,15 @@ impl OwnerAndMode {
             }
         }
         missing
+    }
+
+    /// Fails unless they exist, in a dry run too.
+    pub fn require_accounts(&self) -> CallResult<()> {
+        match &self.missing_accounts()[..] {
+            [] => Ok(()),
+            [user, group] => fail(format!("{user} does not exist. {group} does not exist.")),
+            [account, ..] => fail(format!("{account} does not exist")),
+        }
     }
 
     /// Why a real run fails, if an account does not exist.

@@ -38,7 +38,9 @@ pub fn accumulated(state: Observer<'_>, Accumulated { name, filename, text }: Ac
         return fail("No text supplied for accumulator");
     }
     let requisites = ["require_in", "watch_in"].into_iter().filter_map(|key| state.chunk.args.get(key));
-    let readers = requisites.flat_map(Value::one_or_many).filter_map(|item| item.get("file"));
+    // A bare ID names a state of any module.
+    let readers =
+        requisites.flat_map(Value::one_or_many).filter_map(|item| item.get("file").or(item.as_str().map(|_| item)));
     let readers: Vec<String> = readers.map(Value::to_string).collect();
     if readers.is_empty() {
         let sls = state.chunk.sls.as_deref().unwrap_or("None");

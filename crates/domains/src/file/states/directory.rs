@@ -17,7 +17,6 @@ use crate::file::{Account, Mode};
 
 arguments! {
     /// Keeps a folder, with its owner and mode.
-    #[unsupported(win_owner, win_perms, win_deny_perms, win_inheritance, win_perms_reset)]
     pub struct Directory for "file.directory" {
         /// The folder's absolute path.
         name: String,
@@ -50,6 +49,16 @@ arguments! {
         allow_symlink: bool = true,
         /// Whether to leave the folder's own owner and mode alone.
         children_only: bool = false,
+        /// Has no effect on Linux.
+        _win_owner: Option<Value>,
+        /// Has no effect on Linux.
+        _win_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_deny_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_inheritance: Option<Value>,
+        /// Has no effect on Linux.
+        _win_perms_reset: Option<Value>,
         /// Stands for `dir_mode`.
         mode: Option<Mode>,
         /// Stands for `user`.

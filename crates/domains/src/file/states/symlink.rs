@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use natron_engine::files::{Disk, parent_of};
-use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
+use natron_engine::{Observer, Outcome, Planned, Proposal};
 use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, arguments};
-use natron_value::{Map, map};
+use natron_value::{Map, Value, map};
 
 use super::access::OwnerAndMode;
 use crate::file::actions::{MakeSymlink, RemovePath, RenamePath, SetAttributes};
@@ -15,7 +15,6 @@ use crate::file::{Account, Mode};
 
 arguments! {
     /// Keeps a symbolic link.
-    #[unsupported(win_owner, win_perms, win_deny_perms, win_inheritance, disallow_copy_and_unlink)]
     #[nature(may_install_code_if(is_program))]
     pub struct Symlink for "file.symlink" {
         /// The link's absolute path.
@@ -34,8 +33,18 @@ arguments! {
         group: Option<Account>,
         /// The mode of the folders that `makedirs` makes.
         mode: Option<Mode>,
+        /// Has no effect on Linux.
+        _win_owner: Option<Value>,
+        /// Has no effect on Linux.
+        _win_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_deny_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_inheritance: Option<Value>,
         /// Like `force`, replaces a file. Links are always replaced in one step.
         atomic: bool = false,
+        /// Whether to fail if `backupname` is on another file system, where moving means copying.
+        disallow_copy_and_unlink: bool = false,
         /// Whether an existing link keeps the owner and group that are not given.
         inherit_user_and_group: bool = false,
         /// Has no effect: a link at `name` is never followed.
@@ -63,7 +72,8 @@ pub fn symlink(state: Observer<'_>, args: Symlink) -> Planned<'_> {
             force: args.force || args.atomic,
             backup: args.backupname.as_deref(),
         };
-        link.propose(disk)
+        let obstacle = if args.disallow_copy_and_unlink { link.crossing_of_file_systems(disk)? } else { None };
+        Ok(link.propose(disk)?.blocked_by(obstacle))
     })
 }
 
@@ -81,7 +91,7 @@ pub struct ManagedLink<'a> {
 impl ManagedLink<'_> {
     pub fn propose(&self, disk: &Disk<'_>) -> CallResult<Proposal<'static>> {
         let ManagedLink { name, target, .. } = *self;
-        self.check_accounts()?;
+        self.access.require_accounts()?;
         let path = absolute_without_slash(name)?;
         let proposal = match disk.node(path, Links::NoFollow)? {
             None => self.ensure_folder(disk, path)?,
@@ -97,12 +107,17 @@ impl ManagedLink<'_> {
         Ok(proposal.then(make_link).done(done))
     }
 
-    fn check_accounts(&self) -> CallResult<()> {
-        match &self.access.missing_accounts()[..] {
-            [] => Ok(()),
-            [user, group] => fail(format!("{user} does not exist. {group} does not exist.")),
-            [account, ..] => fail(format!("{account} does not exist")),
-        }
+    /// Why what is in the way cannot be moved to `backupname` by a plain rename, if that is so.
+    fn crossing_of_file_systems(&self, disk: &Disk<'_>) -> CallResult<Option<String>> {
+        let view = disk.state.view;
+        let path = Path::new(self.name);
+        let in_the_way = view.lstat(path)?.filter(|stat| !stat.is_symlink());
+        let (Some(backupname), Some(stat)) = (self.backup, in_the_way) else { return Ok(None) };
+        let backup = parent_of(path).join(backupname);
+        let crosses = view.stat(parent_of(&backup))?.is_some_and(|folder| folder.file_system != stat.file_system);
+        Ok(crosses.then(|| {
+            format!("Unable to rename {} to {}, which is on another file system", self.name, backup.display())
+        }))
     }
 
     /// Starts the proposal for a path at which there is nothing yet.

@@ -1,6 +1,7 @@
 //! The forms of `source_hash`.
 
 use natron_host::fs::{Checksum, HashAlgorithm};
+use natron_value::{Map, map};
 
 /// Reads `sha256=…`, or a bare digest whose length tells its type.
 pub fn parse_checksum(text: &str) -> Result<Checksum, String> {
@@ -17,11 +18,16 @@ pub fn parse_checksum(text: &str) -> Result<Checksum, String> {
         )),
         (Some(checksum), _) => Ok(checksum),
         (None, _) => Err(format!(
-            "LocatedSource hash {text} format is invalid. Give a digest ({}), alone or as <type>=<digest>, \
+            "Source hash {text} format is invalid. Give a digest ({}), alone or as <type>=<digest>, \
              or the path or URL of a file of digests",
             HashAlgorithm::ALL.map(HashAlgorithm::name).join(", ")
         )),
     }
+}
+
+/// A checksum as Salt's functions pass it around.
+pub fn checksum_to_map(checksum: &Checksum) -> Map {
+    map! { "hsum" => &checksum.hex, "hash_type" => checksum.algorithm.name() }
 }
 
 fn bare_checksum(hex: &str) -> Option<Checksum> {
@@ -30,7 +36,7 @@ fn bare_checksum(hex: &str) -> Option<Checksum> {
 }
 
 /// From a file such as `SHA256SUMS`: the digest of the first of `names` that it lists, or else its first digest.
-pub(super) fn find_checksum(listing: &str, names: &[&str]) -> Option<Checksum> {
+pub fn find_checksum(listing: &str, names: &[&str]) -> Option<Checksum> {
     let digest_in = |line: &str| line.split(|c: char| !c.is_ascii_alphanumeric()).find_map(bare_checksum);
     let entries: Vec<_> = listing.lines().filter_map(|line| Some((line.trim(), digest_in(line)?))).collect();
     let named = names.iter().find_map(|name| entries.iter().find(|(line, _)| mentions(line, name)));

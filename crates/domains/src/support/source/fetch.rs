@@ -1,5 +1,6 @@
 //! Finding a source, and getting its content.
 
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,14 +8,15 @@ use natron_engine::files::{Content, Sources};
 use natron_host::fs::{Attributes, Checksum, HashAlgorithm, Links, TemporaryFile};
 use natron_host::http::{Request, redact};
 use natron_host::{AtPath, Host, View};
-use natron_model::{CallResult, ContentHash, MinionView, SaltUrl, TemplatePlace, TextTemplate};
+use natron_model::{CallError, CallResult, ContentHash, MinionView, SaltUrl, TemplatePlace, TextTemplate};
 use natron_value::Map;
 
 use super::checksum::find_checksum;
-use super::{LocatedSource, Scheme, SourceError, SourceLocation, SourceResult, Verify, parse_checksum};
+use super::{LocatedSource, Scheme, SourceError, SourceLocation, SourceResult, Verify, name_in_url, parse_checksum};
 use crate::support::text;
 
 const LARGEST_TEMPLATE: u64 = 16 << 20;
+const NOT_MODIFIED: u16 = 304;
 
 /// Gives the content and the mode of a local file, if it exists.
 type LocalFiles<'a> = &'a dyn Fn(&Path) -> CallResult<Option<(Content, u32)>>;
@@ -22,8 +24,8 @@ type LocalFiles<'a> = &'a dyn Fn(&Path) -> CallResult<Option<(Content, u32)>>;
 /// Reads sources. Only [`Fetcher::cache`] and [`Fetcher::keep`] write anything that lasts.
 #[derive(Clone, Copy)]
 pub struct Fetcher<'a> {
-    view: &'a View,
-    minion: MinionView<'a>,
+    pub(super) view: &'a View,
+    pub(super) minion: MinionView<'a>,
     environment: &'a str,
     verify_tls: bool,
     local_files: Option<LocalFiles<'a>>,
@@ -52,11 +54,15 @@ impl<'a> Fetcher<'a> {
             Sources::One(url) => (self.find(url)?, None),
             Sources::FirstOf(candidates) => self.first_of(candidates)?,
         };
-        if verify.skip || matches!(source.place, SourceLocation::Tree { .. }) {
+        source.signing = verify.signing.of_source.is_asked().then(|| Arc::new(verify.signing.clone()));
+        source.etag = (verify.use_etag && source.is_remote()).then(Arc::default);
+        // The manifest or the server's tag stands in for a hash, but not for a signed one.
+        let needs_no_hash = matches!(source.place, SourceLocation::Tree { .. }) || verify.use_etag;
+        if verify.skip || (needs_no_hash && !verify.signing.of_hash_file.is_asked()) {
             return Ok(source);
         }
         match own_hash.or(verify.source_hash.as_deref()).filter(|hash| !hash.is_empty()) {
-            Some(hash) => source.expected = Some(self.expected(hash, &verify.names, &source)?),
+            Some(hash) => source.expected = Some(self.expected(hash, verify, source.file_name())?),
             None if source.is_remote() => {
                 return Err(SourceError::Other(format!(
                     "Unable to verify upstream hash of source file {}, please set source_hash or set skip_verify to True",
@@ -84,7 +90,7 @@ impl<'a> Fetcher<'a> {
                 )));
             }
         };
-        Ok(LocatedSource { url: url.to_owned(), expected: None, mode, place })
+        Ok(LocatedSource { url: url.to_owned(), expected: None, mode, place, signing: None, etag: None })
     }
 
     fn find_in_tree(
@@ -144,8 +150,8 @@ impl<'a> Fetcher<'a> {
         failure.is_none()
     }
 
-    /// What a `source_hash` says that the source holds. `names` are as in [`Verify`].
-    pub fn expected(&self, source_hash: &str, names: &[String], source: &LocatedSource) -> SourceResult<Checksum> {
+    /// What a `source_hash` says that the source of this file name holds.
+    pub fn expected(&self, source_hash: &str, verify: &Verify, file_name: &str) -> SourceResult<Checksum> {
         if !source_hash.starts_with('/') && !source_hash.contains("://") {
             return parse_checksum(source_hash).map_err(SourceError::Other);
         }
@@ -153,14 +159,22 @@ impl<'a> Fetcher<'a> {
         let listing = self.find(source_hash).and_then(|listing| self.fetch(&listing));
         let listing =
             listing.map_err(|error| SourceError::Other(format!("Source hash file {shown} not found: {error}")))?;
-        let names: Vec<&str> = names.iter().map(String::as_str).chain([source.file_name()]).collect();
-        find_checksum(&String::from_utf8_lossy(&listing.read(self.view)?), &names)
+        let mut listing = listing.read(self.view)?.into_owned();
+        if verify.signing.of_hash_file.is_asked() {
+            listing = verify.signing.signed_part_of_hash_file(self, listing)?;
+        }
+        let names: Vec<&str> = verify.names.iter().map(String::as_str).chain([file_name]).collect();
+        find_checksum(&String::from_utf8_lossy(&listing), &names)
             .ok_or_else(|| SourceError::Other(format!("Source hash file {shown} holds no digest of a supported type")))
     }
 
-    /// The content, checked against `source_hash`. A cached download with that hash saves the request.
+    /// The content, checked against `source_hash` and `signature`. A cached download with that hash saves the request.
     pub fn fetch(&self, source: &LocatedSource) -> SourceResult<Content> {
         match &source.place {
+            // A copy is checked, so that the file cannot change between the check and its use.
+            SourceLocation::Local(_, content) if source.is_signed() => {
+                self.verified(source, self.spooled(content.open(self.view)?).map_err(CallError::from)?)
+            }
             SourceLocation::Tree { content, .. } | SourceLocation::Local(_, content) => {
                 self.verified(source, content.clone())
             }
@@ -171,19 +185,28 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// The copy that [`Fetcher::keep`] made of a download, if it still passes the source's check.
+    /// The copy that [`Fetcher::keep`] made of a download, if it still passes the source's checks.
     pub fn cached(&self, source: &LocatedSource) -> Option<Content> {
+        self.verified(source, self.unchecked_copy(source)?).ok()
+    }
+
+    fn unchecked_copy(&self, source: &LocatedSource) -> Option<Content> {
         let path = self.cache_path(source);
         let size = self.view.stat(&path).ok()??.size;
-        self.verified(source, Content::Local(path, size)).ok()
+        Some(Content::Local(path, size))
     }
 
     fn verified(&self, source: &LocatedSource, content: Content) -> SourceResult<Content> {
-        let Some(expected) = source.expected.clone() else { return Ok(content) };
-        match content.checksum(self.view, expected.algorithm)? {
-            actual if actual == expected => Ok(content),
-            actual => Err(SourceError::Mismatch { subject: source.shown(), expected, actual: actual.hex }),
+        if let Some(expected) = source.expected.clone() {
+            let actual = content.checksum(self.view, expected.algorithm)?;
+            if actual != expected {
+                return Err(SourceError::Mismatch { subject: source.shown(), expected, actual: actual.hex });
+            }
         }
+        if let Some(signing) = &source.signing {
+            signing.check_source(self, &content).map_err(|error| SourceError::Signature(error.to_string()))?;
+        }
+        Ok(content)
     }
 
     fn request(&self, method: &str, url: &str) -> Request {
@@ -198,12 +221,33 @@ impl<'a> Fetcher<'a> {
             let path = shown.splitn(4, '/').nth(3).and_then(|rest| rest.split('?').next()).unwrap_or_default();
             SourceError::Other(format!("Failed to cache {shown}: Error: {reason} reading /{path}"))
         };
-        let response = self.view.http(&self.request("GET", &source.url)).map_err(|error| failed(error.to_string()))?;
+        let mut request = self.request("GET", &source.url);
+        let tagged_copy = self.tagged_copy(source);
+        request.headers.extend(tagged_copy.iter().map(|(tag, _)| ("If-None-Match".to_owned(), tag.clone())));
+        let response = self.view.http(&request).map_err(|error| failed(error.to_string()))?;
+        if let Some((_, copy)) = tagged_copy.filter(|_| response.status == NOT_MODIFIED) {
+            return Ok(copy);
+        }
         if let Some(reason) = response.failure() {
             return Err(failed(reason));
         }
-        let file = self.view.spool(&self.cache_folder(), response.body).map_err(|error| failed(error.to_string()))?;
-        let size = file.metadata().map_err(|error| failed(error.to_string()))?.len();
+        let tag = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("etag"));
+        if let (Some(slot), Some((_, tag))) = (&source.etag, tag) {
+            slot.get_or_init(|| tag.clone());
+        }
+        self.spooled(response.body).map_err(|error| failed(error.to_string()))
+    }
+
+    /// For `use_etag`: the tag with which the server sent the cached copy, and that copy.
+    fn tagged_copy(&self, source: &LocatedSource) -> Option<(String, Content)> {
+        source.etag.as_ref()?;
+        let tag = self.view.read_text(etag_path(&self.cache_path(source))).ok()??;
+        Some((tag, self.unchecked_copy(source)?))
+    }
+
+    fn spooled(&self, stream: impl Read) -> io::Result<Content> {
+        let file = self.view.spool(&self.cache_folder(), stream)?;
+        let size = file.metadata()?.len();
         Ok(Content::Spooled(Arc::new(file), size))
     }
 
@@ -257,7 +301,7 @@ impl<'a> Fetcher<'a> {
         let mut variables = context;
         variables.get_or_insert_with("saltenv", || environment.into());
         let text = self.minion.render_python(source, &place, variables)?;
-        let wrong = || natron_model::CallError::Failed(format!("{place}: run() must return text, not {}", text.kind()));
+        let wrong = || CallError::Failed(format!("{place}: run() must return text, not {}", text.kind()));
         text.as_str().map(str::to_owned).ok_or_else(wrong)
     }
 
@@ -276,7 +320,7 @@ impl<'a> Fetcher<'a> {
         let mut content = self.fetch(&self.find(url)?)?.open(self.view)?;
         let owner = user.or(self.view.runas()).map(|name| self.view.require_user(name)).transpose()?;
         let copy = tempfile::NamedTempFile::with_prefix("natron-").and_then(|mut copy| {
-            std::io::copy(&mut content, &mut copy)?;
+            io::copy(&mut content, &mut copy)?;
             std::os::unix::fs::fchown(&copy, owner.map(|owner| owner.uid), None)?;
             Ok(copy.into_temp_path())
         });
@@ -293,22 +337,54 @@ impl<'a> Fetcher<'a> {
         };
         if !is_there {
             host.make_dirs(path.parent().unwrap_or(&path), Attributes::mode(0o700))?;
+            if source.is_remote() {
+                host.remove(etag_path(&path))?;
+            }
             host.write_stream(&path, content.open(host)?, Attributes::mode(0o600), Links::NoFollow)?;
         }
+        if let Some(tag) = source.etag.as_ref().and_then(|slot| slot.get()) {
+            host.write_file(etag_path(&path), tag.as_bytes(), Attributes::mode(0o600))?;
+        }
+        Ok(path)
+    }
+
+    /// Stores a rendered template in the cache, under a name that is made from `key`.
+    pub fn keep_rendered(&self, host: &Host, key: &str, content: &Content) -> CallResult<PathBuf> {
+        // It may hold secrets, so it goes to a folder that only Natron can enter.
+        let folder = self.cache_folder().join("rendered");
+        let path = folder.join(ContentHash::of(key.as_bytes()).to_string());
+        host.make_dirs(&folder, Attributes::mode(0o700))?;
+        host.write_stream(&path, content.open(host)?, Attributes::KEEP, Links::NoFollow)?;
         Ok(path)
     }
 
     /// Where the cache holds a source, or would. The path ends in the source's own file name.
     pub fn cache_path(&self, source: &LocatedSource) -> PathBuf {
-        let below = match &source.place {
-            SourceLocation::Tree { environment, path, .. } => format!("files/{environment}/{path}"),
-            // The folder is named by a hash, since a URL may hold a password, a query or `..`.
-            _ => {
-                let name = Some(source.file_name()).filter(|name| !matches!(*name, "" | "." | ".."));
-                format!("downloads/{}/{}", ContentHash::of(source.url.as_bytes()), name.unwrap_or("index"))
-            }
+        match &source.place {
+            SourceLocation::Tree { environment, .. } => Fetcher { environment, ..*self }.cache_path_of(&source.url),
+            _ => self.cache_path_of(&source.url),
+        }
+    }
+
+    /// Like [`Fetcher::cache_path`], for a source that need not exist.
+    pub fn cache_path_of(&self, url: &str) -> PathBuf {
+        let mut path = self.cache_folder();
+        let mut add = |folder: &str, below: &str| {
+            path.push(folder);
+            path.extend(Path::new(below).iter().filter(|part| *part != "/" && *part != ".."));
         };
-        self.cache_folder().join(below)
+        match Scheme::of(url) {
+            Scheme::Salt(SaltUrl { path, environment }) => {
+                add("files", &format!("{}/{path}", environment.as_deref().unwrap_or(self.environment)));
+            }
+            Scheme::Local(path) => add("localfiles", path),
+            // The folder is named by a hash, since a URL may hold a password, a query or `..`.
+            Scheme::Http | Scheme::Unsupported(_) => {
+                let name = Some(name_in_url(url)).filter(|name| !matches!(*name, "" | "." | ".."));
+                add("downloads", &format!("{}/{}", ContentHash::of(url.as_bytes()), name.unwrap_or("index")));
+            }
+        }
+        path
     }
 
     /// The minion's `cachedir`.
@@ -320,4 +396,11 @@ impl<'a> Fetcher<'a> {
     pub fn sha256(&self, source: &LocatedSource) -> SourceResult<Checksum> {
         Ok(self.fetch(source)?.checksum(self.view, HashAlgorithm::Sha256)?)
     }
+}
+
+/// Where the server's tag for a cached download is kept.
+fn etag_path(copy: &Path) -> PathBuf {
+    let mut name = copy.as_os_str().to_owned();
+    name.push(".etag");
+    name.into()
 }

@@ -1,4 +1,4 @@
-//! Sources: `salt://`, local paths, `file://` and HTTP(S), with `source_hash` and templates.
+//! Sources: `salt://`, local paths, `file://` and HTTP(S), with `source_hash`, signatures and templates.
 //!
 //! ```text
 //! let fetcher = Fetcher::new(view, minion, environment);
@@ -7,16 +7,21 @@
 //! let path = fetcher.cache(host, &source)?;           // for a program that needs a file
 //! ```
 
+mod asymmetric;
 mod checksum;
 mod fetch;
+mod signature;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-pub use checksum::parse_checksum;
+pub use checksum::{checksum_to_map, find_checksum, parse_checksum};
 pub use fetch::Fetcher;
 use natron_engine::files::Content;
 use natron_host::fs::Checksum;
 use natron_model::{CallError, SaltUrl};
+pub(crate) use signature::signing_of;
+pub use signature::{Signature, Signing};
 
 /// How a source is checked. The tree's files need nothing more than their manifest.
 #[derive(Clone, Debug, Default)]
@@ -25,19 +30,28 @@ pub struct Verify {
     pub source_hash: Option<String>,
     /// The names to look for in a file of digests before the source's own: `source_hash_name`, then the target's.
     pub names: Vec<String>,
-    /// Checks nothing, even if there is a `source_hash`. Without this a download needs one.
+    /// Checks no digest, even if there is a `source_hash`. Without this a download needs one.
     pub skip: bool,
+    /// Whether the server is asked if a cached download is still current.
+    pub use_etag: bool,
+    pub signing: Signing,
 }
 
 impl Verify {
     pub fn by(source_hash: Option<String>, skip: bool) -> Verify {
-        Verify { source_hash, names: Vec::new(), skip }
+        Verify { source_hash, skip, ..Verify::default() }
     }
 
     /// Checks against `source_hash` if there is one, and otherwise takes what comes.
     pub fn if_given(source_hash: Option<String>) -> Verify {
         let skip = source_hash.as_deref().is_none_or(str::is_empty);
         Verify::by(source_hash, skip)
+    }
+
+    /// Has `use_etag` apply where nothing else is checked.
+    #[must_use]
+    pub fn or_by_etag(self, use_etag: bool) -> Verify {
+        Verify { use_etag: use_etag && self.skip, ..self }
     }
 }
 
@@ -51,6 +65,10 @@ pub struct LocatedSource {
     /// Its permission bits, unless it is remote.
     pub mode: Option<u32>,
     place: SourceLocation,
+    /// Set if its content has to be signed.
+    signing: Option<Arc<Signing>>,
+    /// Set for `use_etag`. A download puts the server's tag here, to be cached with the content.
+    etag: Option<Arc<OnceLock<String>>>,
 }
 
 #[derive(Clone)]
@@ -69,6 +87,15 @@ impl LocatedSource {
         matches!(self.place, SourceLocation::Remote)
     }
 
+    pub fn is_signed(&self) -> bool {
+        self.signing.is_some()
+    }
+
+    /// Whether a cached copy has to be confirmed by the server.
+    pub fn uses_etag(&self) -> bool {
+        self.etag.is_some()
+    }
+
     /// Whether it is a path of this machine.
     pub fn is_local(&self) -> bool {
         matches!(self.place, SourceLocation::Local(..))
@@ -84,10 +111,18 @@ impl LocatedSource {
 
     /// The last part of its path.
     pub fn file_name(&self) -> &str {
-        let path =
-            if let SourceLocation::Local(..) = self.place { Some(&*self.url) } else { self.url.split('?').next() };
-        path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+        let path = match &self.place {
+            SourceLocation::Local(..) => &self.url,
+            SourceLocation::Tree { path, .. } => path,
+            SourceLocation::Remote => return name_in_url(&self.url),
+        };
+        path.rsplit('/').next().unwrap_or_default()
     }
+}
+
+/// The last part of a URL's path.
+pub fn name_in_url(url: &str) -> &str {
+    url.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
 }
 
 /// What the start of a source says about where it is.
@@ -122,6 +157,9 @@ pub enum SourceError {
         expected.hex
     )]
     Mismatch { subject: String, expected: Checksum, actual: String },
+    /// The source's own signature does not hold. Holds the whole message.
+    #[error("{0}")]
+    Signature(String),
     #[error("{0}")]
     Other(String),
 }

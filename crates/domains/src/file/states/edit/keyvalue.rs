@@ -11,7 +11,6 @@ use crate::support::text::{Backup, Edge};
 
 arguments! {
     /// Sets keys in a file of `key=value` lines.
-    #[unsupported(search_only)]
     #[nature(strict_arguments)]
     pub struct KeyValue for "file.keyvalue" {
         /// The file's absolute path.
@@ -28,6 +27,8 @@ arguments! {
         append_if_not_found: bool = false,
         /// Whether to add them at the start.
         prepend_if_not_found: bool = false,
+        /// Has no effect, as in Salt: the file is changed all the same.
+        _search_only: bool = false,
         /// Whether the result shows a diff.
         show_changes: bool = true,
         /// Whether a missing file is no failure.

@@ -1,5 +1,6 @@
 //! `file.managed`: its arguments here, its content in `inline` and `sourced`, its changes in `write`.
 
+pub mod cosmetic;
 pub mod inline;
 pub mod sourced;
 pub mod write;
@@ -13,22 +14,19 @@ use natron_inputs::Inputs;
 use natron_model::{CallResult, Keywords, OneOrMany, Scope, arguments};
 use natron_value::{Map, Value};
 
+use self::cosmetic::Cosmetics;
 use self::sourced::{FetchOptions, FileMode, FileSource, access_variables};
 use self::write::{FileBody, FileWriter};
 use super::access::OwnerAndMode;
 use crate::file::actions::CheckCommands;
+use crate::file::marks::{Attrs, LabelParts, Marks};
 use crate::file::planning::{absolute, plan_path};
 use crate::file::{Account, Mode};
-use crate::support::source::Verify;
+use crate::support::source::{Signature, Verify, signing_of};
 use crate::support::text::{Encoding, Unencodable};
 
 arguments! {
     /// Keeps a file's content, owner and mode.
-    #[unsupported(
-        attrs, selinux, signature, source_hash_sig, signed_by_any, signed_by_all, keyring, gnupghome, sig_backend,
-        ignore_ordering, ignore_whitespace, ignore_comment_characters,
-        win_owner, win_perms, win_deny_perms, win_inheritance, win_perms_reset,
-    )]
     #[nature(may_install_code_if(is_python_module), reads_tree_files(&["source_hash"]))]
     pub struct Managed for "file.managed" {
         /// The file's absolute path.
@@ -39,14 +37,16 @@ arguments! {
         source_hash: Option<String>,
         /// The name to look for in that file of digests.
         source_hash_name: Option<String>,
-        /// Whether a `skip_verify` download is kept, so that later runs do not fetch it again.
-        keep_source: bool = true,
+        /// Whether the cache keeps a copy of the source. By default it keeps only a download without a hash.
+        keep_source: Option<bool>,
         /// The owner.
         user: Option<Account>,
         /// The group.
         group: Option<Account>,
         /// The permissions. `keep` takes those of the source.
         mode: Option<FileMode>,
+        /// All the flags that it is to have, as the letters of `chattr`.
+        attrs: Option<Attrs>,
         /// `jinja` renders the content as a template.
         template: Option<String>,
         /// Whether to make missing parent folders.
@@ -91,12 +91,44 @@ arguments! {
         check_cmd: OneOrMany<String>,
         /// Whether to download without checking a hash.
         skip_verify: bool = false,
+        /// Parts of the SELinux context: `seuser`, `serole`, `setype` and `serange`. They are added to the policy too.
+        selinux: Option<LabelParts>,
+        /// Has no effect on Linux.
+        _win_owner: Option<Value>,
+        /// Has no effect on Linux.
+        _win_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_deny_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_inheritance: Option<Value>,
+        /// Has no effect on Linux.
+        _win_perms_reset: Option<Value>,
         /// Whether to check an HTTPS server's certificate.
         verify_ssl: bool = true,
-        /// Whether to do without a hash and follow the server's current content. Every run downloads it.
+        /// Whether to do without a hash and follow the server's current content, by its `ETag`.
         use_etag: bool = false,
+        /// `True` if the source holds its own signature, or else the URL or path of a detached one, or a list of them.
+        signature: Signature = false,
+        /// The signature of the file that `source_hash` names: `True` if it holds its own, or a URL or path.
+        source_hash_sig: Signature = false,
+        /// Keys of which one must have signed: fingerprints, or for `asymmetric` public keys or their URLs.
+        signed_by_any: OneOrMany<String>,
+        /// Keys that must all have signed.
+        signed_by_all: OneOrMany<String>,
+        /// The keyring that holds the keys.
+        keyring: Option<String>,
+        /// GnuPG's home folder.
+        gnupghome: Option<String>,
+        /// Whether a change that only reorders lines sets off no requisite. It is still written.
+        ignore_ordering: bool = false,
+        /// The same, and also for blank lines and the white space around lines.
+        ignore_whitespace: bool = false,
+        /// The same, and also for comments that start with one of these.
+        ignore_comment_characters: OneOrMany<String>,
         /// Whether a new file's content is shown as a diff.
         new_file_diff: bool = false,
+        /// `gpg`, or `asymmetric` for bare RSA, ECDSA and Edwards signatures.
+        sig_backend: String = "gpg",
         /// Stands for `user`.
         owner: Option<Account>,
         /// Further variables for the template.
@@ -136,6 +168,8 @@ impl Managed {
                 folder: self.tmp_dir.clone(),
                 suffix: self.tmp_ext.clone(),
             },
+            marks: Marks { attrs: self.attrs.clone(), label: self.selinux.clone() },
+            cosmetics: Cosmetics::of(self.ignore_ordering, self.ignore_whitespace, &self.ignore_comment_characters.0),
         }
     }
 
@@ -143,9 +177,15 @@ impl Managed {
         let own_name = Path::new(&self.name).file_name().map(|name| name.to_string_lossy().into_owned());
         let names = self.source_hash_name.clone().into_iter().chain(own_name).collect();
         FetchOptions {
-            verify: Verify { source_hash: self.source_hash.clone(), names, skip: self.skip_verify || self.use_etag },
+            verify: Verify {
+                source_hash: self.source_hash.clone(),
+                names,
+                skip: self.skip_verify,
+                use_etag: self.use_etag,
+                signing: signing_of!(self, self.signature.clone()),
+            },
             insecure: !self.verify_ssl,
-            caches: self.keep_source && !self.use_etag,
+            keep_source: self.keep_source,
             keeps_mode: self.mode == Some(FileMode::Keep),
             engine: self.template(),
             variables: sourced::layered([Some(&self.variables.0), self.defaults.as_ref(), self.context.as_ref()]),
@@ -186,7 +226,7 @@ pub fn intent(mut args: Managed, inputs: &Inputs) -> CallResult<Vec<IntendedFile
         (None, Some(source)) => {
             let user = args.user.take().or(args.owner.take());
             let mode = args.mode.and_then(FileMode::bits);
-            (IntendedContent::Source(source), access_variables(user, args.group.take(), mode))
+            (IntendedContent::Source(source), access_variables(user, args.group.take(), mode, args.attrs.as_ref()))
         }
         (None, None) => return Ok(Vec::new()),
     };

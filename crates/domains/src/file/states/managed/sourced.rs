@@ -10,7 +10,8 @@ use natron_model::{CallResult, FromArgument, SaltUrl};
 use natron_value::{Map, Value, map};
 
 use super::write::{FileBody, FileWriter, pending};
-use crate::file::actions::CacheDownload;
+use crate::file::actions::{CacheDownload, DropCachedCopy};
+use crate::file::marks::Attrs;
 use crate::file::states::accumulated;
 use crate::file::{Account, Mode};
 use crate::support::source::{Fetcher, LocatedSource, SourceError, SourceResult, Verify};
@@ -44,8 +45,8 @@ impl FileMode {
 pub struct FetchOptions<'a> {
     pub verify: Verify,
     pub insecure: bool,
-    /// Whether a download without a hash is fetched once and then taken from the cache.
-    pub caches: bool,
+    /// Whether the cache keeps a copy. By default only a download without a hash is fetched once and then kept.
+    pub keep_source: Option<bool>,
     pub keeps_mode: bool,
     pub engine: Option<&'a str>,
     /// The state's undeclared arguments, then `defaults`, then `context`.
@@ -86,10 +87,12 @@ impl FileSource {
         {
             return writer.propose(disk, name, current, &FileBody::Any);
         }
-        let caches = how.caches && source.is_remote() && source.expected.is_none() && how.engine.is_none();
+        let is_unhashed_download = source.is_remote() && source.expected.is_none();
+        let caches = how.keep_source.unwrap_or(is_unhashed_download) && !source.is_local() && how.engine.is_none();
+        let trusts_cache = caches && is_unhashed_download && !source.uses_etag();
         let fetch = || match how.engine {
             Some(engine) => fetcher.render(source, engine, variables(disk, name, source, writer, how)),
-            None if caches => fetcher.cached(source).map_or_else(|| fetcher.fetch(source), Ok),
+            None if trusts_cache => fetcher.cached(source).map_or_else(|| fetcher.fetch(source), Ok),
             None => fetcher.fetch(source),
         };
         let content = match self.content.get_or_init(fetch) {
@@ -109,10 +112,11 @@ impl FileSource {
         } else {
             writer.propose(disk, name, current, &body)?
         };
-        if caches && matches!(content, Content::Spooled(..)) {
+        if caches && !matches!(content, Content::Local(..)) {
             return Ok(proposal.then(CacheDownload { source: source.clone(), content: content.clone() }));
         }
-        Ok(proposal)
+        let unwanted_copy = (how.keep_source == Some(false) && !source.is_local()).then(|| fetcher.cache_path(source));
+        Ok(proposal.then_all(unwanted_copy.filter(|path| state.view.is_file(path)).map(|path| DropCachedCopy { path })))
     }
 }
 
@@ -141,15 +145,20 @@ fn is_same_file(disk: &Disk<'_>, source: &LocatedSource, name: &str, old: &Node,
 }
 
 /// What a template with a source is told about the file's owner and mode.
-pub fn access_variables(user: Option<Account>, group: Option<Account>, mode: Option<Mode>) -> Map {
-    map! { "user" => user, "group" => group, "mode" => mode, "attrs" => () }
+pub fn access_variables(
+    user: Option<Account>,
+    group: Option<Account>,
+    mode: Option<Mode>,
+    attrs: Option<&Attrs>,
+) -> Map {
+    map! { "user" => user, "group" => group, "mode" => mode, "attrs" => attrs.map(|attrs| &attrs.written) }
 }
 
 fn variables(disk: &Disk<'_>, name: &str, source: &LocatedSource, writer: &FileWriter, how: &FetchOptions<'_>) -> Map {
     let user = writer.access.user.as_ref().map(|user| user.account.clone());
     let group = writer.access.group.as_ref().map(|group| group.account.clone());
     let mut variables = map! { "name" => name, "source" => &source.url };
-    variables.update(&access_variables(user, group, writer.access.mode));
+    variables.update(&access_variables(user, group, writer.access.mode, writer.marks.attrs.as_ref()));
     variables.update(&how.variables);
     if how.engine == Some("py") {
         variables.insert("context", how.variables.clone());
@@ -160,7 +169,7 @@ fn variables(disk: &Disk<'_>, name: &str, source: &LocatedSource, writer: &FileW
     variables
 }
 
-/// Salt words these failures differently in a dry run. It does not notice a wrong checksum there, and reports a change.
+/// Salt words these failures differently in a dry run. It does not notice a wrong checksum or signature there, and reports a change.
 fn failure(error: &SourceError, name: &str, current: Option<&Node>) -> Proposal<'static> {
     let prefixed = Outcome::failed(format!("Unable to manage file: {error}"));
     let (preview, done) = match error.clone() {
@@ -173,6 +182,14 @@ fn failure(error: &SourceError, name: &str, current: Option<&Node>) -> Proposal<
             let hint = "If the 'source_hash' value refers to a remote file with multiple possible matches, \
                         then it may be necessary to set 'source_hash_name'.";
             (pending(name, map! { "sum" => "Checksum differs" }), Outcome::failed(format!("{error}. {hint}")))
+        }
+        SourceError::Signature(reason) => {
+            let changes = if current.is_none() {
+                map! { "newfile" => name }
+            } else {
+                map! { "sum" => "Checksum differs" }
+            };
+            (pending(name, changes), Outcome::failed(format!("Failed checking new file's signature: {reason}")))
         }
         _ => (Outcome::failed(error.to_string()), prefixed),
     };

@@ -9,14 +9,16 @@ use natron_host::fs::{Attributes, FileKind, Links, Stat, stray};
 use natron_model::{CallResult, FromArgument};
 use natron_value::{Map, map};
 
-use crate::file::Mode;
+use super::cosmetic::Cosmetics;
 use crate::file::actions::{CheckCommands, CheckContent, MakeDirs, SetAttributes, WriteFile};
+use crate::file::marks::{Marks, OtherChange};
 use crate::file::planning::ParentFolder;
 use crate::file::states::access::OwnerAndMode;
+use crate::file::{Mode, backups};
 use crate::support::text;
 
 /// Larger files are replaced without a diff, which would have to hold both in memory.
-const LARGEST_DIFF: u64 = 2 << 20;
+pub const LARGEST_DIFF: u64 = 2 << 20;
 pub const HIDDEN_DIFF: &str = "<show_changes=False>";
 
 /// What a file is to hold.
@@ -42,6 +44,8 @@ pub struct FileWriter {
     /// Where to keep a copy of replaced content.
     pub backups: Option<PathBuf>,
     pub check: CheckCommands,
+    pub marks: Marks,
+    pub cosmetics: Option<Cosmetics>,
 }
 
 impl FileWriter {
@@ -54,6 +58,8 @@ impl FileWriter {
             new_file_diff: false,
             backups: None,
             check: CheckCommands::default(),
+            marks: Marks::default(),
+            cosmetics: None,
         }
     }
 
@@ -98,7 +104,7 @@ impl FileWriter {
         };
         let mut preview = map! { "newfile" => name };
         if self.new_file_diff && content.size() > 0 {
-            preview = map! { "diff" => self.diff(view, &Content::default(), &content)? };
+            preview = map! { "diff" => self.shown_diff(view, &Content::default(), &content)? };
             changes.update(&preview);
         }
         // Salt reports the owner and mode that differ from those of its temporary file.
@@ -107,6 +113,8 @@ impl FileWriter {
         let temporary = Stat { mode: if starts_private { 0o600 } else { fresh.mode }, ..fresh };
         let final_mode = self.access.mode.unwrap_or(Mode(fresh.mode));
         changes.update(&self.access.with_mode(Some(final_mode)).differences(&temporary));
+        let marks = self.marks.plan(disk, path, self.links, OtherChange::Content)?;
+        changes.update(&marks.changes);
 
         let parent = ParentFolder {
             path,
@@ -117,7 +125,8 @@ impl FileWriter {
         let proposal = Proposal::new(pending(name, preview), Outcome::changed(comment, changes));
         let write =
             WriteFile { path: path.to_owned(), content, attributes: self.access.attributes(), links: self.links };
-        Ok(parent.ensure(disk, proposal)?.then_all(self.check(&write)).then(write))
+        let checked = parent.ensure(disk, proposal)?.then_all(self.check(&write));
+        Ok(marks.around(checked, |proposal| proposal.then(write)))
     }
 
     fn update(&self, disk: &Disk<'_>, name: &str, old: &Node, content: &Content) -> CallResult<Proposal<'static>> {
@@ -136,35 +145,56 @@ impl FileWriter {
 
         let mut changes = Map::new();
         if !is_same {
-            changes.insert("diff", self.diff(view, &old.content, content)?);
+            changes.insert("diff", self.shown_diff(view, &old.content, content)?);
         } else if replaces_link {
             changes.insert("diff", "Replace symbolic link with regular file");
         }
         let rewrites = !changes.is_empty();
-        changes.update(&self.access.differences(&old.stat));
+        let wrong_access = self.access.differences(&old.stat);
+        let other_change = match (rewrites, wrong_access.is_empty()) {
+            (true, _) => OtherChange::Content,
+            (false, false) => OtherChange::OwnerOrMode,
+            (false, true) => OtherChange::None,
+        };
+        let marks = self.marks.plan(disk, path, self.links, other_change)?;
+        changes.update(&wrong_access);
+        let mut preview = pending(name, changes.clone());
+        preview.changes.update(&marks.preview);
+        changes.update(&marks.changes);
         if changes.is_empty() {
             let preview = Outcome::unchanged(format!("The file {name} is in the correct state"));
             let done = Outcome::unchanged(format!("File {name} is in the correct state"));
-            return Ok(Proposal::new(preview, done));
+            return Ok(marks.around(Proposal::new(preview, done), |proposal| proposal));
         }
 
-        let done = Outcome::changed(format!("File {name} updated"), changes.clone());
-        let proposal = Proposal::new(pending(name, changes), done);
+        let mut done = Outcome::changed(format!("File {name} updated"), changes);
+        let only_content_differs = !is_same && !replaces_link && preview.changes.len() == 1;
+        if let Some(cosmetics) = self.cosmetics.as_ref().filter(|_| only_content_differs) {
+            done.is_cosmetic = cosmetics.explain(view, &old.content, content)?;
+            preview.is_cosmetic = done.is_cosmetic;
+        }
+        let proposal = Proposal::new(preview, done);
         let mut attributes = self.access.attributes();
         if !rewrites {
-            return Ok(proposal.then(SetAttributes { path: path.to_owned(), attributes, links: self.links }));
+            let set_attributes = self.set_attributes(path, &wrong_access);
+            return Ok(marks.around(proposal, |proposal| proposal.then_all(set_attributes)));
         }
         if replaces_link {
             attributes = attributes.or(Attributes { mode: Some(old.stat.mode & 0o777), ..old.stat.attributes() });
         }
         let write = WriteFile { path: path.to_owned(), content: content.clone(), attributes, links: self.links };
         let checked = proposal.then_all(self.check(&write));
-        Ok(self.back_up(checked, path, old).then(write))
+        Ok(marks.around(self.back_up(checked, path, old), |proposal| proposal.then(write)))
     }
 
     fn keep_content(&self, disk: &Disk<'_>, name: &str) -> CallResult<Proposal<'static>> {
-        let stat = disk.stat(Path::new(name), self.links)?.unwrap_or_default();
-        let changes = self.access.differences(&stat);
+        let path = Path::new(name);
+        let stat = disk.stat(path, self.links)?.unwrap_or_default();
+        let mut changes = self.access.differences(&stat);
+        let set_attributes = self.set_attributes(path, &changes);
+        let other_change = if changes.is_empty() { OtherChange::None } else { OtherChange::OwnerOrMode };
+        let marks = self.marks.plan(disk, path, self.links, other_change)?;
+        changes.update(&marks.changes);
         let old_mode = stat.mode;
         let comment = match changes.get("mode") {
             Some(mode) => {
@@ -172,12 +202,18 @@ impl FileWriter {
             }
             None => format!("File {name} not updated"),
         };
-        if changes.is_empty() {
+        let proposal = if changes.is_empty() {
             let done = Outcome::unchanged(format!("File {name} exists with proper permissions. No changes made."));
-            return Ok(Proposal::new(Outcome::unchanged(comment), done));
-        }
-        let action = SetAttributes { path: name.into(), attributes: self.access.attributes(), links: self.links };
-        Ok(Proposal::pending(comment, changes.clone()).then(action).done(Outcome::changed("", changes)))
+            Proposal::new(Outcome::unchanged(comment), done)
+        } else {
+            Proposal::pending(comment, changes.clone()).done(Outcome::changed("", changes))
+        };
+        Ok(marks.around(proposal, |proposal| proposal.then_all(set_attributes)))
+    }
+
+    fn set_attributes(&self, path: &Path, differences: &Map) -> Option<SetAttributes> {
+        let attributes = self.access.attributes();
+        (!differences.is_empty()).then(|| SetAttributes { path: path.to_owned(), attributes, links: self.links })
     }
 
     fn check(&self, write: &WriteFile) -> Option<CheckContent> {
@@ -187,31 +223,32 @@ impl FileWriter {
 
     /// Adds the actions that keep a copy of the old file, if backups are asked for.
     fn back_up<'a>(&self, proposal: Proposal<'a>, path: &Path, old: &Node) -> Proposal<'a> {
-        let Some(backups) = &self.backups else { return proposal };
-        let stamp = jiff::ZonedDateTime::now().strftime("%a_%b_%d_%H:%M:%S_%6f_%Y");
-        let copy = PathBuf::from(format!("{}{}_{stamp}", backups.display(), path.display()));
+        let Some(folder) = &self.backups else { return proposal };
+        let copy = backups::next_path(folder, path);
         let make_folder = MakeDirs { path: parent_of(&copy).to_owned(), attributes: Attributes::mode(0o700) };
         let attributes = old.stat.attributes();
         let write = WriteFile { path: copy, content: old.content.clone(), attributes, links: Links::NoFollow };
         proposal.then(make_folder).then(write)
     }
 
-    fn diff(&self, view: &View, old: &Content, new: &Content) -> CallResult<String> {
-        if !self.show_changes {
-            return Ok(HIDDEN_DIFF.to_owned());
-        }
-        let is_large = old.size().max(new.size()) > LARGEST_DIFF;
-        let length = if is_large { text::SAMPLE_SIZE as u64 } else { LARGEST_DIFF };
-        let old = old.head(view, length)?;
-        let new = new.head(view, length)?;
-        Ok(match (text::is_binary(&old), text::is_binary(&new)) {
-            (true, true) => "Replace binary file".to_owned(),
-            (true, false) => "Replace binary file with text file".to_owned(),
-            (false, true) => "Replace text file with binary file".to_owned(),
-            _ if is_large => format!("Replace text file (no diff above {} MiB)", LARGEST_DIFF >> 20),
-            _ => stray::shown(&text::unified_diff(&stray::decode(&old), &stray::decode(&new))).into_owned(),
-        })
+    fn shown_diff(&self, view: &View, old: &Content, new: &Content) -> CallResult<String> {
+        if self.show_changes { diff(view, old, new) } else { Ok(HIDDEN_DIFF.to_owned()) }
     }
+}
+
+/// The diff of two files that differ, or a few words if one is binary or large.
+pub fn diff(view: &View, old: &Content, new: &Content) -> CallResult<String> {
+    let is_large = old.size().max(new.size()) > LARGEST_DIFF;
+    let length = if is_large { text::SAMPLE_SIZE as u64 } else { LARGEST_DIFF };
+    let old = old.head(view, length)?;
+    let new = new.head(view, length)?;
+    Ok(match (text::is_binary(&old), text::is_binary(&new)) {
+        (true, true) => "Replace binary file".to_owned(),
+        (true, false) => "Replace binary file with text file".to_owned(),
+        (false, true) => "Replace text file with binary file".to_owned(),
+        _ if is_large => format!("Replace text file (no diff above {} MiB)", LARGEST_DIFF >> 20),
+        _ => stray::shown_as_latin1(&text::unified_diff(&stray::decode(&old), &stray::decode(&new))),
+    })
 }
 
 pub fn pending(name: &str, changes: Map) -> Outcome {
@@ -224,7 +261,7 @@ pub fn backup_folder(state: Observer<'_>, backup: Option<&str>) -> Option<PathBu
     let opts = state.minion.opts();
     let asked = backup.filter(|mode| bool::from_value((*mode).into()) == Ok(true));
     let mode = asked.or(opts.get_str("backup_mode"))?;
-    matches!(mode, "minion" | "both").then_some(Path::new(opts.get_str("cachedir")?).join("file_backup"))
+    backups::folder(&opts).filter(|_| matches!(mode, "minion" | "both"))
 }
 
 /// The proposal of a state with `create: False` whose file is missing.

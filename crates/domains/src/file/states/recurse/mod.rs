@@ -10,7 +10,7 @@ use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::fs::Links;
 use natron_inputs::Inputs;
 use natron_model::{Arguments, CallResult, Chunk, Keywords, OneOrMany, ResourceId, Verdict, arguments};
-use natron_value::Map;
+use natron_value::{Map, Value};
 
 use self::report::TreeProposal;
 use self::selection::TreeSelection;
@@ -20,12 +20,12 @@ use super::directory::ManagedFolder;
 use super::managed::sourced::{self, FetchOptions, FileMode, FileSource, access_variables};
 use super::managed::write::{FileBody, FileWriter, backup_folder};
 use super::symlink::ManagedLink;
+use crate::file::marks::{Attrs, LabelParts, Marks};
 use crate::file::planning::{absolute_without_slash, plan_with_subjects};
 use crate::file::{Account, Mode, path_id};
 
 arguments! {
     /// Copies a folder of the tree, with all that it holds.
-    #[unsupported(win_owner, win_perms, win_deny_perms, win_inheritance)]
     #[nature(may_install_code)]
     pub struct Recurse for "file.recurse" {
         /// The absolute path of the folder to fill.
@@ -68,6 +68,14 @@ arguments! {
         keep_symlinks: bool = false,
         /// Whether those links replace files that are in the way.
         force_symlinks: bool = false,
+        /// Has no effect on Linux.
+        _win_owner: Option<Value>,
+        /// Has no effect on Linux.
+        _win_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_deny_perms: Option<Value>,
+        /// Has no effect on Linux.
+        _win_inheritance: Option<Value>,
         /// Whether to lay all the sources over each other, the first winning.
         merge: bool = false,
         /// Whether the result shows diffs.
@@ -76,6 +84,10 @@ arguments! {
         follow_symlinks: bool = true,
         /// Has no effect: parent folders are always made.
         _makedirs: bool = true,
+        /// All the flags that files are to have, as the letters of `chattr`.
+        attrs: Option<Attrs>,
+        /// Parts of the SELinux context: `seuser`, `serole`, `setype` and `serange`. They are added to the policy too.
+        selinux: Option<LabelParts>,
         /// Stands for `user`.
         owner: Option<Account>,
         /// Further variables for the templates.
@@ -101,7 +113,7 @@ pub fn intent(args: &Recurse, chunk: &Chunk, inputs: &Inputs) -> CallResult<Vec<
     let template = sourced::engine(args.template.as_deref()).map(|engine| {
         let user = args.user.clone().or(args.owner.clone());
         let mode = args.file_mode.and_then(FileMode::bits);
-        let access = access_variables(user, args.group.clone(), mode);
+        let access = access_variables(user, args.group.clone(), mode, args.attrs.as_ref());
         let layers = [Some(&access), Some(&args.variables.0), args.defaults.as_ref(), args.context.as_ref()];
         IntendedTemplate { engine: engine.to_owned(), variables: sourced::layered(layers) }
     });
@@ -127,6 +139,7 @@ pub fn recurse(state: Observer<'_>, args: Recurse) -> Planned<'_> {
             links: Links::follow_if(args.follow_symlinks),
             show_changes: args.show_changes,
             backups: backup_folder(state, args.backup.as_deref()),
+            marks: Marks { attrs: args.attrs.clone(), label: args.selinux.clone() },
             ..FileWriter::new(for_folders.with_mode(args.file_mode.and_then(FileMode::bits)))
         },
         fetching: FetchOptions {

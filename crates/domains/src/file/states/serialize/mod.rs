@@ -1,15 +1,19 @@
 //! `file.serialize`: a file that holds data.
 
+mod config_parser;
+mod format;
+mod toml;
+
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use natron_engine::files::{IntendedContent, IntendedFile};
 use natron_engine::{Observer, Planned, Proposal, fail};
-use natron_host::fs::stray;
 use natron_inputs::Inputs;
-use natron_model::{CallError, CallResult, FromArgument, OneOrMany, Scope, Verdict, arguments};
-use natron_value::{Lists, Map, Value, json, map, yaml};
+use natron_model::{CallResult, OneOrMany, Scope, Verdict, arguments};
+use natron_value::{Lists, Map, Value, map};
 
+use self::format::Serializer;
 use super::access::OwnerAndMode;
 use super::managed::inline::encode;
 use super::managed::write::{FileBody, FileWriter, backup_folder, not_created};
@@ -19,8 +23,7 @@ use crate::file::{Account, Mode};
 use crate::support::text::{Encoding, Unencodable};
 
 arguments! {
-    /// Writes data to a file as YAML or JSON, with sorted keys.
-    #[unsupported(deserializer_opts)]
+    /// Writes data to a file as YAML or JSON with sorted keys, or as TOML or INI.
     pub struct Serialize for "file.serialize" {
         /// The file's absolute path.
         name: String,
@@ -48,11 +51,15 @@ arguments! {
         encoding: Option<Encoding>,
         /// What becomes of a character that the encoding lacks. With `strict` the state fails.
         encoding_errors: Unencodable = "strict",
-        /// `yaml`, which is the default, or `json`.
+        /// `yaml`, which is the default, `json`, `toml` or `configparser`.
         serializer: Option<String>,
-        /// A list of one-key mappings. Both formats take `indent` and `sort_keys`; JSON takes `ensure_ascii` and
-        /// `separators`; YAML takes `default_flow_style`, `width`, `allow_unicode` and `explicit_start`.
+        /// A list of one-key mappings. JSON takes `indent`, `sort_keys`, `ensure_ascii` and `separators`. YAML takes
+        /// `indent`, `sort_keys`, `default_flow_style`, `width`, `allow_unicode` and `explicit_start`. `configparser`
+        /// takes `defaults`, `allow_no_value`, `delimiters`, `comment_prefixes`, `inline_comment_prefixes`, `strict`
+        /// and `interpolation: null`.
         serializer_opts: OneOrMany<Map>,
+        /// The options of `configparser` for reading the file, with `merge_if_exists`.
+        deserializer_opts: OneOrMany<Map>,
         /// A command that must accept the new content first. It gets a temporary file as its last argument.
         check_cmd: OneOrMany<String>,
         /// The folder for that file.
@@ -61,90 +68,6 @@ arguments! {
         tmp_ext: String = "",
         /// Stands for `serializer`.
         formatter: Option<String>,
-    }
-}
-
-enum Serializer {
-    Yaml(yaml::Style),
-    Json(json::Style),
-}
-
-impl Serializer {
-    fn of(args: &Serialize) -> CallResult<Serializer> {
-        if args.serializer.is_some() && args.formatter.is_some() {
-            return fail("Only one of serializer and formatter are allowed");
-        }
-        let allow_unicode = args.encoding.is_some();
-        let name = args.serializer.as_ref().or(args.formatter.as_ref()).map(|name| name.to_lowercase());
-        let mut format = match name.as_deref().unwrap_or("yaml") {
-            "yaml" => Serializer::Yaml(yaml::Style { sort: yaml::Sort::All, allow_unicode, ..yaml::Style::default() }),
-            "json" => Serializer::Json(json::Style {
-                indent: Some(2),
-                sort_keys: true,
-                ensure_ascii: false,
-                separators: Some((",".to_owned(), ": ".to_owned())),
-            }),
-            other => return fail(format!("Natron does not support the {other} serializer; use yaml or json")),
-        };
-        for (option, value) in args.serializer_opts.0.iter().flatten() {
-            let set = format.set(&option.to_string(), value.clone());
-            set.map_err(|reason| CallError::failed(format!("The serializer option '{option}' {reason}")))?;
-        }
-        Ok(format)
-    }
-
-    fn set(&mut self, option: &str, value: Value) -> Result<(), String> {
-        let is_on = value.is_truthy();
-        let small = |value| Ok::<_, String>(Option::<u16>::from_value(value)?.map(usize::from));
-        match (self, option) {
-            (Serializer::Yaml(yaml::Style { indent, .. }) | Serializer::Json(json::Style { indent, .. }), "indent") => {
-                *indent = small(value)?;
-            }
-            (Serializer::Yaml(style), "width") => style.width = Option::from_value(value)?,
-            (Serializer::Yaml(style), "sort_keys") => {
-                style.sort = if is_on { yaml::Sort::All } else { yaml::Sort::None }
-            }
-            (Serializer::Yaml(style), "allow_unicode") => style.allow_unicode = is_on,
-            (Serializer::Yaml(style), "explicit_start") => style.explicit_start = is_on,
-            (Serializer::Yaml(style), "default_flow_style") if value.is_null() => style.flow = yaml::Flow::Leaves,
-            (Serializer::Yaml(style), "default_flow_style") => {
-                style.flow = if is_on { yaml::Flow::Always } else { yaml::Flow::Never };
-            }
-            (Serializer::Json(style), "sort_keys") => style.sort_keys = is_on,
-            (Serializer::Json(style), "ensure_ascii") => style.ensure_ascii = is_on,
-            (Serializer::Json(style), "separators") => match <[String; 2]>::try_from(Vec::from_value(value)?) {
-                Ok([between_items, after_key]) => style.separators = Some((between_items, after_key)),
-                Err(_) => return Err("must have two items".to_owned()),
-            },
-            _ => return Err("is not supported".to_owned()),
-        }
-        Ok(())
-    }
-
-    fn dump(&self, data: &Value) -> String {
-        match self {
-            Serializer::Json(style) => json::dump(data, style) + "\n",
-            Serializer::Yaml(style) => {
-                let text = yaml::dump(data, style);
-                text.strip_suffix("\n...\n").map_or(text.clone(), |scalar| format!("{scalar}\n"))
-            }
-        }
-    }
-
-    fn load(&self, name: &str, content: &[u8], encoding: Encoding) -> CallResult<Value> {
-        let text = encoding.read(content).and_then(|(text, _)| {
-            // The data is written afresh, which would not keep bytes that are no characters.
-            match text.lines().position(|line| stray::shown(line) != line) {
-                Some(index) => Err(format!("line {} is not {} text", index + 1, encoding.name())),
-                None => Ok(text),
-            }
-        });
-        let data = text.and_then(|text| match self {
-            _ if text.trim().is_empty() => Ok(Value::Null),
-            Serializer::Json(_) => json::load(&text).map_err(|error| error.to_string()),
-            Serializer::Yaml(_) => yaml::load(&text).map_err(|error| error.to_string()),
-        });
-        data.or_else(|reason| fail(format!("Failed to deserialize existing data in {name}: {reason}")))
     }
 }
 
@@ -166,7 +89,7 @@ impl Serialize {
 
 /// With `merge_if_exists`, this is only the state's part of the file.
 pub fn intent(args: &Serialize, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {
-    let text = Serializer::of(args)?.dump(&args.data(|| Ok(inputs.all(Scope::Pillar)))?);
+    let text = Serializer::of(args)?.dump(&args.data(|| Ok(inputs.all(Scope::Pillar)))?)?;
     Ok(vec![IntendedFile { path: args.name.clone(), content: IntendedContent::Bytes(text.into()), template: None }])
 }
 
@@ -194,6 +117,7 @@ pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
         let (data, merged) = match &existing {
             Some(content) => {
                 let old_data = format.load(name, content, args.encoding.unwrap_or(Encoding::UTF8))?;
+                let dataset = format.as_it_reads_back(&dataset, &old_data);
                 merge(name, old_data, &dataset)?
             }
             None => (dataset.clone(), None),
@@ -201,7 +125,7 @@ pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
         let holds_data = merged.as_ref().is_some_and(Map::is_empty);
         let content = match &current {
             Some(file) if holds_data => file.content.clone(),
-            _ => encode(format.dump(&data), args.encoding, args.encoding_errors)?,
+            _ => encode(format.dump(&data)?, args.encoding, args.encoding_errors)?,
         };
         let mut proposal = Proposal::of_parts();
         let mut reports = proposal.absorb(writer.propose(disk, name, current.as_ref(), &FileBody::Inline(content))?);
@@ -213,6 +137,10 @@ pub fn serialize(state: Observer<'_>, args: Serialize) -> Planned<'_> {
         if let Some(differences) = merged.filter(|_| !holds_data && args.show_changes) {
             reports.preview.changes.insert("diff", differences.clone());
             reports.done.changes.insert("diff", differences);
+        }
+        if !args.merge_if_exists && !args.deserializer_opts.0.is_empty() {
+            proposal =
+                proposal.warn("The 'deserializer_opts' option is ignored unless merge_if_exists is set to True.");
         }
         Ok(proposal.reported_as(reports).blocked_by(writer.access.unavailable()))
     })
