@@ -108,7 +108,7 @@ impl FromArgument for Name {
 }
 
 /// Names one chain.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct ChainName {
     pub family: Family,
     pub table: String,

@@ -4,7 +4,9 @@ mod actions;
 mod build;
 mod client;
 mod functions;
+mod report;
 mod rule;
+mod rule_states;
 mod ruleset;
 mod save;
 mod states;
@@ -16,4 +18,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    rule_states::register(library);
 }

@@ -59,9 +59,9 @@ pub fn usual_file(minion: MinionView<'_>, family: Family) -> CallResult<PathBuf>
 }
 
 /// Replaces a file with all of a family's rules.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct SaveRules {
-    family: Family,
+    pub family: Family,
     pub path: PathBuf,
     /// Patterns for the lines to leave out, from the setting `iptables.save_filters`.
     filters: Vec<String>,

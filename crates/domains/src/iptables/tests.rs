@@ -73,6 +73,41 @@ fn previews_foretell_runs_and_a_second_run_rests() {
 
 #[test]
 #[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn a_list_of_rules_is_applied_in_order_until_one_fails() {
+    on_test_host(Image::Servers, || {
+        let minion = &debian();
+        let port =
+            |port: &str, rest: &str| format!("{{chain: INPUT, proto: tcp, dport: {port}, jump: ACCEPT, {rest}}}");
+        let listing = |function: &str, rules: &[String]| {
+            [chunk(0, function, "ports", &format!("save: true, rules: [{}]", rules.join(", ")))]
+        };
+        let ports = || {
+            let saved = std::fs::read_to_string(SAVED).unwrap();
+            let ports = saved.lines().filter_map(|line| line.split_once("--dport ")?.1.split(' ').next());
+            ports.collect::<Vec<_>>().join(" ")
+        };
+        let lists = [
+            ("iptables.append", vec![port("1", "name: one"), port("2", ""), port("1", "")], "1 2"),
+            ("iptables.insert", vec![port("3", "position: 3"), port("4", "position: -1")], "1 2 4 3"),
+            ("iptables.delete", vec![port("2", ""), port("9", ""), port("3", "")], "1 4"),
+        ];
+        for (function, rules, expected) in lists {
+            let trial = Trial { seed: 0, minion, chunks: &listing(function, &rules), snapshot: &snapshot };
+            trial.preview_and_apply();
+            trial.check_at_rest();
+            assert_eq!(ports(), expected);
+        }
+
+        let rules = [port("5", "name: five"), port("no-such-service", ""), port("6", "")];
+        let result = run(minion, &listing("iptables.append", &rules), false).remove(0);
+        assert_eq!(result.verdict, Verdict::Failed);
+        assert_eq!(result.changes, map! { "locale" => vec!["five"] });
+        assert!(!tool("iptables", &["-S"]).contains("--dport 6"));
+    });
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
 fn values_stay_data_and_failures_show() {
     on_test_host(Image::Servers, || {
         let mut minion = debian();
