@@ -182,15 +182,21 @@ impl Answer {
 
     /// The lines of a progress report. Its status is sent first, so a later failure is one of these.
     pub fn events(self) -> CallResult<Vec<Value>> {
-        let content = self.bytes()?;
-        let text = String::from_utf8_lossy(&content);
-        let events = text.lines().filter(|line| !line.trim().is_empty()).map(parse).collect::<CallResult<Vec<_>>>()?;
-        let failure = events.iter().find_map(|event| event.get("errorDetail")?.get("message").or(event.get("error")));
-        match failure {
-            Some(message) => fail(message.to_string()),
-            None => Ok(events),
-        }
+        let events = self.unchecked_events()?;
+        failure_among(&events).map_or(Ok(events), fail)
     }
+
+    pub fn unchecked_events(self) -> CallResult<Vec<Value>> {
+        let content = self.bytes()?;
+        String::from_utf8_lossy(&content).lines().filter(|line| !line.trim().is_empty()).map(parse).collect()
+    }
+}
+
+/// An engine may send either of the two fields alone.
+pub fn failure_among(events: &[Value]) -> Option<String> {
+    let mut messages =
+        events.iter().flat_map(|event| [event.section("errorDetail").text("message"), event.text("error")]);
+    messages.find(|message| !message.is_empty())
 }
 
 fn parse(text: &str) -> CallResult<Value> {
@@ -292,9 +298,16 @@ impl<'a> Control<'a> {
         self.send("POST", &route, &headers, Some((&mut text.as_bytes(), text.len() as u64)), patience)
     }
 
-    /// The engine is silent while it unpacks, however long that takes.
-    pub fn post_archive(&self, route: Route, archive: &mut dyn Read, size: u64) -> CallResult<Answer> {
-        self.send("POST", &route, &[("content-type", "application/x-tar")], Some((archive, size)), None)
+    /// The engine is silent while it unpacks or builds, however long that takes.
+    pub fn post_archive(
+        &self,
+        route: Route,
+        headers: &[(&str, &str)],
+        archive: &mut dyn Read,
+        size: u64,
+    ) -> CallResult<Answer> {
+        let headers = [headers, &[("content-type", "application/x-tar")]].concat();
+        self.send("POST", &route, &headers, Some((archive, size)), None)
     }
 
     pub fn delete(&self, route: Route) -> CallResult<Answer> {
@@ -347,4 +360,18 @@ pub fn while_doing(what: impl Into<String>) -> impl FnOnce(CallError) -> CallErr
 /// As the engine words it.
 pub fn no_such(kind: &str, name: &impl std::fmt::Display) -> CallError {
     CallError::failed(format!("Error 404: No such {kind}: {name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_found_in_either_field() {
+        let events = |content: &str| Answer { status: 200, content: content.into() }.events();
+        assert!(events(r#"{"stream": "a", "errorDetail": {}}"#).is_ok());
+        for failure in [r#"{"error": "full"}"#, r#"{"errorDetail": {"message": "full"}}"#] {
+            assert_eq!(events(&format!("{{}}\r\n{failure}\r\n")).unwrap_err().to_string(), "full");
+        }
+    }
 }

@@ -7,6 +7,7 @@ use natron_host::View;
 use natron_model::{CallResult, Undo};
 use natron_value::Map;
 
+use super::build::Recipe;
 use super::{Image, ImageState};
 use crate::docker::client::Control;
 use crate::docker::names::Reference;
@@ -92,6 +93,31 @@ impl Action for LoadImage {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<Fetched> {
         fetch(actor, &self.image, |engine| engine.load(&self.source, actor.environment, Some(&self.image)))
+    }
+}
+
+pub struct BuildImage {
+    pub image: Reference,
+    pub recipe: Recipe,
+}
+
+impl Action for BuildImage {
+    type Output = Fetched;
+
+    fn resources(&self, _: &View) -> Resources {
+        Resources::of(Image(self.image.clone()))
+    }
+
+    fn undo(&self) -> Undo {
+        undo_fetch()
+    }
+
+    fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
+        simulate_fetch(simulator, &self.image)
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<Fetched> {
+        fetch(actor, &self.image, |engine| engine.build(&self.recipe, Some(&self.image)))
     }
 }
 

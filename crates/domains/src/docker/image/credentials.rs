@@ -1,4 +1,4 @@
-//! Logging in to a registry. The login goes to the engine in one header of a pull, and nowhere else.
+//! Logging in to a registry. The login goes to the engine in one header of a pull or a build, and nowhere else.
 
 use std::path::PathBuf;
 
@@ -14,8 +14,8 @@ use crate::docker::client::{Document, to_json};
 /// It has no `Debug`, since it may hold a password.
 pub enum Credentials {
     None,
-    /// The value of `X-Registry-Auth`.
-    Header(String),
+    /// In the engine's form.
+    Login(Map),
     /// The Docker client would ask this program.
     Helper(String),
 }
@@ -23,10 +23,7 @@ pub enum Credentials {
 impl Credentials {
     /// From Salt's `docker-registries` settings, or else from what `docker login` has stored.
     pub fn for_registry(view: &View, minion: MinionView<'_>, registry: &str) -> CallResult<Credentials> {
-        let call = Call::new("config.option").arg("*docker-registries").kwarg("wildcard", true);
-        let settings = minion.query(&call)?;
-        let mut groups = settings.as_map().into_iter().flat_map(Map::values).filter_map(Value::as_map);
-        let Some(login) = groups.find_map(|group| entry_for(group, registry)) else {
+        let Some(login) = configured(minion)?.iter().find_map(|group| entry_for(group, registry)) else {
             return Credentials::stored(view, registry);
         };
         match (login.get("username"), login.get("password")) {
@@ -38,13 +35,21 @@ impl Credentials {
         }
     }
 
-    fn stored(view: &View, registry: &str) -> CallResult<Credentials> {
-        let home = || view.env("HOME").map_or_else(|| "/root".into(), PathBuf::from);
-        let path = view.env("DOCKER_CONFIG").map_or_else(|| home().join(".docker"), PathBuf::from).join("config.json");
-        let Some(text) = view.read_text(&path)? else { return Ok(Credentials::None) };
-        let flawed = |flaw: String| CallError::failed(format!("{}: {flaw}", path.display()));
-        let config = json::load(text.trim_start_matches('\u{feff}')).map_err(|error| flawed(error.to_string()))?;
+    /// The value of `X-Registry-Config`. A Dockerfile may name any registry, so a build gets all logins.
+    pub fn header_for_build(view: &View, minion: MinionView<'_>) -> CallResult<String> {
+        let mut groups = configured(minion)?;
+        groups.push(client_config(view)?.section("auths"));
+        let mut logins = Map::new();
+        for address in groups.iter().flat_map(Map::keys).map(Value::to_string) {
+            if let Credentials::Login(login) = Credentials::for_registry(view, minion, host_of(&address))? {
+                logins.insert(login.text("serveraddress"), login);
+            }
+        }
+        Ok(encoded(logins))
+    }
 
+    fn stored(view: &View, registry: &str) -> CallResult<Credentials> {
+        let config = client_config(view)?;
         let login = entry_for(&config.section("auths"), registry).unwrap_or_default();
         if login.flag("identitytoken") {
             return Ok(Credentials::of(registry, map! { "identitytoken" => login.text("identitytoken") }));
@@ -53,7 +58,8 @@ impl Credentials {
             let decoded =
                 BASE64_STANDARD.decode(login.text("auth")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             let pair = decoded.as_deref().and_then(|pair| pair.split_once(':'));
-            let (user, password) = pair.ok_or_else(|| flawed(format!("the login for {registry} is malformed")))?;
+            let (user, password) =
+                pair.ok_or_else(|| flawed(view, format!("the login for {registry} is malformed")))?;
             return Ok(Credentials::of(registry, map! { "username" => user, "password" => password }));
         }
         let helper = entry_for(&config.section("credHelpers"), registry).or(config.get("credsStore").cloned());
@@ -63,11 +69,12 @@ impl Credentials {
     fn of(registry: &str, mut login: Map) -> Credentials {
         let address = if host_of(registry) == "docker.io" { "https://index.docker.io/v1/" } else { registry };
         login.insert("serveraddress", address);
-        Credentials::Header(BASE64_URL_SAFE.encode(to_json(&login.into())))
+        Credentials::Login(login)
     }
 
-    pub fn header(&self) -> Option<&str> {
-        if let Credentials::Header(value) = self { Some(value) } else { None }
+    /// The value of `X-Registry-Auth`.
+    pub fn header(&self) -> Option<String> {
+        if let Credentials::Login(login) = self { Some(encoded(login.clone())) } else { None }
     }
 
     /// Adds to the error of a pull why it was made without a login.
@@ -79,6 +86,31 @@ impl Credentials {
             _ => error,
         }
     }
+}
+
+fn encoded(document: Map) -> String {
+    BASE64_URL_SAFE.encode(to_json(&document.into()))
+}
+
+/// Each of the `docker-registries` settings.
+fn configured(minion: MinionView<'_>) -> CallResult<Vec<Map>> {
+    let settings = minion.query(&Call::new("config.option").arg("*docker-registries").kwarg("wildcard", true))?;
+    Ok(settings.as_map().into_iter().flat_map(Map::values).filter_map(Value::as_map).cloned().collect())
+}
+
+fn client_config_path(view: &View) -> PathBuf {
+    let home = || view.env("HOME").map_or_else(|| "/root".into(), PathBuf::from);
+    view.env("DOCKER_CONFIG").map_or_else(|| home().join(".docker"), PathBuf::from).join("config.json")
+}
+
+/// What the Docker client has stored.
+fn client_config(view: &View) -> CallResult<Value> {
+    let Some(text) = view.read_text(client_config_path(view))? else { return Ok(Value::Null) };
+    json::load(text.trim_start_matches('\u{feff}')).map_err(|error| flawed(view, error.to_string()))
+}
+
+fn flawed(view: &View, flaw: String) -> CallError {
+    CallError::failed(format!("{}: {flaw}", client_config_path(view).display()))
 }
 
 fn entry_for(entries: &Map, registry: &str) -> Option<Value> {

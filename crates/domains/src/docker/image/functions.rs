@@ -1,11 +1,13 @@
 //! The `docker.*` functions for images.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use natron_engine::{Context, fail};
 use natron_model::{CallResult, Registry, Rest, Returned, Unsupported, arguments};
 use natron_value::{Map, Value};
 
+use super::build::Recipe;
 use super::tags_of;
 use crate::docker::client::{Control, Document, Engine, no_such};
 use crate::docker::functions::name_creation_time;
@@ -13,7 +15,7 @@ use crate::docker::names::Reference;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(images).add(list_tags).add(inspect).add(resolve_id).add(resolve_tag);
-    registry.add(pull).add(load).add(tag).add(rmi);
+    registry.add(pull).add(build).add(load).add(tag).add(rmi);
 }
 
 arguments! {
@@ -62,6 +64,27 @@ arguments! {
         _api_response: Unsupported,
         /// How many seconds the engine may stay silent.
         client_timeout: Duration = 60,
+    }
+
+    /// Builds an image from a Dockerfile.
+    #[secret(buildargs)]
+    pub struct Build for "docker.build" {
+        /// The folder to build from, or a URL that the engine fetches.
+        path: String,
+        /// The repository to give the image.
+        repository: Option<String>,
+        /// The tag to give it.
+        tag: Option<String>,
+        /// Whether the results of earlier builds may be used.
+        cache: bool = true,
+        /// Whether to remove the containers of its steps.
+        rm: bool = true,
+        _api_response: Unsupported,
+        _fileobj: Unsupported,
+        /// The Dockerfile, relative to `path`.
+        dockerfile: Option<PathBuf>,
+        /// The values of its `ARG` lines.
+        buildargs: Option<Map>,
     }
 
     /// Loads an archive that `docker save` made.
@@ -157,12 +180,34 @@ fn pull(context: &Context, args: Pull) -> CallResult<Map> {
     Control::for_function(context)?.pull(&args.image, args.client_timeout)
 }
 
+fn name_to_give(repository: Option<String>, tag: Option<String>) -> CallResult<Option<Reference>> {
+    match (repository, tag) {
+        (Some(repository), Some(tag)) => Reference::new(&format!("{repository}:{tag}")).map(Some),
+        (None, None) => Ok(None),
+        _ => fail("If tagging, both a repository and tag are required"),
+    }
+}
+
+impl Build {
+    pub fn recipe(&self) -> Recipe {
+        Recipe {
+            source: self.path.clone(),
+            dockerfile: self.dockerfile.clone(),
+            arguments: self.buildargs.clone().unwrap_or_default(),
+            uses_cache: self.cache,
+            cleans_up: self.rm,
+        }
+    }
+}
+
+fn build(context: &Context, args: Build) -> CallResult<Map> {
+    let recipe = args.recipe();
+    let tag_as = name_to_give(args.repository, args.tag)?;
+    Control::for_function(context)?.build(&recipe, tag_as.as_ref())
+}
+
 fn load(context: &Context, args: Load) -> CallResult<Map> {
-    let tag_as = match (args.repository, args.tag) {
-        (Some(repository), Some(tag)) => Some(Reference::new(&format!("{repository}:{tag}"))?),
-        (None, None) => None,
-        _ => return fail("If tagging, both a repository and tag are required"),
-    };
+    let tag_as = name_to_give(args.repository, args.tag)?;
     let opts = context.minion.opts();
     Control::for_function(context)?.load(&args.path, opts.get_str("saltenv").unwrap_or("base"), tag_as.as_ref())
 }

@@ -1,6 +1,8 @@
 //! Images as resources, and what the engine can do with them.
 
 mod actions;
+mod build;
+mod context;
 mod credentials;
 mod functions;
 mod states;
@@ -106,7 +108,8 @@ impl Control<'_> {
     fn pull(&self, image: &Reference, patience: Duration) -> CallResult<Map> {
         let started = Instant::now();
         let credentials = Credentials::for_registry(self.view, self.minion, image.registry())?;
-        let headers: Vec<_> = credentials.header().map(|value| ("x-registry-auth", value)).into_iter().collect();
+        let login = credentials.header();
+        let headers: Vec<_> = login.iter().map(|value| ("x-registry-auth", value.as_str())).collect();
         let (repository, version) = image.parts();
         let route = Route::new("/images/create").with("fromImage", repository).with("tag", version);
         let events = self.command_with(route, &headers, Some(patience))?.events();
@@ -148,7 +151,7 @@ impl Control<'_> {
         let archive = fetcher.fetch(&found)?;
         let before = self.inventory()?;
         let route = Route::new("/images/load").with("quiet", true);
-        let events = self.post_archive(route, &mut archive.open(self.view)?, archive.size())?.events()?;
+        let events = self.post_archive(route, &[], &mut archive.open(self.view)?, archive.size())?.events()?;
 
         let short = |id: &String| id.chars().take(SHORT_ID).collect::<String>();
         let layers: Value = self.inventory()?.ids.difference(&before.ids).map(short).collect();

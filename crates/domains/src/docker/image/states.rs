@@ -1,28 +1,34 @@
 //! `docker_image.present` and `docker_image.absent`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use natron_engine::{Observer, Outcome, Planned, Proposal, Resource, fail};
 use natron_host::http::redact;
 use natron_model::{Arguments, CallResult, Keywords, arguments};
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, map};
 
-use super::actions::{LoadImage, PullImage, RemoveImages};
+use super::actions::{BuildImage, LoadImage, PullImage, RemoveImages};
+use super::build::Recipe;
+use super::functions::Build;
 use super::{Image, ImageState, in_use};
 use crate::docker::client::Document;
 use crate::docker::container::Status;
+use crate::docker::input;
 use crate::docker::names::{Reference, joined};
 use crate::docker::scene::Scene;
 
 arguments! {
-    /// Makes sure that an image is there, by pulling or loading it.
-    #[unsupported(build, dockerfile, sls, base, pillar, pillarenv, kwargs)]
+    /// Makes sure that an image is there, by pulling, building or loading it.
+    #[unsupported(sls, base, pillar, pillarenv)]
     #[nature(reads_tree_files(&["load"]))]
     pub struct Present for "docker_image.present" {
         /// The image.
         name: Reference,
         /// Its tag, unless the name has one.
         tag: Option<String>,
+        /// The folder to build it from, or a URL that the engine fetches.
+        build: Option<String>,
         /// An archive from `docker save` to load it from: a path or a URL.
         load: Option<String>,
         /// Whether to fetch it also if it is there.
@@ -31,6 +37,10 @@ arguments! {
         _insecure_registry: Option<Value>,
         /// How many seconds the engine may stay silent during a pull.
         client_timeout: Duration = 60,
+        /// The Dockerfile, relative to `build`.
+        dockerfile: Option<PathBuf>,
+        /// Further arguments for a build: `buildargs`, `cache` and `rm`, as for `docker.build`.
+        kwargs: Option<Value>,
     }
 
     /// Removes images.
@@ -51,32 +61,73 @@ arguments! {
     }
 }
 
-pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
-    let reference = match &args.tag {
-        Some(tag) if !tag.is_empty() => Reference::new(&format!("{}:{tag}", args.name))?,
-        _ if args.load.is_some() => {
-            return fail("The 'tag' argument is required if any one of 'build', 'load', or 'sls' is used.");
-        }
-        _ => args.name.clone(),
-    };
-    Ok(Scene::of(state)?.propose(|scene| propose_present(scene, &reference, &args)).about(&Image(reference.clone())))
+/// Where an image comes from.
+enum Origin {
+    Registry,
+    Archive(String),
+    Build(Recipe),
 }
 
-fn propose_present<'a>(scene: Scene<'a>, reference: &Reference, args: &Present) -> CallResult<Proposal<'a>> {
+impl Origin {
+    fn of(args: &Present) -> CallResult<Origin> {
+        let source = match (&args.build, &args.load) {
+            (Some(_), Some(_)) => return fail("Only one of 'build', 'load', or 'sls' is permitted."),
+            (None, Some(archive)) => return Ok(Origin::Archive(archive.clone())),
+            (None, None) => return Ok(Origin::Registry),
+            (Some(source), None) => source.clone(),
+        };
+        let further = args.kwargs.as_ref().map(input::mapping).transpose();
+        let mut further = further.or_else(|reason| fail(format!("The argument 'kwargs' is invalid: {reason}")))?;
+        let further = further.get_or_insert_default();
+        further.update(&map! { "path" => source, "dockerfile" => args.dockerfile.clone() });
+        Ok(Origin::Build(Build::from_bound(Build::SIGNATURE.bind(&[], further)?)?.recipe()))
+    }
+}
+
+pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
+    let origin = Origin::of(&args)?;
+    let reference = match (&args.tag, &origin) {
+        (Some(tag), _) if !tag.is_empty() => Reference::new(&format!("{}:{tag}", args.name))?,
+        (_, Origin::Registry) => args.name.clone(),
+        _ => return fail("The 'tag' argument is required if any one of 'build', 'load', or 'sls' is used."),
+    };
+    let proposal = Scene::of(state)?.propose(|scene| propose_present(scene, &reference, &origin, &args));
+    Ok(proposal.about(&Image(reference.clone())))
+}
+
+fn propose_present<'a>(
+    scene: Scene<'a>,
+    reference: &Reference,
+    origin: &Origin,
+    args: &Present,
+) -> CallResult<Proposal<'a>> {
     let image = reference.clone();
     if !args.force && scene.current(&Image(image.clone()))?.is_some() {
         return Ok(Proposal::nothing(format!("Image {image} already present")));
     }
-    let verb = if args.load.is_some() { "loaded" } else { "pulled" };
+    let verb = match origin {
+        Origin::Registry => "pulled",
+        Origin::Archive(_) => "loaded",
+        Origin::Build(_) => "built",
+    };
     let mut proposal = Proposal::pending(format!("Image {image} will be {verb}"), Map::new());
-    let (fetch, doing) = match &args.load {
-        Some(source) => {
+    let (fetch, doing) = match origin {
+        Origin::Registry => {
+            let pull = PullImage { image: image.clone(), patience: args.client_timeout };
+            (proposal.push(pull), format!("pulling {image}"))
+        }
+        Origin::Archive(source) => {
             let load = LoadImage { image: image.clone(), source: source.clone() };
             (proposal.push(load), format!("loading {} as {image}", redact(source)))
         }
-        None => {
-            let pull = PullImage { image: image.clone(), patience: args.client_timeout };
-            (proposal.push(pull), format!("pulling {image}"))
+        Origin::Build(recipe) => {
+            if let Some(dockerfile) = recipe.folder().map(|folder| folder.join(recipe.dockerfile()))
+                && !scene.state.disk().exists(&dockerfile)?
+            {
+                proposal = proposal.expect_failure([format!("{} does not exist", dockerfile.display())]);
+            }
+            let build = BuildImage { image: image.clone(), recipe: recipe.clone() };
+            (proposal.push(build), format!("building {} as {image}", redact(&recipe.source)))
         }
     };
     Ok(proposal.done_with(move |applied| {

@@ -4,7 +4,7 @@ use natron_value::{Map, map};
 
 use super::{apply, call, converge, expect, sh, snapshot, with_podman, with_stopped_podman};
 use crate::docker::client::Document;
-use crate::testing::Fate;
+use crate::testing::{Fate, chunk, run};
 
 #[test]
 #[ignore = "needs root and the test host images; see .ci/build-test-host"]
@@ -78,5 +78,38 @@ fn a_name_reaches_nothing_but_its_own_thing() {
             }
         }
         assert_eq!(snapshot(), before);
+    });
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn an_image_is_built_from_what_its_folder_does_not_exclude() {
+    with_podman(|minion| {
+        sh(r"mkdir -p /srv/app/private; cd /srv/app
+            echo one >page; echo key >private/key; ln -s /etc/shadow link; printf 'private\nDockerfile\n' >.dockerignore
+            printf 'FROM box:1\nARG COLOUR\nLABEL colour=$COLOUR\nCOPY . /app\n' | tee Dockerfile >/srv/outer");
+        let arguments = "tag: 1, build: /srv/app, kwargs: {buildargs: {COLOUR: a&b}}";
+        converge(
+            minion,
+            &[("docker_image.present", "app", arguments), ("docker_container.running", "web", "image: 'app:1'")],
+        );
+        assert_eq!(sh("podman image inspect --format '{{.Labels.colour}}' app:1"), "a&b");
+        let inside = |line: &str| call(minion, "docker.run", &format!("name: web, cmd: '{line}'")).unwrap().to_string();
+        assert_eq!(inside("cd /app; test -L link && echo *"), "link page");
+
+        let forced = format!("{arguments}, force: true");
+        let rebuild = || run(minion, &[chunk(0, "docker_image.present", "app", &forced)], false).remove(0);
+        expect(Fate::Rests, rebuild());
+        sh("echo two >/srv/app/page");
+        expect(Fate::Changes, rebuild());
+        sh("echo 'COPY missing /' >>/srv/app/Dockerfile");
+        let failed = expect(Fate::Fails, rebuild());
+        assert!(failed.comment.contains("missing"), "{failed:?}");
+
+        let outer = "tag: 2, build: /srv/app, dockerfile: ../outer";
+        expect(Fate::Changes, apply(minion, "docker_image.present", "app", outer));
+        assert!(call(minion, "docker.rm", "name: web").is_err());
+        call(minion, "docker.rm", "name: web, stop: true").unwrap();
+        assert_eq!(sh("podman ps -aq"), "");
     });
 }
