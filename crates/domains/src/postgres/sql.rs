@@ -47,7 +47,7 @@ impl FromArgument for Name {
 /// The name in an optional argument, where empty text means none.
 pub fn optional_name(argument: &str, text: Option<String>) -> CallResult<Option<Name>> {
     let name = text.filter(|text| !text.is_empty()).map(|text| Name::from_value(text.into())).transpose();
-    name.map_err(|reason| CallError::arguments(format!("The argument '{argument}' {reason}")))
+    name.map_err(|reason| CallError::argument(argument, format!("The argument '{argument}' {reason}")))
 }
 
 pub fn identifier(name: &str) -> String {

@@ -250,6 +250,10 @@ fn objects_are_altered() {
     let use_all = "ALTER TABLE s.t ADD a int; DROP VIEW v; DROP TYPE mood; DROP SEQUENCE loose; DROP FUNCTION f";
     assert!(as_role("app", "own", "shop", use_all).is_some());
 
+    let existing = apply("postgres_schema.present", "s", "dbname: shop, owner: made_by_app");
+    assert_eq!(Fate::actual(&existing), Fate::Rests);
+    assert!(existing.warnings[0].starts_with("The schema belongs to app"), "{existing:?}");
+
     changes_once("postgres_extension.present", "citext", "ext_version: 1.4, maintenance_db: shop");
     changes_once("postgres_extension.present", "citext", "ext_version: 1.6, schema: s, maintenance_db: shop");
     sql("shop", "CREATE TABLE people (email s.citext);");

@@ -72,14 +72,13 @@ impl Object for Schema {
 pub enum ChangeSchema {
     /// With its owner.
     Create(Schema, Option<Name>),
-    SetOwner(Schema, Name),
     /// The server refuses unless it is empty.
     Drop(Schema),
 }
 
 impl ChangeSchema {
     fn schema(&self) -> &Schema {
-        let (ChangeSchema::Create(schema, _) | ChangeSchema::SetOwner(schema, _) | ChangeSchema::Drop(schema)) = self;
+        let (ChangeSchema::Create(schema, _) | ChangeSchema::Drop(schema)) = self;
         schema
     }
 
@@ -89,7 +88,6 @@ impl ChangeSchema {
             ChangeSchema::Create(_, owner) => {
                 format!("CREATE SCHEMA {schema}{};", clause("AUTHORIZATION", owner.as_ref().map(Name::quoted)))
             }
-            ChangeSchema::SetOwner(_, owner) => format!("ALTER SCHEMA {schema} OWNER TO {};", owner.quoted()),
             ChangeSchema::Drop(_) => format!("DROP SCHEMA {schema};"),
         };
         self.schema().server.execute(host, &statement)
@@ -106,7 +104,6 @@ impl Action for ChangeSchema {
     fn undo(&self) -> Undo {
         match self {
             ChangeSchema::Create(..) => Undo::best_effort("the schema cannot be dropped once it holds something"),
-            ChangeSchema::SetOwner(..) => Undo::Exact,
             ChangeSchema::Drop(_) => Undo::best_effort("the privileges on the schema are not kept"),
         }
     }
@@ -119,10 +116,6 @@ impl Action for ChangeSchema {
                 let owner = owner.as_ref().map_or_else(|| schema.server.role(), Name::to_string);
                 acl.simulate_new(simulator, &owner);
                 Some(owner)
-            }
-            ChangeSchema::SetOwner(_, owner) => {
-                acl.simulate_owner(simulator, owner)?;
-                Some(owner.to_string())
             }
             ChangeSchema::Drop(_) => {
                 simulate(simulator, &acl, None);

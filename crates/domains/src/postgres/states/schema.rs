@@ -15,7 +15,7 @@ prefixed_login! {
         dbname: String,
         /// The schema.
         name: Name,
-        /// The role that owns it.
+        /// The role that owns a new schema. One that exists keeps its owner.
         owner: Option<String>,
     }
 
@@ -34,27 +34,24 @@ pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
     let schema = Schema::new(&server, &name);
     let owner = optional_name("owner", owner)?;
     let proposal = propose(state, &server, |lookup| {
-        let proposal = match (lookup.current(&schema)?, &owner) {
-            (None, _) => {
-                let wording = Wording {
-                    pending: format!("Schema {name} is set to be created in database {dbname}."),
-                    done: format!("Schema {name} has been created in database {dbname}"),
-                    failed: format!("Failed to create schema {name} in database {dbname}"),
-                    changes: changed(&name.0, "Present"),
-                };
-                wording.proposal().then(ChangeSchema::Create(schema.clone(), owner.clone()))
-            }
-            (Some(current), Some(owner)) if current.owner != owner.0 => {
-                let wording = Wording {
-                    pending: format!("Schema {name} in database {dbname} is set to be given to {owner}"),
-                    done: format!("Schema {name} in database {dbname} has been given to {owner}"),
-                    failed: format!("Failed to give schema {name} in database {dbname} to {owner}"),
-                    changes: changed(&name.0, changed("owner", &owner.0)),
-                };
-                wording.proposal().then(ChangeSchema::SetOwner(schema.clone(), owner.clone()))
-            }
-            _ => return Ok(Proposal::nothing(format!("Schema {name} already exists in database {dbname}"))),
+        if let Some(current) = lookup.current(&schema)? {
+            let proposal = Proposal::nothing(format!("Schema {name} already exists in database {dbname}"));
+            // A new owner would take the old one's privileges, on which an application may rely.
+            return Ok(match owner.as_ref().filter(|owner| owner.0 != current.owner) {
+                Some(owner) => proposal.warn(format!(
+                    "The schema belongs to {}, not to {owner}: 'owner' counts only for a new one",
+                    current.owner
+                )),
+                None => proposal,
+            });
+        }
+        let wording = Wording {
+            pending: format!("Schema {name} is set to be created in database {dbname}."),
+            done: format!("Schema {name} has been created in database {dbname}"),
+            failed: format!("Failed to create schema {name} in database {dbname}"),
+            changes: changed(&name.0, "Present"),
         };
+        let proposal = wording.proposal().then(ChangeSchema::Create(schema.clone(), owner.clone()));
         Ok(proposal.expect_failure(lookup.lack_of_role(&server, owner.as_ref())?))
     });
     Ok(proposal.about(&schema))
