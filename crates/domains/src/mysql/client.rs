@@ -249,7 +249,7 @@ impl Server {
             ("port", login.port.as_deref()),
             ("user", login.user.as_deref()),
             ("socket", login.socket.as_deref()),
-            ("protocol", self.uses_socket().then_some("socket")),
+            ("protocol", self.protocol()),
             ("database", session.database),
             ("default-character-set", Some(session.charset)),
         ];
@@ -263,10 +263,17 @@ impl Server {
         Ok((command, private_file))
     }
 
-    /// To the libraries that Salt uses, `localhost` means the socket. MariaDB's client takes any port to mean TCP.
-    fn uses_socket(&self) -> bool {
+    /// The clients disagree on what `localhost` with a port means. Oracle's would use its usual socket, and so reach
+    /// another server than the one on that port.
+    fn protocol(&self) -> Option<&'static str> {
         let Login { host, port, socket, .. } = &self.login;
-        host.as_deref().is_none_or(|host| host == "localhost") && (socket.is_some() || port.as_deref() == Some("3306"))
+        match port.as_deref() {
+            _ if host.as_deref().is_some_and(|host| host != "localhost") => None,
+            _ if socket.is_some() => Some("socket"),
+            Some("3306") => Some("socket"),
+            Some(_) => Some("tcp"),
+            None => None,
+        }
     }
 
     /// An option file that includes those which the client would have read, in its order.
@@ -333,6 +340,15 @@ fn refusal(stderr: &str) -> Option<Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_port_than_the_usual_one_never_leads_to_the_socket() {
+        let protocol = |port: &str| {
+            let login = Login { host: Some("localhost".into()), port: Some(port.into()), ..Login::default() };
+            Server { login, second_password: None }.protocol()
+        };
+        assert_eq!([protocol("3306"), protocol("3307")], [Some("socket"), Some("tcp")]);
+    }
 
     #[test]
     fn an_error_leaves_out_the_statement() {

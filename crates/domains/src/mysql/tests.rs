@@ -24,7 +24,9 @@ fn can_use(user: &str, password: &str, database: &str) -> bool {
 }
 
 fn minion() -> TestMinion {
-    minion_of("Debian")
+    let mut minion = minion_of("Debian");
+    minion.facts.grains.insert("osarch", sh("dpkg --print-architecture").trim());
+    minion
 }
 
 /// Each is a function, a name and the other arguments.
@@ -248,6 +250,10 @@ fn a_server_that_does_not_answer_is_an_error() {
         }
     };
     fails_with("connection_user: admin, connection_pass: wrong", "MySQL Error 1045");
+    // The server lists no database to a user who has no right to it.
+    sql("CREATE USER stranger@localhost;");
+    let hidden = apply("mysql_database.absent", "my_db", "connection_user: stranger");
+    assert!(hidden.verdict == Verdict::Failed && hidden.comment.contains("MySQL Error 1044"), "{hidden:?}");
     sh("systemctl stop mariadb");
     fails_with("", "MySQL Error 2002");
     assert!(minion().call(&Call::new("mysql.db_exists").arg("my_db")).is_err());

@@ -71,6 +71,15 @@ impl Database {
         Ok(self.server.rows(view, &query)?.first().map(encoding_in))
     }
 
+    /// Fails if the user that connects has no right to the name. The server lists no such database, even if it exists.
+    pub fn check_visible(&self, view: &View) -> CallResult<()> {
+        const ACCESS_TO_DATABASE_DENIED: u32 = 1044;
+        match self.server.query(view, &format!("SHOW CREATE DATABASE {};", identifier(&self.name))) {
+            Err(failure) if failure.has_code(&[ACCESS_TO_DATABASE_DENIED]) => Err(failure.into()),
+            _ => Ok(()),
+        }
+    }
+
     fn is_system(&self) -> bool {
         SYSTEM_DATABASES.contains(&self.name.to_lowercase().as_str())
     }

@@ -74,6 +74,9 @@ pub fn absent(state: Observer<'_>, args: Absent) -> Planned<'_> {
     let database = Database::new(&server, name);
     let proposal = propose(state, &server, |lookup| {
         if lookup.current(&database)?.is_none() {
+            if !lookup.is_new {
+                database.check_visible(lookup.state.view)?;
+            }
             return Ok(Proposal::nothing(format!("Database {name} is not present, so it cannot be removed")));
         }
         let wording = Wording {
