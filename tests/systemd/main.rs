@@ -11,4 +11,5 @@ mod host;
 mod login;
 mod packages;
 mod services;
+mod site;
 mod states;
