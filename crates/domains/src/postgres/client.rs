@@ -89,8 +89,12 @@ impl Server {
         ResourceId::new(kind, name.to_string()).within(format!("{}/{}", self.address(), self.database))
     }
 
-    /// `psql`, ready to connect. Unlike `--dbname`, `PGDATABASE` is never taken for a connection string.
-    pub fn command(&self) -> Command {
+    /// `psql`, ready to connect and to run a script. Unlike `--dbname`, `PGDATABASE` is never taken for a connection
+    /// string. The variables of whoever started the run must not lead it to another server.
+    pub fn command(&self, sql: &str) -> CallResult<Command> {
+        if sql.contains('\0') {
+            return fail("PostgreSQL takes no NUL character in a name or a value");
+        }
         let variables = [
             ("PGHOST", self.host.as_deref()),
             ("PGPORT", self.port.as_deref()),
@@ -99,20 +103,18 @@ impl Server {
             ("PGDATABASE", Some(self.database.0.as_str())),
             ("PGCLIENTENCODING", Some("UTF8")),
         ];
-        Command::tool(&self.program)
+        Ok(Command::tool(&self.program)
             .args(["--no-psqlrc", "--no-password", "--quiet", "--no-align", "--set=ON_ERROR_STOP=1"])
             .envs(variables.into_iter().filter_map(|(name, value)| Some((name, value?))))
             .runas(self.runas.as_deref())
             .timeout(self.timeout)
             .cwd("/")
+            .clean_env(true)
+            .stdin(format!("{sql}\n")))
     }
 
-    /// The variables of whoever started the run must not lead it to another server.
     fn script(&self, sql: &str) -> CallResult<Command> {
-        if sql.contains('\0') {
-            return fail("PostgreSQL takes no NUL character in a name or a value");
-        }
-        Ok(self.command().clean_env(true).arg("--tuples-only").stdin(format!("{sql}\n")))
+        Ok(self.command(sql)?.arg("--tuples-only"))
     }
 
     /// The rows of a query.

@@ -279,6 +279,7 @@ fn functions_answer() {
     };
     let rows = call("psql_query", &["SELECT ':a;\\q' AS a, NULL AS b;"]);
     assert_eq!(rows, Value::from(vec![map! { "a" => ":a;\\q", "b" => "" }]));
+    assert!(minion().call(&Call::new("postgres.psql_query").arg("SELECT '\0'")).is_err());
     assert_eq!(call("user_create", &["carol"]), true.into());
     assert_eq!(call("user_create", &["carol"]), false.into());
     assert_eq!(call("role_get", &["carol"]).get("can login"), Some(&true.into()));

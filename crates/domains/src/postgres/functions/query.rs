@@ -39,9 +39,9 @@ fn psql_query(context: &Context, args: PsqlQuery) -> CallResult {
     let writable = if args.write { "SET default_transaction_read_only = off;\n" } else { "" };
     // The query may hold a password, so it is no argument. Through `\gexec` it reaches the server in one piece, and
     // `psql` looks for neither commands nor variables in it.
-    let script = format!("{writable}SELECT {} \\gexec\n", literal(&args.query));
-    let command =
-        server!(context, args).command().args(["--pset=footer=off", "-F", FIELD_END, "-R", ROW_END]).stdin(script);
+    // A terse error does not quote it in the log.
+    let script = format!("\\set VERBOSITY terse\n{writable}SELECT {} \\gexec", literal(&args.query));
+    let command = server!(context, args).command(&script)?.args(["--pset=footer=off", "-F", FIELD_END, "-R", ROW_END]);
     Ok(match context.host.run(&command)?.checked() {
         Ok(table) => rows(&table).into(),
         // Templates ask before the server is set up, and count on an empty answer then. As a job, the call fails.
