@@ -23,7 +23,7 @@ mod tree;
 use std::sync::Arc;
 
 use natron_inputs::{Compiled, Inputs};
-use natron_model::{CompileRequest, Diagnostics, Layer, PillarRequest, Selection};
+use natron_model::{CompileRequest, Diagnostics, Layer, LowState, PillarRequest, Selection};
 use natron_value::Map;
 
 use crate::high::High;
@@ -49,10 +49,40 @@ pub fn pillar(inputs: &Arc<Inputs>, request: &PillarRequest) -> Result<Map, Diag
 ///
 /// Once `inputs` waits for a host call this fails at once, and the error means nothing.
 pub fn states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
-    inputs.traced(request, compile_states(inputs, request))
+    inputs.traced(request, compile_states(inputs, request, Extent::Selection))
 }
 
-fn compile_states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Compiled, Diagnostics> {
+/// States whose text is not in the tree.
+pub struct Template {
+    /// The file that it was read from.
+    pub path: Option<String>,
+    pub source: String,
+}
+
+/// Like [`states`], with a template in the place of the request's selection.
+pub fn template(inputs: &Arc<Inputs>, request: &CompileRequest, template: &Template) -> Result<Compiled, Diagnostics> {
+    inputs.traced(request, compile_states(inputs, request, Extent::Template(template)))
+}
+
+/// The low chunks that remain if some SLS count as empty. They are for showing only, since requisites that name the
+/// missing states are passed over. `None` if anything else is missing.
+pub fn states_without(inputs: &Arc<Inputs>, request: &CompileRequest, left_out: &[String]) -> Option<LowState> {
+    match compile_states(inputs, request, Extent::Without(left_out)) {
+        Ok(Compiled::Low(low)) => Some(low),
+        _ => None,
+    }
+}
+
+/// What is compiled for a request.
+#[derive(Clone, Copy)]
+enum Extent<'a> {
+    Selection,
+    /// The selection, but for these SLS.
+    Without(&'a [String]),
+    Template(&'a Template),
+}
+
+fn compile_states(inputs: &Arc<Inputs>, request: &CompileRequest, extent: Extent) -> Result<Compiled, Diagnostics> {
     let tree = Tree::new(inputs)?;
     let mut report = Problems::new(&tree);
     let saltenv = request.saltenv.clone().or_else(|| tree.text_setting("saltenv"));
@@ -74,9 +104,15 @@ fn compile_states(inputs: &Arc<Inputs>, request: &CompileRequest) -> Result<Comp
     if request.layer == Layer::Top {
         return report.finish(|_| Vec::new()).map(|()| Compiled::Top(assignments.to_map()));
     }
-    let mut high = match &request.selection {
-        Selection::High(data) => High::given(data, environment, &mut report),
-        _ => High::load(&tree, &assignments, &mut report),
+    let mut high = match (extent, &request.selection) {
+        (Extent::Template(template), _) => High::of_template(&tree, template, environment, &mut report),
+        (_, Selection::High(data)) => High::given(data, environment, &mut report),
+        (Extent::Without(left_out), _) => {
+            let mut high = High::load(&tree, &assignments, left_out, &mut report);
+            let compiled = compile_high(&tree, &mut high, request, &mut Problems::new(&tree));
+            return report.finish(|_| Vec::new()).map(|()| compiled);
+        }
+        (Extent::Selection, _) => High::load(&tree, &assignments, &[], &mut report),
     };
     if tree.is_suspended() {
         return Err(Diagnostics::default());

@@ -58,15 +58,18 @@ pub fn compile(tree: &Tree, request: &PillarRequest, report: &mut Problems, mut 
     let mut external = ext_pillar::sources(tree);
     if !external.is_empty() && tree.flag_setting("ext_pillar_first", false) {
         let sources = std::mem::take(&mut external);
-        let first = add_external(tree, &sources, &run, layers, &merging, report, trace.as_deref_mut());
+        let earlier = Earlier { so_far: merging.fold(layers), assigned: Map::new() };
+        let first = add_external(tree, &sources, &run, earlier, &merging, report, trace.as_deref_mut());
         ext_pillar::share(tree, &first).unwrap_or_else(|reason| report.error(None, reason));
         tree.inputs().set_pillar(first.clone());
         layers = vec![first];
     }
     layers.extend(load_assigned(tree, &run, &merging, report, trace.as_deref_mut()));
     if !external.is_empty() {
+        let assigned = merging.fold(layers[1..].to_vec());
         layers.push(request.overrides.clone());
-        layers = vec![add_external(tree, &external, &run, layers, &merging, report, trace)];
+        let earlier = Earlier { so_far: merging.fold(layers), assigned };
+        layers = vec![add_external(tree, &external, &run, earlier, &merging, report, trace)];
     }
     layers.push(request.overrides.clone());
     let mut pillar = merging.fold(layers);
@@ -98,17 +101,23 @@ pub fn load_assigned(
     layers
 }
 
-/// Merges `layers`, and then each source's data. A source sees all that came before it.
+/// The pillar before a source, as in [`ext_pillar::Context`].
+struct Earlier {
+    so_far: Map,
+    assigned: Map,
+}
+
+/// Merges each source's data in. A source sees all that came before it.
 fn add_external(
     tree: &Tree,
     sources: &[ext_pillar::Source],
     run: &Environments,
-    layers: Vec<Map>,
+    earlier: Earlier,
     merging: &Merging,
     report: &mut Problems,
     mut trace: Option<&mut Trace>,
 ) -> Map {
-    let mut pillar = merging.fold(layers);
+    let Earlier { so_far: mut pillar, mut assigned } = earlier;
     let mut git_items = 0;
     for source in sources {
         let data = match source.kind.as_str() {
@@ -121,7 +130,8 @@ fn add_external(
                 git_pillar::load(tree, git_items - 1, run, merging, report, trace.as_deref_mut())
             }
             kind => {
-                let data = source.load(tree, &pillar).map_err(|error| report.add(error)).unwrap_or_default();
+                let context = ext_pillar::Context { tree, run, so_far: &pillar, assigned: &assigned };
+                let data = source.load(&context).map_err(|error| report.add(error)).unwrap_or_default();
                 if let Some(trace) = &mut trace {
                     let layer = DataLayer::new(&format!("ext_pillar {kind}"), data.clone());
                     trace.layers.push(DataLayer { start: source.origin.clone(), ..layer });
@@ -129,6 +139,7 @@ fn add_external(
                 data
             }
         };
+        assigned = merging.fold(vec![assigned, data.clone()]);
         pillar = merging.fold(vec![pillar, data]);
     }
     pillar

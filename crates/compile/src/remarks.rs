@@ -15,6 +15,8 @@ pub struct Remarks {
     /// Likely mistakes, which a plain compile only logs.
     pub warnings: Vec<Diagnostic>,
     pub grain_matches: Vec<GrainMatch>,
+    /// The SLS that failed because a host-bound call had no answer.
+    pub unanswered_sls: Vec<String>,
 }
 
 /// Pillar that a minion got for what it says about itself.
@@ -80,4 +82,21 @@ pub fn pillar_loaded(environment: &str, pattern: &str, layer: &Map) {
             }
         }
     });
+}
+
+/// Notes what external pillar gave for a target that matches by grain.
+pub fn given_by_grain(target: &str, origin: Option<&Origin>, layer: &Map) {
+    let matched = || GrainMatch {
+        target: target.to_owned(),
+        origin: origin.cloned(),
+        layers: vec![layer.clone()],
+        environment: String::new(),
+        patterns: Vec::new(),
+    };
+    REMARKS.with_borrow_mut(|remarks| remarks.iter_mut().for_each(|remarks| remarks.grain_matches.push(matched())));
+}
+
+/// Notes an SLS that failed for want of a minion's answer.
+pub fn unanswered(sls: &str) {
+    REMARKS.with_borrow_mut(|remarks| remarks.iter_mut().for_each(|remarks| remarks.unanswered_sls.push(sls.to_owned())));
 }

@@ -41,7 +41,7 @@ impl TreeFile {
     }
 }
 
-fn unreadable(error: FileError) -> Diagnostic {
+pub fn unreadable(error: FileError) -> Diagnostic {
     Diagnostic::new(error.0)
 }
 
@@ -174,6 +174,15 @@ impl Tree {
                 let what = sls.map_or("the top file".to_owned(), |name| format!("the SLS '{name}'"));
                 Err(Diagnostic::new(format!("{what} must render to a mapping, not {}", other.kind())).at(file.start()))
             }
+        }
+    }
+
+    /// Like [`Tree::render`], for text that is not the tree's.
+    pub fn render_text(&self, file: &DataFile, source: &str) -> Result<Map, Diagnostic> {
+        match self.renderer.data_of_text(file, source, None)? {
+            Value::Map(data) => Ok(data),
+            other if !other.is_truthy() => Ok(Map::new()),
+            _ => Err(Diagnostic::new(format!("Template {} does not render to a dictionary", file.path))),
         }
     }
 

@@ -13,6 +13,7 @@ use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
 use crate::Compiled;
+use crate::disk::Disk;
 use crate::sharing::{self, Inquiry, Reading, Reads, Renders, Respondent};
 
 /// How host-bound calls are answered.
@@ -185,6 +186,25 @@ impl Inputs {
         self.keep_private();
         let facts = self.state.lock().facts.all();
         Inputs::new(self.files.clone(), facts, HostAccess::Recorded(Vec::new()), self.moment)
+    }
+
+    /// Runs `work` on the same files and host, with other facts.
+    pub fn with_other_facts<T>(&self, change: impl FnOnce(&mut Facts), work: impl FnOnce(&Arc<Inputs>) -> T) -> T {
+        self.keep_private();
+        let mut facts = self.state.lock().facts.all();
+        change(&mut facts);
+        let other = Inputs::new(self.files.clone(), facts, self.host.clone(), self.moment);
+        other.state.lock().draws = self.state.lock().draws;
+        let result = work(&other);
+        self.state.lock().draws = other.state.lock().draws;
+        self.leave_trail(other.take_trail());
+        result
+    }
+
+    /// The machine that compiles. A minion's state templates must never reach it.
+    pub fn disk(&self) -> Disk {
+        self.keep_private();
+        Disk(())
     }
 
     pub fn environments(&self) -> Result<Vec<String>, FileError> {

@@ -2,6 +2,7 @@
 //! one minion's result to another that would have read the same.
 
 mod compiled;
+pub mod disk;
 mod inputs;
 pub mod sharing;
 

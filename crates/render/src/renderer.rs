@@ -35,6 +35,8 @@ pub struct Renderer {
     inputs: Arc<Inputs>,
     scopes: Arc<Scopes>,
     pub(crate) state_configs: Arc<Mutex<StateConfigs>>,
+    /// Set while a file of a PillarStack is rendered.
+    pub(crate) stack: Option<Arc<jinja::StackScope>>,
 }
 
 impl Renderer {
@@ -42,7 +44,7 @@ impl Renderer {
     pub const FUNCTION: &str = "slsutil.renderer";
 
     pub fn new(inputs: Arc<Inputs>) -> Renderer {
-        Renderer { inputs, scopes: Arc::default(), state_configs: Arc::default() }
+        Renderer { inputs, scopes: Arc::default(), state_configs: Arc::default(), stack: None }
     }
 
     pub fn inputs(&self) -> &Arc<Inputs> {
@@ -106,10 +108,18 @@ impl Renderer {
 
     /// Like [`Renderer::data`], for a file outside the tree. Its imports are looked up in `base`.
     pub fn data_from_elsewhere(&self, path: &str, source: &str, context: Map) -> Result<Value, Diagnostic> {
+        let file = DataFile { environment: "base".to_owned(), path: path.to_owned(), sls: None, context };
+        self.data_of_text(&file, source, None)
+    }
+
+    /// Like [`Renderer::data`], for text that is not the tree's. The `path` of `file` only names it. `pipeline` takes
+    /// the place of the configured one, where the text names none.
+    pub fn data_of_text(&self, file: &DataFile, source: &str, pipeline: Option<&str>) -> Result<Value, Diagnostic> {
         let configured = self.inputs.get(Scope::Opts, "renderer");
-        let default = configured.as_ref().and_then(Value::as_str).unwrap_or(DEFAULT_PIPELINE);
-        let variables = variables(&DataFile { environment: "base".to_owned(), context, ..DataFile::default() }, path);
-        let job = RenderRequest { file: &path.into(), environment: "base", directory: ".", variables: &variables };
+        let default = pipeline.or(configured.as_ref().and_then(Value::as_str)).unwrap_or(DEFAULT_PIPELINE);
+        let variables = variables(file, &file.path);
+        let name = file.path.as_str().into();
+        let job = RenderRequest { file: &name, environment: &file.environment, directory: ".", variables: &variables };
         pipeline::run(self, source, default, Document::Data, &job)
     }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use natron_model::{CallResult, Registry, Rest, Signature, arguments, glob};
+use natron_model::{CallResult, ParameterKind, Registry, Rest, Signature, arguments, glob};
 use natron_python::Folder;
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, map};
 
 use crate::session::Session;
 
@@ -52,6 +52,20 @@ arguments! {
         names: Rest<String>,
     }
 
+    /// Lists the parameters of built-in execution functions, with their defaults.
+    #[nature(read_only, instant)]
+    struct Argspec for "sys.argspec" {
+        /// Modules, functions or globs. Without any, all functions.
+        names: Rest<String>,
+    }
+
+    /// Lists the parameters of built-in state functions, with their defaults.
+    #[nature(read_only, instant)]
+    struct StateArgspec for "sys.state_argspec" {
+        /// Modules, functions or globs. Without any, all state functions.
+        names: Rest<String>,
+    }
+
     /// Loads the tree's Python anew for the rest of this job. Every job starts by doing so.
     #[nature(instant, lists_functions)]
     struct ReloadModules for "sys.reload_modules" {}
@@ -73,6 +87,8 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
         .add(|session, args: ListStateFunctions| Ok(states(session, &args.names)?.into_keys().collect::<Value>()))
         .add(|session, args: ListModules| modules(functions(session, &args.names)?))
         .add(|session, args: ListStateModules| modules(states(session, &args.names)?))
+        .add(|_, args: Argspec| Ok(argspecs(natron_catalogue::signatures(), &args.names.0)))
+        .add(|_, args: StateArgspec| Ok(argspecs(natron_domains::library().states(), &args.names.0)))
         .add(|session, _: ReloadModules| crate::python::reload(session));
 }
 
@@ -100,11 +116,33 @@ fn select(
     let from_tree = if needs_tree { crate::python::documentation(session, folder, patterns)? } else { Map::new() };
     let from_tree = from_tree.into_iter().map(|(name, doc)| (name.to_string(), Described::Docstring(doc.to_string())));
     let built_in = built_in.into_iter().map(|(name, signature)| (name.to_owned(), Described::BuiltIn(signature)));
-    let is_named = |name: &str, pattern: &str| {
-        glob::matches(pattern, name) || glob::matches(pattern.trim_end_matches('.'), module_of(name))
-    };
-    let is_selected = |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| is_named(name, pattern));
-    Ok(built_in.chain(from_tree).filter(|(name, _)| is_selected(name)).collect())
+    Ok(built_in.chain(from_tree).filter(|(name, _)| is_selected(name, patterns)).collect())
+}
+
+fn is_selected(name: &str, patterns: &[String]) -> bool {
+    let is_named =
+        |pattern: &String| glob::matches(pattern, name) || glob::matches(pattern.trim_end_matches('.'), module_of(name));
+    patterns.is_empty() || patterns.iter().any(is_named)
+}
+
+fn argspecs(signatures: impl IntoIterator<Item = (&'static str, &'static Signature)>, patterns: &[String]) -> Map {
+    let selected = signatures.into_iter().filter(|(name, _)| is_selected(name, patterns));
+    selected.map(|(name, signature)| (name, argspec(signature))).collect()
+}
+
+/// As Python tells it: `defaults` belong to the last of `args`, and what there is none of is `None`.
+fn argspec(signature: &Signature) -> Map {
+    let has = |kind| signature.parameters.iter().any(|parameter| parameter.kind == kind).then_some(true);
+    let named = signature.parameters.iter().filter(|it| !matches!(it.kind, ParameterKind::Rest | ParameterKind::Keywords));
+    let names: Vec<_> = named.clone().map(|parameter| parameter.name()).collect();
+    let optional = named.skip_while(|parameter| !parameter.optional && parameter.default.is_none());
+    let defaults: Vec<_> = optional.map(|parameter| parameter.default.map(|default| default())).collect();
+    map! {
+        "args" => Some(names).filter(|names| !names.is_empty()),
+        "defaults" => Some(defaults).filter(|defaults| !defaults.is_empty()),
+        "varargs" => has(ParameterKind::Rest),
+        "kwargs" => has(ParameterKind::Keywords),
+    }
 }
 
 fn module_of(function: &str) -> &str {

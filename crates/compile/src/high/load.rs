@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use natron_model::Diagnostic;
+use natron_model::{Diagnostic, DiagnosticKind};
+use natron_render::DataFile;
 use natron_value::{Map, Origin, Size, Value, map};
 
 use super::files::{Reached, SlsFile};
 use super::parse::Source;
 use super::{FileIndex, High, Reference};
+use crate::Template;
+use crate::remarks;
 use crate::report::{Problems, problem};
 use crate::top::Assignments;
 use crate::tree::{Tree, TreeFile};
@@ -53,13 +56,13 @@ struct Loader<'a, 'r> {
     open: Vec<Open>,
     /// `None` without `state_auto_order`.
     next_order: Option<i64>,
+    /// The SLS that count as empty.
+    left_out: &'a [String],
 }
 
 impl High {
-    pub fn load(tree: &Tree, assignments: &Assignments, report: &mut Problems) -> High {
-        let next_order = tree.flag_setting("state_auto_order", true).then_some(FIRST_AUTOMATIC_ORDER);
-        let (high, known, open) = Default::default();
-        let mut loader = Loader { tree, assignments, report, high, known, open, next_order };
+    pub fn load(tree: &Tree, assignments: &Assignments, left_out: &[String], report: &mut Problems) -> High {
+        let mut loader = Loader::new(tree, assignments, left_out, report);
         for (environment, assigned) in &assignments.0 {
             for assignment in assigned {
                 for name in tree.expand(environment, &assignment.pattern) {
@@ -71,9 +74,64 @@ impl High {
         }
         loader.high
     }
+
+    /// The states of a template. One that is a file counts as an SLS, and may include those of the tree.
+    pub fn of_template(tree: &Tree, template: &Template, environment: &str, report: &mut Problems) -> High {
+        let assignments = Assignments::requested(environment, &[]);
+        let mut loader = Loader::new(tree, &assignments, &[], report);
+        if let Err(error) = loader.read_template(template, environment) {
+            loader.report.add(error);
+        }
+        loader.finish_open_files();
+        loader.high
+    }
 }
 
-impl Loader<'_, '_> {
+impl<'a, 'r> Loader<'a, 'r> {
+    fn new(
+        tree: &'a Tree,
+        assignments: &'a Assignments,
+        left_out: &'a [String],
+        report: &'a mut Problems<'r>,
+    ) -> Loader<'a, 'r> {
+        let next_order = tree.flag_setting("state_auto_order", true).then_some(FIRST_AUTOMATIC_ORDER);
+        let (high, known, open) = Default::default();
+        Loader { tree, assignments, report, high, known, open, next_order, left_out }
+    }
+
+    fn read_template(&mut self, template: &Template, environment: &str) -> Result<(), Diagnostic> {
+        let name = template.path.as_deref().unwrap_or("<template-str>");
+        let file = TreeFile { environment: environment.to_owned(), path: String::new(), full_path: name.to_owned() };
+        let to_render = DataFile {
+            environment: environment.to_owned(),
+            path: name.to_owned(),
+            sls: template.path.clone(),
+            context: Map::new(),
+        };
+        let data = self.tree.render_text(&to_render, &template.source)?;
+        if template.path.is_some() {
+            let index = self.add_file(name, Reached::Requested);
+            self.high.files.all[index].full_path = name.to_owned();
+            self.take_states(index, &data, name, &file);
+            return Ok(());
+        }
+        let mut directives = ["include", "exclude", "extends", "__require__", "__chain__"].into_iter();
+        if let Some(key) = directives.find(|key| data.contains_key(*key)) {
+            let message = format!("The '{key}' declaration found on '{name}' is invalid when rendering single templates");
+            return Err(Diagnostic::new(message));
+        }
+        self.high.add_file(&data, &Source { sls: None, environment, file: None }, self.report);
+        Ok(())
+    }
+
+    fn add_file(&mut self, name: &str, reached: Reached) -> FileIndex {
+        let (full_path, includes, requires, chain, failed, declares_states) = Default::default();
+        let file =
+            SlsFile { name: name.to_owned(), full_path, reached, failed, declares_states, includes, requires, chain };
+        self.high.files.all.push(file);
+        self.high.files.all.len() - 1
+    }
+
     fn finish_open_files(&mut self) {
         while let Some(open) = self.open.last_mut() {
             let Some(Include { directive, environment, name, origin }) = open.includes.next() else {
@@ -101,17 +159,17 @@ impl Loader<'_, '_> {
         if index != next {
             return index;
         }
-        let (full_path, includes, requires, chain, failed, declares_states) = Default::default();
-        let file =
-            SlsFile { name: name.to_owned(), full_path, reached, failed, declares_states, includes, requires, chain };
-        self.high.files.all.push(file);
-        if self.tree.is_suspended() || self.report.is_full() {
+        self.add_file(name, reached);
+        if self.tree.is_suspended() || self.report.is_full() || self.left_out.iter().any(|sls| sls == name) {
             return index;
         }
         if let Err(error) = self.read(index, environment, name) {
             let file = &mut self.high.files.all[index];
             file.failed = true;
             self.high.files.failed.push(self.tree.source(&file.full_path).unwrap_or_default());
+            if error.kind == DiagnosticKind::Unanswered {
+                remarks::unanswered(name);
+            }
             self.report.add(error);
         }
         index
@@ -129,16 +187,22 @@ impl Loader<'_, '_> {
             error.chain.extend(self.high.files.chain_to(index));
             error
         })?;
-        if !self.report.admit(Size::of_map(&data), "this file", Some(&file.start())) {
-            return Ok(());
+        self.take_states(index, &data, name, &file);
+        Ok(())
+    }
+
+    /// Adds a rendered file's states, and opens it for its includes.
+    fn take_states(&mut self, index: FileIndex, data: &Map, name: &str, file: &TreeFile) {
+        if !self.report.admit(Size::of_map(data), "this file", Some(&file.start())) {
+            return;
         }
-        let includes = self.includes_of(&data, name, &file).into_iter();
+        let includes = self.includes_of(data, name, file).into_iter();
         let first = self.high.states.len();
-        self.high.add_file(&data, &Source { sls: Some(name), environment, file: Some(index) }, self.report);
+        let source = Source { sls: Some(name), environment: &file.environment, file: Some(index) };
+        self.high.add_file(data, &source, self.report);
         let states = first..self.high.states.len();
         self.high.files.all[index].declares_states = !states.is_empty();
         self.open.push(Open { file: index, states, includes });
-        Ok(())
     }
 
     fn includes_of(&mut self, data: &Map, sls: &str, file: &TreeFile) -> Vec<Include> {

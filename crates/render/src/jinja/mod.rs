@@ -14,6 +14,7 @@ mod python;
 mod report;
 mod scopes;
 mod session;
+mod stack;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -33,6 +34,7 @@ use self::options::Options;
 use self::python::Missing;
 pub use self::scopes::Scopes;
 use self::session::{Loads, Rendering};
+pub use self::stack::StackScope;
 pub use self::syntax::check_syntax;
 use self::variables::Variables;
 use crate::Renderer;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use minijinja::value::Object;
 use minijinja::{State, Value};
-use natron_model::{Diagnostic, SaltUrl};
+use natron_model::{ContentHash, Diagnostic, SaltUrl};
 use parking_lot::Mutex;
 
 use super::engine::{Engine, Template, TemplateKey};
@@ -93,16 +93,29 @@ impl Rendering {
             loads.directory = name.rsplit_once('/').map_or(".", |(directory, _)| directory).to_owned();
         }
         let inputs = self.renderer.inputs();
-        let manifest = inputs.manifest(&self.environment).map_err(unreadable)?;
-        let Some(entry) = manifest.files.get(path) else { return Ok(None) };
-        let file = manifest.full_path(path).into();
-        let key = TemplateKey { file, content: entry.hash, options: self.options.clone(), header_line: None };
-        let read = || inputs.text(&self.environment, path).map(Option::unwrap_or_default).map_err(unreadable);
-        let failed = |_: &Diagnostic| read().iter().for_each(|source| crate::pillar_secrets::note_failed(source));
-        let template = self.engine.template(key, read).inspect_err(failed)?;
+        let template = if let Some(stack) = &self.renderer.stack {
+            let Some((file, source)) = stack.load(&self.renderer, name)? else { return Ok(None) };
+            self.compile(file, ContentHash::of(source.as_bytes()), || Ok(source.clone()))?
+        } else {
+            let manifest = inputs.manifest(&self.environment).map_err(unreadable)?;
+            let Some(entry) = manifest.files.get(path) else { return Ok(None) };
+            let read = || inputs.text(&self.environment, path).map(Option::unwrap_or_default).map_err(unreadable);
+            self.compile(manifest.full_path(path).into(), entry.hash, read)?
+        };
         inputs.leave_trail(template.literals.clone());
         loads.templates.insert(name.to_owned(), template.clone());
         Ok(Some(template))
+    }
+
+    fn compile(
+        &self,
+        file: Arc<str>,
+        content: ContentHash,
+        read: impl Fn() -> std::result::Result<String, Diagnostic>,
+    ) -> std::result::Result<Arc<Template>, Diagnostic> {
+        let key = TemplateKey { file, content, options: self.options.clone(), header_line: None };
+        let failed = |_: &Diagnostic| read().iter().for_each(|source| crate::pillar_secrets::note_failed(source));
+        self.engine.template(key, &read).inspect_err(failed)
     }
 
     pub fn loaded(&self) -> Vec<Arc<Template>> {
@@ -111,6 +124,9 @@ impl Rendering {
 
     fn not_found(&self, paths: &[String]) -> Diagnostic {
         let names = paths.join("' or '");
+        if let Some(stack) = &self.renderer.stack {
+            return stack.not_found(&names);
+        }
         let environment = &self.environment;
         let missing = Diagnostic::new(format!("there is no template '{names}' in the environment '{environment}'"));
         match (paths, self.renderer.inputs().manifest(environment)) {
@@ -187,7 +203,8 @@ impl Object for Rendering {
         if name == SELF {
             return Some(Value::from_dyn_object(self.clone()));
         }
-        let defined = self.variables.get(name).or_else(|| library::global(name));
+        let defined = self.variables.get(name).or_else(|| self.renderer.stack.as_ref()?.get(name));
+        let defined = defined.or_else(|| library::global(name));
         Some(defined.unwrap_or_else(|| Missing::Variable(name.to_owned()).into()))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use natron_bus::layer;
 use natron_catalogue::resolver::{Found, Home, Place};
+use natron_compile::Template;
 use natron_engine::{Report, RunOptions, Runner};
 use natron_jobs::ClearResult;
 use natron_model::{
@@ -16,7 +17,9 @@ use natron_secrets::Secrets;
 use natron_value::{Map, Value, map};
 
 use super::options::{Names, Run, RunArguments, is_set, named_sls};
+use super::requests::{Request, RunRequest};
 use super::settings::StateSettings;
+use super::template::{self, OfFile, OfText};
 use super::{OPTIONS, disabled};
 use crate::functions::switches;
 use crate::overrides::Overrides;
@@ -115,7 +118,7 @@ pub struct RunFunction {
     register: fn(&mut Registry<Arc<Session>>),
 }
 
-static FUNCTIONS: [RunFunction; 9] = [
+static FUNCTIONS: [RunFunction; 13] = [
     RunFunction::of::<Apply>(),
     RunFunction::of::<Test>(),
     RunFunction::of::<Highstate>(),
@@ -125,9 +128,13 @@ static FUNCTIONS: [RunFunction; 9] = [
     RunFunction::of::<Single>(),
     RunFunction::of::<Low>(),
     RunFunction::of::<High>(),
+    RunFunction::of::<OfFile>(),
+    RunFunction::of::<OfText>(),
+    RunFunction::of::<Request>(),
+    RunFunction::of::<RunRequest>(),
 ];
 
-trait RunsStates: Arguments {
+pub(super) trait RunsStates: Arguments {
     fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult>;
 }
 
@@ -211,7 +218,7 @@ impl RunsStates for SlsId {
     fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
         let run = Run::new(caller, self.options, true)?;
         let whole = run.request(named_sls(self.mods)?);
-        execute(caller, &run, &CompileRequest { only_ids: vec![self.id_], ..whole })
+        execute(caller, &run, &CompileRequest { only_ids: vec![self.id_], ..whole }, None)
     }
 }
 
@@ -252,13 +259,18 @@ impl RunsStates for Low {
     }
 }
 
-fn sls_or_top(names: Option<Names>) -> CallResult<Selection> {
+pub(super) fn sls_or_top(names: Option<Names>) -> CallResult<Selection> {
     names.map_or(Ok(Selection::Top(None)), named_sls)
 }
 
-fn apply(caller: &Session, options: Keywords, selection: Selection) -> CallResult<ClearResult> {
+pub(super) fn apply(caller: &Session, options: Keywords, selection: Selection) -> CallResult<ClearResult> {
     let run = Run::new(caller, options, true)?;
-    execute(caller, &run, &run.request(selection))
+    execute(caller, &run, &run.request(selection), None)
+}
+
+pub(super) fn apply_template(caller: &Session, options: Keywords, template: &Template) -> CallResult<ClearResult> {
+    let run = Run::new(caller, options, true)?;
+    execute(caller, &run, &run.request(Selection::High(Map::new())), Some(template))
 }
 
 fn state_keywords(function: &str) -> impl Iterator<Item = &'static str> {
@@ -285,11 +297,13 @@ fn one_state(
     Ok(Selection::High(map! { id.to_string() => state }))
 }
 
-fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult<ClearResult> {
+/// A `template` takes the place of the request's selection.
+fn execute(caller: &Session, run: &Run, request: &CompileRequest, template: Option<&Template>) -> CallResult<ClearResult> {
     let _lock = match (!run.concurrent).then(|| RunLock::take(&caller.job, run.queue)).transpose() {
         Ok(lock) => lock,
         Err(reason) => return Ok(without_record(super::failure([reason]))),
     };
+    let _marker = crate::run_marker::hold(&caller.job.data_dir);
     let started = Timestamp::now();
     // The host may have been frozen while this run waited for its turn.
     switches::follow_grains_file(caller)?;
@@ -301,7 +315,11 @@ fn execute(caller: &Session, run: &Run, request: &CompileRequest) -> CallResult<
         return Ok(without_record(refusal));
     }
     let session = &run.applying_session(caller);
-    let mut low = match super::compile::<layer::Low>(session, request) {
+    let compiled = match template {
+        Some(template) => template::compile(session, request, template).map_err(super::listed),
+        None => super::compile::<layer::Low>(session, request),
+    };
+    let mut low = match compiled {
         Ok(low) => low,
         Err(errors) => return Ok(without_record(errors)),
     };

@@ -51,7 +51,7 @@ fn switch(session: &Arc<Session>, Names(names): Names, disables: bool) -> CallRe
         return Err(CallError::arguments("no state was named"));
     }
     // Of two jobs that change the list at once, neither may drop the other's entry.
-    let _turn = take_turn(session)?;
+    let _turn = super::take_turn(session, "disable.lock")?;
     switches::follow_grains_file(session)?;
     let before = entries(session);
     let mut after = before.clone();
@@ -78,16 +78,6 @@ fn switch(session: &Arc<Session>, Names(names): Names, disables: bool) -> CallRe
         )?;
     }
     Ok(map! { "res" => true, "msg" => lines.join("\n") })
-}
-
-fn take_turn(session: &Session) -> CallResult<std::fs::File> {
-    let data_dir = &session.job.data_dir;
-    let lock = || {
-        natron_config::create_data_dir(data_dir)?;
-        let file = natron_fs::create(data_dir.join("disable.lock"))?;
-        file.lock().map(|()| file)
-    };
-    lock().map_err(|error| CallError::Failed(format!("cannot take a lock in {}: {error}", data_dir.display())))
 }
 
 /// What a run returns in place of its results, if what it was asked to apply is disabled.

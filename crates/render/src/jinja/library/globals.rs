@@ -40,6 +40,14 @@ pub fn global(name: &str) -> Option<Value> {
         .map(|Global(name, function)| Value::from_object(Global(name, *function)))
 }
 
+/// The filter `traverse` as a function.
+pub fn traverse() -> Value {
+    Value::from_object(Global("traverse", |state, args| {
+        let Some((data, positional)) = args.positional.split_first() else { fail!("traverse needs data and a key") };
+        super::filter(state, data, &Args { name: args.name, positional, keywords: args.keywords.clone() })
+    }))
+}
+
 pub fn global_names() -> impl Iterator<Item = &'static str> {
     GLOBALS.iter().map(|global| global.0)
 }

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use minijinja::{State, Value};
 
 pub use bridge::{salt, salt_has};
-pub use globals::{global, global_names};
+pub use globals::{global, global_names, traverse};
 pub use predicates::test;
 
 use super::error::{Result, unknown};

@@ -1,9 +1,38 @@
-//! `ext_pillar`: pillar from commands and from the tree's `_pillar` modules. Both are calls on the host.
+//! `ext_pillar`. Commands and Python are calls on the host, and `file_tree` and `stack` read its disk. So a pillar
+//! that has any of those is never shared.
 
-use natron_model::{Call, Diagnostic};
+mod file_tree;
+mod nodegroups;
+mod stack;
+
+use natron_model::{Arguments, Call, Diagnostic};
 use natron_value::{Map, Origin, Value, json, yaml};
 
+use crate::pillar::Environments;
 use crate::tree::Tree;
+
+/// What a source may go by.
+pub struct Context<'a> {
+    pub tree: &'a Tree,
+    pub run: &'a Environments,
+    pub so_far: &'a Map,
+    /// The pillar so far without `pillar=`. A minion can send any `pillar=`, so that must not choose its files.
+    pub assigned: &'a Map,
+}
+
+impl Context<'_> {
+    fn id(&self) -> String {
+        self.tree.text_setting("id").unwrap_or_default()
+    }
+
+    /// Refuses what `pillar_grain_matching: false` forbids. `subject` is what would match by grain.
+    fn allow_grain_matching(&self, subject: &str) -> Result<(), Diagnostic> {
+        if self.tree.flag_setting("pillar_grain_matching", true) {
+            return Ok(());
+        }
+        Err(Diagnostic::new(format!("{subject} matches by grain, which `pillar_grain_matching: false` forbids")))
+    }
+}
 
 /// One item of `ext_pillar`.
 pub struct Source {
@@ -33,7 +62,34 @@ pub fn share(tree: &Tree, pillar: &Map) -> Result<(), String> {
 }
 
 impl Source {
-    pub fn load(&self, tree: &Tree, so_far: &Map) -> Result<Map, Diagnostic> {
+    pub fn load(&self, context: &Context) -> Result<Map, Diagnostic> {
+        let loaded = match self.kind.as_str() {
+            "file_tree" => self.options().and_then(|options| file_tree::load(context, options, self.origin.as_ref())),
+            "nodegroups" => self.options().and_then(|options| nodegroups::load(context, options)),
+            "stack" => stack::load(context, &self.argument),
+            _ => self.ask_host(context.tree, context.so_far).map_err(Diagnostic::new),
+        };
+        loaded.map_err(|mut error| {
+            let kind = &self.kind;
+            if error.origin.is_some() {
+                error.chain.push(format!("in ext_pillar '{kind}'"));
+                return error;
+            }
+            Diagnostic { message: format!("ext_pillar '{kind}': {}", error.message), ..error.at(self.origin.clone()) }
+        })
+    }
+
+    /// As in Salt, a mapping holds keyword arguments, and anything else positional ones.
+    fn options<A: Arguments>(&self) -> Result<A, Diagnostic> {
+        let bound = match &self.argument {
+            Value::Map(keywords) => A::SIGNATURE.bind(&[], keywords),
+            positional => A::SIGNATURE.bind(positional.one_or_many(), &Map::new()),
+        };
+        let options = bound.and_then(|bound| bound.refuse_unknown(|_| true).and_then(|()| A::from_bound(bound)));
+        options.map_err(|error| Diagnostic::new(error.to_string()))
+    }
+
+    fn ask_host(&self, tree: &Tree, so_far: &Map) -> Result<Map, String> {
         let loaded = match self.kind.as_str() {
             "cmd_yaml" => self.output(tree, true).and_then(|text| {
                 yaml::load(&text).map_err(|error| format!("the command's output is not YAML: {error}"))
@@ -44,12 +100,11 @@ impl Source {
             kind => share(tree, so_far)
                 .and_then(|()| ask(tree, Call::new("python.ext_pillar").arg(kind).arg(self.argument.clone()))),
         };
-        let data = loaded.and_then(|data| match data {
+        loaded.and_then(|data| match data {
             Value::Map(data) => Ok(data),
             other if !other.is_truthy() => Ok(Map::new()),
             other => Err(format!("it must give a mapping, not {}", other.kind())),
-        });
-        data.map_err(|reason| Diagnostic::new(format!("ext_pillar '{}': {reason}", self.kind)).at(self.origin.clone()))
+        })
     }
 
     /// What the command prints, with the minion's id in place of `%s`.
