@@ -190,7 +190,11 @@ fn a_file_template_reads_the_minions_recorded_answer_and_never_the_master() {
         );
         file("out", &format!("{word} {{{{ salt['file.read'](grains.host_dir ~ '/size') }}}}\n"));
     }
-    run_there(&fleet, &["fleet.diff", "next"]).exits(1).has("1 incomplete").lacks("small").lacks("unchanged");
+    run_there(&fleet, &["fleet.diff", "next", "ask=False"])
+        .exits(1)
+        .has("1 incomplete")
+        .lacks("small")
+        .lacks("unchanged");
     fleet.natron(&["web1", "state.apply", "test=True"]).ok();
     write(&fleet.minion("web1").host_path("size"), "large");
     run_there(&fleet, &["fleet.diff", "next"]).ok().has("-old small").has("+new small");

@@ -31,6 +31,7 @@ use crate::report::Problems;
 use crate::top::{Assignments, BadTarget, StateTop};
 use crate::tree::Tree;
 
+pub use crate::ext_pillar::KINDS as EXT_PILLAR_KINDS;
 pub use crate::low::show_chunks;
 pub use crate::remarks::{GrainMatch, Remarks, with_remarks};
 

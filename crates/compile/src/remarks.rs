@@ -98,5 +98,6 @@ pub fn given_by_grain(target: &str, origin: Option<&Origin>, layer: &Map) {
 
 /// Notes an SLS that failed for want of a minion's answer.
 pub fn unanswered(sls: &str) {
-    REMARKS.with_borrow_mut(|remarks| remarks.iter_mut().for_each(|remarks| remarks.unanswered_sls.push(sls.to_owned())));
+    REMARKS
+        .with_borrow_mut(|remarks| remarks.iter_mut().for_each(|remarks| remarks.unanswered_sls.push(sls.to_owned())));
 }

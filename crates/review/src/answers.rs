@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
+use natron_model::salt_modules::{ModuleKind, Provider, provider};
 use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, DiagnosticKind, Functions, Secrecy, Signature};
 use natron_python::{Folder, Library};
 use natron_secrets::{Redactor, Secrets, Trail, looks_random};
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
+use crate::Machine;
 use crate::review::holds_text;
 
 /// Whether `result` is a secret because of what was asked for, as with `vault.read_secret` or `environ.get API_TOKEN`.
@@ -68,14 +71,28 @@ pub(crate) struct RecordedHost {
     /// As the calls so far have left them.
     grains: Mutex<Map>,
     first_unanswered: Mutex<Option<Diagnostic>>,
+    /// The calls without an answer that change nothing, so that the minion could be asked.
+    askable: Mutex<IndexSet<Call>>,
     /// The tree's `_modules`.
     python: Library,
+    has_salt_python: bool,
 }
 
 impl RecordedHost {
-    pub fn new(answers: Vec<Answer>, grains: Map, python: Library) -> RecordedHost {
+    pub fn new(answers: Vec<Answer>, grains: Map, python: Library, has_salt_python: bool) -> RecordedHost {
         let answers = answers.into_iter().map(|answer| (answer.call.clone(), answer)).collect();
-        RecordedHost { answers, grains: Mutex::new(grains), first_unanswered: Mutex::default(), python }
+        RecordedHost {
+            answers,
+            grains: Mutex::new(grains),
+            first_unanswered: Mutex::default(),
+            askable: Mutex::default(),
+            python,
+            has_salt_python,
+        }
+    }
+
+    pub fn take_askable(&self) -> Vec<Call> {
+        self.askable.lock().drain(..).collect()
     }
 
     pub fn take_unanswered(&self) -> Option<Diagnostic> {
@@ -98,8 +115,14 @@ impl Functions for RecordedHost {
             return Ok(self.grains.lock().clone().into());
         }
         let Some(answer) = self.answers.get(call) else {
-            if self.signature(&call.function).is_none() && !self.python.may_define(Folder::Modules, &call.function) {
-                return Err(natron_catalogue::not_available(&call.function));
+            let is_in_tree = self.python.may_define(Folder::Modules, &call.function);
+            let is_salts = || provider(ModuleKind::Function, &call.function).is_some_and(Provider::is_within_reach);
+            match self.signature(&call.function) {
+                _ if is_in_tree => {}
+                Some(signature) if signature.nature.read_only => drop(self.askable.lock().insert(call.clone())),
+                Some(_) => {}
+                None if self.has_salt_python && is_salts() => {}
+                None => return Err(natron_catalogue::not_available(&call.function)),
             }
             // Without the arguments, so that it is one problem for all minions.
             let message = format!("there is no recorded answer to this call of {}", call.function);
@@ -112,6 +135,17 @@ impl Functions for RecordedHost {
         }
         answer.result.clone().map(Into::into)
     }
+}
+
+impl Machine for RecordedHost {
+    fn has_program(&self, program: &str) -> Option<bool> {
+        self.answers.get(&asking_for_program(program))?.result.as_ref().ok()?.as_bool()
+    }
+}
+
+/// The call by which `state.check` looks for a program, so that `fleet.check` finds its answer.
+pub fn asking_for_program(program: &str) -> Call {
+    Call::new("cmd.has_exec").arg(program)
 }
 
 pub(crate) fn is_unanswered(error: &Diagnostic) -> bool {

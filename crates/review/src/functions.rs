@@ -1,11 +1,12 @@
-//! Execution functions that states and templates call by name.
+//! Execution functions that states call by name.
 
-use natron_model::{Chunk, Diagnostic};
-use natron_python::{Folder, Library};
+use natron_model::Chunk;
 use natron_value::Value;
 
-/// The functions that a state's guards or a `module.run` would call, and that there are not.
-pub(crate) fn unknown_calls(chunk: &Chunk, python: &Library) -> Vec<Diagnostic> {
+use crate::{Kind, Problem, Supply};
+
+/// What there is to say of the functions that a state's guards or a `module.run` would call.
+pub(crate) fn judge_calls(chunk: &Chunk, supply: &Supply) -> Vec<Problem> {
     let mut calls: Vec<(&str, &str)> = Vec::new();
     if chunk.module == "module" {
         let keys = chunk.args.keys().filter_map(Value::as_str).filter(|key| key.contains('.'));
@@ -18,10 +19,14 @@ pub(crate) fn unknown_calls(chunk: &Chunk, python: &Library) -> Vec<Diagnostic> 
         let conditions = chunk.args.get(guard).into_iter().flat_map(Value::one_or_many);
         calls.extend(conditions.filter_map(|condition| Some((guard, condition.get("fun")?.as_str()?))));
     }
-    calls.retain(|(_, function)| natron_catalogue::signature(function).is_none() && !function.starts_with("__slot__"));
-    calls.retain(|(_, function)| !python.may_define(Folder::Modules, function));
-    let describe = |(argument, function)| {
-        Diagnostic::new(natron_catalogue::not_available(function).to_string()).at(chunk.origin_of(argument).cloned())
+    calls.retain(|(_, function)| !function.starts_with("__slot__"));
+    let judge = |(argument, function)| {
+        supply.judge_call(
+            function,
+            format!("the state '{}'", chunk.id),
+            chunk.origin_of(argument).cloned(),
+            Kind::State,
+        )
     };
-    calls.into_iter().map(describe).collect()
+    calls.into_iter().filter_map(judge).collect()
 }

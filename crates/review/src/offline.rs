@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use natron_inputs::sharing::{Reads, Renders};
 use natron_inputs::{HostAccess, Inputs};
-use natron_model::{Answer, CompileRequest, Facts, Files, Moment};
+use natron_model::{Answer, Call, CompileRequest, Facts, Files, Moment};
 use natron_python::{Folder, Library};
 use natron_secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
 use crate::answers::{RecordedHost, is_unanswered};
 use crate::diff::Desired;
+use crate::supply::has_salt_python;
 use crate::{Kind, Problem, Review, Severity};
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +22,8 @@ pub struct Offline {
     pub secret_keys: Vec<String>,
     /// Whether to render the files too, and give [`Reviewed::desired`].
     pub describe: bool,
+    /// If there are any, these SLS count as empty, and the rest is only described.
+    pub left_out: Vec<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,20 +32,30 @@ pub struct Reviewed {
     /// How many states were checked.
     pub states: usize,
     pub desired: Option<Desired>,
+    /// The read-only calls that had no answer.
+    pub askable: Vec<Call>,
+    /// The SLS that did not compile for want of an answer.
+    pub unanswered_sls: Vec<String>,
 }
 
 impl Offline {
     /// Also gives what the verdict rests on, if it can be shared.
     pub fn review(mut self, files: Arc<dyn Files>, facts: Facts, renders: Renders) -> (Reviewed, Option<Reads>) {
-        let tree = Inputs::new(files.clone(), Facts::default(), HostAccess::Recorded(Vec::new()), self.moment);
+        let tree = Inputs::new(files.clone(), facts.clone(), HostAccess::Recorded(Vec::new()), self.moment);
         let python = Library::for_review(&tree, &[Folder::Modules]);
-        let host = Arc::new(RecordedHost::new(std::mem::take(&mut self.answers), facts.grains.clone(), python));
+        let answers = std::mem::take(&mut self.answers);
+        let host = Arc::new(RecordedHost::new(answers, facts.grains.clone(), python, has_salt_python(&tree)));
         let inputs = Inputs::new(files, facts, HostAccess::Live(host.clone()), self.moment);
         inputs.recording(renders, || self.judge(&inputs, &host))
     }
 
     fn judge(&self, inputs: &Arc<Inputs>, host: &RecordedHost) -> Reviewed {
         let mut review = Review::new(Secrets::new(&self.secret_keys));
+        if !self.left_out.is_empty() {
+            let low = natron_compile::states_without(inputs, &self.request, &self.left_out);
+            let low = low.filter(|_| host.take_unanswered().is_none());
+            return Reviewed { desired: low.map(|low| Desired::of(&low, inputs, &mut review)), ..Reviewed::default() };
+        }
         let compile = || {
             let compiled = natron_compile::states(inputs, &self.request);
             let Some(unanswered) = host.take_unanswered() else { return compiled };
@@ -52,11 +65,17 @@ impl Offline {
                 _ => Err(unanswered.into()),
             }
         };
-        let low = review.states(inputs, compile);
+        let low = review.states(inputs, host, compile);
         let desired = low.as_ref().filter(|_| self.describe).map(|low| Desired::of(low, inputs, &mut review));
         if let Some(unanswered) = host.take_unanswered().filter(|_| !review.has(Kind::Unanswered)) {
             review.add(Severity::Incomplete, Kind::Unanswered, unanswered);
         }
-        Reviewed { problems: review.finish(), states: low.map_or(0, |low| low.chunks.len()), desired }
+        Reviewed {
+            askable: host.take_askable(),
+            unanswered_sls: std::mem::take(&mut review.unanswered_sls),
+            problems: review.finish(),
+            states: low.map_or(0, |low| low.chunks.len()),
+            desired,
+        }
     }
 }

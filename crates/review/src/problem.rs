@@ -13,6 +13,8 @@ pub enum Severity {
     /// Something is not known, so nobody can say that all is well.
     Incomplete,
     Warning,
+    /// Nothing is wrong.
+    Note,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,6 +32,16 @@ pub enum Kind {
     Unanswered,
     /// The master knows too little of the minion.
     UnknownMinion,
+    /// Something runs through `salt_python`.
+    SaltPython,
+    /// A file of the tree's own Python.
+    Python,
+    Schedule,
+    Beacon,
+    Returner,
+    Reaction,
+    /// A command calls `salt-call`.
+    SaltCall,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,26 +5,28 @@ use std::sync::Arc;
 
 use natron_compile::{GrainMatch, with_remarks};
 use natron_inputs::{Compiled, Inputs};
+use natron_model::salt_modules::ModuleKind;
 use natron_model::{Chunk, Diagnostic, DiagnosticKind, Diagnostics, LowState, Scope};
-use natron_python::{Folder, Library};
 use natron_render::Renderer;
 use natron_secrets::Secrets;
 use natron_value::{Map, Value};
 
 use crate::answers::is_unanswered;
-use crate::functions::unknown_calls;
+use crate::functions::judge_calls;
 use crate::reads::{Located, Read, reads};
-use crate::{Kind, Problem, Severity};
+use crate::{Kind, Machine, Problem, Severity, Supply, Use, background, salt_call};
 
 #[derive(Default)]
 pub struct Review {
     secrets: Secrets,
     problems: Vec<Problem>,
+    /// The SLS that did not compile for want of an answer from the minion.
+    pub(crate) unanswered_sls: Vec<String>,
 }
 
 impl Review {
     pub fn new(secrets: Secrets) -> Review {
-        Review { secrets, problems: Vec::new() }
+        Review { secrets, ..Review::default() }
     }
 
     /// Runs a compile of pillar, and gives its result if there is one.
@@ -59,23 +61,29 @@ impl Review {
         }
     }
 
-    /// Runs a compile to low chunks, and checks them. `inputs` has the tree and the minion's facts.
+    /// Runs a compile to low chunks, and checks them and what the minion runs by itself. `inputs` has the tree and
+    /// the minion's facts.
     pub fn states(
         &mut self,
         inputs: &Arc<Inputs>,
+        machine: &dyn Machine,
         compile: impl FnOnce() -> Result<Compiled, Diagnostics>,
     ) -> Option<LowState> {
         let (compiled, remarks) = with_remarks(compile);
         self.add_all(Severity::Warning, Kind::Compile, remarks.warnings);
+        self.unanswered_sls = remarks.unanswered_sls;
         let low = match compiled {
             Ok(Compiled::Low(low)) => Ok(low),
             Ok(_) => Err(Diagnostic::new("the compile gave no low chunks").into()),
             Err(errors) => Err(errors),
         };
         let low = low.map_err(|errors| self.compile_failed(errors)).ok();
+        let supply = Supply::new(inputs, machine);
         if let Some(low) = &low {
-            self.check(low, inputs);
+            self.check(low, inputs, &supply);
+            self.problems.extend(salt_call::judge_states(low, inputs, machine));
         }
+        self.problems.extend(background::judge(inputs, &supply));
         if !self.problems.is_empty() {
             self.learn_secrets(inputs, low.as_ref());
         }
@@ -96,7 +104,7 @@ impl Review {
         self.add_all(Severity::Error, Kind::Compile, errors);
     }
 
-    fn check(&mut self, low: &LowState, inputs: &Arc<Inputs>) {
+    fn check(&mut self, low: &LowState, inputs: &Arc<Inputs>, supply: &Supply) {
         if low.chunks.is_empty() {
             let warning = Diagnostic::new("there are no states to run")
                 .with_hint("no entry of the top file matches, or the SLS are empty".to_owned());
@@ -104,19 +112,31 @@ impl Review {
         }
         let is_strict = inputs.get(Scope::Opts, "strict_arguments").is_some_and(|strict| strict.is_truthy());
         let mut templates = Templates { renderer: Renderer::new(inputs.clone()), parsed: HashSet::new() };
-        let python = Library::for_review(inputs, &[Folder::States, Folder::Modules]);
+        let library = natron_domains::library();
         let read = |environment: &str, path: &str| inputs.text(environment, path).ok().flatten();
-        // What a state of the tree's own takes shows only when it runs.
-        for chunk in low.chunks.iter().filter(|chunk| !python.may_define(Folder::States, &chunk.full_function())) {
+        for chunk in &low.chunks {
+            let function = chunk.full_function();
+            // What a state in Python takes shows only when it runs.
+            if let Some(not_found) = library.not_built_in(chunk) {
+                let user = format!("the state '{}'", chunk.id);
+                let origin = chunk.origin.clone();
+                let used = Use { module_kind: ModuleKind::State, name: &function, user, origin, kind: Kind::State };
+                self.problems.extend(supply.judge(used, not_found));
+                self.problems.extend(judge_calls(chunk, supply));
+                continue;
+            }
+            if supply.is_in_tree(ModuleKind::State, &function) {
+                continue;
+            }
             let mut can_run = true;
-            for natron_engine::Problem { severity, diagnostic } in natron_domains::library().check(chunk, &read) {
+            for natron_engine::Problem { severity, diagnostic } in library.check(chunk, &read) {
                 let is_error = is_strict || severity == natron_engine::Severity::Error;
                 can_run &= !is_error;
                 let diagnostic = if is_error { diagnostic } else { with_template_hint(diagnostic, chunk) };
                 self.add(if is_error { Severity::Error } else { Severity::Warning }, Kind::State, diagnostic);
             }
             if can_run {
-                self.add_all(Severity::Error, Kind::State, unknown_calls(chunk, &python));
+                self.problems.extend(judge_calls(chunk, supply));
                 self.check_content(chunk, &mut templates);
             }
         }
@@ -148,7 +168,7 @@ impl Review {
         }
     }
 
-    pub(crate) fn add(&mut self, severity: Severity, kind: Kind, diagnostic: Diagnostic) {
+    pub fn add(&mut self, severity: Severity, kind: Kind, diagnostic: Diagnostic) {
         self.problems.push(if is_unanswered(&diagnostic) {
             let hint = "`state.apply test=True` on the minion records one, unless it holds a secret".to_owned();
             Problem::new(Severity::Incomplete, Kind::Unanswered, diagnostic.with_hint(hint))

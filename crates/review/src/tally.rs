@@ -15,7 +15,7 @@ const MOST_IDS: usize = 200_000;
 /// What `state.check` and `fleet.check` return.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CheckReport {
-    /// Whether no minion has an error or is incomplete.
+    /// Whether there is no error, and no minion is incomplete.
     pub ok: bool,
     pub minions: usize,
     pub states: usize,
@@ -58,7 +58,8 @@ pub struct Tally {
     ids: Vec<MinionId>,
     /// Each problem as it was first met, with positions in `ids`.
     problems: IndexMap<Identity, (Problem, Vec<u32>)>,
-    by_severity: [usize; 3],
+    by_severity: [usize; 4],
+    has_common_error: bool,
 }
 
 impl Tally {
@@ -86,8 +87,16 @@ impl Tally {
         }
     }
 
+    /// Adds problems that are no one minion's, such as those of the reactor.
+    pub fn add_common(&mut self, problems: Vec<Problem>) {
+        self.report.not_listed += problems.len().saturating_sub(MOST_PROBLEMS);
+        self.has_common_error |= problems.iter().any(|problem| problem.severity == Severity::Error);
+        let findings = problems.into_iter().map(|problem| Finding { problem, affected: Minions::default() });
+        self.report.problems.extend(findings.take(MOST_PROBLEMS));
+    }
+
     pub fn finish(self) -> CheckReport {
-        let Tally { mut report, ids, problems, .. } = self;
+        let Tally { mut report, ids, problems, has_common_error, .. } = self;
         let mentions: usize = problems.values().map(|(_, affected)| affected.len()).sum();
         let longest = if mentions <= MOST_IDS { usize::MAX } else { MOST_IDS / problems.len() };
         for (mut problem, affected) in problems.into_values() {
@@ -100,7 +109,8 @@ impl Tally {
             report.problems.push(Finding { problem, affected: Minions { minion_count: affected.len(), minions } });
         }
         report.problems.sort_by_cached_key(|Finding { problem, .. }| (problem.severity, problem.place.clone()));
-        CheckReport { ok: report.with_errors.is_empty() && report.incomplete.is_empty(), minions: ids.len(), ..report }
+        let ok = report.with_errors.is_empty() && report.incomplete.is_empty() && !has_common_error;
+        CheckReport { ok, minions: ids.len(), ..report }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! One thread takes the events in order, so reactions never hold more than one render worker.
 
+pub mod check;
 mod loops;
 mod reaction;
 mod source;

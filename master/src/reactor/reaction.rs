@@ -90,14 +90,14 @@ impl Reaction {
                 given.update(&keywords.unwrap_or_default());
                 Ok(Reaction::Runner(Call { function: chunk.function.clone(), args, kwargs: given }))
             }
-            other => {
-                let hint = did_you_mean(other, ["local", "runner"]);
-                Err(CallError::Failed(format!(
-                    "Natron does not support '{other}' reactions, only local and runner.{hint}"
-                )))
-            }
+            other => Err(unsupported_kind(other)),
         }
     }
+}
+
+pub fn unsupported_kind(kind: &str) -> CallError {
+    let hint = did_you_mean(kind, ["local", "runner"]);
+    CallError::Failed(format!("Natron does not support '{kind}' reactions, only local and runner.{hint}"))
 }
 
 /// Passing one on would set a password to asterisks.

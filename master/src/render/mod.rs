@@ -26,6 +26,7 @@ use self::own::OwnWork;
 pub use self::own::{OwnRender, Reactions, ReactorFile};
 pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_for_grains, pillar_task};
 pub use self::pool::Pool;
+pub use self::review::CommonReview;
 use self::review::{ReviewResult, ReviewWork};
 pub use self::tasks::{PillarReview, StatesWork};
 pub use self::worker::{WORKER_FLAG, run_worker};

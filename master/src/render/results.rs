@@ -49,10 +49,15 @@ impl CacheKey {
             Work::Review(ReviewWork::Pillar { request, secret_keys, moment: _ }) => {
                 ("a review of pillar", encode(&(request, secret_keys)))
             }
-            Work::Review(ReviewWork::States(Offline { request, secret_keys, describe, moment: _, answers: _ })) => {
-                ("a review of states", encode(&(request, secret_keys, describe)))
-            }
-            Work::ExplainPillar(..) | Work::Own { .. } => return None,
+            Work::Review(ReviewWork::States(Offline {
+                request,
+                secret_keys,
+                describe,
+                left_out,
+                moment: _,
+                answers: _,
+            })) => ("a review of states", encode(&(request, secret_keys, describe, left_out))),
+            Work::ExplainPillar(..) | Work::Own { .. } | Work::Review(ReviewWork::Common(_)) => return None,
         };
         let work = ContentHash::of(&[encode(&(kind, tree)).ok()?, request.ok()?].concat());
         Some(CacheKey { kind, id: facts.id(), work, minion: Respondent::new(facts.clone()) })

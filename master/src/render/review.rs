@@ -10,16 +10,24 @@ use natron_secrets::Secrets;
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
+use super::ReactorFile;
+
 #[derive(Serialize, Deserialize)]
 pub enum ReviewWork {
     Pillar { request: PillarRequest, moment: Moment, secret_keys: Vec<String> },
     States(Offline),
+    Common(CommonReview),
 }
+
+/// Checks what is no one minion's: the tree's Python, and these files of the reactor.
+#[derive(Serialize, Deserialize)]
+pub struct CommonReview(pub Vec<ReactorFile>);
 
 #[derive(Serialize, Deserialize)]
 pub enum ReviewResult {
     Pillar(#[serde(with = "natron_model::with_secrets::optional")] Option<Map>, Vec<Problem>),
     States(Reviewed),
+    Common(Vec<Problem>),
 }
 
 impl ReviewWork {
@@ -38,6 +46,12 @@ impl ReviewWork {
                     let pillar = review.pillar(|| natron_compile::pillar(&inputs, &request));
                     ReviewResult::Pillar(pillar, review.finish())
                 })
+            }
+            ReviewWork::Common(CommonReview(reactor_files)) => {
+                let inputs = Inputs::new(files, facts, HostAccess::Recorded(Vec::new()), Moment::default());
+                let mut problems = natron_review::judge_python_files(&inputs);
+                problems.extend(crate::reactor::check::judge(&inputs, reactor_files));
+                (ReviewResult::Common(problems), None)
             }
             ReviewWork::States(offline) => {
                 let (reviewed, reads) = offline.review(files, facts, renders);

@@ -9,7 +9,7 @@ use natron_model::{Answer, CompileRequest, Moment, PillarRequest};
 use natron_review::{Offline, Problem, Reviewed};
 use natron_value::Map;
 
-use super::{OwnRender, Product, Replay, ReviewResult, ReviewWork, Work};
+use super::{CommonReview, OwnRender, Product, Replay, ReviewResult, ReviewWork, Work};
 
 pub trait RenderTask {
     type Output;
@@ -118,5 +118,17 @@ impl RenderTask for Offline {
 
     fn read(product: Product) -> Option<Reviewed> {
         if let Product::Review(ReviewResult::States(reviewed)) = product { Some(reviewed) } else { None }
+    }
+}
+
+impl RenderTask for CommonReview {
+    type Output = Vec<Problem>;
+
+    fn into_work(self) -> Work {
+        Work::Review(ReviewWork::Common(self))
+    }
+
+    fn read(product: Product) -> Option<Vec<Problem>> {
+        if let Product::Review(ReviewResult::Common(problems)) = product { Some(problems) } else { None }
     }
 }

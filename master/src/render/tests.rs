@@ -229,8 +229,14 @@ impl Master {
             }
         };
         let describe = rng.bool();
-        let offline =
-            || Offline { request: request(), answers: answers.clone(), moment, secret_keys: secret_keys(), describe };
+        let offline = || Offline {
+            request: request(),
+            answers: answers.clone(),
+            moment,
+            secret_keys: secret_keys(),
+            describe,
+            left_out: Vec::new(),
+        };
         self.compare(states, &facts, || Work::Review(ReviewWork::States(offline())));
         compiled
     }

@@ -9,6 +9,7 @@ use natron_config::{Backend, Common, Roots};
 use natron_fileserver::{Ignore, Snapshot, Tree};
 use natron_review::diff::Replacement;
 use natron_sources::{Checkout, Revision, Source};
+use natron_value::{Map, Value};
 
 use crate::trees::Trees;
 
@@ -22,8 +23,48 @@ pub(super) struct Proposed {
     pub states: Arc<Snapshot>,
     pub pillar: Arc<Snapshot>,
     pub replacements: Vec<Replacement>,
+    /// Each live folder that another stands in for.
+    pub moves: Vec<Move>,
     /// Kept alive because the snapshots read from them.
     _checkouts: Checkouts,
+}
+
+#[derive(Clone)]
+pub(super) struct Move {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+/// Points the kinds `file_tree` and `stack` to the proposed folders, where their files lie in a replaced one.
+pub(super) fn move_external_pillar(opts: &mut Map, moves: &[Move]) {
+    let Some(Value::List(items)) = opts.get_mut("ext_pillar").filter(|_| !moves.is_empty()) else { return };
+    for (kind, argument) in items.iter_mut().filter_map(Value::as_map_mut).flat_map(Map::iter_mut) {
+        if matches!(kind.as_str(), Some("file_tree" | "stack")) {
+            move_paths(argument, moves);
+        }
+    }
+}
+
+fn move_paths(value: &mut Value, moves: &[Move]) {
+    match value {
+        Value::List(items) => items.iter_mut().for_each(|item| move_paths(item, moves)),
+        Value::Map(data) => data.iter_mut().for_each(|(_, inner)| move_paths(inner, moves)),
+        Value::Str(path) => {
+            let moved =
+                moves.iter().find_map(|Move { from, to }| Some(to.join(Path::new(path).strip_prefix(from).ok()?)));
+            if let Some(moved) = moved {
+                *value = moved.into();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The folders of `roots` that differ from the live ones.
+fn moves(live: &Roots, roots: &Roots) -> Vec<Move> {
+    let folders = |roots: &Roots| roots.iter().flat_map(|(_, folders)| folders.clone()).collect::<Vec<_>>();
+    let pairs = folders(live).into_iter().zip(folders(roots));
+    pairs.filter(|(from, to)| from != to).map(|(from, to)| Move { from, to }).collect()
 }
 
 /// By the top of each working tree that has been looked at.
@@ -42,8 +83,11 @@ impl ProposedTrees {
 fn of_ref(reference: &str, config: &Common, live: &Trees) -> anyhow::Result<Proposed> {
     let mut checkouts = Checkouts::new();
     let mut replacements = Vec::new();
-    let mut take = |source: &Source, mut roots: Roots| -> anyhow::Result<Arc<Snapshot>> {
+    let mut moved = Vec::new();
+    let mut take = |source: &Source, live: Roots| -> anyhow::Result<Arc<Snapshot>> {
+        let mut roots = live.clone();
         replacements.extend(check_out(&mut roots, reference, &config.data_dir, &mut checkouts)?);
+        moved.extend(moves(&live, &roots));
         let proposed = source.propose(reference, scan(roots, config)?)?;
         let name = |it: &Revision| format!("{}@{} ({:.12})", it.remote, it.reference, it.commit);
         let replaced = proposed.replaced.iter();
@@ -59,7 +103,7 @@ fn of_ref(reference: &str, config: &Common, live: &Trees) -> anyhow::Result<Prop
              for a folder, give its path"
         );
     }
-    Ok(Proposed { states, pillar, replacements, _checkouts: checkouts })
+    Ok(Proposed { states, pillar, replacements, moves: moved, _checkouts: checkouts })
 }
 
 /// Replaces each folder of `base` that lies in a git working tree which has `reference`.
@@ -99,19 +143,21 @@ fn of_folder(folder: &Path, config: &Common, live: &Trees) -> anyhow::Result<Pro
         bail!("the live states come from git alone, so {}/salt stands in for nothing; give ref=", folder.display());
     }
     let mut replacements = Vec::new();
-    let mut take = |source: &Source, roots: &Roots, name| -> anyhow::Result<Arc<Snapshot>> {
-        let mut roots = roots.clone();
+    let mut moved = Vec::new();
+    let mut take = |source: &Source, live_roots: &Roots, name| -> anyhow::Result<Arc<Snapshot>> {
+        let mut roots = live_roots.clone();
         let proposed = folder.join(name);
         if !proposed.is_dir() {
             return Ok(source.edition()?.snapshot);
         }
         let live = replace(&mut roots, name, &proposed)?;
         replacements.push(Replacement { live: live.display().to_string(), proposed: proposed.display().to_string() });
+        moved.extend(moves(live_roots, &roots));
         source.with_folders(scan(roots, config)?)
     };
     let states = take(&live.states, &config.file_roots, "salt")?;
     let pillar = take(&live.pillar, &config.pillar_roots, "pillar")?;
-    Ok(Proposed { states, pillar, replacements, _checkouts: Checkouts::new() })
+    Ok(Proposed { states, pillar, replacements, moves: moved, _checkouts: Checkouts::new() })
 }
 
 /// Puts `proposed` in the place of the `base` folder that has its name, or else of the first, and gives that one.

@@ -1,11 +1,11 @@
-//! `fleet.*`: what the tree would do to the fleet, found without asking any minion.
+//! `fleet.*`: what the tree would do to the fleet.
 
 use std::path::PathBuf;
 
 use natron_model::{CallError, CallResult, OneOrMany, Registry, Returned, Selection, arguments, to_data};
 
 use super::RunnerContext;
-use crate::review::{ProposedTrees, Survey};
+use crate::review::{Asker, ProposedTrees, Survey};
 
 arguments! {
     /// Compiles for each minion from its cached grains, and reports each distinct problem once. Nothing runs on any
@@ -21,7 +21,7 @@ arguments! {
 
     /// Shows how states and files would change if the `salt/` and `pillar/` of a folder, or a git ref,
     /// replaced the live trees.
-    /// Nothing runs on any minion. Commands in that pillar's templates run on the master, as the live pillar's do.
+    /// No state runs on any minion. Commands in that pillar's templates run on the master, as the live pillar's do.
     struct Diff for "fleet.diff" {
         /// The folder. What is not the path of one counts as `ref`.
         dir: Option<PathBuf>,
@@ -33,6 +33,8 @@ arguments! {
         mods: OneOrMany<String>,
         /// In place of a folder: a branch, tag or commit. It becomes `base` in each git remote and checkout that has it.
         r#ref: Option<String>,
+        /// Whether connected minions are asked the read-only calls of templates that have no recorded answer.
+        ask: bool = true,
     }
 }
 
@@ -46,7 +48,7 @@ fn check(context: &RunnerContext, Check { tgt, tgt_type, mods }: Check) -> CallR
     Ok(Returned { value: to_data(&report)?, retcode: (!report.ok).into() })
 }
 
-fn diff(context: &RunnerContext, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff) -> CallResult {
+fn diff(context: &RunnerContext, Diff { dir, tgt, tgt_type, mods, r#ref, ask }: Diff) -> CallResult {
     let proposal = match (dir, r#ref) {
         (Some(dir), None) if dir.is_absolute() => ProposedTrees::Folder(dir),
         (Some(name), None) => ProposedTrees::Ref(name.display().to_string()),
@@ -54,7 +56,8 @@ fn diff(context: &RunnerContext, Diff { dir, tgt, tgt_type, mods, r#ref }: Diff)
         _ => return Err(CallError::arguments("fleet.diff needs either a folder ('dir') or ref=")),
     };
     let Some(survey) = survey(context, &tgt, &tgt_type, mods)? else { return Ok(no_match()) };
-    let report = finish(context, survey.diff(proposal))?;
+    let asker = ask.then(|| Asker { user: context.caller.user.clone(), parents: context.caller.parents.clone() });
+    let report = finish(context, survey.diff(proposal, asker))?;
     Ok(Returned { value: to_data(&report)?, retcode: (!report.check.ok).into() })
 }
 
@@ -67,7 +70,8 @@ fn survey(context: &RunnerContext, target: &str, kind: &str, mods: OneOrMany<Str
     let names: Vec<_> = mods.0.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
     let selection = if names.is_empty() { Selection::Top(None) } else { Selection::Sls(names) };
     let has_minions = !minions.matched.is_empty() || !minions.excluded.is_empty();
-    Ok(has_minions.then(|| Survey { master: context.master.clone(), selection, minions }))
+    let includes_reactor = context.caller.user.is_unlimited();
+    Ok(has_minions.then(|| Survey { master: context.master.clone(), selection, minions, includes_reactor }))
 }
 
 fn finish<T>(context: &RunnerContext, survey: impl Future<Output = anyhow::Result<T>>) -> CallResult<T> {

@@ -120,8 +120,9 @@ fn select(
 }
 
 fn is_selected(name: &str, patterns: &[String]) -> bool {
-    let is_named =
-        |pattern: &String| glob::matches(pattern, name) || glob::matches(pattern.trim_end_matches('.'), module_of(name));
+    let is_named = |pattern: &String| {
+        glob::matches(pattern, name) || glob::matches(pattern.trim_end_matches('.'), module_of(name))
+    };
     patterns.is_empty() || patterns.iter().any(is_named)
 }
 
@@ -133,7 +134,8 @@ fn argspecs(signatures: impl IntoIterator<Item = (&'static str, &'static Signatu
 /// As Python tells it: `defaults` belong to the last of `args`, and what there is none of is `None`.
 fn argspec(signature: &Signature) -> Map {
     let has = |kind| signature.parameters.iter().any(|parameter| parameter.kind == kind).then_some(true);
-    let named = signature.parameters.iter().filter(|it| !matches!(it.kind, ParameterKind::Rest | ParameterKind::Keywords));
+    let named =
+        signature.parameters.iter().filter(|it| !matches!(it.kind, ParameterKind::Rest | ParameterKind::Keywords));
     let names: Vec<_> = named.clone().map(|parameter| parameter.name()).collect();
     let optional = named.skip_while(|parameter| !parameter.optional && parameter.default.is_none());
     let defaults: Vec<_> = optional.map(|parameter| parameter.default.map(|default| default())).collect();

@@ -150,7 +150,9 @@ impl Reader<'_> {
             content.pop_if(|last| *last == b'\n');
         }
         if !self.options.template {
-            return Ok(Some(String::from_utf8(content).map_or_else(|error| Value::Bytes(error.into_bytes()), Value::from)));
+            return Ok(Some(
+                String::from_utf8(content).map_or_else(|error| Value::Bytes(error.into_bytes()), Value::from),
+            ));
         }
         let path = path.to_string_lossy().into_owned();
         let source = natron_value::decode_text(content).map_err(|error| Diagnostic::new(format!("{path}:{error}")))?;

@@ -11,6 +11,9 @@ use natron_value::{Map, Origin, Value, json, yaml};
 use crate::pillar::Environments;
 use crate::tree::Tree;
 
+/// The kinds that are built in.
+pub const KINDS: [&str; 7] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack"];
+
 /// What a source may go by.
 pub struct Context<'a> {
     pub tree: &'a Tree,

@@ -117,7 +117,8 @@ impl<'a, 'r> Loader<'a, 'r> {
         }
         let mut directives = ["include", "exclude", "extends", "__require__", "__chain__"].into_iter();
         if let Some(key) = directives.find(|key| data.contains_key(*key)) {
-            let message = format!("The '{key}' declaration found on '{name}' is invalid when rendering single templates");
+            let message =
+                format!("The '{key}' declaration found on '{name}' is invalid when rendering single templates");
             return Err(Diagnostic::new(message));
         }
         self.high.add_file(&data, &Source { sls: None, environment, file: None }, self.report);

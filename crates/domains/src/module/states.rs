@@ -1,6 +1,7 @@
 //! `module.run` and `module.wait`.
 
 use natron_engine::{Library, Observer, Opaque, Outcome, Planned, Proposal, fail};
+use natron_model::salt_modules::{self, ModuleKind, SaltModule};
 use natron_model::{CallResult, Keywords, Returned, Unsupported, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
@@ -61,7 +62,12 @@ fn by_keys<'a>(state: Observer<'a>, functions: &Map) -> Proposal<'a> {
     let plural = |names: &[&str]| if names.len() > 1 { "True" } else { "" };
     let preview = format!("Function{} {} to be executed.", plural(&known), known.join(", "));
     if !unknown.is_empty() {
-        let comment = format!("Unavailable function{}: {}.", plural(&unknown), unknown.join(", "));
+        let comment = format!(
+            "Unavailable function{}: {}.{}",
+            plural(&unknown),
+            unknown.join(", "),
+            why_missing(state, unknown[0])
+        );
         let proposal = Proposal::report(Outcome::failed(&comment));
         return if known.is_empty() { proposal } else { proposal.preview_comment(format!("{comment} {preview}")) };
     }
@@ -77,6 +83,13 @@ fn by_keys<'a>(state: Observer<'a>, functions: &Map) -> Proposal<'a> {
         }
         Ok(results.into_outcome())
     })
+}
+
+fn why_missing(state: Observer<'_>, function: &str) -> String {
+    let full_names = |module: SaltModule| module.functions().map(move |own| format!("{}.{own}", module.name));
+    let mut built_in: Vec<_> = salt_modules::modules(ModuleKind::Function).flat_map(full_names).collect();
+    built_in.retain(|name| state.minion.signature(name).is_some());
+    salt_modules::explain_missing(ModuleKind::Function, function, built_in.iter().map(String::as_str))
 }
 
 /// What the functions of one state gave.
@@ -117,7 +130,9 @@ impl CallResults {
 /// The older form, in which `name` is the function.
 fn by_name(state: Observer<'_>, function: String, given: Map) -> CallResult<Proposal<'_>> {
     if !state.minion.has(&function) {
-        return fail(format!("Module function {function} is not available"));
+        let reason = why_missing(state, &function);
+        let full_stop = if reason.is_empty() { "" } else { "." };
+        return fail(format!("Module function {function} is not available{full_stop}{reason}"));
     }
     let mut proposal = Proposal::pending(format!("Module function {function} is set to execute"), Map::new());
     let (call, warnings) = match named_call(&function, given, state.minion.signature(&function)) {

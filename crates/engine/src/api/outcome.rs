@@ -19,11 +19,21 @@ pub struct Outcome {
     pub name: Option<Value>,
     /// Whether its changes set off no `watch`, `onchanges`, `listen` or `prereq`. Salt calls this `skip_req`.
     pub is_cosmetic: bool,
+    /// Further keys of the result, such as the `data` of `http.query`.
+    pub extra: Map,
 }
 
 impl Outcome {
     pub fn new(verdict: Verdict, comment: impl Into<String>, changes: Map) -> Outcome {
-        Outcome { verdict, comment: comment.into(), changes, warnings: Vec::new(), name: None, is_cosmetic: false }
+        Outcome {
+            verdict,
+            comment: comment.into(),
+            changes,
+            warnings: Vec::new(),
+            name: None,
+            is_cosmetic: false,
+            extra: Map::new(),
+        }
     }
 
     pub fn changed(comment: impl Into<String>, changes: Map) -> Outcome {

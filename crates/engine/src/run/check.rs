@@ -72,15 +72,25 @@ impl Library {
         Some(Chunk { function, args, ..chunk.clone() })
     }
 
+    /// `None` if the library has the chunk's function. Otherwise it makes the error for the case that nobody has it.
+    pub fn not_built_in<'a>(&'a self, chunk: &'a Chunk) -> Option<impl FnOnce() -> String + 'a> {
+        let reacting = self.behind_mod_watch(chunk);
+        let is_built_in = self.state(&reacting.as_ref().unwrap_or(chunk).full_function()).is_some();
+        (!is_built_in).then_some(move || self.explain_not_found(reacting.as_ref().unwrap_or(chunk)))
+    }
+
     pub(super) fn find_function(&self, chunk: &Chunk) -> Result<&StateFunction, Box<Problem>> {
+        let not_found = || Box::new(Problem::new(Severity::Error, chunk, "", self.explain_not_found(chunk)));
+        self.state(&chunk.full_function()).ok_or_else(not_found)
+    }
+
+    fn explain_not_found(&self, chunk: &Chunk) -> String {
         let name = chunk.full_function();
-        self.state(&name).ok_or_else(|| {
-            let hint = match chunk.function == "mod_watch" && self.has_watcher(&chunk.module) {
-                true => " It needs 'sfun', the function whose reaction is wanted.".to_owned(),
-                false => explain_missing(ModuleKind::State, &name, self.states().map(|(known, _)| known)),
-            };
-            Box::new(Problem::new(Severity::Error, chunk, "", format!("{}.{hint}", not_found(chunk, &name))))
-        })
+        let hint = match chunk.function == "mod_watch" && self.has_watcher(&chunk.module) {
+            true => " It needs 'sfun', the function whose reaction is wanted.".to_owned(),
+            false => explain_missing(ModuleKind::State, &name, self.states().map(|(known, _)| known)),
+        };
+        format!("{}.{hint}", not_found(chunk, &name))
     }
 }
 

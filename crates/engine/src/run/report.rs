@@ -78,7 +78,7 @@ pub(super) struct Finished {
 impl Finished {
     pub fn new(chunk: &Chunk, attempt: Attempt, clock: &Clock, run_number: usize) -> Finished {
         let ran = attempt.calls > 0;
-        let Outcome { verdict, comment, changes, warnings, name, is_cosmetic } = attempt.outcome;
+        let Outcome { verdict, comment, changes, warnings, name, is_cosmetic, extra } = attempt.outcome;
         let mut result = StateResult {
             module: chunk.module.clone(),
             function: chunk.function.clone(),
@@ -102,6 +102,7 @@ impl Finished {
                 (true, false) => Map::new(),
             },
         };
+        result.extra.update(&extra);
         if is_cosmetic {
             result.extra.insert("skip_req", true);
         }
@@ -128,6 +129,8 @@ impl Finished {
         // Why a state did not run is the engine's own wording.
         if self.no_log && self.ran {
             result.changes.iter_mut().for_each(|(_, value)| mask(value));
+            // The engine's own keys are flags, and a state's may hold anything.
+            result.extra.retain(|_, value| value.as_bool().is_some());
             for text in result.warnings.iter_mut().chain([&mut result.comment]).filter(|text| !text.is_empty()) {
                 *text = MASK.to_owned();
             }

@@ -83,12 +83,13 @@ impl Engine<'_> {
             let inner = inner_chunk(self.library, chunk, call, test || previews)?;
             let attempt = self.call_library(&inner, turn, EntryPoint::Function, mode);
             effects.borrow_mut().add(attempt.effects);
-            let Outcome { verdict, comment, changes, warnings, name, is_cosmetic } = attempt.outcome;
+            let Outcome { verdict, comment, changes, warnings, name, is_cosmetic, extra } = attempt.outcome;
             let name = name.or_else(|| call.args.first().or(call.kwargs.get("name")).cloned());
             let mut result = map! { "name" => name, "changes" => changes, "result" => verdict, "comment" => comment };
             if !warnings.is_empty() {
                 result.insert("warnings", warnings);
             }
+            result.update(&extra);
             if is_cosmetic {
                 result.insert("skip_req", true);
             }

@@ -25,12 +25,10 @@ KINDS = {
 HAS_FUNCTIONS = ("state", "function", "runner")
 
 # The beginnings of the names of files that never load on Linux, or only in a proxy minion.
-ELSEWHERE = tuple(
-    """
+ELSEWHERE = """
     aix at_solaris chocolatey dummyproxy freebsd mac_ macdefaults macpackage netbsd openbsd pkgin pkgng pkgutil pw_
     rbac_solaris rdp reg.py rest_ smartos smf_ solaris ssh_pkg ssh_service win zone
-    """.split()
-)
+"""
 
 # By kind, name and provider.
 Modules = dict[tuple[str, str, str], set[str]]
@@ -78,7 +76,7 @@ def modules_of(package: Path) -> Iterator[tuple[str, str, set[str]]]:
     """The kind, name and functions of each module of Salt or of an extension."""
     for folder, kind in KINDS.items():
         for path in sorted((package / folder).glob("[!_]*.py")):
-            if path.name.startswith(ELSEWHERE):
+            if path.name.startswith(tuple(ELSEWHERE.split())):
                 continue
             module = ast.parse(path.read_bytes())
             functions = function_names(module)

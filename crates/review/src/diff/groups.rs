@@ -39,13 +39,19 @@ struct Member {
 impl Groups {
     /// `difference` is `None` if it is not known.
     pub fn add(&mut self, id: MinionId, states: usize, problems: Vec<Problem>, difference: Option<Difference>) {
-        let is_whole = problems.iter().all(|problem| problem.severity == Severity::Warning);
+        let is_whole = problems.iter().all(|problem| problem.severity >= Severity::Warning);
         self.tally.add(id.clone(), states, problems);
         match difference {
             Some(difference) if difference != Difference::default() => self.add_changed(id, difference),
             Some(_) if is_whole => self.report.unchanged.push(id),
             _ => {}
         }
+    }
+
+    /// Adds the problems that the change brings and that are no one minion's.
+    pub fn add_common(&mut self, live: &[Problem], mut proposed: Vec<Problem>) {
+        proposed.retain(|problem| live.iter().all(|old| old.message != problem.message));
+        self.tally.add_common(proposed);
     }
 
     fn add_changed(&mut self, id: MinionId, mut difference: Difference) {
@@ -147,7 +153,12 @@ mod tests {
         let mut groups = Groups::default();
         for (id, diff) in diffs {
             let file = FileChange { change: Change::Changed, path: "/f".into(), diff: (*diff).into(), note: None };
-            groups.add(id.parse().unwrap(), 1, Vec::new(), Some(Difference { states: Vec::new(), files: vec![file] }));
+            groups.add(
+                id.parse().unwrap(),
+                1,
+                Vec::new(),
+                Some(Difference { states: Vec::new(), files: vec![file], not_compared: Vec::new() }),
+            );
         }
         let show = |group: Group| format!("{} {}", group.members.minion_count, group.difference.files[0].diff);
         groups.finish(Vec::new()).groups.into_iter().map(show).collect()

@@ -51,6 +51,9 @@ pub struct Group {
 pub struct Difference {
     pub states: Vec<StateChange>,
     pub files: Vec<FileChange>,
+    /// The SLS that are left out on both sides, with what only they include, since a call in them has no answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_compared: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -101,8 +104,14 @@ pub struct Side<'a> {
     pub files: &'a dyn Files,
 }
 
-/// The problems worth telling, and the difference unless one of them hides it. `secrets` has both pillars'.
-pub fn compare(live: Side, proposed: Side, mut secrets: Secrets) -> (Vec<Problem>, Option<Difference>) {
+/// The problems worth telling, and the difference unless one of them hides it. `left_out` are the SLS that neither
+/// side describes, and `secrets` has both pillars'.
+pub fn compare(
+    live: Side,
+    proposed: Side,
+    left_out: Vec<String>,
+    mut secrets: Secrets,
+) -> (Vec<Problem>, Option<Difference>) {
     let difference = live.reviewed.desired.as_ref().zip(proposed.reviewed.desired.as_ref()).map(|(old, new)| {
         for state in old.states.iter().chain(&new.states) {
             secrets.learn_state(&state.module, &state.name.as_str().into(), &state.args);
@@ -110,14 +119,16 @@ pub fn compare(live: Side, proposed: Side, mut secrets: Secrets) -> (Vec<Problem
         [old, new].into_iter().for_each(|desired| secrets.follow(&desired.trail));
         let redactor = secrets.redactor();
         let files = files::compare((old, live.files), (new, proposed.files), &redactor);
-        Difference { states: states::compare(&old.states, &new.states, &redactor), files }
+        let states = states::compare(&old.states, &new.states, &redactor);
+        let not_compared = if states.is_empty() && files.is_empty() { Vec::new() } else { left_out };
+        Difference { states, files, not_compared }
     });
     (problems_of_change(live.reviewed.problems, proposed.reviewed.problems), difference)
 }
 
 fn problems_of_change(mut live: Vec<Problem>, mut proposed: Vec<Problem>) -> Vec<Problem> {
     let hides_all = |problem: &Problem| {
-        problem.severity != Severity::Warning && matches!(problem.kind, Kind::Pillar | Kind::Compile | Kind::Unanswered)
+        problem.severity < Severity::Warning && matches!(problem.kind, Kind::Pillar | Kind::Compile | Kind::Unanswered)
     };
     let messages = |problems: &[Problem]| -> std::collections::HashSet<String> {
         problems.iter().map(|problem| problem.message.clone()).collect()

@@ -298,7 +298,12 @@ fn one_state(
 }
 
 /// A `template` takes the place of the request's selection.
-fn execute(caller: &Session, run: &Run, request: &CompileRequest, template: Option<&Template>) -> CallResult<ClearResult> {
+fn execute(
+    caller: &Session,
+    run: &Run,
+    request: &CompileRequest,
+    template: Option<&Template>,
+) -> CallResult<ClearResult> {
     let _lock = match (!run.concurrent).then(|| RunLock::take(&caller.job, run.queue)).transpose() {
         Ok(lock) => lock,
         Err(reason) => return Ok(without_record(super::failure([reason]))),

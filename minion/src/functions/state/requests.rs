@@ -148,7 +148,9 @@ fn load(session: &Session) -> CallResult<Requests> {
 
 fn save(session: &Session, requests: &Requests) -> CallResult<()> {
     let path = path(session);
-    let saved = natron_bus::encode(requests).map_err(io::Error::other).and_then(|bytes| natron_fs::write_durably(&path, &bytes));
+    let saved = natron_bus::encode(requests)
+        .map_err(io::Error::other)
+        .and_then(|bytes| natron_fs::write_durably(&path, &bytes));
     saved.map_err(|error| CallError::Failed(format!("cannot write {}: {error}", path.display())))
 }
 

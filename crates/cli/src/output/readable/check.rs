@@ -29,7 +29,8 @@ pub fn write_fleet_summary(page: &mut Page, report: &CheckReport, standings: &[(
 }
 
 fn write_verdict(page: &mut Page, report: &CheckReport, text: &str) {
-    let (color, word) = match (report.ok, report.with_errors.is_empty()) {
+    let has_errors = report.problems.iter().any(|found| found.problem.severity == Severity::Error);
+    let (color, word) = match (report.ok, report.with_errors.is_empty() && !has_errors) {
         (true, _) => (Color::Green, "OK"),
         (false, true) => (Color::LightRed, "INCOMPLETE"),
         (false, false) => (Color::Red, "FAILED"),
@@ -55,7 +56,7 @@ fn write_problems(page: &mut Page, report: &CheckReport, names_minions: bool) {
         let mut lines = lines(problem);
         if names_minions && affected.minion_count == report.minions && report.minions > 1 {
             lines.push(format!("on all {} minions", report.minions));
-        } else if names_minions {
+        } else if names_minions && affected.minion_count > 0 {
             lines.push(format!("on {}", names(&affected.minions, affected.minion_count)));
         }
         let (color, label) = label(problem.severity);
@@ -75,6 +76,7 @@ fn label(severity: Severity) -> (Color, &'static str) {
         Severity::Error => (Color::Red, "error"),
         Severity::Incomplete => (Color::LightRed, "incomplete"),
         Severity::Warning => (Color::LightYellow, "warning"),
+        Severity::Note => (Color::Cyan, "note"),
     }
 }
 

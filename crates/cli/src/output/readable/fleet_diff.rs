@@ -36,6 +36,10 @@ fn write_group(page: &mut Page, Group { members, has_id_placeholder, difference 
     difference.states.iter().for_each(|state| add_state(&mut states, state));
     states.write(page, 2);
     difference.files.iter().for_each(|file| write_file(page, file));
+    if !difference.not_compared.is_empty() {
+        let names = difference.not_compared.join(", ");
+        page.indent(2).paint(Color::LightRed, "not compared").plain(&format!(": the SLS {names}")).end_line();
+    }
     page.end_line();
 }
 

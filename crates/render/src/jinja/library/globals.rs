@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use minijinja::value::{Object, ObjectRepr, Rest};
 use minijinja::{ErrorKind, State, Value};
 
-use crate::jinja::error::{Result, error, fail};
+use crate::jinja::error::{Result, fail};
 use crate::jinja::limits;
 use crate::jinja::python::{self, Args, Dict, Namespace, Py, Seq, SeqKind, compare, print, view};
 use crate::jinja::session::Rendering;

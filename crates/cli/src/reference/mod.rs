@@ -1,5 +1,7 @@
 //! Makes the pages under `docs/reference` from the argument declarations, and checks that they are current.
 
+mod salt_modules;
+
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
@@ -55,6 +57,7 @@ fn reference_pages_are_current() {
         ("states.md", page("State functions", natron_domains::library().states())),
         ("functions.md", page("Execution functions", natron_minion::documented_signatures())),
         ("runners.md", page("Runners", natron_master::runner_signatures())),
+        ("modules.md", salt_modules::page()),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference").join(file);
         if std::env::var_os(UPDATE).is_some() {
