@@ -124,7 +124,8 @@ fn propose<'a>(
     let difference = Difference::find(scene, args, image.as_ref(), signal)?;
     let mut proposal = Proposal::previewed_as(difference.preview(args.force, image.as_ref()));
     if !difference.needs_new && image.as_ref().is_some_and(|image| image.may_be_outdated) {
-        proposal = proposal.warn_in_preview("The container will be replaced if an earlier state fetches a newer image");
+        // Only a dry run gets here. A warning of the preview would be lost, as that is made without the earlier states.
+        proposal = proposal.warn("The container will be replaced if an earlier state fetches or builds another image");
     }
 
     let name = difference.name.clone();

@@ -98,6 +98,12 @@ fn an_image_is_built_from_what_its_folder_does_not_exclude() {
         assert_eq!(inside("cd /app; test -L link && echo *"), "link page");
 
         let forced = format!("{arguments}, force: true");
+        let states = [
+            chunk(0, "docker_image.present", "app", &forced),
+            chunk(1, "docker_container.running", "web", "image: 'app:1'"),
+        ];
+        let preview = run(minion, &states, true).remove(1);
+        assert!(preview.warnings.concat().contains("will be replaced if"), "{preview:?}");
         let rebuild = || run(minion, &[chunk(0, "docker_image.present", "app", &forced)], false).remove(0);
         expect(Fate::Rests, rebuild());
         sh("echo two >/srv/app/page");
