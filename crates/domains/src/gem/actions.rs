@@ -93,7 +93,6 @@ impl Action for SetSource {
     }
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
-        let option = format!("--{}={}", if self.is_wanted { "add" } else { "remove" }, self.source.url);
-        self.source.gem.run(actor.host, &["sources", &option], &[]).map(drop)
+        self.source.gem.set_source(actor.host, &self.source.url, self.is_wanted).map(drop)
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use natron_engine::{Observer, Resource, fail};
+use natron_host::fs::Attributes;
 use natron_host::http::redact;
 use natron_host::{Command, Host, View};
 use natron_model::{CallResult, FromArgument, MinionView, ResourceId};
@@ -103,10 +104,17 @@ impl Gem {
         command = command.args(how.version.iter().flat_map(|version| ["--version", &version.written]));
         command = command.args((!how.documents).then_some("--no-document"));
         command = command.args(how.pre_releases.then_some("--prerelease"));
-        command = command.args(how.source.iter().map(|source| format!("--source={source}")));
         // A proxy's URL may hold a password, so it stays off the command line.
         command = command.envs(how.proxy.iter().flat_map(|proxy| [("http_proxy", proxy), ("https_proxy", proxy)]));
-        Ok(host.run(&command)?.checked()?.trim_end().to_owned())
+        match &how.source {
+            Some(source) => run_with_url(host, command, "--source", source),
+            None => Ok(host.run(&command)?.checked()?.trim_end().to_owned()),
+        }
+    }
+
+    /// Adds a source, or removes it.
+    pub fn set_source(&self, host: &Host, url: &str, is_wanted: bool) -> CallResult<String> {
+        run_with_url(host, self.command(&["sources"]), if is_wanted { "--add" } else { "--remove" }, url)
     }
 
     pub fn uninstall(&self, host: &Host, names: &[String]) -> CallResult<String> {
@@ -116,6 +124,21 @@ impl Gem {
     fn scope(&self) -> String {
         self.user.as_ref().map_or_else(|| self.program.clone(), |user| format!("{} for {user}", self.program))
     }
+}
+
+/// Runs `gem` with one more option, which is a URL. One with a login stays off the command line: Ruby first loads a
+/// script that takes the option from the environment.
+fn run_with_url(host: &Host, command: Command, option: &str, url: &str) -> CallResult<String> {
+    const SCRIPT: &str = "ARGV.concat([ENV.delete('NATRON_GEM_OPTION')&.dup].compact)\n";
+    let option = format!("{option}={url}");
+    let output = if redact(url) == url {
+        host.run(&command.arg(option))?
+    } else {
+        let script = host.temporary_file(None, ".rb", SCRIPT.as_bytes(), Attributes::mode(0o444))?;
+        let ruby_options = format!("{} -r{}", host.env("RUBYOPT").unwrap_or_default(), script.display());
+        host.run(&command.env("RUBYOPT", ruby_options).env("NATRON_GEM_OPTION", option))?
+    };
+    Ok(output.checked()?.trim_end().to_owned())
 }
 
 #[derive(Clone)]

@@ -171,13 +171,11 @@ fn list_upgrades(context: &Context, args: ListUpgrades) -> CallResult<Map> {
 }
 
 fn sources_add(context: &Context, args: SourcesAdd) -> CallResult<String> {
-    let option = format!("--add={}", args.source_uri);
-    Gem::new(&context.host, args.gem_bin, args.runas)?.run(&context.host, &["sources", &option], &[])
+    Gem::new(&context.host, args.gem_bin, args.runas)?.set_source(&context.host, &args.source_uri, true)
 }
 
 fn sources_remove(context: &Context, args: SourcesRemove) -> CallResult<String> {
-    let option = format!("--remove={}", args.source_uri);
-    Gem::new(&context.host, args.gem_bin, args.runas)?.run(&context.host, &["sources", &option], &[])
+    Gem::new(&context.host, args.gem_bin, args.runas)?.set_source(&context.host, &args.source_uri, false)
 }
 
 fn sources_list(context: &Context, args: SourcesList) -> CallResult<Vec<String>> {

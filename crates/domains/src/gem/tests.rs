@@ -6,7 +6,7 @@ use fastrand::Rng;
 use natron_host::{Command, Host};
 use natron_testhost::{Image, on_test_host};
 
-use crate::testing::{Fate, TestMinion, Trial, chunk, pick, run};
+use crate::testing::{Fate, TestMinion, Trial, chunk, pick, run, sh};
 
 /// Publishes `tool` 1.0.0 and 2.0.0, and leaves `gem` no other source.
 fn make_repository() {
@@ -59,5 +59,29 @@ fn previews_foretell_runs_and_a_second_run_rests() {
             let result = &run(minion, &[chunk(0, function, name, arguments)], false)[0];
             assert_eq!(Fate::actual(result), fate, "{function} {name}: {result:?}");
         }
+    });
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn a_login_in_a_source_stays_off_the_command_line() {
+    const SOURCE: &str = "http://ann:pencil@127.0.0.1:8808/";
+    on_test_host(Image::Servers, || {
+        make_repository();
+        sh(r#"systemd-run -q python3 -m http.server --bind 127.0.0.1 --directory /srv/gems 8808
+            timeout 30 sh -c 'until ss -ltn | grep -q :8808; do sleep 0.1; done'
+            echo ':sources: []' >/root/.gemrc
+            mv /usr/bin/gem /usr/bin/real-gem
+            printf '#!/bin/sh\necho "$@" >>/tmp/lines\nexec real-gem "$@"\n' >/usr/bin/gem; chmod +x /usr/bin/gem"#);
+        let states = [
+            chunk(0, "gem.installed", "tool", &format!("source: '{SOURCE}'")),
+            chunk(1, "gem.sources_add", SOURCE, ""),
+            chunk(2, "gem.sources_remove", SOURCE, ""),
+        ];
+        for result in run(&TestMinion::default(), &states, false) {
+            assert_eq!(Fate::actual(&result), Fate::Changes, "{result:?}");
+        }
+        let lines = fs::read_to_string("/tmp/lines").unwrap();
+        assert!(lines.contains("install tool") && !lines.contains("pencil"), "{lines}");
     });
 }
