@@ -1,5 +1,10 @@
 //! A tree's own Python, where the daemons have a part in it.
 
+mod beacons;
+mod installed_salt;
+mod returners;
+mod runners;
+
 use crate::harness::{Fleet, json};
 
 fn lacks_python() -> bool {
@@ -75,4 +80,40 @@ fn the_trees_modules_replace_built_in_functions_in_pillar() {
         .minion("web1")
         .configure(&format!("file_roots: {{base: [{states:?}]}}\npillar_roots: {{base: [{pillar:?}]}}"));
     assert_eq!(fleet.call_json("web1", &["--local", "pillar.items"]), own);
+}
+
+#[test]
+fn a_trees_renderer_serves_states_pillar_and_orchestrations() {
+    if lacks_python() {
+        return;
+    }
+    let fleet = Fleet::with(&["web1"]);
+    let renderer = "def render(data, saltenv='base', sls='', argline='', **kwargs):\n    \
+                    return {f'{argline}{key}': value for key, value in data.items()}\n";
+    fleet.state("_renderers/prefix.py", renderer);
+    fleet.state("site.sls", "#!jinja|yaml|prefix my-\n{{ pillar.my_role }}: test.nop");
+    fleet.state("orch.sls", "#!yaml|prefix my-\nstep: test.nop");
+    fleet.pillar("top.sls", "base: {'*': [role]}");
+    fleet.pillar("role.sls", "#!yaml|prefix my_\nrole: web");
+    fleet.natron(&["web1", "state.apply", "site"]).ok().has("ID: my-web");
+    fleet.run(&["state.orchestrate", "orch"]).ok().has("ID: my-step");
+
+    fleet.state("_renderers/yaml.py", "def render(source, *args, **kwargs):\n    return {'own': 'test.nop'}\n");
+    fleet.pillar("top.sls", "");
+    fleet.state("plain.sls", "built-in: test.nop");
+    assert!(fleet.call_json("web1", &["state.show_sls", "plain"]).get("own").is_some());
+    fleet.minion("web1").configure("renderer_blacklist: [prefix]");
+    fleet.call("web1", &["state.apply", "orch"]).exits(1).has("'prefix' is not allowed by `renderer_blacklist`");
+}
+
+#[test]
+fn grains_can_read_the_interfaces() {
+    if lacks_python() {
+        return;
+    }
+    let fleet = Fleet::with(&["web1"]);
+    let source = "import salt.utils.network\ndef own():\n    return {'own': salt.utils.network.ip_addrs('lo', True)}\n";
+    fleet.state("_grains/own.py", source);
+    fleet.natron(&["web1", "saltutil.sync_grains"]).ok();
+    fleet.natron(&["web1", "grains.get", "own"]).ok().has("127.0.0.1");
 }

@@ -10,6 +10,7 @@ mod fleet;
 mod host;
 mod login;
 mod packages;
+mod salt_python;
 mod services;
 mod site;
 mod states;

@@ -93,7 +93,10 @@ pub fn call<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> CallResult {
 pub fn call_built_in<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> CallResult {
     let function = call.function.as_str();
     let Some(found) = find::<P>(function) else {
-        let hint = explain_missing(ModuleKind::Function, function, names::<P>());
+        // A function that only this place leaves out is not one that Natron lacks.
+        let is_elsewhere = crate::signature(function).is_some();
+        let hint =
+            if is_elsewhere { String::new() } else { explain_missing(ModuleKind::Function, function, names::<P>()) };
         return Err(CallError::NotAvailable(format!("'{function}' is not available{}.{hint}", P::LOCATION)));
     };
     place.admit_built_in(function, &found)?;

@@ -2,18 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use natron_model::salt_modules::{ModuleKind, explain_missing, provider};
 use natron_model::{FromArgument, OneOrMany};
 use natron_value::{Map, Value};
 
 use crate::common::Roots;
 use crate::reader::Reader;
 
-/// The kinds that come with Salt, or once did, and that Natron lacks. Any other name is one of the tree's `_pillar`.
-const LACKING: &str = "
-    cmd_yamlex cobbler confidant consul csvpillar django_orm ec2_pillar etcd extra_minion_data_in_pillar foreman hg
-    hiera http_json http_yaml libvirt makostack mongo mysql nacl netbox neutron pepa pillar_ldap postgres puppet
-    reclass redis s3 saltclass sqlcipher sqlite3 svn varstack vault virtkey
-";
+const BUILT_IN: [&str; 7] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack"];
 
 pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
     reader.switch("ext_pillar_first", false);
@@ -25,18 +21,17 @@ pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
     folders.extend(reader.optional::<PathBuf>("extension_modules").map(|root| root.join("pillar")));
     folders.extend(reader.optional::<OneOrMany<PathBuf>>("pillar_dirs").into_iter().flat_map(|list| list.0));
     let has_salt = reader.opts.contains_key("salt_python");
+    // A name that Salt never had is taken for one of the tree's `_pillar`, which may be in git.
     let is_lacking = |kind: &String| {
         !has_salt
-            && LACKING.split_whitespace().any(|lacking| lacking == kind)
+            && !BUILT_IN.contains(&kind.as_str())
+            && provider(ModuleKind::ExtPillar, kind).is_some()
             && !folders.iter().any(|folder| folder.join(format!("{kind}.py")).is_file())
     };
     reader.parsed("ext_pillar", |value| {
         let items = Vec::<Map>::from_value(value)?;
         match items.iter().flat_map(Map::keys).map(ToString::to_string).find(is_lacking) {
-            Some(kind) => Err(format!(
-                "has the kind '{kind}', which Natron does not have built in. Set `salt_python` to a Python whose Salt \
-                 or extensions have it"
-            )),
+            Some(kind) => Err(format!("has the kind '{kind}'.{}", explain_missing(ModuleKind::ExtPillar, &kind, []))),
             None => Ok(()),
         }
     });

@@ -249,9 +249,11 @@ impl Python {
             return Ok(());
         }
         let (module, name) = function.rsplit_once('.').unwrap_or_default();
-        let hint = explain_missing(kind, module, []);
-        let folder = kind.folder();
-        Err(CallError::NotAvailable(format!("there is no {folder}/{module}.py with a function {name}.{hint}")))
+        let built_in = Renderer::built_in_names().filter(|_| kind == ModuleKind::Renderer);
+        let hint = explain_missing(kind, module, built_in);
+        let nor_in_salt = if self.interpreter.has_salt() { ", and `salt_python` has no such module" } else { "" };
+        let file = format!("{}/{module}.py", kind.folder());
+        Err(CallError::NotAvailable(format!("there is no {file} with a function {name}{nor_in_salt}.{hint}")))
     }
 
     /// Whatever a function of `_states` returns.

@@ -98,8 +98,10 @@ class Folder:
         """As in Salt, a file's own `__salt__ = {}` is replaced, and its own `__opts__` only gives defaults."""
         own = vars(module)
         for name, value in self.tree.globals_for(self.name).items():
-            if name == "__opts__" and own.get(name) is not value and own.get(name):
-                own[name] = collections.ChainMap(value, own[name])
+            if name == "__opts__":
+                # One that is no `dict` is Salt's wrapper around the same options, from `salt.loader.dunder`.
+                if own[name] is not value and isinstance(own[name], dict):
+                    own[name] = collections.ChainMap(value, own[name]) if own[name] else value
             elif name != "__salt__" or self.name not in ("_grains", "_utils"):
                 own[name] = value
 

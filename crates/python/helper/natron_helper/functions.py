@@ -14,6 +14,10 @@ from . import channel, dunders, wire
 from .folder import Folder, Function, UnavailableError
 from .installed import InstalledFolder, forbidding_setting
 
+# The functions that take a key and a default.
+_LOOK_UPS = ("config.get", "config.option", "defaults.get", "environ.get", "grains.get", "pillar.fetch", "pillar.get")
+_ABSENT = "\0absent"
+
 
 class MissingError(KeyError):
     """Unlike a `KeyError`, it prints its message without quotes."""
@@ -119,10 +123,34 @@ class Functions(Mapping):  # type: ignore[type-arg]
         return call
 
     def _call(self, call: dict[str, Any]) -> Any:
+        module = call["function"].partition(".")[0]
+        keywords = call["kwargs"]
+        if module == "cmd" and keywords.pop("log_callback", None):
+            # It is there to mask a password in the log.
+            keywords["output_loglevel"] = "quiet"
+        if module == "pkg":
+            # Natron keeps no list of packages in `__context__`.
+            keywords.pop("use_context", None)
+        sentinel = _take_sentinel(call) if call["function"] in _LOOK_UPS else None
         value, retcode = channel.ask("Call", call=call)
-        if call["function"].startswith(("cmd.", "state.")):
+        if module in ("cmd", "state"):
             dunders.context["retcode"] = retcode
-        return value
+        if sentinel is None or value != _ABSENT:
+            return value
+        if sentinel is KeyError:
+            raise KeyError(f"{call['function']} found no such key")
+        return sentinel
+
+
+def _take_sentinel(call: dict[str, Any]) -> object:
+    """A look-up's default that is not data, such as `object()`, stays here. Natron gets `_ABSENT` in its place."""
+    call["args"] = list(call["args"])
+    holder, key = (call["args"], 1) if len(call["args"]) > 1 else (call["kwargs"], "default")
+    default = holder[key] if key == 1 else holder.get(key)
+    if wire.is_data(default):
+        return None
+    holder[key] = _ABSENT
+    return default
 
 
 class States(Functions):

@@ -34,11 +34,17 @@ pub struct Watcher {
     /// When the synced copy was last written, as of the last look.
     synced_at: Option<SystemTime>,
     standing: Standing,
-    /// With the grains and the pillar that it was made from.
-    session: Option<(Arc<Session>, Arc<Profile>, Option<Arc<Map>>)>,
+    session: Option<KeptSession>,
     state_runs: StateRuns,
     /// The same trouble is logged once, however long it lasts.
     complaint: String,
+}
+
+/// A session, with the grains and the pillar that it was made from.
+struct KeptSession {
+    session: Arc<Session>,
+    profile: Arc<Profile>,
+    pillar: Option<Arc<Map>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -168,11 +174,11 @@ impl Watcher {
     fn session(&mut self) -> Arc<Session> {
         let profile = self.daemon.profile();
         let pillar = self.daemon.beacons.pillar.lock().clone();
-        if let Some((session, old_profile, old_pillar)) = &self.session
-            && Arc::ptr_eq(old_profile, &profile)
-            && old_pillar.as_ref().map(Arc::as_ptr) == pillar.as_ref().map(Arc::as_ptr)
+        if let Some(kept) = &self.session
+            && Arc::ptr_eq(&kept.profile, &profile)
+            && kept.pillar.as_ref().map(Arc::as_ptr) == pillar.as_ref().map(Arc::as_ptr)
         {
-            return session.clone();
+            return kept.session.clone();
         }
         let settings = self.daemon.settings.lock().clone();
         let call = Call::new(format!("{}.beacon", self.beacon.module)).arg(self.beacon.written.clone());
@@ -183,7 +189,7 @@ impl Watcher {
         self.python.iter().for_each(|python| job.set_python(python.clone()));
         let session = Session::new(job, "salt-minion");
         pillar.iter().for_each(|pillar| session.set_pillar(Map::clone(pillar)));
-        self.session = Some((session.clone(), profile, pillar));
+        self.session = Some(KeptSession { session: session.clone(), profile, pillar });
         session
     }
 
