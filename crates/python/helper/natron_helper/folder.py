@@ -7,14 +7,16 @@ import fnmatch
 import functools
 import logging
 import sys
-from collections.abc import Callable, Iterator
+import typing
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 from . import dunders, stand_ins
 from .tree import PACKAGE, Tree, explain
 
-Function = Callable[..., Any]
+# Python 3.8 cannot subscript the `Callable` of `collections.abc` at run time.
+Function = typing.Callable[..., Any]
 log = logging.getLogger(__name__)
 
 

@@ -42,10 +42,8 @@ class TasksTest(unittest.TestCase):
 
     def test_a_broken_override_does_not(self):
         tasks = self.tasks({"_modules/pkg.py": "import no_such_library"})
-        with (
-            self.assertLogs(),
-            self.assertRaisesRegex(UnavailableError, "(?s)/srv/_modules/pkg.py.*has to be installed"),
-        ):
+        reason = "(?s)/srv/_modules/pkg.py.*has to be installed"
+        with self.assertLogs(), self.assertRaisesRegex(UnavailableError, reason):
             tasks.find("_modules", "pkg.install", is_built_in=True)
 
     def test_a_result_that_says_so_fails_the_job(self):

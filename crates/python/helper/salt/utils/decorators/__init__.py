@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import typing
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from salt import _submodule
 
-Function = Callable[..., Any]
+# Python 3.8 cannot subscript the `Callable` of `collections.abc` at run time.
+Function = typing.Callable[..., Any]
 
 
 def __getattr__(name: str) -> ModuleType:
