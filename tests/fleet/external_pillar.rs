@@ -47,7 +47,8 @@ fn pillar_grain_matching_forbids_a_nodegroup_of_grains() {
 fn a_minion_cannot_write_its_way_to_other_files_of_a_stack() {
     let fleet = with_source(&["web1"], "{stack: ROOT/stack.cfg}").start();
     let listed = "roles/{{ __grains__.role | lower }}.yml\n{{ __salt__['grains.get']('site') }}.yml\n";
-    fleet.pillar("stack.cfg", &format!("{listed}minions/{{{{ minion_id }}}}.yml\n{{{{ pillar.extra }}}}\n"));
+    let split = "{% for role in __grains__.get('more', '').split(',') %}roles/{{ role }}.yml\n{% endfor %}";
+    fleet.pillar("stack.cfg", &format!("{listed}{split}minions/{{{{ minion_id }}}}.yml\n{{{{ pillar.extra }}}}\n"));
     fleet.pillar("roles/web/front.yml", "role: front\n");
     fleet.pillar("roles/db.yml", "theirs: of-the-role\n");
     fleet.pillar("minions/db1.yml", "theirs: of-db1\n");
@@ -58,11 +59,15 @@ fn a_minion_cannot_write_its_way_to_other_files_of_a_stack() {
         fleet.natron(&["web1", "pillar.items", "pillar={extra: minions/db1.yml}"]).lacks("theirs")
     };
     with_grains("role: Web/Front").ok().has("front").has("own");
+    with_grains("more: 'web/front,none'").ok().has("front");
     with_grains("role: '*'").ok().has("own");
     with_grains("site: minions/db1").ok().has("own");
     with_grains("part: ../minions/db1.yml").ok().has("own");
     with_grains("role: ../minions/db1").exits(1).has("has '..'");
     with_grains(r#"role: "X\nMINIONS/DB1""#).exits(1).has("would add items");
+    fleet.pillar("stack.cfg", "['roles/{{ __grains__.role }}.yml']\n");
+    fleet.pillar("other.yml", "theirs: at-the-top\n");
+    with_grains(r#"role: "x', 'other""#).exits(1).has("would add items");
 }
 
 #[test]

@@ -75,6 +75,12 @@ fn the_checks_find_python_that_does_not_load() {
     fleet.state("_modules/needy.py", &format!("import os\nopen({trace:?}, 'w')\nimport no_such_library\n"));
     fleet.run(&["fleet.check"]).ok().has("needy.py:3").has("'no_such_library'").has("OK: 1 warning");
     assert!(!trace.exists(), "the master ran the tree's Python");
+    fleet
+        .natron(&["web1", "state.check"])
+        .exits(1)
+        .has("needy.py could not be loaded")
+        .has("no_such_library")
+        .has("1 error");
     fleet.state("_states/broken.py", "def present(name:\n    pass\n");
     fleet.run(&["fleet.check"]).exits(1).has("broken.py:").has("SyntaxError");
 }

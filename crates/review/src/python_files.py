@@ -40,7 +40,7 @@ def problems_of(place: str, text: str, own: list[str]) -> Iterator[tuple[int, bo
         package = name.partition(".")[0]
         full_name = f"{name}.{member}".rstrip(".")
         if package == "salt" and not salt_has(name, member):
-            yield line, False, f"Natron's own salt package has no '{full_name}', so this needs `salt_python`"
+            yield line, False, f"the salt package has no '{full_name}' here, so this needs a `salt_python` that does"
         elif package != "salt" and package not in own and importlib.util.find_spec(package) is None:
             yield line, False, f"this file loads only where Python has '{package}', and the master's does not"
 

@@ -1,7 +1,7 @@
 //! Judging a tree's Python on the master. It is meant for minions, so it is parsed here and never run.
 
 use natron_inputs::Inputs;
-use natron_model::{Call, CallError, CallResult, Diagnostic, Facts, from_data};
+use natron_model::{Call, CallError, CallResult, Diagnostic, Facts, Scope, from_data};
 use natron_python::{Caller, Folder, Library, Python, Render};
 use natron_value::{Map, Origin, map};
 use serde::Deserialize;
@@ -45,7 +45,7 @@ pub fn judge_python_files(inputs: &Inputs) -> Vec<Problem> {
         place: "python_files.py".to_owned(),
         variables: map! { "files" => files, "own_names" => own_names },
     };
-    let answer = Python::new(Library::default()).render(&NoFunctions, &script);
+    let answer = Python::new(Library::default()).configured_by(&inputs.all(Scope::Opts)).render(&NoFunctions, &script);
     let findings = answer.and_then(|data| from_data(&data).ok_or_else(|| CallError::failed("its answer is malformed")));
     let describe = |Finding { file, line, is_certain, message }| {
         let severity = if is_certain { Severity::Error } else { Severity::Warning };

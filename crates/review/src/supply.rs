@@ -70,6 +70,7 @@ impl<'a> Supply<'a> {
             |severity, kind, message: String| Problem::new(severity, kind, Diagnostic::new(message).at(origin));
         let through_salt = format!("{user} runs {name} through `salt_python`");
         let (folder, function) = python_name(module_kind, name);
+        let needs_daemons = provider(module_kind, name) == Some(Provider::SaltDaemons);
         Some(match self.machine.supplier(folder, &function) {
             Ok(Supplier::Tree) => return None,
             Ok(Supplier::Salt) => problem(Severity::Note, Kind::SaltPython, through_salt),
@@ -85,6 +86,7 @@ impl<'a> Supply<'a> {
                 _ => problem(Severity::Error, kind, not_found()),
             },
             Ok(Supplier::Nobody | Supplier::Unknown) => problem(Severity::Error, kind, not_found()),
+            Err(CallError::NotAvailable(_)) if needs_daemons => problem(Severity::Error, kind, not_found()),
             // Most of Salt's modules load only where their program is, which an earlier state may install.
             Err(CallError::NotAvailable(reason)) if self.has_salt_python => problem(
                 Severity::Warning,

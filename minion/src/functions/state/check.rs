@@ -5,7 +5,7 @@ use std::sync::Arc;
 use natron_model::{CallResult, Diagnostic, Keywords, Registry, Returned, Selection, arguments, to_data};
 use natron_python::{Folder, LoadFailure};
 use natron_review::{Kind, Machine, Review, Severity, Supplier, Tally};
-use natron_value::Map;
+use natron_value::{Map, Origin};
 
 use super::OPTIONS;
 use super::options::{Names, Run, named_sls};
@@ -56,8 +56,7 @@ fn check_python(session: &Arc<Session>, review: &mut Review) {
     });
     for LoadFailure { place, reason, is_partial } in failures {
         let severity = if is_partial { Severity::Warning } else { Severity::Error };
-        let verb = if is_partial { "loads only in part" } else { "does not load" };
-        review.add(severity, Kind::Python, Diagnostic::new(format!("{place} {verb}: {reason}")));
+        review.add(severity, Kind::Python, Diagnostic::new(reason).at(Origin { file: place.into(), line: 1 }));
     }
 }
 

@@ -126,17 +126,18 @@ impl Config<'_> {
     /// The paths and globs that the config lists, without those that the minion has turned into something else.
     fn items(&self, stack: &mut Map) -> Result<Vec<String>, Diagnostic> {
         let inputs = self.context.tree.inputs();
+        let variables = self.variables(self.context.assigned);
+        let stack_before = stack.clone();
+        let text = inputs.with_other_facts(use_plain_jinja, |inputs| {
+            Renderer::new(inputs.clone()).stack_config(self.path, &variables, stack)
+        })?;
+        let listed = parse_list(&text);
+
         let run = self.context.run;
-        let mut claims = Claims::default();
+        let mut claims = Claims::for_list(&text);
         claims.add(&inputs.all(Scope::Grains).into());
         claims.add(&Value::from(vec![Some(self.context.id()), run.pillarenv.clone(), run.saltenv.clone()]));
-
-        let variables = self.variables(self.context.assigned);
-        let mut probed_stack = claims.marked(stack);
-        let listed = inputs.with_other_facts(use_plain_jinja, |inputs| {
-            Renderer::new(inputs.clone()).stack_config(self.path, &variables, stack)
-        });
-        let listed = parse_list(&listed?);
+        let mut probed_stack = claims.marked(&stack_before);
         let with_marks = |facts: &mut Facts| {
             use_plain_jinja(facts);
             facts.grains = claims.marked(&facts.grains);
@@ -146,7 +147,7 @@ impl Config<'_> {
             Renderer::new(inputs.clone()).stack_config(self.path, &claims.marked(&variables), &mut probed_stack)
         });
         let probe = parse_list(&probe?);
-        if !claims::are_in(&probe) {
+        if probe.iter().all(|item| claims::is_confined(item) && !claims::has_separator(item)) {
             return Ok(listed);
         }
         if probe.len() != listed.len() {
