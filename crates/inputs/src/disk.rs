@@ -1,5 +1,4 @@
 //! Files of the machine that compiles, which are in no snapshot. External pillar reads them.
-#![expect(clippy::disallowed_methods, reason = "only `Inputs::disk` makes a `Disk`, and it keeps the work private")]
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -8,6 +7,7 @@ use natron_model::FileError;
 
 const LARGEST_MIB: u64 = 16;
 
+/// Only [`Inputs::disk`](crate::Inputs::disk) makes one, and that keeps the work from being shared.
 #[derive(Clone, Copy)]
 pub struct Disk(pub(crate) ());
 
