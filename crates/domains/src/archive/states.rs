@@ -110,6 +110,9 @@ fn locate(state: Observer<'_>, args: &Extracted) -> CallResult<LocatedSource> {
     if let (None, Some(hash)) = (&source.expected, &verify.source_hash) {
         source.expected = Some(fetcher.expected(hash, &verify, source.file_name())?);
     }
+    if !args.skip_verify {
+        verify.signing.require_digest(&source)?;
+    }
     Ok(source)
 }
 

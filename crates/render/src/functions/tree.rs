@@ -50,7 +50,7 @@ arguments! {
     /// Returns the text of a file, or `False` if the state tree has no such file.
     #[nature(read_only, returns_file_text)]
     struct FileText for "cp.get_file_str" {
-        /// A `salt://` address, or a path on the minion.
+        /// A `salt://`, `http://` or `https://` address, or a path on the minion.
         path: String,
         /// The environment. It defaults to the minion's `saltenv`, or `base`.
         saltenv: Option<String>,
@@ -149,6 +149,9 @@ fn list_states(inputs: &Context, list: ListStates) -> CallResult<Value> {
 }
 
 fn file_text(inputs: &Context, FileText { path, saltenv }: FileText) -> CallResult<Value> {
+    if ["http://", "https://"].iter().any(|scheme| path.starts_with(scheme)) {
+        return inputs.call_host(Call::new("cp.get_url").arg(path).kwarg("dest", ()));
+    }
     let Some(url) = SaltUrl::parse(&path) else {
         return inputs.call_host(Call::new("file.read").arg(path.strip_prefix("file://").unwrap_or(&path)));
     };

@@ -191,7 +191,9 @@ impl ManagedFile {
         options.update(&arguments);
         options.insert("defaults", variables);
         // Salt's states pass an empty mapping or text for what they do not have.
-        options.retain(|_, value| !matches!(value, Value::Null) && *value != "".into() && *value != Map::new().into());
+        options.retain(|_, value| {
+            !value.is_null() && value.as_str() != Some("") && !value.as_map().is_some_and(Map::is_empty)
+        });
         let unencodable = Unencodable::Strict;
         ManagedFile { name, environment, arguments: options, contents: Value::Null, encoding: None, unencodable }
     }

@@ -16,7 +16,7 @@ pub fn register(registry: &mut Registry<Context>) {
 }
 
 arguments! {
-    /// A part of a file, as text if it is UTF-8.
+    /// A part of a file, as bytes.
     #[nature(read_only, returns_file_text)]
     struct SeekRead for "file.seek_read" {
         /// The path.
@@ -55,7 +55,7 @@ fn seek_read(context: &Context, args: SeekRead) -> CallResult<Value> {
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(args.offset)).at(&path)?;
     file.take(args.size).read_to_end(&mut bytes).at(&path)?;
-    Ok(String::from_utf8(bytes).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str))
+    Ok(Value::Bytes(bytes))
 }
 
 fn seek_write(context: &Context, args: SeekWrite) -> CallResult<usize> {

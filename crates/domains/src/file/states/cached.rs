@@ -82,6 +82,9 @@ pub fn cached(state: Observer<'_>, args: Cached) -> Planned<'_> {
     let fetched = LazyCell::new(|| {
         let mut source = fetcher.locate(&url.as_str().into(), &verify)?;
         source.expected = source_hash.map(|hash| fetcher.expected(hash, &verify, source.file_name())).transpose()?;
+        if !args.skip_verify {
+            verify.signing.require_digest(&source)?;
+        }
         fetcher.fetch(&source).map(|content| (source, content))
     });
     let proposal = state.propose(|state| {

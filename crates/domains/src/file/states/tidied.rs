@@ -59,12 +59,12 @@ impl FromArgument for Size {
         let text = value.to_string().to_lowercase();
         let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
         let factor = match unit.trim().split_at_checked(1) {
-            None | Some(("b", "")) => Some(1.0),
+            _ if matches!(unit.trim(), "" | "b") => Some(1.0),
             Some((prefix, ending @ ("" | "b" | "ib"))) => {
                 let base: f64 = if ending == "b" { 1000.0 } else { 1024.0 };
                 "kmgtpezy".find(prefix).map(|index| base.powi(index as i32 + 1))
             }
-            Some(_) => None,
+            _ => None,
         };
         match (number.trim().parse::<f64>(), factor) {
             (Ok(number @ 0.0..), Some(factor)) => Ok(Size((number * factor).floor())),

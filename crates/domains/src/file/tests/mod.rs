@@ -1,8 +1,12 @@
 //! Tests of the `file` states, in temporary folders.
 
 mod editing;
+mod marks;
+mod patching;
 mod previews;
 mod records;
+mod removing;
+mod sources;
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use crate::support::fixtures::snapshot;
 use crate::testing::{Fate, Trial, chunk, pick};
 
 /// Each is a function and its arguments, in which `OTHER` stands for a second path.
-const STATES: [(&str, &str); 26] = [
+const STATES: [(&str, &str); 35] = [
     ("managed", "contents: k=1"),
     ("managed", "contents: [k=2, last], mode: 640, makedirs: true"),
     ("managed", "source: 'salt://kit/a', follow_symlinks: false"),
@@ -39,6 +39,15 @@ const STATES: [(&str, &str); 26] = [
     ("comment", "regex: ^k="),
     ("uncomment", "regex: k=, backup: false"),
     ("keyvalue", "key: k, value: 2, append_if_not_found: true"),
+    ("decode", "encoded_data: az0xCg=="),
+    ("serialize", "dataset: {s: {K: 1}}, serializer: configparser"),
+    ("mknod", "ntype: p"),
+    ("hardlink", "target: OTHER, force: true, makedirs: true"),
+    ("tidied", "matches: [a], rmdirs: true"),
+    ("tidied", "size: 5, age: 1"),
+    ("pruned", ""),
+    ("pruned", "ignore_errors: true"),
+    ("retention_schedule", "retain: {most_recent: 0}, strptime_format: a"),
 ];
 const PATHS: [&str; 6] = ["a", "b", "c", "a/a", "a/b", "b/a"];
 

@@ -69,7 +69,7 @@ impl<'a> Fetcher<'a> {
                     source.shown()
                 )));
             }
-            None => {}
+            None => verify.signing.require_digest(&source)?,
         }
         Ok(source)
     }

@@ -9,7 +9,7 @@ use natron_host::http::redact;
 use natron_model::{CallError, CallResult, FromArgument, OneOrMany};
 use natron_value::Value;
 
-use super::{Fetcher, SourceError, asymmetric};
+use super::{Fetcher, LocatedSource, SourceError, asymmetric};
 use crate::gpg;
 
 /// A `signature` or `source_hash_sig` argument.
@@ -70,6 +70,14 @@ macro_rules! signing_of {
 pub(crate) use signing_of;
 
 impl Signing {
+    /// Fails if a signed digest is asked for and there is no digest, since nothing would then be checked.
+    pub fn require_digest(&self, source: &LocatedSource) -> CallResult<()> {
+        if self.of_hash_file.is_asked() && source.expected.is_none() {
+            return fail("'source_hash_sig' needs a 'source_hash'");
+        }
+        Ok(())
+    }
+
     /// Fails unless all of a source's content is signed as asked.
     pub(super) fn check_source(&self, fetcher: &Fetcher<'_>, content: &Content) -> CallResult<()> {
         if matches!(self.of_source, Signature::Embedded) && has_text_outside_armour(&content.read(fetcher.view)?) {
