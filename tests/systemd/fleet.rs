@@ -110,3 +110,28 @@ fn the_daemons_keep_trying_until_they_can_start() {
     host.wait_until("natron-key -l unaccepted | grep db1");
     accept_key(&host);
 }
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_minion_beside_its_master_lists_keys_and_schedules_a_reboot() {
+    let host = with_units(Image::Debian12);
+    let listed = || serde_json::from_str::<Value>(&host.sh("natron-call --local --out=json minion.list")).unwrap();
+    assert_eq!(listed()["local"]["minions"], json!([]));
+    start_daemons(&host);
+    assert_eq!(listed()["local"]["minions_pre"], json!(["db1"]));
+    accept_key(&host);
+    assert_eq!(listed()["local"]["minions"], json!(["db1"]));
+
+    host.sh("natron db1 system.reboot 60; grep -x MODE=reboot /run/systemd/shutdown/scheduled");
+}
+
+#[test]
+#[ignore = "needs root and the test host image; see .ci/build-test-host"]
+fn a_host_is_stopped_and_restarted() {
+    for function in ["reboot", "shutdown", "poweroff", "halt"] {
+        let host = TestHost::boot();
+        // The shell may end with the host, so its status says nothing.
+        host.attempt(&format!("natron-call --local system.{function}"));
+        assert_eq!(host.wait_for_end(), function == "reboot", "{function}");
+    }
+}

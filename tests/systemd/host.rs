@@ -41,6 +41,11 @@ impl TestHost {
         TestHost(natron_testhost::TestHost::boot_bare(image, name, shared, seen_at))
     }
 
+    /// Tells whether it asked to be started again.
+    pub fn wait_for_end(mut self) -> bool {
+        self.0.wait_for_end()
+    }
+
     pub fn connect(ends: [(&TestHost, &str); 2]) {
         natron_testhost::TestHost::connect(ends.map(|(host, address)| (&host.0, address)));
     }

@@ -67,6 +67,13 @@ impl Secrets {
 
     /// Learns from data such as an event's, in which a plain word under `key` is no secret.
     pub fn learn_arguments(&mut self, arguments: &Map) {
+        // The `keys` of `gpg.present` look random, but only name public keys.
+        let is_key_id = |item: &Value| item.as_str().is_some_and(|text| looks::is_key_id(&format!("0x{text}")));
+        if arguments.get("keys").is_some_and(|keys| keys.one_or_many().iter().all(is_key_id)) {
+            let mut others = arguments.clone();
+            others.remove("keys");
+            return self.learn_arguments(&others);
+        }
         self.learn_map(arguments, Naming::Ordinary, Source::Elsewhere);
         if let Some(Value::Map(pillar)) = arguments.get("pillar") {
             self.learn(pillar);

@@ -172,6 +172,19 @@ impl TestHost {
         self.sh(&format!("until {{ {script}; }} >/dev/null 2>&1; do sleep 0.1; done"));
     }
 
+    /// Waits until the host has stopped by itself, and tells whether it asked to be started again.
+    pub fn wait_for_end(&mut self) -> bool {
+        const REBOOT_STATUS: i32 = 133;
+        let began = Instant::now();
+        loop {
+            if let Some(status) = self.nspawn.try_wait().unwrap() {
+                return status.code() == Some(REBOOT_STATUS);
+            }
+            assert!(began.elapsed() < PATIENCE, "the host is still running");
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
     /// Writes a file, and the folders above it.
     pub fn write(&self, path: &str, content: &str) {
         let mut command = self.shell(r#"mkdir -p "${0%/*}"; cat >"$0""#);

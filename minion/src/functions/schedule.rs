@@ -1,4 +1,4 @@
-//! `schedule.list`.
+//! `schedule.list` and `schedule.is_enabled`.
 
 use std::sync::Arc;
 
@@ -21,19 +21,39 @@ arguments! {
         /// Whether to return YAML text rather than data.
         return_yaml: bool = true,
     }
+
+    /// Returns a scheduled job, or an empty mapping. Without a name, tells whether the schedule is switched on.
+    #[nature(read_only)]
+    struct IsEnabled for "schedule.is_enabled" {
+        /// The job.
+        name: Option<String>,
+    }
 }
 
 pub fn register(registry: &mut Registry<Arc<Session>>) {
-    registry.add(list);
+    registry.add(list).add(is_enabled);
 }
 
-fn list(session: &Arc<Session>, args: List) -> CallResult<Value> {
+fn scheduled_jobs(session: &Arc<Session>) -> CallResult<Map> {
     // Also teaches the job which of the arguments are secret.
     let pillar = session.pillar()?;
     let running = if session.job.master.line().is_some() { session.job.daemon.schedule()? } else { None };
-    let mut jobs = running.map_or_else(|| as_written(&session.opts(), &pillar), Ok)?;
-    jobs.retain(|_, job| args.show_disabled || job.get("enabled") != Some(&false.into()));
+    let jobs = running.map_or_else(|| as_written(&session.opts(), &pillar), Ok)?;
     session.job.secrets.lock().learn(&jobs);
+    Ok(jobs)
+}
+
+fn is_enabled(session: &Arc<Session>, args: IsEnabled) -> CallResult<Value> {
+    let mut jobs = scheduled_jobs(session)?;
+    Ok(match args.name.filter(|name| !name.is_empty()) {
+        Some(name) => jobs.remove(&name).unwrap_or_else(|| Map::new().into()),
+        None => jobs.remove("enabled").unwrap_or(true.into()),
+    })
+}
+
+fn list(session: &Arc<Session>, args: List) -> CallResult<Value> {
+    let mut jobs = scheduled_jobs(session)?;
+    jobs.retain(|_, job| args.show_disabled || job.get("enabled") != Some(&false.into()));
     let style = yaml::Style { sort: yaml::Sort::All, ..yaml::Style::default() };
     Ok(if args.return_yaml { yaml::dump(&map! { "schedule" => jobs }.into(), &style).into() } else { jobs.into() })
 }

@@ -13,7 +13,7 @@ macro_rules! command_arguments {
     ($($(#[doc = $doc:literal])* $(#[nature $nature:tt])? struct $name:ident for $function:literal { $($first:tt)* } then { $($last:tt)* })*) => {$(
         arguments! {
             $(#[doc = $doc])*
-            #[unsupported(use_vt, password, encoded_cmd, log_callback, output_encoding, pillar, pillarenv)]
+            #[unsupported(log_callback, output_encoding, pillar, pillarenv)]
             $(#[nature $nature])?
             struct $name for $function {
                 $($first)*
@@ -68,6 +68,14 @@ macro_rules! command_arguments {
                 /// Whether output of more than 64 MiB is cut with a note. Otherwise that is an error. By default it is
                 /// cut on the command line, but not in a template, which would take the part for the whole.
                 cut_output: bool = false,
+                /// Has no effect: the output is part of the result.
+                _use_vt: bool = false,
+                /// Has no effect outside Windows.
+                _password: Option<natron_value::Value>,
+                /// Has no effect outside Windows.
+                _windows_codepage: Option<natron_value::Value>,
+                /// Has no effect outside Windows.
+                _encoded_cmd: bool = false,
             }
         }
 

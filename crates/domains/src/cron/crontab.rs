@@ -126,9 +126,11 @@ impl Crontab {
         Ok(if replaced.is_some() { Edit::Updated } else { Edit::Added })
     }
 
+    /// Removes every copy, so that one run is enough.
     pub fn remove_job(&mut self, command: &str, identifier: Option<&str>, admits: impl Fn(&CronJob) -> bool) -> Edit {
-        let removed = self.position(command, identifier, admits).map(|index| self.entries.remove(index));
-        if removed.is_some() { Edit::Removed } else { Edit::None }
+        let is_meant = |job: &CronJob| job.answers_to(command, identifier) && admits(job);
+        let removed = self.entries.extract_if(.., |entry| entry.job().is_some_and(is_meant)).count();
+        if removed > 0 { Edit::Removed } else { Edit::None }
     }
 
     pub fn set_variable(&mut self, name: &str, value: Option<&str>) -> CallResult<Edit> {

@@ -88,3 +88,15 @@ fn the_record_has_commands_and_values_only_as_fingerprints() {
         check_not_recorded(&results, "hunter2");
     });
 }
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn one_run_removes_every_copy_of_a_job() {
+    on_test_host(Image::Debian12, || {
+        sh(INSTALL_CRON);
+        sh(r"printf '%s\n' '# Lines below here are managed by Salt, do not edit' \
+            '1 * * * * true one' '2 * * * * true two' '3 * * * * true one' | crontab -");
+        run(&TestMinion::default(), &[chunk(0, "cron.absent", "true one", "")], false);
+        assert_eq!(sh("crontab -l | grep true"), "2 * * * * true two\n");
+    });
+}

@@ -1,7 +1,7 @@
-//! `git.*`: questions about repositories, and their settings.
+//! `git.*`: questions about repositories, their settings, and what is checked out.
 
 use natron_engine::Context;
-use natron_engine::command::CommaList;
+use natron_engine::command::{CommaList, CommandLine};
 use natron_model::{CallError, CallResult, OneOrMany, Registry, arguments};
 use natron_value::{Map, Value};
 
@@ -14,6 +14,7 @@ use crate::support::source::Fetcher;
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(version).add(current_branch).add(revision).add(describe).add(is_worktree).add(status);
     registry.add(list_branches).add(list_tags).add(remotes).add(remote_refs).add(config_get).add(config_set);
+    registry.add(checkout).add(reset).add(rev_parse);
 }
 
 /// Declares the arguments of functions that work in a repository.
@@ -21,7 +22,7 @@ macro_rules! in_repository {
     ($($(#[doc = $doc:literal])* $(#[nature $nature:tt])? struct $name:ident for $function:literal { $($fields:tt)* })*) => {$(
         arguments! {
             $(#[doc = $doc])*
-            #[unsupported(password, output_encoding)]
+            #[unsupported(output_encoding)]
             $(#[nature $nature])?
             struct $name for $function {
                 /// A folder of the repository.
@@ -31,6 +32,8 @@ macro_rules! in_repository {
                 user: Option<String>,
                 /// Has no effect: failures are not logged.
                 _ignore_retcode: bool = false,
+                /// Has no effect outside Windows.
+                _password: Option<natron_value::Value>,
             }
         }
 
@@ -88,6 +91,36 @@ in_repository! {
         /// Whether to hide user names and passwords.
         redact_auth: bool = true,
     }
+
+    /// Checks a revision out, and returns what git said.
+    struct Checkout for "git.checkout" {
+        /// A branch, a tag or a commit. With `-b` or `-B` in `opts` it may be left out.
+        rev: Option<String>,
+        /// Whether to discard uncommitted changes.
+        force: bool = false,
+        /// Further options for this command of git.
+        opts: Option<CommandLine>,
+        /// Options for git itself.
+        git_opts: Option<CommandLine>,
+    }
+
+    /// Runs `git reset`, and returns what it said.
+    struct Reset for "git.reset" {
+        /// Further options for this command of git.
+        opts: Option<CommandLine>,
+        /// Options for git itself.
+        git_opts: Option<CommandLine>,
+    }
+
+    /// Runs `git rev-parse`.
+    struct RevParse for "git.rev_parse" {
+        /// A revision.
+        rev: Option<String>,
+        /// Further options for this command of git.
+        opts: Option<CommandLine>,
+        /// Options for git itself.
+        git_opts: Option<CommandLine>,
+    }
 }
 
 arguments! {
@@ -99,7 +132,7 @@ arguments! {
     }
 
     /// The refs of a remote repository, each with its commit.
-    #[unsupported(password, output_encoding, filter)]
+    #[unsupported(output_encoding, filter)]
     #[secret(https_pass)]
     struct RemoteRefs for "git.remote_refs" {
         /// The repository.
@@ -120,10 +153,12 @@ arguments! {
         _ignore_retcode: bool = false,
         /// The environment of `salt://` URLs.
         saltenv: String = "base",
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 
     /// A setting's value, or `None`.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     #[nature(read_only)]
     struct ConfigGet for "git.config_get" {
         /// The setting, such as `user.name`.
@@ -138,10 +173,12 @@ arguments! {
         global: bool = false,
         /// Whether to return a list of all its values.
         all: bool = false,
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 
     /// Changes a setting, and returns its values.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     struct ConfigSet for "git.config_set" {
         /// The setting, such as `user.name`.
         key: String,
@@ -157,6 +194,8 @@ arguments! {
         add: bool = false,
         /// Whether to change the user's settings in place of a repository's.
         global: bool = false,
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 }
 
@@ -178,6 +217,53 @@ fn revision(context: &Context, args: Revision) -> CallResult<String> {
 
 fn describe(context: &Context, args: Describe) -> CallResult<String> {
     Ok(args.setup(context).on(&context.host).read(&["describe", "--always", operand(&args.rev)?])?)
+}
+
+/// A user's own options. A final `--` is dropped, since it would turn the revision into a path.
+fn options(given: Option<&CommandLine>) -> CallResult<Vec<String>> {
+    let words = given.map(CommandLine::words).transpose();
+    let mut words = words.map_err(|reason| CallError::arguments(format!("An option {reason}")))?.unwrap_or_default();
+    words.pop_if(|last| last == "--");
+    Ok(words)
+}
+
+/// git's arguments, in their order.
+fn command_line<'a>(
+    git_options: &'a [String],
+    command: &[&'a str],
+    options: &'a [String],
+    revision: Option<&'a str>,
+) -> CallResult<Vec<&'a str>> {
+    let mut words: Vec<_> = git_options.iter().map(String::as_str).collect();
+    words.extend(command);
+    words.extend(options.iter().map(String::as_str));
+    words.extend(revision.map(operand).transpose()?);
+    Ok(words)
+}
+
+fn checkout(context: &Context, args: Checkout) -> CallResult<String> {
+    let git_options = options(args.git_opts.as_ref())?;
+    let own_options = options(args.opts.as_ref())?;
+    if args.rev.is_none() && !own_options.iter().any(|option| option == "-b" || option == "-B") {
+        return Err(CallError::arguments("'rev' argument is required unless -b or -B in opts"));
+    }
+    let command: &[&str] = if args.force { &["checkout", "--force"] } else { &["checkout"] };
+    let words = command_line(&git_options, command, &own_options, args.rev.as_deref())?;
+    Ok(args.setup(context).on(&context.host).run(&context.host, &words)?)
+}
+
+fn reset(context: &Context, args: Reset) -> CallResult<String> {
+    let git_options = options(args.git_opts.as_ref())?;
+    let own_options = options(args.opts.as_ref())?;
+    let words = command_line(&git_options, &["reset"], &own_options, None)?;
+    Ok(args.setup(context).on(&context.host).run(&context.host, &words)?)
+}
+
+fn rev_parse(context: &Context, args: RevParse) -> CallResult<String> {
+    let git_options = options(args.git_opts.as_ref())?;
+    let own_options = options(args.opts.as_ref())?;
+    let words = command_line(&git_options, &["rev-parse"], &own_options, args.rev.as_deref())?;
+    Ok(args.setup(context).on(&context.host).read(&words)?)
 }
 
 fn is_worktree(context: &Context, args: IsWorktree) -> CallResult<bool> {

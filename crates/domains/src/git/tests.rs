@@ -161,3 +161,20 @@ fn credentials_stay_out_of_the_record() {
         assert!(!record.contains("hunter2"), "{record}");
     }
 }
+
+#[test]
+#[ignore = "needs git"]
+fn a_tag_that_is_filtered_out_is_no_reason_to_fetch() {
+    for filter in ["fetch_tags: false", "refspec_tag: 'v*'"] {
+        let origin = origin();
+        let top = tempfile::tempdir().unwrap();
+        let work = top.path().join("work");
+        let minion = &TestMinion::default();
+        let chunks = [chunk(0, "git.latest", origin.path(), &format!("target: {work:?}, {filter}"))];
+        run(minion, &chunks, false);
+        git(origin.path(), &["tag", "nightly"]);
+        let preview = run(minion, &chunks, true).remove(0);
+        assert!(preview.warnings.is_empty(), "{preview:?}");
+        Trial { seed: 0, minion, chunks: &chunks, snapshot: &|| snapshot(top.path()) }.check_at_rest();
+    }
+}

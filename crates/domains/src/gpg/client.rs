@@ -95,6 +95,11 @@ impl Gpg {
         }
     }
 
+    /// A command that needs no trust. Updating that from one keyring would leave out the keys of the others.
+    fn edit(&self) -> Command {
+        self.command().arg("--no-auto-check-trustdb")
+    }
+
     pub fn run(&self, host: &Host, command: &Command) -> CallResult<Output> {
         self.prepare(host)?;
         Ok(host.run(command)?)
@@ -122,7 +127,7 @@ impl Gpg {
         let mut reader = Reader::empty(view)?;
         // From version 2.4 on a daemon may hold the keys, and only the real home folder leads to it.
         if self.keyring.is_none() && view.exists(self.home.join("public-keys.d/pubring.db")) {
-            reader.command = self.command().arg("--no-auto-check-trustdb");
+            reader.command = self.edit();
             return Ok(reader);
         }
         let own = DEFAULT_KEYRINGS.iter().map(|name| self.home.join(name)).find(|path| view.exists(path));
@@ -135,7 +140,13 @@ impl Gpg {
     }
 
     pub fn keys(&self, view: &View) -> CallResult<Vec<Key>> {
-        let listed = self.reader(view)?.with(|command| view.query(&command.args(["--with-keygrip", "--list-keys"])))?;
+        let reader = self.reader(view)?;
+        let list = || reader.with(|command| view.query(&command.args(["--with-keygrip", "--list-keys"])));
+        let mut listed = list()?;
+        // Updating the trust counts as a failure if another keyring has an ultimately trusted key. It is done by now.
+        if !listed.success() {
+            listed = list()?;
+        }
         let output = succeeded(listed).map_err(|error| CallError::failed(format!("{}: {error}", self.place())))?;
         let mut keys = parse_listing(&output.stdout);
         // Asking gpg would start its agent.
@@ -147,25 +158,25 @@ impl Gpg {
     }
 
     pub fn import(&self, host: &Host, keys: Vec<u8>) -> CallResult<Import> {
-        Ok(Import(self.run(host, &self.command().arg("--import").stdin(keys))?))
+        Ok(Import(self.run(host, &self.edit().arg("--import").stdin(keys))?))
     }
 
     pub fn receive(&self, host: &Host, keyserver: &str, ids: &[String]) -> CallResult<Import> {
-        let command = self.command().args(["--keyserver", keyserver, "--recv-keys", "--"]).args(ids);
+        let command = self.edit().args(["--keyserver", keyserver, "--recv-keys", "--"]).args(ids);
         Ok(Import(self.run(host, &command.timeout(KEYSERVER_TIME_LIMIT))?))
     }
 
     pub fn set_trust(&self, host: &Host, fingerprint: &str, trust: Trust) -> CallResult<()> {
         let line = format!("{fingerprint}:{}:\n", trust.number());
-        succeeded(self.run(host, &self.command().arg("--import-ownertrust").stdin(line))?).map(drop)
+        succeeded(self.run(host, &self.edit().arg("--import-ownertrust").stdin(line))?).map(drop)
     }
 
     pub fn delete_public(&self, host: &Host, fingerprint: &str) -> CallResult<()> {
-        succeeded(self.run(host, &self.command().args(["--yes", "--delete-keys", fingerprint]))?).map(drop)
+        succeeded(self.run(host, &self.edit().args(["--yes", "--delete-keys", fingerprint]))?).map(drop)
     }
 
     pub fn delete_secret(&self, host: &Host, fingerprint: &str) -> CallResult<()> {
-        succeeded(self.run(host, &self.command().args(["--yes", "--delete-secret-keys", fingerprint]))?).map(drop)
+        succeeded(self.run(host, &self.edit().args(["--yes", "--delete-secret-keys", fingerprint]))?).map(drop)
     }
 }
 
@@ -270,7 +281,7 @@ pub fn complaint(output: &Output) -> String {
     output.stderr.lines().filter(|line| !line.starts_with("[GNUPG:]")).collect::<Vec<_>>().join("\n")
 }
 
-pub fn succeeded(output: Output) -> CallResult<Output> {
+fn succeeded(output: Output) -> CallResult<Output> {
     if output.success() { Ok(output) } else { Err(CallError::failed(complaint(&output))) }
 }
 

@@ -8,6 +8,8 @@ mod key;
 mod keyring;
 mod render;
 mod states;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use natron_engine::Library;

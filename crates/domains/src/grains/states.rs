@@ -175,15 +175,20 @@ fn append(state: Observer<'_>, args: Append) -> Planned<'_> {
     plan(state, &args.name, &args.delimiter, |grain| {
         let name = grain.name;
         let value = &args.value;
+        // A list is appended item by item, so it is looked for that way too.
+        let missing_from = |items: &[Value]| -> Vec<Value> {
+            value.one_or_many().iter().filter(|item| !items.contains(item)).cloned().collect()
+        };
         // As in Salt, a nested grain that is empty counts as missing.
         let current = grain.value.as_ref().filter(|current| current.is_truthy() || !name.contains(':'));
         let (preview, edit) = match current {
             None => return Proposal::report(Outcome::failed(format!("Grain {name} does not exist"))),
-            Some(Value::List(items)) if items.contains(value) => {
+            Some(Value::List(items)) if items.contains(value) || missing_from(items).is_empty() => {
                 return Proposal::nothing(format!("Value {value} is already in the list for grain {name}"));
             }
-            Some(Value::List(_)) => {
-                (format!("Value {value} in grain {name} is set to be added"), GrainEdit::Append(value.clone()))
+            Some(Value::List(items)) => {
+                let added = if value.as_list().is_some() { missing_from(items).into() } else { value.clone() };
+                (format!("Value {value} in grain {name} is set to be added"), GrainEdit::Append(added))
             }
             Some(single) if args.convert => {
                 let list = if single.is_null() { vec![value] } else { vec![single, value] };

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::testing::{TestMinion, Trial, change_of, check_not_recorded, chunk, pick, run};
 
 const NAMES: [&str; 4] = ["roles", "app", "app:port", "app:tags"];
-const STATES: [(&str, &str); 14] = [
+const STATES: [(&str, &str); 15] = [
     ("exists", ""),
     ("present", "value: a"),
     ("present", "value: null"),
@@ -18,6 +18,7 @@ const STATES: [(&str, &str); 14] = [
     ("absent", "force: true"),
     ("absent", "destructive: true, force: true"),
     ("append", "value: b"),
+    ("append", "value: [b, d]"),
     ("append", "value: c, convert: true"),
     ("list_present", "value: a"),
     ("list_present", "value: [b, c]"),

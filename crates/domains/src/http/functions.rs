@@ -1,148 +1,110 @@
-//! `http.query`.
+//! `http.query` and `http.wait_for_successful_query`.
 
 use std::io::Read;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use base64::Engine;
 use natron_engine::Context;
-use natron_host::http::{Request, Response};
-use natron_model::{CallError, CallResult, Registry, arguments};
+use natron_host::fs::Attributes;
+use natron_host::http::Response;
+use natron_model::{Arguments, CallError, CallResult, Keywords, Registry, arguments};
 use natron_value::{Map, Value, json, map, yaml};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::request::Query;
+use super::xml;
 use crate::support::text::Encoding;
 
 const LARGEST_BODY: u64 = 100 << 20;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// The pause between tries, unless `request_interval` is given.
+pub const DEFAULT_INTERVAL: f64 = 0.1;
 
 pub fn register(registry: &mut Registry<Context>) {
-    registry.add(query);
+    registry.add(|context, args: Query| query(context, &args)).add(wait_for_successful_query);
 }
 
 arguments! {
-    /// Sends an HTTP request, and gives the answer's `body`. A failure gives `error` instead of stopping the caller.
-    #[unsupported(
-        data_file, header_file, auth, cookies, cookie_jar, persist_session, data_render, header_render, template_dict,
-        test, cert, text_out, headers_out, decode_out, stream, formdata, opts,
-    )]
+    /// Repeats `http.query` until it gives no `error`, or the time is up. Returns the last answer.
     #[nature(varies)]
-    struct Query for "http.query" {
+    struct WaitForSuccess for "http.wait_for_successful_query" {
         /// The URL.
         url: String,
-        /// The method.
-        method: String = "GET",
-        /// Values for the query string.
-        params: Option<Map>,
-        /// The body: text, or a mapping to send as a form.
-        data: Option<Value>,
-        /// Request headers.
-        header_dict: Option<Map>,
-        /// Request headers, each as `Name: value`.
-        header_list: Option<Vec<String>>,
-        /// The user for basic authentication.
-        username: Option<String>,
-        /// That user's password.
-        password: Option<String>,
-        /// Adds the parsed body, as `dict`.
-        decode: bool = false,
-        /// `json`, `yaml` or `plain`. `auto` goes by the content type.
-        decode_type: String = "auto",
-        /// Adds the `status` code.
-        status: bool = false,
-        /// Adds the answer's `headers`.
-        headers: bool = false,
-        /// Adds the body again, as `text`.
-        text: bool = false,
-        /// Whether the body is text and not bytes, if it is UTF-8 or in the `charset` that the server names.
-        decode_body: bool = true,
-        /// Whether a status of 400 or more is an `error`.
-        raise_error: bool = true,
-        /// Whether to check an HTTPS server's certificate.
-        verify_ssl: bool = true,
-        /// A file of the certificates to trust, in place of the setting `ca_bundle` or the system's.
-        ca_bundle: Option<PathBuf>,
-        /// How long the whole exchange may take.
-        timeout: Duration = 3600,
-        /// Has no effect.
-        _backend: Option<String>,
-        /// Has no effect: requests are never logged.
-        _hide_fields: Option<Value>,
+        /// For how many seconds to try.
+        wait_for: Duration = 300,
+        /// The seconds between two tries.
+        request_interval: Duration = DEFAULT_INTERVAL,
+        /// The arguments of `http.query`.
+        options: Keywords,
     }
 }
 
-/// Encodes fields for a query string or a form.
-fn form(fields: &Map) -> String {
-    let escaped = |value: &Value| utf8_percent_encode(&value.to_string(), RESERVED).to_string().replace("%20", "+");
-    let pairs: Vec<_> = fields.iter().map(|(name, value)| format!("{}={}", escaped(name), escaped(value))).collect();
-    pairs.join("&")
+/// How long and how often a request is repeated.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub limit: Duration,
+    pub interval: Duration,
 }
 
-impl Query {
-    fn request(&self, opts: &Map) -> Request {
-        let mut request = Request::new(&self.method, &self.url, opts);
-        request.ca_bundle = self.ca_bundle.clone().or(request.ca_bundle);
-        request.verify_tls = self.verify_ssl;
-        request.timeout = Some(self.timeout);
-        if let Some(params) = self.params.as_ref().filter(|params| !params.is_empty()) {
-            request.url.push(if self.url.contains('?') { '&' } else { '?' });
-            request.url += &form(params);
-        }
-        for (name, value) in self.header_dict.iter().flatten() {
-            request.headers.push((name.to_string(), value.to_string()));
-        }
-        for (name, value) in self.header_list.iter().flatten().filter_map(|line| line.split_once(':')) {
-            request.headers.push((name.trim().into(), value.trim().into()));
-        }
-        if let (Some(user), Some(password)) = (&self.username, &self.password) {
-            let credentials = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
-            request.headers.push(("Authorization".into(), format!("Basic {credentials}")));
-        }
-        request.body = self.data.as_ref().map(|data| match data {
-            Value::Bytes(bytes) => bytes.clone(),
-            Value::Map(fields) => form(fields).into_bytes(),
-            other => other.to_string().into_bytes(),
-        });
-        let has_content_type = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-        if request.body.is_some() && !has_content_type {
-            request.headers.push(("Content-Type".into(), "application/x-www-form-urlencoded".into()));
-        }
-        request
-    }
-
-    fn parse(&self, response: &Response, text: &str) -> CallResult<Option<Value>> {
-        let is_yaml = |(name, value): &(String, String)| name == "content-type" && value.contains("yaml");
-        match self.decode_type.as_str() {
-            "plain" => Ok(None),
-            "yaml" => Ok(Some(yaml::load(text)?)),
-            "auto" if response.headers.iter().any(is_yaml) => Ok(Some(yaml::load(text)?)),
-            "auto" => Ok(json::load(text).ok()),
-            "json" => Ok(Some(json::load(text)?)),
-            other => {
-                Err(CallError::arguments(format!("http.query: Natron does not support the decode_type '{other}'")))
+impl Patience {
+    /// Gives the first answer that is good, or else the last. Wrong arguments get no second try.
+    pub fn repeat(self, ask: impl Fn() -> CallResult<Map>, is_good: impl Fn(&Map) -> bool) -> CallResult<Map> {
+        let began = Instant::now();
+        loop {
+            let answer = ask();
+            let is_final = match &answer {
+                Ok(answer) => is_good(answer),
+                Err(error) => !matches!(error, CallError::Failed(_)),
+            };
+            if is_final || began.elapsed() >= self.limit {
+                return answer;
             }
+            std::thread::sleep(self.interval);
         }
     }
 }
 
-fn query(context: &Context, args: Query) -> CallResult<Map> {
-    let request = args.request(&context.minion.opts());
-    let mut response = match context.host.http(&request) {
-        Ok(response) => response,
-        Err(error) if args.status => return Ok(map! { "status" => 0, "error" => error.to_string() }),
-        Err(error) => return Ok(map! { "error" => error.to_string() }),
+pub fn has_no_error(answer: &Map) -> bool {
+    !answer.contains_key("error")
+}
+
+fn wait_for_successful_query(context: &Context, args: WaitForSuccess) -> CallResult<Map> {
+    let request = Query::from_bound(Query::SIGNATURE.bind(&[args.url.into()], &args.options.0)?)?;
+    let patience = Patience { limit: args.wait_for, interval: args.request_interval };
+    patience.repeat(|| query(context, &request), has_no_error)
+}
+
+fn query(context: &Context, args: &Query) -> CallResult<Map> {
+    let url = match &args.test_url {
+        _ if !args.test => &args.url,
+        Some(url) => url,
+        None => return Ok(Map::new()),
     };
+    let mut answer = match context.host.http(&args.request(context, url)?) {
+        Ok(response) => describe(context, args, response)?,
+        Err(error) if args.status => map! { "status" => 0, "error" => error.to_string() },
+        Err(error) => map! { "error" => error.to_string() },
+    };
+    if args.test {
+        answer.insert("test", true);
+    }
+    Ok(answer)
+}
+
+fn describe(context: &Context, args: &Query, mut response: Response) -> CallResult<Map> {
     let mut bytes = Vec::new();
     response.body.by_ref().take(LARGEST_BODY + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_BODY {
         return Err(CallError::failed(format!("The answer is larger than the limit of {} MiB", LARGEST_BODY >> 20)));
+    }
+    let failure = response.failure().filter(|_| args.raise_error);
+    let copies = args.text_out.iter().chain(args.decode_out.iter().filter(|_| args.decode));
+    for path in copies.filter(|_| failure.is_none()) {
+        context.host.write_file(path, &bytes, Attributes::KEEP)?;
     }
     let text = read_text(&response, &bytes);
     let body = match &text {
         Some(text) if args.decode_body => Value::from(text),
         _ => Value::Bytes(bytes),
     };
-    if let Some(error) = response.failure().filter(|_| args.raise_error) {
+    if let Some(error) = failure {
         return Ok(map! { "status" => response.status, "error" => error, "body" => body });
     }
     let mut answer = map! { "body" => &body };
@@ -154,7 +116,7 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
         answer.insert("headers", headers);
     }
     let parsed = match text.filter(|_| args.decode) {
-        Some(text) => args.parse(&response, &text)?,
+        Some(text) => parse(&args.decode_type, &response, &text)?,
         None => None,
     };
     if args.text || args.decode && parsed.is_none() {
@@ -164,6 +126,20 @@ fn query(context: &Context, args: Query) -> CallResult<Map> {
         answer.insert("dict", parsed);
     }
     Ok(answer)
+}
+
+fn parse(decode_type: &str, response: &Response, text: &str) -> CallResult<Option<Value>> {
+    let has_type = |word| response.headers.iter().any(|(name, value)| name == "content-type" && value.contains(word));
+    match decode_type {
+        "plain" => Ok(None),
+        "yaml" => Ok(Some(yaml::load(text)?)),
+        "xml" => Ok(Some(xml::load(text)?)),
+        "json" => Ok(Some(json::load(text)?)),
+        "auto" if has_type("xml") => Ok(Some(xml::load(text)?)),
+        "auto" if has_type("yaml") => Ok(Some(yaml::load(text)?)),
+        "auto" => Ok(json::load(text).ok()),
+        other => Err(CallError::arguments(format!("http.query: Natron does not support the decode_type '{other}'"))),
+    }
 }
 
 /// As in Salt, UTF-8 is taken as such whatever the server calls it. Anything else needs a `charset`.

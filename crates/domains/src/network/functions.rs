@@ -1,7 +1,7 @@
 //! `network.*`.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use ipnet::IpNet;
@@ -18,7 +18,7 @@ pub fn register(registry: &mut Registry<Context>) {
     registry.add(interfaces).add(interface).add(interface_ip).add(hw_addr).add(ip_addrs).add(ip_addrs6);
     registry.add(subnets).add(subnets6).add(in_subnet).add(routes).add(default_route);
     registry.add(|_, GetHostname {}| Ok(network::hostname())).add(|_, GetFqdn {}| Ok(natron_host::grains::fqdn()));
-    registry.add(dns_check).add(ping);
+    registry.add(dns_check).add(ping).add(ifacestartswith).add(iphexval);
 }
 
 arguments! {
@@ -123,6 +123,20 @@ arguments! {
     /// Returns the host name in the full form that `/etc/hosts` gives it.
     #[nature(read_only)]
     struct GetFqdn for "network.get_fqdn" {}
+
+    /// Lists the interfaces that have an IPv4 address which starts with some text.
+    #[nature(read_only)]
+    struct IfaceStartsWith for "network.ifacestartswith" {
+        /// The text, such as `10.0`.
+        cidr: String,
+    }
+
+    /// Returns an IPv4 address in hexadecimal.
+    #[nature(read_only)]
+    struct IpHexVal for "network.iphexval" {
+        /// The address.
+        ip: String,
+    }
 
     /// Sends four pings, and returns what `ping` printed.
     #[nature(read_only)]
@@ -255,6 +269,22 @@ fn routes_of(family: Option<&str>, keep: fn(&Route) -> bool) -> CallResult<Value
         })
     };
     Ok(network::routes().into_iter().filter(keep).filter_map(describe).collect())
+}
+
+fn ifacestartswith(_: &Context, args: IfaceStartsWith) -> CallResult<Vec<Value>> {
+    let mut names = Vec::new();
+    for interface in network::interfaces()? {
+        let description = describe_interface(&interface);
+        let addresses = description.get("inet").and_then(Value::as_list).unwrap_or_default();
+        let has_start = |entry: &&Value| entry.get("address").is_some_and(|ip| ip.to_string().starts_with(&args.cidr));
+        let label = |entry: &Value| entry.get("label").cloned().unwrap_or_else(|| interface.name.as_str().into());
+        names.extend(addresses.iter().filter(has_start).map(label));
+    }
+    Ok(names)
+}
+
+fn iphexval(_: &Context, args: IpHexVal) -> CallResult<String> {
+    Ok(hex::encode_upper(args.ip.parse::<Ipv4Addr>()?.octets()))
 }
 
 fn ping(context: &Context, Ping { host, timeout, return_boolean }: Ping) -> CallResult<Value> {

@@ -1,5 +1,6 @@
 //! This machine's interfaces, addresses and routes, and whether it reaches another. Nothing here changes them.
 
+mod connect;
 mod describe;
 mod functions;
 
@@ -7,4 +8,5 @@ use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
+    library.functions.add(connect::connect);
 }

@@ -5,7 +5,6 @@ macro_rules! pip_arguments {
     ($($(#[doc = $doc:literal])* $(#[nature $nature:tt])? struct $name:ident for $function:literal { $($fields:tt)* } $(then { $($last:tt)* })?)*) => {$(
         natron_model::arguments! {
             $(#[doc = $doc])*
-            #[unsupported(use_vt)]
             $(#[nature $nature])?
             pub struct $name for $function {
                 $($fields)*
@@ -18,6 +17,8 @@ macro_rules! pip_arguments {
                 /// Environment variables for pip.
                 env_vars: natron_engine::command::Environment,
                 $($($last)*)?
+                /// Has no effect: the output is part of the result.
+                _use_vt: bool = false,
             }
         }
 
@@ -42,7 +43,7 @@ macro_rules! pip_install_arguments {
             $(#[doc = $doc])*
             #[unsupported(
                 no_use_wheel, mirrors, build, download, download_cache, no_install, no_download, install_options,
-                global_options, allow_all_external, allow_external, allow_unverified, process_dependency_links, use_vt
+                global_options, allow_all_external, allow_external, allow_unverified, process_dependency_links
             )]
             $(#[nature $nature])?
             pub struct $name for $function {
@@ -103,6 +104,8 @@ macro_rules! pip_install_arguments {
                 /// Further options for pip, each a word or `option: value`.
                 extra_args: natron_model::OneOrMany<natron_value::Value>,
                 $($($last)*)?
+                /// Has no effect: the output is part of the result.
+                _use_vt: bool = false,
             }
         }
 

@@ -103,7 +103,7 @@ impl Action for RemovePackages {
         simulator.note_unknown_changes();
         let packages = simulated_packages(simulator, &self.options)?;
         if !packages.held_against_removal(&self.requests, self.how)?.is_empty() {
-            return fail("apt removes nothing if one of the packages is held");
+            return fail("nothing is removed if one of the packages is held");
         }
         // Most of Debian's packages have configuration files, so each is taken to leave some.
         let leaves_configuration = packages.manager == PackageManager::Apt && !self.how.purge;

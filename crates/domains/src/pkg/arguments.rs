@@ -7,7 +7,7 @@ macro_rules! package_arguments {
             $(#[$($attribute)*])*
             $visibility struct $name for $($function)|+ {
                 $($field)*
-                /// The release (apt) or the only repository (dnf) to take packages from.
+                /// The release (apt) or the only repository (dnf, zypper) to take packages from.
                 fromrepo: Option<String>,
                 /// Another name for `fromrepo`.
                 repo: Option<String>,
@@ -23,6 +23,18 @@ macro_rules! package_arguments {
                 skip_verify: bool = false,
                 /// Whether recommended packages come along. The default is the package manager's.
                 install_recommends: Option<bool>,
+                /// The opposite of `install_recommends`.
+                no_recommends: bool = false,
+                /// zypper: a distribution upgrade keeps each package's vendor.
+                novendorchange: bool = false,
+                /// zypper: a refresh trusts the keys that the repositories offer.
+                gpgautoimport: bool = false,
+                /// Has no effect: zypper always passes over a repository that it cannot read.
+                _ignore_repo_failure: bool = false,
+                /// Has no effect: a name such as `pattern:lamp_server` always means a pattern.
+                _includes: Option<natron_value::Value>,
+                /// Has no effect outside Windows.
+                _report_reboot_exit_codes: bool = true,
                 /// apt: leaves packages that are not installed as they are.
                 only_upgrade: bool = false,
                 /// apt: goes on where apt would stop for safety.
@@ -51,7 +63,9 @@ macro_rules! package_arguments {
                     disable_excludes: self.disableexcludes.clone(),
                     settings: self.setopt.0.clone(),
                     skip_verify: self.skip_verify,
-                    recommends: self.install_recommends,
+                    recommends: self.install_recommends.or(self.no_recommends.then_some(false)),
+                    keeps_vendor: self.novendorchange,
+                    imports_keys: self.gpgautoimport,
                     only_upgrade: self.only_upgrade,
                     force_yes: self.force_yes,
                     allow_downgrades: self.allow_downgrades,

@@ -1,7 +1,7 @@
-//! Packages and their repositories, on apt and dnf: `pkg.*` and `pkgrepo.*`.
+//! Packages and their repositories, on apt, dnf and zypper: `pkg.*` and `pkgrepo.*`.
 //!
 //! - `client` runs the tools, and reads and edits their files.
-//! - `manager` has what is the same for both: which version to take, and what a transaction has changed.
+//! - `manager` has what is the same for all: which version to take, and what a transaction has changed.
 //! - `functions`, and `states` with their `actions` and `resources`, build on that.
 //! - `repository` has the functions, states and actions for repositories.
 

@@ -1,11 +1,11 @@
-//! Random packages, previewed and applied with the real apt and dnf.
+//! Random packages, previewed and applied with the real apt, dnf and zypper.
 
 use fastrand::Rng;
-use natron_model::{Chunk, Undo};
+use natron_model::{Call, Chunk, Functions, Undo};
 use natron_testhost::{Image, on_test_host};
 use natron_value::map;
 
-use crate::testing::{TestMinion, Trial, chunk, minion_of, pick, run, sh, summaries};
+use crate::testing::{Fate, TestMinion, Trial, chunk, minion_of, pick, run, sh, summaries};
 
 const STATES: [(&str, &str); 11] = [
     ("pkg.installed", ""),
@@ -88,5 +88,71 @@ fn the_record_has_dependencies_holds_and_reinstallations() {
             ("package ant".into(), Some(installed("2.0")), Some(removed("2.0"))),
         ];
         assert_eq!(summaries(&results[3]), expected);
+    });
+}
+
+fn zypper_host() -> TestMinion {
+    sh(r"for version in 1.0 2.0; do make-rpm ant $version; make-rpm bee $version 'Provides: insect'; done
+        make-rpm patterns-hive 1.0 'Provides: pattern() = hive'; createrepo_c /srv/rpms; mkdir -p /etc/zypp/repos.d
+        printf '[demo]\nname=The demo\nbaseurl=file:/srv/rpms\ngpgcheck=0\n' >/etc/zypp/repos.d/demo.repo");
+    minion_of("Suse")
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn zypper_states_that_undo_each_other_are_predicted() {
+    on_test_host(Image::Servers, || {
+        let more = [("pkg.held", ""), ("pkg.uptodate", "pkgs: [ant, bee]"), ("pkg.latest", "update_holds: true")];
+        let listing = "rpm -qa | sort; cat /etc/zypp/locks || true";
+        check_seeds(&zypper_host(), 8, &[&STATES[..], &more].concat(), listing);
+    });
+}
+
+/// Debian's zypper makes no patterns out of packages, so the repository lists one in the older way.
+const PATTERNS: &str = r#"<patterns xmlns="http://novell.com/package/metadata/suse/pattern"
+    xmlns:rpm="http://linux.duke.edu/metadata/rpm"><pattern><name>hive</name><version ver="1.0" rel="1"/>
+    <arch>noarch</arch><summary>Bees</summary><uservisible/>
+    <rpm:requires><rpm:entry name="patterns-hive"/></rpm:requires></pattern></patterns>"#;
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn zypper_heeds_patterns_capabilities_vendors_and_locks() {
+    on_test_host(Image::Servers, || {
+        let minion = &zypper_host();
+        std::fs::write("/srv/patterns.xml", PATTERNS).unwrap();
+        sh("modifyrepo_c --mdtype=patterns /srv/patterns.xml /srv/rpms/repodata
+            RPMS=/srv/other make-rpm ant 3.0 'Vendor: other'; createrepo_c /srv/other");
+        let check = |function, name: &str, arguments: &str, fate, installed: &str| {
+            let chunks = [chunk(0, function, name, arguments)];
+            let result = &run(minion, &chunks, false)[0];
+            assert_eq!(Fate::actual(result), fate, "{function} {name}: {result:?}");
+            assert_eq!(sh("rpm -qa --qf '%{name}-%{version}\\n' | sort | xargs").trim(), installed);
+        };
+        let ask = |call: Call| minion.call(&call).unwrap().value.to_string();
+
+        check("pkg.installed", "pattern:hive", "", Fate::Changes, "patterns-hive-1.0");
+        check("pkg.installed", "pattern:hive", "", Fate::Rests, "patterns-hive-1.0");
+        assert_eq!(ask(Call::new("pkg.list_installed_patterns")), "{'hive': {'installed': True, 'summary': 'Bees'}}");
+        assert_eq!(ask(Call::new("pkg.list_pkgs")), "{'patterns-hive': '1.0-1'}");
+        check("pkg.removed", "pattern:hive", "", Fate::Changes, "");
+        check("pkg.installed", "insect", "", Fate::Changes, "bee-2.0");
+        check("pkg.installed", "insect", "", Fate::Rests, "bee-2.0");
+        check("pkg.installed", "!bee", "", Fate::Fails, "bee-2.0");
+        check("pkg.purged", "bee", "", Fate::Changes, "");
+
+        check("pkg.installed", "ant", "version: '1.0'", Fate::Changes, "ant-1.0");
+        check("pkgrepo.managed", "other", "baseurl: 'file:///srv/other', gpgcheck: false", Fate::Changes, "ant-1.0");
+        check("pkg.latest", "ant", "", Fate::Changes, "ant-2.0");
+        check("pkg.latest", "ant", "", Fate::Rests, "ant-2.0");
+        check("pkg.installed", "ant", "version: '3.0', fromrepo: other", Fate::Changes, "ant-3.0");
+
+        sh("zypper addlock ant=3.0-1");
+        assert_eq!(ask(Call::new("pkg.list_holds")), "['ant-0:3.0-1.*']");
+        check("pkg.removed", "ant", "", Fate::Fails, "ant-3.0");
+        check("pkg.unheld", "ant", "", Fate::Changes, "ant-3.0");
+        check("pkg.removed", "ant", "", Fate::Changes, "");
+        let file = "sources: [{bee: /srv/rpms/noarch/bee-1.0-1.noarch.rpm}]";
+        check("pkg.installed", "bee", file, Fate::Fails, "");
+        check("pkg.installed", "bee", &format!("{file}, skip_verify: true"), Fate::Changes, "bee-1.0");
     });
 }

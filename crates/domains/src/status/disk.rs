@@ -6,7 +6,7 @@ use natron_model::{CallError, CallResult, Registry, Unsupported, arguments};
 use natron_value::{Map, Value, map};
 
 pub fn register(registry: &mut Registry<Context>) {
-    registry.add(usage).add(inodeusage).add(percent);
+    registry.add(usage).add(inodeusage).add(percent).add(fstype);
 }
 
 arguments! {
@@ -28,6 +28,13 @@ arguments! {
         /// Only the one at this mount point.
         args: Option<String>,
     }
+
+    /// Returns the type of the file system on a device or at a path, or empty text.
+    #[nature(read_only)]
+    struct Fstype for "disk.fstype" {
+        /// The device or path.
+        device: String,
+    }
 }
 
 fn usage(context: &Context, _: Usage) -> CallResult<Map> {
@@ -43,6 +50,19 @@ fn percent(context: &Context, args: Percent) -> CallResult<Value> {
     let all: Map = usage.iter().map(|(path, figures)| (path, figures.get("capacity"))).collect();
     let Some(path) = args.args else { return Ok(all.into()) };
     all.get(&path).cloned().ok_or_else(|| CallError::failed(format!("No file system is mounted at {path}")))
+}
+
+fn fstype(context: &Context, Fstype { device }: Fstype) -> CallResult<String> {
+    let first_word =
+        |text: String, heading_lines| text.lines().nth(heading_lines).unwrap_or_default().trim().to_owned();
+    let on_device = context.host.query_tool("lsblk", &["--nodeps", "--noheadings", "--output=FSTYPE", "--", &device]);
+    let found = match on_device.map(|text| first_word(text, 0)) {
+        Ok(name) if !name.is_empty() => return Ok(name),
+        // For a device that is not mounted, `df` would name the file system that holds `/dev`.
+        Ok(_) => context.host.query_tool("findmnt", &["--noheadings", "--output=FSTYPE", "--source", &device]),
+        Err(_) => context.host.query_tool("df", &["--output=fstype", "--", &device]).map(|text| first_word(text, 1)),
+    };
+    Ok(first_word(found.unwrap_or_default(), 0))
 }
 
 /// `df` fails if one file system cannot be read, and still lists the others.

@@ -19,25 +19,25 @@ arguments! {
     /// Succeeds and reports no change.
     struct SucceedWithoutChanges for "test.succeed_without_changes" {
         /// The comment to report.
-        comment: String = "Success!",
+        comment: Comment = "Success!",
     }
 
     /// Fails and reports no change.
     struct FailWithoutChanges for "test.fail_without_changes" {
         /// The comment to report.
-        comment: String = "Failure!",
+        comment: Comment = "Failure!",
     }
 
     /// Succeeds and pretends to have changed something.
     struct SucceedWithChanges for "test.succeed_with_changes" {
         /// The comment to report.
-        comment: String = "Success!",
+        comment: Comment = "Success!",
     }
 
     /// Fails and pretends to have changed something.
     struct FailWithChanges for "test.fail_with_changes" {
         /// The comment to report.
-        comment: String = "Failure!",
+        comment: Comment = "Failure!",
     }
 
     /// Reports whatever it is told to.
@@ -48,7 +48,7 @@ arguments! {
         /// Whether to succeed.
         result: BoolOrRandom = true,
         /// The comment to report.
-        comment: String = "",
+        comment: Comment = "",
         /// The warnings to report.
         warnings: OneOrMany<String>,
         /// Whether `result: False` fails in a dry run too.
@@ -82,8 +82,19 @@ arguments! {
 
     struct React for "test.mod_watch" {
         result: bool = true,
-        comment: String = "Watch statement fired.",
+        comment: Comment = "Watch statement fired.",
         changes: Option<Value>,
+    }
+}
+
+/// Text, or a list of lines.
+struct Comment(String);
+
+impl FromArgument for Comment {
+    const EXPECTS: &'static str = "text or a list of lines";
+
+    fn from_value(value: Value) -> Result<Comment, String> {
+        Ok(Comment(value.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>().join("\n")))
     }
 }
 
@@ -131,21 +142,21 @@ fn nop(_: Observer<'_>, _: Nop) -> Planned<'_> {
 }
 
 fn succeed_without_changes(_: Observer<'_>, args: SucceedWithoutChanges) -> Planned<'_> {
-    report(Outcome::unchanged(args.comment))
+    report(Outcome::unchanged(args.comment.0))
 }
 
 fn fail_without_changes(_: Observer<'_>, args: FailWithoutChanges) -> Planned<'_> {
-    pretend(Outcome::failed("If we weren't testing, this would be a failure!"), Outcome::failed(args.comment))
+    pretend(Outcome::failed("If we weren't testing, this would be a failure!"), Outcome::failed(args.comment.0))
 }
 
 fn succeed_with_changes(_: Observer<'_>, args: SucceedWithChanges) -> Planned<'_> {
     let preview = Outcome::pending("If we weren't testing, this would be successful with changes", pretended_changes());
-    pretend(preview, Outcome::changed(args.comment, pretended_changes()))
+    pretend(preview, Outcome::changed(args.comment.0, pretended_changes()))
 }
 
 fn fail_with_changes(_: Observer<'_>, args: FailWithChanges) -> Planned<'_> {
     let preview = Outcome::pending("If we weren't testing, this would be failed with changes", pretended_changes());
-    pretend(preview, Outcome::failed(args.comment).with_changes(pretended_changes()))
+    pretend(preview, Outcome::failed(args.comment.0).with_changes(pretended_changes()))
 }
 
 fn configurable_test_state(_: Observer<'_>, args: Configurable) -> Planned<'_> {
@@ -155,9 +166,9 @@ fn configurable_test_state(_: Observer<'_>, args: Configurable) -> Planned<'_> {
         (_, Some(false)) => Verdict::Succeeded,
         _ => Verdict::Pending,
     };
-    let preview_comment = if args.comment.is_empty() { "This is a test" } else { &args.comment };
+    let preview_comment = if args.comment.0.is_empty() { "This is a test" } else { &args.comment.0 };
     let mut preview = Outcome::new(previewed, preview_comment, changes.clone());
-    let mut done = Outcome::new(verdict(args.result.decide()), args.comment, changes);
+    let mut done = Outcome::new(verdict(args.result.decide()), args.comment.0, changes);
     preview.warnings.clone_from(&args.warnings.0);
     done.warnings = args.warnings.0;
     pretend(preview, done)
@@ -217,5 +228,5 @@ fn react(state: Observer<'_>, args: React) -> Planned<'_> {
             map! { "Requisites with changes" => names }
         }
     };
-    report(Outcome::new(verdict(args.result), args.comment, changes))
+    report(Outcome::new(verdict(args.result), args.comment.0, changes))
 }

@@ -4,6 +4,7 @@
 //! inside `natron_testhost::on_test_host`.
 
 mod minion;
+mod web_server;
 
 use std::fmt::Debug;
 
@@ -14,6 +15,7 @@ use natron_model::{Change, Chunk, LowState, ResourceState, StateResult, Verdict}
 use natron_value::{Map, Value, yaml};
 
 pub use self::minion::TestMinion;
+pub use self::web_server::WebServer;
 
 pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
@@ -77,7 +79,7 @@ pub fn summaries(result: &StateResult) -> Vec<(String, Option<Map>, Option<Map>)
     changes.map(|change| (change.resource.to_string(), attributes(&change.before), attributes(&change.after))).collect()
 }
 
-/// A minion with the grains that choose a package manager. `os_family` is `Debian` or `RedHat`.
+/// A minion with the grains that choose a package manager. `os_family` is `Debian`, `RedHat` or `Suse`.
 pub fn minion_of(os_family: &str) -> TestMinion {
     let mut minion = TestMinion::default();
     minion.facts.grains.insert("os_family", os_family);

@@ -32,9 +32,17 @@ pub struct Request {
     pub verify_tls: bool,
     /// The file of the certificates to trust in place of the system's.
     pub ca_bundle: Option<PathBuf>,
+    pub client_certificate: Option<ClientCertificate>,
     /// For the whole exchange, with its redirects.
     pub timeout: Option<Duration>,
     proxy: ProxySettings,
+}
+
+/// What a client proves itself with. Both are PEM files, and may be the same one.
+#[derive(Clone, Debug)]
+pub struct ClientCertificate {
+    pub chain: PathBuf,
+    pub key: PathBuf,
 }
 
 impl Request {
@@ -47,6 +55,7 @@ impl Request {
             body: None,
             verify_tls: true,
             ca_bundle: opts.get_str("ca_bundle").filter(|path| !path.is_empty()).map(PathBuf::from),
+            client_certificate: None,
             timeout: None,
             proxy: ProxySettings::from_opts(opts),
         }
@@ -76,7 +85,11 @@ impl View {
     /// Sends a request and follows redirects. Any status is an answer.
     pub fn http(&self, request: &Request) -> Result<Response, HttpError> {
         let started = Instant::now();
-        let tls = TlsConnector { verify: request.verify_tls, ca_bundle: request.ca_bundle.clone() };
+        let tls = TlsConnector {
+            verify: request.verify_tls,
+            ca_bundle: request.ca_bundle.clone(),
+            client_certificate: request.client_certificate.clone(),
+        };
         let mut exchange = Exchange::first(request)?;
         for _ in 0..=MOST_REDIRECTS {
             let proxy = request.proxy.choose(&exchange.url, |name| self.env(name))?;

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use natron_tls::{Check, NameRules, Verifier};
-use rustls::pki_types::ServerName;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{PrivateKeyDer, ServerName};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use ureq::http::Uri;
 use ureq::http::uri::Scheme;
@@ -14,6 +17,8 @@ use ureq::unversioned::transport::{
     TcpConnector, Transport, TransportAdapter,
 };
 use ureq::{Agent, Error, Proxy, ProxyProtocol};
+
+use super::ClientCertificate;
 
 /// The first link that applies opens the connection, and the last adds TLS to it.
 pub(super) fn connector(tls: TlsConnector) -> impl Connector {
@@ -95,6 +100,7 @@ impl std::fmt::Debug for Forwarding {
 pub(super) struct TlsConnector {
     pub verify: bool,
     pub ca_bundle: Option<PathBuf>,
+    pub client_certificate: Option<ClientCertificate>,
 }
 
 impl TlsConnector {
@@ -112,13 +118,27 @@ impl TlsConnector {
         } else {
             Verifier::new(Check::Nothing, Vec::new(), &provider)
         };
+        let identity = self.client_certificate.as_ref().map(|files| load_identity(files, &provider)).transpose();
+        let identity = identity.map_err(|reason| Error::Other(format!("cannot use the cert {reason}").into()))?;
         let config = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let config = match identity {
+            Some(identity) => config.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
+            None => config.with_no_client_auth(),
+        };
         Ok(ClientConnection::new(Arc::new(config), name)?)
     }
+}
+
+/// The certificate is left to the server to judge, since rustls would refuse one of version 1. An error names the file.
+fn load_identity(files: &ClientCertificate, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+    let chain = natron_tls::read_certificates(&files.chain)?;
+    let of_key = |reason: String| format!("{}: {reason}", files.key.display());
+    let key = PrivateKeyDer::from_pem_file(&files.key).map_err(|error| of_key(format!("no private key: {error}")))?;
+    let key = provider.key_provider.load_private_key(key).map_err(|error| of_key(error.to_string()))?;
+    Ok(CertifiedKey::new(chain, key))
 }
 
 impl<In: Transport> Connector<In> for TlsConnector {

@@ -21,7 +21,7 @@ macro_rules! command_states {
     (@declare $(#[doc = $doc:literal])* $(#[nature $nature:tt])? $name:ident [$($function:tt)*] { $($own:tt)* } { $($shared:tt)* }) => {
         arguments! {
             $(#[doc = $doc])*
-            #[unsupported(root, use_vt, password, output_encoding)]
+            #[unsupported(root, output_encoding)]
             $(#[nature $nature])?
             pub struct $name for $($function)* {
                 $($own)*
@@ -33,6 +33,14 @@ macro_rules! command_states {
                 $($shared)*
                 /// Has no effect: commands and their output are never logged.
                 _output_loglevel: Option<String>,
+                /// Has no effect: the output is part of the result.
+                _use_vt: bool = false,
+                /// Has no effect outside Windows.
+                _password: Option<natron_value::Value>,
+                /// Has no effect outside Windows.
+                _windows_codepage: Option<natron_value::Value>,
+                /// Has no effect outside Windows.
+                _encoded_cmd: bool = false,
             }
         }
     };

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use natron_engine::{Outcome, fail};
 use natron_host::View;
-use natron_model::CallResult;
+use natron_model::{CallResult, glob};
 use natron_value::map;
 
 use super::ForceReset;
@@ -30,6 +30,8 @@ pub struct ExistingCheckout {
     /// Whether the revision is here under its name, so that no fetch is needed.
     pub is_fetched: bool,
     pub new_tags: Vec<String>,
+    /// Missing tags that are no reason to fetch, though git may bring them along with their commits.
+    pub unasked_tags: Vec<String>,
     pub stale_tags: Vec<String>,
 }
 
@@ -61,7 +63,12 @@ impl ExistingCheckout {
         let is_fetched = wanted.is(git.commit(&wanted.name)?.as_deref());
         let local_tags: BTreeSet<String> = git.names("tags")?.into_iter().collect();
         let remote_tags: BTreeSet<String> = request.refs.tags().map(str::to_owned).collect();
-        let new_tags = remote_tags.difference(&local_tags).cloned().collect();
+        let mut new_tags = Vec::new();
+        let mut unasked_tags = Vec::new();
+        for tag in remote_tags.difference(&local_tags) {
+            let is_asked_for = args.fetch_tags && glob::matches(&args.refspec_tag, tag);
+            if is_asked_for { new_tags.push(tag.clone()) } else { unasked_tags.push(tag.clone()) }
+        }
         let stale_tags = local_tags.difference(&remote_tags).filter(|_| args.sync_tags).cloned().collect();
         if wanted.kind == RevisionKind::Tag
             && !is_fetched
@@ -88,6 +95,7 @@ impl ExistingCheckout {
             is_dirty,
             is_fetched,
             new_tags,
+            unasked_tags,
             stale_tags,
         })
     }
@@ -108,6 +116,7 @@ impl ExistingCheckout {
             url: state.url,
             is_dirty: state.is_dirty,
             new_tags: Vec::new(),
+            unasked_tags: Vec::new(),
             stale_tags: Vec::new(),
         }
     }

@@ -27,7 +27,7 @@ use crate::support::source::Fetcher;
 
 arguments! {
     /// Keeps a checkout at a revision of a remote repository. A dry run asks the remote, but fetches nothing.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     pub struct Latest for "git.latest" {
         /// The repository's URL.
         name: String,
@@ -73,6 +73,8 @@ arguments! {
         refspec_branch: String = "*",
         /// The tags to fetch.
         refspec_tag: String = "*",
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 }
 

@@ -213,10 +213,15 @@ impl ExistingCheckout {
         if self.request.fetch(host)? {
             progress.say(format!("{url} was fetched, resulting in updated refs"));
         }
-        // Only the tags that arrived are reported, since `fetch_tags` and `refspec_tag` may leave some out on every run.
+        // Only the tags that arrived are reported, since git chooses among those that were not asked for.
         let local_tags: HashSet<String> = git.names("tags")?.into_iter().collect();
-        let arrived: Vec<String> =
-            self.new_tags.iter().filter(|tag| local_tags.contains(*tag)).map(|tag| str_repr(tag)).collect();
+        let arrived: Vec<String> = self
+            .new_tags
+            .iter()
+            .chain(&self.unasked_tags)
+            .filter(|tag| local_tags.contains(*tag))
+            .map(|tag| str_repr(tag))
+            .collect();
         if !arrived.is_empty() {
             // Salt prints a Python set.
             progress.changes.insert("new_tags", format!("{{{}}}", arrived.join(", ")));

@@ -12,7 +12,7 @@ use crate::git::config::{ConfigFile, SetConfig, UnsetConfig, wanted_values};
 
 arguments! {
     /// Gives a setting of git its value.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     pub struct Set for "git.config_set" {
         /// The setting, such as `user.name`.
         name: String,
@@ -26,10 +26,12 @@ arguments! {
         user: Option<String>,
         /// Whether it is the user's setting in place of a repository's.
         global: bool = false,
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 
     /// Removes settings of git.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     pub struct Unset for "git.config_unset" {
         /// A regular expression for the whole of their names.
         name: String,
@@ -43,6 +45,8 @@ arguments! {
         global: bool = false,
         /// Whether several values of one setting may go.
         all: bool = false,
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 }
 
@@ -80,7 +84,7 @@ fn shown(values: &[String]) -> Value {
     values.iter().map(|value| redact(value)).collect()
 }
 
-pub fn set(state: Observer<'_>, Set { name, value, multivar, repo, user, global }: Set) -> Planned<'_> {
+pub fn set(state: Observer<'_>, Set { name, value, multivar, repo, user, global, .. }: Set) -> Planned<'_> {
     let quoted = value.as_deref().map(|value| format!("'{}'", redact(value)));
     let new = wanted_values(value, multivar)?;
     let quoted = quoted.unwrap_or_else(|| shown(&new).repr());

@@ -14,7 +14,7 @@ use crate::git::repository::{CHECKOUT_MARK, GitRepository, RepositoryPresence};
 
 arguments! {
     /// Clones a repository once, and never updates it.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     #[nature(strict_arguments)]
     pub struct Cloned for "git.cloned" {
         /// The repository's URL.
@@ -31,10 +31,12 @@ arguments! {
         https_user: Option<String>,
         /// The password for an HTTPS URL. Git keeps it in the checkout's settings.
         https_pass: Option<String>,
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 
     /// Makes an empty repository where there is none.
-    #[unsupported(password, output_encoding)]
+    #[unsupported(output_encoding)]
     #[nature(strict_arguments)]
     pub struct Present for "git.present" {
         /// Its folder.
@@ -51,6 +53,8 @@ arguments! {
         shared: Option<String>,
         /// The user to run git as.
         user: Option<String>,
+        /// Has no effect outside Windows.
+        _password: Option<natron_value::Value>,
     }
 }
 

@@ -9,7 +9,7 @@ use natron_model::{CallError, CallResult, OneOrMany, Registry, Secrecy, argument
 use natron_value::{Map, Value, map};
 
 use super::{answer, given, open, passphrase};
-use crate::gpg::client::{Gpg, complaint, succeeded, with_input};
+use crate::gpg::client::{Gpg, complaint, statuses, with_input};
 use crate::gpg::keyring::has_decrypted;
 use crate::gpg::verify::{Signature, Signatures, Signed};
 
@@ -150,6 +150,12 @@ fn save(context: &Context, printed: &Output, output: Option<&str>, attributes: A
     output.map_or(Ok(()), |path| Ok(context.host.write_file(path, content, attributes)?))
 }
 
+/// gpg's exit code says too little: it also fails for trouble with keys that the work did not need.
+fn having_said(status: &str, printed: Output) -> CallResult<Output> {
+    let has_said = statuses(&printed.stderr).any(|(word, _)| word == status);
+    if has_said { Ok(printed) } else { Err(CallError::failed(complaint(&printed))) }
+}
+
 fn data(printed: Output) -> Value {
     printed.binary.map_or(Value::Str(printed.stdout), Value::Bytes)
 }
@@ -174,7 +180,7 @@ fn sign(context: &Context, args: Sign) -> CallResult<Value> {
     let command = gpg.command().arg("--clearsign").args(given(args.keyid).map(|key| format!("--local-user={key}")));
     let passphrase = passphrase(context, args.use_passphrase)?;
     let conversion = Conversion { gpg, text: args.text, filename: args.filename, passphrase };
-    let printed = succeeded(conversion.run(context, command)?)?;
+    let printed = having_said("SIG_CREATED", conversion.run(context, command)?)?;
     save(context, &printed, given(args.output).as_deref(), Attributes::KEEP)?;
     Ok(data(printed))
 }
@@ -195,7 +201,7 @@ fn encrypt(context: &Context, args: Encrypt) -> CallResult<Value> {
         .args(args.always_trust.then_some("--trust-model=always"));
     let passphrase = passphrase(context, signer.is_some() && args.use_passphrase)?;
     let conversion = Conversion { gpg, text: args.text, filename: args.filename, passphrase };
-    let result = succeeded(conversion.run(context, command)?);
+    let result = having_said("END_ENCRYPTION", conversion.run(context, command)?);
     let output = given(args.output);
     if let Ok(printed) = &result {
         save(context, printed, output.as_deref(), Attributes::KEEP)?;

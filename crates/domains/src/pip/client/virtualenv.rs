@@ -10,7 +10,7 @@ use crate::support::flags::Flags;
 
 arguments! {
     /// Makes a virtual environment for Python.
-    #[unsupported(pip, symlinks, upgrade, use_vt)]
+    #[unsupported(pip, symlinks, upgrade)]
     pub struct CreateVirtualenv for "virtualenv.create" {
         /// Its folder.
         path: String,
@@ -32,6 +32,8 @@ arguments! {
         prompt: Option<String>,
         /// The user who makes it.
         user: Option<String>,
+        /// Has no effect: the output is part of the result.
+        _use_vt: bool = false,
     }
 }
 

@@ -16,7 +16,7 @@ use crate::support::source::Fetcher;
 
 arguments! {
     /// Makes a virtual environment for Python, and installs packages in it.
-    #[unsupported(use_wheel, no_use_wheel, pip_download, pip_download_cache, process_dependency_links, use_vt, pip)]
+    #[unsupported(use_wheel, no_use_wheel, pip_download, pip_download_cache, process_dependency_links, pip)]
     #[nature(reads_tree_files(&["requirements"]))]
     pub struct Managed for "virtualenv.managed" | "virtualenv.manage" {
         /// Its folder.
@@ -77,6 +77,8 @@ arguments! {
         no_binary: CommaList<String>,
         /// Further options for pip, each a word or `option: value`.
         extra_args: OneOrMany<Value>,
+        /// Has no effect: the output is part of the result.
+        _use_vt: bool = false,
     }
 }
 
@@ -124,6 +126,7 @@ impl Managed {
             venv_bin: self.venv_bin.clone().or_else(configured),
             system_site_packages: self.system_site_packages,
             _distribute: false,
+            _use_vt: false,
             clear: self.clear,
             python: self.python.clone(),
             extra_search_dir: CommaList(self.extra_search_dir.0.clone()),

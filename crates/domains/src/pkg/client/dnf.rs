@@ -1,4 +1,4 @@
-//! dnf and rpm.
+//! dnf.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -8,78 +8,29 @@ use natron_host::{Command, Host, HostError, HostResult, View};
 use natron_value::{Map, Value};
 
 use super::locks::{LockFile, when_unlocked};
-use super::rpm_architectures::{is_architecture, is_native};
+use super::rpm::{self, IDENTITY, Rpm};
+use super::rpm_architectures::is_architecture;
 use super::{
     AvailableUpgrade, AvailableVersions, ManagerOptions, Obsoleter, PackageInventory, PackageProvider, PackageSpec,
-    PackageTransaction, PackageVersions, RepositoryFiles, dnf_listings, launcher, query_format, query_records,
-    yum_repos,
+    PackageTransaction, RepositoryFiles, dnf_listings, launcher, yum_repos,
 };
 
-/// Understood by rpm and by `dnf repoquery`.
-const IDENTITY: &str = "%{name} %{epoch} %{version} %{release} %{arch}\n";
 /// dnf 4 waits for its own locks unless its config says otherwise.
 const WAIT_FOR_LOCKS: &str = "--setopt=exit_on_lock=False";
-/// No dnf waits for rpm's lock, which is in one of two places, and some releases of dnf 5 do not for their own.
-const LOCKS: [LockFile; 3] = [
-    LockFile::Fcntl("/var/lib/rpm/.rpm.lock"),
-    LockFile::Fcntl("/usr/lib/sysimage/rpm/.rpm.lock"),
-    LockFile::Fcntl("/run/dnf/rpmtransaction.lock"),
-];
+/// No dnf waits for rpm's locks, and some releases of dnf 5 do not for their own.
+const LOCKS: [LockFile; 3] = [rpm::LOCKS[0], rpm::LOCKS[1], LockFile::Fcntl("/run/dnf/rpmtransaction.lock")];
 /// dnf 5 does not know `all`, and its own `*` would lift every hold too. So the repositories' lists are emptied.
 const NO_EXCLUDES: [&str; 3] =
     ["--setopt=disable_excludes=all,main", "--setopt=*.excludepkgs=", "--setopt=*.includepkgs="];
-const DETAILS: [(&str, &str); 17] = [
-    ("name", "%{name}"),
-    ("epoch", "%{epoch}"),
-    ("version", "%{version}"),
-    ("release", "%{release}"),
-    ("arch", "%{arch}"),
-    ("vendor", "%{vendor}"),
-    ("group", "%{group}"),
-    ("license", "%{license}"),
-    ("packager", "%{packager}"),
-    ("url", "%{url}"),
-    ("size", "%{longsize}"),
-    ("source", "%{sourcerpm}"),
-    ("build_host", "%{buildhost}"),
-    ("build_date", "%{buildtime}"),
-    ("install_date", "%{installtime}"),
-    ("summary", "%{summary}"),
-    ("description", "%{description}"),
-];
-
-pub struct Dnf {
-    /// The machine's own, such as `x86_64`.
-    pub architecture: String,
-}
+pub struct Dnf(pub Rpm);
 
 /// The names in the versionlock plugin's list.
 struct VersionLocks(BTreeSet<String>);
 
 impl Dnf {
-    /// Reads a line of [`IDENTITY`] as a name and a version.
-    fn parse_identity(&self, line: &str) -> Option<(String, String)> {
-        let [name, epoch, version, release, arch] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let epoch = if matches!(epoch, "(none)" | "0") { String::new() } else { format!("{epoch}:") };
-        Some((self.normalise(&format!("{name}.{arch}")).to_owned(), format!("{epoch}{version}-{release}")))
-    }
-
-    fn parse_versions(&self, listing: &str) -> PackageVersions {
-        let mut found = PackageVersions::new();
-        for (name, version) in listing.lines().filter_map(|line| self.parse_identity(line)) {
-            found.entry(name).or_default().push(version);
-        }
-        found
-    }
-
-    fn installed(&self, view: &View) -> HostResult<PackageVersions> {
-        let listing = view.query_tool("rpm", &["-qa", "--nodigest", "--nosignature", "--queryformat", IDENTITY])?;
-        Ok(self.parse_versions(&listing))
-    }
-
     /// dnf 5's `install` leaves an installed package as it is, unless a version is named.
     fn install_or_upgrade(&self, host: &Host, items: &[PackageSpec], options: &ManagerOptions) -> HostResult<()> {
-        let installed = self.installed(host)?;
+        let installed = self.0.installed(host)?;
         let is_upgrade = |item: &PackageSpec| matches!(item, PackageSpec::Named { name, version: None } if installed.contains_key(name));
         let (to_upgrade, to_install): (Vec<_>, Vec<_>) = items.iter().cloned().partition(is_upgrade);
         // Upgrades go last, since they may bring a package that obsoletes one of the new ones.
@@ -94,8 +45,7 @@ impl Dnf {
 
 impl PackageProvider for Dnf {
     fn normalise<'n>(&self, name: &'n str) -> &'n str {
-        let is_implied = |suffix: &str| is_native(suffix, &self.architecture);
-        name.rsplit_once('.').filter(|(_, suffix)| is_implied(suffix)).map_or(name, |(bare, _)| bare)
+        self.0.normalise(name)
     }
 
     fn repository_paths(&self) -> &'static [&'static str] {
@@ -103,7 +53,7 @@ impl PackageProvider for Dnf {
     }
 
     fn inventory(&self, view: &View) -> HostResult<PackageInventory> {
-        Ok(PackageInventory { installed: self.installed(view)?, ..PackageInventory::default() })
+        Ok(PackageInventory { installed: self.0.installed(view)?, ..PackageInventory::default() })
     }
 
     /// `True` if there are upgrades, and otherwise `None`.
@@ -121,7 +71,7 @@ impl PackageProvider for Dnf {
         let listing = repoquery(view, &[], names, options)?;
         let mut offers: BTreeMap<String, AvailableVersions> = BTreeMap::new();
         for (repository, identity) in listing.lines().filter_map(|line| line.split_once(' ')) {
-            let Some((name, version)) = self.parse_identity(identity) else { continue };
+            let Some((name, version)) = self.0.parse_identity(identity) else { continue };
             let offer = offers.entry(name).or_default();
             offer.repositories.entry(version.clone()).or_default().push(repository.to_owned());
             offer.versions.push(version);
@@ -144,18 +94,11 @@ impl PackageProvider for Dnf {
     }
 
     fn obsoleters_of(&self, view: &View, name: &str) -> HostResult<Vec<Obsoleter>> {
-        const FORMAT: &str = "[%{=name}.%{=arch} %{obsoletename} %{obsoleteflags:depflags} %{obsoleteversion}\n]";
-        let listing = rpm_search(view, "--whatobsoletes", name, FORMAT)?;
-        let obsoleter = |line: &str| {
-            let [package, obsoleted, versions] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-            let versions = Some(versions.trim().to_owned()).filter(|versions| !versions.is_empty());
-            (obsoleted == name).then(|| Obsoleter { name: self.normalise(package).to_owned(), versions })
-        };
-        Ok(listing.lines().filter_map(obsoleter).collect())
+        self.0.obsoleters_of(view, name)
     }
 
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
-        Ok(self.parse_versions(&rpm_search(view, "--whatprovides", name, IDENTITY)?).into_keys().collect())
+        self.0.providers_of(view, name)
     }
 
     /// `check-update` heeds priorities, excludes and holds. Which packages get replaced, only dnf's solver knows.
@@ -182,10 +125,7 @@ impl PackageProvider for Dnf {
     }
 
     fn identify(&self, view: &View, file: &Path) -> HostResult<(String, String)> {
-        let command = Command::tool("rpm").args(["-qp", "--nosignature", "--queryformat", IDENTITY, "--"]).arg(file);
-        let found = self.parse_versions(&view.query(&command)?.checked()?).pop_first();
-        let identity = found.and_then(|(name, mut versions)| Some((name, versions.pop()?)));
-        identity.ok_or_else(|| HostError::other(format!("{}: not an rpm package", file.display())))
+        self.0.identify(view, file)
     }
 
     fn apply(&self, host: &Host, transaction: PackageTransaction, options: &ManagerOptions) -> HostResult<()> {
@@ -216,35 +156,23 @@ impl PackageProvider for Dnf {
 
     fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()> {
         // A repository that is down must not keep an installed package from being held again.
-        let needs_repositories = hold && !self.installed(host)?.contains_key(name);
+        let needs_repositories = hold && !self.0.installed(host)?.contains_key(name);
         let command = dnf(&ManagerOptions::default()).args((!needs_repositories).then(|| without_repositories(host)));
         let command = command.args(["-y", "versionlock", if hold { "add" } else { "delete" }]);
         host.run(&command.args(checked_names(&[name])?))?.checked().map(drop)
     }
 
     fn owner(&self, view: &View, path: &str) -> HostResult<Option<String>> {
-        Ok(rpm_search(view, "--file", path, "%{name}\n")?.lines().next().map(str::to_owned))
+        self.0.owner(view, path)
     }
 
     fn files(&self, view: &View, name: &str) -> HostResult<Vec<String>> {
-        let listing = view.query_tool("rpm", &["-ql", "--", name])?;
-        Ok(listing.lines().filter(|line| line.starts_with('/')).map(str::to_owned).collect())
+        self.0.files(view, name)
     }
 
     fn describe(&self, view: &View, names: &[&str]) -> HostResult<Map> {
-        let command = Command::tool("rpm").arg(if names.is_empty() { "-qa" } else { "-q" }).arg("--queryformat");
-        let output = view.query(&command.arg(query_format(&DETAILS)).arg("--").args(names))?.checked()?;
-        Ok(query_records(&output, &DETAILS)
-            .filter_map(|mut details| Some((details.remove("name")?, details)))
-            .collect())
+        self.0.describe(view, names)
     }
-}
-
-/// Describes the installed packages that a search finds. rpm has one exit code for finding none and for failing.
-fn rpm_search(view: &View, search: &str, subject: &str, format: &str) -> HostResult<String> {
-    let answer = view.query(&Command::tool("rpm").args(["-q", "--queryformat", format, search, "--", subject]))?;
-    let is_failure = |line: &str| line.starts_with("error: ") && !line.starts_with("error: file ");
-    if answer.success() || answer.stderr.lines().any(is_failure) { answer.checked() } else { Ok(String::new()) }
 }
 
 fn is_dnf5(view: &View) -> bool {
@@ -332,7 +260,7 @@ mod tests {
 
     #[test]
     fn foreign_architectures_and_epochs_are_spelled_out() {
-        let found = Dnf { architecture: "x86_64".into() }
+        let found = Rpm { architecture: "x86_64".into() }
             .parse_versions("python3.11 (none) 3.11.2 1.el9 x86_64\n\nglibc 0 2.34 6 i686\nvim 2 8.2 20 noarch\n");
         let shown: Vec<_> = found.iter().map(|(name, versions)| format!("{name} {}", versions.concat())).collect();
         assert_eq!(shown, ["glibc.i686 2.34-6", "python3.11 3.11.2-1.el9", "vim 2:8.2-20"]);

@@ -1,4 +1,4 @@
-//! The tools: [`PackageProvider`] says what a package manager does, and `apt` and `dnf` say how.
+//! The tools: [`PackageProvider`] says what a package manager does, and `apt`, `dnf` and `zypper` say how.
 //!
 //! Which packages need changing, and which version meets a requirement, is decided above this layer.
 
@@ -10,8 +10,10 @@ mod deb822;
 mod dnf;
 mod dnf_listings;
 mod locks;
+mod rpm;
 mod rpm_architectures;
 pub mod yum_repos;
+pub mod zypper;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -24,6 +26,8 @@ pub use apt::{Apt, add_ppa};
 pub use config_text::{FileUpdate, RepositoryFiles};
 pub use dnf::Dnf;
 pub use locks::{LockFile, when_unlocked};
+pub use rpm::Rpm;
+pub use zypper::Zypper;
 
 /// Versions by package. A package of a foreign architecture has that in its name, and rpm can hold several versions.
 pub type PackageVersions = BTreeMap<String, Vec<String>>;
@@ -50,9 +54,9 @@ pub struct AvailableVersions {
     pub versions: Vec<String>,
     /// The version that the package manager would pick, where that need not be the newest.
     pub candidate: Option<String>,
-    /// dnf: the priority of the best repository that has each version. The lowest number wins, whatever the version.
+    /// dnf and zypper: the priority of the best repository that has each version. The lowest number wins, whatever the version.
     pub priorities: BTreeMap<String, i32>,
-    /// dnf: the ids of the repositories that have each version.
+    /// dnf and zypper: the ids of the repositories that have each version.
     pub repositories: BTreeMap<String, Vec<String>>,
 }
 
@@ -113,6 +117,14 @@ pub struct ManagerOptions {
     pub cache_valid_time: Option<Duration>,
     /// A refresh fails on a repository that cannot be reached, instead of keeping its old list.
     pub strict_refresh: bool,
+    /// zypper: a refresh fetches and rebuilds even the lists that look current.
+    pub forced_refresh: bool,
+    /// zypper: a refresh trusts the keys that the repositories offer.
+    pub imports_keys: bool,
+    /// zypper: the only repositories that a refresh is for.
+    pub refreshed_repos: Vec<String>,
+    /// zypper: a distribution upgrade keeps each package's vendor.
+    pub keeps_vendor: bool,
     pub environment: Vec<(String, String)>,
     /// apt: held packages that the transaction may change. They are held again as it ends.
     pub held_targets: Vec<String>,
@@ -147,12 +159,12 @@ pub trait PackageProvider {
     /// The installed packages that provide a virtual package or a capability.
     fn providers_of(&self, view: &View, name: &str) -> HostResult<Vec<String>>;
 
-    /// dnf: patterns for the ids of repositories, each with a priority. The first that matches counts.
+    /// dnf and zypper: patterns for the ids of repositories, each with a priority. The first that matches counts.
     fn priorities(&self, _view: &View, _options: &ManagerOptions) -> HostResult<Vec<(String, i32)>> {
         Ok(Vec::new())
     }
 
-    /// dnf: the installed packages that obsolete a name.
+    /// dnf and zypper: the installed packages that obsolete a name.
     fn obsoleters_of(&self, _view: &View, _name: &str) -> HostResult<Vec<Obsoleter>> {
         Ok(Vec::new())
     }

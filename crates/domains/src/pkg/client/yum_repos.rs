@@ -1,4 +1,5 @@
-//! dnf's repository files, read by the rules of its own parser. An edit changes only the lines that it is about.
+//! The repository files of dnf and zypper, read by the rules of dnf's parser. An edit changes only the lines that it is
+//! about.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -103,17 +104,23 @@ impl RepoFile {
     /// The files that dnf reads.
     pub fn all(disk: &RepositoryFiles) -> HostResult<Vec<RepoFile>> {
         let main = RepoFile::read(disk, Path::new(MAIN_FILE))?;
+        let folders = main.folders();
+        let mut files = vec![main];
+        for folder in folders {
+            files.extend(RepoFile::in_folder(disk, &folder)?);
+        }
+        Ok(files)
+    }
+
+    pub fn in_folder(disk: &RepositoryFiles, folder: &Path) -> HostResult<Vec<RepoFile>> {
         let mut files = Vec::new();
-        for folder in main.folders() {
-            for name in disk.names_in(&folder)? {
-                let path = folder.join(&name);
-                let name = name.to_string_lossy();
-                if name.ends_with(".repo") && !name.starts_with('.') && disk.is_file(&path) {
-                    files.push(RepoFile::read(disk, &path)?);
-                }
+        for name in disk.names_in(folder)? {
+            let path = folder.join(&name);
+            let name = name.to_string_lossy();
+            if name.ends_with(".repo") && !name.starts_with('.') && disk.is_file(&path) {
+                files.push(RepoFile::read(disk, &path)?);
             }
         }
-        files.insert(0, main);
         Ok(files)
     }
 
@@ -136,7 +143,7 @@ impl RepoFile {
         }
     }
 
-    fn read(disk: &RepositoryFiles, path: &Path) -> HostResult<RepoFile> {
+    pub fn read(disk: &RepositoryFiles, path: &Path) -> HostResult<RepoFile> {
         Ok(RepoFile::parse(path, disk.read(path)?))
     }
 

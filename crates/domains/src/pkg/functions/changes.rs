@@ -1,7 +1,7 @@
 //! The `pkg` functions that change something.
 
 use natron_engine::Context;
-use natron_model::{CallError, CallResult, Registry, arguments, glob};
+use natron_model::{CallError, CallResult, OneOrMany, Registry, arguments, glob};
 use natron_value::{Map, Value};
 
 use super::packages;
@@ -38,10 +38,12 @@ package_arguments! {
         downloadonly: bool = false,
         /// Whether epochs are left out when versions are compared.
         ignore_epoch: Option<bool>,
-        /// dnf: changes held packages too, and holds them again. apt always does.
+        /// dnf and zypper: changes held packages too, and holds them again. apt always does.
         update_holds: bool = false,
         /// Has no effect: the machine's own architecture is always dropped from names.
         _normalize: bool = true,
+        /// Has no effect: capabilities are always resolved.
+        _resolve_capabilities: bool = false,
         /// The environment of `salt://` sources.
         saltenv: String = "base",
     }
@@ -71,7 +73,7 @@ package_arguments! {
     struct Upgrade for "pkg.upgrade" {
         /// Whether to refresh the package lists first.
         refresh: bool = true,
-        /// apt: also installs and removes packages where an upgrade needs that.
+        /// apt and zypper: also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
         /// Upgrades only this package, or several with commas between them.
         name: Option<String>,
@@ -83,11 +85,15 @@ package_arguments! {
         download_only: bool = false,
     }
 
-    /// Fetches the package lists. apt tells for each list whether it was fetched, and dnf whether there are upgrades.
+    /// Fetches the package lists. apt and zypper tell for each list whether it was fetched, and dnf whether there are upgrades.
     #[unsupported(timeout)]
     struct RefreshDb for "pkg.refresh_db" {
         /// apt: fails if a repository cannot be reached. Otherwise its old list stays in use.
         failhard: bool = false,
+        /// zypper: fetches even the lists that look current.
+        force: bool = true,
+        /// zypper: the only repositories to refresh.
+        repos: OneOrMany<String>,
     }
 }
 
@@ -181,6 +187,8 @@ fn upgrade(context: &Context, args: Upgrade) -> CallResult<Map> {
 fn refresh_db(context: &Context, args: RefreshDb) -> CallResult<Value> {
     let mut packages = args.packages(&context.host, context.minion_view())?;
     packages.options.strict_refresh = args.failhard;
+    packages.options.forced_refresh = args.force;
+    packages.options.refreshed_repos = args.repos.0;
     packages.refresh()
 }
 

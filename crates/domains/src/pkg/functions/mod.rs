@@ -2,6 +2,7 @@
 
 mod changes;
 mod queries;
+mod zypper;
 
 use natron_engine::Context;
 use natron_model::{CallResult, Registry};
@@ -12,6 +13,7 @@ use super::manager::Packages;
 pub fn register(registry: &mut Registry<Context>) {
     changes::register(registry);
     queries::register(registry);
+    zypper::register(registry);
 }
 
 /// The package manager, for a function that takes no options for it.

@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use natron_engine::Context;
-use natron_model::{CallResult, Registry, Rest, arguments, glob};
+use natron_model::{CallResult, OneOrMany, Registry, Rest, arguments, glob};
+use natron_regex::{Flags, Regex};
 use natron_value::{Map, Value, map};
 
 use super::packages;
 use crate::pkg::arguments::package_arguments;
+use crate::pkg::client::zypper::PATTERN;
 use crate::pkg::manager::PackageManager;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(version).add(list_pkgs).add(latest_version).add(upgrade_available).add(list_upgrades);
     registry.add(list_repo_pkgs).add(info_installed).add(owner).add(file_list).add(file_dict).add(get_selections);
-    registry.add(|context, _: ListHolds| Ok(Vec::from_iter(packages(context)?.held()?)));
+    registry.add(list_holds);
     registry.add(|context, args: Normalize| Ok(packages(context)?.provider.normalise(&args.name).to_owned()));
 }
 
@@ -57,7 +59,7 @@ package_arguments! {
 arguments! {
     /// The installed version of a package, or an empty text. For several names or a pattern it returns a mapping.
     #[nature(read_only)]
-    struct Version for "pkg.version" {
+    struct Version for "pkg.version" | "pkg_resource.version" {
         /// Packages or patterns.
         names: Rest<String>,
         /// Gives a list of versions in place of a text.
@@ -75,6 +77,8 @@ arguments! {
         /// Lists the removed packages whose configuration files remain.
         removed: bool = false,
         _purge_desired: natron_model::Unsupported,
+        /// zypper: with `pattern` in it, also lists the patterns, as `pattern:NAME`.
+        includes: OneOrMany<String>,
     }
 
     /// Details of installed packages, by name.
@@ -119,7 +123,12 @@ arguments! {
 
     /// The names of the held packages.
     #[nature(read_only)]
-    struct ListHolds for "pkg.list_holds" {}
+    struct ListHolds for "pkg.list_holds" {
+        /// Only the packages that match this regular expression.
+        pattern: Option<String>,
+        /// zypper: gives the installed ones, as `name-0:1.0-1.*`.
+        full: bool = true,
+    }
 
     /// A package's name without the machine's own architecture.
     #[nature(read_only)]
@@ -161,7 +170,29 @@ fn version(context: &Context, Version { names, versions_as_list, .. }: Version) 
 fn list_pkgs(context: &Context, args: ListPkgs) -> CallResult<Map> {
     let inventory = packages(context)?.inventory()?;
     let listed = if args.removed { &inventory.leftovers } else { &inventory.installed };
-    Ok(listed.iter().map(|(name, versions)| (name, shown(versions, args.versions_as_list))).collect())
+    let has_patterns = args.includes.0.iter().any(|kind| kind == "pattern");
+    let listed = listed.iter().filter(|(name, _)| has_patterns || !name.starts_with(PATTERN));
+    Ok(listed.map(|(name, versions)| (name, shown(versions, args.versions_as_list))).collect())
+}
+
+fn list_holds(context: &Context, args: ListHolds) -> CallResult<Vec<String>> {
+    let packages = packages(context)?;
+    let pattern = Regex::new(args.pattern.as_deref().unwrap_or_default(), Flags::NONE)?;
+    let mut holds = Vec::new();
+    for name in packages.held()? {
+        if !pattern.is_at_start(&name)? {
+            continue;
+        }
+        if packages.manager != PackageManager::Zypper || !args.full {
+            holds.push(name);
+            continue;
+        }
+        for version in packages.installed_versions(&name)? {
+            let epoch = if version.contains(':') { "" } else { "0:" };
+            holds.push(format!("{name}-{epoch}{version}.*"));
+        }
+    }
+    Ok(holds)
 }
 
 fn latest_version(context: &Context, args: LatestVersion) -> CallResult<Value> {
@@ -209,7 +240,7 @@ fn info_installed(context: &Context, args: InfoInstalled) -> CallResult<Map> {
             let seconds = details.get_str(key).and_then(|text| text.parse().ok());
             let Some(time) = seconds.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()) else { continue };
             details.insert(key, time.to_string());
-            if packages.manager == PackageManager::Dnf {
+            if packages.manager != PackageManager::Apt {
                 details.insert(format!("{key}_time_t"), time.as_second());
             }
         }

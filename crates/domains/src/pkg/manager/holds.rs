@@ -22,9 +22,10 @@ impl HoldChange {
             (true, true, _) => "is now being held",
             (true, false, _) => "is already set to be held",
             (false, true, PackageManager::Apt) => "is no longer being held",
-            (false, true, PackageManager::Dnf) => "is no longer held",
+            (false, true, _) => "is no longer held",
             (false, false, PackageManager::Apt) => "is already set not to be held",
             (false, false, PackageManager::Dnf) => "is not being held",
+            (false, false, PackageManager::Zypper) => "was already unheld",
         };
         format!("Package {} {state}.", self.name)
     }
@@ -34,7 +35,7 @@ impl HoldChange {
             _ if !self.needed => return self.comment(),
             (true, _) => "to be held",
             (false, PackageManager::Apt) => "not to be held",
-            (false, PackageManager::Dnf) => "to be unheld",
+            (false, _) => "to be unheld",
         };
         format!("Package {} is set {state}.", self.name)
     }

@@ -1,4 +1,4 @@
-//! The work on packages that is the same for apt and dnf, and that functions and states share.
+//! The work on packages that is the same for apt, dnf and zypper, and that functions and states share.
 
 mod constraint;
 mod holds;
@@ -22,7 +22,7 @@ pub use self::holds::HoldChange;
 pub use self::request::{PackageFiles, PackageList, PackageRequest};
 pub use self::transactions::{InstallOptions, RemoveOptions, TransactionResult};
 use super::client::yum_repos::DEFAULT_PRIORITY;
-use super::client::{Apt, AvailableVersions, Dnf, ManagerOptions, PackageInventory, PackageProvider};
+use super::client::{Apt, AvailableVersions, Dnf, ManagerOptions, PackageInventory, PackageProvider, Rpm, Zypper};
 use super::resources::{HeldPackages, Package, PackageState, PackageStatus};
 use crate::support::source::Fetcher;
 
@@ -30,6 +30,7 @@ use crate::support::source::Fetcher;
 pub enum PackageManager {
     Apt,
     Dnf,
+    Zypper,
 }
 
 impl PackageManager {
@@ -38,8 +39,10 @@ impl PackageManager {
         match minion.grains().get_str("os_family").unwrap_or_default() {
             "Debian" => Ok(PackageManager::Apt),
             "RedHat" => Ok(PackageManager::Dnf),
+            "Suse" => Ok(PackageManager::Zypper),
             other => Err(CallError::failed(format!(
-                "Natron does not support packages on the os_family '{other}': it has apt for Debian and dnf for RedHat"
+                "Natron does not support packages on the os_family '{other}': it has apt for Debian, dnf for RedHat \
+                 and zypper for Suse"
             ))),
         }
     }
@@ -47,7 +50,7 @@ impl PackageManager {
     pub fn compare(self, a: &str, b: &str) -> std::cmp::Ordering {
         match self {
             PackageManager::Apt => version::debian(a, b),
-            PackageManager::Dnf => version::rpm(a, b),
+            PackageManager::Dnf | PackageManager::Zypper => version::rpm(a, b),
         }
     }
 }
@@ -78,7 +81,8 @@ impl<'a> Packages<'a> {
         let architecture = minion.grains().get_str("osarch").unwrap_or_default().to_owned();
         let provider: Rc<dyn PackageProvider> = match manager {
             PackageManager::Apt => Rc::new(Apt { architecture }),
-            PackageManager::Dnf => Rc::new(Dnf { architecture }),
+            PackageManager::Dnf => Rc::new(Dnf(Rpm { architecture })),
+            PackageManager::Zypper => Rc::new(Zypper(Rpm { architecture })),
         };
         options.no_scope = minion.opts().get("systemd.scope").is_some_and(|scope| !scope.is_truthy());
         Ok(Packages { manager, provider, options, view, state: None })
@@ -162,13 +166,34 @@ impl<'a> Packages<'a> {
             self.sort(&mut offer.versions);
             offer.versions.reverse();
         }
-        if self.manager == PackageManager::Dnf {
+        if self.manager != PackageManager::Apt {
             self.choose_by_priority(&mut offers)?;
+        }
+        if self.manager == PackageManager::Zypper {
+            self.choose_by_vendor(&mut offers)?;
         }
         Ok(offers)
     }
 
-    /// dnf takes the newest version among the repositories of the best priority that have a package.
+    /// zypper upgrades a package only to one of the same vendor, so it has the last word on those that are installed.
+    /// It says nothing of a held one, and cannot know what the earlier states of a dry run would have installed.
+    fn choose_by_vendor(&self, offers: &mut BTreeMap<String, AvailableVersions>) -> CallResult<()> {
+        let inventory = self.inventory()?;
+        if !offers.keys().any(|name| inventory.installed.contains_key(name)) {
+            return Ok(());
+        }
+        let held = self.provider.holds(self.view)?;
+        let mut upgrades = self.provider.upgrades(self.view, &self.options)?;
+        for (name, offer) in offers {
+            let is_simulated = self.state.is_some_and(|state| state.simulated(&Package::named(name)).is_some());
+            if let Some(installed) = inventory.installed.get(name).filter(|_| !is_simulated && !held.contains(name)) {
+                offer.candidate = upgrades.remove(name).map(|upgrade| upgrade.version).or(installed.last().cloned());
+            }
+        }
+        Ok(())
+    }
+
+    /// dnf and zypper take the newest version among the repositories of the best priority that have a package.
     fn choose_by_priority(&self, offers: &mut BTreeMap<String, AvailableVersions>) -> CallResult<()> {
         let has_choice =
             |offer: &AvailableVersions| BTreeSet::from_iter(offer.repositories.values().flatten()).len() > 1;

@@ -16,7 +16,7 @@ use crate::support::source::Fetcher;
 #[derive(Clone, Copy)]
 pub struct InstallOptions {
     pub reinstall: bool,
-    /// Whether dnf may change a held package. As in Salt, apt always changes one that is named.
+    /// Whether dnf or zypper may change a held package. As in Salt, apt always changes one that is named.
     pub update_holds: bool,
     pub ignore_epoch: Option<bool>,
 }
@@ -78,7 +78,7 @@ impl Packages<'_> {
 
         // No error may end this part early, since the holds have to come back.
         let mut note = |result: Result<(), HostError>| errors.extend(result.err().map(tool_message));
-        if self.manager == PackageManager::Dnf {
+        if self.manager != PackageManager::Apt {
             for name in &held {
                 note(self.provider.set_hold(host, name, false));
             }
@@ -165,8 +165,8 @@ impl Packages<'_> {
             return Ok(());
         }
         let had = self.installed_versions(name)?;
-        // dpkg also holds a package that is only half installed.
-        let may_be_held = self.manager == PackageManager::Apt || !had.is_empty();
+        // dpkg also holds a package that is only half installed, and zypper one that is missing.
+        let may_be_held = self.manager != PackageManager::Dnf || !had.is_empty();
         if may_be_held && self.held()?.contains(name) {
             lists.held.push(name.to_owned());
         }
@@ -181,8 +181,12 @@ impl Packages<'_> {
 
     /// Why an installation must leave a package alone, if its hold forbids a change.
     pub fn refusal_of_held(&self, name: &str, how: InstallOptions) -> CallResult<Option<String>> {
-        let heeds_holds = self.manager == PackageManager::Dnf && !how.update_holds;
-        let is_refused = heeds_holds && self.is_installed(name)? && self.held()?.contains(name);
+        let heeds_hold = match self.manager {
+            PackageManager::Apt => false,
+            PackageManager::Dnf => self.is_installed(name)?,
+            PackageManager::Zypper => true,
+        };
+        let is_refused = heeds_hold && !how.update_holds && self.held()?.contains(name);
         Ok(is_refused.then(|| format!("Package {name} is held. Set 'update_holds' to True to change it all the same.")))
     }
 
@@ -198,10 +202,11 @@ impl Packages<'_> {
         Ok(versions)
     }
 
-    /// The packages that apt will refuse to remove, since they are held.
+    /// The packages that apt or zypper will refuse to remove, since they are held.
     pub fn held_against_removal(&self, requests: &[PackageRequest], how: RemoveOptions) -> CallResult<Vec<String>> {
         let mut names = Vec::new();
-        if self.manager != PackageManager::Apt || self.options.force_yes {
+        let is_forced = self.manager == PackageManager::Apt && self.options.force_yes;
+        if self.manager == PackageManager::Dnf || is_forced {
             return Ok(names);
         }
         let held = self.held()?;
@@ -223,7 +228,7 @@ impl Packages<'_> {
         for request in requests {
             for version in self.removable_versions(request, how)? {
                 // Only rpm can hold several versions, of which some may have to stay.
-                let version = (self.manager == PackageManager::Dnf).then_some(version);
+                let version = (self.manager != PackageManager::Apt).then_some(version);
                 specs.push(PackageSpec::Named { name: request.name.clone(), version });
             }
         }

@@ -1,15 +1,18 @@
 //! What the `pkgrepo` states do besides writing and removing the files that define repositories.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use natron_engine::files::{Content, PathResource, parent_of};
 use natron_engine::{Action, Actor, Resources, Simulator};
 use natron_host::View;
 use natron_host::fs::{Attributes, Links};
-use natron_model::{CallResult, Undo};
+use natron_model::{CallResult, ResourceId, ResourceState, Undo};
+use natron_value::Map;
 
 use super::keys::SigningKey;
 use super::refresh_after_change;
+use super::zypper::ListRenewal;
 use crate::pkg::client::{add_ppa, apt_keys, apt_sources};
 use crate::support::source::Fetcher;
 
@@ -137,4 +140,36 @@ impl Action for RefreshPackageLists {
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         refresh_after_change(actor.host, actor.minion)
     }
+}
+
+impl Action for ListRenewal {
+    type Output = ();
+
+    fn resources(&self, _: &View) -> Resources {
+        Resources::none()
+    }
+
+    fn undo(&self) -> Undo {
+        if self.imports_key { Undo::best_effort("rpm goes on trusting the repository's key") } else { Undo::NotNeeded }
+    }
+
+    /// No state decides by the keys that rpm trusts.
+    fn simulate(&self, _: &Simulator<'_>) -> CallResult<()> {
+        Ok(())
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
+        let before = trusted_rpm_keys(actor.host)?;
+        let result = self.run(actor.host, actor.minion);
+        for key in trusted_rpm_keys(actor.host)?.difference(&before) {
+            actor.record(ResourceId::new("rpm_key", key), ResourceState::Absent, ResourceState::Present(Map::new()));
+        }
+        result
+    }
+}
+
+/// rpm lists each key as a package, with the key's ID for a version.
+fn trusted_rpm_keys(view: &View) -> CallResult<BTreeSet<String>> {
+    let listing = view.query_tool("rpm", &["-qa", "--queryformat", "%{version}\n", "gpg-pubkey"])?;
+    Ok(listing.lines().map(str::to_owned).collect())
 }

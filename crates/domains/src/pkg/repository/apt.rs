@@ -142,7 +142,7 @@ pub(super) fn compare(
     let key = SigningKey::of(view, definition, &wanted)?;
     let path = definition.file.as_deref().filter(|path| !path.is_empty()).map(PathBuf::from);
     if path.as_ref().is_some_and(|path| path.is_relative()) || (definition.clean_file && path.is_none()) {
-        return Err(CallError::arguments("'file' must be an absolute path"));
+        return Err(CallError::argument("file", "'file' must be an absolute path"));
     }
 
     let named_file = path.as_deref().map(|path| AptSourceFile::read(disk, path)).transpose()?;
@@ -199,7 +199,7 @@ pub(super) fn compare(
     }
     let mut files = vec![target.update()];
     files.extend(earlier_file.map(|file| file.update()));
-    Ok(RepositoryComparison::Differs(RepositoryUpdate { changes, key, ppa: None, files }))
+    Ok(RepositoryComparison::Differs(RepositoryUpdate { changes, key, files, ..RepositoryUpdate::default() }))
 }
 
 /// The type, URI and suite of a line, without any credentials.

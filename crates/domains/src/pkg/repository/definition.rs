@@ -5,15 +5,16 @@ use natron_model::{CallError, CallResult, Keywords, OneOrMany, arguments};
 
 arguments! {
     /// Defines a package repository. For dnf every further argument is a setting, such as `baseurl` or `gpgcheck`,
-    /// and an empty one removes that setting.
+    /// and an empty one removes that setting. zypper takes `baseurl`, `gpgcheck`, `gpgkey`, `priority`, `cache`
+    /// and `gpgautoimport`, which trusts the key that the repository offers.
     #[unsupported(copr, ppa_auth, consolidate, basedir)]
     #[nature(reads_tree_files(&["key_url"]))]
     pub struct RepositoryDefinition for "pkgrepo.managed" {
-        /// apt: the whole `deb ...` line. dnf: the repository's id.
+        /// apt: the whole `deb ...` line. dnf and zypper: the repository's id.
         name: String,
         /// apt on Ubuntu: a Launchpad archive as `owner/name`, added with `add-apt-repository`. Replaces `name`.
         ppa: Option<String>,
-        /// dnf: the name that people see.
+        /// dnf and zypper: the name that people see.
         humanname: Option<String>,
         /// Whether the repository is used. It is unless this or `disabled` says otherwise.
         enabled: Option<bool>,
@@ -55,11 +56,12 @@ arguments! {
         aptkey: bool = true,
         /// apt: whether `key_url` may use plain HTTP.
         allow_insecure_key: bool = true,
-        /// apt: whether to refresh the package lists after a change.
-        refresh: bool = true,
+        /// apt: whether to refresh the package lists after a change, as is the default. zypper: whether it refreshes
+        /// this repository by itself.
+        refresh: Option<bool>,
         /// Another name for `refresh`.
         refresh_db: Option<bool>,
-        /// dnf: the repository's settings.
+        /// dnf and zypper: the repository's settings.
         settings: Keywords,
     }
 }
@@ -73,7 +75,7 @@ impl RepositoryDefinition {
     }
 
     pub fn wants_refresh(&self) -> bool {
-        self.refresh_db.unwrap_or(self.refresh)
+        self.refresh_db.or(self.refresh).unwrap_or(true)
     }
 
     /// The name, or `ppa:owner/name` for a Launchpad archive.

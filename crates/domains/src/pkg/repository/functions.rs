@@ -4,7 +4,7 @@ use natron_engine::Context;
 use natron_model::{Arguments, CallError, CallResult, Keywords, Registry, arguments};
 use natron_value::{Map, Value, map};
 
-use super::{Repositories, RepositoryComparison, RepositoryDefinition, apt, refresh_after_change, yum};
+use super::{Repositories, RepositoryComparison, RepositoryDefinition, apt, refresh_after_change, yum, zypper};
 use crate::pkg::client::{FileUpdate, add_ppa};
 use crate::pkg::manager::PackageManager;
 use crate::support::source::Fetcher;
@@ -14,20 +14,20 @@ pub fn register(registry: &mut Registry<Context>) {
 }
 
 arguments! {
-    /// Every repository: for apt a list for each URI, and for dnf the settings of each id.
+    /// Every repository: for apt a list for each URI, and otherwise the settings of each id.
     #[nature(read_only)]
     struct ListRepos for "pkg.list_repos" {}
 
     /// One repository, or an empty mapping if it is not defined.
     #[nature(read_only)]
     struct GetRepo for "pkg.get_repo" {
-        /// apt: its `deb ...` line. dnf: its id.
+        /// apt: its `deb ...` line. dnf and zypper: its id.
         repo: String,
     }
 
     /// Defines or changes a repository.
     struct ModRepo for "pkg.mod_repo" {
-        /// apt: its `deb ...` line. dnf: its id.
+        /// apt: its `deb ...` line. dnf and zypper: its id.
         repo: String,
         /// The environment of a `salt://` key.
         saltenv: String = "base",
@@ -37,7 +37,7 @@ arguments! {
 
     /// Removes a repository, and its file if that defines no other.
     struct DelRepo for "pkg.del_repo" {
-        /// apt: its `deb ...` line. dnf: its id.
+        /// apt: its `deb ...` line. dnf and zypper: its id.
         repo: String,
     }
 }
@@ -51,6 +51,7 @@ fn list_repos(context: &Context, _: ListRepos) -> CallResult<Map> {
     match repositories.manager {
         PackageManager::Apt => apt::list(&repositories.files),
         PackageManager::Dnf => yum::list(&repositories.files),
+        PackageManager::Zypper => zypper::list(&repositories.files),
     }
 }
 
@@ -59,6 +60,7 @@ fn get_repo(context: &Context, GetRepo { repo }: GetRepo) -> CallResult<Map> {
     match repositories.manager {
         PackageManager::Apt => apt::get(&repositories.files, &repo),
         PackageManager::Dnf => yum::get(&repositories.files, &repo),
+        PackageManager::Zypper => zypper::get(&repositories.files, &repo),
     }
 }
 
@@ -83,17 +85,20 @@ fn mod_repo(context: &Context, ModRepo { repo, saltenv, definition }: ModRepo) -
         for file in &update.files {
             file.save(host)?;
         }
-        if definition.wants_refresh() {
+        if let Some(renewal) = &update.renewal {
+            renewal.run(host, context.minion_view())?;
+        } else if definition.wants_refresh() {
             refresh_after_change(host, context.minion_view())?;
         }
     }
     match repositories.manager {
         PackageManager::Apt => Ok(map! { &repo => apt::get(&repositories.files, &repo)? }),
         PackageManager::Dnf => yum::describe_file(&repositories.files, &repo),
+        PackageManager::Zypper => zypper::get(&repositories.files, &repo),
     }
 }
 
-fn del_repo(context: &Context, DelRepo { repo }: DelRepo) -> CallResult<String> {
+fn del_repo(context: &Context, DelRepo { repo }: DelRepo) -> CallResult<Value> {
     let repositories = repositories(context)?;
     let files = repositories.without(&repo)?;
     if files.is_empty() {
@@ -103,8 +108,11 @@ fn del_repo(context: &Context, DelRepo { repo }: DelRepo) -> CallResult<String> 
         file.save(&context.host)?;
     }
     refresh_after_change(&context.host, context.minion_view())?;
+    if repositories.manager == PackageManager::Zypper {
+        return Ok(map! { &repo => true, "message" => format!("Repository '{repo}' has been removed.") }.into());
+    }
     let sentences: Vec<_> = files.iter().map(|file| removal_sentence(repositories.manager, &repo, file)).collect();
-    Ok(sentences.join(if repositories.manager == PackageManager::Dnf { "\n" } else { "" }))
+    Ok(sentences.join(if repositories.manager == PackageManager::Dnf { "\n" } else { "" }).into())
 }
 
 fn removal_sentence(manager: PackageManager, repo: &str, file: &FileUpdate) -> String {
@@ -112,7 +120,7 @@ fn removal_sentence(manager: PackageManager, repo: &str, file: &FileUpdate) -> S
     match (manager, file.removes_file()) {
         (PackageManager::Apt, false) => format!("Repo '{repo}' has been removed from {path}.\n"),
         (PackageManager::Apt, true) => format!("File {path} containing repo '{repo}' has been removed."),
-        (PackageManager::Dnf, false) => format!("Repo {repo} has been removed from {path}"),
-        (PackageManager::Dnf, true) => format!("File {path} containing repo {repo} has been removed"),
+        (_, false) => format!("Repo {repo} has been removed from {path}"),
+        (_, true) => format!("File {path} containing repo {repo} has been removed"),
     }
 }

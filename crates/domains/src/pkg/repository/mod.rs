@@ -1,5 +1,5 @@
-//! Repositories. `apt` and `yum` work out what it takes to define or remove one, as data that both the functions and
-//! the states' actions carry out.
+//! Repositories. `apt`, `yum` and `zypper` work out what it takes to define or remove one, as data that both the
+//! functions and the states' actions carry out.
 
 mod actions;
 mod apt;
@@ -10,6 +10,7 @@ mod states;
 #[cfg(test)]
 mod tests;
 mod yum;
+mod zypper;
 
 use natron_engine::{Library, Observer};
 use natron_host::View;
@@ -44,6 +45,7 @@ struct RepositoryUpdate {
     /// A Launchpad archive to add, as `owner/name`.
     ppa: Option<String>,
     files: Vec<FileUpdate>,
+    renewal: Option<zypper::ListRenewal>,
 }
 
 /// The host's repositories.
@@ -67,7 +69,7 @@ impl<'a> Repositories<'a> {
     fn id(&self, name: &str) -> CallResult<ResourceId> {
         let name = match self.manager {
             PackageManager::Apt => apt::short_name(name)?,
-            PackageManager::Dnf => name.to_owned(),
+            PackageManager::Dnf | PackageManager::Zypper => name.to_owned(),
         };
         Ok(ResourceId::new("repository", name))
     }
@@ -76,6 +78,7 @@ impl<'a> Repositories<'a> {
         match self.manager {
             PackageManager::Apt => apt::compare(self.view, &self.files, definition),
             PackageManager::Dnf => yum::compare(&self.files, definition),
+            PackageManager::Zypper => zypper::compare(&self.files, definition),
         }
     }
 
@@ -84,11 +87,12 @@ impl<'a> Repositories<'a> {
         match self.manager {
             PackageManager::Apt => apt::without(&self.files, name),
             PackageManager::Dnf => yum::without(&self.files, name),
+            PackageManager::Zypper => zypper::without(&self.files, name),
         }
     }
 }
 
-/// Only apt needs this. dnf fetches the list of a new repository by itself.
+/// Only apt needs this. dnf and zypper fetch the list of a new repository by themselves.
 fn refresh_after_change(view: &View, minion: MinionView<'_>) -> CallResult<()> {
     let packages = Packages::new(view, minion, ManagerOptions::default())?;
     packages.refresh_if(Some(packages.manager == PackageManager::Apt))

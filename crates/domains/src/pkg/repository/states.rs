@@ -19,7 +19,7 @@ arguments! {
     /// Removes a package repository, and its file if that defines no other.
     #[unsupported(copr, ppa_auth, keyid_ppa, basedir)]
     pub struct Absent for "pkgrepo.absent" {
-        /// apt: the `deb ...` line. dnf: the repository's id.
+        /// apt: the `deb ...` line. dnf and zypper: the repository's id.
         name: String,
         /// apt on Ubuntu: a Launchpad archive as `owner/name`. Replaces `name`.
         ppa: Option<String>,
@@ -88,7 +88,10 @@ fn configure<'a>(state: Observer<'a>, args: &RepositoryDefinition, update: Repos
         }
     }
     let unwritable = push_files(&mut proposal, update.files).err().map(|error| not_configured(&name, &error));
-    let refresh = args.wants_refresh().then(|| proposal.push(RefreshPackageLists));
+    let refresh = match update.renewal {
+        Some(renewal) => Some(proposal.push(renewal)),
+        None => args.wants_refresh().then(|| proposal.push(RefreshPackageLists)),
+    };
     proposal.blocked_by(unwritable).done_with(move |applied| match applied.check() {
         Ok(()) => Ok(Outcome::changed(configured(&name), changes)),
         Err(error) if refresh.is_some_and(|refresh| applied.was_applied(&refresh)) => {

@@ -28,7 +28,7 @@ fn truth(text: &str) -> Option<bool> {
 }
 
 /// Leaves a switch that says the same in other words. An empty value removes the setting.
-fn set(repo: &mut YumRepo, key: &str, value: &Value) {
+pub(super) fn set(repo: &mut YumRepo, key: &str, value: &Value) {
     let text = match value {
         Value::Bool(flag) => u8::from(*flag).to_string(),
         Value::Null => String::new(),
@@ -98,14 +98,18 @@ pub(super) fn compare(files: &RepositoryFiles, definition: &RepositoryDefinition
 }
 
 pub(super) fn without(files: &RepositoryFiles, id: &str) -> CallResult<Vec<FileUpdate>> {
+    Ok(taken_out_of(RepoFile::all(files)?, id))
+}
+
+pub(super) fn taken_out_of(files: Vec<RepoFile>, id: &str) -> Vec<FileUpdate> {
     let mut updates = Vec::new();
-    for mut file in RepoFile::all(files)? {
+    for mut file in files {
         if file.get(id).is_some() {
             file.remove(id);
             updates.push(file.update());
         }
     }
-    Ok(updates)
+    updates
 }
 
 pub(super) fn list(files: &RepositoryFiles) -> CallResult<Map> {

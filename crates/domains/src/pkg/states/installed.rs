@@ -32,7 +32,7 @@ package_arguments! {
         sources: Option<PackageFiles>,
         /// Holds the packages at their version, or with `False` releases them.
         hold: Option<bool>,
-        /// dnf: changes held packages too, and holds them again. apt always does.
+        /// dnf and zypper: changes held packages too, and holds them again. apt always does.
         update_holds: bool = false,
         /// Accepts a newer version than `version`.
         allow_updates: bool = false,
@@ -48,6 +48,8 @@ package_arguments! {
         _normalize: bool = true,
         /// Has no effect: virtual packages and capabilities are always resolved.
         _resolve_capabilities: bool = false,
+        /// Has no effect outside Windows.
+        _extra_install_flags: Option<natron_value::Value>,
         /// Has no effect: no suggestions are looked up.
         _skip_suggestions: bool = false,
     }

@@ -31,11 +31,11 @@ package_arguments! {
         refresh: Option<bool>,
         /// Packages. Replaces `name`.
         pkgs: Option<PackageList>,
-        /// dnf: upgrades held packages too, and holds them again. apt always does.
+        /// dnf and zypper: upgrades held packages too, and holds them again. apt always does.
         update_holds: bool = false,
-        /// Has no effect on apt and dnf.
+        /// Has no effect.
         _watch_flags: bool = true,
-        /// Has no effect on apt and dnf.
+        /// Has no effect.
         _resolve_capabilities: bool = false,
     }
 
@@ -49,7 +49,7 @@ package_arguments! {
         refresh: bool = false,
         /// Upgrades only these packages.
         pkgs: Option<PackageList>,
-        /// apt: also installs and removes packages where an upgrade needs that.
+        /// apt and zypper: also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
     }
 }

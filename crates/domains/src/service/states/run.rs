@@ -40,6 +40,8 @@ arguments! {
         _full_restart: bool = false,
         /// A slip for `enable`, which fails the state.
         enabled: Option<Value>,
+        /// Has no effect outside Windows.
+        _timeout: Option<Value>,
     }
 
     /// Makes sure that a service does not run. One that does not exist counts as stopped.
@@ -57,6 +59,8 @@ arguments! {
         no_block: bool = false,
         /// A slip for `enable`, which fails the state.
         enabled: Option<Value>,
+        /// Has no effect outside Windows.
+        _timeout: Option<Value>,
     }
 }
 
