@@ -66,7 +66,18 @@ pub(crate) fn load<T>(
     common.local_problems = review.local_problems;
     common.layers = layers.files;
     common.opts = reader.finish()?;
+    // As in Salt, trees read this to learn whom they run as.
+    common.opts.get_or_insert_with("user", || running_user().into());
     Ok((common, own))
+}
+
+/// Root needs no look-up, which would slow every start.
+fn running_user() -> String {
+    let uid = nix::unistd::geteuid();
+    if uid.is_root() {
+        return "root".to_owned();
+    }
+    nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
 }
 
 fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {

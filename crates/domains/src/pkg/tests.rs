@@ -91,7 +91,9 @@ fn the_record_has_dependencies_holds_and_reinstallations() {
     });
 }
 
+/// One package stays installed, since zypper cannot read a database that has been emptied.
 fn zypper_host() -> TestMinion {
+    sh("RPMS=/srv/base make-rpm base 1.0; rpm -i /srv/base/noarch/*.rpm");
     sh(r"for version in 1.0 2.0; do make-rpm ant $version; make-rpm bee $version 'Provides: insect'; done
         make-rpm patterns-hive 1.0 'Provides: pattern() = hive'; createrepo_c /srv/rpms; mkdir -p /etc/zypp/repos.d
         printf '[demo]\nname=The demo\nbaseurl=file:/srv/rpms\ngpgcheck=0\n' >/etc/zypp/repos.d/demo.repo");
@@ -126,14 +128,14 @@ fn zypper_heeds_patterns_capabilities_vendors_and_locks() {
             let chunks = [chunk(0, function, name, arguments)];
             let result = &run(minion, &chunks, false)[0];
             assert_eq!(Fate::actual(result), fate, "{function} {name}: {result:?}");
-            assert_eq!(sh("rpm -qa --qf '%{name}-%{version}\\n' | sort | xargs").trim(), installed);
+            assert_eq!(sh("rpm -qa --qf '%{name}-%{version}\\n' | grep -v ^base | sort | xargs").trim(), installed);
         };
         let ask = |call: Call| minion.call(&call).unwrap().value.to_string();
 
         check("pkg.installed", "pattern:hive", "", Fate::Changes, "patterns-hive-1.0");
         check("pkg.installed", "pattern:hive", "", Fate::Rests, "patterns-hive-1.0");
         assert_eq!(ask(Call::new("pkg.list_installed_patterns")), "{'hive': {'installed': True, 'summary': 'Bees'}}");
-        assert_eq!(ask(Call::new("pkg.list_pkgs")), "{'patterns-hive': '1.0-1'}");
+        assert_eq!(ask(Call::new("pkg.list_pkgs")), "{'base': '1.0-1', 'patterns-hive': '1.0-1'}");
         check("pkg.removed", "pattern:hive", "", Fate::Changes, "");
         check("pkg.installed", "insect", "", Fate::Changes, "bee-2.0");
         check("pkg.installed", "insect", "", Fate::Rests, "bee-2.0");

@@ -104,12 +104,18 @@ fn del_repo(context: &Context, DelRepo { repo }: DelRepo) -> CallResult<Value> {
     if files.is_empty() {
         return Err(CallError::failed(format!("Repo {repo} doesn't exist")));
     }
+    let zypper_name = match repositories.manager {
+        PackageManager::Zypper => {
+            Some(zypper::get(&repositories.files, &repo)?.remove("name").unwrap_or((&repo).into()))
+        }
+        _ => None,
+    };
     for file in &files {
         file.save(&context.host)?;
     }
     refresh_after_change(&context.host, context.minion_view())?;
-    if repositories.manager == PackageManager::Zypper {
-        return Ok(map! { &repo => true, "message" => format!("Repository '{repo}' has been removed.") }.into());
+    if let Some(name) = zypper_name {
+        return Ok(map! { &repo => true, "message" => format!("Repository '{name}' has been removed.") }.into());
     }
     let sentences: Vec<_> = files.iter().map(|file| removal_sentence(repositories.manager, &repo, file)).collect();
     Ok(sentences.join(if repositories.manager == PackageManager::Dnf { "\n" } else { "" }).into())
