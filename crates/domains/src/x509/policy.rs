@@ -29,7 +29,15 @@ impl Policy {
                 _ => return fail(format!("The signing policy '{name}' must be a mapping, or a list of mappings")),
             }
         }
-        let minions = arguments.remove("minions").map(|target| target.to_string());
+        let minions = match arguments.remove("minions") {
+            // As text, a list would be a glob of single characters.
+            Some(Value::List(_) | Value::Map(_)) => {
+                return fail(format!(
+                    "'minions' in the signing policy '{name}' must be one glob or compound target, such as L@web1,web2"
+                ));
+            }
+            target => target.map(|target| target.to_string()),
+        };
         Ok(Some(Policy { arguments: with_short_names(arguments), minions }))
     }
 

@@ -100,6 +100,14 @@ fn a_policy_overrides_the_request() {
 }
 
 #[test]
+fn a_list_of_minions_in_a_policy_is_refused() {
+    let mut site = Site::new();
+    site.minion.facts.opts = mapping("x509_signing_policies: {web: {minions: [web1, web2]}}");
+    let error = Policy::find(MinionView::new(&site.minion), "web").err().unwrap();
+    assert!(error.to_string().contains("one glob or compound target"), "{error}");
+}
+
+#[test]
 fn pem_files_are_predicted() {
     let texts = ["CERTIFICATE-----AAEC-----END CERTIFICATE", "PRIVATE KEY-----AAEC-----END PRIVATE KEY", "X"];
     for seed in 0..30 {
