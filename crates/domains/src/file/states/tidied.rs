@@ -11,6 +11,7 @@ use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, FromArgument, OneOrMany, arguments};
 use natron_regex::{Flags, Regex};
+use natron_value::yaml::Spelling;
 use natron_value::{Value, map};
 
 use crate::file::actions::RemoveBelow;
@@ -23,15 +24,15 @@ arguments! {
         /// The folder's absolute path.
         name: String,
         /// How many calendar days old a path must be. 0 sets no such limit.
-        age: f64 = 0,
+        age: Days = 0,
         /// Regular expressions, of which one must match the start of the name. The default is any name.
-        matches: Option<OneOrMany<String>>,
+        matches: Option<Patterns>,
         /// Whether to remove matching folders too, with all that they hold.
         rmdirs: bool = false,
         /// How large a file must be: bytes, or text such as `10MB` or `1GiB`. 0 sets no such limit.
         size: Size = 0,
         /// Regular expressions for names that stay, and keep the folders above them.
-        exclude: OneOrMany<String>,
+        exclude: Option<Patterns>,
         /// Whether the expressions are for the whole path.
         full_path_match: bool = false,
         /// Gives a warning for each link that leads to a folder outside, which is left alone.
@@ -47,12 +48,43 @@ arguments! {
     }
 }
 
+/// Regular expressions. Empty text stands for none, and not for the one that matches every name.
+pub struct Patterns(Vec<String>);
+
+impl FromArgument for Patterns {
+    const EXPECTS: &'static str = OneOrMany::<String>::EXPECTS;
+    const SPELLING: Spelling = OneOrMany::<String>::SPELLING;
+
+    fn from_value(value: Value) -> Result<Patterns, String> {
+        if value.as_str() == Some("") {
+            return Ok(Patterns(Vec::new()));
+        }
+        OneOrMany::<String>::from_value(value).map(|OneOrMany(patterns)| Patterns(patterns))
+    }
+}
+
+/// A number of days.
+#[derive(Clone, Copy)]
+pub struct Days(f64);
+
+impl FromArgument for Days {
+    const EXPECTS: &'static str = "a number";
+    /// So that it is refused. A value that a template has left empty must not lift the limit.
+    const TAKES_NULL: bool = true;
+
+    fn from_value(value: Value) -> Result<Days, String> {
+        f64::from_value(value).map(Days)
+    }
+}
+
 /// A number of bytes.
 #[derive(Clone, Copy)]
 pub struct Size(f64);
 
 impl FromArgument for Size {
     const EXPECTS: &'static str = "a number of bytes, or a size such as 10MB";
+    /// So that it is refused, as for [`Days`].
+    const TAKES_NULL: bool = true;
 
     /// `kB` and its kin count in thousands, and `k` and `KiB` in 1024s.
     fn from_value(value: Value) -> Result<Size, String> {
@@ -96,7 +128,7 @@ impl Limits {
             "OR" => false,
             other => return fail(format!("age_size_logical_operator must be AND or OR, not '{other}'")),
         };
-        let mut days = Some(args.age).filter(|days| *days > 0.0);
+        let mut days = Some(args.age.0).filter(|days| *days > 0.0);
         let mut bytes = Some(args.size.0).filter(|bytes| *bytes > 0.0);
         match args.age_size_only.as_deref().unwrap_or_default().to_lowercase().as_str() {
             "age" => bytes = None,
@@ -137,7 +169,7 @@ struct Tidier<'a> {
     excluded: Vec<Regex>,
 }
 
-fn compile(patterns: &OneOrMany<String>) -> CallResult<Vec<Regex>> {
+fn compile(patterns: &Patterns) -> CallResult<Vec<Regex>> {
     Ok(patterns.0.iter().map(|pattern| Regex::new(pattern, Flags::NONE)).collect::<Result<_, _>>()?)
 }
 
@@ -146,7 +178,7 @@ pub fn tidied(state: Observer<'_>, args: Tidied) -> Planned<'_> {
         args: &args,
         limits: Limits::of(&args)?,
         matches: args.matches.as_ref().map(compile).transpose()?,
-        excluded: compile(&args.exclude)?,
+        excluded: args.exclude.as_ref().map(compile).transpose()?.unwrap_or_default(),
     };
     plan_path(state, &args.name, |disk, name| {
         let top = absolute_without_slash(name)?;

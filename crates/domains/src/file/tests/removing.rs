@@ -31,6 +31,19 @@ fn an_age_or_a_size_alone_is_a_limit() {
 }
 
 #[test]
+fn a_value_that_is_left_empty_does_not_widen_what_is_tidied() {
+    let top = tempfile::tempdir().unwrap();
+    listing(top.path(), "touch new old");
+    for arguments in ["age: null", "size: null", "age: ''", "size: ''"] {
+        assert_eq!(apply("file.tidied", top.path(), arguments).verdict, Verdict::Failed, "{arguments}");
+    }
+    assert_eq!(apply("file.tidied", top.path(), "matches: ''").verdict, Verdict::Succeeded);
+    assert_eq!(listing(top.path(), ""), "new old");
+    apply("file.tidied", top.path(), "matches: old, exclude: ''");
+    assert_eq!(listing(top.path(), ""), "new");
+}
+
+#[test]
 fn an_excluded_file_keeps_the_folders_above_it() {
     let top = tempfile::tempdir().unwrap();
     listing(top.path(), "mkdir -p a/b c; touch a/b/keep a/b/other c/other");
