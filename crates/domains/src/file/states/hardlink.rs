@@ -51,6 +51,10 @@ pub fn hardlink(state: Observer<'_>, args: Hardlink) -> Planned<'_> {
                 let done = Outcome::unchanged(format!("Target of hard link {name} is already pointing to {target}"));
                 return Ok(Proposal::new(preview, done));
             }
+            // The hard link would be a second name of that symbolic link, and the content would be gone.
+            Some(_) if file.is_symlink() && args.target_leads_to(disk, path)? => {
+                return fail(format!("Target {target} is a symbolic link to {name}"));
+            }
             Some(present) => args.replace(name, &present),
             None => args.create(disk, name, &access)?,
         };
@@ -71,6 +75,12 @@ impl Hardlink {
             (Some(_), Some(itself)) => Ok(itself),
             _ => fail(format!("Target {target} for hard link does not exist")),
         }
+    }
+
+    fn target_leads_to(&self, disk: &Disk<'_>, path: &Path) -> CallResult<bool> {
+        let (end, _) = disk.resolve(Path::new(&self.target), Links::Follow)?;
+        let (own, _) = disk.resolve(path, Links::NoFollow)?;
+        Ok(end == own)
     }
 
     fn created(&self, name: &str) -> Outcome {

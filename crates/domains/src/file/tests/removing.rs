@@ -81,3 +81,13 @@ fn a_dry_run_takes_what_it_has_made_for_new() {
     let preview = run(&minion(), &chunks, true).remove(1);
     assert!(preview.changes.is_empty() && preview.warnings.is_empty(), "{preview:?}");
 }
+
+#[test]
+fn a_file_is_not_replaced_with_a_link_to_itself() {
+    let top = tempfile::tempdir().unwrap();
+    listing(top.path(), "echo content >file; ln -s file link");
+    let file = top.path().join("file");
+    let arguments = format!("target: {:?}, force: true", top.path().join("link"));
+    assert_eq!(apply("file.hardlink", &file, &arguments).verdict, Verdict::Failed);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "content\n");
+}
