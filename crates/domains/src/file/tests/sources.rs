@@ -5,11 +5,11 @@ use std::net::TcpListener;
 use std::thread;
 
 use fastrand::Rng;
-use natron_model::Chunk;
+use natron_model::{Chunk, Verdict};
 
 use super::minion;
 use crate::support::fixtures::snapshot;
-use crate::testing::{Trial, chunk, pick, run};
+use crate::testing::{Trial, WebServer, chunk, pick, run};
 
 #[test]
 fn caching_and_dropping_are_predicted_and_then_rest() {
@@ -60,4 +60,20 @@ fn a_download_is_repeated_only_when_its_tag_changes() {
     });
     assert_eq!(contents, ["v1", "v1", "v2"]);
     assert_eq!(server.join().unwrap(), [200, 304, 200]);
+}
+
+#[test]
+fn a_hash_is_checked_also_with_use_etag() {
+    let server = WebServer::start(|_, _| (200, "other".to_owned()));
+    let top = tempfile::tempdir().unwrap();
+    let mut minion = minion();
+    minion.facts.opts.insert("cachedir", top.path().join("cache"));
+    minion.facts.opts.insert("no_proxy", vec!["*"]);
+    let path = top.path().join("tool");
+    let url = format!("http://{}/tool", server.address);
+    let arguments = format!("source: '{url}', use_etag: true, source_hash: {}", "a".repeat(64));
+    let result = run(&minion, &[chunk(0, "file.managed", path.as_path(), &arguments)], false).remove(0);
+    assert_eq!(result.verdict, Verdict::Failed, "{result:?}");
+    assert!(result.comment.contains("does not match actual checksum"), "{result:?}");
+    assert!(!path.exists());
 }

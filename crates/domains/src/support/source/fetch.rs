@@ -56,12 +56,14 @@ impl<'a> Fetcher<'a> {
         };
         source.signing = verify.signing.of_source.is_asked().then(|| Arc::new(verify.signing.clone()));
         source.etag = (verify.use_etag && source.is_remote()).then(Arc::default);
-        // The manifest or the server's tag stands in for a hash, but not for a signed one.
-        let needs_no_hash = matches!(source.place, SourceLocation::Tree { .. }) || verify.use_etag;
+        let hash = own_hash.or(verify.source_hash.as_deref()).filter(|hash| !hash.is_empty());
+        // The manifest stands in for a hash, and the server's tag for a missing one. Neither does for a signed one.
+        let is_in_tree = matches!(source.place, SourceLocation::Tree { .. });
+        let needs_no_hash = is_in_tree || (verify.use_etag && hash.is_none());
         if verify.skip || (needs_no_hash && !verify.signing.of_hash_file.is_asked()) {
             return Ok(source);
         }
-        match own_hash.or(verify.source_hash.as_deref()).filter(|hash| !hash.is_empty()) {
+        match hash {
             Some(hash) => source.expected = Some(self.expected(hash, verify, source.file_name())?),
             None if source.is_remote() => {
                 return Err(SourceError::Other(format!(
