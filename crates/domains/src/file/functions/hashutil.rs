@@ -46,7 +46,11 @@ arguments! {
 
 /// As in Python, characters outside the alphabet are skipped. The error quotes nothing, since the text may be a secret.
 pub fn decode_base64(text: &str) -> CallResult<Vec<u8>> {
-    let digits: Vec<u8> = text.bytes().filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).collect();
+    let mut digits: Vec<u8> =
+        text.bytes().filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).collect();
+    // Some add padding to be sure that there is enough.
+    let padding = digits.iter().rev().take_while(|byte| **byte == b'=').count();
+    digits.truncate((digits.len() - padding).next_multiple_of(4));
     let engine = GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
     engine.decode(digits).map_err(|_| CallError::failed("The text is not base64: its length or padding is wrong"))
 }
@@ -59,4 +63,17 @@ fn encode_file(context: &Context, args: EncodeFile) -> CallResult<String> {
 fn decode_file(context: &Context, args: DecodeFile) -> CallResult<bool> {
     context.host.write_file(path_of(context, &args.outfile), &decode_base64(&args.instr)?, Attributes::KEEP)?;
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode_base64;
+
+    #[test]
+    fn takes_too_much_padding_but_not_too_little() {
+        for text in ["aGVsbG8=", "aGVs\nbG8==\n", "aGVsbG8====="] {
+            assert_eq!(decode_base64(text).unwrap(), b"hello", "{text}");
+        }
+        assert!(decode_base64("aGVsbG8").is_err());
+    }
 }
