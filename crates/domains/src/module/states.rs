@@ -1,7 +1,7 @@
 //! `module.run` and `module.wait`.
 
 use natron_engine::{Library, Observer, Opaque, Outcome, Planned, Proposal, fail};
-use natron_model::salt_modules::{self, ModuleKind, SaltModule};
+use natron_model::salt_modules::{self, ModuleKind, Provider, SaltModule};
 use natron_model::{CallResult, Keywords, Returned, Unsupported, Verdict, arguments};
 use natron_value::{Map, Value, map};
 
@@ -86,6 +86,10 @@ fn by_keys<'a>(state: Observer<'a>, functions: &Map) -> Proposal<'a> {
 }
 
 fn why_missing(state: Observer<'_>, function: &str) -> String {
+    let has_salt_python = state.minion.opts().get("salt_python").is_some_and(Value::is_truthy);
+    if has_salt_python && salt_modules::provider(ModuleKind::Function, function) == Some(Provider::Salt) {
+        return " Salt's module for it does not load in `salt_python`; state.check tells why.".to_owned();
+    }
     let full_names = |module: SaltModule| module.functions().map(move |own| format!("{}.{own}", module.name));
     let mut built_in: Vec<_> = salt_modules::modules(ModuleKind::Function).flat_map(full_names).collect();
     built_in.retain(|name| state.minion.signature(name).is_some());
@@ -174,4 +178,18 @@ fn tells_of_no_failure(map: &Map) -> bool {
 /// Salt judges by the returned value alone, so a failing `cmd.run` counts as a success.
 fn unnoticed_failure(function: &str, retcode: i32) -> Option<String> {
     (retcode != 0).then(|| format!("{function} reported the exit code {retcode}, which does not fail this state"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{TestMinion, chunk, run};
+
+    #[test]
+    fn a_missing_function_asks_for_salt_python_only_where_that_is_not_set() {
+        let chunks = [chunk(0, "module.run", "lvm.lvdisplay", "")];
+        let mut minion = TestMinion::default();
+        assert!(run(&minion, &chunks, false)[0].comment.contains("set `salt_python`"));
+        minion.facts.opts.insert("salt_python", "/opt/saltstack/salt/bin/python3");
+        assert!(run(&minion, &chunks, false)[0].comment.contains("does not load in `salt_python`"));
+    }
 }
