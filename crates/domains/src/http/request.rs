@@ -11,6 +11,7 @@ use natron_value::{Map, Value, json, yaml};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const FORM: &str = "application/x-www-form-urlencoded";
 
 arguments! {
     /// Sends an HTTP request, and gives the answer's `body`. A failure gives `error` instead of stopping the caller.
@@ -94,8 +95,8 @@ arguments! {
         _port: Option<Value>,
         /// Has no effect.
         _node: Option<String>,
-        /// Has no effect.
-        _backend: Option<String>,
+        /// With `requests`, a list in `params` or `data` repeats its field, and only a mapping is typed as a form.
+        backend: Option<String>,
         /// Has no effect: requests are never logged.
         _hide_fields: Option<Value>,
         /// Have no effect, as in Salt.
@@ -103,14 +104,27 @@ arguments! {
     }
 }
 
-/// Encodes fields for a query string or a form.
-fn form(fields: &Map) -> String {
-    let escaped = |value: &Value| utf8_percent_encode(&value.to_string(), RESERVED).to_string().replace("%20", "+");
-    let pairs: Vec<_> = fields.iter().map(|(name, value)| format!("{}={}", escaped(name), escaped(value))).collect();
-    pairs.join("&")
-}
-
 impl Query {
+    /// Salt's two HTTP clients encode some requests differently.
+    fn follows_requests(&self) -> bool {
+        self.backend.as_deref() == Some("requests")
+    }
+
+    /// Encodes fields for a query string or a form.
+    fn form(&self, fields: &Map) -> String {
+        let escaped = |value: &Value| utf8_percent_encode(&value.to_string(), RESERVED).to_string().replace("%20", "+");
+        let mut pairs = Vec::new();
+        for (name, value) in fields {
+            let values: Vec<&Value> = if self.follows_requests() {
+                value.one_or_many().iter().filter(|item| !item.is_null()).collect()
+            } else {
+                vec![value]
+            };
+            pairs.extend(values.into_iter().map(|item| format!("{}={}", escaped(name), escaped(item))));
+        }
+        pairs.join("&")
+    }
+
     /// `url` is the argument, or in a test `test_url`.
     pub fn request(&self, context: &Context, url: &str) -> CallResult<Request> {
         let mut opts = context.minion.opts();
@@ -127,14 +141,22 @@ impl Query {
         };
         if let Some(params) = self.params.as_ref().filter(|params| !params.is_empty()) {
             request.url.push(if url.contains('?') { '&' } else { '?' });
-            request.url += &form(params);
+            request.url += &self.form(params);
         }
         request.headers = self.request_headers(context)?;
-        if let Some((body, content_type)) = self.body(context)? {
+        let mut content_type = None;
+        if let Some((body, own_type)) = self.body(context)? {
             request.body = Some(body);
-            if !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
-                request.headers.push(("Content-Type".into(), content_type));
-            }
+            content_type = own_type;
+        }
+        let sends_data = request.body.is_some() || self.method.eq_ignore_ascii_case("POST");
+        if sends_data && !self.follows_requests() {
+            content_type = content_type.or_else(|| Some(FORM.to_owned()));
+        }
+        if let Some(content_type) = content_type
+            && !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
+        {
+            request.headers.push(("Content-Type".into(), content_type));
         }
         Ok(request)
     }
@@ -154,29 +176,32 @@ impl Query {
         }
         let login = match (&self.auth.0[..], &self.username, &self.password) {
             ([user, password], ..) | ([], Some(user), Some(password)) => Some(format!("{user}:{password}")),
+            // Some services take a key as the user.
+            ([], Some(user), None) => Some(format!("{user}:")),
             ([], ..) => None,
             _ => return Err(CallError::arguments("http.query: 'auth' is a list of a user and a password")),
         };
         let encoded = login.map(|login| base64::engine::general_purpose::STANDARD.encode(login));
         headers.extend(encoded.map(|encoded| ("Authorization".into(), format!("Basic {encoded}"))));
         headers.extend(self.agent.clone().map(|agent| ("User-Agent".into(), agent)));
-        Ok(headers)
+        Ok(last_of_each_name(headers))
     }
 
-    /// The body, with the content type that it has unless a header says otherwise.
-    fn body(&self, context: &Context) -> CallResult<Option<(Vec<u8>, String)>> {
+    /// The body, with its content type if it is a form.
+    fn body(&self, context: &Context) -> CallResult<Option<(Vec<u8>, Option<String>)>> {
         let data = match (&self.data_file, &self.data) {
             (Some(path), _) => self.load(context, path, self.data_render.then_some(&self.data_renderer))?,
             (None, Some(data)) => data.clone(),
             (None, None) => return Ok(None),
         };
+        let own_type = data.as_map().is_some().then(|| FORM.to_owned());
         let content = match data {
             Value::Bytes(bytes) => bytes,
-            Value::Map(fields) => form(&fields).into_bytes(),
+            Value::Map(fields) => self.form(&fields).into_bytes(),
             other => other.to_string().into_bytes(),
         };
         if !self.formdata {
-            return Ok(Some((content, "application/x-www-form-urlencoded".to_owned())));
+            return Ok(Some((content, own_type)));
         }
         let Some(field) = &self.formdata_fieldname else {
             return Err(CallError::arguments("formdata_fieldname is required when formdata=True"));
@@ -188,7 +213,7 @@ impl Query {
         let start = format!("--{boundary}\r\nContent-Disposition: {disposition}\r\n\r\n");
         let end = format!("\r\n--{boundary}--\r\n");
         let body = [start.as_bytes(), &content, end.as_bytes()].concat();
-        Ok(Some((body, format!("multipart/form-data; boundary={boundary}"))))
+        Ok(Some((body, Some(format!("multipart/form-data; boundary={boundary}")))))
     }
 
     /// Reads a file of this machine, and passes it through the renderers, if there are any.
@@ -217,6 +242,15 @@ impl Query {
         }
         Ok(data)
     }
+}
+
+fn last_of_each_name(headers: Vec<(String, String)>) -> Vec<(String, String)> {
+    let mut kept: Vec<(String, String)> = Vec::new();
+    for (name, value) in headers {
+        kept.retain(|(earlier, _)| !earlier.eq_ignore_ascii_case(&name));
+        kept.push((name, value));
+    }
+    kept
 }
 
 fn at(path: &str, error: impl std::fmt::Display) -> CallError {
