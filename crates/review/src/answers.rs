@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 use natron_model::salt_modules::{ModuleKind, Provider, provider};
-use natron_model::{Answer, Call, CallError, CallResult, Diagnostic, DiagnosticKind, Functions, Secrecy, Signature};
+use natron_model::{
+    Answer, Call, CallError, CallResult, Diagnostic, DiagnosticKind, Functions, ParameterKind, Secrecy, Signature,
+};
 use natron_python::{Folder, Library};
 use natron_secrets::{Redactor, Secrets, Trail, looks_random};
 use natron_value::{Map, Value};
@@ -19,6 +21,16 @@ pub fn gives_secret(call: &Call, result: &Value) -> bool {
     let is_token = result.as_str().is_some_and(|text| !text.trim().contains(char::is_whitespace) && looks_random(text));
     let asks_for_one = || nature.returns_named_value && is_token && names_secret(call, &Secrets::default());
     nature.secrecy == Secrecy::Certain || asks_for_one()
+}
+
+/// Before the master asks for a file's text, it makes sure that everybody can read the call's first path. That says
+/// nothing of a second file, nor of what a program's options reach, such as `-r` for `grep`.
+fn may_be_asked(signature: &Signature, call: &Call) -> bool {
+    let has_second_file = signature.keywords().any(|keyword| keyword == "file2");
+    let first_option = signature.parameters.iter().position(|parameter| parameter.kind == ParameterKind::Rest);
+    let has_options = first_option.is_some_and(|position| call.args.len() > position);
+    let reads_further_files = signature.nature.returns_file_text && (has_second_file || has_options);
+    signature.nature.read_only && !reads_further_files
 }
 
 fn names_secret(call: &Call, known: &Secrets) -> bool {
@@ -119,7 +131,7 @@ impl Functions for RecordedHost {
             let is_salts = || provider(ModuleKind::Function, &call.function).is_some_and(Provider::is_within_reach);
             match self.signature(&call.function) {
                 _ if is_in_tree => {}
-                Some(signature) if signature.nature.read_only => drop(self.askable.lock().insert(call.clone())),
+                Some(signature) if may_be_asked(signature, call) => drop(self.askable.lock().insert(call.clone())),
                 Some(_) => {}
                 None if self.has_salt_python && is_salts() => {}
                 None => return Err(natron_catalogue::not_available(&call.function)),
@@ -157,6 +169,16 @@ mod tests {
     use natron_value::map;
 
     use super::*;
+
+    #[test]
+    fn asks_for_the_text_of_no_file_but_the_first() {
+        let is_asked = |call: Call| may_be_asked(natron_catalogue::signature(&call.function).unwrap(), &call);
+        assert!(is_asked(Call::new("file.read").arg("/etc/hosts")));
+        assert!(is_asked(Call::new("file.grep").arg("/etc/hosts").arg("web")));
+        assert!(!is_asked(Call::new("file.grep").arg("/etc").arg("root").arg("-r")));
+        assert!(!is_asked(Call::new("file.get_diff").arg("/etc/hosts").arg("/etc/shadow")));
+        assert!(!is_asked(Call::new("cmd.run").arg("uname")));
+    }
 
     #[test]
     fn keeps_no_answer_that_has_a_secret_in_it() {
