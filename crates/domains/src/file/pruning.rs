@@ -17,13 +17,21 @@ pub struct Found {
     pub stat: Stat,
     /// The folder that it is, or that it leads to as a link.
     pub folder: Option<Stat>,
+    /// Whether it is a folder on another file system than the one above it.
+    is_mount_point: bool,
 }
 
 impl Found {
-    /// `follow` gives what a link leads to.
+    /// `follow` gives what a path leads to.
     pub fn new(path: PathBuf, stat: Stat, follow: impl FnOnce(&Path) -> Option<Stat>) -> Found {
-        let followed = if stat.is_symlink() { follow(&path) } else { Some(stat) };
-        Found { path, stat, folder: followed.filter(Stat::is_dir) }
+        if stat.is_dir() {
+            // What a dry run has only simulated is on no file system yet.
+            let is_elsewhere = |above: Stat| above.file_system != 0 && above.file_system != stat.file_system;
+            let is_mount_point = stat.file_system != 0 && follow(parent_of(&path)).is_some_and(is_elsewhere);
+            return Found { path, stat, folder: Some(stat), is_mount_point };
+        }
+        let followed = if stat.is_symlink() { follow(&path) } else { None };
+        Found { path, stat, folder: followed.filter(Stat::is_dir), is_mount_point: false }
     }
 }
 
@@ -72,6 +80,7 @@ impl Pruning {
             let is_old = |folder: Stat| limit.is_none_or(|limit| folder.mtime < limit && !just_changed.contains(path));
             let is_tried = (recurses || path == top.path) && found.folder.is_some_and(is_old);
             let refusal = match found.stat.is_dir() {
+                true if found.is_mount_point => Some("[Errno 16] Device or resource busy"),
                 true => occupied.contains(path).then_some("[Errno 39] Directory not empty"),
                 false => Some("[Errno 20] Not a directory"),
             };
