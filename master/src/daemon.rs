@@ -107,7 +107,7 @@ pub fn answer_offline(config: MasterConfig, request: ClientRequest) -> anyhow::R
     })
 }
 
-/// Like [`read_public_key`], for a tool that root may have started.
+/// Like `read_public_key`, for a tool that root may have started.
 pub fn public_key(config: &MasterConfig) -> anyhow::Result<PublicKey> {
     let _acting = account::enter_for_tool(&config.common)?;
     read_public_key(config)

@@ -116,7 +116,7 @@ fn bad_requests_are_refused_by_name() {
         admin.post("/", &command).status(400)
     };
     ping(json!({"client": "ssh"})).has("Invalid client specified: 'ssh'");
-    ping(json!({"ret": "mysql"})).has("does not support the argument 'ret'");
+    ping(json!({"jid": "20000101000000000000"})).has("does not support the argument 'jid'");
     ping(json!({"tgt_typ": "grain"})).has("Did you mean 'tgt_type'");
     ping(json!({"tgt": "a and", "tgt_type": "compound"}));
     admin.send("POST", "/", "application/json", "[{").status(400).has("Invalid JSON");

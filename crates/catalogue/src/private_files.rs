@@ -5,7 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use natron_model::Call;
+use natron_model::{Call, glob};
 use natron_value::{Map, Value};
 
 const OTHERS_READ: u32 = 0o004;
@@ -29,10 +29,22 @@ pub fn is_private_text(call: &Call, result: &Value, opts: &Map) -> bool {
     // The cache is closed to others, but holds only copies of the state tree's files.
     let is_cached = |path: &Path| opts.get_str("cachedir").is_some_and(|cache| path.starts_with(cache));
     let arguments = call.args.iter().chain(call.kwargs.values()).flat_map(Value::one_or_many).filter_map(Value::as_str);
+    if is_reader && named_path(call).is_some_and(names_many_files) {
+        return true;
+    }
     let program = arguments.clone().next().and_then(|command| command.split(' ').next()?.rsplit('/').next());
     let prints_it = is_reader || program.is_some_and(|program| PRINTERS.contains(&program));
     let paths = arguments.flat_map(possible_paths).map(|path| folder.join(path));
     paths.filter(|path| !is_cached(path) && is_private(path)).any(|path| prints_it || quotes(result, &path))
+}
+
+fn named_path(call: &Call) -> Option<&str> {
+    call.kwargs.get_str("path").or_else(|| call.args.first()?.as_str())
+}
+
+/// A glob or a folder, as `file.grep` takes them, may cover a private file.
+fn names_many_files(path: &str) -> bool {
+    path.starts_with('/') && (glob::is_pattern(path) || Path::new(path).is_dir())
 }
 
 /// Whether a command's output has a line from the file. Many commands only use a private file, to log in with.
@@ -67,4 +79,18 @@ fn is_closed(folder: &Path) -> bool {
 
 fn mode(path: &Path) -> u32 {
     path.metadata().map_or(0, |metadata| metadata.permissions().mode())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_of_many_files_counts_as_private() {
+        let is_private = |path: &str| {
+            let call = Call::new("file.grep").arg(path).arg("root");
+            is_private_text(&call, &Value::from("root:x"), &Map::new())
+        };
+        assert_eq!(["/etc/passwd", "/etc/*", "/etc"].map(is_private), [false, true, true]);
+    }
 }

@@ -8,7 +8,7 @@ use natron_value::{Map, Value};
 
 use crate::{Bound, CallResult, ParameterKind, Signature};
 
-/// A struct declared by [`arguments!`](crate::arguments).
+/// A struct declared by [`arguments!`](crate::arguments!).
 pub trait Arguments: Sized + 'static {
     const SIGNATURE: &'static Signature;
     fn from_bound(bound: Bound) -> CallResult<Self>;

@@ -5,7 +5,7 @@ use crate::Signature;
 /// Declares the flags of [`Nature`]. Each is a field to read, and a method of the same name that sets it.
 macro_rules! nature {
     (flags { $($(#[$flag_doc:meta])* $flag:ident,)* } values { $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)* }) => {
-        /// Declared with `#[nature(...)]` in [`arguments!`](crate::arguments), where each word calls a method here.
+        /// Declared with `#[nature(...)]` in [`arguments!`](crate::arguments!), where each word calls a method here.
         #[derive(Clone, Copy, Debug)]
         pub struct Nature {
             $($(#[$flag_doc])* pub $flag: bool,)*

@@ -7,7 +7,7 @@ use natron_value::{Map, Value};
 
 use crate::{CallError, CallResult, FromArgument, Given, Nature, did_you_mean};
 
-/// Written by [`arguments!`](crate::arguments), and read for parsing, suggestions and documentation.
+/// Written by [`arguments!`](crate::arguments!), and read for parsing, suggestions and documentation.
 #[derive(Debug)]
 pub struct Signature {
     /// The function's name, then its aliases.

@@ -61,7 +61,7 @@ pub enum Notice {
 #[derive(Debug, PartialEq)]
 pub enum Mail {
     Notices(Vec<Notice>),
-    /// From [`Write::PeerMessage`].
+    /// From [`Write::PeerMessages`].
     Messages(Vec<u8>),
 }
 

@@ -40,7 +40,8 @@ fn the_status_says_what_becomes_of_the_method_and_the_body() {
         (303, "PUT", false),
     ] {
         let url = format!("http://127.0.0.1:{port}/{status}?/here");
-        let seen = minion.query(&[], &[&url, &format!("method={method}"), "data=payload"]).unwrap();
+        let headers = "header_dict={Content-Type: text/plain}";
+        let seen = minion.query(&[], &[&url, &format!("method={method}"), "data=payload", headers]).unwrap();
         assert!(seen.starts_with(&format!("site: {} /here ", if kept { method } else { "GET" })), "{seen}");
         assert_eq!([seen.ends_with("payload"), seen.contains("content-type")], [kept; 2], "{seen}");
     }

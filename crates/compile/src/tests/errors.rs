@@ -41,7 +41,7 @@ follower:
     assert_eq!(places, ["main", "broken", "main", "common", "main"].map(|name| format!("salt://{name}.sls")));
     assert_eq!(errors[2].hint.as_deref(), Some("did you mean 'common'?"));
     assert!(errors[3].to_string().contains("first declared at salt://main.sls:2"), "{}", errors[3]);
-    assert!(errors[4].message.contains("'nowhere'"), "{}", errors[4]);
+    assert!(errors[4].message.contains("(id: nowhere)"), "{}", errors[4]);
 }
 
 #[test]

@@ -149,8 +149,7 @@ impl Query {
             request.body = Some(body);
             content_type = own_type;
         }
-        let sends_data = request.body.is_some() || self.method.eq_ignore_ascii_case("POST");
-        if sends_data && !self.follows_requests() {
+        if self.method.eq_ignore_ascii_case("POST") && !self.follows_requests() {
             content_type = content_type.or_else(|| Some(FORM.to_owned()));
         }
         if let Some(content_type) = content_type

@@ -18,14 +18,14 @@ fn mistakes_name_their_place_and_a_remedy() {
         .state("test.configurable_test_state", "reslt: true")
         .state("test.nopp", "")
         .state("cmd.run", "timeout: soon")
-        .state("cmd.run", "use_vt: true")
+        .state("cmd.run", "root: /mnt")
         .state("grains.present", "");
     let expected = [
         "app.sls:1: 'coment' is not an argument of test.succeed_with_changes. Did you mean 'comment'?",
         "app.sls:2: 'reslt' is an invalid keyword argument for 'test.configurable_test_state'. Did you mean 'result'?",
         "app.sls:3: State 'test.nopp' was not found in SLS 'app'. Did you mean 'test.nop'?",
         "app.sls:4: cmd.run: the argument 'timeout' must be a number, not text",
-        "app.sls:5: cmd.run: Natron does not support the argument 'use_vt'",
+        "app.sls:5: cmd.run: Natron does not support the argument 'root'",
         "app.sls:6: Missing parameter value for state grains.present",
     ];
     let checked: Vec<_> = low

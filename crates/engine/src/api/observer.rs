@@ -41,6 +41,11 @@ impl<'a> Observer<'a> {
         self.chunk.args.get_str("saltenv").unwrap_or(&self.chunk.environment)
     }
 
+    /// Whether this is a dry run. Only for what a state may write while it observes, such as a cache.
+    pub fn is_dry_run(&self) -> bool {
+        self.simulation.is_some()
+    }
+
     /// The same window for another chunk of the run.
     #[must_use]
     pub fn for_chunk(self, chunk: &'a Chunk) -> Observer<'a> {

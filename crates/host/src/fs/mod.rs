@@ -1,4 +1,4 @@
-//! Files: read through [`View`](crate::View), changed through [`Host`](crate::Host).
+//! Files: read through [`View`](crate::View), changed through [`Host`].
 //!
 //! Reading follows symbolic links as any program does. Changing works on descriptors and follows a link only if no
 //! unprivileged user can have aimed it at something that is not theirs; `place` has the rule.

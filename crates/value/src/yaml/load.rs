@@ -22,7 +22,7 @@ pub fn load_located(text: &str, locate: &dyn Fn(u32) -> Origin) -> Result<Value,
     read(text, Some(locate), true)
 }
 
-/// Like [`load`], where Salt makes plain dicts (outside its renderer), which [`dump`](super::dump) sorts.
+/// Like [`load`], where Salt makes plain dicts (outside its renderer), which [`dump`](super::dump()) sorts.
 pub fn load_unordered(text: &str) -> Result<Value, Error> {
     read(text, None, false)
 }

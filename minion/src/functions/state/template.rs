@@ -27,6 +27,7 @@ arguments! {
     }
 
     /// Applies the text of an SLS. It cannot have `include` or `exclude`.
+    #[secret(tem)]
     #[nature(runs_states, shares_options(OPTIONS))]
     pub(super) struct OfText for "state.template_str" {
         /// The text.

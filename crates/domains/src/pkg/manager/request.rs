@@ -12,7 +12,7 @@ use super::Packages;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PackageRequest {
     pub name: String,
-    /// A [`VersionConstraint`](super::Requirement), or `latest`.
+    /// A [`VersionConstraint`](super::constraint::VersionConstraint), or `latest`.
     pub version: Option<String>,
     /// The URL or path of its file.
     pub source: Option<String>,

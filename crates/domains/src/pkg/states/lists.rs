@@ -24,7 +24,9 @@ impl ListRefresh {
     }
 
     pub fn run(&self, state: Observer<'_>, packages: &Packages) -> CallResult<()> {
-        if self.is_done.replace(true) {
+        // A key that zypper has imported is trusted from then on, which is more than a cache.
+        let would_trust_keys = state.is_dry_run() && packages.options.imports_keys;
+        if self.is_done.replace(true) || would_trust_keys {
             return Ok(());
         }
         match packages.refresh_if(self.asked) {

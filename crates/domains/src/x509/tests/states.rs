@@ -177,7 +177,7 @@ fn a_certificate_is_issued_again_only_when_it_must_be() {
     assert_eq!(apply(&format!("{bundle}, days_remaining: 31")), ["expiration"]);
     site.apply("private_key", "ca.key", "algo: ec, new: true");
     assert_eq!(site.apply("certificate", "ca.crt", AUTHORITY), ["private_key", "extensions"]);
-    assert_eq!(apply(bundle), ["signing_private_key"]);
+    assert_eq!(apply(bundle), ["additional_certs", "signing_private_key"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub enum Serializer {
     Yaml(yaml::Style),
     Json(json::Style),
     Toml,
-    Ini { writer: ConfigParser, reader: ConfigParser },
+    Ini { writer: Box<ConfigParser>, reader: Box<ConfigParser> },
 }
 
 impl Serializer {
@@ -32,7 +32,7 @@ impl Serializer {
                 separators: Some((",".to_owned(), ": ".to_owned())),
             }),
             "toml" => Serializer::Toml,
-            "configparser" => Serializer::Ini { writer: ConfigParser::default(), reader: ConfigParser::default() },
+            "configparser" => Serializer::Ini { writer: Box::default(), reader: Box::default() },
             other => {
                 return fail(format!(
                     "Natron does not support the {other} serializer; use yaml, json, toml or configparser"
