@@ -8,6 +8,7 @@
 //! - `reactor` starts jobs and runners for events.
 //! - `trees` takes snapshots, and `pinned` holds a job to its own; `remotes` keeps those from git up to date.
 //! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains.
+//! - `status` says whether each minion is as it should be.
 //! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
@@ -37,6 +38,7 @@ mod review;
 mod runners;
 mod scans;
 mod spelling;
+mod status;
 mod stop;
 mod submission;
 mod targeting;

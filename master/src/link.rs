@@ -139,6 +139,7 @@ async fn converse(
                 as_daemon(master, link, |ledger, batch, link| ledger.fleet.update(batch, &link.minion, report)).await;
             }
             FromMinion::Claim(jid) => hear(master, link, jid, JobNews::Claim).await,
+            FromMinion::Rebooting(jid) => hear(master, link, jid, JobNews::Rebooting).await,
             FromMinion::Unknown(jid) => hear(master, link, jid, JobNews::Unknown).await,
             FromMinion::Progress { jid, activity } => {
                 hear(master, link, jid, JobNews::Progress(activity.chars().take(LONGEST_ACTIVITY).collect())).await;
@@ -152,10 +153,12 @@ async fn converse(
                 requests.withdraw_grain_orders(&jid).await;
                 let result = requests.finish(&jid, result.into()).redacted;
                 let size = natron_bus::encode(&(&local_job, &result))?.len();
-                as_daemon(master, link, move |ledger, batch, link| {
-                    ledger.take_local_job(batch, link, jid, local_job, result, size);
-                })
-                .await;
+                // It may come from `natron-call` too. After a failed commit the minion repeats it.
+                let link = link.clone();
+                let take = move |ledger: &mut Ledger, batch: &mut Batch| {
+                    ledger.take_local_job(batch, &link, jid, local_job, result, size);
+                };
+                let _ = master.ledger.ask(take).await;
             }
             FromMinion::Started => as_daemon(master, link, |ledger, batch, link| ledger.take_start(batch, link)).await,
             FromMinion::Enrol { .. } | FromMinion::Introduce { .. } => bail!("it introduced itself twice"),

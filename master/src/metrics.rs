@@ -5,11 +5,13 @@ use std::fmt::{Display, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use natron_model::history::Status;
 use natron_model::{JobStatus, KeyState};
 use natron_store::Standing;
 use parking_lot::Mutex;
 
 use crate::Master;
+use crate::status::Statuses;
 
 pub static FAILED_LOGINS: Count = Count::new();
 pub static JOBS: Count = Count::new();
@@ -99,6 +101,13 @@ async fn fleet(page: &mut Page, master: &Master) -> anyhow::Result<()> {
         (connected, ledger.keys.entries())
     });
     let (connected, keys) = look.await?;
+    let statuses = tokio::task::block_in_place(|| Statuses::read(master))?;
+    let accepted = keys.iter().filter(|key| key.state == KeyState::Accepted);
+    let statuses: Vec<_> = accepted.map(|key| statuses.judge(&key.id).0).collect();
+    page.family("fleet_status", "gauge", "Minions, by their status in fleet.status.");
+    page.by_state(
+        Status::ALL.map(|wanted| (wanted.name(), statuses.iter().filter(|status| **status == wanted).count())),
+    );
     let count = |state| keys.iter().filter(|key| key.state == state).count();
     page.family("minions", "gauge", "Minions with an accepted key.");
     page.by_state([("connected", connected), ("disconnected", count(KeyState::Accepted).saturating_sub(connected))]);

@@ -85,7 +85,7 @@ impl Pinned {
     pub async fn label(&self, compiled: &mut Compiled) {
         let taken = self.taken.lock().await;
         if let (Some(low), Some(edition)) = (compiled.low_mut(), taken.release.get(TreeKind::States)) {
-            low.revision = Some(edition.tree_revision());
+            low.revision = Some(tokio::task::block_in_place(|| edition.tree_revision()));
         }
     }
 

@@ -81,7 +81,8 @@ impl Requests {
             return drop(send(Reply::failed(format!("the minion has its limit of {MAX_AT_ONCE} requests under way"))));
         };
         let outside_job = || Arc::new(JobMemory { pinned: OnceCell::from(Arc::default()), ..JobMemory::default() });
-        let run = if matches!(request, JobRequest::PillarOutsideJob(_)) { outside_job() } else { self.run(&jid) };
+        let is_of_daemon = matches!(request, JobRequest::PillarOutsideJob(_) | JobRequest::Condition(_));
+        let run = if is_of_daemon { outside_job() } else { self.run(&jid) };
         let master = self.master.clone();
         let link = self.link.clone();
         let held_report = self.report.clone();
@@ -184,6 +185,7 @@ impl Asker {
                 Reply::Pillar(self.pillar(pinned, request).await?)
             }
             JobRequest::Event(event) => self.hand_in(event, Ledger::take_event).await,
+            JobRequest::Condition(condition) => self.hand_in(condition, Ledger::take_condition).await,
             JobRequest::ChangeMine(change) => self.hand_in(change, Ledger::change_mine).await,
             JobRequest::GetMine(query) => {
                 let pillar = async {

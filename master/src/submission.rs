@@ -13,7 +13,7 @@ use natron_store::StoreError;
 use tokio::task::block_in_place;
 
 use crate::access::User;
-use crate::ledger::{Follower, Recipients};
+use crate::ledger::{Follower, Recipients, applies_states};
 use crate::{Master, approval, metrics, targeting};
 
 const STORE_PATIENCE: Duration = Duration::from_secs(300);
@@ -32,6 +32,9 @@ pub async fn submit(
     secrets: Option<Secrets>,
 ) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
     order.user = user.name().to_owned();
+    if order.rollout.undoes_on_failure && !applies_states(&order.call.function) {
+        anyhow::bail!("only a state run can be undone on failure, and {} is none", order.call.function);
+    }
     let mut selection = user.authorise_job(master, &order).await?;
     user.identify_in(&mut order.call);
     approval::exclude_unapproved(master, &order, secrets.as_ref(), &mut selection).await?;

@@ -1,13 +1,15 @@
 //! The jobs that this minion has started, on disk until the master has their results.
 //!
 //! `JID.job` is written before the job does anything, and stays locked while its process lives.
-//! `JID.result` follows it. Neither holds any secret.
+//! `JID.result` follows it, and `JID.reboot` stands in for that while the host restarts. None holds any secret.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use natron_bus::minion::LocalJob;
+use natron_fs::WholeFile;
 use natron_jobs::JobResult;
 use natron_model::{Jid, JobStatus};
 use nix::sys::signal::Signal;
@@ -17,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::process_session;
 
 const FORMAT: u32 = 1;
-const KINDS: [&str; 3] = ["job", "result", "killed"];
+const KINDS: [&str; 4] = ["job", "result", "killed", "reboot"];
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -36,6 +38,22 @@ pub struct JournalEntry {
     pub local_job: Option<LocalJob>,
 }
 
+/// A job that has done all but to restart its host.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reboot {
+    /// The kernel's id of the boot that is to end.
+    pub boot_id: String,
+    pub asked: Timestamp,
+    pub function: String,
+    pub result: JobResult,
+    pub health_check: Option<String>,
+    pub returners: Vec<String>,
+}
+
+pub fn boot_id() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
 #[derive(Clone)]
 pub struct Journal {
     folder: PathBuf,
@@ -52,22 +70,45 @@ impl Journal {
 
     /// Records that this process runs the job, for as long as the returned file is open.
     pub fn begin(&self, entry: &JournalEntry) -> io::Result<File> {
-        self.write(&self.path(&entry.jid, "job"), entry)
+        self.write(&self.path(&entry.jid, "job"), entry, WholeFile::create)
+    }
+
+    /// Likewise, for a job that an earlier process began.
+    pub fn resume(&self, entry: &JournalEntry) -> io::Result<File> {
+        self.write(&self.path(&entry.jid, "job"), entry, WholeFile::replace)
+    }
+
+    pub fn expect_reboot(&self, jid: &Jid, reboot: &Reboot) -> io::Result<()> {
+        self.write(&self.path(jid, "reboot"), reboot, WholeFile::replace).map(drop)
+    }
+
+    /// `None` unless the job waits for one.
+    pub fn reboot(&self, jid: &Jid) -> Option<Reboot> {
+        self.read(jid, "reboot").ok()
+    }
+
+    pub fn forget_reboot(&self, jid: &Jid) {
+        let _ = natron_fs::remove_file(self.path(jid, "reboot"));
     }
 
     pub fn finish(&self, jid: &Jid, result: &JobResult) -> io::Result<()> {
-        self.write(&self.path(jid, "result"), result).map(drop)
+        self.write(&self.path(jid, "result"), result, WholeFile::create).map(drop)
     }
 
-    /// The file appears whole and already locked, and never replaces another.
-    fn write(&self, path: &Path, data: &impl Serialize) -> io::Result<File> {
+    /// The file appears whole and already locked. `place` says whether it may replace another.
+    fn write(
+        &self,
+        path: &Path,
+        data: &impl Serialize,
+        place: fn(WholeFile, &Path) -> io::Result<File>,
+    ) -> io::Result<File> {
         let write = || -> io::Result<File> {
             natron_fs::make_folders(&self.folder)?;
-            let mut file = natron_fs::WholeFile::new_in(&self.folder)?;
+            let mut file = WholeFile::new_in(&self.folder)?;
             file.file().lock()?;
             file.write_all(&natron_bus::encode(&Versioned { format: FORMAT, data }).map_err(io::Error::other)?)?;
             file.file().sync_all()?;
-            let file = file.create(path)?;
+            let file = place(file, path)?;
             File::open(&self.folder)?.sync_all()?;
             Ok(file)
         };

@@ -3,18 +3,24 @@
 //! - `session` is one job's view of the minion, and `functions` is all that a job can call.
 //! - `master` is where a job gets files, pillar and compiled states: over the channel, or in-process for `--local`.
 //! - `daemon` holds the channel and starts a `job_process` for each job, which writes the `journal`.
+//! - `baseline`, `hold`, `owed` and `unconfirmed` are what runs leave for later ones, and for the daemon.
 //! - `call` runs one function for `natron-call`.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+mod baseline;
 mod call;
 mod daemon;
+mod fingerprint_key;
 mod functions;
+mod health_check;
+mod hold;
 mod host_answers;
 mod job;
 mod job_process;
 mod journal;
 mod master;
 mod overrides;
+mod owed;
 mod process_session;
 mod profile;
 mod python;
@@ -24,6 +30,7 @@ mod run_marker;
 mod session;
 mod shorten;
 mod tree_grains;
+mod unconfirmed;
 mod uplink;
 
 pub use call::{CallOptions, call};

@@ -28,6 +28,7 @@ pub struct Profile {
     /// The minion's own folder.
     pub data_dir: PathBuf,
     pub secret_keys: Vec<String>,
+    pub undo_limits: natron_undo::Limits,
     /// Whether the grains go to a master, which limits their size.
     #[serde(default)]
     has_master: bool,
@@ -79,6 +80,10 @@ impl Profile {
             config_files,
             data_dir,
             secret_keys,
+            undo_limits: natron_undo::Limits {
+                age: config.undo_max_age,
+                bytes: config.undo_max_mb.saturating_mul(1 << 20),
+            },
             has_master,
             lost_from_tree: Vec::new(),
             too_large: Vec::new(),

@@ -151,8 +151,7 @@ mod tests {
 
     fn send_run(states: Vec<StateResult>) -> Vec<StateResult> {
         let started = jiff::Timestamp::UNIX_EPOCH;
-        let record =
-            RunRecord { revision: None, is_dry_run: false, started, finished: started, states, is_untagged: false };
+        let record = RunRecord::of_states(states, Default::default(), started, started);
         let sent = send(record.into(), true, "state.apply");
         sent.redacted.value.as_run().expect("the record is sent").states.clone()
     }

@@ -89,6 +89,18 @@ impl Credentials {
         }
     }
 
+    /// Whether one of the masters admits a new connection within the time. It is closed again at once.
+    pub async fn connect_anew(&self, masters: &[MasterAddress], within: Duration) -> bool {
+        let share = within / masters.len().max(1) as u32;
+        for master in masters {
+            let attempt = self.enrol(master, share, || bail!("the key is not accepted"));
+            if let Ok(Ok(_)) = timeout(share, attempt).await {
+                return true;
+            }
+        }
+        false
+    }
+
     async fn connect(&self, master: &MasterAddress, patience: Duration) -> anyhow::Result<MasterConnection> {
         let stream = timeout(CONNECT_TIME, TcpStream::connect((master.host.as_str(), master.port))).await;
         let stream = stream.map_err(|_| anyhow!("no answer within {CONNECT_TIME:?}"))??;
@@ -157,6 +169,10 @@ impl Uplink {
             return Some(Reply::failed(format!("cannot ask the master: {error}")));
         }
         reply.await.ok()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.sender.borrow().is_some()
     }
 
     /// Whether there is a connection with nothing left to send.

@@ -8,13 +8,17 @@ use nix::sys::signal::Signal;
 use crate::harness::{Fleet, Program, json};
 
 #[test]
-fn the_tour_applies_the_sample_twice_and_leaves_nothing() {
+fn the_tour_applies_the_sample_shows_drift_and_undo_and_leaves_nothing() {
     let fleet = Fleet::plan(&[]);
     fs::create_dir(fleet.path("tmp")).unwrap();
     let mut lab = Program::new("natron-lab", &fleet.path(""), &[]);
     lab.command.env("TMPDIR", fleet.path("tmp"));
     let output = lab.output().ok();
     let (first, second) = output.stdout.split_once("The second run changes nothing").unwrap();
+    let (second, day_two) = second.split_once("Somebody edits a file by hand").unwrap();
+    for part in ["1 of 2 resources drifted", "1 ok, 1 drifted, 1 never", "corrective", "Its changes were taken back"] {
+        assert!(day_two.contains(part), "{part}: {output}");
+    }
     assert_eq!(first.matches("(changed=").count(), 2, "{output}");
     assert!(second.contains("Succeeded:") && !second.contains("changed="), "{output}");
     assert_eq!(fs::read_dir(fleet.path("tmp")).unwrap().count(), 0);

@@ -10,6 +10,7 @@ mod cluster;
 mod compiling;
 mod crashes;
 mod daemons;
+mod day_two;
 mod downloads;
 mod encrypted;
 mod events;

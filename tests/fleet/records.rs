@@ -50,11 +50,11 @@ fn check_record_and_changes(fleet: &Fleet, store: &Store) {
     assert!(!applied.is_dry_run);
 
     let [row] = &changes(store, &jid)[..] else { panic!("not one change: {:?}", changes(store, &jid)) };
-    assert_eq!((row.minion.as_str(), row.time, row.state.id.as_str()), ("web1", timing.started, "stage"));
-    assert_eq!(row.state.origin.as_ref(), Some(origin));
-    assert_eq!(state.subjects, [ResourceId { name: "STAGE".to_owned(), ..row.change.resource.clone() }]);
-    assert_eq!(row.change.before, ResourceState::Absent);
-    assert!(matches!(row.change.after, ResourceState::Present(_)));
+    assert_eq!((row.minion.as_str(), row.time, row.details.state.id.as_str()), ("web1", timing.started, "stage"));
+    assert_eq!(row.details.state.place, Some(format!("{}:{}", origin.file, origin.line)));
+    assert_eq!(state.subjects, [ResourceId { name: "STAGE".to_owned(), ..row.details.change.resource.clone() }]);
+    assert_eq!(row.details.change.before, ResourceState::Absent);
+    assert!(matches!(row.details.change.after, ResourceState::Present(_)));
 
     let dry = run(fleet, &["web1", "state.apply", "app", "test=True"]);
     assert!(record(store, &dry).is_dry_run && changes(store, &dry).is_empty());
@@ -97,7 +97,7 @@ fn a_scheduled_run_and_an_orchestration_have_records_too() {
     let jid = jid.parse().unwrap();
     let orchestration = record(&store, &jid);
     assert!(orchestration.revision.is_some() && orchestration.states.len() == 3);
-    assert_eq!(changes(&store, &jid)[0].state.id, "stage");
+    assert_eq!(changes(&store, &jid)[0].details.state.id, "stage");
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn a_journalled_record_holds_no_secret_and_reaches_the_store_and_events_after_a_
     let event = watcher.first("salt/job/*/ret/web1");
     let result = &event["return"]["environ_|-for-**********_|-A**********_|-setenv"];
     assert!(result["start_time"].is_string() && !event.to_string().contains(SECRET), "{event}");
-    assert_eq!(changes(&sqlite(&fleet), &jid.parse().unwrap())[0].change.resource.name, "A**********");
+    assert_eq!(changes(&sqlite(&fleet), &jid.parse().unwrap())[0].details.change.resource.name, "A**********");
     assert_eq!(fleet.master.files_holding(SECRET), [""; 0]);
 }
 

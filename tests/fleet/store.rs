@@ -42,7 +42,7 @@ on_both! {
     the_newest_answer_to_each_call_is_kept_within_bounds,
     writes_count_in_their_order_and_ids_sort_by_their_bytes,
     grains_mine_tokens_and_revisions_come_back_whole,
-    changes_are_kept_only_with_the_result_that_counts_and_go_with_the_job,
+    changes_are_kept_only_with_the_result_that_counts_and_outlast_the_job,
     tables_of_many_pages_are_read_whole_and_in_order,
 }
 
@@ -71,8 +71,7 @@ pub fn run_that_made(files: usize) -> JobResult {
         ..StateResult::stand_in("file", "recurse", "tree", "/srv", Verdict::Succeeded)
     };
     let states = vec![state];
-    let record =
-        RunRecord { revision: None, is_dry_run: false, started: at(7), finished: at(8), states, is_untagged: false };
+    let record = RunRecord::of_states(states, Default::default(), at(7), at(8));
     JobResult { is_state_run: true, ..returned(record) }
 }
 
@@ -200,7 +199,7 @@ fn grains_mine_tokens_and_revisions_come_back_whole(open: &dyn Fn() -> Store) {
     assert_eq!((kept(), store.mine_sizes(&web).unwrap().len()), ((None, false), 0));
 }
 
-fn changes_are_kept_only_with_the_result_that_counts_and_go_with_the_job(open: &dyn Fn() -> Store) {
+fn changes_are_kept_only_with_the_result_that_counts_and_outlast_the_job(open: &dyn Fn() -> Store) {
     let store = open();
     let minions = ["first", "late", "quiet", "unasked"].map(id);
     let [first, late, quiet, unasked] = minions.clone();
@@ -223,11 +222,17 @@ fn changes_are_kept_only_with_the_result_that_counts_and_go_with_the_job(open: &
     assert_eq!(changes.iter().map(|row| row.minion.as_str()).collect::<Vec<_>>(), ["first", "late", "late"]);
     let stored = store.result(&jid, &late).unwrap().unwrap();
     assert_eq!(stored, run_that_made(2));
-    assert_eq!(changes[2].change, stored.value.as_run().unwrap().states[0].applied[1]);
-    assert_eq!((changes[2].time, changes[2].state.function.as_str()), (at(7), "file.recurse"));
+    assert_eq!(changes[2].details.change, stored.value.as_run().unwrap().states[0].applied[1]);
+    assert_eq!((changes[2].time, changes[2].details.state.function.as_str()), (at(7), "file.recurse"));
 
     store.commit(&[Write::JobFinished(jid.clone(), at(9)), Write::Prune(Timestamp::MAX)]).unwrap();
-    assert!(store.changes(&jid).next().is_none());
+    assert!(store.job(&jid).unwrap().is_none());
+    assert_eq!(store.changed_minions(&jid).unwrap(), [first, late]);
+    assert_eq!(store.changing_jobs(&[&jid]).unwrap().len(), 1);
+    store.commit(&[Write::PruneHistory(at(7))]).unwrap();
+    assert_eq!(store.changes(&jid).count(), 3);
+    store.commit(&[Write::PruneHistory(at(8))]).unwrap();
+    assert!(store.changes(&jid).next().is_none() && store.changing_jobs(&[&jid]).unwrap().is_empty());
 }
 
 fn tables_of_many_pages_are_read_whole_and_in_order(open: &dyn Fn() -> Store) {
@@ -265,7 +270,7 @@ fn tables_of_many_pages_are_read_whole_and_in_order(open: &dyn Fn() -> Store) {
         store.minions(wanted, |record| reported.push(record.minion)).unwrap();
         assert!(reported == some);
     }
-    let paths = store.changes(&jids[0]).map(|row| row.unwrap().change.resource.name);
+    let paths = store.changes(&jids[0]).map(|row| row.unwrap().details.change.resource.name);
     assert!(paths.eq((0..450).map(|number| format!("/srv/\0{}", number % 150))));
 }
 

@@ -46,6 +46,10 @@ impl TestHost {
         self.0.wait_for_end()
     }
 
+    pub fn complete_reboot(&mut self) {
+        self.0.complete_reboot();
+    }
+
     pub fn connect(ends: [(&TestHost, &str); 2]) {
         natron_testhost::TestHost::connect(ends.map(|(host, address)| (&host.0, address)));
     }

@@ -5,6 +5,7 @@
 
 mod apt;
 mod apt_sources;
+mod day_two;
 mod dnf;
 mod fleet;
 mod host;

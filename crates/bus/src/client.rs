@@ -54,6 +54,8 @@ pub enum ClientReply {
         minions: Vec<MinionId>,
     },
     Update(Update),
+    /// The rollout has failed, and this job takes it back. `Done` follows.
+    Undoing(Jid),
     /// Every minion of the job has ended.
     Done,
     NoMatch,

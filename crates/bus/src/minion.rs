@@ -6,6 +6,7 @@
 use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_inputs::Compiled;
 use natron_jobs::{FullResult, JobResult};
+use natron_model::condition::Condition;
 use natron_model::provenance::Question;
 use natron_model::target::Target;
 use natron_model::{Answer, Call, CompileRequest, Diagnostics, Jid, MinionId, Moment, PillarRequest, Returned};
@@ -54,6 +55,8 @@ pub enum FromMinion {
         #[serde(rename = "outcome")]
         result: JobResult,
     },
+    /// The job has asked for a reboot, and its result comes when the host is back.
+    Rebooting(Jid),
     /// Sent on a daemon's first connection only.
     Started,
     Ask {
@@ -71,7 +74,8 @@ pub enum FromMaster {
         settings: Map,
         /// Both ends keep to this from now on.
         heartbeat: std::time::Duration,
-        /// Whether the master knows a [`RunRecord`](natron_model::RunRecord). Otherwise it gets Salt's shape.
+        /// Whether the master knows a [`RunRecord`](natron_model::RunRecord), a [`Condition`] and a reboot. Otherwise
+        /// it gets a run in Salt's shape, and hears nothing of the rest.
         #[serde(default)]
         takes_run_records: bool,
     },
@@ -105,12 +109,35 @@ pub struct Offer {
     /// The returners that get the result too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub returners: Vec<String>,
+    #[serde(default)]
+    pub starter: Starter,
+    /// The SLS to apply afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<String>,
 }
 
 impl Offer {
     pub fn new(jid: Jid, call: Call) -> Offer {
-        Offer { jid, call: Sensitive::new(call), secrets: Sensitive::default(), is_held: false, returners: Vec::new() }
+        Offer {
+            jid,
+            call: Sensitive::new(call),
+            secrets: Sensitive::default(),
+            is_held: false,
+            returners: Vec::new(),
+            starter: Starter::default(),
+            health_check: None,
+        }
     }
+}
+
+/// Who has started a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Starter {
+    /// Empty if the master did not say.
+    pub user: String,
+    /// Whether nobody typed it, so that a hold keeps it from applying states.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_automatic: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,17 +183,44 @@ pub struct Resumption {
 /// A job that a minion starts itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LocalJob {
-    /// The scheduled job's name. `None` is `startup_states`.
+    /// The scheduled job's name.
     pub schedule: Option<String>,
+    /// For a job that is not scheduled. `None` is `startup_states`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub occasion: Option<Occasion>,
     pub call: Redacted<Call>,
     /// Whether it goes into the master's history and events.
     pub is_recorded: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Occasion {
+    /// This user of the host has run `natron-call`.
+    Call(String),
+    Drift,
+    /// A run was not confirmed in time.
+    Deadline,
+}
+
 impl LocalJob {
     /// What the log calls it.
     pub fn name(&self) -> &str {
-        self.schedule.as_deref().unwrap_or("startup_states")
+        match (&self.schedule, &self.occasion) {
+            (Some(name), _) => name,
+            (None, None) => "startup_states",
+            (None, Some(Occasion::Call(_))) => "natron-call",
+            (None, Some(Occasion::Drift)) => "drift_repair",
+            (None, Some(Occasion::Deadline)) => "confirm_within",
+        }
+    }
+
+    /// Whom the history names. No minion can pass for a user of the master with it.
+    pub fn user(&self) -> String {
+        match (&self.schedule, &self.occasion) {
+            (Some(name), _) => format!("schedule:{name}"),
+            (None, Some(Occasion::Call(user))) => format!("natron-call:{user}"),
+            (None, _) => self.name().to_owned(),
+        }
     }
 }
 
@@ -235,6 +289,8 @@ pub enum JobRequest {
     Publish(Publication),
     /// Calls a runner, under the master's `peer_run`.
     Runner(PeerCall),
+    /// For the daemon itself: how its host now stands.
+    Condition(Redacted<Condition>),
 }
 
 impl JobRequest {

@@ -50,6 +50,7 @@ pub enum Submitted {
 pub enum JobProgress {
     Update(Update),
     Remark(String),
+    Undoing(Jid),
     Done,
 }
 
@@ -133,6 +134,7 @@ replies! {
     JobProgress, then () {
         ClientReply::Update(update) => JobProgress::Update(update),
         ClientReply::Remark(line) => JobProgress::Remark(line),
+        ClientReply::Undoing(jid) => JobProgress::Undoing(jid),
         ClientReply::Done => JobProgress::Done,
     }
     RunnerProgress, then Part {

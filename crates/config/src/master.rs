@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use natron_model::Diagnostics;
+use natron_model::{Diagnostics, TimeSpan};
 
 use crate::reader::Reader;
 use crate::{Common, DEFAULT_PORT, Role, common};
@@ -26,6 +26,10 @@ pub struct MasterConfig {
     pub heartbeat_interval: Duration,
     /// How long a finished job is kept. `None` is for ever.
     pub keep_jobs: Option<Duration>,
+    /// How long changes and past drift are kept. `None` is for ever.
+    pub keep_changes: Option<Duration>,
+    /// A minion whose last highstate is older than this is stale. `None` is never.
+    pub stale_after: Option<Duration>,
     /// The most render workers at a time. `None` is one per core.
     pub worker_threads: Option<usize>,
     pub render_timeout: Duration,
@@ -76,6 +80,12 @@ fn read(reader: &mut Reader) -> MasterConfig {
     reader.optional::<natron_value::Map>("grains");
     let port = reader.or("ret_port", DEFAULT_PORT);
     let database = read_database(reader);
+    let mut days = |key, default: u64| {
+        let time = reader.optional(key).map_or(Duration::from_secs(default * 86_400), |TimeSpan(time)| time);
+        Some(time).filter(|time| !time.is_zero())
+    };
+    let keep_changes = days("keep_changes", 400);
+    let stale_after = days("stale_after", 2);
     let mut seconds = |key, default| reader.optional(key).unwrap_or(Duration::from_secs(default));
     MasterConfig {
         common: Common::default(),
@@ -84,6 +94,8 @@ fn read(reader: &mut Reader) -> MasterConfig {
         // A minion that has other masters to go to should notice a dead one within ten seconds.
         heartbeat_interval: seconds("heartbeat_interval", if database.is_some() { 2 } else { 10 }),
         keep_jobs: Some(seconds("keep_jobs_seconds", 86_400)).filter(|time| !time.is_zero()),
+        keep_changes,
+        stale_after,
         render_timeout: seconds("render_timeout", 120),
         render_memory_mb: reader.or("render_memory_mb", 2048),
         worker_threads: reader.optional("worker_threads").filter(|count| *count > 0),

@@ -4,14 +4,15 @@ use std::fmt;
 use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use natron_model::{Call, Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany};
+use natron_model::{Call, Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany, TimeSpan};
 use natron_value::{Map, Value, decode_text};
 use nix::unistd::{Uid, User};
 
 use crate::reader::Reader;
 use crate::schedule::{self, Schedule, ScheduledJob};
-use crate::{Common, DEFAULT_PORT, Naming, Role, common, declared, keys, python};
+use crate::{Common, DEFAULT_PORT, DriftConfig, Naming, Role, common, declared, drift, keys, python};
 
 #[derive(Clone, Debug)]
 pub struct MinionConfig {
@@ -39,6 +40,10 @@ pub struct MinionConfig {
     pub returners: Vec<String>,
     /// `schedule_returner`: they get the result of every job of the `schedule`.
     pub schedule_returners: Vec<String>,
+    pub drift: DriftConfig,
+    /// How long what undo needs is kept.
+    pub undo_max_age: Duration,
+    pub undo_max_mb: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,6 +128,9 @@ fn read(reader: &mut Reader) -> MinionConfig {
         grains_job: schedule::read_grains_job(reader),
         returners: python::read_returners(reader, "return"),
         schedule_returners: python::read_returners(reader, "schedule_returner"),
+        drift: drift::read(reader),
+        undo_max_age: reader.optional("undo_max_age").map_or(Duration::from_secs(30 * 86_400), |TimeSpan(time)| time),
+        undo_max_mb: reader.optional("undo_max_mb").unwrap_or(1024),
     }
 }
 

@@ -43,7 +43,7 @@ mod orchestration;
 mod pip;
 mod pkg;
 mod postgres;
-mod power;
+pub mod power;
 mod ps;
 mod rabbitmq;
 mod saltutil;

@@ -10,4 +10,6 @@ pub mod files;
 mod run;
 
 pub use api::*;
-pub use run::{Executor, Problem, Report, RunOptions, Runner, Severity, TreeCall, TreeStates};
+pub use run::{
+    Executor, OwedReactions, Problem, Report, RunOptions, Runner, Severity, Trace, TreeCall, TreeStates, is_hidden,
+};

@@ -20,6 +20,9 @@ pub struct Order {
     /// The returners to which each minion also gives its result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub returners: Vec<String>,
+    /// For a job that a minion started itself: the id that it has there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local_jid: Option<Jid>,
 }
 
 impl Order {
@@ -31,6 +34,7 @@ impl Order {
             rollout: Rollout::default(),
             parents: Vec::new(),
             returners: Vec::new(),
+            local_jid: None,
         }
     }
 }
@@ -55,6 +59,27 @@ pub struct Rollout {
     pub max_failures: Option<usize>,
     /// Only this many of the connected minions, chosen at random.
     pub subset: Option<usize>,
+    /// How many minions have had their turn by the end of each wave. Any others form a last one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<BatchSize>,
+    /// An SLS that each minion applies after the job. The job has succeeded there only if that does too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<String>,
+    /// Whether a failure takes the job back on all minions that it has changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undoes_on_failure: bool,
+}
+
+impl Rollout {
+    /// Whether some minions get their turn only after others.
+    pub fn is_gradual(&self) -> bool {
+        self.batch.is_some() || !self.waves.is_empty()
+    }
+
+    /// Whether it goes on only while its minions succeed. One that is silent or offline then counts as a failure.
+    pub fn is_guarded(&self) -> bool {
+        !self.waves.is_empty() || self.health_check.is_some() || self.undoes_on_failure
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

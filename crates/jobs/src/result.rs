@@ -23,6 +23,9 @@ pub struct JobResult<V = Redacted<Return>> {
     /// Whether `value` is an error, and the reason is that the job's pillar could not be had.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_pillar: bool,
+    /// Whether the minion has made the job's health check. One of an earlier release passes it over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_checked: bool,
 }
 
 /// A result that nobody has redacted, such as a runner's.
@@ -40,6 +43,7 @@ impl<V> JobResult<V> {
             withholds_secrets: false,
             is_at_work: false,
             lacks_pillar: false,
+            is_checked: false,
         }
     }
 
@@ -52,6 +56,7 @@ impl<V> JobResult<V> {
             withholds_secrets: self.withholds_secrets,
             is_at_work: self.is_at_work,
             lacks_pillar: self.lacks_pillar,
+            is_checked: self.is_checked,
         }
     }
 
@@ -69,6 +74,12 @@ impl JobResult {
     /// The result of a minion that returned nothing.
     pub fn missing(status: JobStatus, reason: &str) -> JobResult {
         JobResult { status, ..JobResult::failed(format!("Minion did not return. {}", status.explain(reason))) }
+    }
+
+    /// Makes a failure of what the function itself took for a success.
+    pub fn overrule(&mut self) {
+        self.status = JobStatus::Failed;
+        self.retcode = 1;
     }
 
     /// Makes a failure of a status that only the master can know, such as that the job never ran.
@@ -161,24 +172,61 @@ struct Message<V, C> {
     is_at_work: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     lacks_pillar: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_checked: bool,
 }
 
 impl Serialize for FullResult {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let JobResult { status, ref value, retcode, is_state_run, withholds_secrets, is_at_work, lacks_pillar } =
-            self.redacted;
+        let JobResult {
+            status,
+            ref value,
+            retcode,
+            is_state_run,
+            withholds_secrets,
+            is_at_work,
+            lacks_pillar,
+            is_checked,
+        } = self.redacted;
         let revealed = self.clear.as_ref();
-        Message { ending: status, value, retcode, is_state_run, withholds_secrets, revealed, is_at_work, lacks_pillar }
-            .serialize(serializer)
+        Message {
+            ending: status,
+            value,
+            retcode,
+            is_state_run,
+            withholds_secrets,
+            revealed,
+            is_at_work,
+            lacks_pillar,
+            is_checked,
+        }
+        .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for FullResult {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<FullResult, D::Error> {
-        let Message { ending, value, retcode, is_state_run, withholds_secrets, revealed, is_at_work, lacks_pillar } =
-            Message::deserialize(deserializer)?;
-        let redacted =
-            JobResult { status: ending, value, retcode, is_state_run, withholds_secrets, is_at_work, lacks_pillar };
+        let Message {
+            ending,
+            value,
+            retcode,
+            is_state_run,
+            withholds_secrets,
+            revealed,
+            is_at_work,
+            lacks_pillar,
+            is_checked,
+        } = Message::deserialize(deserializer)?;
+        let redacted = JobResult {
+            status: ending,
+            value,
+            retcode,
+            is_state_run,
+            withholds_secrets,
+            is_at_work,
+            lacks_pillar,
+            is_checked,
+        };
         Ok(FullResult { redacted, clear: revealed })
     }
 }

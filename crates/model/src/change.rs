@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use natron_value::Map;
+use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
+
+use crate::run::MASK;
 
 /// Names one resource of a host, such as a path, a package, a unit or an account.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,6 +28,12 @@ impl ResourceId {
     pub fn within(self, scope: impl Into<String>) -> ResourceId {
         ResourceId { scope: Some(scope.into()), ..self }
     }
+
+    /// Leaves only the kind, for `no_log`.
+    pub fn mask(&mut self) {
+        self.name = MASK.to_owned();
+        self.scope = None;
+    }
 }
 
 impl fmt::Display for ResourceId {
@@ -46,6 +54,34 @@ pub enum ResourceState {
     Present(Map),
     /// It could not be read, it is hidden by `no_log`, or the action was opaque.
     Unknown,
+}
+
+impl ResourceState {
+    pub fn attribute(&self, key: &str) -> Option<&Value> {
+        if let ResourceState::Present(attributes) = self { attributes.get(key) } else { None }
+    }
+
+    /// In words, what sets `later` apart from this, such as `mode: 0644 -> 0600`.
+    pub fn differences(&self, later: &ResourceState) -> Vec<String> {
+        use ResourceState::{Absent, Present, Unknown};
+        let (old, new) = match (self, later) {
+            (Present(old), Present(new)) => (old, new),
+            (Absent, Present(_)) => return vec!["created".to_owned()],
+            (Present(_), Absent) => return vec!["removed".to_owned()],
+            (Absent, Absent) | (Unknown, _) | (_, Unknown) => return Vec::new(),
+        };
+        let keys = old.keys().chain(new.keys().filter(|key| old.get(*key).is_none()));
+        let difference = |key: &Value| match (old.get(key), new.get(key)) {
+            (old, new) if old == new => None,
+            // These are fingerprints and ids, whose values tell a reader nothing.
+            _ if matches!(key.as_str(), Some("content" | "hash" | "invocation")) => Some(format!("{key} changed")),
+            (old, new) => {
+                let [old, new] = [old, new].map(|value| value.map_or("none".to_owned(), Value::to_string));
+                Some(format!("{key}: {old} -> {new}"))
+            }
+        };
+        keys.filter_map(difference).collect()
+    }
 }
 
 /// How far a change can be taken back. Anything short of exactly comes with the reason.
@@ -76,4 +112,13 @@ pub struct Change {
     pub before: ResourceState,
     pub after: ResourceState,
     pub undo: Undo,
+}
+
+impl Change {
+    /// For `no_log`.
+    pub fn mask(&mut self) {
+        self.resource.mask();
+        self.before = ResourceState::Unknown;
+        self.after = ResourceState::Unknown;
+    }
 }

@@ -5,11 +5,13 @@ mod call;
 mod change;
 mod chunk;
 mod compile;
+pub mod condition;
 mod diagnostic;
 mod facts;
 mod files;
 pub mod git_pillar;
 pub mod glob;
+pub mod history;
 pub mod ip;
 mod job;
 mod minion;
@@ -25,6 +27,7 @@ pub mod spelling;
 mod state_result;
 mod suggest;
 pub mod target;
+mod time_span;
 pub mod version;
 pub mod with_secrets;
 
@@ -41,10 +44,11 @@ pub use minion::{Minion, MinionView, TemplatePlace, TextTemplate};
 pub use nature::{CommandKind, Nature, Secrecy};
 pub use registry::{Registry, Signatures};
 pub use report::{from_data, to_data};
-pub use run::{Return, Revision, RunRecord, TreeRevision};
+pub use run::{Return, Revision, RunRecord, RunScope, TreeRevision};
 pub use signature::{Bound, Parameter, ParameterKind, Signature, UnknownArgument};
-pub use state_result::{StateResult, Timing, Verdict};
+pub use state_result::{StateLabel, StateResult, Timing, Verdict};
 pub use suggest::{did_you_mean, nearest};
+pub use time_span::TimeSpan;
 
 #[doc(hidden)]
 pub use natron_value::Value as MacroValue;

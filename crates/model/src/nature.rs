@@ -71,6 +71,12 @@ nature! {
         carries_undefined,
         /// A template may give it an undefined value as its default.
         has_lookup_default,
+        /// Without arguments it applies all that the top file assigns.
+        applies_top_file,
+        /// A state that changes nothing, and that later states rest on. A repair always runs it.
+        serves_later_states,
+        /// A state whose reaction to a `watch` or `listen` stays due, from run to run, until it has succeeded.
+        owes_reactions,
         /// A state that Salt fails for an unknown argument. Any other state only warns.
         strict_arguments,
         /// A state whose name is its source, unless it is given a `source`.

@@ -116,6 +116,33 @@ pub struct StateResult {
     /// Whether `subjects` and `applied` were dropped, because they did not fit into a message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_resources: bool,
+    /// Whether its changes only put back what an earlier run had left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_corrective: bool,
+    /// In a dry run: why a real one could not be undone, in Natron's own words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub irreversible: Vec<String>,
+}
+
+/// Names a state to people.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StateLabel {
+    pub id: String,
+    /// Such as `file.managed`.
+    pub function: String,
+    pub sls: Option<String>,
+    /// Its `file:line`.
+    pub place: Option<String>,
+}
+
+impl StateLabel {
+    /// Labels are repeated in many rows, so each text is cut.
+    pub fn new(id: &str, function: &str, sls: Option<&str>, origin: Option<&Origin>) -> StateLabel {
+        const LONGEST: usize = 256;
+        let cut = |text: &str| text[..text.floor_char_boundary(LONGEST)].to_owned();
+        let place = origin.map(|origin| format!("{}:{}", cut(&origin.file), origin.line));
+        StateLabel { id: cut(id), function: cut(function), sls: sls.map(cut), place }
+    }
 }
 
 impl StateResult {
@@ -139,7 +166,13 @@ impl StateResult {
             subjects: Vec::new(),
             applied: Vec::new(),
             lacks_resources: false,
+            is_corrective: false,
+            irreversible: Vec::new(),
         }
+    }
+
+    pub fn label(&self) -> StateLabel {
+        StateLabel::new(&self.id, &self.full_function(), self.sls.as_deref(), self.origin.as_ref())
     }
 
     /// Such as `file.managed`.
@@ -177,6 +210,7 @@ impl StateResult {
         let listed_name = Size::of_text(&self.listed_name());
         let names = Size::of_text(&self.id).times(2) + Size::of(&self.name) + listed_name;
         let texts = [&self.module, &self.function, &self.comment].into_iter().chain(&self.sls).chain(&self.warnings);
+        let texts = texts.chain(&self.irreversible);
         let texts: Size = texts.map(|text| Size::of_text(text)).sum();
         let file = self.origin.as_ref().map(|origin| Size::of_text(&origin.file)).unwrap_or_default();
         FIELDS + names + texts + file + Size::of_map(&self.changes) + Size::of_map(&self.extra) + self.resources_size()

@@ -1,6 +1,9 @@
 //! Redacting the record of a state run.
 
-use natron_model::{Change, ResourceId, ResourceState, Return, Revision, RunRecord, StateResult, TreeRevision};
+use natron_model::condition::{Condition, Drift, Hold};
+use natron_model::{
+    Change, ResourceId, ResourceState, Return, Revision, RunRecord, StateLabel, StateResult, TreeRevision, Undo,
+};
 use natron_value::{Map, Origin};
 
 use crate::names::Naming;
@@ -73,8 +76,38 @@ fn with_redacted_report(state: &StateResult, redactor: &Redactor) -> Option<Stat
         run_number: _,
         timing: _,
         lacks_resources: _,
+        is_corrective: _,
+        irreversible: _,
     } = state;
     redact_fields!(state, redactor, id, name, declared_name, comment, changes, warnings, extra, subjects, applied)
+}
+
+impl Redact for StateLabel {
+    fn redacted(&self, redactor: &Redactor) -> Option<StateLabel> {
+        redact_fields!(self, redactor, id, function, sls, place)
+    }
+}
+
+impl Redact for Condition {
+    fn redacted(&self, redactor: &Redactor) -> Option<Condition> {
+        redact_fields!(self, redactor, drift, hold)
+    }
+}
+
+impl Redact for Hold {
+    fn redacted(&self, redactor: &Redactor) -> Option<Hold> {
+        redact_fields!(self, redactor, user, reason)
+    }
+}
+
+impl Redact for Drift {
+    fn redacted(&self, redactor: &Redactor) -> Option<Drift> {
+        let Drift { resource, since, expected, found, state } = self.clone();
+        let change = Change { resource, before: expected, after: found, undo: Undo::NotNeeded };
+        let Change { resource, before, after, .. } = redactor.redact(change).into_inner();
+        let state = redactor.redact(state).into_inner();
+        Some(Drift { resource, since, expected: before, found: after, state }).filter(|shown| shown != self)
+    }
 }
 
 impl Redact for TreeRevision {

@@ -373,8 +373,7 @@ fn every_text_of_a_record_is_redacted() {
     };
     let started = jiff::Timestamp::UNIX_EPOCH;
     let states = vec![state; 2];
-    let record =
-        RunRecord { revision: None, is_dry_run: false, started, finished: started, states, is_untagged: false };
+    let record = RunRecord::of_states(states, Default::default(), started, started);
     let mut secrets = Secrets::default();
     secrets.add(SECRET);
     let (redacted, original) = secrets.redactor().separate(Return::from(record));

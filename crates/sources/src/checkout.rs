@@ -1,9 +1,11 @@
 //! A folder of `file_roots` or `pillar_roots` that lies in a git working tree.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use natron_host::{Command, Host};
+use natron_model::Revision;
 use tempfile::TempDir;
 
 use crate::git::TIME_LIMIT;
@@ -62,6 +64,31 @@ impl Checkout {
     pub fn in_place_of(&self, folder: &Path) -> Option<PathBuf> {
         Some(self.copy.join(folder.canonicalize().ok()?.strip_prefix(&self.top).ok()?))
     }
+}
+
+/// The commit of each working tree that one of the folders lies in. One that git refuses to read is left out.
+pub fn commits_of(folders: &[PathBuf]) -> Vec<Revision> {
+    let mut by_top = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
+    for folder in folders {
+        if let Some((top, folder)) = Checkout::top_of(folder).zip(folder.canonicalize().ok()) {
+            by_top.entry(top).or_default().push(folder);
+        }
+    }
+    by_top.iter().filter_map(|(top, folders)| commit_of(top, folders)).collect()
+}
+
+fn commit_of(top: &Path, folders: &[PathBuf]) -> Option<Revision> {
+    let git = Command::tool("git").arg("-C").arg(top).args(["--no-optional-locks", "--literal-pathspecs"]);
+    let status = git.args(["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--"]).args(folders);
+    let listing = Host::new().query(&status.timeout(TIME_LIMIT)).ok()?.checked().ok()?;
+    let header = |name: &str| listing.lines().find_map(|line| line.strip_prefix("# branch.")?.strip_prefix(name));
+    let commit = header("oid ").filter(|commit| *commit != "(initial)")?;
+    let is_dirty = listing.lines().any(|line| !line.starts_with('#'));
+    Some(Revision {
+        remote: top.display().to_string(),
+        reference: header("head ")?.to_owned(),
+        commit: format!("{commit}{}", if is_dirty { "-dirty" } else { "" }),
+    })
 }
 
 /// Links `real` into the copy, unless the commit has something there.

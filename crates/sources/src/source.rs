@@ -1,7 +1,8 @@
 //! A whole tree: its folders and its remotes, laid over each other.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use natron_config::{Backend, Common, GitRemote, PillarRemote, Roots, StateRemote};
@@ -18,12 +19,22 @@ use crate::repository::{Refs, Repository};
 pub struct Edition {
     pub snapshot: Arc<Snapshot>,
     pub revisions: Arc<BTreeSet<Revision>>,
+    checkouts: Arc<Checkouts>,
+}
+
+/// The commits of the working trees that a tree's folders lie in. Only a state run asks for them.
+#[derive(Default)]
+struct Checkouts {
+    folders: Vec<PathBuf>,
+    commits: OnceLock<Vec<Revision>>,
 }
 
 impl Edition {
-    /// What the record of a run says of this tree.
+    /// What the record of a run says of this tree. The first call may run `git`.
     pub fn tree_revision(&self) -> natron_model::TreeRevision {
-        let commits = self.revisions.iter().cloned().collect();
+        let Checkouts { folders, commits } = &*self.checkouts;
+        let of_folders = commits.get_or_init(|| crate::checkout::commits_of(folders));
+        let commits = self.revisions.iter().chain(of_folders).cloned().collect();
         natron_model::TreeRevision { digest: self.snapshot.digests().combined(), commits }
     }
 }
@@ -42,6 +53,8 @@ enum Remotes {
 
 pub struct Source {
     folders: Tree,
+    /// The folders as the config names them.
+    roots: Vec<PathBuf>,
     is_git_first: bool,
     remotes: Remotes,
     /// One for each remote. Remotes with one URL share theirs.
@@ -91,6 +104,7 @@ impl Source {
             roots: config.data_dir.join(format!("{name}-roots")),
         };
         Ok(Source {
+            roots: roots.iter().flat_map(|(_, folders)| folders).cloned().collect(),
             folders: Tree::new(roots, ignore()?, Some(memory)),
             is_git_first: false,
             repositories: all.iter().map(repository).collect(),
@@ -149,15 +163,16 @@ impl Source {
     }
 
     fn edition_with(&self, folders: Arc<Snapshot>) -> Result<Edition, FileError> {
+        let checkouts = Arc::new(Checkouts { folders: self.roots.clone(), commits: OnceLock::new() });
         if self.repositories.is_empty() {
-            return Ok(Edition { snapshot: folders, revisions: Arc::default() });
+            return Ok(Edition { snapshot: folders, revisions: Arc::default(), checkouts });
         }
         let git = self.git_edition().map_err(|error| FileError(format!("{error:#}")))?;
         let parts = self.in_order(folders, git.snapshot);
         let mut overlaid = self.overlaid.lock();
         let unchanged = overlaid.take().filter(|earlier| earlier.is_overlay_of(&parts));
         let snapshot = overlaid.insert(unchanged.unwrap_or_else(|| Arc::new(Snapshot::overlay(parts)))).clone();
-        Ok(Edition { snapshot, revisions: git.revisions })
+        Ok(Edition { snapshot, revisions: git.revisions, checkouts })
     }
 
     /// Fetches, but leaves the tree in service as it is. A remote that lacks `reference` stays as it is too.
@@ -206,7 +221,7 @@ impl Source {
         }
         let layout = self.layout(&refs)?;
         let revisions = Arc::new(layout.mounts().map(|mount| mount.revision.clone()).collect());
-        let edition = Edition { snapshot: self.unpack(&layout)?, revisions };
+        let edition = Edition { snapshot: self.unpack(&layout)?, revisions, checkouts: Arc::default() };
         let commits = layout.mounts().map(|mount| mount.revision.commit.as_str()).collect();
         self.repositories().iter().for_each(|repository| repository.blobs.lock().keep_only(&commits));
         let mut warnings = self.warnings.lock();

@@ -18,17 +18,19 @@ mod read;
 mod records;
 mod sql;
 mod sqlite;
+mod status;
 mod write;
 
 use std::path::Path;
 
 pub use answers::Answered;
 pub use approvals::{Approval, ApprovalWrite, GrainChange, GrainOrder};
-pub use changes::{ChangeRecord, StateLabel};
+pub use changes::{ChangeDetails, ChangeRecord, HistoryFilter};
 pub use cluster::{Cluster, Deliverer, Inheritance, Mail, MasterId, Member, MinionSession, News, Notice};
 pub use migrate::Moved;
 pub use postgres::Address;
 pub use records::{Cancellation, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Standing, TokenRecord};
+pub use status::{ConditionChange, LastRun, RunOutcome};
 pub use write::Write;
 
 use self::sqlite::Sqlite;

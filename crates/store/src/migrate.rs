@@ -27,11 +27,15 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("tokens", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("jobs", "SELECT * FROM jobs", "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
     ("results", "SELECT * FROM targets", PUT_TARGET),
+    ("changes", "SELECT * FROM changes", "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
     (
-        "changes",
-        "SELECT * FROM changes",
-        "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO NOTHING",
+        "jobs with changes",
+        "SELECT * FROM changing_jobs",
+        "INSERT INTO changing_jobs VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
     ),
+    ("last runs", "SELECT * FROM last_runs", "INSERT INTO last_runs VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+    ("holds", "SELECT * FROM holds", "INSERT INTO holds VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
+    ("drift", "SELECT * FROM drift", "INSERT INTO drift VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
     ("revisions", "SELECT * FROM revisions", "INSERT INTO revisions VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("trees", "SELECT * FROM job_trees", "INSERT INTO job_trees VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
     (

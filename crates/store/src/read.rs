@@ -164,7 +164,11 @@ impl Store {
     }
 
     /// For a query whose rows have a bound.
-    fn rows<T>(&self, query: Statement, read: impl Fn(&Row) -> Result<T, Failure>) -> Result<Vec<T>, StoreError> {
+    pub(crate) fn rows<T>(
+        &self,
+        query: Statement,
+        read: impl Fn(&Row) -> Result<T, Failure>,
+    ) -> Result<Vec<T>, StoreError> {
         let found = self.fetch(query).and_then(|rows| rows.iter().map(read).collect());
         found.map_err(|failure| self.error(failure))
     }

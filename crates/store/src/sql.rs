@@ -46,6 +46,11 @@ pub fn data(value: &impl Serialize) -> Result<Cell, Failure> {
     Ok(Cell::Blob(rmp_serde::to_vec_named(value)?))
 }
 
+/// Ids as one parameter, for `json_each`.
+pub fn id_list(minions: &[MinionId]) -> Cell {
+    Cell::Text(serde_json::json!(minions).to_string())
+}
+
 /// The bytes of data in a row.
 pub fn data_size(row: &[Cell]) -> usize {
     row.iter().map(|cell| if let Cell::Blob(blob) = cell { blob.len() } else { 0 }).sum()
@@ -84,10 +89,6 @@ impl Row {
             Some(Cell::Null) => Ok(None),
             _ => Err(mismatch(column)),
         }
-    }
-
-    pub fn is_null(&self, column: usize) -> bool {
-        self.0.get(column) == Some(&Cell::Null)
     }
 
     pub fn time(&self, column: usize) -> Result<Timestamp, Failure> {

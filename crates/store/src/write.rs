@@ -1,6 +1,6 @@
 //! The changes that can be made to the store.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use natron_jobs::JobResult;
@@ -10,8 +10,8 @@ use natron_secrets::Redacted;
 use crate::records::key_state_name;
 use crate::sql::{Cell, Statement, cells, data, data_size, sql};
 use crate::{
-    ApprovalWrite, Cancellation, Failure, JobRecord, KeyRecord, MasterId, MineRecord, MinionRecord, MinionSession,
-    Notice, Receipt, TokenRecord, changes,
+    ApprovalWrite, Cancellation, ConditionChange, Failure, JobRecord, KeyRecord, LastRun, MasterId, MineRecord,
+    MinionRecord, MinionSession, Notice, Receipt, TokenRecord, changes, status,
 };
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub enum Write {
     Seen(MinionId, Timestamp),
     Answers(MinionId, Vec<crate::Answered>),
     Approval(MinionId, Redacted<ApprovalWrite>),
-    /// Removes its grains, their approval, and its config, answers and mine.
+    /// Removes its grains, their approval, and its config, answers, mine and status.
     ForgetMinion(MinionId),
     PutMine(Box<MineRecord>),
     /// Removes one of a minion's entries, or all of them.
@@ -48,6 +48,12 @@ pub enum Write {
     /// A result for a job that is no longer being delivered. It replaces "interrupted", and nothing else.
     EndedLate(Jid, MinionId, JobResult),
     JobFinished(Jid, Timestamp),
+    LastRun(MinionId, Redacted<LastRun>),
+    /// Does nothing unless the minion's last run is of the same job.
+    LateLastRun(MinionId, Redacted<LastRun>),
+    Condition(MinionId, Box<ConditionChange>),
+    /// Removes changes, and the drift that has ended, from before this time.
+    PruneHistory(Timestamp),
     /// Removes the jobs that finished before this time: the oldest ten minutes of them, so that the commit stays short.
     Prune(Timestamp),
 
@@ -107,6 +113,10 @@ struct Statements<'a> {
     bulk: [Vec<Vec<Cell>>; 4],
     ended: HashSet<(&'a Jid, &'a MinionId)>,
     ended_bytes: usize,
+    /// The jobs whose orders are kept for the history.
+    changing_jobs: HashSet<&'a Jid>,
+    /// Only a minion's last one in the commit counts.
+    last_runs: BTreeMap<&'a MinionId, &'a LastRun>,
 }
 
 impl<'a> Statements<'a> {
@@ -121,13 +131,27 @@ impl<'a> Statements<'a> {
             self.flush();
         }
         let stored = rmp_serde::to_vec_named(result)?;
-        for row in changes::rows(jid, minion, result, true)? {
+        for row in self.change_rows(jid, minion, result, true)? {
             self.ended_bytes += data_size(&row);
             self.add(Bulk::Changes, row)?;
         }
         self.ended.insert((jid, minion));
         self.ended_bytes += stored.len();
         self.add(Bulk::Ended, cells![jid, minion, result.status.name(), Cell::Blob(stored)])
+    }
+
+    fn change_rows(
+        &mut self,
+        jid: &'a Jid,
+        minion: &MinionId,
+        result: &JobResult,
+        may_be_first: bool,
+    ) -> Result<Vec<Vec<Cell>>, Failure> {
+        let rows = changes::rows(jid, minion, result, may_be_first)?;
+        if !rows.is_empty() && self.changing_jobs.insert(jid) {
+            self.ready.push(changes::keep_order(jid));
+        }
+        Ok(rows)
     }
 
     fn flush(&mut self) {
@@ -145,6 +169,10 @@ pub(crate) fn statements(writes: &[Write], master: Option<MasterId>) -> Result<V
         write.add_to(&mut out, master)?;
     }
     out.flush();
+    let rows = out.last_runs.into_iter().map(|(minion, run)| status::last_run_row(minion, run));
+    let rows = rows.collect::<Result<Vec<_>, _>>()?;
+    let (text, for_all) = status::PUT_LAST_RUN;
+    out.ready.extend((!rows.is_empty()).then_some(Statement { text, for_all: Some(for_all), rows }));
     Ok(out.ready)
 }
 
@@ -154,7 +182,7 @@ impl Write {
         match self {
             Write::Approval(_, write) => matches!(**write, ApprovalWrite::First(_) | ApprovalWrite::Refused(_)),
             Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::JobTrees(..) => true,
-            Write::Prune(_) | Write::PruneExpired(_) => true,
+            Write::Prune(_) | Write::PruneExpired(_) | Write::PruneHistory(_) => true,
             _ => false,
         }
     }
@@ -183,7 +211,7 @@ impl Write {
                 if out.ended.contains(&(jid, minion)) {
                     out.flush();
                 }
-                let rows = changes::rows(jid, minion, result, false)?;
+                let rows = out.change_rows(jid, minion, result, false)?;
                 if !rows.is_empty() {
                     let (text, for_all) = changes::ADD;
                     out.ready.push(Statement { text, for_all: Some(for_all), rows });
@@ -191,6 +219,22 @@ impl Write {
                 let text = "UPDATE targets SET standing = ?3, outcome = ?4
                             WHERE jid = ?1 AND minion = ?2 AND standing = 'interrupted'";
                 sql!(text, jid, minion, result.status.name(), data(result)?)
+            }
+            Write::LateLastRun(minion, run) if out.last_runs.get(minion).is_none_or(|last| last.jid != run.jid) => {
+                status::replace_last_run(status::last_run_row(minion, run)?)
+            }
+            Write::LastRun(minion, run) | Write::LateLastRun(minion, run) => {
+                out.last_runs.insert(minion, run);
+                return Ok(());
+            }
+            Write::Condition(minion, change) => {
+                let statements = status::change_condition(minion, change)?;
+                out.ready.extend(statements.into_iter().filter(|statement| !statement.rows.is_empty()));
+                return Ok(());
+            }
+            Write::PruneHistory(before) => {
+                out.ready.extend(changes::prune(*before));
+                sql!("DELETE FROM drift WHERE until < ?1", *before)
             }
             Write::PutKey(key) => key_row(PUT_KEY, key),
             Write::AddKey(key) => key_row("INSERT INTO keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING", key),
@@ -205,6 +249,8 @@ impl Write {
             Write::Answers(minion, calls) => return crate::answers::record(&mut out.ready, minion, calls),
             Write::Approval(minion, write) => write.statement(minion)?,
             Write::ForgetMinion(minion) => {
+                out.last_runs.remove(minion);
+                out.ready.extend(status::forget(minion));
                 out.ready.push(sql!("DELETE FROM approved_grains WHERE minion = ?1", minion));
                 out.ready.push(sql!("DELETE FROM ordered_grains WHERE minion = ?1", minion));
                 out.ready.push(sql!("DELETE FROM answers WHERE minion = ?1", minion));

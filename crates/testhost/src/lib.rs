@@ -3,8 +3,10 @@
 
 mod inside;
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -19,14 +21,17 @@ const DEFAULT_IMAGES: &str = "/var/cache/natron-test";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const PATIENCE: Duration = Duration::from_secs(300);
 
-/// Runs in a mount namespace of its own, so the overlay and all that was written to it end with the container.
+/// Runs in a mount namespace of its own, so the overlay and all that was written to it end with the host.
+const MAKE_DISK: &str = r#"
+image=$1 name=$2
+mount -t tmpfs host disk; mkdir disk/upper disk/work disk/root
+(cd disk; mount -t overlay host -o "lowerdir=$image,upperdir=upper,workdir=work" root)
+echo "$name" >disk/root/etc/hostname; echo 127.0.0.1 localhost "$name" >disk/root/etc/hosts
+"#;
 const BOOT: &str = r#"
-image=$1 name=$2 binding=$3; shift 3
+name=$2 binding=$3; shift 3
 for group; do mkdir "$group"; echo $$ >"$group/cgroup.procs"; done
-mount -t tmpfs host disk; cd disk; mkdir upper work root
-mount -t overlay host -o "lowerdir=$image,upperdir=upper,workdir=work" root
-echo "$name" >root/etc/hostname; echo 127.0.0.1 localhost "$name" >root/etc/hosts
-exec systemd-nspawn --quiet -D root -M "$name-$$" --boot --register=no --keep-unit --link-journal=no \
+exec systemd-nspawn --quiet -D disk/root -M "$name-$$" --boot --register=no --keep-unit --link-journal=no \
     --console=read-only --private-network --bind-ro="$binding"
 "#;
 
@@ -51,6 +56,10 @@ pub struct TestHost {
     nspawn: Child,
     folder: TempDir,
     groups: Vec<PathBuf>,
+    /// For the scripts above.
+    arguments: Vec<OsString>,
+    /// Keeps the disk through a reboot.
+    mount_namespace: Option<File>,
 }
 
 impl TestHost {
@@ -77,21 +86,32 @@ impl TestHost {
         let hierarchies = ["/sys/fs/cgroup", "/sys/fs/cgroup/systemd", "/sys/fs/cgroup/unified"].map(Path::new);
         let hierarchies = hierarchies.into_iter().filter(|top| top.join("cgroup.procs").exists());
         let groups: Vec<_> = hierarchies.map(|top| top.join(folder.path().file_name().unwrap())).collect();
-        let console = File::create(folder.path().join("console")).unwrap();
-        let nspawn = Command::new("unshare")
-            .args(["--mount", "sh", "-ec", BOOT, "boot"])
-            .arg(&image)
-            .args([name, &format!("{}:{seen_at}", shared.display())])
-            .args(&groups)
-            .current_dir(folder.path())
-            .stdin(Stdio::null())
-            .stdout(console.try_clone().unwrap())
-            .stderr(console)
-            .spawn()
-            .unwrap();
-        let mut host = TestHost { nspawn, folder, groups };
+        let arguments = [image.into(), name.into(), format!("{}:{seen_at}", shared.display()).into()];
+        let arguments: Vec<OsString> = arguments.into_iter().chain(groups.iter().map(Into::into)).collect();
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--mount", "sh", "-ec", &[MAKE_DISK, BOOT].concat(), "boot"]).args(&arguments);
+        let nspawn = spawn_in(folder.path(), unshare);
+        let mut host = TestHost { nspawn, folder, groups, arguments, mount_namespace: None };
         host.wait_for_systemd();
+        host.mount_namespace = Some(File::open(format!("/proc/{}/ns/mnt", host.nspawn.id())).unwrap());
         host
+    }
+
+    /// Waits until the host has stopped for a reboot, and starts it again with the same disk.
+    pub fn complete_reboot(&mut self) {
+        assert!(self.wait_for_end(), "the host stopped, and did not ask to be started again");
+        self.remove_groups();
+        let namespace = self.mount_namespace.as_ref().unwrap().as_raw_fd();
+        let mut nsenter = Command::new("nsenter");
+        nsenter.arg(format!("--mount=/proc/{}/fd/{namespace}", std::process::id()));
+        let script = format!("cd {}{BOOT}", self.folder.path().display());
+        nsenter.args(["sh", "-ec", &script, "boot"]).args(&self.arguments);
+        self.nspawn = spawn_in(self.folder.path(), nsenter);
+        self.wait_for_systemd();
+    }
+
+    fn remove_groups(&self) {
+        let _ = Command::new("find").args(&self.groups).args(["-depth", "-type", "d", "-delete"]).output();
     }
 
     /// Joins two hosts with a cable of their own, and gives them these addresses.
@@ -202,6 +222,12 @@ impl Drop for TestHost {
             None => drop(self.nspawn.kill()),
         }
         let _ = self.nspawn.wait();
-        let _ = Command::new("find").args(&self.groups).args(["-depth", "-type", "d", "-delete"]).output();
+        self.remove_groups();
     }
+}
+
+fn spawn_in(folder: &Path, mut command: Command) -> Child {
+    let console = File::create(folder.join("console")).unwrap();
+    command.current_dir(folder).stdin(Stdio::null()).stdout(console.try_clone().unwrap()).stderr(console);
+    command.spawn().unwrap()
 }

@@ -84,6 +84,11 @@ impl Rights {
         self.user.is_unlimited() || allowing.any(|(_, reach)| minions.clone().all(|minion| reach.has(minion)))
     }
 
+    /// Whether the user may read what this call gave on the minion.
+    pub fn may_read(&self, call: &Call, minion: &MinionId) -> bool {
+        self.may_run(call, [minion].into_iter())
+    }
+
     /// All of a job or nothing, since a part could pass for a success. Blocks on the store.
     pub fn may_read_job(&self, master: &Master, job: &JobRecord) -> Result<bool, StoreError> {
         let call = &job.order.call;
@@ -123,6 +128,7 @@ impl Rights {
             ["salt", "job", _, "ret", _] | ["natron", "job", _, "missing", _] => {
                 self.may_run(&call_of(data, "fun_args")?, [minion()?].iter())
             }
+            ["natron", "drift", ..] => self.may_read(&Call::new("state.drift"), &minion()?),
             ["salt", "auth" | "key"] | ["salt", "minion", _, "start"] => self.reaches(&minion()?),
             // What a minion sends can come from any of its jobs.
             _ if tag.starts_with("salt/beacon/") || data.get_str("cmd") == Some("_minion_event") => {

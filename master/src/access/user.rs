@@ -15,10 +15,11 @@ use crate::{Master, mine, submission};
 /// The runners that tell nothing of minions, or that check their user's rights to each minion.
 /// Any other needs `.*` on all minions, so that a new runner is safe before anybody has thought about it.
 const RUNNERS_WITHIN_RIGHTS: &str = "
-    cache.grains doc.runner event.send fileserver.* fleet.check git_pillar.update jobs.active jobs.cancel jobs.list_job
-    jobs.list_jobs jobs.lookup_jid jobs.print_job manage.alived manage.down manage.not_present manage.present
-    manage.status manage.up manage.versions match.compound_matches pillar.show_pillar salt.execute saltutil.sync_*
-    state.event state.orch state.orchestrate state.sls test.*
+    cache.grains doc.runner event.send fileserver.* fleet.check fleet.status git_pillar.update history.changes
+    history.drift jobs.active jobs.cancel jobs.list_job jobs.list_jobs jobs.lookup_jid jobs.print_job jobs.undo
+    manage.alived manage.down manage.not_present manage.present manage.status manage.up manage.versions
+    match.compound_matches pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch state.orchestrate
+    state.sls test.*
 ";
 
 /// Somebody whose name has been proved.
@@ -142,11 +143,20 @@ impl User {
     /// The minions of a job, if it may start. These, and no others, must get it.
     pub async fn authorise_job(&self, master: &Arc<Master>, order: &Order) -> anyhow::Result<Recipients> {
         self.check_blacklist()?;
-        let function = &order.call.function;
+        let check = order.rollout.health_check.as_ref().map(|sls| Call::new("state.apply").arg(sls));
+        let undo = order.rollout.undoes_on_failure.then(|| Call::new("state.undo"));
+        for call in check.iter().chain(&undo) {
+            self.authorise_on(master, &order.target, call).await?;
+        }
+        self.authorise_on(master, &order.target, &order.call).await
+    }
+
+    async fn authorise_on(&self, master: &Arc<Master>, target: &Target, call: &Call) -> anyhow::Result<Recipients> {
+        let function = &call.function;
         if master.config.access.blacklist.modules.iter().any(|pattern| is_name_barred(pattern, function)) {
             return Err(self.refusal(format_args!("run {function} (`publisher_acl_blacklist`)")).into());
         }
-        self.select(master, &order.target, Some(&order.call)).await
+        self.select(master, target, Some(call)).await
     }
 
     /// Resolves a target, if one rule allows `call` on all of its minions. Without a call, any rule for each will do.

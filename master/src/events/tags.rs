@@ -4,7 +4,8 @@ use natron_bus::PublicKey;
 use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::minion::Admission;
 use natron_jobs::{JobResult, Order};
-use natron_model::{Call, Jid, JobStatus, MinionId};
+use natron_model::condition::Drift;
+use natron_model::{Call, Jid, JobStatus, MinionId, to_data};
 use natron_secrets::Redacted;
 use natron_value::{Map, Value, map};
 
@@ -121,6 +122,17 @@ pub fn result_data(jid: &Jid, minion: &MinionId, order: &Redacted<Order>, result
             "cmd" => "_return",
         }
     })
+}
+
+/// `stage` is `begin` or `end`.
+pub fn drift(batch: &mut Batch, minion: &MinionId, stage: &str, drift: &Redacted<Vec<Drift>>) {
+    if !drift.is_empty() {
+        batch.publish(format!("natron/drift/{minion}/{stage}"), || {
+            Redacted::derive((minion, drift), |(minion, drift)| {
+                map! { "id" => minion, "drift" => to_data(&**drift).unwrap_or_default() }
+            })
+        });
+    }
 }
 
 fn arguments(call: &Call) -> Value {

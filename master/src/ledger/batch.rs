@@ -8,6 +8,7 @@ use natron_store::{Receipt, Store, StoreError, Write};
 use natron_value::Map;
 
 use super::cluster::ClusterBatch;
+use super::jobs::FailedRollout;
 use crate::events::{Event, Hub};
 
 type Effect = Box<dyn FnOnce(&Result<(), StoreError>) + Send>;
@@ -18,11 +19,20 @@ pub struct Batch {
     effects: Vec<Effect>,
     pub(super) events: Hub,
     pub(super) cluster: ClusterBatch,
+    /// Their undo is started in this same batch, so that a master that stops cannot lose it.
+    pub(super) failed_rollouts: Vec<FailedRollout>,
 }
 
 impl Batch {
     pub(super) fn new(now: Timestamp, events: Hub) -> Batch {
-        Batch { now, writes: Vec::new(), effects: Vec::new(), events, cluster: ClusterBatch::default() }
+        Batch {
+            now,
+            writes: Vec::new(),
+            effects: Vec::new(),
+            events,
+            cluster: ClusterBatch::default(),
+            failed_rollouts: Vec::new(),
+        }
     }
 
     pub fn has_listener(&self, tag: &str) -> bool {

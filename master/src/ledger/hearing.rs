@@ -13,6 +13,7 @@ pub enum JobNews {
     Finished(Box<FullResult>),
     /// It was asked, and knows nothing of the job.
     Unknown,
+    Rebooting,
 }
 
 impl Ledger {
@@ -31,6 +32,7 @@ impl Ledger {
                 self.announce_late_result(batch, minion, &jid, &result.redacted);
                 self.jobs.finish(batch, &self.fleet, minion, jid, *result);
             }
+            JobNews::Rebooting => self.jobs.expect_reboot(batch, minion, &jid),
             JobNews::Unknown => self.jobs.forgotten(batch, &self.fleet, minion, &jid),
         }
     }

@@ -24,6 +24,7 @@ const LONGEST_TAG: usize = 16 << 10;
 const LARGEST_MINE: usize = 8 << 20;
 const MAX_MINE_ENTRIES: usize = 1000;
 const LONGEST_MINE_NAME: usize = 1000;
+const LONGEST_USER: usize = 256;
 
 /// A minion may send a hundred messages a second, after a burst of two thousand. Each 16 KiB counts as one more.
 const PACE: Duration = Duration::from_millis(10);
@@ -83,7 +84,7 @@ impl Ledger {
         Ok(receipt.inspect(|receipt| batch.write(Write::Receipt(receipt.clone()))))
     }
 
-    fn admit(&mut self, batch: &Batch, link: &Link, size: usize) -> anyhow::Result<()> {
+    pub(super) fn admit(&mut self, batch: &Batch, link: &Link, size: usize) -> anyhow::Result<()> {
         ensure!(self.keys.is_accepted(&link.minion, link.key), "the minion's key has been withdrawn");
         ensure!(self.inbox.admits(batch.now, &link.minion, size), TOO_FAST);
         Ok(())
@@ -200,11 +201,13 @@ impl Ledger {
         result.distrust_status();
         let jid = self.jobs.next_jid(batch.now);
         let minion = &receipt.minion.clone();
+        let user = Redacted::by_shape(local_job.user().chars().take(LONGEST_USER).collect::<String>());
         let schedule = Redacted::by_shape(local_job.schedule);
-        let order = Redacted::derive((minion, local_job.call, &schedule), |(minion, call, schedule)| {
-            let user = schedule.as_ref().map_or_else(|| "startup_states".to_owned(), |name| format!("schedule:{name}"));
-            Order::new(Target::new(TargetKind::List, minion.as_str()), call.into_inner(), user)
+        let order = Redacted::derive((minion, local_job.call, user, own_jid), |(minion, call, user, own_jid)| {
+            let target = Target::new(TargetKind::List, minion.as_str());
+            Order { local_jid: Some(own_jid.clone()), ..Order::new(target, call.into_inner(), user.into_inner()) }
         });
+        super::status::note_result(batch, minion, &jid, &order, &result);
         batch.publish_once(Some(receipt), tags::result_tag(&jid, minion, result.status), || {
             let mut data = tags::result_data(&jid, minion, &order, &result);
             data.edit(schedule, |data, schedule| {

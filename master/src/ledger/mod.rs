@@ -16,6 +16,7 @@ mod jobs;
 mod keys;
 mod orders;
 mod roster;
+mod status;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -33,10 +34,11 @@ pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
 pub use hearing::JobNews;
 pub use held_report::{GrainReader, HeldReport};
-pub use jobs::{Exclusion, Follower, Jobs, Recipients, applies_states, end_own_jobs, is_own};
+pub use jobs::{Exclusion, Follower, Jobs, Recipients, applies_states, end_own_jobs, is_own, undo_order};
 pub use keys::{Enrolment, Keys};
 pub use orders::Halt;
 pub use roster::Roster;
+pub use status::may_have_changed;
 
 use crate::approval;
 use crate::autosign::KeyVerdict;
@@ -80,7 +82,8 @@ impl Ledger {
     }
 
     /// Forgets what a failed commit left undone. Minions repeat their claims and results, and clients follow again.
-    fn commit(&mut self, batch: Batch) -> Result<(), StoreError> {
+    fn commit(&mut self, mut batch: Batch) -> Result<(), StoreError> {
+        self.jobs.undo_failed_rollouts(&mut batch, &self.fleet);
         let Some(batch) = self.commit_in_cluster(batch) else { return Ok(()) };
         if batch.commit(&self.store).is_err() {
             self.keys = Keys::load(&self.config, &self.store)?;
@@ -169,6 +172,9 @@ impl Ledger {
             self.inbox.tidy(batch);
             if let Some(before) = keep.and_then(|keep| batch.now.checked_sub(keep).ok()) {
                 batch.write(Write::Prune(before));
+            }
+            if let Some(before) = self.config.keep_changes.and_then(|keep| batch.now.checked_sub(keep).ok()) {
+                batch.write(Write::PruneHistory(before));
             }
         }
     }

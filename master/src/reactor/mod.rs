@@ -29,7 +29,7 @@ use crate::runners::{Caller, MasterHost, RunnerContext};
 pub use self::reaction::chunks;
 
 /// Who the history says ran a reaction.
-const USER: &str = "Reactor";
+pub const USER: &str = "Reactor";
 const LARGEST_FILE_MIB: u64 = 16;
 
 struct Reactor {

@@ -78,6 +78,6 @@ fn finish<T>(context: &RunnerContext, survey: impl Future<Output = anyhow::Resul
     context.wait_unless_stopped(survey).map_err(CallError::Failed)?.map_err(|error| context.error(error))
 }
 
-fn no_match() -> Returned {
+pub(super) fn no_match() -> Returned {
     Returned { value: "No minions matched the target.".into(), retcode: 2 }
 }

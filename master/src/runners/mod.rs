@@ -5,6 +5,7 @@ mod caller;
 mod cancel;
 mod events;
 mod fleet;
+mod history;
 mod jobs;
 mod manage;
 mod orchestrate;
@@ -16,6 +17,7 @@ mod saltutil;
 mod store;
 mod test;
 mod trees;
+mod undo;
 mod wheel;
 
 use std::sync::atomic::AtomicI32;
@@ -172,6 +174,7 @@ static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     approve::register(&mut registry);
     cancel::register(&mut registry);
     fleet::register(&mut registry);
+    history::register(&mut registry);
     jobs::register(&mut registry);
     manage::register(&mut registry);
     events::register(&mut registry);
@@ -183,6 +186,7 @@ static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     store::register(&mut registry);
     test::register(&mut registry);
     trees::register(&mut registry);
+    undo::register(&mut registry);
     registry.add(document);
     registry
 });

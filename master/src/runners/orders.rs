@@ -43,19 +43,7 @@ arguments! {
 }
 
 pub fn register(registry: &mut Registry<RunnerContext>) {
-    registry.add(|context, job: JobArguments| {
-        let order = job.into_order(context.caller.user.name())?;
-        let keep = |jid: &Jid, minion: &MinionId, result: FullResult| {
-            (result.redacted.retcode, context.for_return(jid, minion, result))
-        };
-        let results = context.gather(order, keep)?;
-        if results.is_empty() {
-            return Err(CallError::failed("No minions matched the target."));
-        }
-        let has_failed = results.iter().any(|(_, (retcode, _))| *retcode != 0);
-        let returns: Map = results.into_iter().map(|(minion, (_, value))| (Value::from(&minion), value)).collect();
-        Ok(Returned { value: returns.into(), retcode: has_failed.into() })
-    });
+    registry.add(|context, job: JobArguments| context.execute(job.into_order(context.caller.user.name())?));
 }
 
 impl JobArguments {
@@ -101,6 +89,20 @@ impl RunnerContext {
         let secrets = self.caller.secrets.lock().clone();
         let order = Order { parents: self.caller.parents.clone(), ..order };
         self.wait(submit(&self.master, &self.caller.user, order, Some(secrets)))
+    }
+
+    /// Runs a job to its end, and gives the returns by id. It fails if one fails or is missing, or if none matches.
+    pub(super) fn execute(&self, order: Order) -> CallResult {
+        let keep = |jid: &Jid, minion: &MinionId, result: FullResult| {
+            (result.redacted.retcode, self.for_return(jid, minion, result))
+        };
+        let results = self.gather(order, keep)?;
+        if results.is_empty() {
+            return Err(CallError::failed("No minions matched the target."));
+        }
+        let has_failed = results.iter().any(|(_, (retcode, _))| *retcode != 0);
+        let returns: Map = results.into_iter().map(|(minion, (_, value))| (Value::from(&minion), value)).collect();
+        Ok(Returned { value: returns.into(), retcode: has_failed.into() })
     }
 
     /// Runs a job to its end, and gives what `keep` makes of each minion's result, by id.

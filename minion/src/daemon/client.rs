@@ -68,6 +68,32 @@ impl DaemonClient {
         Ok(self.ask_daemon(&ToDaemon::ListSchedule)?.and_then(|jobs| jobs.as_map().cloned()))
     }
 
+    /// Returns once the master knows of the host's drift and hold, if it can be told now.
+    pub fn condition_changed(&self) {
+        self.mention(&ToDaemon::ConditionChanged);
+    }
+
+    pub fn awaits_confirmation(&self) {
+        self.mention(&ToDaemon::AwaitsConfirmation);
+    }
+
+    pub fn announce_reboot(&self) {
+        self.jid.iter().for_each(|jid| self.mention(&ToDaemon::Rebooting(jid.clone())));
+    }
+
+    pub fn pass_on(&self, jid: &Jid) {
+        self.mention(&ToDaemon::PassOn(jid.clone()));
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_daemon_running().unwrap_or(false)
+    }
+
+    /// For what a daemon that starts later finds out by itself.
+    fn mention(&self, message: &ToDaemon) {
+        let _ = self.exchange(message);
+    }
+
     fn tell(&self, message: &ToDaemon) -> CallResult<()> {
         self.ask_daemon(message).map(drop)
     }
@@ -150,6 +176,11 @@ impl DaemonClient {
 }
 
 impl Line for DaemonClient {
+    /// A run that has stopped the daemon has cut the minion off too.
+    fn connects_anew(&self, within: Duration) -> bool {
+        matches!(self.exchange(&ToDaemon::ConnectAnew(within)), Ok(Some(Reply::Data(Value::Bool(true)))))
+    }
+
     /// Rides out a restart of the daemon.
     fn carry(&self, request: JobRequest) -> Reply {
         let Some(jid) = self.jid.clone() else { return Reply::failed("only a job can ask through the daemon") };

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use natron_bus::minion::{FromMinion, JobRequest, LocalJob, Offer, Reply};
+use natron_bus::minion::{FromMinion, JobRequest, LocalJob, Offer, Reply, Starter};
 use natron_jobs::{FullResult, JobResult};
 use natron_model::{Call, Jid, Verdict};
 use natron_python::Python;
@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use super::launcher::Launcher;
 use super::{Daemon, DaemonClient};
 use crate::functions;
-use crate::job::{Assignment, JobContext};
+use crate::job::{Assignment, JobContext, Task};
 use crate::job_process::sendable;
 use crate::journal::Journal;
 use crate::master::{Line, RemoteMaster};
@@ -33,8 +33,8 @@ const POLL: Duration = Duration::from_millis(250);
 const REPEAT: Duration = Duration::from_secs(5);
 
 pub struct Jobs {
-    journal: Journal,
-    launcher: Launcher,
+    pub(super) journal: Journal,
+    pub(super) launcher: Launcher,
     held: Mutex<BTreeMap<Jid, Stage>>,
     /// Those of the held jobs that the minion started itself. Locked after `held`.
     local_jobs: Mutex<BTreeMap<Jid, LocalJob>>,
@@ -49,7 +49,7 @@ enum Stage {
     },
     /// A child process of this daemon runs it.
     Running,
-    /// Started by an earlier daemon.
+    /// Started by an earlier daemon or by `natron-call`, or waiting for a reboot.
     Adopted,
     Finished {
         result: FullResult,
@@ -76,7 +76,15 @@ impl Jobs {
         self.journal.forget(jid);
     }
 
-    /// The jobs of an earlier daemon whose processes have gone.
+    /// Takes over a job that the journal has.
+    pub fn adopt(&self, jid: Jid) {
+        if let Some(local_job) = self.journal.local_job(&jid) {
+            self.local_jobs.lock().insert(jid.clone(), local_job);
+        }
+        self.set(jid, Stage::Adopted);
+    }
+
+    /// The adopted jobs whose processes have gone.
     fn ended_adopted(&self) -> Vec<Jid> {
         let held = self.held.lock();
         let adopted = held.iter().filter(|(_, stage)| matches!(stage, Stage::Adopted)).map(|(jid, _)| jid);
@@ -102,7 +110,7 @@ impl Daemon {
         let synced = crate::python::synced(&profile.data_dir, &profile.opts);
         let function = &offer.call.expose().function;
         // Returners need a process, but a minion that can start no more must still answer a ping.
-        let needs_process = !offer.returners.is_empty() && active < MAX_JOBS;
+        let needs_process = (!offer.returners.is_empty() && active < MAX_JOBS) || offer.health_check.is_some();
         let result = if functions::is_instant(function, &synced) && !needs_process {
             for name in &offer.returners {
                 tracing::error!("job {jid}: the returner {name:?} is skipped, since {MAX_JOBS} jobs are running");
@@ -146,7 +154,8 @@ impl Daemon {
         let held = self.jobs.held.lock();
         let mut local_jobs = self.jobs.local_jobs.lock();
         let is_active = |jid: &Jid| !matches!(held.get(jid), None | Some(Stage::Finished { .. }));
-        let running = local_jobs.iter().filter(|(jid, other)| other.schedule == local_job.schedule && is_active(jid));
+        let is_alike = |other: &LocalJob| other.schedule == local_job.schedule && other.occasion == local_job.occasion;
+        let running = local_jobs.iter().filter(|(jid, other)| is_alike(other) && is_active(jid));
         if running.count() >= max_running {
             return tracing::info!("{name} skips a turn, since it is still running");
         }
@@ -169,12 +178,21 @@ impl Daemon {
             secrets: Sensitive::new(secrets),
             is_held: local_job.schedule.is_none(),
             returners,
+            starter: Starter { user: local_job.user(), is_automatic: true },
             ..Offer::new(jid, call)
         };
         tokio::spawn(self.clone().supervise(Assignment { local_job: Some(local_job), ..self.assignment(offer) }));
     }
 
-    fn assignment(&self, Offer { jid, call, secrets, is_held, returners }: Offer) -> Assignment {
+    /// Gives an adopted job a process again.
+    pub(super) fn resume(self: &Arc<Self>, offer: Offer, task: Task) {
+        let local_job = self.jobs.local_jobs.lock().get(&offer.jid).cloned();
+        self.jobs.set(offer.jid.clone(), Stage::Running);
+        tokio::spawn(self.clone().supervise(Assignment { local_job, task, ..self.assignment(offer) }));
+    }
+
+    pub(super) fn assignment(&self, offer: Offer) -> Assignment {
+        let Offer { jid, call, secrets, is_held, returners, starter, health_check } = offer;
         let mut settings = self.settings.lock().clone();
         if is_held {
             settings.insert("state_queue", true);
@@ -187,6 +205,9 @@ impl Daemon {
             local_job: None,
             secrets: secrets.into_exposed(),
             returners,
+            starter,
+            health_check,
+            task: Task::Call,
         }
     }
 
@@ -209,6 +230,9 @@ impl Daemon {
             }
         };
         if matches!(self.jobs.held.lock().get(jid), Some(Stage::Running)) {
+            if self.jobs.journal.reboot(jid).is_some() {
+                return self.jobs.adopt(jid.clone());
+            }
             // The commands of a job that was killed take a moment to go.
             let since = Instant::now();
             while self.jobs.journal.has_commands_left(jid) && since.elapsed() < DYING_TIME {
@@ -262,14 +286,17 @@ impl Daemon {
         }
     }
 
-    pub(super) async fn tend_jobs(&self) {
+    pub(super) async fn tend_jobs(self: &Arc<Self>) {
         loop {
             if self.jobs.held.lock().values().all(|stage| matches!(stage, Stage::Running)) {
                 self.jobs.added.notified().await;
             }
             let ended = self.jobs.ended_adopted();
             for jid in ended {
-                self.finish(&jid, self.jobs.journal.result(&jid, "The minion stopped").into());
+                match self.jobs.journal.reboot(&jid) {
+                    Some(reboot) => self.tend_reboot(jid, reboot),
+                    None => self.finish(&jid, self.jobs.journal.result(&jid, "The minion stopped").into()),
+                }
             }
             self.repeat_unanswered(REPEAT);
             tokio::time::sleep(POLL).await;

@@ -2,9 +2,13 @@
 
 mod beacons;
 mod client;
+mod condition;
+mod deadlines;
+mod drift;
 mod jobs;
 mod launcher;
 mod pack;
+mod reboot;
 pub mod schedule;
 mod socket;
 
@@ -47,6 +51,12 @@ struct Daemon {
     jobs: Jobs,
     scheduler: schedule::Scheduler,
     beacons: beacons::Watchers,
+    drift: drift::DriftWatch,
+    reporter: condition::Reporter,
+    /// Wakes `keep_deadlines`.
+    unconfirmed: tokio::sync::Notify,
+    credentials: Credentials,
+    masters: Vec<MasterAddress>,
     /// `return`.
     returners: Vec<String>,
 }
@@ -80,8 +90,6 @@ fn until_signalled(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Re
 /// A minion that holds its folder and its key, and has yet to connect.
 struct Started {
     daemon: Arc<Daemon>,
-    credentials: Credentials,
-    masters: Vec<MasterAddress>,
     listener: UnixListener,
     lock: File,
 }
@@ -106,22 +114,30 @@ impl Started {
             settings: Mutex::default(),
             master_takes_run_records: Mutex::default(),
             uplink: Uplink::default(),
+            drift: drift::DriftWatch::new(config.drift, matches!(launcher, Launcher::Direct)),
+            reporter: condition::Reporter::default(),
+            unconfirmed: tokio::sync::Notify::new(),
+            credentials,
+            masters: config.masters.clone(),
             jobs: Jobs::recover(data_dir, launcher),
             scheduler,
             beacons: beacons::Watchers::default(),
             returners: config.returners.clone(),
         });
-        Ok(Started { daemon, credentials, masters: config.masters.clone(), listener, lock })
+        Ok(Started { daemon, listener, lock })
     }
 
     /// Never returns.
     async fn serve(self) {
-        let Started { daemon, credentials, masters, listener, lock: _lock } = self;
+        let Started { daemon, listener, lock: _lock } = self;
         tokio::join!(
-            daemon.stay_connected(&credentials, &masters),
+            daemon.stay_connected(),
             socket::serve(listener, &daemon),
             daemon.keep_schedule(),
-            daemon.tend_jobs()
+            daemon.tend_jobs(),
+            daemon.watch_for_drift(),
+            daemon.keep_master_informed(),
+            daemon.keep_deadlines()
         );
     }
 }
@@ -132,7 +148,8 @@ impl Daemon {
     }
 
     /// Tries the masters in turn, for ever.
-    async fn stay_connected(self: &Arc<Self>, credentials: &Credentials, masters: &[MasterAddress]) {
+    async fn stay_connected(self: &Arc<Self>) {
+        let Daemon { credentials, masters, .. } = &**self;
         let mut retry = FIRST_RETRY;
         let mut failures = 0;
         let mut complaints = vec![String::new(); masters.len()];
@@ -189,6 +206,7 @@ impl Daemon {
                     *self.master_takes_run_records.lock() = Some(takes_run_records);
                     self.repeat_unanswered(Duration::ZERO);
                     self.scheduler.note_welcome();
+                    self.reporter.note_welcome();
                 }
                 FromMaster::Offer(offer) => self.take_offer(offer),
                 FromMaster::Permit { jid, granted } => self.take_permit(jid, granted),
@@ -199,6 +217,11 @@ impl Daemon {
                 FromMaster::Admission(_) => bail!("the master admitted this minion twice"),
             }
         }
+    }
+
+    async fn connects_anew(&self, within: Duration) -> bool {
+        // Boxed, so that an idle daemon does not keep room for a handshake.
+        Box::pin(self.credentials.connect_anew(&self.masters, within)).await
     }
 
     /// The master gets the new grains before any result that is handed in later.

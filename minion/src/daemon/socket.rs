@@ -39,9 +39,17 @@ pub enum ToDaemon {
         jid: Jid,
         request: Box<JobRequest>,
     },
+    /// The baseline or the hold has changed. It is answered when the master knows, or cannot be told.
+    ConditionChanged,
+    /// A run with `confirm_within` is about to begin.
+    AwaitsConfirmation,
+    ConnectAnew(Duration),
+    Rebooting(Jid),
+    /// The journal has the result of a `natron-call`.
+    PassOn(Jid),
 }
 
-/// Every message is answered. Only `Ask`, `AskOnce`, `ListSchedule` and failures carry anything.
+/// Every message is answered. Only `Ask`, `AskOnce`, `ListSchedule`, `ConnectAnew` and failures carry anything.
 pub type FromDaemon = Option<Reply>;
 
 pub fn path(data_dir: &Path) -> PathBuf {
@@ -84,6 +92,14 @@ async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), Bu
             }
             ToDaemon::ListSchedule => answer = Some(Reply::Data(daemon.scheduler.listing().into())),
             ToDaemon::Finished { jid, result } => daemon.finish(&jid, result),
+            ToDaemon::ConditionChanged => {
+                daemon.drift.note_new_baseline();
+                daemon.report_condition().await;
+            }
+            ToDaemon::AwaitsConfirmation => daemon.unconfirmed.notify_one(),
+            ToDaemon::ConnectAnew(within) => answer = Some(Reply::Data(daemon.connects_anew(within).await.into())),
+            ToDaemon::Rebooting(jid) => daemon.announce_reboot(jid),
+            ToDaemon::PassOn(jid) => daemon.jobs.adopt(jid),
         }
         local::send(&mut stream, &answer).await?;
     }

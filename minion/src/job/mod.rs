@@ -1,20 +1,24 @@
 //! What is the same for the whole of a job.
 
 mod redaction;
+mod undo;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
-use natron_bus::minion::LocalJob;
+use natron_bus::minion::{LocalJob, Starter};
 use natron_model::{Call, Jid};
 use natron_python::Python;
 use natron_secrets::{Secrets, Trail};
+use natron_undo::UndoLog;
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::baseline::Extent;
 use crate::daemon::DaemonClient;
+use crate::journal::Reboot;
 use crate::master::Master;
 use crate::profile::Profile;
 
@@ -33,11 +37,37 @@ pub struct Assignment {
     /// Who gets the result besides the master.
     #[serde(default)]
     pub returners: Vec<String>,
+    pub starter: Starter,
+    /// The SLS to apply afterwards.
+    pub health_check: Option<String>,
+    pub task: Task,
+}
+
+/// What a job process is started for.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Task {
+    /// To make the call.
+    Call,
+    /// To end a job whose host has come back.
+    AfterReboot(Box<Reboot>),
+    /// To look for drift. That is no job to the journal or the master.
+    Sweep(Extent),
 }
 
 impl Assignment {
     pub fn new(jid: Jid, call: Call, profile: Arc<Profile>, settings: Map) -> Assignment {
-        Assignment { jid, call, profile, settings, local_job: None, secrets: Vec::new(), returners: Vec::new() }
+        Assignment {
+            jid,
+            call,
+            profile,
+            settings,
+            local_job: None,
+            secrets: Vec::new(),
+            returners: Vec::new(),
+            starter: Starter::default(),
+            health_check: None,
+            task: Task::Call,
+        }
     }
 }
 
@@ -56,6 +86,11 @@ pub struct JobContext {
     pub trail: Mutex<Trail>,
     /// Whether the latest attempt to get pillar failed.
     pub lacks_pillar: AtomicBool,
+    pub starter: Starter,
+    /// Whether the job has gone on to its health check.
+    pub is_checking_health: AtomicBool,
+    /// Of the run that is under way, for the runs within it.
+    pub undo_log: Mutex<Option<Arc<UndoLog>>>,
     python: Mutex<Option<Arc<Python>>>,
 }
 
@@ -86,6 +121,9 @@ impl JobContext {
             secrets: LazyLock::new(Box::new(first_secrets)),
             trail: Mutex::default(),
             lacks_pillar: AtomicBool::new(false),
+            starter: assignment.starter.clone(),
+            is_checking_health: AtomicBool::new(false),
+            undo_log: Mutex::default(),
             python: Mutex::new(None),
         }
     }

@@ -23,6 +23,11 @@ const MAX_HOST_CALLS: usize = 2000;
 pub trait Line: Send + Sync {
     /// A failure to reach the master comes back as [`Reply::Failed`].
     fn carry(&self, request: JobRequest) -> Reply;
+
+    /// Whether a master takes a new connection within the time. One that stands may outlive a firewall's change.
+    fn connects_anew(&self, _within: std::time::Duration) -> bool {
+        false
+    }
 }
 
 impl dyn Line + '_ {

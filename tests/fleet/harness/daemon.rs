@@ -113,9 +113,13 @@ impl Daemon {
         peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
     }
 
-    /// The files in its data folder and its log that hold `text`.
+    /// The files in its data folder and its log that hold `text`. A minion's own records of its host are left out:
+    /// undo and drift need the real content and names, and they never leave it.
     pub fn files_holding(&self, text: &str) -> Vec<String> {
-        let files = walkdir::WalkDir::new(self.data_dir()).into_iter().flatten().filter(|e| e.file_type().is_file());
+        let host_records = ["undo", "baseline/resources", "baseline/paths"].map(|name| self.data_dir().join(name));
+        let entries = walkdir::WalkDir::new(self.data_dir()).into_iter();
+        let entries = entries.filter_entry(|entry| !host_records.iter().any(|path| path == entry.path()));
+        let files = entries.flatten().filter(|entry| entry.file_type().is_file());
         let paths = files.map(walkdir::DirEntry::into_path).chain([self.dir.join("log")]);
         paths.filter(|path| read(path).contains(text)).map(|path| path.display().to_string()).collect()
     }

@@ -136,6 +136,9 @@ fn write_full(page: &mut Page, state: &StateResult, name: &str, options: &Option
     }
     field("Result", &Value::from(state.verdict).to_string());
     field("Comment", &state.comment.trim().replace('\n', &format!("\n{MARGIN}")));
+    if !state.irreversible.is_empty() {
+        field("Undo", &format!("not possible: {}", state.irreversible.join("; ")));
+    }
     if let Some((started, duration)) = timing(state) {
         field("Started", &started);
         field("Duration", &duration);

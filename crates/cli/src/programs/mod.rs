@@ -21,8 +21,12 @@ use crate::arguments::parse;
 use crate::exit::Exit;
 
 /// A first argument that makes one program act as another. So `natron-lab` needs no other file.
-const ACT_AS: [(&str, Program); 3] =
-    [("--as-client", Program::Client), ("--as-master", Program::Master), ("--as-minion", Program::Minion)];
+const ACT_AS: [(&str, Program); 4] = [
+    ("--as-client", Program::Client),
+    ("--as-run", Program::Run),
+    ("--as-master", Program::Master),
+    ("--as-minion", Program::Minion),
+];
 
 pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();

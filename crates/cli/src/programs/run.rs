@@ -44,14 +44,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if call.function == "fleet.diff" {
         settle_proposal(&mut call, &arguments.call.arguments)?;
     }
-    let has_target = call.function.starts_with("fleet.");
+    let has_target = ["fleet.", "history."].iter().any(|module| call.function.starts_with(module));
     let is_stream = call.function == "state.event";
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     printer.expect(Form::of_runner(&call.function));
     let login = arguments.login.credentials()?;
     let works_offline = call.function == "store.migrate" && login.is_none();
-    let is_by_minion = ["jobs.lookup_jid", "salt.execute"].contains(&call.function.as_str());
+    let is_by_minion = ["jobs.lookup_jid", "jobs.undo", "salt.execute"].contains(&call.function.as_str());
     let query = master_socket::runner(call);
     let mut replies = match master_socket::send_as(&config, login.as_ref(), query.clone()) {
         Err(error) if works_offline && error.is::<master_socket::NotRunning>() => {

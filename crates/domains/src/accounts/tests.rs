@@ -105,6 +105,6 @@ fn the_record_tells_what_became_of_an_account_but_not_its_password() {
         let removed = change_of(&results[4], "user");
         assert_eq!(attribute(&removed.before, "groups"), "['ops']");
         assert_eq!(removed.after, ResourceState::Absent);
-        assert!(matches!(removed.undo, Undo::Impossible(_)));
+        assert!(matches!(removed.undo, Undo::BestEffort(_)));
     });
 }

@@ -1,5 +1,7 @@
 //! Changing access control lists.
 
+use natron_engine::files::PathResource;
+use natron_host::fs::Links;
 use std::path::PathBuf;
 
 use natron_engine::{Action, Actor, Resource, Resources, Simulator};
@@ -81,6 +83,14 @@ impl Action for EditLists {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    /// A list is an extended attribute of its path.
+    fn saved(&self, view: &View) -> Option<Resources> {
+        let top = PathResource::new(&self.path).links(Links::Follow);
+        let below = view.walk(&self.path, if self.recursive { usize::MAX } else { 0 }).ok()?;
+        let paths = below.into_iter().map(|entry| PathResource::new(entry.path)).chain([top]);
+        Some(paths.map(PathResource::without_content).collect())
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

@@ -6,7 +6,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use natron_engine::{Observer, Resource, fail};
+use natron_engine::{Findable, Observer, Resource, fail};
 use natron_host::fs::{Links, Stat};
 use natron_host::{Command, View};
 use natron_model::{CallResult, FromArgument, MinionView, ResourceId};
@@ -257,6 +257,14 @@ impl Resource for Acl {
 
     fn describe(_: &View, list: &List) -> Map {
         list.entries.iter().map(|(holder, bits)| (holder.to_string(), letters(*bits))).collect()
+    }
+}
+
+impl Findable for Acl {
+    const KIND: &'static str = "acl";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Acl> {
+        Some(Acl(id.name.clone().into()))
     }
 }
 

@@ -12,4 +12,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.watch::<list::Acl>();
 }

@@ -1,6 +1,6 @@
 //! The mail server's own copy of the aliases.
 
-use natron_engine::{Action, Actor, Resources, Simulator};
+use natron_engine::{Action, Actor, FollowUp, Resources, Simulator};
 use natron_host::{Host, View};
 use natron_model::{CallError, CallResult, Undo};
 
@@ -25,6 +25,10 @@ impl Action for RebuildDatabase {
 
     fn undo(&self) -> Undo {
         Undo::NotNeeded
+    }
+
+    fn follow_up(&self) -> Option<FollowUp> {
+        Some(FollowUp::tool(&["newaliases"]))
     }
 
     /// No state reads the database.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use natron_engine::{Action, Actor, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Restorable, Simulator};
 use natron_host::View;
 use natron_host::fs::Attributes;
 use natron_model::{CallResult, MinionView, ResourceId, Undo};
@@ -100,5 +100,42 @@ impl Action for EditAlternative {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<String> {
         client::edit(actor.host, &self.alternative.0, &self.edit)
+    }
+}
+
+impl Findable for Alternative {
+    const KIND: &'static str = "alternative";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Alternative> {
+        Some(Alternative(id.name.clone()))
+    }
+}
+
+#[derive(Default, serde::Deserialize)]
+pub struct SavedGroup {
+    mode: String,
+    link: Option<String>,
+    current: Option<String>,
+    choices: std::collections::BTreeMap<String, Option<i32>>,
+}
+
+impl Restorable for Alternative {
+    type Snapshot = SavedGroup;
+
+    fn restore(&self, wanted: Option<SavedGroup>, actor: &mut Actor<'_>) -> CallResult<()> {
+        let SavedGroup { mode, link, current, choices } = wanted.unwrap_or_default();
+        let present = LinkGroup::read(actor.host, &self.0)?.unwrap_or_default().choices;
+        let mut edits = Vec::new();
+        for (path, priority) in choices.iter().filter(|(path, priority)| present.get(*path) != Some(priority)) {
+            let link = link.clone().unwrap_or_default();
+            edits.push(GroupEdit::Install { link, path: path.clone(), priority: priority.unwrap_or_default() });
+        }
+        let added = present.into_keys().filter(|path| !choices.contains_key(path));
+        edits.extend(added.map(|path| GroupEdit::Remove { path }));
+        // Among choices of one priority, `auto` stays with the current one.
+        let is_automatic = current.is_some() && mode == "auto";
+        edits.extend(current.map(|path| GroupEdit::Set { path }));
+        edits.extend(is_automatic.then_some(GroupEdit::Auto));
+        edits.iter().try_for_each(|edit| client::edit(actor.host, &self.0, edit).map(drop))
     }
 }

@@ -13,4 +13,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::install).add(states::remove).add(states::set).add(states::auto);
+    library.restore::<actions::Alternative>();
 }

@@ -81,5 +81,5 @@ fn switched<'a>(state: Observer<'a>, kind: Kind, name: &str, enables: bool) -> P
             Err(error) => fail(format!("{failure} ({error})")),
         }))
     });
-    Ok(proposal.about(&PathResource::new(resolve(state)?.link())))
+    Ok(proposal.about(&PathResource::new(resolve(state)?.link())).ignoring(PathResource::CONTENT))
 }

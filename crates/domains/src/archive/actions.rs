@@ -135,7 +135,8 @@ impl Extract {
         if let Some(complaint) = extraction.missing_ownership_path(view, &comment)? {
             return fail(complaint);
         }
-        if let Some(save_hash) = save_hash {
+        if let Some(mut save_hash) = save_hash {
+            save_hash.follows_unpacking = true;
             actor.apply(save_hash)?;
         }
         Ok(comment)

@@ -1,8 +1,8 @@
-//! What `archive.extracted` keeps in the minion's cache. Changing that counts as no change to the host.
+//! What `archive.extracted` keeps in the minion's cache. Changing only that counts as no change to the host.
 
 use std::path::PathBuf;
 
-use natron_engine::files::{Disk, parent_of};
+use natron_engine::files::{Disk, PathResource, parent_of};
 use natron_engine::{Action, Actor, Resources, Simulator};
 use natron_host::View;
 use natron_host::fs::{Attributes, Links};
@@ -18,6 +18,8 @@ const PRIVATE_FOLDER: Attributes = Attributes { mode: Some(0o700), ..Attributes:
 pub struct SaveHash {
     path: PathBuf,
     hash: String,
+    /// An undo of the unpacking must take the hash back too, or the next run would find nothing to do.
+    pub follows_unpacking: bool,
 }
 
 impl SaveHash {
@@ -25,7 +27,11 @@ impl SaveHash {
     pub fn of(fetcher: Fetcher, args: &Extracted, source: &LocatedSource) -> Option<SaveHash> {
         let expected = source.expected.as_ref().filter(|_| args.source_hash_update)?;
         let key = ContentHash::of(format!("{}\0{}", source.url, args.folder()).as_bytes());
-        Some(SaveHash { path: fetcher.cache_folder().join(format!("archives/{key}")), hash: expected.hex.clone() })
+        Some(SaveHash {
+            path: fetcher.cache_folder().join(format!("archives/{key}")),
+            hash: expected.hex.clone(),
+            follows_unpacking: false,
+        })
     }
 
     /// Whether the hash that was saved last is this one. `None` means that none was saved.
@@ -39,11 +45,11 @@ impl Action for SaveHash {
     type Output = ();
 
     fn resources(&self, _: &View) -> Resources {
-        Resources::none()
+        if self.follows_unpacking { Resources::of(PathResource::new(&self.path)) } else { Resources::none() }
     }
 
     fn undo(&self) -> Undo {
-        Undo::NotNeeded
+        if self.follows_unpacking { Undo::Exact } else { Undo::NotNeeded }
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

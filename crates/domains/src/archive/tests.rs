@@ -105,6 +105,7 @@ fn a_new_hash_unpacks_once() {
     let archives = Archives::new();
     let top = tempfile::tempdir().unwrap();
     let minion = &minion_with_cache(&top.path().join("cache"));
+    fs::create_dir_all(top.path().join("cache/archives")).unwrap();
     let source = top.path().join("kit.tar");
     for version in ["one.tar", "two.tar"] {
         fs::copy(archives.folder.path().join(version), &source).unwrap();

@@ -25,6 +25,10 @@ impl<R: Resource + Clone> Action for InstallCrontab<R> {
         Undo::best_effort("cron may have run or skipped a job since then")
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some(Resources::of(CrontabResource(self.user.clone())))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         simulator.set(&CrontabResource(self.user.clone()), self.text.clone());
         Ok(())

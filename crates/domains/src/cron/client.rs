@@ -47,3 +47,7 @@ pub fn install_crontab(host: &Host, user: &str, text: &str) -> CallResult<()> {
     said(host.run(&command)?)?;
     Ok(())
 }
+
+pub fn remove_crontab(host: &Host, user: &str) -> CallResult<()> {
+    said(host.run(&crontab(host, user)?.arg("-r"))?).map(drop)
+}

@@ -6,13 +6,17 @@ mod crontab;
 mod functions;
 mod job;
 mod resources;
+mod restore;
 mod states;
 #[cfg(test)]
 mod tests;
 
 use natron_engine::Library;
 
+use self::resources::{CronJobResource, CronVariableResource, CrontabResource};
+
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.restore::<CrontabResource>().watch::<CronJobResource>().watch::<CronVariableResource>();
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use natron_engine::files::PathResource;
-use natron_engine::{Action, Actor, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Simulator};
 use natron_host::{Host, HostResult, View};
 use natron_model::{CallResult, MinionView, ResourceId, Undo};
 use natron_value::{Map, Value, map};
@@ -132,5 +132,13 @@ impl Action for LoadSelections {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         self.run(actor.host)
+    }
+}
+
+impl Findable for DebconfQuestion {
+    const KIND: &'static str = "debconf_question";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<DebconfQuestion> {
+        Some(DebconfQuestion(id.name.clone()))
     }
 }

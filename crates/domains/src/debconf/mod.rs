@@ -15,4 +15,5 @@ pub(crate) use self::client::LOCKS;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::set).add(states::set_file);
+    library.watch::<actions::DebconfQuestion>();
 }

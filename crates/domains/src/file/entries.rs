@@ -12,7 +12,8 @@ use natron_value::Map;
 
 use super::actions::EditFile;
 use super::current::current_text_as;
-use super::planning::{ParentFolder, absolute, plan_with_subjects, without_stray_bytes};
+use super::expand_home;
+use super::planning::{ParentFolder, absolute, path_id, plan_with_subjects, without_stray_bytes};
 use crate::support::text::{Encoding, TextFile};
 
 /// A file's entries, each with the attributes for the record of a change. The ids have no scope yet.
@@ -48,10 +49,11 @@ pub fn plan_entries<'a, F: EntryFormat>(
     decide: impl Fn(&EntryFile<'_, F>) -> CallResult<Proposal<'a>>,
 ) -> Planned<'a> {
     let scoped_subjects = |path: &Path| subjects.into_iter().map(|entry| in_file(entry, path)).collect();
-    plan_with_subjects(state, name, scoped_subjects, |disk, name| {
+    let plan = plan_with_subjects(state, name, scoped_subjects, |disk, name| {
         let file = current_text_as(disk.state, absolute(name)?, format.encoding())?;
         decide(&EntryFile { file, format, disk })
-    })
+    })?;
+    Ok(plan.watching([path_id(expand_home(state.view, name))]))
 }
 
 impl<F: EntryFormat> EntryFile<'_, F> {
@@ -91,6 +93,10 @@ impl<F: EntryFormat> Action for EditEntries<F> {
 
     fn obstacle(&self, view: &View) -> Option<String> {
         self.edit.obstacle(view)
+    }
+
+    fn saved(&self, view: &View) -> Option<Resources> {
+        Some(self.edit.resources(view))
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

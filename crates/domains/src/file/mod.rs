@@ -30,4 +30,5 @@ pub use states::managed::write::{FileBody, FileWriter, backup_folder, not_create
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.restore::<actions::FlagsOf>();
 }

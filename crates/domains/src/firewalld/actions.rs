@@ -1,6 +1,7 @@
 //! The changes that states make to firewalld.
 
-use natron_engine::{Action, Actor, Resources, Simulator};
+use natron_engine::files::PathResource;
+use natron_engine::{Action, Actor, FollowUp, Resources, Simulator};
 use natron_host::View;
 use natron_model::{CallResult, Undo};
 
@@ -26,6 +27,17 @@ impl Action for Configure {
 
     fn undo(&self) -> Undo {
         Undo::best_effort("the reload drops every rule that was not permanent")
+    }
+
+    fn saved(&self, _: &View) -> Option<Resources> {
+        let (kind, name) = self.object.kind_and_name();
+        // firewalld keeps the version before its last edit beside the file.
+        let files = ["xml", "xml.old"].map(|ending| format!("/etc/firewalld/{kind}s/{name}.{ending}"));
+        Some(files.into_iter().map(PathResource::new).collect())
+    }
+
+    fn follow_up(&self) -> Option<FollowUp> {
+        Some(FollowUp::tool(&["firewall-cmd", "--reload"]))
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

@@ -3,6 +3,7 @@
 mod actions;
 mod client;
 mod functions;
+mod restore;
 mod settings;
 mod states;
 #[cfg(test)]
@@ -13,4 +14,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::present).add(states::service);
+    library.restore::<client::DefaultZone>().watch::<client::Object>();
 }

@@ -33,6 +33,11 @@ impl Action for InitRepository {
         Undo::Exact
     }
 
+    fn saved(&self, view: &View) -> Option<Resources> {
+        let separate = self.separate_git_dir.iter().map(|folder| PathResource::new(folder).with_tree());
+        Some(self.repository.new_paths(view).into_iter().chain(separate).collect())
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         self.repository.simulate_creation(simulator, self.is_bare, RepositoryState::default())
     }
@@ -69,6 +74,10 @@ impl Action for CloneRepository {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn saved(&self, view: &View) -> Option<Resources> {
+        Some(self.repository.new_paths(view).into_iter().collect())
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

@@ -79,11 +79,16 @@ impl GitRepository {
 
     /// What making it changes: the repository, its folder, and the missing folders above that.
     pub fn creation_resources(&self, view: &View) -> Resources {
+        Resources::of(self.clone()).and_all(self.new_paths(view))
+    }
+
+    /// Its folder, and the missing ones above it.
+    pub fn new_paths(&self, view: &View) -> Vec<PathResource> {
         let missing_parents = self.folder.ancestors().skip(1).take_while(|folder| !view.is_dir(folder));
         let mut paths: Vec<_> = missing_parents.map(PathResource::new).collect();
         paths.reverse();
         paths.push(PathResource::reached_by(view, &self.folder, Links::Follow).with_tree());
-        Resources::of(self.clone()).and_all(paths)
+        paths
     }
 
     /// Tells a dry run of a new repository. Its folder gets just the paths by which states recognise one.

@@ -1,6 +1,6 @@
 //! A grain as a resource, and the action that changes it.
 
-use natron_engine::{Action, Actor, Observer, Resource, Resources, Simulator, fail};
+use natron_engine::{Action, Actor, Findable, Observer, Resource, Resources, Restorable, Simulator, fail};
 use natron_host::View;
 use natron_model::{Call, CallError, CallResult, MinionView, ResourceId, Undo};
 use natron_value::{Map, Value, map};
@@ -118,6 +118,10 @@ impl Action for EditGrain {
         Undo::Exact
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some(Resources::of(self.grain.top_level()))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let top = self.grain.top_level();
         let is_destructive = matches!(self.edit, GrainEdit::Set { destructive: true, .. });
@@ -155,4 +159,33 @@ fn saved_by_set(answer: &Value) -> CallResult<Map> {
         return fail(answer.get("comment").unwrap_or(answer).to_string());
     }
     Ok(answer.get("changes").and_then(Value::as_map).cloned().unwrap_or_default())
+}
+
+impl Findable for Grain {
+    const KIND: &'static str = "grain";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Grain> {
+        Some(Grain(id.name.clone()))
+    }
+}
+
+#[derive(serde::Deserialize)]
+pub struct SavedGrain {
+    value: Value,
+}
+
+impl Restorable for Grain {
+    type Snapshot = SavedGrain;
+
+    fn snapshot(&self, view: &View, minion: MinionView<'_>) -> CallResult<Option<Map>> {
+        Ok(self.read(view, minion)?.map(|value| map! { "value" => value }))
+    }
+
+    fn restore(&self, wanted: Option<SavedGrain>, actor: &mut Actor<'_>) -> CallResult<()> {
+        let call = match wanted {
+            Some(SavedGrain { value }) => Call::new("grains.setval").arg(&self.0).arg(value),
+            None => Call::new("grains.delkey").arg(&self.0).kwarg("force", true),
+        };
+        actor.call(&call).map(drop)
+    }
 }

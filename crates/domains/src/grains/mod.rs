@@ -18,4 +18,5 @@ pub use self::file::{LARGEST_FILE, LARGEST_REPORT, check_size};
 pub(crate) fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.restore::<actions::Grain>();
 }

@@ -42,7 +42,10 @@ fn previews_are_right_and_a_second_run_changes_nothing() {
         let rng = &mut Rng::with_seed(seed);
         let folder = TempDir::new().unwrap();
         let minion = &minion_in(&folder);
-        let snapshot = &|| std::fs::read_to_string(folder.path().join("grains")).ok();
+        let snapshot = &|| {
+            let text = std::fs::read_to_string(folder.path().join("grains")).unwrap_or("{}".to_owned());
+            natron_value::yaml::dump(&natron_value::yaml::load(&text).unwrap(), &Default::default())
+        };
         // The later rounds start with the grains that the earlier ones have left.
         for _ in 0..2 {
             let chunks: Vec<_> = (0..6).map(|id| random_state(rng, id)).collect();

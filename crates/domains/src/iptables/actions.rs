@@ -85,6 +85,10 @@ impl Action for ChangeChain {
         }
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some(Resources::of(self.chain.clone()))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let ChainName { family, table, name } = &self.chain;
         let mut ruleset = Arc::unwrap_or_clone(family.current(simulator.state)?);

@@ -5,6 +5,7 @@ mod build;
 mod client;
 mod functions;
 mod report;
+mod restore;
 mod rule;
 mod rule_states;
 mod ruleset;
@@ -19,4 +20,5 @@ pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
     rule_states::register(library);
+    library.restore::<client::ChainName>().watch::<client::PlacedRule>();
 }

@@ -84,7 +84,7 @@ fn chain_present(state: Observer<'_>, args: ChainPresent) -> Planned<'_> {
         let too_long = (name.len() > LONGEST_NAME).then(|| format!("A chain's name has at most {LONGEST_NAME} bytes"));
         Ok(report.doing(&chain, Operation::Create).expect_failure(too_long))
     });
-    Ok(proposal.about(&chain))
+    Ok(proposal.about(&chain).ignoring(&["rules"]))
 }
 
 fn chain_absent(state: Observer<'_>, args: ChainAbsent) -> Planned<'_> {
@@ -111,7 +111,7 @@ fn chain_absent(state: Observer<'_>, args: ChainAbsent) -> Planned<'_> {
         };
         Ok(report.doing(&chain, Operation::Remove).blocked_by(obstacle))
     });
-    Ok(proposal.about(&chain))
+    Ok(proposal.about(&chain).ignoring(&["rules"]))
 }
 
 fn set_policy(state: Observer<'_>, args: SetPolicy) -> Planned<'_> {
@@ -139,7 +139,7 @@ fn set_policy(state: Observer<'_>, args: SetPolicy) -> Planned<'_> {
         };
         Ok(report.doing(&chain, Operation::SetPolicy(policy.clone())).expect_failure(obstacle))
     });
-    Ok(proposal.about(&chain))
+    Ok(proposal.about(&chain).ignoring(&["rules"]))
 }
 
 fn flush(state: Observer<'_>, args: Flush) -> Planned<'_> {
@@ -168,5 +168,5 @@ fn flush(state: Observer<'_>, args: Flush) -> Planned<'_> {
         Ok(report.changing(chains.keys().map(|name| ChangeChain { chain: named(name), operation: Operation::Flush })))
     });
     let whole_table = ResourceId::new("iptables_table", &table).within(family.to_string());
-    Ok(proposal.about_all([if only.is_empty() { whole_table } else { named(&only).id() }]))
+    Ok(proposal.about_all([if only.is_empty() { whole_table } else { named(&only).id() }]).watching([]))
 }

@@ -1,7 +1,7 @@
 //! A kernel module as a resource, and the action that loads or unloads it.
 
 use natron_engine::files::parent_of;
-use natron_engine::{Action, Actor, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Simulator};
 use natron_host::View;
 use natron_host::fs::Attributes;
 use natron_model::{CallResult, MinionView, ResourceId, ResourceState, Undo};
@@ -104,5 +104,13 @@ impl Action for SetModule {
             changed.insert(name);
         }
         Ok(changed)
+    }
+}
+
+impl Findable for KernelModule {
+    const KIND: &'static str = "kernel_module";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<KernelModule> {
+        Some(KernelModule::named(&id.name))
     }
 }

@@ -10,4 +10,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::present).add(states::absent);
+    library.watch::<actions::KernelModule>();
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use natron_engine::files::PathResource;
-use natron_engine::{Action, Actor, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Simulator};
 use natron_host::View;
 use natron_host::fs::{Attributes, Links};
 use natron_model::{CallResult, MinionView, ResourceId, Undo};
@@ -86,6 +86,10 @@ impl Action for SetDefaultLocale {
         Undo::Exact
     }
 
+    fn saved(&self, view: &View) -> Option<Resources> {
+        Some(Resources::of(PathResource::reached_by(view, Path::new(settings_path(view)), Links::Follow)))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let file = current_text(simulator.state, settings_path(simulator.state.view))?;
         EditFile::of(&file, self.0.as_default_in(&file), Attributes::mode(FILE_MODE))?.simulate(simulator)
@@ -93,5 +97,21 @@ impl Action for SetDefaultLocale {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         self.0.make_default(actor.host)
+    }
+}
+
+impl Findable for DefaultLocale {
+    const KIND: &'static str = "system_setting";
+
+    fn find(_: &ResourceId, _: &View, _: MinionView<'_>) -> Option<DefaultLocale> {
+        Some(DefaultLocale)
+    }
+}
+
+impl Findable for Locale {
+    const KIND: &'static str = "locale";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Locale> {
+        Some(Locale::parse(&id.name))
     }
 }

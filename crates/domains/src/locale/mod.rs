@@ -12,4 +12,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::present).add(states::system);
+    library.watch::<actions::DefaultLocale>().watch::<client::Locale>();
 }

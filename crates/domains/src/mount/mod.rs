@@ -4,6 +4,7 @@ mod actions;
 mod client;
 mod functions;
 mod resources;
+mod restore;
 mod states;
 #[cfg(test)]
 mod tests;
@@ -13,4 +14,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.restore::<resources::MountPoint>().watch::<resources::SwapArea>();
 }

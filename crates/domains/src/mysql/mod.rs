@@ -14,10 +14,16 @@ mod sql;
 mod states;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use natron_engine::Library;
+
+use self::objects::account::Account;
+use self::objects::database::Database;
+use self::objects::grants::Grants;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.watch::<Account>().watch::<Grants>().watch::<Database>();
 }

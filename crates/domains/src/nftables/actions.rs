@@ -141,6 +141,19 @@ impl Action for Change {
         }
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        let table = match self {
+            Change::AddTable(table) | Change::DeleteTable(table) | Change::FlushTable(table) => table,
+            Change::AddChain(chain, _)
+            | Change::DeleteChain(chain)
+            | Change::FlushChain(chain)
+            | Change::SetPolicy(chain, _)
+            | Change::DeleteRules(chain, _)
+            | Change::AddRule(PlacedRule { chain, .. }, _) => &chain.table,
+        };
+        Some(Resources::of(table.clone()))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let mut ruleset = Arc::unwrap_or_clone(Kernel::current(simulator.state)?);
         self.make_in(&mut ruleset);

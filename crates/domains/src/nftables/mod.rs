@@ -4,6 +4,7 @@ mod actions;
 mod build;
 mod client;
 mod functions;
+mod restore;
 mod ruleset;
 mod states;
 mod syntax;
@@ -15,4 +16,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.restore::<client::TableName>().watch::<client::ChainName>();
 }

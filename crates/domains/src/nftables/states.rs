@@ -219,7 +219,7 @@ fn table_present(state: Observer<'_>, args: TablePresent) -> Planned<'_> {
         Ok(_) => report.at_rest(state),
         Err(_) => Ok(report.doing(Change::AddTable(table.clone()))),
     });
-    Ok(proposal.about(&table))
+    Ok(proposal.about(&table).ignoring(&["objects", "chains"]))
 }
 
 fn table_absent(state: Observer<'_>, args: TableAbsent) -> Planned<'_> {
@@ -237,7 +237,7 @@ fn table_absent(state: Observer<'_>, args: TableAbsent) -> Planned<'_> {
         Ok(_) => Ok(report.doing(Change::DeleteTable(table.clone()))),
         Err(_) => report.at_rest(state),
     });
-    Ok(proposal.about(&table))
+    Ok(proposal.about(&table).ignoring(&["objects", "chains"]))
 }
 
 fn chain_present(state: Observer<'_>, args: ChainPresent) -> Planned<'_> {
@@ -257,7 +257,7 @@ fn chain_present(state: Observer<'_>, args: ChainPresent) -> Planned<'_> {
         Ok(_) => Ok(report.doing(Change::AddChain(chain.clone(), hook.clone()))),
         Err(missing) => Ok(report.blocked(&missing)),
     });
-    Ok(proposal.about(&chain))
+    Ok(proposal.about(&chain).ignoring(&["rules"]))
 }
 
 fn chain_absent(state: Observer<'_>, args: ChainAbsent) -> Planned<'_> {
@@ -282,7 +282,7 @@ fn chain_absent(state: Observer<'_>, args: ChainAbsent) -> Planned<'_> {
             None => report.doing(Change::DeleteChain(chain.clone())),
         })
     });
-    Ok(proposal.about(&chain))
+    Ok(proposal.about(&chain).ignoring(&["rules"]))
 }
 
 fn printed(state: Observer<'_>, ruleset: &Ruleset, chain: &ChainName, rule: &Rule) -> CallResult<String> {
@@ -304,7 +304,7 @@ fn add_rule<'a>(state: Observer<'a>, chain: &ChainName, rule: &Rule, place: Plac
         }
         Ok(report.doing(Change::AddRule(PlacedRule { chain: chain.clone(), rule: rule.clone(), printed }, place)))
     });
-    Ok(proposal.about_all([PlacedRule::id_of(chain, rule)]))
+    Ok(proposal.about_all([PlacedRule::id_of(chain, rule)]).watching([chain.id()]))
 }
 
 /// An error says what a new rule needs and the ruleset lacks.
@@ -435,5 +435,5 @@ fn set_policy(state: Observer<'_>, args: SetPolicy) -> Planned<'_> {
         Ok(None) => Ok(report.blocked("Only a base chain has a policy")),
         Err(missing) => Ok(report.blocked(&missing)),
     });
-    Ok(proposal.about(&chain))
+    Ok(proposal.about(&chain).ignoring(&["rules"]))
 }

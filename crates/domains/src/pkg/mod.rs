@@ -12,6 +12,7 @@ mod functions;
 mod manager;
 mod repository;
 mod resources;
+mod restore;
 mod states;
 #[cfg(test)]
 mod tests;
@@ -25,4 +26,5 @@ pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
     repository::register(library);
+    library.restore::<Package>().restore::<resources::PackageHold>();
 }

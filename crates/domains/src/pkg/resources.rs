@@ -17,6 +17,10 @@ impl Package {
     pub fn named(name: impl Into<String>) -> Package {
         Package(name.into())
     }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

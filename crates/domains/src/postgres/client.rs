@@ -22,6 +22,7 @@ const NO_LOGGING: &str = "SELECT pg_catalog.set_config(name, value, false) FROM 
     WHERE pg_catalog.current_setting('is_superuser') = 'on';\n";
 
 /// How a caller asked to connect. Settings fill in what is left open.
+#[derive(Default)]
 pub struct Login {
     pub user: Option<String>,
     pub host: Option<String>,

@@ -13,10 +13,12 @@ mod sql;
 mod states;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.watch::<objects::role::Role>().watch::<objects::database::Database>();
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use natron_engine::{Action, Actor, Context, Library, Observer, Outcome, Planned, Proposal, Resource, Resources};
+use natron_engine::{
+    Action, Actor, Context, Findable, Library, Observer, Outcome, Planned, Proposal, Resource, Resources,
+};
 use natron_engine::{Simulator, fail};
 use natron_host::{Command, Host, View};
 use natron_model::{CallResult, MinionView, ResourceId, Undo, arguments};
@@ -14,6 +16,7 @@ use super::current;
 pub fn register(library: &mut Library) {
     library.functions.add(list_sebool).add(getsebool).add(setsebool).add(setsebools);
     library.add(boolean);
+    library.watch::<Boolean>();
 }
 
 arguments! {
@@ -223,6 +226,14 @@ fn setsebool(context: &Context, args: Setsebool) -> CallResult<bool> {
 
 fn setsebools(context: &Context, args: Setsebools) -> CallResult<bool> {
     SetBooleans::new(&args.pairs, args.persist)?.run(&context.host).map(|()| true)
+}
+
+impl Findable for Boolean {
+    const KIND: &'static str = "selinux_boolean";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Boolean> {
+        Some(Boolean(id.name.clone()))
+    }
 }
 
 #[cfg(test)]

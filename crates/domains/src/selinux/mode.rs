@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use natron_engine::{Action, Actor, Context, Library, Observer, Outcome, Planned, Proposal, Resource, Resources};
+use natron_engine::{
+    Action, Actor, Context, Findable, Library, Observer, Outcome, Planned, Proposal, Resource, Resources,
+};
 use natron_engine::{Simulator, fail};
 use natron_host::View;
 use natron_host::fs::{Attributes, Links};
@@ -16,6 +18,7 @@ const CONFIG: &str = "/etc/selinux/config";
 pub fn register(library: &mut Library) {
     library.functions.add(getenforce).add(getconfig).add(setenforce);
     library.add(mode);
+    library.watch::<RunningMode>();
 }
 
 arguments! {
@@ -208,6 +211,14 @@ fn setenforce(context: &Context, args: Setenforce) -> CallResult<&'static str> {
     }
     host.write_file(CONFIG, with_mode(&config, args.mode).as_bytes(), Attributes::KEEP)?;
     Ok(reached.word())
+}
+
+impl Findable for RunningMode {
+    const KIND: &'static str = "selinux";
+
+    fn find(_: &ResourceId, _: &View, _: MinionView<'_>) -> Option<RunningMode> {
+        Some(RunningMode)
+    }
 }
 
 #[cfg(test)]

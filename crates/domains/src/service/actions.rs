@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use natron_engine::files::PathResource;
-use natron_engine::{Action, Actor, Observer, Resource, Resources, Simulator, fail};
+use natron_engine::{Action, Actor, FollowUp, Observer, Resource, Resources, Simulator, fail};
 use natron_host::View;
 use natron_host::fs::Attributes;
 use natron_model::{CallResult, ResourceState, Undo};
@@ -63,8 +63,13 @@ impl Action for ControlUnit {
         match self.verb {
             UnitVerb::Start => Undo::best_effort("stopping the service does not take back what it did while it ran"),
             UnitVerb::Stop => Undo::best_effort("the service can be started again, but its processes have ended"),
-            _ => Undo::impossible("the service has given up the configuration that it had read"),
+            _ => Undo::best_effort("the service is restarted or reloaded once more"),
         }
+    }
+
+    fn follow_up(&self) -> Option<FollowUp> {
+        let reads_again = !matches!(self.verb, UnitVerb::Start | UnitVerb::Stop);
+        reads_again.then(|| FollowUp::Refresh { resource: self.unit.id(), how: self.verb.arguments().join(" ") })
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
@@ -166,6 +171,10 @@ impl Action for SetMask {
         Undo::Exact
     }
 
+    fn follow_up(&self) -> Option<FollowUp> {
+        ReloadUnitFiles.follow_up()
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let link = self.unit.mask_path(self.runtime);
         if self.mask {
@@ -198,6 +207,11 @@ impl Action for ReloadUnitFiles {
 
     fn undo(&self) -> Undo {
         Undo::NotNeeded
+    }
+
+    fn follow_up(&self) -> Option<FollowUp> {
+        let is_booted = Path::new("/run/systemd/system").is_dir();
+        is_booted.then(|| FollowUp::tool(&["systemctl", "daemon-reload"]))
     }
 
     /// States already go by the files, whether systemd has read them or not.

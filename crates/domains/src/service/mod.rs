@@ -3,6 +3,7 @@
 mod actions;
 mod functions;
 mod resources;
+mod restore;
 mod states;
 mod systemd;
 #[cfg(test)]
@@ -15,4 +16,5 @@ pub(crate) use self::systemd::{is_booted, scoped_tool};
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.restore::<systemd::Unit>().restore::<resources::UnitEnablement>();
 }

@@ -70,6 +70,6 @@ fn a_start_a_restart_and_a_reload_are_each_recorded() {
         assert_eq!(before, *started);
         assert_ne!(before.unwrap().get("invocation"), after.unwrap().get("invocation"));
         assert_eq!(summaries(&results[2])[0].2.as_ref().unwrap().get_str("job"), Some("reload"));
-        assert!(matches!(results[2].applied[0].undo, Undo::Impossible(_)));
+        assert!(matches!(results[2].applied[0].undo, Undo::BestEffort(_)));
     });
 }

@@ -48,6 +48,10 @@ impl Action for SaveAuthorizedKeys {
         Undo::Exact
     }
 
+    fn saved(&self, view: &View) -> Option<Resources> {
+        Some(paths_of(&self.edited.file, view))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         self.edited.file.simulate_write(simulator)
     }
@@ -82,6 +86,10 @@ impl Action for SaveKnownHost {
 
     fn undo(&self) -> Undo {
         Undo::Exact
+    }
+
+    fn saved(&self, view: &View) -> Option<Resources> {
+        Some(paths_of(&self.edited, view))
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

@@ -17,4 +17,5 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     states::register(library);
+    library.watch::<resources::KnownHostResource>();
 }

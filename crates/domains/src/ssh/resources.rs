@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use natron_engine::Resource;
+use natron_engine::{Findable, Resource};
 use natron_host::View;
 use natron_model::{CallResult, MinionView, ResourceId};
 use natron_value::{Map, Value, map};
@@ -66,5 +66,13 @@ impl Resource for KnownHostResource {
         let describe =
             |entry: &HostKey| map! { "type" => &entry.enc, "fingerprint" => openssh_fingerprint(&entry.key) };
         map! { "keys" => entries.iter().map(describe).collect::<Value>() }
+    }
+}
+
+impl Findable for KnownHostResource {
+    const KIND: &'static str = "known_host";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<KnownHostResource> {
+        Some(KnownHostResource { path: id.scope.as_ref()?.into(), host: id.name.clone() })
     }
 }

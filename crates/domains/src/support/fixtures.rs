@@ -4,15 +4,36 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use natron_host::Host;
+use natron_host::fs::Stat;
 use natron_model::{Change, Chunk, ResourceId, ResourceState, StateResult};
 use natron_value::Value;
 
 use crate::testing::{Fate, TestMinion, Trial, pick};
 
-/// Every path below a folder. Any change to one gives it another inode or change time.
-pub fn snapshot(folder: &Path) -> Vec<(PathBuf, u64, f64)> {
-    let entries = Host::new().walk(folder, usize::MAX).unwrap().into_iter();
-    entries.map(|entry| (entry.path, entry.stat.inode, entry.stat.ctime)).collect()
+#[derive(PartialEq)]
+pub struct PathSnapshot {
+    /// The path, kind, mode, owner, and content or target.
+    shown: String,
+    /// Any change gives a path another inode or change time. No undo can bring those back, so they are not shown.
+    stamp: (u64, f64),
+}
+
+impl std::fmt::Debug for PathSnapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+/// Every path below a folder.
+pub fn snapshot(folder: &Path) -> Vec<PathSnapshot> {
+    let of = |path: PathBuf, stat: Stat| {
+        let content = stat.is_file().then(|| String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned());
+        let target = std::fs::read_link(&path).ok();
+        let shown =
+            format!("{path:?} {:?} {:o} {}:{} {content:?} {target:?}", stat.kind, stat.mode, stat.uid, stat.gid);
+        PathSnapshot { shown, stamp: (stat.inode, stat.ctime) }
+    };
+    Host::new().walk(folder, usize::MAX).unwrap().into_iter().map(|entry| of(entry.path, entry.stat)).collect()
 }
 
 /// The one change that a state recorded for a resource.

@@ -1,6 +1,6 @@
 //! A kernel parameter as a resource, and the action that sets it.
 
-use natron_engine::{Action, Actor, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Restorable, Simulator, fail};
 use natron_host::View;
 use natron_model::{CallResult, MinionView, ResourceId, Undo};
 use natron_value::{Map, map};
@@ -59,5 +59,31 @@ impl Action for SetKernelParameter {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         self.0.assign(actor.host)
+    }
+}
+
+impl Findable for KernelParameter {
+    const KIND: &'static str = "kernel_parameter";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<KernelParameter> {
+        KernelParameter::named(&id.name).ok()
+    }
+}
+
+#[derive(serde::Deserialize)]
+pub struct SavedParameter {
+    value: String,
+}
+
+impl Restorable for KernelParameter {
+    type Snapshot = SavedParameter;
+
+    fn snapshot(&self, view: &View, _: MinionView<'_>) -> CallResult<Option<Map>> {
+        Ok(self.value(view)?.map(|value| map! { "value" => value }))
+    }
+
+    fn restore(&self, wanted: Option<SavedParameter>, actor: &mut Actor<'_>) -> CallResult<()> {
+        let Some(SavedParameter { value }) = wanted else { return fail("the kernel did not have it") };
+        ParameterValue { parameter: self.clone(), value }.assign(actor.host)
     }
 }

@@ -1,9 +1,11 @@
-//! What every domain's seeded test checks: a preview foretells the run, and a second run changes nothing.
+//! What every domain's seeded test checks: a preview foretells the run, a second run changes nothing, and an undo
+//! leaves the host as it was.
 //!
 //! A test draws random states with [`chunk`], and hands them to a [`Trial`]. One whose states change a system runs
 //! inside `natron_testhost::on_test_host`.
 
 mod minion;
+mod undo;
 mod web_server;
 
 use std::fmt::Debug;
@@ -11,10 +13,11 @@ use std::fmt::Debug;
 use fastrand::Rng;
 use natron_engine::{RunOptions, Runner};
 use natron_host::Host;
-use natron_model::{Change, Chunk, LowState, ResourceState, StateResult, Verdict};
+use natron_model::{Change, Chunk, LowState, ResourceState, StateResult, Undo, Verdict};
 use natron_value::{Map, Value, yaml};
 
 pub use self::minion::TestMinion;
+use self::undo::Undoable;
 pub use self::web_server::WebServer;
 
 pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
@@ -119,10 +122,13 @@ impl Fate {
 }
 
 pub fn run(minion: &TestMinion, chunks: &[Chunk], test: bool) -> Vec<StateResult> {
+    run_with(minion, chunks, &RunOptions { test, ..RunOptions::default() })
+}
+
+fn run_with(minion: &TestMinion, chunks: &[Chunk], options: &RunOptions) -> Vec<StateResult> {
     let low = LowState { chunks: chunks.to_vec(), ..LowState::default() };
     let host = Host::new().with_umask(0o022);
-    let options = RunOptions { test, ..RunOptions::default() };
-    let report = Runner { library: crate::library(), host: &host, executor: minion, options: &options }.run(&low);
+    let report = Runner { library: crate::library(), host: &host, executor: minion, options }.run(&low);
     report.results.into_iter().map(|(_, result)| result).collect()
 }
 
@@ -131,19 +137,20 @@ pub struct Trial<'a, S> {
     pub seed: u64,
     pub minion: &'a TestMinion,
     pub chunks: &'a [Chunk],
-    /// Reads all that the states could change, without the domain's own code.
+    /// Reads all that the states could change, without the domain's own code. An undo is judged by its `Debug` text.
     pub snapshot: &'a dyn Fn() -> S,
 }
 
 impl<S: PartialEq + Debug> Trial<'_, S> {
     /// Checks that a dry run changes nothing and foretells the real one, which it then makes, and that the real one
-    /// has a record of its changes. Gives the dry run's results.
+    /// has a record of its changes and can be undone and redone. Gives the dry run's results.
     pub fn preview_and_apply(&self) -> Vec<StateResult> {
         let seed = self.seed;
         let before = (self.snapshot)();
         let previews = run(self.minion, self.chunks, true);
         assert_eq!((self.snapshot)(), before, "seed {seed}: the dry run changed something");
-        let results = run(self.minion, self.chunks, false);
+        let undo = Undoable::new(self.minion);
+        let results = undo.apply(self.chunks);
         for (index, (preview, result)) in previews.iter().zip(&results).enumerate() {
             let states: Vec<_> = self.chunks[..=index].iter().map(|chunk| (chunk.tag(), &chunk.args)).collect();
             let context = format!("seed {seed}: {states:?}\n{preview:?}\n{result:?}");
@@ -155,7 +162,26 @@ impl<S: PartialEq + Debug> Trial<'_, S> {
         }
         let has_record = results.iter().any(|result| !result.applied.is_empty());
         assert!(has_record || (self.snapshot)() == before, "seed {seed}: a change went unrecorded: {results:#?}");
+        self.check_undo(&undo, &results, &before);
         previews
+    }
+
+    /// It leaves the host as the run left it. A run that says that it cannot be undone exactly is not tried.
+    fn check_undo(&self, undo: &Undoable, results: &[StateResult], before: &S) {
+        let changes: Vec<_> = results.iter().flat_map(StateResult::host_changes).collect();
+        if changes.is_empty() || changes.iter().any(|change| change.undo != Undo::Exact) {
+            return;
+        }
+        let after = (self.snapshot)();
+        let states: Vec<_> = self.chunks.iter().map(|chunk| (chunk.tag(), &chunk.args)).collect();
+        for (step, wanted) in [("undo", before), ("redo", &after)] {
+            let undone = undo.take_back_last();
+            let failures: Vec<_> = undone.iter().filter(|result| result.verdict == Verdict::Failed).collect();
+            assert!(failures.is_empty(), "seed {}: the {step} of {states:?} gave {failures:#?}", self.seed);
+            let [found, wanted] = [&(self.snapshot)(), wanted].map(|snapshot| format!("{snapshot:#?}"));
+            let first_difference = wanted.lines().zip(found.lines()).find(|(wanted, found)| wanted != found);
+            assert!(found == wanted, "seed {}: after the {step}: {first_difference:?}\n{states:?}", self.seed);
+        }
     }
 
     /// Checks that another run changes nothing. It holds for states that do not contradict each other.

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use natron_engine::files::PathResource;
-use natron_engine::{Action, Actor, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Simulator};
 use natron_host::View;
 use natron_host::fs::{Attributes, Links};
 use natron_model::{CallResult, MinionView, ResourceId, Undo};
@@ -65,6 +65,10 @@ impl Action for SetTimeZone {
         Undo::Exact
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some([LOCALTIME, ZONE_NAME].into_iter().map(PathResource::new).collect())
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let zone = &self.0;
         simulator.symlink(Path::new(LOCALTIME), &Path::new(client::ZONES).join(zone), Attributes::KEEP)?;
@@ -92,6 +96,10 @@ impl Action for SetHardwareClockToUtc {
         Undo::best_effort("the hardware clock may have been set to the time in UTC")
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some(Resources::of(PathResource::new(ADJTIME)))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let file = current_text(simulator.state, ADJTIME)?;
         EditFile::of(&file, client::with_clock_mode(&file, true), Attributes::KEEP)?.simulate(simulator)
@@ -99,5 +107,13 @@ impl Action for SetHardwareClockToUtc {
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         client::set_clock_mode(actor.host, true)
+    }
+}
+
+impl Findable for SystemTimeZone {
+    const KIND: &'static str = "system_setting";
+
+    fn find(_: &ResourceId, _: &View, _: MinionView<'_>) -> Option<SystemTimeZone> {
+        Some(SystemTimeZone)
     }
 }

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use natron_host::Host;
+use natron_host::{Host, View};
 use natron_inputs::Inputs;
-use natron_model::{Arguments, Bound, CallResult, Chunk, Minion, MinionView, Nature, Registry, Signature};
+use natron_model::{
+    Arguments, Bound, CallResult, Chunk, Minion, MinionView, Nature, Registry, ResourceId, ResourceState, Signature,
+};
 
-use super::{Observer, Planned};
+use super::kinds::{self, Reader};
+use super::{Findable, Observer, Planned, Restorable, Restorer};
 use crate::files::IntendedFile;
 
 /// What an execution function of a domain is called with.
@@ -68,6 +71,8 @@ pub struct Library {
     states: BTreeMap<&'static str, StateFunction>,
     watchers: BTreeMap<&'static str, Watcher>,
     intents: BTreeMap<&'static str, Intent>,
+    readers: Vec<(&'static str, Reader)>,
+    restorers: BTreeMap<&'static str, Restorer>,
 }
 
 impl Library {
@@ -131,6 +136,28 @@ impl Library {
     pub fn watch_by_default_as(&mut self, module: &'static str, function: &'static str) -> &mut Library {
         self.watchers.entry(module).or_default().default_function = Some(function);
         self
+    }
+
+    /// Has the subjects of this type watched for drift.
+    pub fn watch<R: Findable>(&mut self) -> &mut Library {
+        self.readers.push((R::KIND, kinds::read::<R>));
+        self
+    }
+
+    /// Has them watched, and lets undo put them back.
+    pub fn restore<R: Restorable>(&mut self) -> &mut Library {
+        self.restorers.insert(R::KIND, Restorer::of::<R>());
+        self.watch::<R>()
+    }
+
+    /// How a resource other than a path stands now. `None` if its kind is not watched.
+    pub fn read(&self, id: &ResourceId, view: &View, minion: MinionView<'_>) -> Option<ResourceState> {
+        let mut readers = self.readers.iter().filter(|(kind, _)| *kind == id.kind);
+        readers.find_map(|(_, read)| read(id, view, minion))
+    }
+
+    pub fn restorer(&self, id: &ResourceId) -> Option<Restorer> {
+        self.restorers.get(&*id.kind).copied()
     }
 
     /// Every state function, aliases included, in alphabetical order.

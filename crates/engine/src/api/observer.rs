@@ -1,7 +1,7 @@
 //! All that a state function may look at.
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use natron_host::View;
@@ -30,6 +30,13 @@ pub(crate) struct RunState<'a> {
     pub scratch: Scratch,
     /// Whether each chunk has reported changes.
     pub changed: Mutex<Vec<bool>>,
+    /// The reactions that earlier runs have left undone, by [`reaction_name`].
+    pub owed: Mutex<HashSet<String>>,
+}
+
+/// Names a chunk's reaction from one run to the next. It holds neither the ID nor the SLS, which a mended tree may change.
+pub(crate) fn reaction_name(chunk: &Chunk) -> String {
+    format!("{} {}", chunk.full_function(), chunk.name)
 }
 
 #[derive(Default)]
@@ -68,6 +75,12 @@ impl<'a> Observer<'a> {
         let changed = self.run.changed.lock();
         let indices = self.targets(kind).filter(|index| changed.get(*index) == Some(&true));
         indices.filter_map(|index| self.chunks().get(index)).collect()
+    }
+
+    /// Whether an earlier run should have had this chunk react to a change, and did not.
+    pub fn owes_reaction(&self) -> bool {
+        let owed = self.run.owed.lock();
+        !owed.is_empty() && owed.contains(&reaction_name(self.chunk))
     }
 
     fn targets(&self, kind: RequisiteKind) -> impl Iterator<Item = ChunkIndex> + use<'a> {

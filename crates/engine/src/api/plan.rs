@@ -5,7 +5,7 @@ use natron_model::{CallResult, ResourceId, Undo, Verdict};
 use natron_value::{Map, Value};
 
 use super::applied::Wording;
-use super::{Action, Actor, AnyAction, Applied, Observer, Outcome, Resource, Simulator, Ticket};
+use super::{Action, Actor, AnyAction, Applied, Observer, Outcome, Recorder, Resource, Simulator, Ticket, Watch};
 
 /// What a state function returns. An error fails the state, in a dry run too, and is its comment.
 pub type Planned<'a> = CallResult<Plan<'a>>;
@@ -14,7 +14,28 @@ pub type Planned<'a> = CallResult<Plan<'a>>;
 #[must_use]
 pub struct Plan<'a> {
     pub(crate) subjects: Vec<ResourceId>,
+    /// What is watched for drift. Unless the state says otherwise, that is all about its subjects.
+    pub(crate) watches: Vec<Watch>,
     pub(crate) proposal: Proposal<'a>,
+}
+
+impl<'a> Plan<'a> {
+    /// Has these watched in place of the subjects, such as the file that holds them.
+    pub fn watching(self, resources: impl IntoIterator<Item = ResourceId>) -> Plan<'a> {
+        Plan { watches: resources.into_iter().map(|resource| Watch { resource, ignored: &[] }).collect(), ..self }
+    }
+
+    /// Has this watched as well.
+    pub fn also_watching(mut self, resource: Option<ResourceId>) -> Plan<'a> {
+        self.watches.extend(resource.map(|resource| Watch { resource, ignored: &[] }));
+        self
+    }
+
+    /// Names the attributes that the state leaves to others, so that a change to them is no drift.
+    pub fn ignoring(mut self, attributes: &'static [&'static str]) -> Plan<'a> {
+        self.watches.iter_mut().for_each(|watch| watch.ignored = attributes);
+        self
+    }
 }
 
 /// What a state would do, and what it then reports.
@@ -185,7 +206,8 @@ impl<'a> Proposal<'a> {
     }
 
     pub fn about_all(self, subjects: impl IntoIterator<Item = ResourceId>) -> Plan<'a> {
-        Plan { subjects: subjects.into_iter().collect(), proposal: self }
+        let subjects: Vec<_> = subjects.into_iter().collect();
+        Plan { subjects: subjects.clone(), watches: Vec::new(), proposal: self }.watching(subjects)
     }
 
     /// For a state that manages nothing on the host, such as a command or an event.
@@ -247,6 +269,12 @@ impl<'a> Proposal<'a> {
         };
         self.preview.warnings.push(surprise.to_owned());
         self
+    }
+
+    /// The reasons why a real run could not be undone, each once.
+    pub(crate) fn irreversible(&self, actor: &Actor<'_>, recorder: &dyn Recorder) -> Vec<String> {
+        let reasons = self.actions.iter().filter_map(|action| actor.foresee(recorder, action.as_ref()));
+        reasons.collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
 
     /// Applies the actions, and gives the report.

@@ -1,8 +1,13 @@
 //! The things on a host that states manage.
 
+use std::any::Any;
+
 use natron_host::View;
 use natron_model::{CallResult, MinionView, ResourceId, ResourceState};
 use natron_value::Map;
+
+use super::Target;
+use crate::files::PathResource;
 
 /// One path, package, unit, account or the like. A value of this type only names it.
 pub trait Resource: 'static {
@@ -23,6 +28,7 @@ pub trait Resource: 'static {
 pub(crate) trait AnyResource {
     fn id(&self) -> ResourceId;
     fn state(&self, view: &View, minion: MinionView<'_>) -> ResourceState;
+    fn target(&self, view: &View) -> Target;
 }
 
 impl<R: Resource> AnyResource for R {
@@ -35,6 +41,13 @@ impl<R: Resource> AnyResource for R {
             Ok(Some(state)) => ResourceState::Present(R::describe(view, &state)),
             Ok(None) => ResourceState::Absent,
             Err(_) => ResourceState::Unknown,
+        }
+    }
+
+    fn target(&self, view: &View) -> Target {
+        match (self as &dyn Any).downcast_ref::<PathResource>() {
+            Some(path) => path.saved_as(view),
+            None => Target::Resource(Resource::id(self)),
         }
     }
 }

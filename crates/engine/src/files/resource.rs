@@ -8,7 +8,7 @@ use natron_model::{CallResult, MinionView, ResourceId};
 use natron_value::{Map, map};
 
 use super::{MOST_LINKS, parent_of};
-use crate::Resource;
+use crate::{Extent, Resource, Target};
 
 /// A larger file is not read again for the record. Its time of modification stands in for its content.
 const LARGEST_FINGERPRINTED: u64 = 16 << 20;
@@ -26,6 +26,8 @@ pub struct PathResource {
 enum PathDetail {
     None,
     Content,
+    /// Likewise, however large the file is.
+    AllContent,
     /// The content of a file, or how much a folder holds.
     Tree,
     Times,
@@ -39,6 +41,10 @@ pub struct PathState {
 }
 
 impl PathResource {
+    pub const KIND: &str = "path";
+    /// The attributes that tell of a file's content.
+    pub const CONTENT: &[&str] = &["size", "content"];
+
     /// With the content of a file. A link is not followed.
     pub fn new(path: impl Into<PathBuf>) -> PathResource {
         PathResource { path: path.into(), links: Links::NoFollow, detail: PathDetail::Content }
@@ -85,13 +91,30 @@ impl PathResource {
     pub fn with_times(self) -> PathResource {
         PathResource { detail: PathDetail::Times, ..self }
     }
+
+    /// For watching a file, where a new time of modification must not count as a change.
+    #[must_use]
+    pub fn with_all_content(self) -> PathResource {
+        PathResource { detail: PathDetail::AllContent, ..self }
+    }
+
+    pub(crate) fn saved_as(&self, view: &View) -> Target {
+        let extent = match self.detail {
+            PathDetail::None => Extent::Attributes,
+            PathDetail::Times => Extent::Times,
+            PathDetail::Content | PathDetail::AllContent | PathDetail::Inode => Extent::Content,
+            PathDetail::Tree => Extent::Tree,
+        };
+        let reached = PathResource::reached_by(view, &self.path, self.links);
+        Target::Path(reached.path.components().collect(), extent)
+    }
 }
 
 impl Resource for PathResource {
     type State = PathState;
 
     fn id(&self) -> ResourceId {
-        ResourceId::new("path", self.path.components().as_path().to_string_lossy())
+        ResourceId::new(PathResource::KIND, self.path.components().as_path().to_string_lossy())
     }
 
     fn read(&self, view: &View, _: MinionView<'_>) -> CallResult<Option<PathState>> {
@@ -109,7 +132,7 @@ impl Resource for PathResource {
             PathDetail::Content | PathDetail::Tree if stat.is_file() && stat.size > LARGEST_FINGERPRINTED => {
                 map! { "size" => stat.size, "mtime" => stat.mtime }
             }
-            PathDetail::Content | PathDetail::Tree if stat.is_file() => {
+            PathDetail::Content | PathDetail::AllContent | PathDetail::Tree if stat.is_file() => {
                 map! { "size" => stat.size, "content" => view.fingerprint(view.open(path)?).at(path)? }
             }
             _ => Map::new(),

@@ -1,7 +1,7 @@
 //! Calling one chunk: its checks, guards and slots, its function's plan, `check_cmd` and `retry`.
 
 use natron_host::{Host, View};
-use natron_model::{CallError, CallResult, Change, Chunk, ChunkIndex, MinionView, ResourceId, Verdict};
+use natron_model::{CallError, CallResult, Change, Chunk, ChunkIndex, MinionView, ResourceId, Undo, Verdict};
 use natron_value::Map;
 
 use super::check::{self, Problem, Severity};
@@ -11,7 +11,7 @@ use super::retry::Retry;
 use super::slots::{self, SlotError};
 use super::{Engine, contain};
 use crate::api::StateFunction;
-use crate::{Actor, Observer, Outcome, Plan, Proposal, Simulator};
+use crate::{Actor, Observer, Opaque, Outcome, Plan, Proposal, Simulator, Watch};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum EntryPoint {
@@ -43,7 +43,10 @@ pub(super) struct Attempt {
 #[derive(Default)]
 pub(super) struct Effects {
     pub subjects: Vec<ResourceId>,
+    pub watches: Vec<Watch>,
     pub changes: Vec<Change>,
+    /// In a dry run: why a real one could not be undone.
+    pub irreversible: Vec<String>,
 }
 
 impl Effects {
@@ -54,11 +57,15 @@ impl Effects {
         if self.subjects.is_empty() {
             self.subjects = earlier.subjects;
         }
+        if !earlier.watches.is_empty() {
+            self.watches = earlier.watches;
+        }
     }
 
     /// Takes in those of a built-in state that a state of the tree has called.
     pub fn add(&mut self, mut inner: Effects) {
         self.subjects.append(&mut inner.subjects);
+        self.watches.append(&mut inner.watches);
         self.changes.append(&mut inner.changes);
     }
 }
@@ -256,8 +263,11 @@ impl Invocation<'_> {
         let (outcome, mut effects) = self.engine.call_tree(function, state.chunk, host, turn, self.previews)?;
         if outcome.verdict == Verdict::Pending {
             self.note_unknown_changes(state);
+            if let Undo::Impossible(reason) = Opaque::undo() {
+                effects.irreversible.push(reason.into_owned());
+            }
         } else if !self.previews && !outcome.changes.is_empty() {
-            let mut actor = Actor::new(host, self.engine.minion, state.environment());
+            let mut actor = self.actor(host, state.chunk);
             actor.record_opaque(function);
             effects.changes.extend(actor.into_changes());
         }
@@ -265,14 +275,29 @@ impl Invocation<'_> {
         Ok(Attempt { effects, ..attempt })
     }
 
+    /// What a preview really applies is declared safe, so undo is not told of it.
+    fn actor<'s>(&'s self, host: &'s Host, chunk: &'s Chunk) -> Actor<'s> {
+        let recorder = self.engine.options.recorder.as_deref().filter(|_| !self.previews);
+        Actor::new(host, self.engine.minion, chunk, recorder)
+    }
+
     /// A half-written file that the state has read past is restored first, even if the state has nothing to change.
     fn settle(&self, plan: Plan<'_>, state: Observer<'_>, host: &Host) -> Attempt {
-        let Plan { subjects, proposal } = plan;
+        let Plan { subjects, watches, proposal } = plan;
         let interrupted = host.take_interrupted_edits();
-        let mut actor = Actor::new(host, self.engine.minion, state.environment());
+        let mut actor = self.actor(host, state.chunk);
+        let mut irreversible = Vec::new();
         let mut outcome = if self.previews {
+            if let Some(recorder) = self.engine.options.recorder.as_deref().filter(|_| self.mode == Mode::Run) {
+                irreversible = proposal.irreversible(&actor, recorder);
+            }
             proposal.preview(&mut actor, self.simulator(state).as_ref())
         } else {
+            // A listener has no turn of its own, and nothing watches it.
+            let is_in_turn = self.engine.run.low.chunks.get(self.turn).is_some_and(|chunk| chunk.id == self.chunk.id);
+            if is_in_turn && proposal.makes_changes() {
+                self.engine.incur_reactions(self.turn);
+            }
             match interrupted.iter().try_for_each(|path| host.restore_file(path)) {
                 Ok(()) => proposal.apply(&mut actor),
                 Err(error) => CallError::from(error).into(),
@@ -283,7 +308,7 @@ impl Invocation<'_> {
             outcome.warnings.push(warning);
         }
         let changes = if self.previews { Vec::new() } else { actor.into_changes() };
-        Attempt { effects: Effects { subjects, changes }, ..Attempt::ran(outcome) }
+        Attempt { effects: Effects { subjects, watches, changes, irreversible }, ..Attempt::ran(outcome) }
     }
 
     /// The chunk with its slots filled in.

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering;
 
-use natron_model::{Chunk, ChunkIndex, DanglingListen, RequisiteKind};
+use natron_model::{Chunk, ChunkIndex, DanglingListen, RequisiteKind, Verdict};
 
 use super::Engine;
 use super::call::{Attempt, EntryPoint, Mode};
+use super::owed::Moment;
 use super::report::{Clock, Finished};
 use crate::Outcome;
 
@@ -29,9 +30,16 @@ impl Engine<'_> {
             // No chunk is running any more, so there is no turn to wait for.
             let attempt = self.call(&listener, 0, EntryPoint::Watcher, Mode::Run);
             "mod_watch".clone_into(&mut listener.function);
-            results.push(self.finish(&listener, attempt, &clock, None));
+            let mut finished = self.finish(&listener, attempt, &clock, None);
+            if finished.result.verdict == Verdict::Succeeded {
+                self.pay_reaction(index, Moment::EndOfRun);
+            }
+            finished.trace.chunk = Some(index);
+            finished.trace.is_listener = true;
+            results.push(finished);
         }
-        results.extend(self.run.low.dangling_listens.iter().filter_map(|listen| self.report_dangling(listen)));
+        let dangling = self.run.low.dangling_listens.iter().filter(|_| self.options.only.is_none());
+        results.extend(dangling.filter_map(|listen| self.report_dangling(listen)));
         results
     }
 

@@ -8,6 +8,7 @@ mod check;
 mod guards;
 mod keywords;
 mod listen;
+mod owed;
 mod parallel;
 mod prereq;
 mod report;
@@ -19,8 +20,8 @@ mod variables;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use natron_host::Host;
 use natron_model::{Call, CallResult, Chunk, ChunkIndex, LowState, Minion, StateResult, Verdict, glob};
@@ -29,12 +30,14 @@ use natron_value::{Map, Value, map};
 use self::call::{Attempt, EntryPoint, Mode};
 pub use self::check::{Problem, Severity};
 use self::keywords::flag;
-pub use self::report::Report;
+pub use self::owed::OwedReactions;
+use self::owed::{Debts, Moment};
 use self::report::{Clock, Finished};
+pub use self::report::{Report, Trace, is_hidden};
 use self::requisites::{Decision, Results};
 pub use self::tree::{TreeCall, TreeStates};
 use crate::api::{RunState, Scratch, Simulation};
-use crate::{Library, Outcome};
+use crate::{Library, Outcome, Recorder};
 
 /// The minion that a run belongs to, or the master that stands in for one.
 pub trait Executor: Minion {
@@ -55,6 +58,11 @@ pub struct RunOptions {
     /// Told of each chunk, and of how many came before it, as its turn comes.
     pub on_start: Option<OnStart>,
     pub tree_states: Option<Box<dyn TreeStates>>,
+    /// Saves what the actions change, for undo.
+    pub recorder: Option<Arc<dyn Recorder>>,
+    pub owed_reactions: Option<Box<dyn OwedReactions>>,
+    /// Says of each chunk whether it is to run. To those that do, the others have succeeded and changed nothing.
+    pub only: Option<Vec<bool>>,
 }
 
 /// Gives the result of a chunk that the minion's settings keep from running.
@@ -80,7 +88,8 @@ impl Runner<'_> {
         let engine = Engine::new(self, low, bar);
         engine.take_turns();
         let listeners = engine.run_listeners();
-        Report::new(engine.results.into_finished().chain(listeners))
+        let finished = engine.results.into_finished().filter(|finished| !finished.is_left_out);
+        Report::new(finished.chain(listeners))
     }
 }
 
@@ -100,6 +109,7 @@ struct Engine<'a> {
     results: Results,
     /// The previews of the targets of `prereq`.
     predictions: Results,
+    debts: Debts,
     chunks_by_id: OnceLock<HashMap<String, Vec<ChunkIndex>>>,
     started: AtomicUsize,
     next_run_number: AtomicUsize,
@@ -110,8 +120,11 @@ impl<'a> Engine<'a> {
     fn new(runner: Runner<'a>, low: &'a LowState, bar: Bar<'a>) -> Engine<'a> {
         let Runner { library, host, executor: minion, options } = runner;
         let disabled = minion.grains().get("state_runs_disabled").cloned().unwrap_or_default();
+        let owed = options.owed_reactions.as_deref().map(|book| owed::inherited(book, library, low));
+        let changed = vec![false; low.chunks.len()].into();
         Engine {
-            run: RunState { low, scratch: Scratch::default(), changed: vec![false; low.chunks.len()].into() },
+            run: RunState { low, scratch: Scratch::default(), changed, owed: owed.unwrap_or_default().into() },
+            debts: Debts::default(),
             host,
             minion,
             options,
@@ -137,6 +150,10 @@ impl<'a> Engine<'a> {
                 if self.results.get(turn).is_some() {
                     continue;
                 }
+                if self.is_left_out(turn) {
+                    self.results.set(turn, Finished::left_out(chunk));
+                    continue;
+                }
                 self.predict_prereq_targets(turn);
                 if self.is_halted() {
                     break;
@@ -157,8 +174,10 @@ impl<'a> Engine<'a> {
         let chunk = &self.run.low.chunks[turn];
         let decision = self.decide(chunk, turn, Mode::Run);
         let clock = Clock::start();
+        let owes_reaction = self.observer(chunk, self.host).owes_reaction();
         let attempt = match decision {
             _ if self.host.is_stopped() => Attempt::not_run(Outcome::failed("The run was cancelled before this state")),
+            Decision::Run if owes_reaction => self.call_and_react(chunk, turn),
             Decision::Run => self.call(chunk, turn, EntryPoint::Function, Mode::Run),
             Decision::RunAndReact => self.call_and_react(chunk, turn),
             // A target whose own preview failed has blocked its `prereq`, and the preview holds the real reason.
@@ -168,6 +187,9 @@ impl<'a> Engine<'a> {
             },
         };
         let mut finished = self.finish(chunk, attempt, &clock, run_number);
+        if finished.result.verdict == Verdict::Succeeded {
+            self.pay_reaction(turn, Moment::OwnTurn);
+        }
         // Only a parallel state has its number before it runs.
         if run_number.is_some() && finished.ran {
             finished.result.extra.insert("__parallel__", true);
@@ -197,6 +219,12 @@ impl<'a> Engine<'a> {
     fn finish(&self, chunk: &Chunk, attempt: Attempt, clock: &Clock, run_number: Option<usize>) -> Finished {
         let run_number = run_number.unwrap_or_else(|| self.take_run_number(attempt.calls));
         let mut finished = Finished::new(chunk, attempt, clock, run_number);
+        if let Some(recorder) = &self.options.recorder
+            && finished.result.is_clean()
+            && !finished.result.applied.is_empty()
+        {
+            recorder.dismiss(chunk);
+        }
         // Later states would go on with what was to be replaced, so this is a failure.
         if let Err(error) = contain(|| self.reload(chunk, &finished)) {
             finished.result.verdict = Verdict::Failed;
@@ -242,9 +270,21 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    fn record(&self, index: ChunkIndex, finished: Finished) {
-        self.run.changed.lock()[index] = self.has_changed(&finished.result) && !finished.is_cosmetic;
+    fn record(&self, index: ChunkIndex, mut finished: Finished) {
+        let has_changed = self.has_changed(&finished.result) && !finished.is_cosmetic;
+        self.run.changed.lock()[index] = has_changed;
+        // A state that fails half-way may report none of what it has changed.
+        if has_changed || (finished.failed() && !finished.result.applied.is_empty()) {
+            self.incur_reactions(index);
+        } else {
+            self.withdraw_reactions(index);
+        }
+        finished.trace.chunk = Some(index);
         self.results.set(index, finished);
+    }
+
+    fn is_left_out(&self, index: ChunkIndex) -> bool {
+        self.options.only.as_ref().is_some_and(|only| only.get(index) != Some(&true))
     }
 
     /// In a real run, the changes that a chunk with its own `test: True` previews must set nothing off.

@@ -40,6 +40,9 @@ impl Engine<'_> {
 
     fn predict(&self, target: ChunkIndex, turn: ChunkIndex) {
         let chunk = &self.run.low.chunks[target];
+        if self.is_left_out(target) {
+            return self.predictions.set(target, Finished::left_out(chunk));
+        }
         let decision = self.decide(chunk, turn, Mode::Predict);
         let clock = Clock::start();
         let prediction = if let Decision::Skip(outcome) = decision {

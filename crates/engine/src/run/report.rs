@@ -6,25 +6,42 @@ use std::time::Instant;
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 use natron_model::run::MASK;
-use natron_model::{Chunk, LowState, ResourceId, ResourceState, RunRecord, StateResult, Timing, Verdict};
+use natron_model::{
+    Change, Chunk, ChunkIndex, LowState, ResourceId, RunRecord, RunScope, StateResult, Timing, Verdict,
+};
 use natron_value::{Map, Value, map};
 
 use super::RunOptions;
 use super::call::Attempt;
 use super::keywords::flag;
-use crate::Outcome;
+use crate::{Outcome, Watch};
 
 /// Each chunk's result under its tag, in the order in which they ran.
 #[derive(Debug, Default)]
 pub struct Report {
     pub results: Vec<(String, StateResult)>,
+    /// One for each result.
+    pub traces: Vec<Trace>,
+}
+
+/// What the minion may keep of a state for itself. `no_log` hides nothing of it.
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// `None` for a result that stands for no chunk.
+    pub chunk: Option<ChunkIndex>,
+    /// Whether it is the chunk's reaction to a `listen`.
+    pub is_listener: bool,
+    pub watches: Vec<Watch>,
+    pub changed: Vec<ResourceId>,
 }
 
 impl Report {
     pub(super) fn new(finished: impl Iterator<Item = Finished>) -> Report {
-        let mut results: Vec<_> = finished.map(|finished| (finished.tag.clone(), finished.into_public())).collect();
-        results.sort_by_key(|(_, result)| result.run_number);
-        Report { results }
+        let mut finished: Vec<_> = finished.collect();
+        finished.sort_by_key(|finished| finished.result.run_number);
+        let traces = finished.iter_mut().map(|finished| std::mem::take(&mut finished.trace)).collect();
+        let results = finished.into_iter().map(|finished| (finished.tag.clone(), finished.into_public())).collect();
+        Report { results, traces }
     }
 
     /// Whether no state failed.
@@ -37,6 +54,7 @@ impl Report {
         RunRecord {
             revision: low.revision.clone(),
             is_dry_run: options.test,
+            scope: RunScope::Part,
             started,
             finished: Timestamp::now(),
             states: self.results.into_iter().map(|(_, result)| result).collect(),
@@ -72,6 +90,9 @@ pub(super) struct Finished {
     pub ran: bool,
     /// Whether its changes set nothing off.
     pub is_cosmetic: bool,
+    /// Whether the run was told to pass over it.
+    pub is_left_out: bool,
+    pub trace: Trace,
     no_log: bool,
 }
 
@@ -79,6 +100,8 @@ impl Finished {
     pub fn new(chunk: &Chunk, attempt: Attempt, clock: &Clock, run_number: usize) -> Finished {
         let ran = attempt.calls > 0;
         let Outcome { verdict, comment, changes, warnings, name, is_cosmetic, extra } = attempt.outcome;
+        let changed = attempt.effects.changes.iter().map(|change| change.resource.clone()).collect();
+        let trace = Trace { watches: attempt.effects.watches, changed, ..Trace::default() };
         let mut result = StateResult {
             module: chunk.module.clone(),
             function: chunk.function.clone(),
@@ -96,6 +119,8 @@ impl Finished {
             subjects: attempt.effects.subjects,
             applied: attempt.effects.changes,
             lacks_resources: false,
+            is_corrective: false,
+            irreversible: attempt.effects.irreversible,
             extra: match (ran, attempt.guarded) {
                 (false, _) => map! { "__state_ran__" => false },
                 (true, true) => map! { "skip_watch" => true },
@@ -106,7 +131,12 @@ impl Finished {
         if is_cosmetic {
             result.extra.insert("skip_req", true);
         }
-        Finished { tag: chunk.tag(), result, ran, is_cosmetic, no_log: flag(chunk, "no_log") == Some(true) }
+        Finished { tag: chunk.tag(), result, ran, is_cosmetic, is_left_out: false, trace, no_log: is_hidden(chunk) }
+    }
+
+    pub fn left_out(chunk: &Chunk) -> Finished {
+        let attempt = Attempt { calls: 1, ..Attempt::not_run(Outcome::unchanged("")) };
+        Finished { is_left_out: true, ..Finished::new(chunk, attempt, &Clock::start(), 0) }
     }
 
     pub fn failed(&self) -> bool {
@@ -119,12 +149,8 @@ impl Finished {
         if self.no_log {
             result.declared_name = Some(result.listed_name().into_owned());
             mask(&mut result.name);
-            result.subjects.iter_mut().for_each(mask_resource);
-            for change in &mut result.applied {
-                mask_resource(&mut change.resource);
-                change.before = ResourceState::Unknown;
-                change.after = ResourceState::Unknown;
-            }
+            result.subjects.iter_mut().for_each(ResourceId::mask);
+            result.applied.iter_mut().for_each(Change::mask);
         }
         // Why a state did not run is the engine's own wording.
         if self.no_log && self.ran {
@@ -139,9 +165,9 @@ impl Finished {
     }
 }
 
-fn mask_resource(resource: &mut ResourceId) {
-    resource.name = MASK.to_owned();
-    resource.scope = None;
+/// Whether a chunk has `no_log`.
+pub fn is_hidden(chunk: &Chunk) -> bool {
+    flag(chunk, "no_log") == Some(true)
 }
 
 /// Keeps the shape of the data, and the values that are empty or zero.

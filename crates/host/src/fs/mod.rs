@@ -9,6 +9,7 @@ mod edit;
 mod fingerprint;
 mod flags;
 mod hash;
+mod inspect;
 pub mod lines;
 mod place;
 mod read;
@@ -24,12 +25,15 @@ mod xattr;
 use std::io;
 use std::path::Path;
 
+pub use fingerprint::random_key;
 pub use flags::FileFlags;
 pub use hash::{Checksum, HashAlgorithm, Hasher};
+pub use inspect::Inspected;
 pub use read::{Entry, LARGEST_READ};
 pub use replace::TemporaryFile;
 pub use scratch::ScratchFolder;
 pub use stat::{Attributes, DeviceNumber, FileKind, Links, Stat};
+pub use xattr::ExtendedAttributes;
 
 use crate::{AtPath, Host, HostResult};
 

@@ -1,13 +1,16 @@
 //! Extended attributes: a file's SELinux label, and carrying them all over to the file that takes its place.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr, getxattr, setxattr};
+use rustix::fs::{
+    XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr, getxattr, listxattr, removexattr, setxattr,
+};
 use rustix::io::Errno;
 
-use super::place::{Place, descriptor_path};
+use super::place::{Handle, Place, descriptor_path};
 use super::{Links, attempt};
 use crate::{Host, HostResult, View};
 
@@ -16,6 +19,11 @@ const LARGEST: usize = 64 << 10;
 const ACLS: [&[u8]; 2] = [b"system.posix_acl_access", b"system.posix_acl_default"];
 const SELINUX: &[u8] = b"security.selinux";
 const OTHERS: [&[u8]; 3] = [b"system.nfs4_acl", SELINUX, b"security.SMACK64"];
+
+const CAPABILITIES: &[u8] = b"security.capability";
+
+/// A path's ACLs, label, capabilities and `user.` attributes, by name.
+pub type ExtendedAttributes = BTreeMap<String, Vec<u8>>;
 
 impl View {
     /// The SELinux label of what a path leads to, such as `system_u:object_r:etc_t:s0`, if it has one.
@@ -36,6 +44,37 @@ impl Host {
             Ok(setxattr(descriptor_path(&handle.file), SELINUX, value.as_bytes(), XattrFlags::empty())?)
         })
     }
+
+    /// Gives a path these attributes and no others. A label stays, since the kernel does not let it be removed.
+    pub fn set_extended_attributes(&self, path: &Path, wanted: &ExtendedAttributes) -> HostResult<()> {
+        self.change(path, || {
+            let handle = Place::of(path, Links::NoFollow)?.existing()?;
+            let current = restorable(&handle)?;
+            let file = descriptor_path(&handle.file);
+            for name in current.keys().filter(|name| !wanted.contains_key(*name) && name.as_bytes() != SELINUX) {
+                removexattr(&file, name).map_err(|error| failure("remove", name.as_bytes(), error))?;
+            }
+            for (name, value) in wanted.iter().filter(|(name, value)| current.get(*name) != Some(value)) {
+                let set = setxattr(&file, name, value, XattrFlags::empty());
+                set.map_err(|error| failure("set", name.as_bytes(), error))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+pub(super) fn restorable(handle: &Handle) -> io::Result<ExtendedAttributes> {
+    let mut attributes = ExtendedAttributes::new();
+    if handle.stat.is_symlink() {
+        return Ok(attributes);
+    }
+    let file = descriptor_path(&handle.file);
+    let names = read(|buffer| listxattr(&file, buffer))?.unwrap_or_default();
+    let names = names.split(|byte| *byte == 0).filter(|name| is_carried(name) || *name == CAPABILITIES);
+    for name in names.filter_map(|name| str::from_utf8(name).ok()) {
+        attributes.extend(read(|buffer| getxattr(&file, name, buffer))?.map(|value| (name.to_owned(), value)));
+    }
+    Ok(attributes)
 }
 
 /// Capabilities and integrity signatures vouch for the old content, so they stay behind.

@@ -24,6 +24,8 @@ pub struct RunRecord {
     /// `None` if the master that compiled the run did not say.
     pub revision: Option<TreeRevision>,
     pub is_dry_run: bool,
+    #[serde(default)]
+    pub scope: RunScope,
     pub started: Timestamp,
     pub finished: Timestamp,
     /// In the order of their run numbers.
@@ -34,7 +36,32 @@ pub struct RunRecord {
     pub is_untagged: bool,
 }
 
+/// What a run can tell of its host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RunScope {
+    /// Everything that the top file assigns, with the minion's own pillar.
+    Whole,
+    #[default]
+    Part,
+    /// It took another run back.
+    Undo,
+    /// A hold kept it from starting.
+    Held,
+}
+
 impl RunRecord {
+    /// The record of a real run that no tree stands behind.
+    pub fn of_states(states: Vec<StateResult>, scope: RunScope, started: Timestamp, finished: Timestamp) -> RunRecord {
+        RunRecord { revision: None, is_dry_run: false, scope, started, finished, states, is_untagged: false }
+    }
+
+    /// Adds states that ran after all of its own.
+    pub fn append(&mut self, later: impl IntoIterator<Item = StateResult>) {
+        let first = self.states.last().map_or(0, |last| last.run_number + 1);
+        self.states
+            .extend(later.into_iter().zip(first..).map(|(state, run_number)| StateResult { run_number, ..state }));
+    }
+
     /// Whether no state failed.
     pub fn succeeded(&self) -> bool {
         self.states.iter().all(|state| state.verdict != Verdict::Failed)

@@ -9,8 +9,21 @@ use crate::ContentHash;
 pub struct TreeRevision {
     /// Of all names and content, wherever they come from.
     pub digest: ContentHash,
-    /// Those of the tree's git remotes.
+    /// Those of the tree's git remotes, and of the checkouts that its folders lie in.
     pub commits: Vec<Revision>,
+}
+
+impl TreeRevision {
+    /// For people: the commits, or without git the start of the digest.
+    pub fn label(&self) -> String {
+        const DIGITS: usize = 12;
+        if self.commits.is_empty() {
+            return format!("tree:{}", &self.digest.to_string()[..DIGITS]);
+        }
+        let mut commits: Vec<&str> = self.commits.iter().map(|revision| revision.commit.as_str()).collect();
+        commits.dedup();
+        commits.join(",")
+    }
 }
 
 /// A commit of a git tree.
@@ -19,5 +32,6 @@ pub struct Revision {
     /// Without credentials.
     pub remote: String,
     pub reference: String,
+    /// For a checkout whose files differ from the commit, it ends in `-dirty`.
     pub commit: String,
 }

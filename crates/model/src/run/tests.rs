@@ -23,7 +23,7 @@ fn state(number: usize) -> StateResult {
 fn run(states: Vec<StateResult>) -> Return {
     let revision = Some(TreeRevision { digest: ContentHash::of(b"tree"), commits: Vec::new() });
     let started = Timestamp::UNIX_EPOCH;
-    RunRecord { revision, is_dry_run: false, started, finished: started, states, is_untagged: false }.into()
+    RunRecord { revision, ..RunRecord::of_states(states, Default::default(), started, started) }.into()
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {

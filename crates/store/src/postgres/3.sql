@@ -1,9 +1,22 @@
--- What state runs have changed. `number` counts a result's changes in their order, and `time` is their state's start.
+-- The tables of the SQLite store's third step.
 CREATE TABLE changes (
-    jid text COLLATE "C" NOT NULL REFERENCES jobs ON DELETE CASCADE, minion text COLLATE "C" NOT NULL,
-    number bigint NOT NULL, time bigint NOT NULL, state bytea NOT NULL,
-    resource_kind bytea NOT NULL, resource_name bytea NOT NULL, resource_scope bytea,
-    was_before bytea NOT NULL, was_after bytea NOT NULL, undo bytea NOT NULL,
-    PRIMARY KEY (jid, minion, number)
+    jid text COLLATE "C" NOT NULL, minion text COLLATE "C" NOT NULL, number bigint NOT NULL, time bigint NOT NULL,
+    name bytea NOT NULL, change bytea NOT NULL, PRIMARY KEY (jid, minion, number)
 );
+CREATE INDEX changes_by_time ON changes (time, minion, jid, number, name);
+CREATE INDEX changes_by_minion ON changes (minion, time);
+CREATE TABLE changing_jobs (jid text COLLATE "C" PRIMARY KEY, created bigint NOT NULL, job_order bytea NOT NULL);
+CREATE INDEX changing_jobs_by_time ON changing_jobs (created);
+CREATE TABLE last_runs (minion text COLLATE "C" PRIMARY KEY, jid text COLLATE "C" NOT NULL, run bytea NOT NULL);
+CREATE TABLE holds (minion text COLLATE "C" PRIMARY KEY, hold bytea NOT NULL);
+CREATE TABLE drift (
+    minion text COLLATE "C" NOT NULL, hash bytea NOT NULL, since bigint NOT NULL, until bigint, drift bytea NOT NULL,
+    PRIMARY KEY (minion, hash)
+);
+CREATE INDEX drift_by_start ON drift (since);
+CREATE INDEX drift_by_end ON drift (until, minion);
 CREATE INDEX unfinished_jobs ON jobs (jid) WHERE finished IS NULL;
+-- These two stand in for SQLite's functions, so that both databases take the same queries.
+CREATE FUNCTION instr(bytea, bytea) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT position($2 IN $1)';
+CREATE FUNCTION json_each(text) RETURNS TABLE (value text) LANGUAGE sql IMMUTABLE
+    AS 'SELECT json_array_elements_text($1::json)';

@@ -1,9 +1,22 @@
--- What state runs have changed. `number` counts a result's changes in their order, and `time` is their state's start.
+-- The history, which outlasts the jobs. `number` counts a result's changes in their order, and `time` is their state's
+-- start. `name` is the start of the resource's name, for searching.
 CREATE TABLE changes (
-    jid TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, minion TEXT NOT NULL,
-    number INTEGER NOT NULL, time INTEGER NOT NULL, state BLOB NOT NULL,
-    resource_kind BLOB NOT NULL, resource_name BLOB NOT NULL, resource_scope BLOB,
-    was_before BLOB NOT NULL, was_after BLOB NOT NULL, undo BLOB NOT NULL,
-    PRIMARY KEY (jid, minion, number)
+    jid TEXT NOT NULL, minion TEXT NOT NULL, number INTEGER NOT NULL, time INTEGER NOT NULL,
+    name BLOB NOT NULL, change BLOB NOT NULL, PRIMARY KEY (jid, minion, number)
 ) STRICT;
+CREATE INDEX changes_by_time ON changes (time, minion, jid, number, name);
+CREATE INDEX changes_by_minion ON changes (minion, time);
+-- The jobs that `changes` names.
+CREATE TABLE changing_jobs (jid TEXT PRIMARY KEY, created INTEGER NOT NULL, job_order BLOB NOT NULL) STRICT;
+CREATE INDEX changing_jobs_by_time ON changing_jobs (created);
+-- Each minion's last run that says whether it is as it should be.
+CREATE TABLE last_runs (minion TEXT PRIMARY KEY, jid TEXT NOT NULL, run BLOB NOT NULL) STRICT;
+CREATE TABLE holds (minion TEXT PRIMARY KEY, hold BLOB NOT NULL) STRICT;
+-- `hash` tells a minion's intervals apart, and `until` is null while one lasts.
+CREATE TABLE drift (
+    minion TEXT NOT NULL, hash BLOB NOT NULL, since INTEGER NOT NULL, until INTEGER, drift BLOB NOT NULL,
+    PRIMARY KEY (minion, hash)
+) STRICT;
+CREATE INDEX drift_by_start ON drift (since);
+CREATE INDEX drift_by_end ON drift (until, minion);
 CREATE INDEX unfinished_jobs ON jobs (jid) WHERE finished IS NULL;

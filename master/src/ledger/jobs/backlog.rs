@@ -24,7 +24,7 @@ impl Queueing {
         let is_state_run = applies_states(function);
         match order.rollout.deliver_within {
             _ if natron_catalogue::nature(function).controls_jobs => Queueing::Never,
-            Some(_) => Queueing::Held { holds_up_state_runs: is_state_run && order.rollout.batch.is_none() },
+            Some(_) => Queueing::Held { holds_up_state_runs: is_state_run && !order.rollout.is_gradual() },
             None if is_state_run => Queueing::StateRun,
             None => Queueing::Never,
         }

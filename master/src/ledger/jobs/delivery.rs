@@ -15,6 +15,8 @@ use crate::ledger::later;
 
 /// How long a minion gets to come back, after it or the master went away in the middle of a job.
 const COMEBACK: Duration = Duration::from_secs(60);
+/// The same for one that has said that it reboots.
+const REBOOT: Duration = Duration::from_secs(900);
 /// Minions try again at least this often, so they get this long to find a restarted master, however short `-t` is.
 const RECONNECTION: Duration = Duration::from_secs(5);
 /// A master that was out of action for longer than this starts nothing that nobody asked it to hold.
@@ -38,6 +40,8 @@ pub enum Absence {
     /// It came back knowing nothing of the job that it was allowed to start.
     Forgot,
     TooManyFailures,
+    /// A rollout that goes on only while its minions succeed has met one that did not.
+    NotPassed,
     /// The master was stopped, or could not write, until it was too late to start.
     Overdue,
     /// The master restarted, and the job's arguments held secrets that were not stored.
@@ -77,6 +81,7 @@ impl Absence {
             Absence::Expired | Absence::Overdue => JobStatus::Expired,
             Absence::Vanished(_) | Absence::Forgot => JobStatus::Interrupted,
             Absence::TooManyFailures
+            | Absence::NotPassed
             | Absence::SecretsLost
             | Absence::Cancelled
             | Absence::KilledBeforeTurn
@@ -99,6 +104,8 @@ enum Active {
 pub struct Delivery {
     /// Waiting for their turn.
     queue: VecDeque<MinionId>,
+    /// Each joins the queue when all before it have ended.
+    waves: VecDeque<Vec<MinionId>>,
     /// Their turn came while they were offline.
     parked: BTreeSet<MinionId>,
     /// Their turn came while an older job had yet to end there.
@@ -108,10 +115,13 @@ pub struct Delivery {
     interrupted: BTreeSet<MinionId>,
     /// They have ended but may still be at work, so they keep their places in the batch.
     at_work: BTreeSet<MinionId>,
+    rebooting: BTreeSet<MinionId>,
     /// When each place in the batch that `batch_wait` keeps empty opens again.
     pauses: VecDeque<Timestamp>,
     has_results: bool,
     failures: usize,
+    /// The failures, and the minions that did not answer.
+    setbacks: usize,
     /// Why no further minion may start.
     stop: Option<Absence>,
     /// Until when offline minions are waited for.
@@ -128,7 +138,7 @@ impl Delivery {
         rollout: &Rollout,
         default_timeout: Duration,
         created: Timestamp,
-        standings: Vec<(MinionId, Standing)>,
+        mut standings: Vec<(MinionId, Standing)>,
     ) -> Delivery {
         let width = match rollout.batch {
             Some(BatchSize::Minions(count)) => count,
@@ -138,6 +148,9 @@ impl Delivery {
         let width = width.min(standings.len());
         let mut delivery = Delivery {
             queue: VecDeque::new(),
+            waves: VecDeque::new(),
+            rebooting: BTreeSet::new(),
+            setbacks: 0,
             parked: BTreeSet::new(),
             behind: BTreeSet::new(),
             active: BTreeMap::new(),
@@ -153,8 +166,14 @@ impl Delivery {
             timeout: rollout.timeout.unwrap_or(default_timeout),
             rollout: rollout.clone(),
         };
+        if !rollout.waves.is_empty() {
+            // A master that takes the job over must arrive at the same waves.
+            standings.sort_by(|(one, _), (other, _)| one.cmp(other));
+            delivery.waves = waves(&rollout.waves, &standings);
+        }
         for (minion, standing) in standings {
             match standing {
+                Standing::Waiting if !rollout.waves.is_empty() => {}
                 Standing::Waiting => delivery.queue.push_back(minion),
                 Standing::Running => drop(delivery.active.insert(minion, Active::Running { away_since: None })),
                 Standing::Ended(status) => delivery.count(minion, status),
@@ -170,8 +189,8 @@ impl Delivery {
         self.at_work.extend(at_work);
         let back = later(now, RECONNECTION);
         // Without a batch everybody's turn came at the start, so the time that the operator gave is final.
-        let due = if self.rollout.batch.is_some() { last_alive } else { self.created };
-        let has_deadline = self.rollout.deliver_within.is_some() && self.rollout.batch.is_none();
+        let due = if self.rollout.is_gradual() { last_alive } else { self.created };
+        let has_deadline = self.rollout.deliver_within.is_some() && !self.rollout.is_gradual();
         if now >= self.hold_until && (has_deadline || now > later(due, LONGEST_OUTAGE)) {
             self.stop = self.stop.or(Some(Absence::Overdue));
         } else if !has_deadline {
@@ -191,7 +210,24 @@ impl Delivery {
         self.rollout.timeout.unwrap_or(COMEBACK.max(self.timeout))
     }
 
+    fn comeback_of(&self, minion: &MinionId) -> Duration {
+        if self.rebooting.contains(minion) { self.comeback().max(REBOOT) } else { self.comeback() }
+    }
+
+    pub fn expect_reboot(&mut self, minion: &MinionId) {
+        self.rebooting.insert(minion.clone());
+    }
+
+    /// Whether a minion has failed, or has not answered.
+    pub fn has_failed(&self) -> bool {
+        self.setbacks > 0
+    }
+
     pub fn is_done(&self) -> bool {
+        self.is_wave_done() && self.waves.is_empty()
+    }
+
+    fn is_wave_done(&self) -> bool {
         self.queue.is_empty() && self.parked.is_empty() && self.behind.is_empty() && self.active.is_empty()
     }
 
@@ -248,11 +284,14 @@ impl Delivery {
         is_meant: impl Fn(&MinionId) -> bool,
     ) -> Vec<DeliveryStep> {
         let offered = self.active.keys().filter(|minion| self.is_offered(minion));
-        let waiting = offered.chain(&self.queue).chain(&self.parked).chain(&self.behind);
+        let waiting =
+            offered.chain(&self.queue).chain(&self.parked).chain(&self.behind).chain(self.waves.iter().flatten());
         let withdrawn: Vec<_> = waiting.filter(|minion| is_meant(minion)).cloned().collect();
         self.queue.retain(|minion| !is_meant(minion));
         self.parked.retain(|minion| !is_meant(minion));
         self.behind.retain(|minion| !is_meant(minion));
+        self.waves.iter_mut().for_each(|wave| wave.retain(|minion| !is_meant(minion)));
+        self.waves.retain(|wave| !wave.is_empty());
         withdrawn.into_iter().map(|minion| self.give_up(now, minion, reason)).collect()
     }
 
@@ -295,8 +334,8 @@ impl Delivery {
             Active::Offered { since } if now >= later(since, self.timeout) && !is_held => {
                 Some((minion.clone(), Absence::Unresponsive(self.timeout)))
             }
-            Active::Running { away_since: Some(since) } if now >= later(since, self.comeback()) => {
-                Some((minion.clone(), Absence::Vanished(self.comeback())))
+            Active::Running { away_since: Some(since) } if now >= later(since, self.comeback_of(minion)) => {
+                Some((minion.clone(), Absence::Vanished(self.comeback_of(minion))))
             }
             _ => None,
         };
@@ -311,14 +350,10 @@ impl Delivery {
     pub fn advance(&mut self, now: Timestamp, readiness: impl Fn(&MinionId) -> Readiness) -> Vec<DeliveryStep> {
         let mut steps = Vec::new();
         let lost_places = if self.rollout.batch.is_some() { self.at_work.len() } else { 0 };
-        if let Some(reason) = self.stop.or((lost_places >= self.width).then_some(Absence::NoRoom)) {
-            self.wake_all();
-            let waiting: Vec<_> = self.queue.drain(..).chain(std::mem::take(&mut self.parked)).collect();
-            steps.extend(waiting.into_iter().map(|minion| self.give_up(now, minion, reason)));
-        }
         while self.pauses.pop_front_if(|until| *until <= now).is_some() {}
-        while self.active.len() + self.pauses.len() + lost_places < self.width
-            && let Some(minion) = self.queue.pop_front()
+        while self.stop.is_none()
+            && self.active.len() + self.pauses.len() + lost_places < self.width
+            && let Some(minion) = self.next_in_turn()
         {
             match readiness(&minion) {
                 Readiness::Ready => {
@@ -330,7 +365,20 @@ impl Delivery {
                 Readiness::Offline => steps.push(self.give_up(now, minion, self.offline())),
             }
         }
+        if let Some(reason) = self.stop.or((lost_places >= self.width).then_some(Absence::NoRoom)) {
+            self.wake_all();
+            let waiting = self.queue.drain(..).chain(std::mem::take(&mut self.parked));
+            let waiting: Vec<_> = waiting.chain(self.waves.drain(..).flatten()).collect();
+            steps.extend(waiting.into_iter().map(|minion| self.give_up(now, minion, reason)));
+        }
         steps
+    }
+
+    fn next_in_turn(&mut self) -> Option<MinionId> {
+        if self.is_wave_done() {
+            self.queue = self.waves.pop_front()?.into();
+        }
+        self.queue.pop_front()
     }
 
     fn offline(&self) -> Absence {
@@ -352,7 +400,7 @@ impl Delivery {
         self.count(minion, status);
     }
 
-    /// A minion that the job never touched is no sign of a bad change, so it does not stop a rollout.
+    /// A minion that the job never touched is no sign of a bad change, so it stops only a guarded rollout.
     fn count(&mut self, minion: MinionId, status: JobStatus) {
         if status == JobStatus::Interrupted {
             self.interrupted.insert(minion);
@@ -362,5 +410,31 @@ impl Delivery {
         if self.rollout.max_failures.is_some_and(|most| self.failures > most) {
             self.stop = Some(Absence::TooManyFailures);
         }
+        self.setbacks += usize::from(!matches!(status, JobStatus::Succeeded | JobStatus::Skipped));
+        if self.rollout.is_guarded()
+            && self.rollout.is_gradual()
+            && self.setbacks > self.rollout.max_failures.unwrap_or(0)
+        {
+            self.stop = self.stop.or(Some(Absence::NotPassed));
+        }
     }
+}
+
+/// Those of each wave that are still waiting. No wave is empty.
+fn waves(sizes: &[BatchSize], standings: &[(MinionId, Standing)]) -> VecDeque<Vec<MinionId>> {
+    let all = standings.len();
+    let end_of = |size: &BatchSize| match *size {
+        BatchSize::Minions(count) => count,
+        BatchSize::Percent(share) => (all as f64 * share / 100.0).ceil() as usize,
+    };
+    let mut waves = VecDeque::new();
+    let mut start = 0;
+    for end in sizes.iter().map(end_of).chain([all]) {
+        let end = end.clamp(start, all);
+        let waiting = standings[start..end].iter().filter(|(_, standing)| *standing == Standing::Waiting);
+        waves.push_back(waiting.map(|(minion, _)| minion.clone()).collect::<Vec<_>>());
+        start = end;
+    }
+    waves.retain(|wave| !wave.is_empty());
+    waves
 }

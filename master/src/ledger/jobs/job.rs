@@ -1,9 +1,10 @@
 //! One job under way: turns its delivery's steps into writes and messages.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use natron_bus::client::{ClientReply, Update};
-use natron_bus::minion::{FromMaster, Offer};
+use natron_bus::minion::{FromMaster, Offer, Starter};
 use natron_jobs::{FullResult, JobResult, Order};
 use natron_model::{Call, Jid, MinionId};
 use natron_secrets::{Redacted, Secrets, Sensitive};
@@ -12,9 +13,10 @@ use natron_store::{Store, Write};
 use super::backlog::{Backlog, Queueing};
 use super::delivery::{Absence, Delivery, DeliveryStep, Readiness};
 use super::follower::{Feed, Follower, JobUpdate};
+use super::undo::{FailedRollout, undo_order};
 use crate::events::tags;
 use crate::large_results;
-use crate::ledger::{Batch, Fleet};
+use crate::ledger::{Batch, Fleet, status};
 use crate::pinned::Pinned;
 
 pub struct OpenJob {
@@ -27,6 +29,8 @@ pub struct OpenJob {
     size: usize,
     pub delivery: Delivery,
     pub pinned: Arc<Pinned>,
+    /// The minions on which it may have changed something. Kept only if it is to be undone on failure.
+    pub changed: BTreeSet<MinionId>,
     feeds: Vec<Feed>,
 }
 
@@ -49,13 +53,14 @@ impl OpenJob {
             order,
             size,
             delivery,
+            changed: BTreeSet::new(),
             feeds: Vec::new(),
         }
     }
 
-    /// Each minion ends at most twice (interrupted, then for real), and `Done` comes last.
+    /// Each minion ends at most twice (interrupted, then for real), and `Undoing` and `Done` come last.
     fn room_for_results(&self) -> usize {
-        2 * self.size + 1
+        2 * self.size + 2
     }
 
     pub fn follow(&mut self, store: &Arc<Store>) -> Follower {
@@ -91,14 +96,20 @@ impl OpenJob {
                     if !absence.is_at_work() {
                         backlog.remove(&self.jid, &minion);
                     }
-                    self.record(batch, minion, JobResult { is_at_work: absence.is_at_work(), ..result }.into());
+                    self.record(batch, minion, JobResult { is_at_work: absence.is_at_work(), ..result }.into(), false);
                 }
             }
         }
         fleet.offer_elsewhere(batch, elsewhere, || self.offer());
         if self.delivery.is_done() {
             batch.write(Write::JobFinished(self.jid.clone(), batch.now));
-            self.announce(batch, ClientReply::Done, None, 0);
+            if self.delivery.has_failed() && !self.changed.is_empty() {
+                let minions = Vec::from_iter(std::mem::take(&mut self.changed));
+                let undo = undo_order(&self.jid, &self.order, &minions);
+                batch.failed_rollouts.push(FailedRollout { undo, minions, feeds: self.feeds.clone() });
+            } else {
+                self.announce(batch, ClientReply::Done, None, 0);
+            }
         }
         !self.delivery.is_done()
     }
@@ -110,15 +121,23 @@ impl OpenJob {
             secrets: self.secrets.as_ref().map(|secrets| secrets.shared.clone()).unwrap_or_default(),
             is_held: self.queueing.is_held(),
             returners: self.order.returners.clone(),
+            starter: Starter { user: self.order.user.clone(), is_automatic: self.order.user == crate::reactor::USER },
+            health_check: self.order.rollout.health_check.clone(),
         }
     }
 
-    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, mut result: FullResult) {
+    /// A result `is_late` if it replaces "interrupted".
+    pub fn record(&mut self, batch: &mut Batch, minion: MinionId, mut result: FullResult, is_late: bool) {
         if let Some(secrets) = &self.secrets {
             result = result.redact_again(&secrets.known.redactor());
         }
         let stored = &result.redacted;
         batch.write(Write::Ended(self.jid.clone(), minion.clone(), stored.clone()));
+        let note = if is_late { status::note_late_result } else { status::note_result };
+        note(batch, &minion, &self.jid, &self.order, stored);
+        if self.order.rollout.undoes_on_failure && status::may_have_changed(stored) {
+            self.changed.insert(minion.clone());
+        }
         crate::metrics::note_result(stored.status);
         let tag = tags::result_tag(&self.jid, &minion, stored.status);
         batch.publish(tag, || tags::result_data(&self.jid, &minion, &self.order, stored));
@@ -158,6 +177,7 @@ impl OpenJob {
             Absence::Forgot if self.pinned.cancelled_by().is_some() => "The job was cancelled as it began.".to_owned(),
             Absence::Forgot => "It restarted as the job began. The job will not be run again.".to_owned(),
             Absence::TooManyFailures => "The rollout stopped after too many failures.".to_owned(),
+            Absence::NotPassed => "The rollout stopped, since another minion failed or did not answer.".to_owned(),
             Absence::Overdue => "The master was out of action for too long, and no job is delivered late.".to_owned(),
             Absence::SecretsLost => {
                 "The master restarted or lost its store, and the job's arguments held secrets, which are never stored."

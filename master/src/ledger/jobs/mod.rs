@@ -8,8 +8,9 @@ pub(super) mod own;
 #[cfg(test)]
 mod simulation;
 mod stopping;
+mod undo;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ use natron_store::{ApprovalWrite, JobRecord, Standing, Store, StoreError, Write}
 use self::backlog::Backlog;
 use self::delivery::{Absence, Delivery, StoredProgress};
 use super::cluster::OtherMasters;
-use super::{Batch, Fleet, later};
+use super::{Batch, Fleet, later, status};
 use crate::pinned::Pinned;
 
 pub(super) use self::backlog::Queueing;
@@ -34,6 +35,8 @@ pub(super) use self::follower::JobUpdate;
 pub(super) use self::job::OpenJob;
 pub use self::job::StepSecrets;
 pub use self::own::{OwnJobs, end_own_jobs, is_own};
+pub(super) use self::undo::FailedRollout;
+pub use self::undo::undo_order;
 
 /// Who a job is for.
 #[derive(Default)]
@@ -100,6 +103,12 @@ impl Jobs {
                 at_work.push(minion.clone());
             }
         }
+        let mut changed = BTreeSet::new();
+        for (minion, _) in standings.iter().filter(|_| order.rollout.undoes_on_failure) {
+            if self.store.result(&jid, minion)?.is_some_and(|result| status::may_have_changed(&result)) {
+                changed.insert(minion.clone());
+            }
+        }
         let mut cancelled_by = None;
         for jid in order.parents.iter().chain([&jid]) {
             cancelled_by = self.store.cancellation(jid)?.map(|cancellation| cancellation.user).or(cancelled_by);
@@ -111,6 +120,7 @@ impl Jobs {
 
         let call = Sensitive::new(order.call.clone());
         let mut job = self.new_job(&jid, order, call, created, standings);
+        job.changed = changed;
         cancelled_by.iter().for_each(|user| job.pinned.cancel(user));
         let stored = StoredProgress { last_alive: last_alive.max(created), stop, at_work };
         job.delivery.resume(now, stored, |minion| fleet.is_connected(minion));
@@ -175,7 +185,7 @@ impl Jobs {
         job.secrets = secrets;
         let follower = job.follow(&self.store);
         for Exclusion { minion, status, reason } in excluded {
-            job.record(batch, minion, JobResult::missing(status, &reason).into());
+            job.record(batch, minion, JobResult::missing(status, &reason).into(), false);
         }
         if job.advance(batch, fleet, &mut self.backlog, []) {
             self.open.insert(jid.clone(), job);
@@ -224,6 +234,13 @@ impl Jobs {
         }
     }
 
+    pub(super) fn expect_reboot(&mut self, batch: &mut Batch, minion: &MinionId, jid: &Jid) {
+        if let Some(job) = self.open.get_mut(jid).filter(|job| job.delivery.is_running(minion)) {
+            job.delivery.expect_reboot(minion);
+            job.announce_running(batch, minion, Some("rebooting".to_owned()));
+        }
+    }
+
     /// Takes a minion's result. One for a job that was never this minion's changes nothing.
     pub(super) fn finish(
         &mut self,
@@ -238,8 +255,10 @@ impl Jobs {
         let mut is_held = true;
         if let Some(job) = self.open.get_mut(&jid) {
             is_held = !job.delivery.is_offered(minion);
+            require_health_check(&job.order, &mut result);
+            let is_late = job.delivery.is_interrupted(minion);
             if job.delivery.finish(batch.now, minion, result.redacted.status, result.redacted.is_at_work) {
-                job.record(batch, minion.clone(), result);
+                job.record(batch, minion.clone(), result, is_late);
                 self.backlog.remove(&jid, minion);
             }
             let frees_others = job.queueing.is_held();
@@ -252,6 +271,10 @@ impl Jobs {
             }
         } else {
             self.backlog.remove(&jid, minion);
+            if let Ok(Some(job)) = batch.read(&self.store, |store| store.job(&jid)) {
+                require_health_check(&job.order, &mut result);
+                status::note_late_result(batch, minion, &jid, &job.order, &result.redacted);
+            }
             batch.write(Write::EndedLate(jid.clone(), minion.clone(), result.redacted));
         }
         if is_held {
@@ -293,6 +316,14 @@ impl Jobs {
             let steps = job.delivery.expire(batch.now);
             job.advance(batch, fleet, &mut self.backlog, steps)
         });
+    }
+}
+
+/// A minion of an earlier release passes a health check over, and silence is not a pass.
+fn require_health_check(order: &Order, result: &mut FullResult) {
+    let JobResult { status, is_checked, .. } = result.redacted;
+    if order.rollout.health_check.is_some() && status == JobStatus::Succeeded && !is_checked {
+        *result = JobResult::failed("ERROR: the job ran, but this minion is too old to make a health check").into();
     }
 }
 

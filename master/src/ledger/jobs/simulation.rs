@@ -116,7 +116,7 @@ impl World {
         let batch_wait = seconds(10).unwrap_or_default();
         let batch = random.bool().then(|| BatchSize::Minions(random.usize(1..4)));
         let max_failures = random.bool().then(|| random.usize(..3));
-        let rollout = Rollout { timeout, deliver_within, batch, batch_wait, max_failures, subset: None };
+        let rollout = Rollout { timeout, deliver_within, batch, batch_wait, max_failures, ..Rollout::default() };
         let minion = |number| {
             let is_up = random.u8(..4) > 0;
             let is_behind = seed.is_multiple_of(5) && random.bool();

@@ -159,6 +159,7 @@ fn run(context: &RunnerContext, host: Arc<MasterHost>, low: &LowState) -> ClearR
         on_start: Some(Box::new(move |chunk, number| {
             caller.remark(&format!("{}/{total} {} {}", number + 1, chunk.full_function(), chunk.id));
         })),
+        ..RunOptions::default()
     };
     let library = natron_domains::library();
     let report =

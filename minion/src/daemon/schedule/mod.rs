@@ -10,9 +10,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use natron_bus::ask::PillarOutsideJob;
-use natron_bus::minion::{FromMinion, LocalJob};
+use natron_bus::minion::{FromMinion, LocalJob, Occasion};
 use natron_config::{MinionConfig, Schedule, ScheduledJob};
 use natron_model::{Call, Diagnostic, Diagnostics, Jid};
+use natron_secrets::Redacted;
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -175,6 +176,13 @@ impl Daemon {
         }
     }
 
+    /// Starts a job that the minion finds necessary. The call holds no secret.
+    pub(super) fn start_on_occasion(self: &Arc<Self>, occasion: Occasion, call: Call, max_running: usize) {
+        let shown = Redacted::by_shape(call.clone());
+        let local_job = LocalJob { schedule: None, occasion: Some(occasion), call: shown, is_recorded: true };
+        self.start_local_job(local_job, call, Vec::new(), max_running, self.returners.clone());
+    }
+
     fn start_own(
         self: &Arc<Self>,
         schedule: Option<String>,
@@ -189,7 +197,7 @@ impl Daemon {
         secrets.learn_declared(call, natron_catalogue::signature(&call.function));
         let shown = secrets.redactor().redact(call.clone());
         self.start_local_job(
-            LocalJob { schedule, call: shown, is_recorded },
+            LocalJob { schedule, occasion: None, call: shown, is_recorded },
             call.clone(),
             known,
             max_running,

@@ -1,38 +1,33 @@
 //! The functions that run states.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use natron_bus::layer;
 use natron_catalogue::resolver::{Found, Home, Place};
 use natron_compile::Template;
-use natron_engine::{Report, RunOptions, Runner};
 use natron_jobs::ClearResult;
 use natron_model::{
-    Arguments, Bound, Call, CallError, CallResult, CompileRequest, FileEntry, Keywords, LowState, Minion, Registry,
-    Return, Returned, SaltUrl, Selection, Signature, StateResult, Verdict, arguments, nearest,
+    Arguments, Bound, Call, CallError, CallResult, CompileRequest, Keywords, Registry, Return, Returned, Selection,
+    Signature, arguments, nearest,
 };
-use natron_secrets::Secrets;
 use natron_value::{Map, Value, map};
 
-use super::options::{Names, Run, RunArguments, is_set, named_sls};
+use super::OPTIONS;
+use super::drift::RepairDrift;
+use super::execute::{Work, execute, without_record};
+use super::options::{Names, Run, RunArguments, named_sls};
 use super::requests::{Request, RunRequest};
-use super::settings::StateSettings;
-use super::template::{self, OfFile, OfText};
-use super::{OPTIONS, disabled};
-use crate::functions::switches;
-use crate::overrides::Overrides;
-use crate::run_lock::RunLock;
+use super::template::{OfFile, OfText};
+use super::undo::Undo;
 use crate::session::Session;
 
 arguments! {
     /// Applies SLS, or without any, everything that the top file assigns.
-    #[nature(runs_states, shares_options(OPTIONS))]
+    #[nature(runs_states, applies_top_file, shares_options(OPTIONS))]
     struct Apply for "state.apply" {
         /// The SLS.
         mods: Option<Names>,
-        /// `test`, `pillar`, `saltenv`, `pillarenv`, `exclude`, `queue`, `concurrent` and `failhard`.
+        /// `test`, `pillar`, `saltenv`, `pillarenv`, `exclude`, `queue`, `concurrent`, `failhard`,
+        /// `undo_on_failure` and `confirm_within`.
         options: Keywords,
     }
 
@@ -46,7 +41,7 @@ arguments! {
     }
 
     /// Applies everything that the top file assigns.
-    #[nature(runs_states, shares_options(OPTIONS))]
+    #[nature(runs_states, applies_top_file, shares_options(OPTIONS))]
     struct Highstate for "state.highstate" {
         /// The options of `state.apply`.
         options: Keywords,
@@ -118,7 +113,7 @@ pub struct RunFunction {
     register: fn(&mut Registry<Arc<Session>>),
 }
 
-static FUNCTIONS: [RunFunction; 13] = [
+static FUNCTIONS: [RunFunction; 15] = [
     RunFunction::of::<Apply>(),
     RunFunction::of::<Test>(),
     RunFunction::of::<Highstate>(),
@@ -132,6 +127,8 @@ static FUNCTIONS: [RunFunction; 13] = [
     RunFunction::of::<OfText>(),
     RunFunction::of::<Request>(),
     RunFunction::of::<RunRequest>(),
+    RunFunction::of::<RepairDrift>(),
+    RunFunction::of::<Undo>(),
 ];
 
 pub(super) trait RunsStates: Arguments {
@@ -171,10 +168,6 @@ impl RunFunction {
         bound.refuse_unknown(|unknown| !unknown.collected)?;
         (self.run)(session, bound)
     }
-}
-
-fn without_record(returned: Returned) -> ClearResult {
-    ClearResult::returned(returned.value, returned.retcode)
 }
 
 impl RunsStates for Apply {
@@ -218,7 +211,7 @@ impl RunsStates for SlsId {
     fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
         let run = Run::new(caller, self.options, true)?;
         let whole = run.request(named_sls(self.mods)?);
-        execute(caller, &run, &CompileRequest { only_ids: vec![self.id_], ..whole }, None)
+        execute(caller, &run, &CompileRequest { only_ids: vec![self.id_], ..whole }, Work::All)
     }
 }
 
@@ -265,12 +258,12 @@ pub(super) fn sls_or_top(names: Option<Names>) -> CallResult<Selection> {
 
 pub(super) fn apply(caller: &Session, options: Keywords, selection: Selection) -> CallResult<ClearResult> {
     let run = Run::new(caller, options, true)?;
-    execute(caller, &run, &run.request(selection), None)
+    execute(caller, &run, &run.request(selection), Work::All)
 }
 
 pub(super) fn apply_template(caller: &Session, options: Keywords, template: &Template) -> CallResult<ClearResult> {
     let run = Run::new(caller, options, true)?;
-    execute(caller, &run, &run.request(Selection::High(Map::new())), Some(template))
+    execute(caller, &run, &run.request(Selection::High(Map::new())), Work::Template(template))
 }
 
 fn state_keywords(function: &str) -> impl Iterator<Item = &'static str> {
@@ -295,109 +288,4 @@ fn one_state(
         state.insert("__env__", environment);
     }
     Ok(Selection::High(map! { id.to_string() => state }))
-}
-
-/// A `template` takes the place of the request's selection.
-fn execute(
-    caller: &Session,
-    run: &Run,
-    request: &CompileRequest,
-    template: Option<&Template>,
-) -> CallResult<ClearResult> {
-    let _lock = match (!run.concurrent).then(|| RunLock::take(&caller.job, run.queue)).transpose() {
-        Ok(lock) => lock,
-        Err(reason) => return Ok(without_record(super::failure([reason]))),
-    };
-    let _marker = crate::run_marker::hold(&caller.job.data_dir);
-    let started = Timestamp::now();
-    // The host may have been frozen while this run waited for its turn.
-    switches::follow_grains_file(caller)?;
-    if let Some(refusal) = disabled::refusal(caller, &request.selection) {
-        // `module.run` would take a mere return for success.
-        if caller.is_in_state_run {
-            return Err(CallError::Failed(refusal.value.to_string()));
-        }
-        return Ok(without_record(refusal));
-    }
-    let session = &run.applying_session(caller);
-    let compiled = match template {
-        Some(template) => template::compile(session, request, template).map_err(super::listed),
-        None => super::compile::<layer::Low>(session, request),
-    };
-    let mut low = match compiled {
-        Ok(low) => low,
-        Err(errors) => return Ok(without_record(errors)),
-    };
-    let options = run_options(session, &low);
-    // As in Salt, a run with nothing to apply fails.
-    if low.chunks.is_empty() {
-        let mut record = Report::default().into_record(&low, &options, started);
-        record.states.extend(low.why_no_states.map(no_states));
-        return Ok(ClearResult::returned(record, 2));
-    }
-    let settings = StateSettings::of(session)?;
-    settings.prepare(&mut low);
-    session.job.master.prefetch(&sources(session, &low)?)?;
-
-    // A `reload_pillar` that fails must not lose the results.
-    let pillar = session.pillar()?;
-    let library = natron_domains::library();
-    let runner = Runner { library, host: &session.host, executor: session.as_ref(), options: &options };
-    let mut record = runner.run_barring(&low, &|chunk| settings.bar(chunk)).into_record(&low, &options, started);
-    session.hand_in_answers();
-    let overrides = Overrides::load(&session.job);
-    let given = session.pillar_overrides();
-    overrides.warn(given, &pillar, &mut record.states);
-    if !options.test {
-        overrides.record(&session.job, &low, given, !request.only_ids.is_empty());
-    }
-    settings.trim(&request.selection, &mut record.states);
-    let retcode = if record.succeeded() { 0 } else { 2 };
-    Ok(ClearResult::returned(record, retcode))
-}
-
-fn run_options(session: &Arc<Session>, low: &LowState) -> RunOptions {
-    let opts = session.opts();
-    let job = session.job.clone();
-    let total = low.chunks.len();
-    let hidden = redacted_ids(&job.secrets.lock(), low);
-    RunOptions {
-        test: is_set(&opts, "test"),
-        failhard: is_set(&opts, "failhard"),
-        strict_arguments: is_set(&opts, "strict_arguments"),
-        tree_states: Some(Box::new(crate::python::States(session.clone()))),
-        on_start: Some(Box::new(move |chunk, number| {
-            let id = hidden.get(&chunk.id).unwrap_or(&chunk.id);
-            job.daemon.report_progress(format!("{}/{total} {} {id}", number + 1, chunk.full_function()));
-        })),
-    }
-}
-
-/// Salt's result for a top file that gives the minion nothing.
-fn no_states(reason: String) -> StateResult {
-    StateResult {
-        declared_name: Some("states".to_owned()),
-        comment: reason,
-        ..StateResult::stand_in("no", "None", "states", "No States", Verdict::Failed)
-    }
-}
-
-/// What the progress line shows for each ID that holds a secret.
-fn redacted_ids(secrets: &Secrets, low: &LowState) -> HashMap<String, String> {
-    let redactor = secrets.redactor();
-    let ids = low.chunks.iter().map(|chunk| (&chunk.id, redactor.text(&chunk.id)));
-    ids.filter(|(id, shown)| *id != shown).map(|(id, shown)| (id.clone(), shown)).collect()
-}
-
-/// The templates that the run is sure to read. Plain sources are fetched only if the target differs.
-fn sources(session: &Session, low: &LowState) -> CallResult<Vec<FileEntry>> {
-    let mut entries = Vec::new();
-    for chunk in low.chunks.iter().filter(|chunk| is_set(&chunk.args, "template")) {
-        let sources = chunk.args.get("source").map(Value::one_or_many).unwrap_or_default();
-        for url in sources.iter().filter_map(Value::as_str).filter_map(SaltUrl::parse) {
-            let manifest = session.files()?.manifest(url.environment.as_ref().unwrap_or(&chunk.environment))?;
-            entries.extend(manifest.files.get(&url.path).cloned());
-        }
-    }
-    Ok(entries)
 }

@@ -3,13 +3,18 @@
 mod apply;
 mod check;
 mod disabled;
+mod drift;
+mod execute;
+mod hold;
 mod options;
 mod plan;
 mod requests;
 mod running;
+mod safeguards;
 mod settings;
 mod show;
 mod template;
+mod undo;
 
 use std::sync::Arc;
 
@@ -27,6 +32,8 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
     apply::register(registry);
     check::register(registry);
     disabled::register(registry);
+    drift::register(registry);
+    hold::register(registry);
     plan::register(registry);
     requests::register(registry);
     running::register(registry);

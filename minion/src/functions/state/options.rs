@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use natron_model::{
-    Arguments, CallError, CallResult, CompileRequest, FromArgument, Keywords, Layer, Minion, Selection, arguments,
+    Arguments, CallError, CallResult, CompileRequest, FromArgument, Keywords, Layer, Minion, Selection, TimeSpan,
+    arguments,
 };
 use natron_value::yaml::Spelling;
 use natron_value::{Map, Value, map};
 
+use super::safeguards::Safeguards;
 use crate::functions::switches;
 use crate::python;
 use crate::session::Session;
@@ -32,6 +34,10 @@ arguments! {
         concurrent: bool = false,
         /// Stops at the first state that fails.
         failhard: Option<bool>,
+        /// Takes the run back if a state fails.
+        undo_on_failure: bool = false,
+        /// Takes the run back unless the minion then reaches its master, over a new connection, within this time.
+        confirm_within: Option<TimeSpan>,
         /// Has no effect: every run syncs the tree's Python.
         _sync_mods: Option<Value>,
     }
@@ -86,6 +92,9 @@ pub struct Run {
     pub session: Arc<Session>,
     pub queue: bool,
     pub concurrent: bool,
+    pub safeguards: Safeguards,
+    /// Whether it has the environments and the pillar that a run without options has.
+    pub has_usual_inputs: bool,
     exclusions: Exclusions,
     is_test_given: bool,
     /// Whether the run's pillar says of `test` what the minion's usual one does.
@@ -103,6 +112,10 @@ impl Run {
         if is_set(&opts, "lock_saltenv") && args.saltenv.is_some() && args.saltenv != usual_saltenv {
             return Err(CallError::failed("lock_saltenv is enabled, saltenv cannot be changed"));
         }
+        let is_usual = |given: &Option<String>, key| given.is_none() || given.as_deref() == opts.get_str(key);
+        let has_usual_inputs = is_usual(&args.saltenv, "saltenv")
+            && is_usual(&args.pillarenv, "pillarenv")
+            && args.pillar.as_ref().unwrap_or(caller.pillar_overrides()).is_empty();
         if !caller.is_in_state_run {
             python::sync_for_states(caller, args.saltenv.clone().or(usual_saltenv))?;
         }
@@ -131,6 +144,11 @@ impl Run {
             queue: args.queue.unwrap_or_else(|| is_set(&session.opts(), "state_queue")),
             // A run inside a run would otherwise wait for itself.
             concurrent: args.concurrent || caller.is_in_state_run,
+            safeguards: Safeguards {
+                undoes_on_failure: args.undo_on_failure,
+                confirm_within: args.confirm_within.map(|TimeSpan(time)| time),
+            },
+            has_usual_inputs,
             exclusions: args.exclude.unwrap_or_default(),
             is_test_given: args.test.is_some(),
             has_usual_pillar,

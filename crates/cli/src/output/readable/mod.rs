@@ -8,6 +8,7 @@ mod check;
 mod columns;
 mod fleet_diff;
 mod graph;
+mod history;
 mod plan;
 mod provenance;
 
@@ -25,6 +26,13 @@ const FORMS: &[Form] = &[
     Form::new("state.why", Layout::UnderMinion, |page, data| typed(page, data, plan::write_why)),
     Form::new("state.graph", Layout::Source, |page, data| typed(page, data, graph::write)),
     Form::new("state.check", Layout::UnderMinion, |page, data| typed(page, data, check::write_for_machine)),
+    Form::new("state.drift", Layout::UnderMinion, |page, data| typed(page, data, history::write_drift)),
+    Form::new("state.owner", Layout::UnderMinion, |page, data| {
+        typed(page, data, |page, owners: &Vec<_>| history::write_owners(page, owners))
+    }),
+    Form::new("fleet.status", Layout::Runner, |page, data| typed(page, data, history::write_status)),
+    Form::new("history.changes", Layout::Runner, |page, data| typed(page, data, history::write_changes)),
+    Form::new("history.drift", Layout::Runner, |page, data| typed(page, data, history::write_intervals)),
     Form::new("fleet.check", Layout::Runner, |page, data| typed(page, data, check::write_for_fleet)),
     Form::new("fleet.diff", Layout::Runner, |page, data| typed(page, data, fleet_diff::write)),
 ];
@@ -62,7 +70,9 @@ impl Form {
 
     /// The part of a runner's report that makes the rows of a table. Its other keys are not minions.
     pub(super) fn rows(self, data: &Value) -> Option<&Value> {
-        data.get("problems").or(data.get("groups")).filter(|_| self.layout == Layout::Runner)
+        let is_list = |rows: &&Value| rows.as_list().is_some();
+        let mut lists = ["problems", "groups", "entries", "minions"].into_iter().filter_map(|key| data.get(key));
+        lists.find(is_list).filter(|_| self.layout == Layout::Runner)
     }
 
     /// Whether the data fitted.

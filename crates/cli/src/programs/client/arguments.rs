@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser};
 use natron_jobs::{BatchSize, Rollout};
-use natron_model::Call;
 use natron_model::target::{Target, TargetKind};
+use natron_model::{Call, TimeSpan};
 
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::BadUsage;
@@ -134,6 +134,22 @@ struct RolloutArguments {
     /// Hold the job for minions that are offline, for example 90s or 1h
     #[arg(long, value_name = "TIME", value_parser = duration)]
     deliver_within: Option<Duration>,
+    /// Run in waves, such as 1,10%,100%: how many minions have had their turn by the end of each. A wave starts only
+    /// if all before it have succeeded
+    #[arg(long, value_name = "N|N%,...", value_delimiter = ',', action = clap::ArgAction::Set)]
+    waves: Vec<BatchSize>,
+    /// Have each minion apply this SLS afterwards. The job has succeeded there only if that does too
+    #[arg(long, value_name = "SLS")]
+    health_check: Option<String>,
+    /// What to do when a minion fails or does not answer
+    #[arg(long, value_name = "ACTION", conflicts_with = "max_failures")]
+    on_failure: Option<OnFailure>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum OnFailure {
+    /// Take the run back on all minions that it has changed
+    Undo,
 }
 
 impl Arguments {
@@ -161,7 +177,7 @@ impl Arguments {
     }
 
     pub fn rollout(&self) -> Rollout {
-        let RolloutArguments { batch, batch_wait, failhard, max_failures, subset, deliver_within } = self.rollout;
+        let RolloutArguments { batch, batch_wait, failhard, max_failures, subset, deliver_within, .. } = self.rollout;
         Rollout {
             timeout: self.timeout,
             deliver_within,
@@ -170,15 +186,14 @@ impl Arguments {
             // The rollout counts the failures that it tolerates.
             max_failures: if failhard { Some(0) } else { max_failures.map(|count| count.saturating_sub(1)) },
             subset: subset.map(usize::from),
+            waves: self.rollout.waves.clone(),
+            health_check: self.rollout.health_check.clone(),
+            undoes_on_failure: self.rollout.on_failure == Some(OnFailure::Undo),
         }
     }
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().or_else(|| {
-        let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-        Some(text.parse::<jiff::Span>().ok()?.to_duration(days_are_24_hours).ok()?.as_secs_f64())
-    });
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| "give seconds, or a time such as 90s, 10m or 1h".to_owned())
+    let TimeSpan(time) = text.parse().map_err(|_| "give seconds, or a time such as 90s, 10m or 1h")?;
+    Ok(time)
 }

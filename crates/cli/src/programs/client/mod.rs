@@ -11,7 +11,7 @@ use natron_bus::client::Credentials;
 use natron_bus::query::{Follow, JobProgress, Preview, Submit, Submitted};
 use natron_config::MasterConfig;
 use natron_jobs::Order;
-use natron_model::Jid;
+use natron_model::{Jid, MinionId};
 use natron_value::Value;
 
 use self::report::ResultPrinter;
@@ -72,45 +72,70 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
     let collects = arguments.r#static || printer.chosen().is_some_and(Outputter::needs_all_returns);
     let mut report = ResultPrinter::new(printer, minions, collects);
-    if let Err(error) = follow(&config, login, &jid, replies.go_on(), &mut report) {
-        report.flush()?;
-        return Err(with_advice(error));
-    }
-    report.finish(arguments.summary)
+    let undo = match follow(&config, login, &jid, replies.go_on(), &mut report) {
+        Ok(undo) => undo,
+        Err(error) => {
+            report.flush()?;
+            return Err(with_advice(error));
+        }
+    };
+    let exit = report.finish(arguments.summary)?;
+    let Some(undo) = undo else { return Ok(exit) };
+
+    complain(&format!("The rollout has failed. Job {undo} takes it back."));
+    detacher.note_job(&undo);
+    let (minions, replies) = follow_again(&config, login, &undo)?;
+    let mut report = ResultPrinter::new(report.into_printer(), minions, collects);
+    let followed = follow(&config, login, &undo, replies, &mut report);
+    report.flush()?;
+    followed.map_err(with_advice)?;
+    complain(match report.has_succeeded() {
+        true => "The rollout was taken back, and its minions are held.",
+        false => "ERROR: The rollout was taken back only in part.",
+    });
+    Ok(Exit::succeeded_if(false))
 }
 
 /// Passes on the job's updates until it is done, through any restarts of the master.
+/// Gives the job that takes it back, if there is one.
 fn follow(
     config: &MasterConfig,
     login: Option<&Credentials>,
     jid: &Jid,
     mut replies: Replies<JobProgress>,
     report: &mut ResultPrinter,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Option<Jid>> {
+    let mut undo = None;
     // A master that cannot write drops its clients each time that it tries.
     let mut remarked: Option<Instant> = None;
     loop {
         match replies.next()? {
             Some(JobProgress::Update(update)) => report.take(update)?,
-            Some(JobProgress::Done) => return Ok(()),
+            Some(JobProgress::Undoing(jid)) => undo = Some(jid),
+            Some(JobProgress::Done) => return Ok(undo),
             Some(JobProgress::Remark(line)) => report.remark(&line),
             None => {
                 if remarked.replace(Instant::now()).is_none_or(|last| last.elapsed() > Duration::from_secs(30)) {
                     report.remark("Lost the master. The job goes on; waiting for the master to come back.");
                 }
-                replies = follow_again(config, login, jid)?;
+                (_, replies) = follow_again(config, login, jid)?;
             }
         }
     }
 }
 
-fn follow_again(config: &MasterConfig, login: Option<&Credentials>, jid: &Jid) -> anyhow::Result<Replies<JobProgress>> {
+fn follow_again(
+    config: &MasterConfig,
+    login: Option<&Credentials>,
+    jid: &Jid,
+) -> anyhow::Result<(Vec<MinionId>, Replies<JobProgress>)> {
     let since = Instant::now();
     while since.elapsed() < MASTER_PATIENCE {
         std::thread::sleep(Duration::from_millis(100));
         match send_as(config, login, Follow(jid.clone())) {
             Ok(mut replies) => match replies.next()? {
-                Some(_started) => return Ok(replies.go_on()),
+                Some(Submitted::Started { minions, .. }) => return Ok((minions, replies.go_on())),
+                Some(Submitted::NoMatch) => bail!("there is no job {jid}"),
                 None => continue,
             },
             Err(error) if error.is::<NotRunning>() || error.is::<natron_bus::BusError>() => continue,

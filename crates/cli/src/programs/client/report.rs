@@ -74,9 +74,17 @@ impl ResultPrinter {
         }
     }
 
-    pub fn finish(mut self, summary: bool) -> anyhow::Result<Exit> {
+    pub fn has_succeeded(&self) -> bool {
+        self.statuses.values().all(|status| *status == Some(JobStatus::Succeeded))
+    }
+
+    pub fn into_printer(self) -> Printer {
+        self.printer
+    }
+
+    pub fn finish(&mut self, summary: bool) -> anyhow::Result<Exit> {
         self.flush()?;
-        let succeeded = self.statuses.values().all(|status| *status == Some(JobStatus::Succeeded));
+        let succeeded = self.has_succeeded();
         if summary {
             let text = self.summary();
             // Data on standard output stays parseable.

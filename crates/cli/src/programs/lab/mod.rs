@@ -3,10 +3,11 @@
 mod layout;
 mod packs;
 mod processes;
+mod tour;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ use natron_model::Call;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
-use self::processes::{Processes, own_program};
+use self::processes::Processes;
 use crate::exit::Exit;
 use crate::master_socket;
 
@@ -87,7 +88,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         lab.start_with_master()?;
         say(&format!("ready: a master and {count} minions. Try: natron -c {} '*' test.ping", lab.dir.display()));
         if !arguments.keep {
-            return tour(&lab.dir);
+            return tour::show(&lab.dir, &lab.minions_dir);
         }
     } else {
         lab.start_for(&arguments.masters)?;
@@ -155,22 +156,6 @@ fn connected(config: &MasterConfig) -> Option<usize> {
         RunnerProgress::Returned(result, _) => Some(result.into_value().as_list()?.len()),
         _ => None,
     }
-}
-
-fn tour(dir: &Path) -> anyhow::Result<Exit> {
-    let stops: [(&str, &[&str]); 4] = [
-        ("Every minion answers.", &["*", "test.ping"]),
-        ("Grains describe each minion.", &["*", "grains.item", "os", "role"]),
-        ("The web servers get their files.", &["-G", "role:web", "state.apply", "lab"]),
-        ("The second run changes nothing.", &["-G", "role:web", "state.apply", "lab", "--state-output=terse"]),
-    ];
-    for (caption, words) in stops {
-        say(&format!("\n# {caption}\n$ natron {}", words.join(" ").replace('*', "'*'")));
-        if !own_program("client", dir).args(words).status()?.success() {
-            return Ok(Exit::Failed);
-        }
-    }
-    Ok(Exit::Succeeded)
 }
 
 fn say(text: &str) {

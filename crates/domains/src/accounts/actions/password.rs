@@ -38,10 +38,7 @@ impl Action for ChangePassword {
     }
 
     fn undo(&self) -> Undo {
-        match self.change {
-            ShadowChange::Hash(_) | ShadowChange::Empty => Undo::impossible("the earlier password's hash is not kept"),
-            ShadowChange::Locked(_) | ShadowChange::Days(..) => Undo::Exact,
-        }
+        Undo::Exact
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

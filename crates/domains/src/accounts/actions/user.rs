@@ -86,6 +86,17 @@ impl Action for AddUser {
         Undo::best_effort("files that the user has made since then stay")
     }
 
+    /// `useradd` fills a new home from `/etc/skel`.
+    fn saved(&self, view: &View) -> Option<Resources> {
+        let name = &self.0.name;
+        let home = self.home();
+        let missing = home.ancestors().take_while(|folder| self.0.create_home && !view.is_dir(folder));
+        let new_folders = missing.last().map(|top| PathResource::new(top).with_tree());
+        let own_group = self.0.gets_own_group().then(|| GroupResource(name.clone()));
+        let group = Resources::none().and_all(own_group);
+        Some(group.and(PasswordResource(name.clone())).and(UserResource(name.clone())).and_all(new_folders))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         let new = &self.0;
         let name = &new.name;
@@ -180,9 +191,15 @@ impl Action for ChangeUser {
             UserChange::Uid { .. } | UserChange::Gid(_) => {
                 Undo::best_effort("files that were made outside the home since then keep the new id")
             }
-            UserChange::Home { move_content: true, .. } => Undo::best_effort("the home has to be moved back"),
+            UserChange::Home { move_content: true, .. } => Undo::best_effort("the home comes back as a copy"),
             _ => Undo::Exact,
         }
+    }
+
+    fn saved(&self, view: &View) -> Option<Resources> {
+        let UserChange::Home { path, move_content: true } = &self.change else { return None };
+        let homes = view.user(&self.name).map(|user| user.home.clone()).into_iter().chain([path.into()]);
+        Some(Resources::of(UserResource(self.name.clone())).and_all(homes.map(|it| PathResource::new(it).with_tree())))
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
@@ -301,11 +318,7 @@ impl Action for RemoveUser {
     }
 
     fn undo(&self) -> Undo {
-        if self.purge {
-            Undo::impossible("the home and the mail spool are deleted")
-        } else {
-            Undo::best_effort("the password's hash is not kept")
-        }
+        Undo::best_effort("the user's mail spool and subordinate ids are not kept")
     }
 
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {

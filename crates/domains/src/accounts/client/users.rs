@@ -70,7 +70,11 @@ pub enum UserChange {
 
 /// In the order of [`GECOS_FIELDS`].
 pub fn gecos_fields(user: &User) -> [String; 5] {
-    let mut parts = user.gecos.splitn(5, ',');
+    split_gecos(&user.gecos)
+}
+
+pub fn split_gecos(gecos: &str) -> [String; 5] {
+    let mut parts = gecos.splitn(5, ',');
     std::array::from_fn(|_| parts.next().unwrap_or_default().to_owned())
 }
 

@@ -13,7 +13,7 @@ mod states;
 #[cfg(test)]
 mod tests;
 
-use natron_engine::{Library, Resource};
+use natron_engine::{Findable, Library, Resource};
 use natron_host::View;
 use natron_model::{CallResult, MinionView, ResourceId};
 use natron_value::{Map, Value, map};
@@ -27,6 +27,7 @@ pub fn register(library: &mut Library) {
     exec::register(&mut library.functions);
     library.add_open(running::running).add_open(states::run).add(states::stopped).add(states::absent);
     library.on_watch("docker_container", states::on_watch);
+    library.watch::<Container>();
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,5 +168,13 @@ impl Engine<'_> {
         let mut names: Vec<Name> = names.filter_map(|name| Name::parse(&name).ok()).collect();
         names.sort();
         Ok(names)
+    }
+}
+
+impl Findable for Container {
+    const KIND: &'static str = "container";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Container> {
+        Name::parse(&id.name).ok().map(Container)
     }
 }

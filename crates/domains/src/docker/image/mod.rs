@@ -10,7 +10,7 @@ mod states;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use natron_engine::{Library, Resource, fail};
+use natron_engine::{Findable, Library, Resource, fail};
 use natron_host::View;
 use natron_model::{CallError, CallResult, MinionView, ResourceId};
 use natron_value::{Map, Value, map};
@@ -24,6 +24,7 @@ use crate::support::source::Fetcher;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::present).add(states::absent).on_watch("docker_image", states::on_watch);
+    library.watch::<Image>();
 }
 
 #[derive(Clone)]
@@ -225,4 +226,12 @@ impl Control<'_> {
 
 fn in_use(containers: impl IntoIterator<Item: ToString>) -> CallError {
     CallError::failed(format!("Image is in use by container(s): {}", joined(containers)))
+}
+
+impl Findable for Image {
+    const KIND: &'static str = "container_image";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Image> {
+        Reference::new(&id.name).ok().map(Image)
+    }
 }

@@ -5,7 +5,7 @@ mod functions;
 mod settings;
 mod states;
 
-use natron_engine::{Library, Resource};
+use natron_engine::{Findable, Library, Resource};
 use natron_host::View;
 use natron_model::{CallResult, MinionView, ResourceId};
 use natron_value::{Map, map};
@@ -18,6 +18,7 @@ use super::names::Name;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add_open(states::present).add(states::absent);
+    library.watch::<Network>();
 }
 
 #[derive(Clone)]
@@ -84,5 +85,13 @@ impl Control<'_> {
     pub fn disconnect(&self, container_id: &str, network: &Name) -> CallResult<()> {
         let request = map! { "Container" => container_id, "Force" => self.inspect_network(network)?.is_none() };
         self.post(Route::new(format!("/networks/{network}/disconnect")), request)?.check()
+    }
+}
+
+impl Findable for Network {
+    const KIND: &'static str = "container_network";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Network> {
+        Name::parse(&id.name).ok().map(Network)
     }
 }

@@ -3,7 +3,7 @@
 mod functions;
 mod states;
 
-use natron_engine::{Action, Actor, Library, Resource, Resources, Simulator};
+use natron_engine::{Action, Actor, Findable, Library, Resource, Resources, Simulator};
 use natron_host::View;
 use natron_model::{CallResult, FromArgument, MinionView, ResourceId, Undo};
 use natron_value::{Map, Value, map};
@@ -15,6 +15,7 @@ use super::names::Name;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     library.add(states::present).add(states::absent);
+    library.watch::<Volume>();
 }
 
 #[derive(Clone)]
@@ -134,5 +135,13 @@ impl Action for RemoveVolume {
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         let removed = Control::for_action(actor)?.remove_volume(&self.0);
         removed.map_err(while_doing(format!("Failed to remove volume '{}'", self.0)))
+    }
+}
+
+impl Findable for Volume {
+    const KIND: &'static str = "container_volume";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<Volume> {
+        Name::parse(&id.name).ok().map(Volume)
     }
 }

@@ -1,8 +1,9 @@
 //! Setting a file's `chattr` flags and its SELinux label.
 
+use natron_engine::files::PathResource;
 use std::path::{Path, PathBuf};
 
-use natron_engine::{Action, Actor, Resource, Resources, Simulator, fail};
+use natron_engine::{Action, Actor, Findable, Resource, Resources, Restorable, Simulator, fail};
 use natron_host::fs::{FileFlags, Links};
 use natron_host::{Host, View};
 use natron_model::{Call, CallResult, MinionView, ResourceId, Undo};
@@ -117,6 +118,10 @@ impl Action for SetLabel {
         reason.or_else(|| view.refusal(&self.path, Links::Follow))
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some(Resources::of(PathResource::new(&self.path).links(Links::Follow).without_content()))
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         simulator.set(&LabelOf(self.path.clone()), self.predicted.clone());
         Ok(())
@@ -147,4 +152,28 @@ fn escaped(text: &str) -> String {
     text.chars()
         .flat_map(|character| needs_backslash(character).then_some('\\').into_iter().chain([character]))
         .collect()
+}
+
+impl Findable for FlagsOf {
+    const KIND: &'static str = "file_flags";
+
+    fn find(id: &ResourceId, _: &View, _: MinionView<'_>) -> Option<FlagsOf> {
+        Some(FlagsOf(id.name.clone().into()))
+    }
+}
+
+#[derive(serde::Deserialize)]
+pub struct SavedFlags {
+    flags: String,
+}
+
+impl Restorable for FlagsOf {
+    type Snapshot = SavedFlags;
+
+    fn restore(&self, wanted: Option<SavedFlags>, actor: &mut Actor<'_>) -> CallResult<()> {
+        let letters = wanted.map(|saved| saved.flags).unwrap_or_default();
+        let flags: FileFlags =
+            letters.parse().or_else(|letter| fail(format!("Natron cannot set the flag '{letter}'")))?;
+        Ok(actor.host.set_file_flags(&self.0, flags)?)
+    }
 }

@@ -154,6 +154,10 @@ impl Action for RenamePath {
         view.refusal(&self.to, Links::NoFollow)
     }
 
+    fn saved(&self, _: &View) -> Option<Resources> {
+        Some([&self.from, &self.to].into_iter().map(|path| PathResource::new(path).with_tree()).collect())
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         simulator.rename(&self.from, &self.to)
     }

@@ -12,6 +12,7 @@ use crate::file::path_id;
 arguments! {
     /// Gathers text for a later `file.blockreplace`, or for a template, which reads it as `accumulator[name]`.
     /// It needs a `require_in` or `watch_in` that names the file's state.
+    #[nature(serves_later_states)]
     pub struct Accumulated for "file.accumulated" {
         /// The accumulator.
         name: String,
@@ -56,7 +57,7 @@ pub fn accumulated(state: Observer<'_>, Accumulated { name, filename, text }: Ac
         accumulator.lines.len() > before
     });
     let comment = if is_charged { comment } else { String::new() };
-    Ok(Proposal::nothing(comment).about_all([subject]))
+    Ok(Proposal::nothing(comment).about_all([subject]).watching([]))
 }
 
 /// The `accumulator` variable of a file's template.

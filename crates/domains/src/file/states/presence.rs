@@ -11,6 +11,9 @@ use natron_value::map;
 use crate::file::actions::{RemovePath, SetTimes, WriteFile};
 use crate::file::planning::{ParentFolder, absolute, absolute_without_slash, plan_path};
 
+/// What a state leaves to others if it only asks that a path is there.
+const ALL_BUT_PRESENCE: &[&str] = &["size", "content", "target", "type", "mode", "uid", "gid"];
+
 arguments! {
     /// Removes a file, a symbolic link, or a folder with all that it holds. What a link points to stays.
     pub struct Absent for "file.absent" {
@@ -69,6 +72,7 @@ pub fn exists(state: Observer<'_>, args: Exists) -> Planned<'_> {
         }
         Ok(Proposal::nothing(format!("Path {name} exists")))
     })
+    .map(|plan| plan.ignoring(ALL_BUT_PRESENCE))
 }
 
 pub fn missing(state: Observer<'_>, args: Missing) -> Planned<'_> {
@@ -85,6 +89,7 @@ pub fn touch(state: Observer<'_>, args: Touch) -> Planned<'_> {
         Some(stat) => Ok(args.update(name, &stat)),
         None => args.create(disk, name),
     })
+    .map(|plan| plan.ignoring(ALL_BUT_PRESENCE))
 }
 
 impl Touch {

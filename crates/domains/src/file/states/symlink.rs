@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::{Disk, parent_of};
+use natron_engine::files::{Disk, PathResource, parent_of};
 use natron_engine::{Observer, Outcome, Planned, Proposal};
 use natron_host::fs::{Links, Stat};
 use natron_model::{CallResult, arguments};
@@ -75,6 +75,7 @@ pub fn symlink(state: Observer<'_>, args: Symlink) -> Planned<'_> {
         let obstacle = if args.disallow_copy_and_unlink { link.crossing_of_file_systems(disk)? } else { None };
         Ok(link.propose(disk)?.blocked_by(obstacle))
     })
+    .map(|plan| plan.ignoring(PathResource::CONTENT))
 }
 
 /// A symbolic link as a state wants it.

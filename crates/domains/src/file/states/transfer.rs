@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::{Disk, Node, parent_of};
+use natron_engine::files::{Disk, Node, PathResource, parent_of};
 use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::fs::{Attributes, Links, Stat};
 use natron_model::{CallResult, arguments};
@@ -57,6 +57,7 @@ pub fn copy(state: Observer<'_>, args: Copy) -> Planned<'_> {
     let source = expand_home(state.view, &args.source);
     let subjects = |name: &Path| vec![path_id(args.target(&state.disk(), name, &source))];
     plan_with_subjects(state, &args.name, subjects, |disk, name| args.propose(disk, name, &source))
+        .map(|plan| plan.ignoring(if args.force { &[] } else { PathResource::CONTENT }))
 }
 
 impl Copy {
@@ -150,6 +151,7 @@ pub fn rename(state: Observer<'_>, args: Rename) -> Planned<'_> {
         let proposal = make_room(disk, Proposal::new(preview, done), &real_source, &original, to, makedirs)?;
         Ok(proposal.then(RenamePath { from: from.to_owned(), to: to.to_owned() }))
     })
+    .map(|plan| plan.ignoring(PathResource::CONTENT))
 }
 
 fn not_overwritten(name: &str) -> Proposal<'static> {

@@ -24,7 +24,7 @@ fn flags_are_predicted_and_then_rest() {
                 chunk(id, "file.managed", &path, &format!("{rest}, attrs: {attrs}"))
             };
             let chunks: Vec<Chunk> = (0..5).map(random_state).collect();
-            let snapshot = &|| sh("lsattr /srv/flags; ls -li /srv/flags");
+            let snapshot = &|| sh("lsattr /srv/flags; find /srv/flags -type f -printf '%p %m ' -exec cat {} ';'");
             let previews = Trial { seed, minion, chunks: &chunks, snapshot }.preview_and_apply();
             changes += previews.iter().filter(|preview| Fate::predicted(preview) == Fate::Changes).count();
             Trial { seed, minion, chunks: &chunks[4..], snapshot }.check_at_rest();

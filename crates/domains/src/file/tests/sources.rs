@@ -18,6 +18,8 @@ fn caching_and_dropping_are_predicted_and_then_rest() {
         let cache = tempfile::tempdir().unwrap();
         let mut minion = minion();
         minion.facts.opts.insert("cachedir", cache.path());
+        // The cache's folders are Natron's own, and no undo removes them.
+        std::fs::create_dir_all(cache.path().join("files/base/kit/b")).unwrap();
         let random_state = |id| {
             let url = pick(rng, &["salt://kit/a", "salt://kit/b/a", "salt://missing"]);
             match rng.u8(..4) {

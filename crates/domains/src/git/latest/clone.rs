@@ -64,6 +64,10 @@ impl Action for CloneAtRevision {
         Undo::Exact
     }
 
+    fn saved(&self, view: &View) -> Option<Resources> {
+        Some(self.request.repository.new_paths(view).into_iter().collect())
+    }
+
     fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
         // Nobody knows which files the clone brings.
         simulator.note_unknown_changes();

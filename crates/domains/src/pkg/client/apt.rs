@@ -177,6 +177,12 @@ impl PackageProvider for Apt {
         when_unlocked(&locks, || host.run(&command)).map(drop)
     }
 
+    fn remove_alone(&self, host: &Host, names: &[String]) -> HostResult<()> {
+        let dpkg = launcher(host, "dpkg", &ManagerOptions::default()).envs(UNATTENDED);
+        let command = dpkg.args(["--remove", "--"]).args(names);
+        when_unlocked(&[&DPKG_LOCKS[..], &debconf::LOCKS].concat(), || host.run(&command)).map(drop)
+    }
+
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>> {
         Ok(self.database(view)?.held.clone())
     }

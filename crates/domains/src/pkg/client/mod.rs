@@ -178,6 +178,12 @@ pub trait PackageProvider {
     /// Waits while another program holds the package database.
     fn apply(&self, host: &Host, transaction: PackageTransaction, options: &ManagerOptions) -> HostResult<()>;
 
+    /// Removes these and no others. It fails if a package that stays needs one of them.
+    fn remove_alone(&self, host: &Host, names: &[String]) -> HostResult<()> {
+        let command = launcher(host, "rpm", &ManagerOptions::default()).args(["--erase", "--"]).args(names);
+        when_unlocked(&rpm::LOCKS, || host.run(&command)).map(drop)
+    }
+
     fn holds(&self, view: &View) -> HostResult<BTreeSet<String>>;
 
     fn set_hold(&self, host: &Host, name: &str, hold: bool) -> HostResult<()>;

@@ -75,7 +75,8 @@ pub(super) fn installed(state: Observer<'_>, args: Installed) -> Planned<'_> {
         survey.examine(requests.clone(), args.allow_updates, &refresh)?;
         if survey.has_work() { install(survey, &args) } else { only_hold(&survey, args.hold) }
     });
-    Ok(proposal.about_all(subjects(&requests)))
+    let names_a_version = requests.iter().any(|request| request.version.is_some() && !request.wants_latest());
+    Ok(proposal.about_all(subjects(&requests)).ignoring(if names_a_version { &[] } else { &["version"] }))
 }
 
 fn only_hold<'a>(survey: &PackageSurvey, hold: Option<bool>) -> CallResult<Proposal<'a>> {

@@ -64,7 +64,7 @@ pub(super) fn latest(state: Observer<'_>, args: Latest) -> Planned<'_> {
     ListRefresh::new(args.refresh).run(state, &packages)?;
     let how = InstallOptions { reinstall: false, update_holds: args.update_holds, ignore_epoch: Some(false) };
     let proposal = state.propose(|state| propose_latest(state, packages.seen_by(state), &requests, how));
-    Ok(proposal.about_all(subjects(&requests)))
+    Ok(proposal.about_all(subjects(&requests)).ignoring(&["version"]))
 }
 
 fn propose_latest<'a>(
@@ -173,7 +173,7 @@ pub(super) fn uptodate(state: Observer<'_>, args: Uptodate) -> Planned<'_> {
         propose_upgrade(packages, upgrades, only.as_ref())
     });
     let subjects = if only.is_some() { subjects(&requests) } else { vec![ResourceId::new("packages", "installed")] };
-    Ok(proposal.about_all(subjects))
+    Ok(proposal.about_all(subjects).watching([]))
 }
 
 /// The package manager knows nothing of what the earlier states of a dry run would have done, so its upgrades are

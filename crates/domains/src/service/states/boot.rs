@@ -43,6 +43,7 @@ pub(super) fn enabled(state: Observer<'_>, args: Enabled) -> Planned<'_> {
         let proposal = service.pending_while_missing("enabled").blocked_by(service.absence());
         Ok(set_boot(proposal, &service, enable))
     })
+    .map(|plan| plan.watching(super::enablement_of(&args.name)))
 }
 
 /// The proposal for a service that needs no starting or stopping. `already` is its comment if nothing is to do.

@@ -5,6 +5,7 @@ use natron_host::fs::Links;
 use natron_model::arguments;
 use natron_value::{Map, map};
 
+use crate::file::path_id;
 use crate::service::actions::SetMask;
 use crate::service::resources::is_masked;
 use crate::service::systemd::Unit;
@@ -61,5 +62,5 @@ pub(super) fn masked(state: Observer<'_>, Masked { name, runtime }: Masked) -> P
             .done(Outcome::changed(result, changes))
             .expect_failure(is_in_the_way.then(|| format!("{} is where the mask would go", link.display()))))
     });
-    Ok(proposal.about(&unit))
+    Ok(proposal.about(&unit).watching([path_id(unit.mask_path(runtime))]))
 }

@@ -6,10 +6,11 @@ mod observed;
 mod run;
 mod watch;
 
-use natron_engine::{Library, Observer, Planned, Proposal};
-use natron_model::CallResult;
+use natron_engine::{Library, Observer, Planned, Proposal, Resource};
+use natron_model::{CallResult, ResourceId};
 
 use self::observed::ObservedService;
+use super::resources::UnitEnablement;
 use super::systemd::{self, Unit};
 
 pub fn register(library: &mut Library) {
@@ -45,4 +46,8 @@ fn plan_unless_offline<'a>(
         Ok(unit) => proposal.about(&unit),
         Err(_) => proposal.about_nothing(),
     })
+}
+
+fn enablement_of(name: &str) -> Option<ResourceId> {
+    Some(UnitEnablement(Unit::named(name).ok()?).id())
 }

@@ -9,7 +9,7 @@ use natron_value::{Map, Value, map};
 use super::boot::{BootChange, only_set_boot};
 use super::mask::MaskReport;
 use super::watch::{self, WatchReaction};
-use super::{ObservedService, plan_unless_offline};
+use super::{ObservedService, enablement_of, plan_unless_offline};
 use crate::service::actions::{ControlUnit, UnitCheck};
 use crate::service::systemd::{ControlOptions, UnitVerb};
 
@@ -17,6 +17,7 @@ arguments! {
     /// Makes sure that a service runs. When something that it watches changes, it is restarted.
     /// A service that ends within half a second of its start has failed.
     #[unsupported(root)]
+    #[nature(owes_reactions)]
     pub(super) struct Running for "service.running" {
         /// A service, or another unit with its suffix.
         name: String,
@@ -87,6 +88,7 @@ pub(super) fn running(state: Observer<'_>, args: Running) -> Planned<'_> {
         }
         if service.status.is_active() { keep_running(&service, &args) } else { Ok(start(&service, &args)) }
     })
+    .map(|plan| plan.also_watching(args.enable.and_then(|_| enablement_of(&args.name))))
 }
 
 /// What the `unmask` argument adds to a state's report. Its comments start a new line, or are empty.
@@ -192,6 +194,7 @@ pub(super) fn dead(state: Observer<'_>, args: Dead) -> Planned<'_> {
         }
         Ok(proposal.warn(format!("{name} is a template, so these instances of it keep running: {instances}")))
     })
+    .map(|plan| plan.also_watching(args.enable.and_then(|_| enablement_of(&args.name))))
 }
 
 fn stop<'a>(mut proposal: Proposal<'a>, service: &ObservedService<'a>, args: &Dead) -> Proposal<'a> {

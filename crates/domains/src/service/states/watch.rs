@@ -57,7 +57,8 @@ impl WatchReaction {
 }
 
 pub(super) fn is_triggered(state: Observer<'_>) -> bool {
-    [RequisiteKind::Watch, RequisiteKind::WatchAny].into_iter().any(|kind| !state.changed_requisites(kind).is_empty())
+    let has_changed = |kind| !state.changed_requisites(kind).is_empty();
+    has_changed(RequisiteKind::Watch) || has_changed(RequisiteKind::WatchAny) || state.owes_reaction()
 }
 
 pub(super) fn on_watch(state: Observer<'_>, args: Running) -> Planned<'_> {
@@ -75,6 +76,9 @@ pub(super) fn on_watch(state: Observer<'_>, args: Running) -> Planned<'_> {
             .blocked_by(service.absence())
             .expect_failure(mask)
             .then_all(service.unmaskings(options));
+        if state.owes_reaction() {
+            proposal = proposal.warn(format!("An earlier run did not {} the service", reaction.infinitive));
+        }
         let control = proposal.push(reaction.action(&service, &args));
         Ok(proposal.done_with(move |applied| Ok(reaction.report(&service.name, applied.output(control)?))))
     })

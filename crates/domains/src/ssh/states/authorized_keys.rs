@@ -115,7 +115,9 @@ impl KeyArguments<'_> {
             let given = if is_local { self.keys(state) } else { given.clone() };
             decide(state, given?)
         });
-        Ok(proposal.about_all(self.subjects(state, given.ok())?))
+        // A key that nobody manages lets somebody in too, so the whole file is watched.
+        let file = self.subjects(state, None)?;
+        Ok(proposal.about_all(self.subjects(state, given.ok())?).watching(file))
     }
 
     fn keys(&self, state: Observer<'_>) -> CallResult<GivenKeys> {

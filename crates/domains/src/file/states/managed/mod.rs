@@ -7,7 +7,7 @@ pub mod write;
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::{IntendedContent, IntendedFile, IntendedTemplate, Sources};
+use natron_engine::files::{IntendedContent, IntendedFile, IntendedTemplate, PathResource, Sources};
 use natron_engine::{Observer, Planned, Proposal, fail};
 use natron_host::fs::Links;
 use natron_inputs::Inputs;
@@ -200,6 +200,7 @@ pub fn managed(state: Observer<'_>, mut args: Managed) -> Planned<'_> {
     let writer = args.writer(state);
     let fetching = args.fetching();
     let inline = inline::content(state, &args, &fetching.variables)?.map_or(FileBody::Any, FileBody::Inline);
+    let sets_content = args.replace && (sourced.is_some() || !matches!(inline, FileBody::Any));
     plan_path(state, &args.name, |disk, name| {
         if !args.create && !disk.stat(Path::new(name), Links::Follow)?.is_some_and(|stat| stat.is_file()) {
             return Ok(write::not_created(name));
@@ -215,6 +216,7 @@ pub fn managed(state: Observer<'_>, mut args: Managed) -> Planned<'_> {
         let proposal = proposal.unwrap_or_else(|error| Proposal::report(error.into()));
         Ok(proposal.blocked_by(writer.access.unavailable()))
     })
+    .map(|plan| plan.ignoring(if sets_content { &[] } else { PathResource::CONTENT }))
 }
 
 pub fn intent(mut args: Managed, inputs: &Inputs) -> CallResult<Vec<IntendedFile>> {

@@ -5,7 +5,7 @@ mod selection;
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::{Disk, IntendedContent, IntendedFile, IntendedTemplate};
+use natron_engine::files::{Disk, IntendedContent, IntendedFile, IntendedTemplate, PathResource};
 use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::fs::Links;
 use natron_inputs::Inputs;
@@ -160,6 +160,7 @@ pub fn recurse(state: Observer<'_>, args: Recurse) -> Planned<'_> {
             Ok(tree.finish(name).blocked_by(copier.for_folders.unavailable()))
         },
     )
+    .map(|plan| plan.ignoring(if args.replace { &[] } else { PathResource::CONTENT }))
 }
 
 /// A `file.recurse` state with its arguments resolved.

@@ -1,66 +1,48 @@
-//! `natron-call`: one function, run in this process.
+//! The connection of a `natron-call` to its master.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use natron_bus::BusError;
-use natron_bus::minion::{FromMaster, FromMinion, JobRequest, Reply};
+use natron_bus::minion::{FromMaster, FromMinion, JobRequest, LocalJob, Reply};
 use natron_config::{MasterAddress, MinionConfig};
-use natron_jobs::ClearResult;
-use natron_model::{Call, Jid};
-use natron_value::{Map, map};
+use natron_jobs::JobResult;
+use natron_model::Jid;
+use natron_value::Map;
 use tokio::runtime::Runtime;
+use tokio::sync::SetOnce;
 
-use crate::daemon::DaemonClient;
-use crate::job::{Assignment, JobContext};
-use crate::master::{Line, LocalMaster, Master, RemoteMaster};
+use crate::master::Line;
 use crate::profile::Profile;
-use crate::session::Session;
 use crate::uplink::{Credentials, MasterConnection, Uplink};
 
-#[derive(Default)]
-pub struct CallOptions {
-    /// Use the minion's own trees, and no master.
-    pub local: bool,
-    /// Who gets the result, besides those of the config.
-    pub returners: Vec<String>,
-}
-
-/// Fails only if the function could not be started.
-pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<ClearResult> {
-    if options.local && !config.common.local_problems.is_empty() {
-        return Err(natron_model::Diagnostics(config.common.local_problems).into());
-    }
-    let profile = if options.local { Profile::collect_local(&config)? } else { Profile::collect(&config)? };
-    let jid = Jid::at(jiff::Timestamp::now());
-    let returners = [options.returners.as_slice(), &config.returners].concat();
-    let (master, settings): (Arc<dyn Master>, _) = if options.local {
-        (Arc::new(LocalMaster::new(config, &call.function)), map! { "file_client" => "local" })
-    } else {
-        let (line, settings) = DirectLine::open(&config, &profile, jid.clone())?;
-        (Arc::new(RemoteMaster::new(Arc::new(line), &profile.data_dir)), settings)
-    };
-    let daemon = DaemonClient::for_outsider(&profile.data_dir);
-    let assignment = Assignment { returners, ..Assignment::new(jid, call.clone(), profile, settings) };
-    let session = Session::new(JobContext::new(&assignment, master, daemon), "salt-call");
-    let mut result = session.run(call);
-    crate::returners::deliver(&session, &assignment, &result.redacted);
-    crate::shorten::for_terminal(&mut result);
-    Ok(result.into_clear())
-}
+/// How long the master may take to store a result.
+const STORING_TIME: Duration = Duration::from_secs(10);
 
 /// A connection of this process's own, with the minion's key, so that it works while the daemon is stopped.
-struct DirectLine {
+pub struct DirectLine {
     runtime: Runtime,
     uplink: Arc<Uplink>,
     jid: Jid,
     profile: Arc<Profile>,
     /// Why the connection ended, once it has.
-    end: Arc<tokio::sync::SetOnce<BusError>>,
+    end: Arc<SetOnce<BusError>>,
+    /// Set once the master has the call's result.
+    stored: Arc<SetOnce<()>>,
+    credentials: Credentials,
+    masters: Vec<MasterAddress>,
+    takes_run_records: bool,
+}
+
+struct Welcomed {
+    connection: MasterConnection,
+    settings: Map,
+    takes_run_records: bool,
 }
 
 impl DirectLine {
-    fn open(config: &MinionConfig, profile: &Arc<Profile>, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
+    pub fn open(config: &MinionConfig, profile: &Arc<Profile>, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
         let credentials = Credentials::load(config, profile)?;
         // A thread of its own keeps the heartbeats going while the function runs.
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -77,15 +59,27 @@ impl DirectLine {
                 break;
             }
         }
-        let (mut connection, settings) = opened?;
-        let line = DirectLine { runtime, uplink: Arc::default(), jid, profile: profile.clone(), end: Arc::default() };
+        let Welcomed { mut connection, settings, takes_run_records } = opened?;
+        let line = DirectLine {
+            runtime,
+            uplink: Arc::default(),
+            jid,
+            profile: profile.clone(),
+            end: Arc::default(),
+            stored: Arc::default(),
+            credentials,
+            masters: config.masters.clone(),
+            takes_run_records,
+        };
         line.uplink.set(Some(connection.sender()));
         let uplink = line.uplink.clone();
         let end = line.end.clone();
+        let stored = line.stored.clone();
         line.runtime.spawn(async move {
             loop {
                 match connection.receive().await {
                     Ok(FromMaster::Reply { serial, reply }) => uplink.deliver(serial, *reply),
+                    Ok(FromMaster::Stored(_)) => drop(stored.set(())),
                     Ok(_) => {}
                     Err(error) => return end.set(error),
                 }
@@ -94,30 +88,45 @@ impl DirectLine {
         Ok((line, settings))
     }
 
+    /// Enters the call into the master's history. Says whether that has worked.
+    pub fn record(&self, local_job: LocalJob, result: JobResult) -> bool {
+        let message = FromMinion::RanLocalJob { jid: self.jid.clone(), local_job, result };
+        if !self.takes_run_records || self.uplink.send(&message).is_err() {
+            return false;
+        }
+        self.runtime.block_on(async {
+            tokio::select! {
+                _ = self.stored.wait() => true,
+                _ = self.end.wait() => false,
+                () = tokio::time::sleep(STORING_TIME) => false,
+            }
+        })
+    }
+
     fn report_grains(&self) -> anyhow::Result<()> {
         Ok(self.uplink.send(&FromMinion::Report(self.profile.reloaded(true)?.report()))?)
     }
 }
 
-async fn introduce(
-    credentials: &Credentials,
-    master: &MasterAddress,
-    profile: &Profile,
-) -> anyhow::Result<(MasterConnection, Map)> {
+async fn introduce(credentials: &Credentials, master: &MasterAddress, profile: &Profile) -> anyhow::Result<Welcomed> {
     let on_pending =
         || bail!("this minion's key is not accepted yet; run `natron-key -a {}` on the master", profile.id);
     let mut connection = credentials.enrol(master, natron_bus::HANDSHAKE_TIME, on_pending).await?;
     connection.sender().send(&FromMinion::Introduce { report: profile.report(), daemon: None })?;
     match connection.receive().await? {
-        FromMaster::Welcome { settings, heartbeat, .. } => {
+        FromMaster::Welcome { settings, heartbeat, takes_run_records } => {
             connection.set_timing(natron_bus::Timing::with_heartbeat(heartbeat));
-            Ok((connection, settings))
+            Ok(Welcomed { connection, settings, takes_run_records })
         }
         _ => bail!("the master sent no welcome"),
     }
 }
 
 impl Line for DirectLine {
+    fn connects_anew(&self, within: Duration) -> bool {
+        self.runtime.block_on(self.credentials.connect_anew(&self.masters, within))
+    }
+
     fn carry(&self, request: JobRequest) -> Reply {
         // The master knows this connection's grains from its start, and the run may have changed them since.
         if matches!(request, JobRequest::ForgetPillar)

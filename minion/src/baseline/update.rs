@@ -1,0 +1,225 @@
+//! Taking a finished run into the baseline, and telling which of its changes were corrective.
+
+use std::collections::{HashMap, HashSet};
+
+use natron_engine::files::PathResource;
+use natron_engine::{Resource, Trace, Watch, is_hidden};
+use natron_host::fs::Links;
+use natron_model::{Chunk, ChunkIndex, LowState, ResourceId, ResourceState, StateResult, Verdict};
+use natron_secrets::Redactor;
+
+use super::repair::reacts_through;
+use super::{Baseline, Claim, Owner, Source, StateKey, Watched, path_of};
+use crate::session::Session;
+
+pub struct FinishedRun<'a> {
+    pub low: &'a LowState,
+    /// The results and the traces are in the same order.
+    pub results: &'a mut [StateResult],
+    pub traces: &'a [Trace],
+    pub source: Option<Source>,
+    /// Whether it had all that the top file assigns, so that no other state is watched any longer.
+    pub is_whole: bool,
+}
+
+/// A result that stands for a chunk.
+struct Turn<'a> {
+    position: usize,
+    index: ChunkIndex,
+    chunk: &'a Chunk,
+    trace: &'a Trace,
+    key: StateKey,
+    arguments: String,
+    watches: Vec<Watch>,
+}
+
+impl Baseline {
+    /// The paths must have been looked at just before the run.
+    pub fn take_in(&mut self, session: &Session, run: FinishedRun<'_>) {
+        let turns = turns(session, run.low, run.traces);
+        let is_settled =
+            |turn: &&Turn| !turn.trace.is_listener && run.results[turn.position].verdict == Verdict::Succeeded;
+        let settled: Vec<&Turn> = turns.iter().filter(is_settled).collect();
+        let suspects: Vec<_> = turns.iter().map(|turn| self.what_was_off(turn, &run.results[turn.position])).collect();
+
+        let secrets = session.job.all_secrets();
+        let redactor = secrets.redactor();
+        self.replace_claims(session, &run, &settled, &redactor);
+        self.read_resources(session, &turns, &settled, &redactor);
+
+        // For each chunk that has changed something, whether that was corrective.
+        let mut causes = HashMap::new();
+        for (turn, was_off) in turns.iter().zip(suspects) {
+            let result = &mut run.results[turn.position];
+            if result.has_changes() {
+                result.is_corrective = was_off.is_some_and(|was_off| match was_off.is_empty() {
+                    true => follows_corrections(run.low, turn.chunk, &causes),
+                    false => !takes_outside_content(turn.chunk) || self.are_as_before(&was_off),
+                });
+                causes.insert(turn.index, result.is_corrective);
+            }
+        }
+    }
+
+    /// After an undo, whatever it has changed is meant to be so.
+    pub fn take_in_undo(&mut self, session: &Session, changed: &[ResourceId]) {
+        let changed: HashSet<_> = changed.iter().collect();
+        for (resource, watched) in &mut self.resources {
+            if watched.found.is_none() || changed.contains(resource) {
+                watched.accept(session, resource);
+            }
+        }
+    }
+
+    /// The state's resources that had drifted before it ran, with what was expected of them.
+    /// `None` if the state is new or has other arguments.
+    fn what_was_off(&self, turn: &Turn, result: &StateResult) -> Option<Vec<(ResourceId, ResourceState)>> {
+        self.states.get(&turn.key).filter(|owner| owner.arguments == turn.arguments && result.has_changes())?;
+        let mut before = HashMap::new();
+        for change in result.applied.iter().filter(|change| path_of(&change.resource).is_none()) {
+            before.entry(&change.resource).or_insert(&change.before);
+        }
+        let if_off = |Watch { resource, .. }: &Watch| {
+            let watched = self.resources.get(resource)?;
+            let was_off = watched.found.is_some() || before.get(resource).is_some_and(|it| watched.differs_from(it));
+            was_off.then(|| (resource.clone(), watched.expected.clone()))
+        };
+        Some(turn.watches.iter().filter_map(if_off).collect())
+    }
+
+    fn are_as_before(&self, earlier: &[(ResourceId, ResourceState)]) -> bool {
+        earlier.iter().all(|(resource, state)| self.resources.get(resource).is_some_and(|it| !it.differs_from(state)))
+    }
+
+    /// A state that has failed keeps its earlier claims.
+    fn replace_claims(&mut self, session: &Session, run: &FinishedRun, settled: &[&Turn], redactor: &Redactor) {
+        if run.is_whole {
+            let all: HashSet<_> = run.low.chunks.iter().map(|chunk| StateKey::of(session, chunk)).collect();
+            self.states.retain(|key, _| all.contains(key));
+        }
+        let replaced: HashSet<_> = settled.iter().map(|turn| &turn.key).collect();
+        for watched in self.resources.values_mut() {
+            watched.claims.retain(|claim| self.states.contains_key(&claim.state) && !replaced.contains(&claim.state));
+        }
+        for turn in settled {
+            let earlier = self.states.remove(&turn.key);
+            // One that reacts is remembered without a resource too, for the cause of its changes.
+            let reacts = turn.chunk.requisites.iter().any(|requisite| reacts_through(requisite.kind));
+            if turn.watches.is_empty() && !reacts {
+                continue;
+            }
+            // The top file also has the states of other SLS that watch this one.
+            let is_in_top = earlier.is_some_and(|owner| owner.source == Some(Source::Top));
+            let source = run.source.clone().map(|source| if is_in_top { Source::Top } else { source });
+            let label = redactor.redact(run.results[turn.position].label()).into_inner();
+            self.states.insert(turn.key.clone(), Owner { label, arguments: turn.arguments.clone(), source });
+            for Watch { resource, ignored } in &turn.watches {
+                let watched = self.resources.entry(resource.clone()).or_insert_with(Watched::new);
+                let ignored = ignored.iter().map(ToString::to_string).collect();
+                watched.claims.push(Claim { state: turn.key.clone(), ignored });
+                if is_hidden(turn.chunk) {
+                    watched.public_name.insert(resource.clone()).mask();
+                }
+            }
+        }
+        self.resources.retain(|_, watched| !watched.claims.is_empty());
+    }
+
+    fn read_resources(&mut self, session: &Session, turns: &[Turn], settled: &[&Turn], redactor: &Redactor) {
+        let settled: HashSet<_> = settled.iter().map(|turn| &turn.key).collect();
+        let changed: HashSet<_> = turns.iter().flat_map(|turn| &turn.trace.changed).collect();
+        for (resource, watched) in &mut self.resources {
+            let settled_claims = watched.claims.iter().filter(|claim| settled.contains(&claim.state)).count();
+            let is_touched = settled_claims > 0 || changed.contains(resource);
+            let is_path = path_of(resource).is_some();
+            let is_known = watched.found.is_none() && watched.expected != ResourceState::Unknown;
+            if !is_path && (!is_touched || (changed.is_empty() && is_known)) {
+                continue;
+            }
+            // One state of several cannot say that the whole resource is right again.
+            if is_touched && (watched.found.is_none() || settled_claims == watched.claims.len()) {
+                watched.accept(session, resource);
+                watched.hide_secrets(resource, redactor);
+            } else {
+                watched.compare(session, resource);
+            }
+        }
+    }
+}
+
+impl Watched {
+    fn new() -> Watched {
+        Watched {
+            claims: Vec::new(),
+            expected: ResourceState::Unknown,
+            found: None,
+            stamp: None,
+            public_name: None,
+            repairs: Vec::new(),
+        }
+    }
+
+    /// A sweep has no pillar, so what is secret is found out now.
+    fn hide_secrets(&mut self, resource: &ResourceId, redactor: &Redactor) {
+        let name = redactor.redact(resource.clone()).into_inner();
+        let has_secret_attribute = match &self.expected {
+            ResourceState::Present(attributes) if path_of(resource).is_none() => {
+                redactor.map(attributes) != *attributes
+            }
+            _ => false,
+        };
+        if name != *resource || has_secret_attribute {
+            self.public_name.get_or_insert(name);
+        }
+    }
+}
+
+fn turns<'a>(session: &Session, low: &'a LowState, traces: &'a [Trace]) -> Vec<Turn<'a>> {
+    let turn = |(position, trace): (usize, &'a Trace)| {
+        let index = trace.chunk?;
+        let chunk = low.chunks.get(index)?;
+        let key = StateKey::of(session, chunk);
+        let arguments = fingerprint_arguments(session, chunk);
+        Some(Turn {
+            position,
+            index,
+            chunk,
+            trace,
+            key,
+            arguments,
+            watches: with_link_targets(session, &trace.watches),
+        })
+    };
+    traces.iter().enumerate().filter_map(turn).collect()
+}
+
+/// `order` is left out, since it moves whenever another state is added.
+fn fingerprint_arguments(session: &Session, chunk: &Chunk) -> String {
+    let arguments: Vec<_> = chunk.args.iter().filter(|(key, _)| key.as_str() != Some("order")).collect();
+    let bytes = rmp_serde::to_vec(&arguments).unwrap_or_default();
+    session.host.fingerprint(bytes.as_slice()).unwrap_or_default()
+}
+
+/// A state that manages content through a link manages the file that the link leads to.
+fn with_link_targets(session: &Session, watches: &[Watch]) -> Vec<Watch> {
+    let target = |watch: &Watch| {
+        let path = path_of(&watch.resource).filter(|_| watch.ignored.is_empty())?;
+        let resource = PathResource::reached_by(&session.host, path, Links::Follow).id();
+        (resource != watch.resource).then_some(Watch { resource, ignored: &[] })
+    };
+    watches.iter().cloned().chain(watches.iter().filter_map(target)).collect()
+}
+
+/// Whether the state may want something new although its arguments are the same.
+fn takes_outside_content(chunk: &Chunk) -> bool {
+    let mut names = chunk.args.keys().filter_map(|key| key.as_str());
+    names.any(|name| name.starts_with("source") || name.ends_with("_pillar") || name.ends_with("_grains"))
+}
+
+/// Whether it has reacted to corrective changes, and to no others.
+fn follows_corrections(low: &LowState, chunk: &Chunk, causes: &HashMap<ChunkIndex, bool>) -> bool {
+    let watching = chunk.requisites.iter().filter(|requisite| reacts_through(requisite.kind));
+    let watched = watching.flat_map(|requisite| low.groups.get(requisite.targets)).flatten();
+    let mut causes = watched.filter_map(|index| causes.get(index)).peekable();
+    causes.peek().is_some() && causes.all(|is_corrective| *is_corrective)
+}
