@@ -67,6 +67,9 @@ impl Statuses {
             (_, Some(count)) => because(Status::Drifted, &format!("{count} resources have drifted")),
             (None, None) => because(Status::Never, "no highstate has run"),
             (Some(RunOutcome::Undone), None) => because(Status::Stale, "no highstate has run since an undo"),
+            (Some(RunOutcome::Overridden), None) => {
+                because(Status::Stale, "another run has changed what the highstate manages")
+            }
             (Some(RunOutcome::Partial), None) => because(Status::Stale, "no highstate has run since a job was cut off"),
             _ if run.is_some_and(is_old) => because(Status::Stale, "its last highstate is older than `stale_after`"),
             (Some(RunOutcome::Converged), None) => (Status::Ok, None),

@@ -107,6 +107,9 @@ impl Session {
         let mut result = match attempt {
             Ok(Ok(result)) => result,
             Ok(Err(error @ CallError::NotAvailable(_))) => failed(error.to_string()),
+            Ok(Err(error @ CallError::Arguments(_))) => {
+                ClearResult { is_refused: true, ..failed(format!("ERROR: {error}")) }
+            }
             Ok(Err(error)) => failed(format!("ERROR: {error}")),
             Err(_) => failed(format!("ERROR: {} hit a bug in Natron; the log has the place", call.function)),
         };

@@ -149,3 +149,40 @@ fn a_reboot_is_reported_when_the_host_is_back_and_has_passed_its_check() {
     }
     Run::parse(&host.sh("natron --out=json db1 state.apply kernel")).expect_no_change();
 }
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn an_undo_owes_a_reload_that_fails_and_starts_a_service_that_kept_crashing() {
+    let host = with_demo(Image::Debian12);
+    ["one", "two"].iter().for_each(|text| drop(host.apply(&demo(text, "reload: true"))));
+    host.sh("touch /run/no-start; ! natron-call --local state.undo; rm /run/no-start; natron-call --local state.undo");
+    assert_eq!(host.sh("cat /etc/demo.conf /run/demo.loaded"), "one\none");
+    host.apply(&demo("one", "reload: true")).expect_no_change();
+
+    host.write("/etc/systemd/system/demo.service.d/again.conf", "[Service]\nRestart=always\n");
+    host.sh("systemctl daemon-reload");
+    host.apply(&demo("broken", ""));
+    host.wait_until("systemctl is-failed demo");
+    host.sh("natron-call --local state.undo; systemctl is-active demo; natron-call --local state.owner demo");
+
+    let dies = "stop: {cmd.run: [name: systemctl stop demo, require: [service: demo]]}";
+    host.apply(&(demo("one", "") + dies));
+    assert_has(&output(&host, "natron-call --local state.drift"), &["running: True -> False"]);
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn an_undo_removes_a_mount_point_and_never_what_is_mounted() {
+    let host = TestHost::boot();
+    host.apply("/mnt/new: {mount.mounted: [device: tmpfs, fstype: tmpfs, mkmnt: true, persist: false]}")
+        .expect("changed:");
+    host.sh("natron-call --local state.undo; test ! -e /mnt/new");
+    host.apply("/mnt/data: file.directory");
+    host.sh("mkdir /srv/store /mnt/data/in; touch /srv/store/precious; mount --bind /srv/store /mnt/data/in");
+    assert_has(&output(&host, "natron-call --local state.undo force=True"), &["something is mounted in it", "exit 1"]);
+    host.sh("test -e /srv/store/precious; useradd -m -u 1600 ann");
+
+    host.apply("ann: {user.present: [uid: 1700, allow_uid_change: true, home: /home/other]}").expect("changed:");
+    host.attempt("natron-call --local state.undo");
+    assert_eq!(host.sh("id -u ann; stat -c %u /home/ann/.profile"), "1600\n1600");
+}

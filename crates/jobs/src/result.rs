@@ -26,6 +26,9 @@ pub struct JobResult<V = Redacted<Return>> {
     /// Whether the minion has made the job's health check. One of an earlier release passes it over.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_checked: bool,
+    /// Whether the function failed before it began, for its arguments or for a run that was under way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_refused: bool,
 }
 
 /// A result that nobody has redacted, such as a runner's.
@@ -44,6 +47,7 @@ impl<V> JobResult<V> {
             is_at_work: false,
             lacks_pillar: false,
             is_checked: false,
+            is_refused: false,
         }
     }
 
@@ -57,7 +61,14 @@ impl<V> JobResult<V> {
             is_at_work: self.is_at_work,
             lacks_pillar: self.lacks_pillar,
             is_checked: self.is_checked,
+            is_refused: self.is_refused,
         }
+    }
+
+    /// Makes a failure of what the function itself took for a success.
+    pub fn overrule(&mut self) {
+        self.status = JobStatus::Failed;
+        self.retcode = 1;
     }
 
     pub fn map_value<W>(self, change: impl FnOnce(V) -> W) -> JobResult<W> {
@@ -74,12 +85,6 @@ impl JobResult {
     /// The result of a minion that returned nothing.
     pub fn missing(status: JobStatus, reason: &str) -> JobResult {
         JobResult { status, ..JobResult::failed(format!("Minion did not return. {}", status.explain(reason))) }
-    }
-
-    /// Makes a failure of what the function itself took for a success.
-    pub fn overrule(&mut self) {
-        self.status = JobStatus::Failed;
-        self.retcode = 1;
     }
 
     /// Makes a failure of a status that only the master can know, such as that the job never ran.
@@ -174,6 +179,8 @@ struct Message<V, C> {
     lacks_pillar: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_checked: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_refused: bool,
 }
 
 impl Serialize for FullResult {
@@ -187,6 +194,7 @@ impl Serialize for FullResult {
             is_at_work,
             lacks_pillar,
             is_checked,
+            is_refused,
         } = self.redacted;
         let revealed = self.clear.as_ref();
         Message {
@@ -199,6 +207,7 @@ impl Serialize for FullResult {
             is_at_work,
             lacks_pillar,
             is_checked,
+            is_refused,
         }
         .serialize(serializer)
     }
@@ -216,6 +225,7 @@ impl<'de> Deserialize<'de> for FullResult {
             is_at_work,
             lacks_pillar,
             is_checked,
+            is_refused,
         } = Message::deserialize(deserializer)?;
         let redacted = JobResult {
             status: ending,
@@ -226,6 +236,7 @@ impl<'de> Deserialize<'de> for FullResult {
             is_at_work,
             lacks_pillar,
             is_checked,
+            is_refused,
         };
         Ok(FullResult { redacted, clear: revealed })
     }

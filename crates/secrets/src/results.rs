@@ -68,6 +68,12 @@ impl Secrets {
 
     fn collect_map<'a>(&self, map: &'a Map, may_be_old: bool, is_of_secret_file: bool, shown: &mut Vec<Shown<'a>>) {
         for (key, inner) in map {
+            // An undo, and a state of many files, report each resource under its name.
+            shown.extend(key.as_str().filter(|key| key.contains(['/', ' '])).map(|text| Shown {
+                text,
+                may_be_old: false,
+                is_of_secret_file: false,
+            }));
             let is_new = matches!(key.as_str(), Some("new" | "after"));
             self.collect(inner, may_be_old && !is_new, is_of_secret_file, shown);
         }

@@ -132,14 +132,16 @@ fn diff_of<'s>(state: &'s StateResult, change: &Change) -> Option<&'s str> {
     diff.and_then(Value::as_str).filter(|diff| *diff != "New file")
 }
 
+/// The inner query needs only an index. The page comes in no order.
 macro_rules! newest_first {
     ($minions:literal) => {
         concat!(
-            "SELECT minion, number, jid, time, change FROM changes WHERE ",
+            "SELECT minion, number, jid, page.time, change FROM (SELECT minion, number, jid, time FROM changes WHERE ",
             $minions,
             " AND time >= ?2 AND time <= ?4 AND (time, minion, jid, number) < (?4, ?5, ?6, ?7)
               AND (instr(name, ?3) > 0 OR length(?3) = 0 OR length(name) = 256)
-              ORDER BY time DESC, minion DESC, jid DESC, number DESC LIMIT ?8"
+              ORDER BY time DESC, minion DESC, jid DESC, number DESC LIMIT ?8) page
+              JOIN changes USING (jid, minion, number)"
         )
     };
 }
@@ -178,10 +180,11 @@ impl Store {
             Some(few) if few.len() <= FEW_MINIONS => {
                 (newest_first!("minion = ?1"), few.iter().map(Cell::from).collect())
             }
-            // The `||` keeps the database from using the index by minion, and then sorting all that it finds.
-            Some(many) => {
-                (newest_first!("minion || '' IN (SELECT value FROM json_each(CAST(?1 AS text)))"), vec![id_list(many)])
-            }
+            // `IS TRUE` makes it a look-up in a hash. As a join, it would sort all that it finds, or compare every pair.
+            Some(many) => (
+                newest_first!("(minion IN (SELECT value FROM json_each(CAST(?1 AS text)))) IS TRUE"),
+                vec![id_list(many)],
+            ),
         };
         let mut before = cells![i64::MAX, "", "", 0];
         loop {

@@ -29,6 +29,8 @@ pub enum RunOutcome {
     Converged,
     Failed(FailureCause),
     Undone,
+    /// A partial run has changed something that the highstate manages.
+    Overridden,
     /// A partial run had been taken for interrupted, and then succeeded.
     Partial,
 }

@@ -23,7 +23,11 @@ const OPEN_LOG: &str = "open";
 const LOG: &str = "log";
 /// An empty file, which even a full disk mostly takes.
 const INCOMPLETE: &str = "incomplete";
+/// Names the job that this run is an undo of, for as long as that has not been taken back in full.
+const UNFINISHED_UNDO: &str = "unfinished-undo";
 const MOST_RUNS: usize = 2000;
+/// For more copies than this, one sync of the file system is quicker than one for each.
+const FEW_COPIES: usize = 16;
 /// Saving leaves at least this much of the disk to the run itself.
 const SPARE_BYTES: u64 = 64 << 20;
 
@@ -37,6 +41,8 @@ pub struct Limits {
 pub struct Archive {
     folder: PathBuf,
     pub(crate) limits: Limits,
+    /// The job that is being undone. Its runs are kept whatever the limits say.
+    undoing: Option<Jid>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -48,18 +54,30 @@ pub(crate) struct RunFolder {
 
 impl Archive {
     pub fn new(folder: PathBuf, limits: Limits) -> Archive {
-        Archive { folder, limits }
+        Archive { folder, limits, undoing: None }
+    }
+
+    /// For the log of an undo.
+    #[must_use]
+    pub fn undoing(self, run: &SavedRun) -> Archive {
+        Archive { undoing: Some(run.jid.clone()), ..self }
+    }
+
+    fn may_remove(&self, run: &RunFolder) -> bool {
+        self.undoing.as_ref() != Some(&run.jid)
     }
 
     /// What a job has changed, or without one, the last job that changed anything.
+    /// If that was an undo that fell short, it is the job that it was an undo of.
     pub fn find(&self, jid: Option<&Jid>, survey: Survey<'_>) -> CallResult<Option<SavedRun>> {
         let runs = self.runs();
+        let of_job = |jid: &Jid| read(self, jid, runs.iter().filter(|run| run.jid == *jid), survey);
         if let Some(jid) = jid {
-            return read(jid, runs.iter().filter(|run| run.jid == *jid), survey);
+            return of_job(jid);
         }
         for run in runs.iter().rev() {
-            if let Some(found) = read(&run.jid, [run], survey)? {
-                return Ok(Some(found));
+            if let Some(found) = read(self, &run.jid, [run], survey)? {
+                return run.unfinished_undo().map_or(Ok(Some(found)), |jid| of_job(&jid));
             }
         }
         Ok(None)
@@ -71,7 +89,7 @@ impl Archive {
         let runs = self.runs();
         let surplus = runs.len().saturating_sub(MOST_RUNS);
         for (position, run) in runs.iter().enumerate() {
-            if position < surplus || run.began < oldest_kept {
+            if (position < surplus || run.began < oldest_kept) && self.may_remove(run) {
                 run.remove();
             }
         }
@@ -103,6 +121,9 @@ impl Archive {
         natron_fs::make_folders(&run.path)?;
         let log = natron_fs::open_private(run.path.join(OPEN_LOG), true)?;
         log.lock()?;
+        if let Some(jid) = &self.undoing {
+            natron_fs::write(run.path.join(UNFINISHED_UNDO), jid.as_str())?;
+        }
         Ok((run, log))
     }
 
@@ -110,7 +131,7 @@ impl Archive {
     pub(crate) fn make_room(&self, own: &RunFolder, allowance: u64) -> u64 {
         let mut taken: u64 = 0;
         let mut is_full = false;
-        for run in self.runs().iter().rev().filter(|run| run.path != own.path) {
+        for run in self.runs().iter().rev().filter(|run| run.path != own.path && self.may_remove(run)) {
             let with_it = taken.saturating_add(run.size());
             is_full |= with_it > allowance;
             if is_full { run.remove() } else { taken = with_it }
@@ -127,11 +148,12 @@ impl Archive {
 
 /// `None` if the runs changed nothing.
 fn read<'r>(
+    archive: &Archive,
     jid: &Jid,
     runs: impl IntoIterator<Item = &'r RunFolder>,
     survey: Survey<'_>,
 ) -> CallResult<Option<SavedRun>> {
-    let mut saved = SavedRun::new(jid.clone());
+    let mut saved = SavedRun::new(jid.clone(), archive.limits);
     for run in runs {
         if run.is_under_way() {
             return fail(format!("The job {jid} is still running"));
@@ -164,15 +186,35 @@ impl RunFolder {
         }
     }
 
-    /// Copies a file into the folder, and gives its checksum once it is on the disk.
+    /// Copies a file into the folder, and gives its checksum.
     pub fn keep(&self, file: File) -> io::Result<String> {
         let mut copy = Tee(natron_fs::WholeFile::new_in(&self.path)?, Hasher::new(HashAlgorithm::Sha256));
         io::copy(&mut io::BufReader::with_capacity(128 << 10, file), &mut copy)?;
         let Tee(copy, hasher) = copy;
         let checksum = hasher.finish().hex;
-        copy.file().sync_all()?;
-        copy.replace(&self.path.join(&checksum))?;
+        let path = self.path.join(&checksum);
+        if !path.exists() {
+            copy.replace(&path)?;
+        }
         Ok(checksum)
+    }
+
+    /// Brings these copies to the disk.
+    pub fn sync_copies(&self, checksums: &[&String]) -> io::Result<()> {
+        let folder = File::open(&self.path)?;
+        if checksums.len() > FEW_COPIES {
+            return Ok(nix::unistd::syncfs(&folder)?);
+        }
+        checksums.iter().try_for_each(|checksum| File::open(self.path.join(checksum))?.sync_all())?;
+        folder.sync_all()
+    }
+
+    fn unfinished_undo(&self) -> Option<Jid> {
+        fs::read_to_string(self.path.join(UNFINISHED_UNDO)).ok()?.parse().ok()
+    }
+
+    pub fn mark_undo_finished(&self) {
+        let _ = natron_fs::remove_file(self.path.join(UNFINISHED_UNDO));
     }
 
     /// Brings the names in the folder to the disk, and its own.

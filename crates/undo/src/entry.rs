@@ -38,6 +38,8 @@ pub struct SavedState {
     pub origin: Option<Origin>,
     /// Whether it has `no_log`.
     pub is_hidden: bool,
+    /// The name under which a restart of its service is owed.
+    pub reaction: String,
 }
 
 #[derive(Serialize, Deserialize)]

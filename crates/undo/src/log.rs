@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use indexmap::IndexSet;
 use natron_engine::files::PathResource;
-use natron_engine::{Extent, Library, Recorder, Step, Target, fail, is_hidden};
+use natron_engine::{Extent, Library, Recorder, Step, Target, fail, is_hidden, reaction_name};
 use natron_host::View;
 use natron_model::{CallResult, Change, Chunk, Jid, MinionView, ResourceId, ResourceState, Undo};
 use parking_lot::Mutex;
@@ -42,6 +42,8 @@ struct Writer {
     /// Those other than paths.
     resources: IndexSet<Key>,
     own_bytes: u64,
+    /// Whether the log's name is on the disk.
+    is_folder_synced: bool,
     /// What the earlier runs take, once it has been measured.
     others_bytes: Option<u64>,
 }
@@ -53,6 +55,11 @@ impl UndoLog {
     /// `redact` takes the secrets out of a state's ID, since they may no longer be known when it is undone.
     pub fn new(archive: Archive, jid: Jid, library: &'static Library, redact: Redact) -> UndoLog {
         UndoLog { archive, jid, library, redact, writer: Mutex::default() }
+    }
+
+    /// For the log of an undo that has left nothing to try again.
+    pub fn mark_undo_finished(&self) {
+        self.writer.lock().open.iter().for_each(|(run, _)| run.mark_undo_finished());
     }
 
     /// Ends the log, and keeps the archive within its limits.
@@ -110,6 +117,10 @@ impl UndoLog {
             writer.own_bytes = wanted;
         }
         let before = survey.take_all(targets, &mut |file| run.keep(file))?;
+        let copies: Vec<_> = before.iter().filter_map(|(_, snapshot)| snapshot.content()).collect();
+        if !copies.is_empty() {
+            run.sync_copies(&copies)?;
+        }
         writer
             .resources
             .extend(before.iter().map(|(key, _)| key).filter(|key| matches!(key, Key::Resource(_))).cloned());
@@ -127,6 +138,7 @@ impl UndoLog {
                 sls: chunk.sls.clone(),
                 origin: chunk.origin.clone(),
                 is_hidden: is_hidden(chunk),
+                reaction: reaction_name(chunk),
             }));
         }
         number
@@ -186,8 +198,8 @@ impl Recorder for UndoLog {
         let unsaved = saved.as_ref().err().cloned();
         targets.retain(|_| unsaved.is_none());
         let before = saved.unwrap_or_default();
-        // What only comes into being is not worth a sync: after a power cut there is nothing to lose by it.
-        let holds_old_state = before.iter().any(|(_, snapshot)| *snapshot != Snapshot::Absent);
+        // A new path, a mode or an owner is not worth a sync: a power cut loses no data by them.
+        let holds_old_state = before.iter().any(|(_, it)| it.has_content() || matches!(it, Snapshot::Resource(_)));
         let begin = Begin {
             state: self.number_of_state(writer, step.chunk),
             targets,
@@ -251,9 +263,10 @@ impl Writer {
 
     fn sync(&mut self) {
         let Some((run, log)) = &self.open else { return };
-        if let Err(error) = log.sync_data().and_then(|()| run.sync()) {
+        if let Err(error) = log.sync_data().and_then(|()| if self.is_folder_synced { Ok(()) } else { run.sync() }) {
             self.fail(&error);
         }
+        self.is_folder_synced = true;
     }
 
     fn fail(&mut self, error: &io::Error) {

@@ -7,12 +7,13 @@ use indexmap::IndexMap;
 use natron_engine::FollowUp;
 use natron_model::{Jid, ResourceId};
 
+use crate::archive::Limits;
 use crate::entry::{Begin, End, Entry, SavedState};
 use crate::snapshot::{Key, Snapshot};
 
 pub struct SavedRun {
     pub jid: Jid,
-    /// Those that look alike, as the `names` of one state do, count as one.
+    /// Neighbours that look alike count as one.
     pub(crate) states: Vec<SavedState>,
     /// In the order of their first change.
     pub(crate) changes: IndexMap<Key, NetChange>,
@@ -23,6 +24,7 @@ pub struct SavedRun {
     pub(crate) is_incomplete: bool,
     /// Where the old content of files is.
     pub(crate) folders: Vec<PathBuf>,
+    pub(crate) limits: Limits,
     step_count: usize,
 }
 
@@ -42,7 +44,7 @@ pub(crate) struct Irreversible {
 }
 
 impl SavedRun {
-    pub(crate) fn new(jid: Jid) -> SavedRun {
+    pub(crate) fn new(jid: Jid, limits: Limits) -> SavedRun {
         SavedRun {
             jid,
             states: Vec::new(),
@@ -51,6 +53,7 @@ impl SavedRun {
             follow_ups: Vec::new(),
             is_incomplete: false,
             folders: Vec::new(),
+            limits,
             step_count: 0,
         }
     }

@@ -70,6 +70,7 @@ impl PathRestorer<'_> {
     fn clear(&self, path: &Path, current: Option<Stat>) -> CallResult<()> {
         match current {
             Some(stat) if stat.is_dir() && !self.force => Ok(self.host.remove_empty_dir(path)?),
+            Some(stat) if stat.is_dir() && has_mount(path) => fail("something is mounted in it"),
             Some(_) => Ok(self.host.remove(path).map(drop)?),
             None => Ok(()),
         }
@@ -114,4 +115,13 @@ impl PathRestorer<'_> {
 
 fn is_node(current: Option<Stat>, kind: FileKind, device: DeviceNumber) -> bool {
     current.is_some_and(|stat| stat.kind == kind && stat.device == device)
+}
+
+/// Whether a file system is mounted at or below the folder. If that cannot be told, one may be.
+fn has_mount(folder: &Path) -> bool {
+    let escapes = [("\\", "\\134"), (" ", "\\040"), ("\t", "\\011"), ("\n", "\\012")];
+    let listed = escapes.iter().fold(folder.to_string_lossy().into_owned(), |path, (from, to)| path.replace(from, to));
+    let Ok(table) = std::fs::read("/proc/self/mountinfo") else { return true };
+    let table = String::from_utf8_lossy(&table);
+    table.lines().filter_map(|line| line.split(' ').nth(4)).any(|point| Path::new(point).starts_with(&listed))
 }

@@ -72,6 +72,10 @@ impl StateReport {
         self.problems.push(if self.is_hidden { format!("{name} {what}") } else { format!("{name} {what}: {reason}") });
     }
 
+    pub fn has_problems(&self) -> bool {
+        !self.problems.is_empty()
+    }
+
     /// `None` if there is nothing to say of the state.
     pub fn into_result(mut self, started: Timestamp, is_dry_run: bool) -> Option<StateResult> {
         let problem_count = self.problems.len();

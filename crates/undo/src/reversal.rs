@@ -1,22 +1,22 @@
-//! Taking a saved run back: judging each change against the host, and putting back those that still stand.
+//! Taking a saved run back: putting back the changes that still stand, and restarting what has to read them again.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::path::Path;
 use std::time::Instant;
 
 use jiff::Timestamp;
 use natron_engine::files::PathResource;
 use natron_engine::{
-    Action, Actor, Executor, Extent, FollowUp, Library, Recorder, Resources, Restorer, Simulator, Wanted, fail,
+    Action, Actor, Executor, FollowUp, Library, OwedReactions, Recorder, Resources, Restorer, Simulator, Wanted, fail,
 };
 use natron_host::{Command, Host, View};
 use natron_model::{CallResult, MinionView, ResourceId, StateResult, Undo, Verdict};
 
+use crate::judge::{Item, Judge, Judgement};
 use crate::net::{NetChange, SavedRun};
 use crate::paths::PathRestorer;
 use crate::report::StateReport;
-use crate::snapshot::{Key, Snapshot, Survey, cannot_restore, digest};
+use crate::snapshot::{Key, Snapshot, Survey, cannot_restore};
 
 pub struct Reversal<'a> {
     pub host: &'a Host,
@@ -24,6 +24,7 @@ pub struct Reversal<'a> {
     pub library: &'a Library,
     /// The log of the undo itself. `None` makes it a dry run.
     pub log: Option<&'a dyn Recorder>,
+    pub owed: Option<&'a dyn OwedReactions>,
     /// Also puts back what has changed again since.
     pub force: bool,
 }
@@ -36,7 +37,7 @@ pub struct Undone {
 }
 
 /// Changes that are put back in one go. Only those of a kind that [goes together](Restorer::goes_together) are several.
-type Batch<'r> = Vec<(&'r Key, &'r NetChange)>;
+type Batch<'r> = Vec<Item<'r>>;
 
 struct Work<'a> {
     reversal: &'a Reversal<'a>,
@@ -51,16 +52,42 @@ impl Reversal<'_> {
         for change in &run.irreversible {
             work.reports[change.state].note_problem(&change.resource, "cannot be undone", &change.reason);
         }
-        let due = work.judge();
+        let judge = Judge { survey: self.survey(), run, force: self.force };
+        let Judgement { mut due, already_undone, mut refused } = judge.judge(run.changes.iter().rev());
+        already_undone.iter().for_each(|(_, change)| work.reports[change.state].was_already_undone = true);
+
+        // With nothing put back there is nothing new to read, unless an earlier attempt has left that undone.
+        let is_owed = |state: usize| self.owed.is_some_and(|owed| owed.is_owed(&run.states[state].reaction));
+        let follow_ups = run.follow_ups.iter().filter(|(state, _)| !due.is_empty() || is_owed(*state));
+        let (tools, refreshes): (Vec<_>, Vec<_>) = follow_ups.partition(|(_, it)| matches!(it, FollowUp::Tool(_)));
+        let book = self.owed.filter(|_| self.log.is_some());
+        for (book, (state, _)) in book.iter().cycle().zip(&refreshes) {
+            book.owe(&run.states[*state].reaction);
+        }
+
         let (last, first): (Vec<_>, Vec<_>) = self.batches(&due).into_iter().partition(|batch| self.comes_last(batch));
         work.put_back(first);
-        // With nothing put back, there is nothing new to read.
-        let follow_ups = run.follow_ups.iter().filter(|_| !due.is_empty());
-        let (tools, refreshes): (Vec<_>, Vec<_>) = follow_ups.partition(|(_, it)| matches!(it, FollowUp::Tool(_)));
+        // What was put back may have hidden them, as a mount hides its folder.
+        if self.log.is_some() && !due.is_empty() && !refused.is_empty() {
+            let doubted: HashSet<_> = refused.iter().map(|((key, _), _)| *key).collect();
+            let again = judge.judge(run.changes.iter().rev().filter(|(key, _)| doubted.contains(key)));
+            work.put_back(self.batches(&again.due));
+            due.extend(again.due);
+            refused = again.refused;
+        }
+        for ((key, change), reason) in refused {
+            work.reports[change.state].note_problem(&key.id(), "was left as it is", &reason);
+        }
+
         tools.into_iter().for_each(|(state, follow_up)| work.follow_up(*state, follow_up, &due));
         // Services start in the order in which the run had dealt with them.
         work.put_back(last.into_iter().rev().collect());
-        refreshes.into_iter().for_each(|(state, follow_up)| work.follow_up(*state, follow_up, &due));
+        for (state, follow_up) in refreshes {
+            work.follow_up(*state, follow_up, &due);
+            if let Some(book) = book.filter(|_| !work.reports[*state].has_problems()) {
+                book.settle(&run.states[*state].reaction);
+            }
+        }
 
         let changed = work.reports.iter().flat_map(|report| &report.applied).map(|it| it.resource.clone()).collect();
         let results =
@@ -95,54 +122,6 @@ impl Reversal<'_> {
 }
 
 impl<'a> Work<'a> {
-    /// The changes that are to be put back, last first. The others are reported.
-    fn judge(&mut self) -> Batch<'a> {
-        let survey = self.reversal.survey();
-        let mut due = Vec::new();
-        let mut folders_to_go = Vec::new();
-        for (key, change) in self.run.changes.iter().rev() {
-            let has_content = change.before.has_content() || change.after.has_content();
-            let extent = if has_content { Extent::Content } else { Extent::Attributes };
-            match survey.take(key, extent, &mut digest) {
-                Err(error) => self.reports[change.state].note_problem(&key.id(), "cannot be read", &error.to_string()),
-                Ok(now) if change.before.is_met_by(&now) => self.reports[change.state].was_already_undone = true,
-                Ok(now) if !self.reversal.force && !change.after.agrees_with(&now) => {
-                    self.refuse(key, change, "it has changed since")
-                }
-                Ok(now) => {
-                    due.push((key, change));
-                    if let Key::Path(path) = key
-                        && now.is_directory()
-                        && !change.before.is_directory()
-                    {
-                        folders_to_go.push((path, key, change));
-                    }
-                }
-            }
-        }
-        if self.reversal.force {
-            return due;
-        }
-
-        let mut going: HashSet<&Key> = due.iter().map(|(key, _)| *key).collect();
-        // The deepest first, since a folder that stays keeps those above it.
-        folders_to_go.sort_by_key(|(path, ..)| std::cmp::Reverse(path.len()));
-        for (path, key, change) in folders_to_go {
-            let stays = |name: &OsString| !going.contains(&Key::Path(Path::new(path).join(name).into()));
-            if let Some(name) = survey.view.list_dir(path).unwrap_or_default().into_iter().find(stays) {
-                self.refuse(key, change, &format!("it holds {}", name.display()));
-                going.remove(key);
-            }
-        }
-        due.retain(|(key, _)| going.contains(key));
-        due
-    }
-
-    fn refuse(&mut self, key: &Key, change: &NetChange, reason: &str) {
-        let reason = format!("{reason}. Use force=True to undo it all the same");
-        self.reports[change.state].note_problem(&key.id(), "was left as it is", &reason);
-    }
-
     /// One may rest on another, as a user does on a group. So those that fail are tried again while any succeeds.
     fn put_back(&mut self, mut batches: Vec<Batch<'a>>) {
         loop {

@@ -110,8 +110,12 @@ impl Snapshot {
         }
     }
 
+    pub fn content(&self) -> Option<&String> {
+        if let Snapshot::Path(path) = self { path.content.as_ref() } else { None }
+    }
+
     pub fn has_content(&self) -> bool {
-        matches!(self, Snapshot::Path(path) if path.content.is_some())
+        self.content().is_some()
     }
 
     pub fn is_directory(&self) -> bool {

@@ -49,7 +49,13 @@ fn last_run((time, jid, order, result): Parts<'_>) -> LastRun {
 
 /// Any real run can fail a minion, but only a whole highstate can clear it.
 fn outcome(call: &Call, result: &JobResult) -> Option<RunOutcome> {
-    if !applies_states(&call.function) || call.kwargs.get("test").is_some_and(Value::is_truthy) {
+    if result.is_checked && result.status == JobStatus::Failed && !result.is_state_run {
+        return Some(RunOutcome::Failed(FailureCause {
+            state: None,
+            comment: "Its health check has failed".to_owned(),
+        }));
+    }
+    if !applies_states(&call.function) || result.is_refused || call.kwargs.get("test").is_some_and(Value::is_truthy) {
         return None;
     }
     let failed = || Some(RunOutcome::Failed(cause(result)));
@@ -58,8 +64,11 @@ fn outcome(call: &Call, result: &JobResult) -> Option<RunOutcome> {
         (Some(record), JobStatus::Succeeded) => match record.scope {
             RunScope::Whole => Some(RunOutcome::Converged),
             RunScope::Undo => Some(RunOutcome::Undone),
-            RunScope::Part | RunScope::Held => None,
+            RunScope::Override => Some(RunOutcome::Overridden),
+            RunScope::Part | RunScope::Held | RunScope::TakenBack => None,
         },
+        // A repair that has left drift.
+        (Some(record), _) if record.scope == RunScope::Part && record.succeeded() && !result.is_checked => None,
         (Some(_), _) | (None, JobStatus::Interrupted | JobStatus::Killed) => failed(),
         // A slip in a typed call is no fault of the host's.
         (None, _) if !is_plain_highstate(call) => None,
@@ -95,7 +104,7 @@ fn cause(result: &JobResult) -> FailureCause {
 /// Whether the result calls for an undo when its job is taken back.
 pub fn may_have_changed(result: &JobResult) -> bool {
     let has_changed = |state: &StateResult| match result.value.as_run() {
-        Some(record) if record.is_dry_run => false,
+        Some(record) if record.is_dry_run || record.scope == RunScope::TakenBack => false,
         Some(_) if !state.lacks_resources => state.host_changes().next().is_some(),
         _ => state.has_changes() && state.verdict != Verdict::Pending,
     };

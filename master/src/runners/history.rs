@@ -3,10 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
+use natron_jobs::Order;
 use natron_model::history::{ChangeEntry, Excerpt, FailureCause, FailureGroup, FleetStatus, Status};
 use natron_model::{
     Call, CallError, CallResult, KeyState, MinionId, Registry, Returned, TimeSpan, arguments, glob, to_data,
 };
+use natron_secrets::Redacted;
 use natron_store::{ChangeDetails, ChangeRecord, HistoryFilter};
 
 use super::RunnerContext;
@@ -144,8 +146,17 @@ fn changes(context: &RunnerContext, Changes { tgt, tgt_type, since, name, limit 
     let Some(query) = Query::new(context, tgt.as_deref(), &tgt_type, since, limit)? else { return Ok(no_match()) };
     let store = &context.master.store;
     let mut found = Vec::new();
+    let may_read = |ChangeRecord { jid, minion, .. }: &ChangeRecord| {
+        let is_allowed =
+            |orders: HashMap<_, Redacted<Order>>| orders.values().any(|it| query.rights.may_read(&it.call, minion));
+        context.caller.user.is_unlimited() || store.changing_jobs(&[jid]).is_ok_and(is_allowed)
+    };
     let take = |record: ChangeRecord| {
-        if name.as_ref().is_none_or(|name| glob::matches(name, &record.details.change.resource.name)) {
+        // Even a count of the hidden matches would tell of their names.
+        if name
+            .as_ref()
+            .is_none_or(|name| glob::matches(name, &record.details.change.resource.name) && may_read(&record))
+        {
             found.push(record);
         }
         found.len() <= limit

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use self::look::Stamp;
 pub use self::look::{Extent, sweep};
 pub use self::repair::Repair;
-pub use self::update::FinishedRun;
+pub use self::update::{Coverage, FinishedRun};
 use crate::session::Session;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,6 +45,8 @@ struct Owner {
     arguments: String,
     /// `None` if it cannot be compiled again as it was, as after `state.single` or `pillar=`.
     source: Option<Source>,
+    /// Whether it is from the tree of `--local`.
+    is_local: bool,
 }
 
 /// What to compile to get a state again.
@@ -158,7 +160,8 @@ impl Baseline {
 
     /// The states that manage a resource of this name, whatever its kind.
     pub fn owners_of(&self, name: &str) -> Vec<StateLabel> {
-        let named = self.resources.iter().filter(|(resource, _)| resource.name == name);
+        let is_named = |own: &str| own == name || own.strip_suffix(".service") == Some(name);
+        let named = self.resources.iter().filter(|(resource, _)| is_named(&resource.name));
         let claims = named.flat_map(|(_, watched)| &watched.claims);
         let keys: indexmap::IndexSet<_> = claims.map(|claim| &claim.state).collect();
         keys.into_iter().filter_map(|key| self.states.get(key)).map(|owner| owner.label.clone()).collect()

@@ -33,10 +33,11 @@ impl Watched {
 
 impl Baseline {
     /// `None` if there is nothing that could be repaired. The states of the top file come first.
-    pub fn next_repair(&self, heeds_limit: bool) -> Option<Repair> {
+    pub fn next_repair(&self, heeds_limit: bool, is_local: bool) -> Option<Repair> {
         let drifted = self.resources.values().filter(|watched| watched.needs_repair(heeds_limit));
         let keys = drifted.flat_map(|watched| &watched.claims).map(|claim| &claim.state);
-        let owners: Vec<_> = keys.filter_map(|key| Some((key, self.states.get(key)?.source.as_ref()?))).collect();
+        let source_of = |key| self.states.get(key).filter(|owner| owner.is_local == is_local)?.source.as_ref();
+        let owners: Vec<_> = keys.filter_map(|key| Some((key, source_of(key)?))).collect();
         let (_, source) = owners.iter().min_by_key(|(_, source)| **source != Source::Top)?;
         let states = owners.iter().filter(|(_, other)| other == source).map(|(key, _)| (*key).clone()).collect();
         Some(Repair { source: (*source).clone(), states })

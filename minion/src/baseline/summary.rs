@@ -50,7 +50,8 @@ pub(super) fn write(baseline: &Baseline, session: &Session) -> io::Result<bool> 
     }
     let paths = baseline.resources.iter().filter(|(resource, _)| path_of(resource).is_some());
     let paths: Vec<_> = paths.map(|(resource, watched)| (&resource.name, !watched.ignores_content())).collect();
-    let findings = Findings { drift: baseline.drift(session), is_repair_due: baseline.next_repair(true).is_some() };
+    let findings =
+        Findings { drift: baseline.drift(session), is_repair_due: baseline.next_repair(true, false).is_some() };
     Ok(replace(&folder.join(PATHS), &paths)? | replace(&folder.join(FINDINGS), &findings)?)
 }
 

@@ -18,8 +18,19 @@ pub struct FinishedRun<'a> {
     pub results: &'a mut [StateResult],
     pub traces: &'a [Trace],
     pub source: Option<Source>,
-    /// Whether it had all that the top file assigns, so that no other state is watched any longer.
-    pub is_whole: bool,
+    pub coverage: Coverage,
+    pub is_local: bool,
+}
+
+/// Which states a run had. Those that it would have had, and did not, are watched no longer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Coverage {
+    Top,
+    /// All the states of its SLS.
+    WholeSls,
+    Some,
+    /// Those that had drifted. It accepts only what it has changed.
+    Repair,
 }
 
 /// A result that stands for a chunk.
@@ -35,17 +46,21 @@ struct Turn<'a> {
 
 impl Baseline {
     /// The paths must have been looked at just before the run.
-    pub fn take_in(&mut self, session: &Session, run: FinishedRun<'_>) {
+    /// Says whether the run has changed something behind the back of the top file's states.
+    pub fn take_in(&mut self, session: &Session, run: FinishedRun<'_>) -> bool {
         let turns = turns(session, run.low, run.traces);
-        let is_settled =
-            |turn: &&Turn| !turn.trace.is_listener && run.results[turn.position].verdict == Verdict::Succeeded;
+        let is_settled = |turn: &&Turn| {
+            let is_skipped_repair = run.coverage == Coverage::Repair && turn.watches.is_empty();
+            !turn.trace.is_listener && !is_skipped_repair && run.results[turn.position].verdict == Verdict::Succeeded
+        };
         let settled: Vec<&Turn> = turns.iter().filter(is_settled).collect();
         let suspects: Vec<_> = turns.iter().map(|turn| self.what_was_off(turn, &run.results[turn.position])).collect();
+        let overrides = self.is_overridden(&run, &turns);
 
         let secrets = session.job.all_secrets();
         let redactor = secrets.redactor();
         self.replace_claims(session, &run, &settled, &redactor);
-        self.read_resources(session, &turns, &settled, &redactor);
+        self.read_resources(session, &run, &turns, &settled, &redactor);
 
         // For each chunk that has changed something, whether that was corrective.
         let mut causes = HashMap::new();
@@ -59,6 +74,16 @@ impl Baseline {
                 causes.insert(turn.index, result.is_corrective);
             }
         }
+        overrides
+    }
+
+    fn is_overridden(&self, run: &FinishedRun, turns: &[Turn]) -> bool {
+        let as_usual = turns.iter().filter(|_| run.source.is_some() && !run.is_local);
+        let as_usual: HashSet<_> = as_usual.map(|turn| &turn.key).collect();
+        let is_of_top = |key| self.states.get(key).is_some_and(|it| it.source == Some(Source::Top) && !it.is_local);
+        let watches = turns.iter().filter(|turn| !turn.trace.changed.is_empty()).flat_map(|turn| &turn.watches);
+        let mut claims = watches.filter_map(|watch| self.resources.get(&watch.resource)).flat_map(|it| &it.claims);
+        claims.any(|claim| is_of_top(&claim.state) && !as_usual.contains(&claim.state))
     }
 
     /// After an undo, whatever it has changed is meant to be so.
@@ -93,9 +118,12 @@ impl Baseline {
 
     /// A state that has failed keeps its earlier claims.
     fn replace_claims(&mut self, session: &Session, run: &FinishedRun, settled: &[&Turn], redactor: &Redactor) {
-        if run.is_whole {
-            let all: HashSet<_> = run.low.chunks.iter().map(|chunk| StateKey::of(session, chunk)).collect();
-            self.states.retain(|key, _| all.contains(key));
+        if matches!(run.coverage, Coverage::Top | Coverage::WholeSls) {
+            let keys: HashSet<_> = run.low.chunks.iter().map(|chunk| StateKey::of(session, chunk)).collect();
+            let names: HashSet<_> = run.low.chunks.iter().map(|chunk| &chunk.sls).collect();
+            let is_covered = |owner: &Owner| run.coverage == Coverage::Top || names.contains(&owner.label.sls);
+            let is_of_masters_tree = |owner: &Owner| run.is_local && !owner.is_local;
+            self.states.retain(|key, owner| keys.contains(key) || !is_covered(owner) || is_of_masters_tree(owner));
         }
         let replaced: HashSet<_> = settled.iter().map(|turn| &turn.key).collect();
         for watched in self.resources.values_mut() {
@@ -112,8 +140,11 @@ impl Baseline {
             let is_in_top = earlier.is_some_and(|owner| owner.source == Some(Source::Top));
             let source = run.source.clone().map(|source| if is_in_top { Source::Top } else { source });
             let label = redactor.redact(run.results[turn.position].label()).into_inner();
-            self.states.insert(turn.key.clone(), Owner { label, arguments: turn.arguments.clone(), source });
-            for Watch { resource, ignored } in &turn.watches {
+            self.states.insert(
+                turn.key.clone(),
+                Owner { label, arguments: turn.arguments.clone(), source, is_local: run.is_local },
+            );
+            for Watch { resource, ignored, .. } in &turn.watches {
                 let watched = self.resources.entry(resource.clone()).or_insert_with(Watched::new);
                 let ignored = ignored.iter().map(ToString::to_string).collect();
                 watched.claims.push(Claim { state: turn.key.clone(), ignored });
@@ -125,8 +156,20 @@ impl Baseline {
         self.resources.retain(|_, watched| !watched.claims.is_empty());
     }
 
-    fn read_resources(&mut self, session: &Session, turns: &[Turn], settled: &[&Turn], redactor: &Redactor) {
+    fn read_resources(
+        &mut self,
+        session: &Session,
+        run: &FinishedRun,
+        turns: &[Turn],
+        settled: &[&Turn],
+        redactor: &Redactor,
+    ) {
+        // Of several states, the last has its way.
+        let flags: HashMap<_, _> =
+            settled.iter().flat_map(|turn| &turn.watches).map(|it| (&it.resource, it.flag)).collect();
         let settled: HashSet<_> = settled.iter().map(|turn| &turn.key).collect();
+        let at_work: HashSet<_> =
+            turns.iter().filter(|turn| !turn.trace.changed.is_empty()).map(|turn| &turn.key).collect();
         let changed: HashSet<_> = turns.iter().flat_map(|turn| &turn.trace.changed).collect();
         for (resource, watched) in &mut self.resources {
             let settled_claims = watched.claims.iter().filter(|claim| settled.contains(&claim.state)).count();
@@ -137,8 +180,12 @@ impl Baseline {
                 continue;
             }
             // One state of several cannot say that the whole resource is right again.
-            if is_touched && (watched.found.is_none() || settled_claims == watched.claims.len()) {
+            let is_right_again = settled_claims == watched.claims.len()
+                && (run.coverage != Coverage::Repair
+                    || watched.claims.iter().any(|claim| at_work.contains(&claim.state)));
+            if is_touched && (watched.found.is_none() || is_right_again) {
                 watched.accept(session, resource);
+                watched.expect_flag(flags.get(resource).copied().flatten());
                 watched.hide_secrets(resource, redactor);
             } else {
                 watched.compare(session, resource);
@@ -156,6 +203,15 @@ impl Watched {
             stamp: None,
             public_name: None,
             repairs: Vec::new(),
+        }
+    }
+
+    /// A service that has died before its run ended has drifted already.
+    fn expect_flag(&mut self, flag: Option<&str>) {
+        let found = self.expected.clone();
+        if let (Some(flag), ResourceState::Present(attributes)) = (flag, &mut self.expected) {
+            attributes.insert(flag, true);
+            self.found = (found != self.expected).then(|| (found, jiff::Timestamp::now()));
         }
     }
 
@@ -205,7 +261,7 @@ fn with_link_targets(session: &Session, watches: &[Watch]) -> Vec<Watch> {
     let target = |watch: &Watch| {
         let path = path_of(&watch.resource).filter(|_| watch.ignored.is_empty())?;
         let resource = PathResource::reached_by(&session.host, path, Links::Follow).id();
-        (resource != watch.resource).then_some(Watch { resource, ignored: &[] })
+        (resource != watch.resource).then(|| Watch::of(resource))
     };
     watches.iter().cloned().chain(watches.iter().filter_map(target)).collect()
 }

@@ -1,22 +1,23 @@
 //! `natron-call`: one function, run in this process.
 
 mod line;
+mod recording;
 
 use std::sync::Arc;
 
-use natron_bus::minion::{LocalJob, Occasion, Starter};
+use natron_bus::minion::Starter;
 use natron_config::MinionConfig;
 use natron_domains::power::DeferredReboot;
-use natron_jobs::{ClearResult, FullResult};
+use natron_jobs::ClearResult;
 use natron_model::{Call, Jid};
-use natron_value::{Value, map};
+use natron_value::map;
 use nix::unistd::{Uid, User};
 
 use self::line::DirectLine;
+use self::recording::Recording;
 use crate::daemon::DaemonClient;
 use crate::job::{Assignment, JobContext};
-use crate::job_process::{note_failed_reboot, sendable};
-use crate::journal::{Journal, JournalEntry};
+use crate::job_process::note_failed_reboot;
 use crate::master::{LocalMaster, Master, RemoteMaster};
 use crate::profile::Profile;
 use crate::session::Session;
@@ -50,8 +51,9 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
     let assignment = Assignment { returners, starter, ..Assignment::new(jid, call.clone(), profile, settings) };
     let session = Session::new(JobContext::new(&assignment, master, daemon), "salt-call");
     DeferredReboot::allow(&session.host);
+    let recording = Recording::begin(&session, call, line.as_deref());
     let mut result = session.run(call);
-    record(&session, call, &result, line.as_deref());
+    recording.into_iter().for_each(|recording| recording.end(&result));
     crate::returners::deliver(&session, &assignment, &result.redacted);
     if DeferredReboot::take(&session.host)
         && let Err(error) = DeferredReboot::carry_out(&session.host)
@@ -66,38 +68,4 @@ fn user_name() -> String {
     let uid = Uid::current();
     let own = || User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
     std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
-}
-
-/// Enters a real state run into the master's history. One with `--local` goes there only if it has changed something,
-/// and a daemon runs that can pass it on.
-fn record(session: &Session, call: &Call, result: &FullResult, line: Option<&DirectLine>) {
-    let job = &session.job;
-    let nature = natron_catalogue::nature(&call.function);
-    let record = result.redacted.value.as_run();
-    let is_dry_run = nature.is_dry_run
-        || call.kwargs.get("test").is_some_and(Value::is_truthy)
-        || record.is_some_and(|record| record.is_dry_run);
-    let has_changed = || record.is_some_and(|it| it.states.iter().any(|state| state.host_changes().next().is_some()));
-    if !nature.runs_states || is_dry_run || (line.is_none() && !(has_changed() && job.daemon.is_running())) {
-        return;
-    }
-    let mut result = FullResult::from(result.redacted.clone());
-    crate::shorten::for_message(&mut result, &call.function);
-    let result = sendable(result).redacted;
-    let local_job = LocalJob {
-        schedule: None,
-        occasion: Some(Occasion::Call(job.starter.user.clone())),
-        call: job.all_secrets().redactor().redact(call.clone()),
-        is_recorded: true,
-    };
-    if line.is_some_and(|line| line.record(local_job.clone(), result.clone())) {
-        return;
-    }
-    let journal = Journal::new(&job.data_dir);
-    let function = call.function.clone();
-    let entry = JournalEntry { jid: job.jid.clone(), function, pid: std::process::id(), local_job: Some(local_job) };
-    match journal.begin(&entry).and_then(|_running| journal.finish(&job.jid, &result)) {
-        Ok(()) => job.daemon.pass_on(&job.jid),
-        Err(error) => tracing::warn!("the master's history will lack this run: {error}"),
-    }
 }

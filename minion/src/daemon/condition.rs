@@ -41,7 +41,7 @@ impl Daemon {
     pub(super) async fn keep_master_informed(&self) {
         loop {
             self.reporter.due.notified().await;
-            while !Box::pin(self.try_report()).await {
+            while !Box::pin(self.try_report(false)).await {
                 let _ = timeout(RETRY, self.reporter.due.notified()).await;
             }
         }
@@ -49,13 +49,13 @@ impl Daemon {
 
     /// What cannot be reported now is reported later.
     pub(super) async fn report_condition(&self) {
-        if timeout(PATIENCE, Box::pin(self.try_report())).await != Ok(true) {
+        if timeout(PATIENCE, Box::pin(self.try_report(true))).await != Ok(true) {
             self.reporter.due.notify_one();
         }
     }
 
-    /// `false` if it has to be tried again.
-    async fn try_report(&self) -> bool {
+    /// `false` if it has to be tried again. `insists` does not go by the marker, which a rebuilt host has lost.
+    async fn try_report(&self, insists: bool) -> bool {
         let mut stored = self.reporter.stored.lock().await;
         if self.reporter.is_new_connection.swap(false, Ordering::Relaxed) {
             *stored = None;
@@ -71,7 +71,7 @@ impl Daemon {
         let is_fine = condition == Condition::default();
         let marker = data_dir.join(MARKER);
         let hash = natron_bus::encode(&condition).ok().map(|bytes| ContentHash::of(&bytes));
-        if hash == *stored || (is_fine && stored.is_none() && !marker.exists()) {
+        if hash == *stored || (is_fine && !insists && stored.is_none() && !marker.exists()) {
             return true;
         }
         if !is_fine && !marker.exists() {

@@ -12,8 +12,12 @@ impl JobContext {
     }
 
     pub fn new_undo_log(self: &Arc<Self>) -> Arc<UndoLog> {
+        self.new_log_in(self.undo_archive())
+    }
+
+    pub fn new_log_in(self: &Arc<Self>, archive: Archive) -> Arc<UndoLog> {
         let job = self.clone();
         let redact = move |id: &str| job.secrets.lock().redactor().text(id);
-        Arc::new(UndoLog::new(self.undo_archive(), self.jid.clone(), natron_domains::library(), Box::new(redact)))
+        Arc::new(UndoLog::new(archive, self.jid.clone(), natron_domains::library(), Box::new(redact)))
     }
 }

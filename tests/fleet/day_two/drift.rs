@@ -112,3 +112,19 @@ fn a_repair_runs_only_what_it_must_and_gives_up_on_flapping() {
     assert_eq!(status(&fleet, "web1"), "ok");
     assert!(!column(&changes(&fleet, &["web1"]), "user")[0].contains("repair"));
 }
+
+#[test]
+fn a_repair_that_changes_nothing_clears_nothing() {
+    let fleet = plan(&["web1"]).start();
+    let web1 = fleet.minion("web1");
+    let seed = "seed: {file.managed: [name: {{ host }}/seed, contents: good, unless: test -s {{ host }}/seed]}\n";
+    set_app(&fleet, &format!("{seed}line: {{file.append: [name: {{{{ host }}}}/list, text: a]}}"));
+    fleet.natron(&["web1", "state.apply"]).ok();
+    fleet.natron(&["web1", "state.repair"]).ok().has("Nothing has drifted");
+    ["seed", "list"].iter().for_each(|name| write(&web1.host_path(name), "a\nmore\n"));
+    fleet.natron(&["web1", "state.repair"]).exits(1).has("No repair could put 2");
+    assert_eq!(status(&fleet, "web1"), "drifted");
+    set_app(&fleet, "quiet: test.nop");
+    fleet.natron(&["web1", "state.apply", "app"]).ok();
+    assert_eq!(status(&fleet, "web1"), "ok");
+}

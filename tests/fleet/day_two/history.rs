@@ -154,7 +154,47 @@ fn a_user_sees_and_undoes_only_what_their_rules_allow() {
     let pinger = api.user("pinger");
     pinger.call("runner", "fleet.status", &[]).has("failed").lacks("telltale");
     pinger.call("runner", "history.changes", &["*"]).has("\"withheld\": 2").lacks("motd");
+    pinger.call("runner", "history.changes", &["*", "name=*/motd"]).has("\"withheld\": 0");
     pinger.call("runner", "jobs.undo", &[&jid, "web1"]).has("pinger may not");
     web.call("runner", "jobs.undo", &[&jid, "web1"]).status(200);
     assert_eq!(["db1", "web1"].map(|id| api.fleet.minion(id).host_file("motd")), ["one\n", ""]);
+}
+
+#[test]
+fn other_runs_cannot_leave_a_wrong_host_ok_or_fail_a_right_one() {
+    let fleet = plan(&["web1"]).start();
+    let web1 = fleet.minion("web1");
+    set_motd(&fleet, "{{ pillar.get(\"text\", 1) }}");
+    fleet.state("other.sls", &format!("{HOST}{}", motd_state("other").replacen("motd", "second", 1)));
+    for args in [&["state.apply", "pillar={text: 2}"][..], &["state.apply", "other"]] {
+        fleet.natron(&["web1", "state.apply"]).ok();
+        fleet.natron(&[&["web1"], args].concat()).ok();
+        assert_eq!(status(&fleet, "web1"), "stale", "{args:?}");
+    }
+    fleet.natron(&["web1", "state.apply"]).ok();
+    fleet.natron(&["web1", "state.apply", "confirm_within=0"]).exits(1);
+    fleet.state("slow.sls", &format!("wait:\n  cmd.run: [name: {}]", json!(gate("run"))));
+    let call = web1.program("natron-call", &["state.apply", "slow"]).spawn();
+    web1.wait_at_gate("run");
+    fleet.natron(&["web1", "state.apply"]).exits(1).has("is running as PID");
+    assert_eq!(status(&fleet, "web1"), "ok");
+    drop(call);
+    wait_for_status(&fleet, "web1", "failed");
+    web1.open_gate("run");
+
+    fleet.natron(&["web1", "state.apply"]).ok();
+    write(&web1.host_path("motd"), "by hand");
+    write(&fleet.path("own/top.sls"), "base: {'*': [own]}");
+    write(&fleet.path("own/own.sls"), "quiet: test.nop");
+    fleet.call("web1", &["--local", "--file-root", fleet.path("own").to_str().unwrap(), "state.apply"]).ok();
+    fleet.natron(&["web1", "state.drift"]).exits(1);
+
+    fleet.natron(&["web1", "state.hold"]).ok();
+    web1.stop();
+    ["hold", "condition-reported"].iter().for_each(|name| std::fs::remove_file(web1.data_dir().join(name)).unwrap());
+    std::fs::remove_dir_all(web1.data_dir().join("baseline")).unwrap();
+    web1.start();
+    fleet.wait_up(&["web1"]);
+    fleet.natron(&["web1", "state.apply"]).ok();
+    assert_eq!(status(&fleet, "web1"), "ok");
 }

@@ -34,6 +34,9 @@ fn a_wave_that_fails_its_check_or_is_silent_stops_the_rest() {
     fleet.natron(&["--health-check", "missing", "m1", "test.ping"]).exits(1).has("It ran no state");
     assert_eq!(fleet.natron_json(&["--health-check", "healthy", "m1", "test.ping"]), json!({"m1": true}));
 
+    assert_eq!(status(&fleet, "m1"), "failed");
+    roll(&fleet, &["--max-failures", "2"]).exits(1).has("succeeded: 4");
+
     fleet.minion("m1").stop();
     fleet.wait_down(&["m1"]);
     roll(&fleet, &[]).exits(1).has("skipped: 4");
@@ -73,4 +76,12 @@ fn waves_and_their_undo_go_on_after_the_master_is_killed() {
     }
     wait_until("all is as before", || motds(&fleet) == "one one one one one");
     assert_eq!(fleet.minion("m4").runs("check"), 0);
+}
+
+#[test]
+fn a_minion_that_has_taken_itself_back_is_not_undone_again() {
+    let fleet = plan(&["m1"]).start();
+    set_app(&fleet, &format!("{}broken: test.fail_without_changes", motd_state("two")));
+    fleet.natron(&["--on-failure", "undo", "m1", "state.apply", "undo_on_failure=True"]).exits(1).lacks("rollout");
+    assert!(!fleet.minion("m1").host_path("motd").exists());
 }

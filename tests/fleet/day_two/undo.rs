@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::harness::{gate, json, write};
+use crate::harness::{Output, gate, json, write};
 
 #[test]
 fn a_job_is_undone_on_its_minions_and_the_undo_is_undone() {
@@ -44,9 +44,7 @@ fn what_cannot_be_undone_is_foretold_and_listed() {
     write(&web1.host_path("motd"), "old\n");
     let more = "large: {file.absent: [name: {{ host }}/large]}\nmigrate: {cmd.run: [name: 'true']}";
     set_app(&fleet, &format!("{}{more}", motd_state("one")));
-    let root = fleet.path("salt");
-    let local =
-        |args: &[&str]| fleet.call("web1", &[&["--local", "--file-root", root.to_str().unwrap()], args].concat());
+    let local = |args: &[&str]| local(&fleet, args);
     local(&["state.undo"]).exits(1).has("No run can be undone");
     let preview = local(&["state.apply", "test=True"]).ok().has("Undo: not possible: the old content does not fit");
     assert_eq!(preview.stdout.matches("Undo:").count(), 2, "{preview}");
@@ -102,4 +100,67 @@ fn a_hold_stops_the_schedule_and_the_reactor_but_not_an_operator() {
     fleet.natron(&["web1", "state.hold", "for=1s"]).ok().has("until");
     wait_until("the schedule runs again", || web1.host_file("motd") == "two\n");
     wait_for_status(&fleet, "web1", "ok");
+}
+
+/// `natron-call --local` with the fleet's trees.
+fn local(fleet: &Fleet, args: &[&str]) -> Output {
+    let [states, pillar] = ["salt", "pillar"].map(|tree| fleet.path(tree).display().to_string());
+    fleet.call("web1", &[&["--local", "--file-root", &states, "--pillar-root", &pillar], args].concat())
+}
+
+#[test]
+fn an_undo_loses_nothing_to_the_limit_of_its_own_log() {
+    let fleet = plan(&["web1"]).minion_config("web1", "undo_max_mb: 1");
+    let web1 = fleet.minion("web1");
+    let [old, new] = ["o", "n"].map(|letter| letter.repeat(700 << 10));
+    write(&web1.host_path("large"), &old);
+    fleet.state("large", &new);
+    let folder = "folder: {file.directory: [name: {{ host }}/folder]}";
+    set_app(
+        &fleet,
+        &format!(
+            "large: {{file.managed: [name: {{{{ host }}}}/large, source: 'salt://large', show_changes: false]}}\n{folder}"
+        ),
+    );
+    local(&fleet, &["state.apply"]).ok();
+    write(&web1.host_path("folder/data"), &"d".repeat(2 << 20));
+    local(&fleet, &["state.undo", "force=True"])
+        .exits(1)
+        .has("folder was left as it is: what is there now would be lost");
+    assert!(web1.host_file("large") == old && web1.host_path("folder/data").exists());
+}
+
+#[test]
+fn an_undo_that_fell_short_is_tried_again_and_keeps_both_halves_of_a_move() {
+    let fleet = plan(&["web1"]);
+    let web1 = fleet.minion("web1");
+    ["motd", "from"].iter().for_each(|name| write(&web1.host_path(name), "old"));
+    let more = "move: {file.rename: [name: {{ host }}/to, source: {{ host }}/from]}\n\
+                key: {file.managed: [name: '{{ host }}/{{ pillar.db_password }}', contents: x]}";
+    set_app(&fleet, &format!("{}{more}", motd_state("new")));
+    local(&fleet, &["state.apply"]).ok();
+    local(&fleet, &["state.undo", "test=True"]).ok().has("host/**********").lacks(SECRET);
+    write(&web1.host_path("from"), "another");
+    let files = || ["motd", "from", "to"].map(|name| web1.host_file(name));
+    for _ in 0..2 {
+        local(&fleet, &["state.undo"]).exits(1).has("to was left as it is: it belongs with another");
+        assert_eq!(files(), ["old", "another", "old"]);
+    }
+    local(&fleet, &["state.undo", "force=True"]).ok();
+    assert_eq!(files(), ["old", "old", ""]);
+}
+
+#[test]
+fn a_file_is_found_again_after_the_link_that_led_to_it_has_moved() {
+    let fleet = plan(&["web1"]);
+    let web1 = fleet.minion("web1");
+    ["one/conf", "two/conf"].iter().for_each(|name| write(&web1.host_path(name), name));
+    std::os::unix::fs::symlink("one", web1.host_path("live")).unwrap();
+    set_app(
+        &fleet,
+        "a: {file.managed: [name: {{ host }}/live/conf, contents: new]}\nb: {file.symlink: [name: {{ host }}/live, target: two]}",
+    );
+    local(&fleet, &["state.apply"]).ok();
+    local(&fleet, &["state.undo"]).ok();
+    assert_eq!(["live/conf", "two/conf"].map(|name| web1.host_file(name)), ["one/conf", "two/conf"]);
 }

@@ -49,6 +49,10 @@ impl SavedUser {
 
     fn changes_from(&self, UserState { user, groups }: &UserState) -> Vec<UserChange> {
         let mut changes = Vec::new();
+        // First, since a change of the ids also gives the files in the home to them.
+        if user.home.as_os_str() != self.home.as_str() {
+            changes.push(UserChange::Home { path: self.home.clone(), move_content: false });
+        }
         if user.uid != self.uid {
             changes.push(UserChange::Uid { uid: self.uid, share: false });
         }
@@ -57,9 +61,6 @@ impl SavedUser {
         }
         if *groups != self.groups {
             changes.push(UserChange::Groups { names: self.groups.iter().cloned().collect(), append: false });
-        }
-        if user.home.as_os_str() != self.home.as_str() {
-            changes.push(UserChange::Home { path: self.home.clone(), move_content: false });
         }
         if user.shell.as_os_str() != self.shell.as_str() {
             changes.push(UserChange::Shell(self.shell.clone()));

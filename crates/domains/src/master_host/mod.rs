@@ -30,8 +30,8 @@ arguments! {
 
 fn list_minions(context: &Context, _: ListMinions) -> CallResult<Value> {
     let opts = context.minion.opts();
-    let has_master =
-        opts.get_str("pki_dir").is_some_and(|own| context.host.is_dir(Path::new(own).with_file_name("master")));
+    let root = Path::new(opts.get_str("root_dir").unwrap_or("/"));
+    let has_master = context.host.is_dir(root.join("var/lib/natron/master"));
     if !has_master {
         return Ok(KEY_STATES.into_iter().map(|state| (state, Value::List(Vec::new()))).collect::<Map>().into());
     }

@@ -1,7 +1,7 @@
 //! Watching units for drift, and putting them back.
 
-use natron_engine::{Action, Actor, Findable, Restorable, fail};
-use natron_host::View;
+use natron_engine::{Action, Actor, Findable, Resource, Restorable, fail};
+use natron_host::{Command, View};
 use natron_model::{CallResult, MinionView, ResourceId};
 use natron_value::{Map, map};
 use serde::Deserialize;
@@ -43,6 +43,10 @@ impl Restorable for Unit {
             return Ok(());
         }
         let verb = if wanted.is_some_and(|wanted| wanted.running) { UnitVerb::Start } else { UnitVerb::Stop };
+        if verb == UnitVerb::Start {
+            // After a crash loop, systemd would refuse to start it.
+            actor.host.run(&Command::tool("systemctl").args(["reset-failed", "--", &self.id().name]))?;
+        }
         self.controlled(verb).apply(actor)?.map_or(Ok(()), fail)
     }
 

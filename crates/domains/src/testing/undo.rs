@@ -51,7 +51,8 @@ impl<'a> Undoable<'a> {
             return Vec::new();
         };
         let log = self.new_log();
-        let reversal = Reversal { host: &host, executor: self.minion, library, log: Some(log.as_ref()), force: false };
+        let reversal =
+            Reversal { host: &host, executor: self.minion, library, log: Some(log.as_ref()), owed: None, force: false };
         let undone = reversal.take_back(&run);
         log.finish(&host, minion);
         undone.states

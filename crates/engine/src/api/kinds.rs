@@ -112,4 +112,12 @@ pub struct Watch {
     pub resource: ResourceId,
     /// The attributes that the state leaves to others.
     pub ignored: &'static [&'static str],
+    /// An attribute that is expected to be true, even if it no longer is when the run ends.
+    pub flag: Option<&'static str>,
+}
+
+impl Watch {
+    pub fn of(resource: ResourceId) -> Watch {
+        Watch { resource, ignored: &[], flag: None }
+    }
 }

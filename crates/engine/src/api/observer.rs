@@ -35,7 +35,7 @@ pub(crate) struct RunState<'a> {
 }
 
 /// Names a chunk's reaction from one run to the next. It holds neither the ID nor the SLS, which a mended tree may change.
-pub(crate) fn reaction_name(chunk: &Chunk) -> String {
+pub fn reaction_name(chunk: &Chunk) -> String {
     format!("{} {}", chunk.full_function(), chunk.name)
 }
 

@@ -22,12 +22,18 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Has these watched in place of the subjects, such as the file that holds them.
     pub fn watching(self, resources: impl IntoIterator<Item = ResourceId>) -> Plan<'a> {
-        Plan { watches: resources.into_iter().map(|resource| Watch { resource, ignored: &[] }).collect(), ..self }
+        Plan { watches: resources.into_iter().map(Watch::of).collect(), ..self }
     }
 
     /// Has this watched as well.
     pub fn also_watching(mut self, resource: Option<ResourceId>) -> Plan<'a> {
-        self.watches.extend(resource.map(|resource| Watch { resource, ignored: &[] }));
+        self.watches.extend(resource.map(Watch::of));
+        self
+    }
+
+    /// See [`Watch::flag`].
+    pub fn expecting(mut self, flag: Option<&'static str>) -> Plan<'a> {
+        self.watches.iter_mut().for_each(|watch| watch.flag = flag);
         self
     }
 

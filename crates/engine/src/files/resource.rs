@@ -106,8 +106,14 @@ impl PathResource {
             PathDetail::Tree => Extent::Tree,
         };
         let reached = PathResource::reached_by(view, &self.path, self.links);
-        Target::Path(reached.path.components().collect(), extent)
+        Target::Path(with_real_folders(view, &reached.path).components().collect(), extent)
     }
+}
+
+/// The path without links among the folders above it, so that one file has one name, which a changed link leaves valid.
+fn with_real_folders(view: &View, path: &Path) -> PathBuf {
+    let through = |folder: &Path| Some(view.real_path(folder).ok()?.join(path.strip_prefix(folder).ok()?));
+    path.ancestors().skip(1).find_map(through).unwrap_or_else(|| path.to_owned())
 }
 
 impl Resource for PathResource {

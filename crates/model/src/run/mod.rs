@@ -43,6 +43,10 @@ pub enum RunScope {
     Whole,
     #[default]
     Part,
+    /// A part, which has changed something that the top file's states manage.
+    Override,
+    /// It has taken all of itself back.
+    TakenBack,
     /// It took another run back.
     Undo,
     /// A hold kept it from starting.

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use natron_jobs::ClearResult;
 use natron_model::condition::DriftReport;
 use natron_model::{
-    CallError, CallResult, Keywords, Registry, Returned, RunRecord, RunScope, StateResult, Verdict, arguments, to_data,
+    CallError, CallResult, Keywords, Registry, Return, Returned, RunRecord, RunScope, StateResult, Verdict, arguments,
+    to_data,
 };
 use natron_value::{Value, map};
 
@@ -72,8 +73,12 @@ impl RunsStates for RepairDrift {
     fn run(self, caller: &Arc<Session>) -> CallResult<ClearResult> {
         let is_automatic = caller.job.starter.is_automatic;
         let baseline = sweep(caller)?;
-        let Some(repair) = baseline.next_repair(is_automatic) else {
-            return Ok(with_record(nothing_to_repair(baseline.drift(caller).len())));
+        let is_local = caller.job.master.line().is_none();
+        let Some(repair) = baseline.next_repair(is_automatic, is_local) else {
+            let now = Timestamp::now();
+            let mut result = with_record(RunRecord::of_states(Vec::new(), RunScope::Part, now, now));
+            conclude(caller, &mut result);
+            return Ok(result);
         };
         if is_automatic {
             Baseline::edit(caller, |baseline| baseline.count_repair(&repair));
@@ -81,19 +86,29 @@ impl RunsStates for RepairDrift {
         let mut options = map! { "test" => self.test, "queue" => self.queue };
         options.retain(|_, value| !value.is_null());
         let run = Run::new(caller, Keywords(options), true)?;
-        execute(caller, &run, &run.request(repair.selection()), Work::Repair(&repair))
+        let mut result = execute(caller, &run, &run.request(repair.selection()), Work::Repair(&repair))?;
+        conclude(caller, &mut result);
+        Ok(result)
     }
 }
 
-fn nothing_to_repair(drifted: usize) -> RunRecord {
-    let (verdict, comment) = match drifted {
-        0 => (Verdict::Succeeded, "Nothing has drifted"),
-        _ => (Verdict::Failed, "What has drifted was repaired too often, or is from a run that cannot be repeated"),
+/// A repair that leaves drift has failed. No state has, so the host counts as drifted and not as failed.
+fn conclude(session: &Session, result: &mut ClearResult) {
+    let Return::Run(record) = result.value.expose_mut() else { return };
+    if record.is_dry_run || !record.succeeded() {
+        return;
+    }
+    let left = Baseline::read(&session.job.data_dir).drift(session).len();
+    let say = |verdict, comment: &str| StateResult {
+        comment: comment.to_owned(),
+        ..StateResult::stand_in("state", "repair", "repair", "repair", verdict)
     };
-    let result = StateResult::stand_in("state", "repair", "repair", "repair", verdict);
-    let now = Timestamp::now();
-    let record =
-        RunRecord::of_states(vec![StateResult { comment: comment.to_owned(), ..result }], RunScope::Part, now, now);
-    // It has tried nothing, so it says nothing of the host's status.
-    RunRecord { is_dry_run: true, ..record }
+    if left > 0 {
+        let comment =
+            format!("No repair could put {left} of the resources right. See state.drift, and run a highstate.");
+        record.append([say(Verdict::Pending, &comment)]);
+        result.overrule();
+    } else if record.states.is_empty() {
+        record.append([say(Verdict::Succeeded, "Nothing has drifted")]);
+    }
 }

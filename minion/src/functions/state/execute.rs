@@ -20,7 +20,7 @@ use natron_value::Value;
 use super::options::{Run, is_set};
 use super::settings::StateSettings;
 use super::{disabled, hold, template};
-use crate::baseline::{Baseline, Extent, FinishedRun, Repair, Source};
+use crate::baseline::{Baseline, Coverage, Extent, FinishedRun, Repair, Source};
 use crate::functions::switches;
 use crate::overrides::Overrides;
 use crate::owed::OwedFiles;
@@ -45,9 +45,10 @@ pub struct Turn {
 
 impl Turn {
     /// The error is what the job returns.
-    pub fn take(session: &Session, queue: bool, concurrent: bool) -> Result<Turn, Returned> {
+    pub fn take(session: &Session, queue: bool, concurrent: bool) -> Result<Turn, ClearResult> {
         let lock = (!concurrent).then(|| RunLock::take(&session.job, queue)).transpose();
-        let lock = lock.map_err(|reason| super::failure([reason]))?;
+        let lock =
+            lock.map_err(|reason| ClearResult { is_refused: true, ..without_record(super::failure([reason])) })?;
         Ok(Turn { _marker: crate::run_marker::hold(&session.job.data_dir), _lock: lock })
     }
 }
@@ -65,7 +66,7 @@ pub fn execute(caller: &Session, run: &Run, request: &CompileRequest, work: Work
     run.safeguards.check(caller)?;
     let _turn = match Turn::take(caller, run.queue, run.concurrent) {
         Ok(turn) => turn,
-        Err(refusal) => return Ok(without_record(refusal)),
+        Err(refusal) => return Ok(refusal),
     };
     let started = Timestamp::now();
     // The host may have been frozen while this run waited for its turn.
@@ -169,24 +170,33 @@ impl Application<'_> {
 
         let traces = std::mem::take(&mut report.traces);
         let mut record = report.into_record(low, &options, self.started);
-        let is_whole = self.is_whole();
+        let coverage = self.coverage();
+        let is_local = job.master.line().is_none();
         // The tree of `--local` says nothing of what the master's wants.
-        if is_whole && job.master.line().is_some() {
+        if coverage == Coverage::Top && !is_local {
             record.scope = RunScope::Whole;
         }
         if has_key {
-            let finished =
-                FinishedRun { low, results: &mut record.states, traces: &traces, source: self.source(), is_whole };
-            Baseline::edit(session, |baseline| baseline.take_in(session, finished));
+            let results = &mut record.states;
+            let finished = FinishedRun { low, results, traces: &traces, source: self.source(), coverage, is_local };
+            let overrides = Baseline::edit(session, |baseline| baseline.take_in(session, finished));
+            if overrides && record.scope == RunScope::Part {
+                record.scope = RunScope::Override;
+            }
         }
         self.run.safeguards.enforce(session, unconfirmed, &mut record);
         Ok(record)
     }
 
-    fn is_whole(&self) -> bool {
-        let CompileRequest { exclude_sls, exclude_ids, .. } = self.request;
-        let excludes_nothing = exclude_sls.is_empty() && exclude_ids.is_empty();
-        matches!(self.work, Work::All) && self.source() == Some(Source::Top) && excludes_nothing
+    fn coverage(&self) -> Coverage {
+        let CompileRequest { exclude_sls, exclude_ids, only_ids, .. } = self.request;
+        match (self.work, self.source()) {
+            (Work::Repair(_), _) => Coverage::Repair,
+            _ if [exclude_sls, exclude_ids, only_ids].iter().any(|names| !names.is_empty()) => Coverage::Some,
+            (Work::All, Some(Source::Top)) => Coverage::Top,
+            (Work::All, Some(Source::Sls(_))) => Coverage::WholeSls,
+            _ => Coverage::Some,
+        }
     }
 
     fn source(&self) -> Option<Source> {

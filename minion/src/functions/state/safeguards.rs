@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use natron_domains::power::DeferredReboot;
-use natron_model::{CallError, CallResult, RunRecord, StateResult, Verdict};
+use natron_model::{CallError, CallResult, RunRecord, RunScope, StateResult, Verdict};
 
 use super::undo::Undoing;
 use crate::session::Session;
@@ -73,6 +73,7 @@ fn take_back(session: &Session, record: &mut RunRecord, option: &str, reason: &s
     let undoing = Undoing { jid: Some(session.job.jid.clone()), test: false, force: false };
     let (outcome, states) = match undoing.carry_out(session, Some(reason)) {
         Ok(Some(states)) if states.iter().all(|state| state.verdict != Verdict::Failed) => {
+            record.scope = RunScope::TakenBack;
             ("The run was taken back, and the minion is held".to_owned(), states)
         }
         Ok(Some(states)) => ("The run was taken back in part, and the minion is held".to_owned(), states),

@@ -4,21 +4,25 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use natron_jobs::ClearResult;
-use natron_model::{CallError, CallResult, Jid, Minion, MinionView, RunRecord, RunScope, StateResult, arguments};
+use natron_model::{
+    CallError, CallResult, Jid, Minion, MinionView, RunRecord, RunScope, StateResult, Verdict, arguments,
+};
 use natron_undo::{Reversal, Survey};
 
 use super::apply::RunsStates;
-use super::execute::{Turn, with_record, without_record};
+use super::execute::{Turn, with_record};
 use super::hold;
 use super::options::is_set;
 use crate::baseline::{Baseline, Extent};
+use crate::owed::OwedFiles;
 use crate::session::Session;
 
 arguments! {
     /// Takes a run back, and holds the minion. It fails for what cannot be undone, and for what has changed again.
     #[nature(runs_states)]
     pub(super) struct Undo for "state.undo" {
-        /// The job. Without one, the last that changed something on this minion, which may be an undo.
+        /// The job. Without one, the last that changed something on this minion, which may be an undo. An undo
+        /// that fell short is tried again.
         jid: Option<String>,
         /// Shows what would be taken back, and changes nothing.
         test: Option<bool>,
@@ -48,7 +52,7 @@ impl RunsStates for Undo {
         };
         let _turn = match Turn::take(session, self.queue.unwrap_or_else(|| is_set(&opts, "state_queue")), false) {
             Ok(turn) => turn,
-            Err(refusal) => return Ok(without_record(refusal)),
+            Err(refusal) => return Ok(refusal),
         };
         let started = Timestamp::now();
         let states = undoing.carry_out(session, None)?;
@@ -70,7 +74,15 @@ impl Undoing {
         let survey = Survey { view: &session.host, minion, library };
         let has_key = session.use_fingerprint_key().is_ok();
         let Some(run) = job.undo_archive().find(self.jid.as_ref(), survey)? else { return Ok(None) };
-        let reversal = Reversal { host: &session.host, executor: session, library, log: None, force: self.force };
+        let owed = OwedFiles::new(&job.data_dir);
+        let reversal = Reversal {
+            host: &session.host,
+            executor: session,
+            library,
+            log: None,
+            owed: Some(&owed),
+            force: self.force,
+        };
         if self.test {
             return Ok(Some(reversal.take_back(&run).states));
         }
@@ -81,8 +93,11 @@ impl Undoing {
         if has_key {
             Baseline::edit(session, |baseline| baseline.look(session, Extent::Paths));
         }
-        let log = job.new_undo_log();
+        let log = job.new_log_in(job.undo_archive().undoing(&run));
         let mut undone = Reversal { log: Some(log.as_ref()), ..reversal }.take_back(&run);
+        if undone.states.iter().all(|state| state.verdict != Verdict::Failed) {
+            log.mark_undo_finished();
+        }
         log.finish(&session.host, minion);
         if has_key {
             Baseline::edit(session, |baseline| baseline.take_in_undo(session, &undone.changed));

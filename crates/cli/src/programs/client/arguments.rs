@@ -115,6 +115,7 @@ struct KindArguments {
 
 #[derive(Args)]
 #[command(next_help_heading = "Rollout")]
+#[command(group(clap::ArgGroup::new("gradual").args(["batch", "waves"]).multiple(true)))]
 struct RolloutArguments {
     /// Run on this many minions at a time, or this percentage of them
     #[arg(short, long, visible_alias = "batch-size", value_name = "N|N%")]
@@ -126,7 +127,7 @@ struct RolloutArguments {
     #[arg(long)]
     failhard: bool,
     /// Start no further minion once N have failed
-    #[arg(long, value_name = "N", conflicts_with = "failhard", requires = "batch")]
+    #[arg(long, value_name = "N", conflicts_with = "failhard", requires = "gradual")]
     max_failures: Option<usize>,
     /// Run on only N of the connected minions, chosen at random
     #[arg(long, value_name = "N")]

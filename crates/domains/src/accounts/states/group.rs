@@ -52,7 +52,8 @@ pub fn present(state: Observer<'_>, args: Present) -> Planned<'_> {
         Some(group) => Ok(propose_changes(state, wanted.clone(), &group)),
         None => Ok(propose_new_group(state, wanted.clone())),
     });
-    Ok(proposal.about(&GroupResource(wanted.name)))
+    let names_members = wanted.members.is_some() || !wanted.joining.is_empty() || !wanted.leaving.is_empty();
+    Ok(proposal.about(&GroupResource(wanted.name)).ignoring(if names_members { &[] } else { &["members"] }))
 }
 
 /// The arguments of `group.present`, once they are known not to contradict each other.

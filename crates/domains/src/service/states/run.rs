@@ -82,12 +82,15 @@ fn refuse_enabled(name: &str, enabled: Option<&Value>) -> CallResult<()> {
 
 pub(super) fn running(state: Observer<'_>, args: Running) -> Planned<'_> {
     refuse_enabled(&args.name, args.enabled.as_ref())?;
+    let stays_up = std::cell::Cell::new(false);
     plan_unless_offline(state, &args.name, |service| {
+        stays_up.set(service.status.available && !service.status.oneshot);
         if service.status.available && service.unit.is_template() {
             return fail(format!("{} is a template, which cannot run: name one of its instances", args.name));
         }
         if service.status.is_active() { keep_running(&service, &args) } else { Ok(start(&service, &args)) }
     })
+    .map(|plan| plan.expecting(stays_up.get().then_some("running")))
     .map(|plan| plan.also_watching(args.enable.and_then(|_| enablement_of(&args.name))))
 }
 
