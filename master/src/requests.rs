@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use natron_bus::ask::Rendered;
 use natron_bus::minion::{Compile, FromMaster, JobRequest, MinionReport, Reply};
@@ -15,7 +16,7 @@ use natron_value::Map;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::approval::{self, Compilation, PillarError};
-use crate::ledger::{Batch, HeldReport, Ledger, Link};
+use crate::ledger::{Batch, HeldReport, Ledger, Link, cluster};
 use crate::pinned::Pinned;
 use crate::render::{PillarCompiler, Replay};
 use crate::runners::peer;
@@ -27,6 +28,8 @@ use crate::{Master, mine, render, review, withheld};
 const MAX_AT_ONCE: usize = 64;
 /// A job can ask for several pillars, as with `pillarenv=`.
 const PILLARS_PER_JOB: usize = 4;
+/// As long as a job waits for a master that is away.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Requests {
     master: Arc<Master>,
@@ -91,7 +94,7 @@ impl Requests {
                 let _turn = take_turn(&request).await;
                 let report = held_report.unpack();
                 let asker = Asker { master, link, report, held_report, run: run.clone(), jid };
-                Box::pin(asker.answer(request)).await.unwrap_or_else(Reply::Failed)
+                Box::pin(asker.answer_despite_outage(request)).await
             };
             let reply = run.stop.unless_stopped(work).await.unwrap_or_else(Reply::failed);
             if let Err(error) = send(reply) {
@@ -165,6 +168,28 @@ struct Asker {
 }
 
 impl Asker {
+    /// A job that is running must not fail because a shared database is away for a moment.
+    async fn answer_despite_outage(&self, request: JobRequest) -> Reply {
+        let may_repeat = cluster::is_shared(&self.master.store) && request.is_repeatable();
+        let again = may_repeat.then(|| request.clone());
+        let reply = self.answer(request).await.unwrap_or_else(Reply::Failed);
+        let Some(request) = again.filter(|_| matches!(reply, Reply::Failed(_))) else { return reply };
+        let since = Instant::now();
+        let mut was_away = false;
+        while since.elapsed() < OUTAGE_PATIENCE && !self.has_database().await {
+            was_away = true;
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+        if was_away { Box::pin(self.answer(request)).await.unwrap_or_else(Reply::Failed) } else { reply }
+    }
+
+    /// The ledger may not have noticed yet that it is gone, or that it is back.
+    async fn has_database(&self) -> bool {
+        let store = self.master.store.clone();
+        self.master.ledger.read(|_| ()).await.is_ok()
+            && tokio::task::spawn_blocking(move || store.latest_job().is_ok()).await.unwrap_or(false)
+    }
+
     async fn answer(&self, request: JobRequest) -> Result<Reply, Diagnostics> {
         let pinned = self.run.pinned.get_or_try_init(|| self.job_snapshots()).await?;
         Ok(match request {

@@ -39,6 +39,27 @@ fn without_the_database_jobs_are_refused_and_results_are_held() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_running_job_that_needs_pillar_waits_for_the_database() {
+    let cluster = Cluster::steady([&["a"]], "");
+    let [fleet] = &cluster.fleets;
+    let minion = fleet.minion("a");
+    fleet.pillar("top.sls", "base: {'*': [db]}");
+    fleet.pillar("db.sls", "db_password: only-for-{{ grains.os }}");
+    let command = format!("{}; touch passed", gate("run"));
+    fleet.state("app.sls", &format!("wait: {{cmd.run: [name: {}, reload_pillar: true]}}", json!(command)));
+    let (client, _) = fleet.follow(&["a", "state.apply", "app"]);
+    minion.wait_at_gate("run");
+    cluster.database.stop();
+    fleet.natron(&["a", "test.ping"]).exits(1);
+    minion.open_gate("run");
+    wait_until("the job asks for pillar", || minion.host_path("passed").exists());
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    cluster.database.start();
+    client.finish().ok();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn an_orchestration_that_ends_without_the_database_is_recorded_later() {
     let cluster = Cluster::steady([&[]], "");
     let [fleet] = &cluster.fleets;
