@@ -15,6 +15,7 @@ pub mod cmd;
 mod cp;
 mod cron;
 mod debconf;
+mod disk;
 mod dns;
 mod docker;
 mod environ;
@@ -81,6 +82,7 @@ pub fn library() -> &'static Library {
         cp::register(&mut library);
         cron::register(&mut library);
         debconf::register(&mut library);
+        disk::register(&mut library);
         dns::register(&mut library);
         docker::register(&mut library);
         environ::register(&mut library);

@@ -55,7 +55,7 @@ fn the_tree_wins_then_natron_then_salt() {
     let database = fleet.minion("web1").host_path("db").display().to_string();
     assert_eq!(ask(&["sqlite3.fetch", &database, "select 1 + 1"]), json!([[2]]));
     // Natron has only a part of the module `test`.
-    assert_eq!(ask(&["test.versions_information"])["Salt Version"]["Salt"], "3008.4");
+    assert_eq!(ask(&["test.collatz", "4"])[0][0], 4);
     assert!(ask(&["sys.doc", "cmd.run"])["cmd.run"].as_str().is_some_and(|doc| !doc.contains("CLI Example")));
     fleet.natron(&["web1", "rabbitmq.list_users"]).exits(1).has("only works when RabbitMQ is installed");
     fleet.natron(&["web1", "test.pnig"]).exits(1).has("Did you mean 'test.ping'?");

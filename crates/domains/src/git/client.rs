@@ -109,6 +109,18 @@ impl GitClient<'_> {
         printed(host.run(&self.setup.command(args).merge_stderr(true))?).map(|text| redact(&text))
     }
 
+    /// Like [`GitClient::run`], but gives only standard output.
+    pub fn run_for_output(&self, host: &Host, args: &[&str]) -> HostResult<String> {
+        printed(host.run(&self.setup.command(args))?).map(|text| redact(&text))
+    }
+
+    /// The output of a `diff`, which may exit with 1 to say that there is one.
+    pub fn difference(&self, args: &[&str]) -> HostResult<String> {
+        let output = self.view.query(&self.setup.command(args))?;
+        let differs = output.code == 1 && !output.stdout.is_empty();
+        printed(if differs { Output { code: 0, ..output } } else { output })
+    }
+
     /// The commit that a revision names, if the repository has it.
     pub fn commit(&self, revision: &str) -> HostResult<Option<String>> {
         self.find(&["rev-parse", "--quiet", "--verify", &format!("{}^{{commit}}", operand(revision)?)])

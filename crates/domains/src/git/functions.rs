@@ -5,7 +5,7 @@ use natron_engine::command::{CommaList, CommandLine};
 use natron_model::{CallError, CallResult, OneOrMany, Registry, arguments};
 use natron_value::{Map, Value};
 
-use super::client::{GitSetup, operand, redact};
+use super::client::{GitClient, GitSetup, operand, redact};
 use super::config::{ConfigFile, wanted_values};
 use super::remote::GitLogin;
 use crate::file::expand_home;
@@ -14,7 +14,7 @@ use crate::support::source::Fetcher;
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(version).add(current_branch).add(revision).add(describe).add(is_worktree).add(status);
     registry.add(list_branches).add(list_tags).add(remotes).add(remote_refs).add(config_get).add(config_set);
-    registry.add(checkout).add(reset).add(rev_parse);
+    registry.add(checkout).add(reset).add(rev_parse).add(remote_get);
 }
 
 /// Declares the arguments of functions that work in a repository.
@@ -88,6 +88,15 @@ in_repository! {
     /// Each remote's `fetch` and `push` URL.
     #[nature(read_only)]
     struct Remotes for "git.remotes" {
+        /// Whether to hide user names and passwords.
+        redact_auth: bool = true,
+    }
+
+    /// One remote's `fetch` and `push` URL.
+    #[nature(read_only)]
+    struct RemoteGet for "git.remote_get" {
+        /// The remote.
+        remote: String = "origin",
         /// Whether to hide user names and passwords.
         redact_auth: bool = true,
     }
@@ -220,7 +229,7 @@ fn describe(context: &Context, args: Describe) -> CallResult<String> {
 }
 
 /// A user's own options. A final `--` is dropped, since it would turn the revision into a path.
-fn options(given: Option<&CommandLine>) -> CallResult<Vec<String>> {
+pub(super) fn options(given: Option<&CommandLine>) -> CallResult<Vec<String>> {
     let words = given.map(CommandLine::words).transpose();
     let mut words = words.map_err(|reason| CallError::arguments(format!("An option {reason}")))?.unwrap_or_default();
     words.pop_if(|last| last == "--");
@@ -228,7 +237,7 @@ fn options(given: Option<&CommandLine>) -> CallResult<Vec<String>> {
 }
 
 /// git's arguments, in their order.
-fn command_line<'a>(
+pub(super) fn command_line<'a>(
     git_options: &'a [String],
     command: &[&'a str],
     options: &'a [String],
@@ -272,7 +281,7 @@ fn is_worktree(context: &Context, args: IsWorktree) -> CallResult<bool> {
 }
 
 /// Adds to the list under a key.
-fn append(lists: &mut Map, key: &str, item: &str) {
+pub(super) fn append(lists: &mut Map, key: &str, item: &str) {
     if let Value::List(items) = lists.get_or_insert_with(key, || Value::List(Vec::new())) {
         items.push(item.into());
     }
@@ -307,17 +316,22 @@ fn list_tags(context: &Context, args: ListTags) -> CallResult<Vec<String>> {
     Ok(args.setup(context).on(&context.host).names("tags")?)
 }
 
+fn urls(git: GitClient<'_>, remote: &str, hides_login: bool) -> CallResult<Map> {
+    let url = |(action, option)| {
+        let url = git.read(&["remote", "get-url", option, "--", remote])?;
+        Ok((action, if hides_login { redact(&url) } else { url }))
+    };
+    [("fetch", "--no-push"), ("push", "--push")].into_iter().map(url).collect()
+}
+
 fn remotes(context: &Context, args: Remotes) -> CallResult<Map> {
     let setup = args.setup(context);
     let git = setup.on(&context.host);
-    let urls = |remote: &str| -> CallResult<Map> {
-        let url = |(action, option)| {
-            let url = git.read(&["remote", "get-url", option, "--", remote])?;
-            Ok((action, if args.redact_auth { redact(&url) } else { url }))
-        };
-        [("fetch", "--no-push"), ("push", "--push")].into_iter().map(url).collect()
-    };
-    git.read(&["remote"])?.lines().map(|remote| Ok((remote, urls(remote)?))).collect()
+    git.read(&["remote"])?.lines().map(|remote| Ok((remote, urls(git, remote, args.redact_auth)?))).collect()
+}
+
+fn remote_get(context: &Context, args: RemoteGet) -> CallResult<Map> {
+    urls(args.setup(context).on(&context.host), &args.remote, args.redact_auth)
 }
 
 fn remote_refs(context: &Context, args: RemoteRefs) -> CallResult<Map> {

@@ -2,6 +2,7 @@
 
 mod actions;
 mod client;
+mod commands;
 mod config;
 mod functions;
 mod latest;
@@ -15,6 +16,7 @@ use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
+    commands::register(&mut library.functions);
     library.add(latest::latest);
     states::register(library);
 }

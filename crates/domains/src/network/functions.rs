@@ -18,7 +18,7 @@ pub fn register(registry: &mut Registry<Context>) {
     registry.add(interfaces).add(interface).add(interface_ip).add(hw_addr).add(ip_addrs).add(ip_addrs6);
     registry.add(subnets).add(subnets6).add(in_subnet).add(routes).add(default_route);
     registry.add(|_, GetHostname {}| Ok(network::hostname())).add(|_, GetFqdn {}| Ok(natron_host::grains::fqdn()));
-    registry.add(dns_check).add(ping).add(ifacestartswith).add(iphexval);
+    registry.add(dns_check).add(ping).add(ifacestartswith).add(iphexval).add(ip_networks).add(ip_networks6);
 }
 
 arguments! {
@@ -95,6 +95,28 @@ arguments! {
     #[nature(read_only)]
     struct Subnets6 for "network.subnets6" {}
 
+    /// Lists the IPv4 networks of this machine's interfaces.
+    #[nature(read_only)]
+    struct IpNetworks for "network.ip_networks" {
+        /// Only those of these interfaces, which may be globs.
+        interface: CommaList<String>,
+        /// Whether to include the loopback network.
+        include_loopback: bool = false,
+        /// Whether to return each with its `address`, `netmask`, `prefixlen` and `num_addresses`.
+        verbose: bool = false,
+    }
+
+    /// Lists the IPv6 networks of this machine's interfaces.
+    #[nature(read_only)]
+    struct IpNetworks6 for "network.ip_networks6" {
+        /// Only those of these interfaces, which may be globs.
+        interface: CommaList<String>,
+        /// Whether to include the loopback network.
+        include_loopback: bool = false,
+        /// Whether to return each with its `address`, `netmask`, `prefixlen` and `num_addresses`.
+        verbose: bool = false,
+    }
+
     /// Tells whether this machine has an address in a network.
     #[nature(read_only)]
     struct InSubnet for "network.in_subnet" {
@@ -118,7 +140,7 @@ arguments! {
 
     /// Returns the host name.
     #[nature(read_only)]
-    struct GetHostname for "network.get_hostname" {}
+    struct GetHostname for "network.get_hostname" | "system.get_computer_name" {}
 
     /// Returns the host name in the full form that `/etc/hosts` gives it.
     #[nature(read_only)]
@@ -234,6 +256,36 @@ fn subnets(_: &Context, args: Subnets) -> CallResult<Value> {
 fn subnets6(_: &Context, _: Subnets6) -> CallResult<Value> {
     let nets = addresses(&[], false)?.filter(|net| net.addr().is_ipv6());
     Ok(sorted(nets.map(|net| net.trunc())))
+}
+
+fn ip_networks(_: &Context, args: IpNetworks) -> CallResult<Value> {
+    let nets = addresses(&args.interface.0, args.include_loopback)?;
+    Ok(networks(nets.filter(|net| net.addr().is_ipv4()), args.verbose))
+}
+
+fn ip_networks6(_: &Context, args: IpNetworks6) -> CallResult<Value> {
+    let nets = addresses(&args.interface.0, args.include_loopback)?;
+    Ok(networks(nets.filter(|net| net.addr().is_ipv6()), args.verbose))
+}
+
+fn networks(addresses: impl Iterator<Item = IpNet>, is_verbose: bool) -> Value {
+    let nets = addresses.map(|net| net.trunc());
+    if !is_verbose {
+        return sorted(nets);
+    }
+    let describe = |net: IpNet| {
+        let host_bits = net.max_prefix_len() - net.prefix_len();
+        // An IPv6 network has more addresses than an integer holds. As text, the number keeps every digit.
+        let digits = format!("{:.0}", 2_f64.powi(host_bits.into()));
+        let count = digits.parse::<i64>().map_or_else(|_| Value::from(&digits), Value::from);
+        map! {
+            "address" => net.addr().to_string(),
+            "netmask" => net.netmask().to_string(),
+            "num_addresses" => count,
+            "prefixlen" => u16::from(net.prefix_len()),
+        }
+    };
+    nets.map(|net| (net.to_string(), describe(net))).collect::<Map>().into()
 }
 
 fn in_subnet(_: &Context, args: InSubnet) -> CallResult<bool> {

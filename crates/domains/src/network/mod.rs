@@ -1,12 +1,17 @@
-//! This machine's interfaces, addresses and routes, and whether it reaches another. Nothing here changes them.
+//! This machine's name, interfaces, addresses, routes and sockets, and whether it reaches another.
 
 mod connect;
 mod describe;
 mod functions;
+mod host_name;
+mod reach;
+mod sockets;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    library.functions.add(connect::connect);
+    reach::register(&mut library.functions);
+    sockets::register(&mut library.functions);
+    library.functions.add(connect::connect).add(host_name::mod_hostname);
 }

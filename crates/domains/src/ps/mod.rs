@@ -1,5 +1,8 @@
-//! `ps.*`: finding processes in `/proc`, and signalling them.
+//! `ps.*`: finding processes in `/proc`, signalling them, and what they and the machine use.
 
+mod listings;
+mod machine;
+mod process;
 #[cfg(test)]
 mod tests;
 
@@ -12,11 +15,13 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// The kernel keeps this many bytes of a program's name.
-const NAME_LENGTH: usize = 15;
+pub(crate) use self::process::Process;
+use self::process::process_ids;
 
 pub fn register(library: &mut Library) {
     library.functions.add(pgrep).add(pkill).add(kill_pid).add(|context, GetPidList {}| process_ids(&context.host));
+    listings::register(&mut library.functions);
+    machine::register(&mut library.functions);
 }
 
 arguments! {
@@ -58,47 +63,15 @@ arguments! {
     struct GetPidList for "ps.get_pid_list" {}
 }
 
-struct Process {
-    name: String,
-    command_line: String,
-    real_uid: u32,
-}
-
-impl Process {
-    /// `None` if it has ended.
-    fn read(id: i32) -> Option<Process> {
-        let text =
-            |file| Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{id}/{file}")).ok()?).into_owned());
-        let arguments = text("cmdline")?;
-        let program = arguments.split('\0').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-        let short_name = text("comm")?.trim_end_matches('\n').to_owned();
-        let is_cut = short_name.len() >= NAME_LENGTH && program.starts_with(&short_name);
-        let status = text("status")?;
-        let uids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
-        Some(Process {
-            name: if is_cut { program.to_owned() } else { short_name },
-            command_line: arguments.trim_end_matches('\0').replace('\0', " "),
-            real_uid: uids.split_whitespace().next()?.parse().ok()?,
-        })
-    }
-}
-
-fn process_ids(view: &View) -> CallResult<Vec<i32>> {
-    let mut ids: Vec<i32> = view.list_dir("/proc")?.iter().filter_map(|name| name.to_str()?.parse().ok()).collect();
-    ids.sort_unstable();
-    Ok(ids)
-}
-
 fn matching(view: &View, pattern: &str, user: Option<&str>, is_full: bool) -> CallResult<Vec<i32>> {
     let pattern = Regex::new(pattern, Flags::NONE)?;
     let wanted_uid = user.map(|name| view.user(name).map(|user| user.uid));
     let mut found = Vec::new();
-    for id in process_ids(view)?.into_iter().filter(|id| *id != Pid::this().as_raw()) {
-        if let Some(process) = Process::read(id)
-            && wanted_uid.is_none_or(|uid| uid == Some(process.real_uid))
-            && pattern.is_found(if is_full { &process.command_line } else { &process.name })?
-        {
-            found.push(id);
+    for process in Process::all(view)?.filter(|process| !process.is_own()) {
+        let text = if is_full { process.command_line() } else { process.name.clone() };
+        let is_wanted = wanted_uid.is_none_or(|uid| uid.is_some() && uid == process.real_uid());
+        if is_wanted && pattern.is_found(&text)? {
+            found.push(process.id);
         }
     }
     Ok(found)

@@ -36,3 +36,33 @@ fn processes_are_found_and_signalled() {
         assert_eq!(second.wait().unwrap().signal(), Some(9));
     });
 }
+
+fn ask(call: Call) -> Value {
+    TestMinion::default().call(&call).unwrap().value
+}
+
+#[test]
+fn a_process_is_described() {
+    let seconds = format!("600.{}", std::process::id());
+    let mut child = Command::new("sleep").arg(&seconds).current_dir("/usr").env("COLOUR", "a=b").spawn().unwrap();
+    let info = || Call::new("ps.proc_info").arg(child.id());
+    // Its arguments and its environment show only once the kernel has loaded the program.
+    while ask(info().arg("status")).get("status") != Some(&"sleeping".into()) {
+        std::thread::yield_now();
+    }
+    let (all, environment) = (ask(info()), ask(info().arg("environ")));
+    let refused = TestMinion::default().call(&info().arg("memory_maps"));
+    let (id, table) = (ask(Call::new("status.pid").arg(format!("^sleep {seconds}$"))), ask(Call::new("status.procs")));
+    let top = ask(Call::new("ps.top").arg(2).arg(0));
+    child.kill().unwrap();
+    child.wait().unwrap();
+
+    let shown = ["name", "cmdline", "cwd", "ppid", "num_threads"].map(|key| all.get(key).unwrap().to_string());
+    assert_eq!(shown.join("|"), format!("sleep|['sleep', '{seconds}']|/usr|{}|1", std::process::id()));
+    assert_eq!(all.get("environ"), None);
+    assert_eq!(environment.get("environ").unwrap().get("COLOUR"), Some(&"a=b".into()));
+    assert!(refused.unwrap_err().to_string().contains("'memory_maps' is not supported"));
+    assert_eq!(id, child.id().to_string().into());
+    assert_eq!(table.get(&child.id().to_string()).unwrap().get("cmd"), Some(&format!("sleep {seconds}").into()));
+    assert_eq!(top.as_list().unwrap().len(), 2);
+}

@@ -2,9 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use natron_engine::Context;
-use natron_host::{HostError, View};
 use natron_model::{CallError, CallResult, Registry, Rest, arguments, glob};
 use natron_value::{Map, Value, map};
+
+use crate::support::procfs::read;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(uptime).add(time).add(loadavg).add(meminfo).add(cpuinfo).add(nproc).add(version).add(diskusage);
@@ -65,11 +66,6 @@ arguments! {
         /// Paths, or globs of file system types. By default every file system.
         args: Rest<String>,
     }
-}
-
-/// A file of `/proc`, which must exist.
-fn read(view: &View, path: &str) -> CallResult<String> {
-    Ok(view.read_text(path)?.ok_or_else(|| HostError::io(path, std::io::ErrorKind::NotFound))?)
 }
 
 /// The lines of the form `key: value`.

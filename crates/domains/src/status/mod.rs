@@ -1,11 +1,13 @@
-//! How a machine is doing: its uptime, clock, load, memory and disks. Nothing here changes them.
+//! How a machine is doing: its uptime, clock, load, memory, counters and processes. Nothing here changes them.
 
-mod disk;
+mod activity;
+mod counters;
 mod functions;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
-    disk::register(&mut library.functions);
+    counters::register(&mut library.functions);
+    activity::register(&mut library.functions);
 }

@@ -5,6 +5,7 @@ pub mod fields;
 #[cfg(test)]
 pub mod fixtures;
 pub mod flags;
+pub mod procfs;
 pub mod reporting;
 pub mod source;
 pub mod text;

@@ -13,7 +13,7 @@ pub fn register(registry: &mut Registry<Context>) {
         .add(|_, args: Echo| Ok(args.text))
         .add(|_, args: Outputter| Ok(args.data))
         .add(|_, args: Kwarg| Ok(args.kwargs.0));
-    registry.add(arg).add(arg_type).add(version).add(sleep).add(retcode).add(exception).add(fib).add(provider);
+    registry.add(arg).add(arg_type).add(version).add(sleep).add(retcode).add(exception).add(fib);
 }
 
 arguments! {
@@ -95,13 +95,6 @@ arguments! {
         /// Which one, up to 92.
         num: u32,
     }
-
-    /// Returns Salt's name for the implementation of a module on this machine, such as `aptpkg` for `pkg`.
-    #[nature(read_only)]
-    struct Provider for "test.provider" {
-        /// The module.
-        module: String,
-    }
 }
 
 fn arg(_: &Context, args: Arg) -> CallResult<Map> {
@@ -155,24 +148,4 @@ fn fib(_: &Context, args: Fib) -> CallResult<Vec<Value>> {
         previous = std::mem::replace(&mut number, next);
     }
     Ok(vec![number.into(), started.elapsed().as_secs_f64().into()])
-}
-
-fn provider(context: &Context, args: Provider) -> CallResult<String> {
-    let grains = context.minion.grains();
-    let is_known =
-        || crate::library().functions.signatures().any(|(name, _)| name.split('.').next() == Some(&args.module));
-    let name = match (args.module.as_str(), grains.get_str("os_family")) {
-        ("pkg", Some("Debian")) => "aptpkg",
-        ("pkg", Some("RedHat")) => "yumpkg",
-        ("service", _) if grains.get_str("init") == Some("systemd") => "systemd_service",
-        ("pkg" | "service", _) => "",
-        ("cmd", _) => "cmdmod",
-        ("user", _) => "useradd",
-        ("group", _) => "groupadd",
-        ("shadow", _) => "linux_shadow",
-        ("sysctl", _) => "linux_sysctl",
-        (other, _) if is_known() => other,
-        _ => "",
-    };
-    Ok(name.to_owned())
 }

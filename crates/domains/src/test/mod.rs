@@ -2,10 +2,12 @@
 
 mod functions;
 mod states;
+mod versions;
 
 use natron_engine::Library;
 
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
+    versions::register(&mut library.functions);
     states::register(library);
 }

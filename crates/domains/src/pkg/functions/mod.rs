@@ -2,6 +2,7 @@
 
 mod changes;
 mod queries;
+mod restarts;
 mod zypper;
 
 use natron_engine::Context;
@@ -14,6 +15,7 @@ pub fn register(registry: &mut Registry<Context>) {
     changes::register(registry);
     queries::register(registry);
     zypper::register(registry);
+    registry.add(restarts::services_need_restart);
 }
 
 /// The package manager, for a function that takes no options for it.

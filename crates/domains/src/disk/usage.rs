@@ -1,4 +1,4 @@
-//! `disk.*`, which reads the tables of `df`.
+//! The `disk` functions that read the tables of `df`.
 
 use natron_engine::Context;
 use natron_host::{Command, View};
