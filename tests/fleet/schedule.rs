@@ -30,10 +30,10 @@ fn a_schedule_in_pillar_is_taken_up_at_connect_and_on_refresh() {
     );
     wait_until("a second run", || history(&fleet, "schedule:echo").len() >= 2);
 
-    let later = "schedule:\n  nightly: {function: test.ping, cron: '0 3 29 2 *'}\n  odd: {function: test.ping, when: 5pm, hours: 1}";
+    let later = "schedule:\n  nightly: {function: test.ping, cron: '0 3 29 2 *'}\n  odd: {function: test.ping, until: 5pm, hours: 1}";
     fleet.pillar("jobs.sls", later);
     assert!(listed(&fleet)["echo"].is_object());
-    fleet.natron(&["web1", "saltutil.refresh_pillar"]).exits(1).has("schedule 'odd': 'when' is not supported");
+    fleet.natron(&["web1", "saltutil.refresh_pillar"]).exits(1).has("schedule 'odd': 'until' is not supported");
     let nightly = json!({"function": "test.ping", "cron": "0 3 29 2 *", "name": "nightly", "enabled": true});
     assert_eq!(listed(&fleet), json!({"nightly": nightly}));
 }
@@ -111,4 +111,202 @@ fn a_wrong_schedule_in_the_config_stops_the_daemon_with_its_place() {
     let refused = fleet.minion("web1").program("natron-minion", &[]).output().exits(1);
     refused.has("'minuets' is not supported by Natron. Did you mean 'minutes'?").has(".conf:4").lacks("__mine");
     fleet.call("web1", &["--local", "test.ping"]).ok();
+}
+
+/// What a function of `schedule` returns on `web1`.
+fn schedule(fleet: &Fleet, function: &str, args: &[&str]) -> Json {
+    fleet.natron_json(&[&["web1", &format!("schedule.{function}")], args].concat())["web1"].clone()
+}
+
+fn refused(fleet: &Fleet, function: &str, args: &[&str], reason: &str) {
+    fleet.natron(&[&["web1", &format!("schedule.{function}")], args].concat()).exits(1).has(reason);
+}
+
+fn names(fleet: &Fleet) -> Vec<String> {
+    let mut names: Vec<_> = listed(fleet).as_object().unwrap().keys().cloned().collect();
+    names.sort();
+    names
+}
+
+fn restart(fleet: &Fleet) {
+    fleet.minion("web1").stop();
+    fleet.wait_down(&["web1"]);
+    fleet.minion("web1").start();
+    fleet.wait_up(&["web1"]);
+}
+
+#[test]
+fn a_job_is_added_run_changed_and_deleted() {
+    let fleet = Fleet::with(&["web1"]);
+    let job = ["echo", "function=test.echo", "job_args=[one]", "once=2999-01-02T03:04:05"];
+    schedule(&fleet, "add", &[&job[..], &["test=True"]].concat());
+    assert_eq!(listed(&fleet), json!({}));
+    let added = json!({"result": true, "comment": "Added job: echo to schedule.", "changes": {"echo": "added"}});
+    assert_eq!(schedule(&fleet, "add", &job), added);
+    refused(&fleet, "add", &job, "Job echo already exists in schedule.");
+    let entry = json!({"function": "test.echo", "args": ["one"], "once": "2999-01-02T03:04:05", "name": "echo",
+                       "enabled": true, "jid_include": true, "maxrunning": 1});
+    assert_eq!(schedule(&fleet, "is_enabled", &["echo"]), entry);
+    assert_eq!(schedule(&fleet, "build_schedule_item", &job), entry);
+    assert_eq!(schedule(&fleet, "show_next_fire_time", &["echo"])["next_fire_time"], "2999-01-02T03:04:05");
+
+    assert_eq!(schedule(&fleet, "disable_job", &["echo"])["changes"], json!({"echo": "disabled"}));
+    assert_eq!(schedule(&fleet, "show_next_fire_time", &["echo"])["next_fire_time"], Json::Null);
+    assert_eq!(schedule(&fleet, "run_job", &["echo"])["comment"], "Job echo is disabled.");
+    schedule(&fleet, "run_job", &["echo", "force=True"]);
+    let jid = wait_for("the forced run", || history(&fleet, "schedule:echo").pop());
+    assert_eq!(fleet.run_json(&["jobs.lookup_jid", &jid]), json!({"web1": "one"}));
+    schedule(&fleet, "enable_job", &["echo"]);
+
+    let range = "range={start: 2020-01-01 1am, end: 2999-01-01 1am}";
+    let modified = schedule(&fleet, "modify", &["echo", "job_args=[two]", "seconds=0.3", range]);
+    assert_eq!(modified["changes"]["echo"]["old"], entry);
+    wait_until("runs by the new rhythm", || history(&fleet, "schedule:echo").len() >= 3);
+    schedule(&fleet, "disable", &[]);
+    assert_eq!(schedule(&fleet, "is_enabled", &[]), false);
+    assert_eq!(schedule(&fleet, "show_next_fire_time", &["echo"])["next_fire_time"], Json::Null);
+    schedule(&fleet, "enable", &[]);
+    assert!(schedule(&fleet, "show_next_fire_time", &["echo"])["next_fire_time"].is_string());
+    assert_eq!(schedule(&fleet, "delete", &["echo"])["changes"], json!({"echo": "removed"}));
+    for function in ["delete", "modify", "run_job", "enable_job", "show_next_fire_time"] {
+        refused(&fleet, function, &["echo"], "Job echo does not exist");
+    }
+
+    for (wrong, reason) in [
+        ("when=teatime", "'when' has 'teatime'"),
+        ("cron=nonsense", "not a cron expression"),
+        ("minuets=5", "Did you mean 'minutes'?"),
+        ("until=5pm", "does not support the argument 'until'"),
+        ("splay=5", "must be given"),
+    ] {
+        refused(&fleet, "add", &["odd", "function=test.ping", wrong], reason);
+    }
+    refused(&fleet, "add", &["enabled", "function=test.ping", "days=1"], "reserved");
+    assert_eq!(listed(&fleet), json!({}));
+}
+
+#[test]
+fn a_job_runs_at_its_time() {
+    let fleet = Fleet::with(&["web1"]);
+    let soon = jiff::ZonedDateTime::now().checked_add(std::time::Duration::from_secs(8)).unwrap();
+    let once = format!("once={}", soon.strftime("%Y-%m-%dT%H:%M:%S"));
+    let when = format!("when={}", soon.strftime("%A %I:%M:%S%p"));
+    schedule(&fleet, "add", &["single", "function=test.ping", &once]);
+    schedule(&fleet, "add", &["weekly", "function=test.ping", &when]);
+    schedule(&fleet, "add", &["never", "function=test.ping", "seconds=1", "range={start: 1/1/2001, end: 1/1/2002}"]);
+    let runs = || ["single", "weekly", "never"].map(|name| history(&fleet, &format!("schedule:{name}")).len());
+    wait_until("one run of each", || runs() == [1, 1, 0]);
+    assert_eq!(schedule(&fleet, "show_next_fire_time", &["single"])["next_fire_time"], Json::Null);
+    assert!(schedule(&fleet, "show_next_fire_time", &["weekly"])["next_fire_time"].is_string());
+}
+
+#[test]
+fn changes_outlast_a_restart_until_the_config_changes() {
+    let config = "schedule: {old: {function: test.ping, when: 2999-01-01 1am}}";
+    let fleet = Fleet::plan(&["web1"]).minion_config("web1", config).start();
+    let add = |name, persist| schedule(&fleet, "add", &[name, "function=test.ping", "when=1/1/2999", persist]);
+    schedule(&fleet, "delete", &["old"]);
+    add("kept", "persist=True");
+    add("saved", "persist=False");
+    schedule(&fleet, "save", &[]);
+    add("lost", "persist=False");
+    restart(&fleet);
+    assert_eq!(names(&fleet), ["kept", "saved"]);
+
+    let minion = fleet.minion("web1");
+    minion.stop();
+    fleet.wait_down(&["web1"]);
+    let early = ["--local", "schedule.add", "early", "function=test.ping", "days=1"];
+    fleet.call("web1", &early).exits(1).has("daemon is not running");
+    fleet.call("web1", &[&early[..], &["offline=True"]].concat()).ok();
+    minion.configure("schedule: {old: {when: 2998-01-01 1am}}");
+    minion.start();
+    wait_until("the job that was added offline", || history(&fleet, "schedule:early").len() == 1);
+    assert_eq!(names(&fleet), ["early", "kept", "old", "saved"]);
+
+    assert_eq!(schedule(&fleet, "purge", &[])["changes"].as_object().unwrap().len(), 4);
+    let file = minion.host_path("").with_file_name("minion.d").join("schedule.conf");
+    write(&file, "schedule: {later: {function: test.ping, when: 2999-01-01 1am}}");
+    schedule(&fleet, "reload", &[]);
+    assert_eq!(names(&fleet), ["later"]);
+
+    write(&minion.data_dir().join("schedule"), "damaged");
+    restart(&fleet);
+    minion.wait_for_log("cannot read the saved schedule");
+}
+
+#[test]
+fn a_job_in_pillar_is_changed_only_there_and_stops_without_a_refresh() {
+    let fleet = Fleet::plan(&["web1"]).minion_config("web1", "log_level: info");
+    let pillar = |fleet: &Fleet, job: bool, all: bool| {
+        let job = format!("{{function: test.ping, seconds: 0.3, enabled: {job}}}");
+        fleet.pillar("jobs.sls", &format!("schedule: {{enabled: {all}, tick: {job}}}"));
+    };
+    fleet.pillar("top.sls", "base: {'*': [jobs]}");
+    pillar(&fleet, true, true);
+    let fleet = fleet.start();
+    let runs = || history(&fleet, "schedule:tick").len();
+    wait_until("a first run", || runs() > 0);
+    refused(&fleet, "delete", &["tick"], "it is in pillar");
+    refused(&fleet, "disable_job", &["tick"], "it is in pillar");
+    refused(&fleet, "modify", &["tick", "days=1"], "it is in pillar");
+    refused(&fleet, "purge", &[], "it is in pillar");
+    fleet.natron(&["web1", "state.single", "schedule.absent", "tick"]).exits(1).has("is in pillar");
+
+    let skips = || fleet.minion("web1").log().matches("pillar no longer has it switched on").count();
+    let wait_for_skips = || {
+        let target = skips() + 3;
+        wait_until("skipped turns", || skips() >= target);
+    };
+    for (job, all) in [(false, true), (true, false)] {
+        pillar(&fleet, job, all);
+        wait_for_skips();
+        let before = runs();
+        wait_for_skips();
+        assert_eq!(runs(), before);
+        pillar(&fleet, true, true);
+        wait_until("it goes on", || runs() > before);
+    }
+}
+
+#[test]
+fn the_states_preview_apply_and_rest_and_keep_a_secret() {
+    let fleet = Fleet::plan(&["web1"]);
+    fleet.pillar("top.sls", "base: {'*': [site]}");
+    fleet.pillar("site.sls", "db_password: hunter22");
+    let fleet = fleet.start();
+    let present = "echo:\n  schedule.present:\n    - function: test.echo\n    \
+                   - job_args: ['is {{ pillar.db_password }}']\n    - hours: 1\n";
+    fleet.state("present.sls", present);
+    fleet.state("other.sls", &present.replace("hours", "days"));
+    fleet.state("both.sls", &format!("{present}pause:\n  schedule.disabled:\n    - name: echo\n"));
+    let apply = |args: &[&str]| fleet.natron(&[&["web1", "state.apply"], args].concat()).ok().lacks("hunter22");
+    let single = |function| fleet.natron(&["web1", "state.single", function, "echo"]).ok();
+
+    apply(&["both", "test=True"]).has("Job: echo would be added to schedule.").has("A real run will make changes");
+    assert_eq!(listed(&fleet), json!({}));
+    apply(&["present"]).has("Adding new job echo to schedule");
+    apply(&["present"]).has("Job echo in correct state");
+    apply(&["other", "test=True"]).has("would be modified");
+    apply(&["other"]).has("Modifying job echo in schedule");
+    single("schedule.disabled");
+    assert_eq!(listed(&fleet)["echo"]["enabled"], false);
+    single("schedule.enabled");
+    wait_until("the first run", || history(&fleet, "schedule:echo").len() == 1);
+
+    // The saved job still has the old password, which pillar no longer gives away.
+    fleet.pillar("site.sls", "db_password: another33");
+    restart(&fleet);
+    wait_until("a run after the restart", || history(&fleet, "schedule:echo").len() == 2);
+    assert_eq!(fleet.master.files_holding("hunter22"), [""; 0]);
+    let saved = fleet.minion("web1").data_dir().join("schedule");
+    let mut holders = fleet.minion("web1").files_holding("hunter22");
+    holders.retain(|path| *path != saved.display().to_string());
+    assert_eq!(holders, [""; 0]);
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&saved.metadata().unwrap()) & 0o077, 0);
+
+    single("schedule.absent").has("Removed job echo from schedule").lacks("hunter22");
+    single("schedule.absent").has("Job echo not present in schedule");
+    fleet.state("odd.sls", &present.replace("hours", "huors"));
+    fleet.natron(&["web1", "state.apply", "odd", "test=True"]).exits(1).has("Did you mean 'hours'?");
 }

@@ -47,6 +47,7 @@ pub mod power;
 mod ps;
 mod rabbitmq;
 mod saltutil;
+mod schedule;
 mod sdb;
 mod selinux;
 mod server_query;
@@ -113,6 +114,7 @@ pub fn library() -> &'static Library {
         ps::register(&mut library);
         rabbitmq::register(&mut library);
         saltutil::register(&mut library);
+        schedule::register(&mut library);
         sdb::register(&mut library);
         selinux::register(&mut library);
         service::register(&mut library);

@@ -11,9 +11,10 @@ use natron_bus::minion::{JobRequest, Reply};
 use natron_bus::{BusError, local};
 use natron_jobs::FullResult;
 use natron_model::{CallError, CallResult, Jid};
-use natron_value::{Map, Value};
+use natron_value::Value;
 use parking_lot::Mutex;
 
+use super::schedule::ScheduleRequest;
 use super::socket::{self, FromDaemon, ToDaemon};
 use crate::master::Line;
 use crate::uplink::PATIENCE;
@@ -64,8 +65,8 @@ impl DaemonClient {
     }
 
     /// `None` if no daemon runs.
-    pub fn schedule(&self) -> CallResult<Option<Map>> {
-        Ok(self.ask_daemon(&ToDaemon::ListSchedule)?.and_then(|jobs| jobs.as_map().cloned()))
+    pub fn schedule(&self, request: ScheduleRequest) -> CallResult<Option<Value>> {
+        self.ask_daemon(&ToDaemon::Schedule(request))
     }
 
     /// Returns once the master knows of the host's drift and hold, if it can be told now.

@@ -141,7 +141,16 @@ impl Daemon {
         }
     }
 
-    /// Starts a job of the minion's own, which needs no permission from the master.
+    /// How many runs of a scheduled job are under way.
+    pub(super) fn running_on_schedule(&self, name: &str) -> usize {
+        let held = self.jobs.held.lock();
+        let local_jobs = self.jobs.local_jobs.lock();
+        let runs = local_jobs.iter().filter(|(_, job)| job.schedule.as_deref() == Some(name));
+        runs.filter(|(jid, _)| !matches!(held.get(*jid), None | Some(Stage::Finished { .. }))).count()
+    }
+
+    /// Starts a job of the minion's own, which needs no permission from the master, and tells whether it has.
+    /// It gets `jid` unless that is taken.
     pub(super) fn start_local_job(
         self: &Arc<Self>,
         local_job: LocalJob,
@@ -149,7 +158,8 @@ impl Daemon {
         secrets: Vec<String>,
         max_running: usize,
         returners: Vec<String>,
-    ) {
+        jid: Jid,
+    ) -> bool {
         let name = local_job.name();
         let held = self.jobs.held.lock();
         let mut local_jobs = self.jobs.local_jobs.lock();
@@ -157,15 +167,17 @@ impl Daemon {
         let is_alike = |other: &LocalJob| other.schedule == local_job.schedule && other.occasion == local_job.occasion;
         let running = local_jobs.iter().filter(|(jid, other)| is_alike(other) && is_active(jid));
         if running.count() >= max_running {
-            return tracing::info!("{name} skips a turn, since it is still running");
+            tracing::info!("{name} skips a turn, since it is still running");
+            return false;
         }
         if held.keys().filter(|jid| is_active(jid)).count() >= MAX_JOBS {
-            return tracing::error!("{name} skips a turn, since the minion is running its limit of {MAX_JOBS} jobs");
+            tracing::error!("{name} skips a turn, since the minion is running its limit of {MAX_JOBS} jobs");
+            return false;
         }
         let oldest =
             local_jobs.keys().find(|jid| !is_active(jid)).filter(|_| local_jobs.len() >= MAX_UNREPORTED).cloned();
-        let mut jids = std::iter::repeat_with(|| Jid::at(jiff::Timestamp::now()));
-        let Some(jid) = jids.find(|jid| !held.contains_key(jid)) else { return };
+        let mut jids = std::iter::once(jid).chain(std::iter::repeat_with(|| Jid::at(jiff::Timestamp::now())));
+        let Some(jid) = jids.find(|jid| !held.contains_key(jid)) else { return false };
         local_jobs.insert(jid.clone(), local_job.clone());
         drop((held, local_jobs));
         if let Some(oldest) = oldest {
@@ -182,6 +194,7 @@ impl Daemon {
             ..Offer::new(jid, call)
         };
         tokio::spawn(self.clone().supervise(Assignment { local_job: Some(local_job), ..self.assignment(offer) }));
+        true
     }
 
     /// Gives an adopted job a process again.

@@ -102,8 +102,8 @@ impl Started {
             bail!("with `file_client: local` or `master_type: disable` there is no master to serve; use natron-call");
         }
         let data_dir = &config.common.data_dir;
-        let scheduler = schedule::Scheduler::new(config)?;
         let lock = lock_data_dir(data_dir)?;
+        let scheduler = schedule::Scheduler::new(config)?;
         let profile = Profile::with_detected(config, detected)?;
         let credentials = Credentials::load(config, &profile)?;
         let socket = socket::path(data_dir);

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::{UnixListener, UnixStream};
 
 use super::Daemon;
+use super::schedule::ScheduleRequest;
 
 /// After an upgrade a job of the old release talks to the new daemon, so these only ever grow.
 #[derive(Serialize, Deserialize)]
@@ -34,6 +35,7 @@ pub enum ToDaemon {
         result: FullResult,
     },
     PillarChanged,
+    /// Only jobs of earlier releases send this.
     ListSchedule,
     AskOnce {
         jid: Jid,
@@ -47,9 +49,10 @@ pub enum ToDaemon {
     Rebooting(Jid),
     /// The journal has the result of a `natron-call`.
     PassOn(Jid),
+    Schedule(ScheduleRequest),
 }
 
-/// Every message is answered. Only `Ask`, `AskOnce`, `ListSchedule`, `ConnectAnew` and failures carry anything.
+/// Every message is answered. Only `Ask`, `AskOnce`, `ConnectAnew`, those about the schedule and failures carry anything.
 pub type FromDaemon = Option<Reply>;
 
 pub fn path(data_dir: &Path) -> PathBuf {
@@ -90,7 +93,10 @@ async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), Bu
                 let problems = daemon.refresh_schedule().await.map_or_else(|errors| errors, Diagnostics);
                 answer = (!problems.0.is_empty()).then_some(Reply::Failed(problems));
             }
-            ToDaemon::ListSchedule => answer = Some(Reply::Data(daemon.scheduler.listing().into())),
+            ToDaemon::ListSchedule => answer = Some(Reply::Data(daemon.survey_schedule().all().into())),
+            ToDaemon::Schedule(request) => {
+                answer = Some(daemon.serve_schedule(request).map_or_else(Reply::Failed, Reply::Data))
+            }
             ToDaemon::Finished { jid, result } => daemon.finish(&jid, result),
             ToDaemon::ConditionChanged => {
                 daemon.drift.note_new_baseline();

@@ -28,14 +28,27 @@ impl Timetable {
     /// Replaces the jobs. One whose timing is unchanged keeps its turn, and only a new one runs on start.
     pub fn set(&mut self, jobs: Vec<ScheduledJob>, now: Timestamp, zone: impl Fn() -> TimeZone) {
         let mut earlier: HashMap<_, _> = self.slots.drain(..).map(|slot| (slot.job.name.clone(), slot)).collect();
-        for job in jobs.into_iter().filter(|job| job.enabled) {
+        for job in jobs {
+            let is_timed_alike = |old: &ScheduledJob| old.rhythm == job.rhythm && old.splay == job.splay;
             let due = match earlier.remove(&job.name) {
-                Some(slot) if slot.job.rhythm == job.rhythm && slot.job.splay == job.splay => slot.due,
+                None if !job.enabled => continue,
+                // It keeps its slot, so that it does not count as new when it is enabled again.
+                Some(_) if !job.enabled => None,
+                Some(slot) if slot.job.enabled && is_timed_alike(&slot.job) => slot.due,
                 None if job.run_on_start => Some(now),
                 _ => next_turn(&job, now, &zone, &mut self.chance),
             };
             self.slots.push(Slot { job, due });
         }
+    }
+
+    pub fn due(&self, name: &str) -> Option<Timestamp> {
+        self.slots.iter().find(|slot| slot.job.name == name)?.due
+    }
+
+    /// The job as it now is, unless it has been disabled or removed.
+    pub fn enabled_job(&self, name: &str) -> Option<&ScheduledJob> {
+        self.slots.iter().map(|slot| &slot.job).find(|job| job.name == name && job.enabled)
     }
 
     pub fn next_due(&self) -> Option<Timestamp> {
@@ -48,7 +61,9 @@ impl Timetable {
         let mut due_now = Vec::new();
         for Slot { job, due } in &mut self.slots {
             if due.is_some_and(|due| due <= now) {
-                due_now.push(job.clone());
+                if job.window.as_ref().is_none_or(|window| window.admits(zone().to_datetime(now))) {
+                    due_now.push(job.clone());
+                }
                 *due = next_turn(job, now, &zone, &mut self.chance);
             } else if was_set_back && matches!(job.rhythm, Rhythm::Every(_)) {
                 // A cron job is left alone, or it would run a second time for the same hour.
@@ -70,6 +85,16 @@ fn next_turn(
         Rhythm::Cron(cron) => {
             let second = Timestamp::from_second(now.as_second()).ok()?;
             cron.find_next_occurrence(&second.to_zoned_datetime(zone()), false).ok()?.timestamp()
+        }
+        Rhythm::At(times) => {
+            let zone = zone();
+            let local = zone.to_datetime(now);
+            // In the hour that the clocks repeat, a time that is still ahead on the dial has already had its turn.
+            let turns = times.iter().filter_map(|when| {
+                let on_the_dial = std::iter::successors(when.next_after(local), |last| when.next_after(*last));
+                on_the_dial.map_while(|time| zone.to_timestamp(time).ok()).find(|turn| *turn > now)
+            });
+            turns.min()?
         }
     };
     turn.checked_add(Duration::from_secs(chance.u32(job.splay.clone()).into())).ok()
@@ -123,6 +148,24 @@ mod tests {
         assert_eq!(turns("cron: '* * * * * 10'", 2), [10, 70]);
         assert!(turns("cron: '0 0 30 2 *'", 1).is_empty());
         assert!(turns("seconds: 1, enabled: False", 1).is_empty());
+    }
+
+    #[test]
+    fn jobs_keep_their_times_and_their_range() {
+        assert_eq!(turns("when: [3am, Friday 4:00am]", 4), [3600, 90_000, 93_600, 176_400]);
+        assert_eq!(turns("once: '1970-01-01T02:01:00'", 2), [60]);
+        assert!(turns("once: '1970-01-01T01:00:00'", 1).is_empty());
+        let mut timetable = started("hours: 1, range: {start: 3am, end: 4am}");
+        assert_eq!([0, 1, 2, 3].map(|hour| timetable.take_due(at(hour * 3600), zone).len()), [0, 1, 1, 0]);
+    }
+
+    #[test]
+    fn a_job_that_is_enabled_again_is_not_new() {
+        let mut timetable = started("seconds: 100");
+        timetable.set(jobs("seconds: 100, enabled: False"), at(10), zone);
+        assert_eq!(timetable.next_due(), None);
+        timetable.set(jobs("seconds: 100"), at(20), zone);
+        assert_eq!(timetable.next_due(), Some(at(120)));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The jobs that a minion starts itself: `schedule`, `startup_states` and the mine's updates.
 
+mod when;
+
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -7,6 +9,7 @@ use croner::Cron;
 use natron_model::{Call, Diagnostic, FromArgument, OneOrMany, did_you_mean};
 use natron_value::{Map, Value};
 
+pub use self::when::{When, Window};
 use crate::reader::Reader;
 
 const UNITS: [(&str, u32); 4] = [("seconds", 1), ("minutes", 60), ("hours", 3600), ("days", 86_400)];
@@ -27,6 +30,8 @@ pub struct ScheduledJob {
     pub name: String,
     pub call: Call,
     pub rhythm: Rhythm,
+    /// `range`: a turn outside it is skipped.
+    pub window: Option<Window>,
     /// The range of the random delay, in seconds.
     pub splay: RangeInclusive<u32>,
     pub max_running: usize,
@@ -44,6 +49,8 @@ pub struct ScheduledJob {
 pub enum Rhythm {
     Every(Duration),
     Cron(Box<Cron>),
+    /// `when` or `once`.
+    At(Vec<When>),
 }
 
 impl Schedule {
@@ -106,6 +113,7 @@ impl ScheduledJob {
         let job = ScheduledJob {
             name: name.to_owned(),
             call,
+            window: reader.parsed("range", Window::parse),
             splay: reader.parsed("splay", parse_splay).unwrap_or(0..=0),
             max_running: reader.optional("maxrunning").unwrap_or(1),
             run_on_start: reader.switch("run_on_start", matches!(rhythm, Rhythm::Every(_))),
@@ -137,17 +145,29 @@ impl ScheduledJob {
 fn read_rhythm(reader: &mut Reader) -> Rhythm {
     let is_given = |key| reader.opts.get(key).is_some_and(|value| !value.is_null());
     let has_interval = UNITS.iter().any(|(unit, _)| is_given(*unit));
-    let has_cron = is_given("cron");
+    let others = ["cron", "when", "once"].into_iter().filter(|key| is_given(*key)).count();
     let parts: Vec<_> =
         UNITS.iter().filter_map(|(unit, size)| Some(reader.optional::<Duration>(unit)? * *size)).collect();
     let interval = parts.iter().sum();
     let cron = reader.parsed("cron", parse_cron);
-    if has_interval == has_cron {
-        reader.refuse("cron", "or an interval (seconds, minutes, hours, days) must be given, and not both");
+    let when = reader.parsed("when", parse_when);
+    let format = reader.optional::<String>("once_fmt");
+    let once = reader.parsed("once", |value| When::parse_once(value, format.as_deref()));
+    if usize::from(has_interval) + others != 1 {
+        let reason = "or 'when' or 'once' or an interval (seconds, minutes, hours, days) must be given, and only one";
+        reader.refuse("cron", reason);
     } else if !parts.is_empty() && interval < SHORTEST_INTERVAL {
         reader.refuse("seconds", "and the other units must come to at least 0.1 seconds");
     }
-    cron.map_or(Rhythm::Every(interval), Rhythm::Cron)
+    let times = when.or(once.map(|once| vec![once]));
+    cron.map(Rhythm::Cron).or(times.map(Rhythm::At)).unwrap_or(Rhythm::Every(interval))
+}
+
+fn parse_when(value: Value) -> Result<Vec<When>, String> {
+    match value.one_or_many() {
+        [] => Err("must have at least one time".to_owned()),
+        times => times.iter().map(When::parse).collect(),
+    }
 }
 
 fn parse_cron(value: Value) -> Result<Box<Cron>, String> {
@@ -184,6 +204,7 @@ pub(crate) fn read_mine_job(reader: &mut Reader) -> Option<ScheduledJob> {
         name: "__mine_interval".to_owned(),
         call: Call::new("mine.update"),
         rhythm: Rhythm::Every(interval.unwrap_or_default()),
+        window: None,
         splay: 0..=0,
         max_running: 2,
         run_on_start: true,
@@ -204,6 +225,7 @@ pub(crate) fn read_grains_job(reader: &mut Reader) -> Option<ScheduledJob> {
         name: "__update_grains".to_owned(),
         call: Call::new("saltutil.refresh_grains"),
         rhythm: Rhythm::Every((minutes * 60).max(SHORTEST_INTERVAL)),
+        window: None,
         splay: 0..=0,
         max_running: 1,
         run_on_start: false,
