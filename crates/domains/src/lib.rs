@@ -48,6 +48,7 @@ pub mod power;
 mod ps;
 mod rabbitmq;
 mod saltutil;
+mod schedule;
 mod sdb;
 mod selinux;
 mod server_query;
@@ -115,6 +116,7 @@ pub fn library() -> &'static Library {
         ps::register(&mut library);
         rabbitmq::register(&mut library);
         saltutil::register(&mut library);
+        schedule::register(&mut library);
         sdb::register(&mut library);
         selinux::register(&mut library);
         service::register(&mut library);
