@@ -10,8 +10,7 @@ use crate::session::Session;
 
 /// A job that has failed is not checked, and neither is a dry run, since the check could change something.
 pub fn make(session: &Session, call: &Call, sls: &str, result: &mut FullResult) {
-    let is_dry_run = call.kwargs.get("test").is_some_and(Value::is_truthy)
-        || result.redacted.value.as_run().is_some_and(|record| record.is_dry_run);
+    let is_dry_run = call.asks_for_dry_run() || result.redacted.value.as_run().is_some_and(|record| record.is_dry_run);
     result.redacted.is_checked = result.redacted.status == JobStatus::Succeeded;
     if !result.redacted.is_checked || is_dry_run {
         return;

@@ -21,6 +21,11 @@ impl Call {
         Call { function: function.into(), ..Call::default() }
     }
 
+    /// Whether it has `test=True`.
+    pub fn asks_for_dry_run(&self) -> bool {
+        self.kwargs.get("test").is_some_and(Value::is_truthy)
+    }
+
     #[must_use]
     pub fn arg(mut self, value: impl Into<Value>) -> Call {
         self.args.push(value.into());

@@ -204,6 +204,10 @@ impl StateResult {
         self.applied.iter().filter(|change| change.undo != Undo::NotNeeded).filter(is_real)
     }
 
+    pub fn has_changed_host(&self) -> bool {
+        self.host_changes().next().is_some()
+    }
+
     /// At least what it takes in a message, as a part of a record or in Salt's shape.
     pub fn size(&self) -> Size {
         const FIELDS: Size = Size { values: 40, bytes: 200 };

@@ -55,7 +55,7 @@ fn outcome(call: &Call, result: &JobResult) -> Option<RunOutcome> {
             comment: "Its health check has failed".to_owned(),
         }));
     }
-    if !applies_states(&call.function) || result.is_refused || call.kwargs.get("test").is_some_and(Value::is_truthy) {
+    if !applies_states(&call.function) || result.is_refused || call.asks_for_dry_run() {
         return None;
     }
     let failed = || Some(RunOutcome::Failed(cause(result)));
@@ -105,7 +105,7 @@ fn cause(result: &JobResult) -> FailureCause {
 pub fn may_have_changed(result: &JobResult) -> bool {
     let has_changed = |state: &StateResult| match result.value.as_run() {
         Some(record) if record.is_dry_run || record.scope == RunScope::TakenBack => false,
-        Some(_) if !state.lacks_resources => state.host_changes().next().is_some(),
+        Some(_) if !state.lacks_resources => state.has_changed_host(),
         _ => state.has_changes() && state.verdict != Verdict::Pending,
     };
     matches!(result.status, JobStatus::Interrupted | JobStatus::Killed)

@@ -7,8 +7,7 @@ use std::fs::File;
 
 use natron_bus::minion::{LocalJob, Occasion};
 use natron_jobs::FullResult;
-use natron_model::Call;
-use natron_value::Value;
+use natron_model::{Call, StateResult};
 
 use super::line::DirectLine;
 use crate::job_process::sendable;
@@ -28,7 +27,7 @@ impl<'a> Recording<'a> {
     /// `None` for a call that is no real state run.
     pub fn begin(session: &'a Session, call: &'a Call, line: Option<&'a DirectLine>) -> Option<Recording<'a>> {
         let nature = natron_catalogue::nature(&call.function);
-        if !nature.runs_states || nature.is_dry_run || call.kwargs.get("test").is_some_and(Value::is_truthy) {
+        if !nature.runs_states || nature.is_dry_run || call.asks_for_dry_run() {
             return None;
         }
         let mut recording =
@@ -68,7 +67,7 @@ impl<'a> Recording<'a> {
         let job = &self.session.job;
         let states = result.redacted.value.as_run().map_or(&[][..], |record| &record.states);
         if self.line.is_none() {
-            if !states.iter().any(|state| state.host_changes().next().is_some()) || !job.daemon.is_running() {
+            if !states.iter().any(StateResult::has_changed_host) || !job.daemon.is_running() {
                 return;
             }
             self.enter();

@@ -41,7 +41,7 @@ impl Safeguards {
 
     /// After the last change. Adds to the record whatever it does.
     pub fn enforce(self, session: &Session, mut unconfirmed: Option<Unconfirmed>, record: &mut RunRecord) {
-        let has_changed = record.states.iter().any(|state| state.host_changes().next().is_some());
+        let has_changed = record.states.iter().any(StateResult::has_changed_host);
         if has_changed && self.undoes_on_failure && !record.succeeded() {
             take_back(session, record, "undo_on_failure", "a state failed");
         } else if has_changed

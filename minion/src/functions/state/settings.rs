@@ -88,7 +88,7 @@ impl StateSettings {
             }
         }
         if self.is_terse && !matches!(selection, Selection::High(_)) {
-            states.retain(|state| !state.is_clean() || state.host_changes().next().is_some());
+            states.retain(|state| !state.is_clean() || state.has_changed_host());
         }
     }
 }
