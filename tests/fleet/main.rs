@@ -14,6 +14,7 @@ mod day_two;
 mod downloads;
 mod encrypted;
 mod events;
+mod executables;
 mod explain;
 mod external_pillar;
 mod false_success;

@@ -1,7 +1,7 @@
-//! `natron-master` and `natron-minion`.
+//! `natron-master`.
 
 use clap::Parser;
-use natron_config::{MasterConfig, MinionConfig};
+use natron_config::MasterConfig;
 
 use crate::arguments::ConfigArguments;
 use crate::exit::Exit;
@@ -14,22 +14,8 @@ pub struct MasterArguments {
     config: ConfigArguments,
 }
 
-/// The minion: runs the master's jobs on this machine. Runs in the foreground until SIGTERM.
-#[derive(Parser)]
-#[command(name = "natron-minion", version)]
-pub struct MinionArguments {
-    #[command(flatten)]
-    config: ConfigArguments,
-}
-
 pub fn master(arguments: MasterArguments) -> anyhow::Result<Exit> {
     let config = MasterConfig::load(&arguments.config.config_dir)?;
     arguments.config.start_logging(&config.common)?;
     natron_master::run(config).map(|()| Exit::Succeeded)
-}
-
-pub fn minion(arguments: MinionArguments) -> anyhow::Result<Exit> {
-    let config = MinionConfig::load(&arguments.config.config_dir)?;
-    arguments.config.start_logging(&config.common)?;
-    natron_minion::run(config).map(|()| Exit::Succeeded)
 }

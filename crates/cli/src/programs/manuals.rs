@@ -6,8 +6,9 @@ use anyhow::Context;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 use clap_mangen::Man;
+use natron_minion_cli::{call, daemon};
 
-use super::{call, client, daemons, key, lab, names, run};
+use super::{client, daemons, key, lab, names, run};
 use crate::Program;
 
 /// `natron --write-manuals DIR` is for `packaging/build-debs`.
@@ -35,7 +36,7 @@ fn definition(program: Program) -> Command {
     match program {
         Program::Client => client::Arguments::command(),
         Program::Master => daemons::MasterArguments::command(),
-        Program::Minion => daemons::MinionArguments::command(),
+        Program::Minion => daemon::Arguments::command(),
         Program::Call => call::Arguments::command(),
         Program::Key => key::Arguments::command(),
         Program::Run => run::Arguments::command(),

@@ -1,6 +1,5 @@
 //! One module per program.
 
-mod call;
 mod client;
 mod daemons;
 mod detach;
@@ -14,6 +13,8 @@ mod run;
 use std::ffi::OsString;
 
 use anyhow::Context;
+use natron_frontend::helper;
+use natron_minion_cli as minion;
 
 use crate::Program;
 use crate::allocator::pool_small_blocks;
@@ -34,6 +35,9 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     if program == Program::Client {
         program = arguments.first().and_then(|path| names::program_at(path)).unwrap_or(program);
     }
+    if let Some(ended) = minion::run_helper(&arguments) {
+        return ended;
+    }
     match word(1) {
         manuals::FLAG => {
             let folder = arguments.get(2).context("a folder must follow")?;
@@ -44,10 +48,6 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
             pool_small_blocks();
             return helper("natron-render", word(2), || natron_master::run_worker(memory_mb));
         }
-        natron_minion::JOB_FLAG => {
-            pool_small_blocks();
-            return helper("natron-job", word(2), natron_minion::run_job);
-        }
         lab::PACK_FLAG => return helper("natron-minions", word(2), lab::run_pack),
         first => {
             if let Some((_, other)) = ACT_AS.into_iter().find(|(flag, _)| *flag == first) {
@@ -56,24 +56,16 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
             }
         }
     }
-    if matches!(program, Program::Call | Program::Client) {
+    if program == Program::Client {
         pool_small_blocks();
     }
     match program {
         Program::Client => client::run(parse(arguments)),
         Program::Master => daemons::master(parse(arguments)),
-        Program::Minion => daemons::minion(parse(arguments)),
-        Program::Call => call::run(parse(arguments)),
+        Program::Minion => minion::run(minion::Program::Minion, arguments),
+        Program::Call => minion::run(minion::Program::Call, arguments),
         Program::Key => key::run(parse(arguments)),
         Program::Run => run::run(parse(arguments)),
         Program::Lab => lab::run(parse(arguments)),
     }
-}
-
-/// Runs a process that a daemon started from its own executable.
-fn helper(name: &str, log_level: &str, work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<Exit> {
-    // `ps` would otherwise call it "exe".
-    let _ = natron_fs::write("/proc/self/comm", name);
-    crate::logging::start(log_level)?;
-    work().map(|()| Exit::Succeeded)
 }

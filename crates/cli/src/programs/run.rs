@@ -6,7 +6,7 @@ use clap::Parser;
 use natron_bus::query::RunnerProgress;
 use natron_config::MasterConfig;
 use natron_jobs::ClearResult;
-use natron_model::Call;
+use natron_model::{Call, Signature};
 use natron_value::yaml;
 
 use super::detach::Detacher;
@@ -40,7 +40,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut call =
-        if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.to_runner_call()? };
+        if arguments.doc { arguments.call.to_doc_call("doc.runner") } else { arguments.call.read(signatures_for)? };
     if call.function == "fleet.diff" {
         settle_proposal(&mut call, &arguments.call.arguments)?;
     }
@@ -138,4 +138,9 @@ fn settle_proposal(call: &mut Call, typed: &[String]) -> anyhow::Result<()> {
         };
     }
     Ok(())
+}
+
+fn signatures_for(call: &Call) -> Vec<&'static Signature> {
+    let named = natron_master::runner_signatures().filter(|(name, _)| *name == call.function);
+    named.map(|(_, signature)| signature).collect()
 }

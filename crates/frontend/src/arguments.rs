@@ -61,14 +61,8 @@ impl CallArguments {
         self.read(natron_catalogue::signatures_for)
     }
 
-    pub fn to_runner_call(&self) -> Result<Call, BadUsage> {
-        self.read(|call| {
-            let named = natron_master::runner_signatures().filter(|(name, _)| *name == call.function);
-            named.map(|(_, signature)| signature).collect()
-        })
-    }
-
-    fn read(&self, signatures_for: fn(&Call) -> Vec<&'static Signature>) -> Result<Call, BadUsage> {
+    /// A call of one of the functions that `signatures_for` knows.
+    pub fn read(&self, signatures_for: fn(&Call) -> Vec<&'static Signature>) -> Result<Call, BadUsage> {
         let function =
             self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
         let mut call = Call::new(function);

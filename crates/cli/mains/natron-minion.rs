@@ -1,3 +1,0 @@
-fn main() -> std::process::ExitCode {
-    natron_cli::main(natron_cli::Program::Minion)
-}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    natron_minion_cli::main(natron_minion_cli::Program::Minion)
+}
