@@ -29,6 +29,7 @@ mod listener;
 mod metrics;
 mod mine;
 mod pinned;
+mod pushed;
 mod reactor;
 mod records;
 mod remotes;

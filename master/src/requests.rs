@@ -18,6 +18,7 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use crate::approval::{self, Compilation, PillarError};
 use crate::ledger::{Batch, HeldReport, Ledger, Link, cluster};
 use crate::pinned::Pinned;
+use crate::pushed::Uploads;
 use crate::render::{PillarCompiler, Replay};
 use crate::runners::peer;
 use crate::stop::Stop;
@@ -53,6 +54,7 @@ struct JobMemory {
     pillar_errors: parking_lot::Mutex<Option<Diagnostics>>,
     /// For `pillar.explain`. It names files and values that the minion must not learn.
     explanation: parking_lot::Mutex<Option<Provenance>>,
+    uploads: parking_lot::Mutex<Uploads>,
 }
 
 #[derive(Clone)]
@@ -227,6 +229,11 @@ impl Asker {
                     render::explain_pillar(&self.master, pinned, &self.report, request, question, replay).await;
                 *self.run.explanation.lock() = Some(explained.map_err(|errors| self.withhold(errors))?);
                 Reply::Pillar(pillar)
+            }
+            JobRequest::Push(piece) => {
+                let (master, minion, run) = (self.master.clone(), self.link.minion.clone(), self.run.clone());
+                let taken = off_thread(move || Ok(run.uploads.lock().take(&master.config, &minion, piece))).await?;
+                taken.map_or_else(|error| Reply::failed(format!("{error:#}")), |()| Reply::Data(true.into()))
             }
             JobRequest::Publish(publication) => {
                 let results = peer::publish(&self.master, &self.link.minion, publication).await;

@@ -32,11 +32,16 @@ pub async fn submit(
     secrets: Option<Secrets>,
 ) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
     order.user = user.name().to_owned();
+    natron_catalogue::check_compound(&order.call).map_err(anyhow::Error::msg)?;
     if order.rollout.undoes_on_failure && !applies_states(&order.call.function) {
         anyhow::bail!("only a state run can be undone on failure, and {} is none", order.call.function);
     }
     let mut selection = user.authorise_job(master, &order).await?;
     user.identify_in(&mut order.call);
+    // With `state.single`, a minion of the first release takes `mock` for the state's argument, and would apply it.
+    if order.call.turns_on("mock") && natron_catalogue::nature(&order.call.function).runs_named_state {
+        order.call.kwargs.insert("test", true);
+    }
     approval::exclude_unapproved(master, &order, secrets.as_ref(), &mut selection).await?;
     let submitted = master.ledger.ask(move |ledger, batch| ledger.submit(batch, order, selection, secrets));
     let started = submitted.await.map_err(|error| match error.downcast_ref() {

@@ -9,6 +9,7 @@
 
 mod baseline;
 mod call;
+mod compound;
 mod daemon;
 mod fingerprint_key;
 mod functions;

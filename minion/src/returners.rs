@@ -79,6 +79,9 @@ fn describe(session: &Session, assignment: &Assignment, result: &JobResult) -> M
         "retcode" => result.retcode,
         "success" => result.status == JobStatus::Succeeded,
     };
+    if let Some(metadata) = &assignment.metadata {
+        data.insert("metadata", metadata);
+    }
     if result.is_state_run {
         data.insert("out", "highstate");
     }

@@ -101,6 +101,17 @@ impl Session {
 
     /// Runs the job's function, and redacts what it gave.
     pub fn run(&self, call: &Call) -> FullResult {
+        let result = self.run_unredacted(call);
+        let secrets = self.secrets_in(&call.function, result.value.expose());
+        // Data is shown to the caller who asked for it. State results and errors never hold a secret.
+        if result.retcode == 0 && !result.is_state_run {
+            FullResult::new(result, &secrets.redactor())
+        } else {
+            result.redact(&secrets.redactor()).into()
+        }
+    }
+
+    fn run_unredacted(&self, call: &Call) -> ClearResult {
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.call_as_job(call)));
         let has_returned = matches!(attempt, Ok(Ok(_)));
         let failed = |reason: String| ClearResult::returned(reason, 1);
@@ -117,17 +128,13 @@ impl Session {
         result.is_state_run = nature.runs_states || (result.retcode != 0 && nature.compiles_states);
         let lists_errors = result.is_state_run && matches!(result.value.expose(), Return::Data(Value::List(_)));
         result.lacks_pillar = (!has_returned || lists_errors) && self.job.lacks_pillar.load(Ordering::Relaxed);
-
-        let secrets = self.secrets_in(&call.function, result.value.expose());
-        // Data is shown to the caller who asked for it. State results and errors never hold a secret.
-        if result.retcode == 0 && !result.is_state_run {
-            FullResult::new(result, &secrets.redactor())
-        } else {
-            result.redact(&secrets.redactor()).into()
-        }
+        result
     }
 
     fn call_as_job(&self, call: &Call) -> CallResult<ClearResult> {
+        if call.is_compound() {
+            return crate::compound::run_parts(call, |part| self.run_unredacted(part));
+        }
         let _place = functions::switches::admit(self, call)?;
         let is_from_tree = self.job.python().library().may_define(Folder::Modules, &call.function);
         if !is_from_tree {

@@ -8,6 +8,7 @@ use natron_value::{Map, Value};
 
 use crate::mine::{MineChange, MineQuery};
 use crate::minion::{Compile, JobRequest, MinionEvent, PeerCall, PeerResults, PeerReturn, Publication, Reply};
+use crate::push::PushedPiece;
 
 pub trait Ask {
     type Answer: FromReply;
@@ -108,6 +109,7 @@ requests! {
     MineQuery => Value: |query| JobRequest::GetMine(query);
     MineChange => Value: |change| JobRequest::ChangeMine(change);
     ForgetPillar => Value: |ForgetPillar| JobRequest::ForgetPillar;
+    PushedPiece => Value: |piece| JobRequest::Push(piece);
     Publication => PeerResults: |publication| JobRequest::Publish(publication);
     Runner => PeerReturn: |Runner(call)| JobRequest::Runner(call);
 }

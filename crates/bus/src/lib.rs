@@ -18,6 +18,7 @@ pub mod mine;
 pub mod minion;
 mod outbox;
 mod pieces;
+pub mod push;
 pub mod query;
 mod tls;
 mod wire;

@@ -15,6 +15,7 @@ use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::mine::{MineChange, MineQuery};
+use crate::push::PushedPiece;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum FromMinion {
@@ -114,6 +115,9 @@ pub struct Offer {
     /// The SLS to apply afterwards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health_check: Option<String>,
+    /// The order's, without secrets. It is for the returners.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Value>,
 }
 
 impl Offer {
@@ -126,6 +130,7 @@ impl Offer {
             returners: Vec::new(),
             starter: Starter::default(),
             health_check: None,
+            metadata: None,
         }
     }
 }
@@ -286,6 +291,7 @@ pub enum JobRequest {
     ChangeMine(MineChange),
     /// For `reload_pillar`: the job's next request for pillar compiles it anew.
     ForgetPillar,
+    Push(PushedPiece),
     Publish(Publication),
     /// Calls a runner, under the master's `peer_run`.
     Runner(PeerCall),
@@ -296,7 +302,7 @@ pub enum JobRequest {
 impl JobRequest {
     /// Whether asking twice does no harm, so that it can be repeated after a lost connection.
     pub fn is_repeatable(&self) -> bool {
-        !matches!(self, JobRequest::Publish(_) | JobRequest::Runner(_))
+        !matches!(self, JobRequest::Push(_) | JobRequest::Publish(_) | JobRequest::Runner(_))
     }
 }
 

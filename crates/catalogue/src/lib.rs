@@ -13,7 +13,7 @@ pub mod resolver;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use natron_model::{Call, CallError, Nature, Signature, Signatures};
+use natron_model::{Call, CallError, CallResult, Nature, Signature, Signatures};
 use natron_render::pure_functions;
 use natron_value::Value;
 
@@ -67,6 +67,21 @@ pub fn signatures_for(call: &Call) -> Vec<&'static Signature> {
         signatures.extend(state.and_then(|state| natron_domains::library().state_signature(state)));
     }
     signatures
+}
+
+/// Refuses a compound command that is malformed, or that has a function which the master must know a job by.
+pub fn check_compound(call: &Call) -> CallResult<()> {
+    call.check_parts()?;
+    for function in call.function.split(',').filter(|_| call.is_compound()) {
+        let reason = match nature(function) {
+            Nature { runs_states: true, .. } => "status, history and undo go by the job of a state run",
+            Nature { kills_job: true, .. } => "the master also has to stop the job that it names",
+            _ => continue,
+        };
+        let message = format!("{function} cannot be part of a compound command, since {reason}. Run it by itself");
+        return Err(CallError::Arguments(message));
+    }
+    Ok(())
 }
 
 /// Every built-in state function, with the `mod_watch` of each module that has one.

@@ -20,6 +20,8 @@ pub struct MasterConfig {
     /// Whether `pillar_grain_matching: true` is written out, so that changed grains need no approval.
     pub trusts_grains: bool,
     pub max_pending_keys: usize,
+    /// The largest file that `cp.push` may send, in MiB. `None` unless `file_recv` is on.
+    pub file_recv_max_size: Option<u64>,
     /// How long a job waits for a minion that gives no sign of life: the default of `-t`.
     pub timeout: Duration,
     /// How often each end of a quiet connection shows that it is alive. Minions follow the master's.
@@ -106,6 +108,7 @@ fn read(reader: &mut Reader) -> MasterConfig {
         enrolment: crate::enrolment::read(reader),
         trusts_grains: false,
         max_pending_keys: reader.or("max_pending_keys", 1000),
+        file_recv_max_size: reader.or("file_recv", false).then_some(reader.or("file_recv_max_size", 100)),
     }
 }
 

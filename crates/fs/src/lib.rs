@@ -85,6 +85,21 @@ pub fn make_folders(path: impl AsRef<Path>) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
+/// Makes a folder for files that are still being written, and removes those that nobody has added to for a day.
+pub fn prepare_scratch_folder(path: &Path) -> io::Result<()> {
+    const ABANDONED_AFTER: std::time::Duration = std::time::Duration::from_secs(86_400);
+    fs::create_dir_all(path)?;
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > ABANDONED_AFTER) {
+            // Another process may be clearing the folder too.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}
+
 pub fn set_mode(path: impl AsRef<Path>, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use natron_model::target::Target;
 use natron_model::{Call, Jid};
 use natron_secrets::{Redact, Redactor};
+use natron_value::Value;
 use serde::{Deserialize, Serialize};
 
 /// A job as it is asked for.
@@ -23,6 +24,9 @@ pub struct Order {
     /// For a job that a minion started itself: the id that it has there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local_jid: Option<Jid>,
+    /// What the operator has noted about it, to find it by later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Value>,
 }
 
 impl Order {
@@ -35,13 +39,21 @@ impl Order {
             parents: Vec::new(),
             returners: Vec::new(),
             local_jid: None,
+            metadata: None,
         }
     }
 }
 
 impl Redact for Order {
     fn redacted(&self, redactor: &Redactor) -> Option<Order> {
-        self.call.redacted(redactor).map(|call| Order { call, ..self.clone() })
+        match (self.call.redacted(redactor), self.metadata.redacted(redactor)) {
+            (None, None) => None,
+            (call, metadata) => Some(Order {
+                call: call.unwrap_or_else(|| self.call.clone()),
+                metadata: metadata.unwrap_or_else(|| self.metadata.clone()),
+                ..self.clone()
+            }),
+        }
     }
 }
 

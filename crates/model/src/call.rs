@@ -6,7 +6,7 @@ use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::salt_modules::{ModuleKind, explain_missing};
-use crate::{Nature, Signature};
+use crate::{FromArgument, Nature, Signature};
 
 /// A function's name, such as `cmd.run`, with its arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,9 +21,14 @@ impl Call {
         Call { function: function.into(), ..Call::default() }
     }
 
-    /// Whether it has `test=True`.
+    /// Whether it has `test=True` or `mock=True`.
     pub fn asks_for_dry_run(&self) -> bool {
-        self.kwargs.get("test").is_some_and(Value::is_truthy)
+        self.turns_on("test") || self.turns_on("mock")
+    }
+
+    /// Whether the keyword is true as a function would read it, so the text `False` is not.
+    pub fn turns_on(&self, keyword: &str) -> bool {
+        self.kwargs.get(keyword).is_some_and(|flag| bool::from_value(flag.clone()) == Ok(true))
     }
 
     #[must_use]

@@ -5,6 +5,7 @@ mod call;
 mod change;
 mod chunk;
 mod compile;
+mod compound;
 pub mod condition;
 mod diagnostic;
 mod facts;

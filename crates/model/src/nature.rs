@@ -161,6 +161,8 @@ impl Nature {
         let (module, name) = function.split_once('.').unwrap_or((function, ""));
         let begins_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         match module {
+            // A compound command is not of the kind of its first function.
+            _ if function.contains(',') => plain,
             "sdb" if begins_with(&["get"]) => plain.returns_secret(Secrecy::Certain),
             "vault" if begins_with(&["read_secret", "query"]) => plain.returns_secret(Secrecy::Certain),
             "grains" if begins_with(&["get_or_set_hash"]) => plain.returns_secret(Secrecy::Certain).changes_grains(),

@@ -142,8 +142,10 @@ impl<'a> Redactor<'a> {
         self.changed_map(map, Naming::Ordinary).unwrap_or_else(|| map.clone())
     }
 
+    /// An argument that is raw bytes is the content of some file, as with `natron-cp`, so it is always hidden.
     pub fn call(&self, call: &Call) -> Call {
-        let args = call.args.iter().map(|value| self.value(value)).collect();
+        let shown = |value: &Value| if matches!(value, Value::Bytes(_)) { REDACTED.into() } else { self.value(value) };
+        let args = call.args.iter().map(shown).collect();
         Call { function: call.function.clone(), args, kwargs: self.map(&call.kwargs) }
     }
 

@@ -43,7 +43,7 @@ impl Release {
     }
 
     pub fn for_function(function: &str) -> Release {
-        Release { expects_both: function.starts_with("state."), ..Release::default() }
+        Release { expects_both: function.split(',').any(|part| part.starts_with("state.")), ..Release::default() }
     }
 
     pub fn expects_both(&self) -> bool {

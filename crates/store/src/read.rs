@@ -134,6 +134,13 @@ impl Store {
         self.paged(Pages::of_small_rows(query, cells![jid]), read).collect()
     }
 
+    /// How many of a job's minions have each standing. It reads no result.
+    pub fn standing_counts(&self, jid: &Jid) -> Result<Vec<(Standing, i64)>, StoreError> {
+        let query =
+            sql!("SELECT standing, count(*) FROM targets WHERE jid = ?1 GROUP BY standing ORDER BY standing", jid);
+        self.rows(query, |row| Ok((Standing::from_name(row.text(0)?).ok_or("bad standing")?, row.int(1)?)))
+    }
+
     /// Whether a job has ended on a minion, and has left commands that may still be running.
     pub fn has_commands_left(&self, jid: &Jid, minion: &MinionId, standing: Standing) -> Result<bool, StoreError> {
         let was_cut_off = matches!(standing, Standing::Ended(JobStatus::Interrupted | JobStatus::Killed));

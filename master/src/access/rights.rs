@@ -78,10 +78,13 @@ impl Rights {
         self.reaches_all() || self.rules.iter().any(|(_, reach)| reach.has(minion))
     }
 
-    /// As in Salt, one rule must cover all of the minions.
+    /// As in Salt, one rule must cover all of the minions. Each function of a compound command needs such a rule.
     pub(super) fn may_run<'a>(&self, call: &Call, minions: impl Iterator<Item = &'a MinionId> + Clone) -> bool {
-        let mut allowing = self.rules.iter().filter(|(rule, _)| rule.allows(&call.function, call));
-        self.user.is_unlimited() || allowing.any(|(_, reach)| minions.clone().all(|minion| reach.has(minion)))
+        let is_allowed = |part: &Call| {
+            let mut allowing = self.rules.iter().filter(|(rule, _)| rule.allows(&part.function, part));
+            allowing.any(|(_, reach)| minions.clone().all(|minion| reach.has(minion)))
+        };
+        self.user.is_unlimited() || call.parts().iter().all(is_allowed)
     }
 
     /// Whether the user may read what this call gave on the minion.
@@ -141,12 +144,7 @@ impl Rights {
 }
 
 fn call_of(data: &Map, arguments: &str) -> Option<Call> {
-    let mut call = Call::new(data.get_str("fun")?);
-    call.args = data.get(arguments)?.as_list()?.to_vec();
-    if let Some(Value::Map(kwargs)) = call.args.pop_if(|last| last.get("__kwarg__").is_some()) {
-        call.kwargs = kwargs;
-    }
-    Some(call)
+    Some(Call::from_listed(data.get_str("fun")?, data.get(arguments)?.as_list()?.to_vec()))
 }
 
 /// Picks a user's events from a stream, which may outlast what grains and pillar said at its start.

@@ -83,6 +83,12 @@ impl User {
 
     /// Tells a function that asks for it which minion is calling. Nobody else can claim to be one.
     pub fn identify_in(&self, call: &mut Call) {
+        if call.is_compound() {
+            let mut parts = call.parts().into_owned();
+            parts.iter_mut().for_each(|part| self.identify_in(part));
+            *call = Call::compound(&parts);
+            return;
+        }
         if !self.is_masters_own() {
             call.kwargs.remove(Nature::PEER_KEYWORD);
         }
@@ -152,14 +158,16 @@ impl User {
     }
 
     async fn authorise_on(&self, master: &Arc<Master>, target: &Target, call: &Call) -> anyhow::Result<Recipients> {
-        let function = &call.function;
-        if master.config.access.blacklist.modules.iter().any(|pattern| is_name_barred(pattern, function)) {
+        let barred = &master.config.access.blacklist.modules;
+        let is_barred = |function: &&str| barred.iter().any(|pattern| is_name_barred(pattern, function));
+        if let Some(function) = call.function.split(',').find(is_barred) {
             return Err(self.refusal(format_args!("run {function} (`publisher_acl_blacklist`)")).into());
         }
         self.select(master, target, Some(call)).await
     }
 
-    /// Resolves a target, if one rule allows `call` on all of its minions. Without a call, any rule for each will do.
+    /// Resolves a target, if one rule allows `call` on all of its minions, or one for each part of a compound
+    /// command. Without a call, any rule for each will do.
     ///
     /// A refusal names no minion, and an id without a key is treated like any other, so it tells nothing of the fleet.
     pub async fn select(
@@ -175,7 +183,10 @@ impl User {
             Some(call) => self.refusal(format_args!("make this call of {} on '{}'", call.function, target.expression)),
             None => self.refusal(format_args!("see '{}': no rule covers all of it", target.expression)),
         };
-        let rights = Rights::resolve(master, self, |rule| call.is_none_or(|it| rule.allows(&it.function, it))).await?;
+        let parts = call.map(Call::parts);
+        let is_wanted =
+            |rule: &Rule| parts.as_ref().is_none_or(|parts| parts.iter().any(|it| rule.allows(&it.function, it)));
+        let rights = Rights::resolve(master, self, is_wanted).await?;
         if rights.is_empty() {
             return Err(refuse().into());
         }

@@ -59,7 +59,7 @@ impl Compilation<'_> {
             return Ok(None);
         }
         let call = store.job(self.jid)?.map(|job| job.order.into_inner().call);
-        Ok(call.filter(|call| applies_states(&call.function) && !is_dry(&call.kwargs)))
+        Ok(call.filter(|call| applies_states(&call.function) && !call.asks_for_dry_run()))
     }
 
     /// `None` if the tree does not compile with these.

@@ -6,6 +6,9 @@ use natron_value::{Map, Value};
 
 /// What a job, or a template's call, does to the grains.
 pub fn orders_of_call(call: &Call) -> Vec<GrainOrder> {
+    if call.is_compound() {
+        return call.parts().iter().flat_map(orders_of_call).collect();
+    }
     let argument = |position: usize, name: &str| call.args.get(position).or(call.kwargs.get(name));
     let key = argument(0, "key").map(Value::to_string).unwrap_or_default();
     let path = |delimiter: Option<&Value>| split(&key, delimiter);
@@ -20,6 +23,7 @@ pub fn orders_of_call(call: &Call) -> Vec<GrainOrder> {
         "grains.append" => for_items(path(argument(3, "delimiter")), value.as_ref(), GrainChange::AddItem),
         "grains.remove" => for_items(path(argument(2, "delimiter")), value.as_ref(), GrainChange::RemoveItem),
         "grains.delval" | "grains.delkey" => set(path(None), Value::Null),
+        "state.single" if call.asks_for_dry_run() => Vec::new(),
         "state.single" => match argument(0, "fun").zip(argument(1, "name")) {
             Some((function, name)) => orders_of_state(&function.to_string(), name, &call.kwargs),
             None => Vec::new(),

@@ -22,7 +22,9 @@ pub async fn exclude_unapproved(
         return Ok(());
     }
     let mut secrets = known.cloned().unwrap_or_else(|| Secrets::new(&master.config.common.secret_keys));
-    secrets.learn_declared(&order.call, natron_catalogue::signature(&order.call.function));
+    for part in order.call.parts().iter() {
+        secrets.learn_declared(part, natron_catalogue::signature(&part.function));
+    }
     if secrets.redactor().call(&order.call) == order.call {
         return Ok(());
     }

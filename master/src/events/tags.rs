@@ -5,7 +5,7 @@ use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::minion::Admission;
 use natron_jobs::{JobResult, Order};
 use natron_model::condition::Drift;
-use natron_model::{Call, Jid, JobStatus, MinionId, to_data};
+use natron_model::{Jid, JobStatus, MinionId, to_data};
 use natron_secrets::Redacted;
 use natron_value::{Map, Value, map};
 
@@ -91,7 +91,7 @@ pub fn job_started(batch: &mut Batch, jid: &Jid, order: &Redacted<Order>, minion
                 "tgt_type" => order.target.kind.name(),
                 "user" => &order.user,
                 "fun" => &order.call.function,
-                "arg" => arguments(&order.call),
+                "arg" => order.call.listed_arguments(),
                 "minions" => minions.iter().collect::<Value>(),
                 "missing" => Vec::<Value>::new(),
             }
@@ -110,17 +110,21 @@ pub fn result_tag(jid: &Jid, minion: &MinionId, status: JobStatus) -> String {
 
 pub fn result_data(jid: &Jid, minion: &MinionId, order: &Redacted<Order>, result: &JobResult) -> Redacted<Map> {
     Redacted::derive((jid, minion, order, result), |(jid, minion, order, result)| {
-        map! {
+        let mut data = map! {
             "jid" => jid,
             "id" => minion,
             "fun" => &order.call.function,
-            "fun_args" => arguments(&order.call),
+            "fun_args" => order.call.listed_arguments(),
             "return" => result.value.to_value(),
             "retcode" => result.retcode,
             "success" => result.status == JobStatus::Succeeded,
             "state" => result.status.name(),
             "cmd" => "_return",
+        };
+        if let Some(metadata) = &order.metadata {
+            data.insert("metadata", metadata);
         }
+        data
     })
 }
 
@@ -133,15 +137,6 @@ pub fn drift(batch: &mut Batch, minion: &MinionId, stage: &str, drift: &Redacted
             })
         });
     }
-}
-
-fn arguments(call: &Call) -> Value {
-    let keywords = (!call.kwargs.is_empty()).then(|| {
-        let mut keywords = call.kwargs.clone();
-        keywords.insert("__kwarg__", true);
-        keywords.into()
-    });
-    call.args.iter().cloned().chain(keywords).collect()
 }
 
 #[cfg(test)]

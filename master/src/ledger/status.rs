@@ -32,7 +32,7 @@ pub fn note_result(batch: &mut Batch, minion: &MinionId, jid: &Jid, order: &Reda
 
 /// Likewise for one that replaces "interrupted". It counts only if no later run has ended since.
 pub fn note_late_result(batch: &mut Batch, minion: &MinionId, jid: &Jid, order: &Redacted<Order>, result: &JobResult) {
-    if applies_states(&order.call.function) {
+    if applies_states(&order.call.function) && !order.call.asks_for_dry_run() {
         batch.write(Write::LateLastRun(minion.clone(), Redacted::derive((batch.now, jid, order, result), last_run)));
     }
 }

@@ -5,22 +5,29 @@ use std::collections::HashSet;
 use natron_jobs::JobResult;
 use natron_model::target::{KnownMinion, Target, TargetKind};
 use natron_model::{
-    CallError, CallResult, Jid, JobStatus, MinionId, OneOrMany, Registry, Returned, Revision, arguments, glob,
+    CallError, CallResult, Jid, JobStatus, MinionId, OneOrMany, Registry, Returned, Revision, arguments,
 };
 use natron_store::{JobRecord, Standing, StoreError};
 use natron_value::{Map, Value, map};
 
 use super::RunnerContext;
+use super::job_filter::{JobFilter, TypedTime};
 use crate::ledger::is_own;
 
 arguments! {
-    /// Lists the jobs that are kept, with who ran what.
-    #[unsupported(ext_source, outputter, search_metadata, start_time, end_time, display_progress)]
+    /// Lists the jobs that are kept, with who ran what, and on how many minions it ended in each way.
+    #[unsupported(ext_source, outputter, display_progress)]
     struct ListJobs for "jobs.list_jobs" {
         /// Only jobs whose function matches one of these globs.
         search_function: OneOrMany<String>,
         /// Only jobs whose target matches one of these globs.
         search_target: OneOrMany<String>,
+        /// Only jobs whose `--metadata` has one of these keys with its value.
+        search_metadata: Option<Map>,
+        /// Only jobs that started at this time or later. Without an offset, it is in UTC.
+        start_time: Option<TypedTime>,
+        /// Only jobs that started at this time or earlier.
+        end_time: Option<TypedTime>,
     }
 
     /// Shows what a job gave on each minion, or why it gave nothing. Fails unless it succeeded on all.
@@ -73,19 +80,25 @@ pub fn register(registry: &mut Registry<RunnerContext>) {
 }
 
 fn list_jobs(context: &RunnerContext, args: ListJobs) -> CallResult<Map> {
-    let passes = |globs: &[String], text: &str| globs.is_empty() || globs.iter().any(|glob| glob::matches(glob, text));
-    let is_wanted = |job: &JobRecord| {
-        passes(&args.search_function.0, &job.order.call.function)
-            && passes(&args.search_target.0, &job.order.target.expression)
+    let filter = JobFilter {
+        functions: args.search_function.0,
+        targets: args.search_target.0,
+        metadata: args.search_metadata.unwrap_or_default(),
+        earliest: args.start_time,
+        latest: args.end_time,
     };
-    let mut described = Map::new();
-    each_readable(context, context.master.store.jobs(), |job| {
-        if is_wanted(&job) {
-            described.insert(&job.jid, describe(&job));
-        }
+    let store = &context.master.store;
+    let wanted = store.jobs().filter(|job| job.as_ref().map_or(true, |job| filter.passes(job)));
+    let mut jobs = Map::new();
+    each_readable(context, wanted, |job| {
+        let counts = store.standing_counts(&job.jid).map_err(|error| context.error(error))?;
+        let counts: Vec<_> = counts.iter().map(|(standing, count)| format!("{count} {}", standing.name())).collect();
+        let mut described = describe(&job);
+        described.insert("Result", counts.join(", "));
+        jobs.insert(&job.jid, described);
         Ok(())
     })?;
-    Ok(described)
+    Ok(jobs)
 }
 
 /// Gives `take` those of the `listed` jobs that the user may read.
@@ -109,14 +122,18 @@ fn describe(JobRecord { created, order, .. }: &JobRecord) -> Map {
     if !order.call.kwargs.is_empty() {
         arguments.push(order.call.kwargs.clone().into());
     }
-    map! {
+    let mut described = map! {
         "Function" => &order.call.function,
         "Arguments" => arguments,
         "Target" => &order.target.expression,
         "Target-type" => order.target.kind.name(),
         "User" => &order.user,
         "StartTime" => created.strftime("%Y, %b %d %T.%6f").to_string(),
+    };
+    if let Some(metadata) = &order.metadata {
+        described.insert("Metadata", metadata);
     }
+    described
 }
 
 pub(super) fn find(context: &RunnerContext, jid: &str) -> CallResult<JobRecord> {

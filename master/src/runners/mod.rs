@@ -6,6 +6,7 @@ mod cancel;
 mod events;
 mod fleet;
 mod history;
+mod job_filter;
 mod jobs;
 mod manage;
 mod orchestrate;

@@ -205,7 +205,7 @@ impl Daemon {
     }
 
     pub(super) fn assignment(&self, offer: Offer) -> Assignment {
-        let Offer { jid, call, secrets, is_held, returners, starter, health_check } = offer;
+        let Offer { jid, call, secrets, is_held, returners, starter, health_check, metadata } = offer;
         let mut settings = self.settings.lock().clone();
         if is_held {
             settings.insert("state_queue", true);
@@ -221,6 +221,7 @@ impl Daemon {
             starter,
             health_check,
             task: Task::Call,
+            metadata,
         }
     }
 

@@ -6,6 +6,8 @@ mod gpg;
 mod jobs;
 mod mine;
 mod publish;
+mod push;
+mod receive;
 mod saltutil;
 mod schedule;
 mod state;
@@ -33,6 +35,8 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     jobs::register(&mut registry);
     mine::register(&mut registry);
     publish::register(&mut registry);
+    push::register(&mut registry);
+    receive::register(&mut registry);
     saltutil::register(&mut registry);
     schedule::register(&mut registry);
     state::register(&mut registry);
@@ -87,6 +91,9 @@ fn with_asked_pillar(session: &Arc<Session>, call: &mut Call) -> CallResult<Arc<
 
 /// Whether a function only reads the daemon's memory, so that it needs no process, journal or master.
 pub fn is_instant(function: &str, python: &Python) -> bool {
+    if function.contains(',') {
+        return function.split(',').all(|part| is_instant(part, python));
+    }
     let has_modules = python.may_add_to(Folder::Modules);
     let Some(signature) = natron_catalogue::signature(function) else {
         // All that there is to do is to say that it is missing.

@@ -41,6 +41,9 @@ pub struct Assignment {
     /// The SLS to apply afterwards.
     pub health_check: Option<String>,
     pub task: Task,
+    /// The order's, for the returners.
+    #[serde(default)]
+    pub metadata: Option<Value>,
 }
 
 /// What a job process is started for.
@@ -67,6 +70,7 @@ impl Assignment {
             starter: Starter::default(),
             health_check: None,
             task: Task::Call,
+            metadata: None,
         }
     }
 }
@@ -101,7 +105,9 @@ impl JobContext {
         let first_secrets = move || {
             let Assignment { call, profile, settings, secrets: given, .. } = sources;
             let mut secrets = no_secrets_yet(&profile, &settings);
-            secrets.learn_declared(&call, natron_catalogue::signature(&call.function));
+            for part in call.parts().iter() {
+                secrets.learn_declared(part, natron_catalogue::signature(&part.function));
+            }
             // The patterns are no secrets, and the grains are learnt below in their final form.
             let mut config = profile.opts.clone();
             config.retain(|key, _| !matches!(key.as_str(), Some("grains" | "secret_keys")));

@@ -117,15 +117,9 @@ pub fn modules(kind: ModuleKind) -> impl Iterator<Item = SaltModule> {
     NAMES.lines().filter_map(move |line| SaltModule::parse(line, kind))
 }
 
-/// Functions that need Salt's own master, though the rest of their module does not.
-const DAEMON_FUNCTIONS: [&str; 2] = ["cp.push", "cp.push_dir"];
-
 /// Who has a function such as `rabbitmq_user.present`, or a module of a kind without functions, such as `mako`.
 pub fn provider(kind: ModuleKind, name: &str) -> Option<Provider> {
     let (module, function) = if kind.has_functions() { name.split_once('.')? } else { (name, "") };
-    if kind == ModuleKind::Function && DAEMON_FUNCTIONS.contains(&name) {
-        return Some(Provider::SaltDaemons);
-    }
     let has_function = |part: &SaltModule| {
         !kind.has_functions() || part.provider == Provider::Removed || part.functions().any(|own| own == function)
     };

@@ -123,6 +123,7 @@ impl OpenJob {
             returners: self.order.returners.clone(),
             starter: Starter { user: self.order.user.clone(), is_automatic: self.order.user == crate::reactor::USER },
             health_check: self.order.rollout.health_check.clone(),
+            metadata: self.order.metadata.clone(),
         }
     }
 

@@ -195,7 +195,12 @@ impl Jobs {
 
     fn redact(&self, order: Order, known: Option<Secrets>) -> Redacted<Order> {
         let mut secrets = known.unwrap_or_else(|| Secrets::new(&self.secret_keys));
-        secrets.learn_declared(&order.call, natron_catalogue::signature(&order.call.function));
+        for part in order.call.parts().iter() {
+            secrets.learn_declared(part, natron_catalogue::signature(&part.function));
+        }
+        if let Some(metadata) = order.metadata.as_ref().and_then(natron_value::Value::as_map) {
+            secrets.learn_arguments(metadata);
+        }
         secrets.redactor().redact(order)
     }
 

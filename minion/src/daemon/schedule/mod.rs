@@ -290,7 +290,9 @@ impl Daemon {
         let known = self.scheduler.agenda.lock().secrets();
         let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
-        secrets.learn_declared(call, natron_catalogue::signature(&call.function));
+        for part in call.parts().iter() {
+            secrets.learn_declared(part, natron_catalogue::signature(&part.function));
+        }
         let shown = secrets.redactor().redact(call.clone());
         self.start_local_job(
             LocalJob { schedule, occasion: None, call: shown, is_recorded },

@@ -26,7 +26,7 @@ arguments! {
     struct Apply for "state.apply" {
         /// The SLS.
         mods: Option<Names>,
-        /// `test`, `pillar`, `saltenv`, `pillarenv`, `exclude`, `queue`, `concurrent`, `failhard`,
+        /// `test`, `mock`, `pillar`, `saltenv`, `pillarenv`, `exclude`, `queue`, `concurrent`, `failhard`,
         /// `undo_on_failure` and `confirm_within`.
         options: Keywords,
     }

@@ -103,6 +103,9 @@ pub fn execute(caller: &Session, run: &Run, request: &CompileRequest, work: Work
     }
     let settings = StateSettings::of(session)?;
     settings.prepare(&mut low);
+    if run.is_mock {
+        return Ok(with_record(super::mock::run(session, low, &settings, started)));
+    }
     session.job.master.prefetch(&sources(session, &low)?)?;
     // A `reload_pillar` that fails must not lose the results.
     let pillar = session.pillar()?;

@@ -6,6 +6,7 @@ mod disabled;
 mod drift;
 mod execute;
 mod hold;
+mod mock;
 mod options;
 mod plan;
 mod requests;

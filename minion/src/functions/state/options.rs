@@ -16,10 +16,12 @@ use crate::session::Session;
 
 arguments! {
     /// The options of every function that compiles or runs states. They are given by name.
-    #[unsupported(mock, localconfig, pillar_enc, state_events, cache, cache_name, whitelist, force)]
+    #[unsupported(localconfig, pillar_enc, state_events, cache, cache_name, whitelist, force)]
     pub struct RunArguments for "state.*" {
         /// Shows what would change, and changes nothing.
         test: Option<bool>,
+        /// Compiles the states and goes through them in order, but calls none of them, nor their guards.
+        mock: bool = false,
         /// Pillar data that wins over the tree's, for this run only.
         pillar: Option<Map>,
         /// Uses only this environment of `file_roots`.
@@ -92,6 +94,8 @@ pub struct Run {
     pub session: Arc<Session>,
     pub queue: bool,
     pub concurrent: bool,
+    /// A mock run is also a dry run, so nothing is kept of it.
+    pub is_mock: bool,
     pub safeguards: Safeguards,
     /// Whether it has the environments and the pillar that a run without options has.
     pub has_usual_inputs: bool,
@@ -133,7 +137,7 @@ impl Run {
         .collect();
         overrides.retain(|_, value| !value.is_null());
         // `test=False` overrides the config, but a dry run never starts a real one.
-        if caller.is_in_state_run && is_set(&opts, "test") {
+        if args.mock || (caller.is_in_state_run && is_set(&opts, "test")) {
             overrides.insert("test", true);
         }
         let session = caller.nested(&overrides, args.pillar, applies);
@@ -144,6 +148,7 @@ impl Run {
             queue: args.queue.unwrap_or_else(|| is_set(&session.opts(), "state_queue")),
             // A run inside a run would otherwise wait for itself.
             concurrent: args.concurrent || caller.is_in_state_run,
+            is_mock: args.mock,
             safeguards: Safeguards {
                 undoes_on_failure: args.undo_on_failure,
                 confirm_within: args.confirm_within.map(|TimeSpan(time)| time),
