@@ -89,7 +89,10 @@ impl Site {
             let data: Value =
                 serde_json::from_str(&shown(format!("natron-run jobs.lookup_jid {jid} --out=json"))).unwrap();
             let text = shown(format!("natron-run jobs.lookup_jid {jid}"));
-            json!([data, text, self.json("natron-run jobs.list_jobs")[jid]])
+            let mut listed = self.json("natron-run jobs.list_jobs")[jid].take();
+            // The release's list has no such column.
+            listed.as_object_mut().unwrap().remove("Result");
+            json!([data, text, listed])
         });
         json!({
             "keys": self.json("natron-key -F"),
@@ -139,6 +142,11 @@ fn upgrade(uses_postgres: bool) {
     let failure = master.attempt("natron web1 state.apply broken");
     assert!(!failure.status.success());
     assert!(String::from_utf8_lossy(&failure.stdout).contains("Function: test.fail_with_changes"));
+
+    // It takes no part of a compound command or of a mock run for an order.
+    assert_eq!(master.attempt("natron web1 cmd.run,test.ping 'touch /tmp/misread' ,").status.code(), Some(1));
+    master.attempt("natron web1 state.single cmd.run 'touch /tmp/misread' mock=True");
+    minion.sh("test ! -e /tmp/misread");
 
     // A job upgrades it. The release's job process journals the result, and the new daemon delivers that.
     master.sh("cp /debs/2/natron-common_* /srv/salt/common.deb; cp /debs/2/natron-minion_* /srv/salt/minion.deb");

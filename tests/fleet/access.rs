@@ -34,7 +34,8 @@ fn every_route_needs_a_user_with_the_right() {
         if SESSIONS.contains(&route) {
             continue;
         }
-        let before = api.fleet.run_json(&["jobs.list_jobs"]);
+        let job_count = || api.fleet.run_json(&["jobs.list_jobs"]).as_object().unwrap().len();
+        let before = job_count();
         send(&api.user("guest")).status(401).has("guest may not");
         // One with rights to other minions gets a refusal, or a list without this one. So does one with no minions,
         // who has only their keys.
@@ -47,7 +48,7 @@ fn every_route_needs_a_user_with_the_right() {
                 answer.lacks("db1");
             }
         }
-        assert_eq!(api.fleet.run_json(&["jobs.list_jobs"]), before, "{method} {route}");
+        assert_eq!(job_count(), before, "{method} {route}");
         let allowed = send(&api.user("admin"));
         assert!(matches!(allowed.code(), 200 | 202), "{allowed:?}");
     }

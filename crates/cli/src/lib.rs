@@ -17,6 +17,7 @@ pub enum Program {
     Master,
     Minion,
     Call,
+    Copy,
     Key,
     Run,
     Lab,

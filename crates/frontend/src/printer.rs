@@ -13,7 +13,8 @@ use crate::output::{self, Form, Options, Outputter, Returns, StateOutput};
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArguments {
-    /// The outputter: nested, highstate, json, yaml, txt, raw, quiet, newline_values_only, grouped, csv or table
+    /// The outputter: nested, highstate, json, yaml, txt, raw, quiet, newline_values_only, grouped, csv, table,
+    /// pprint or profile
     #[arg(long, visible_alias = "output", value_name = "NAME", value_parser = Outputter::from_name)]
     out: Option<Outputter>,
 
@@ -88,6 +89,15 @@ impl Printer {
     /// Shows returns in the function's readable form, if it has one and the user chose no outputter.
     pub fn expect(&mut self, form: Option<Form>) {
         self.options.form = form;
+    }
+
+    pub fn hide_unchanged_states(&mut self) {
+        self.options.state_verbose = false;
+    }
+
+    /// Prints no returns, whatever outputter was chosen.
+    pub fn silence(&mut self) {
+        self.outputter = Some(Outputter::Quiet);
     }
 
     /// The outputter that the user chose, if any.

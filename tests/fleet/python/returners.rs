@@ -43,6 +43,8 @@ fn returners_get_the_redacted_result_of_each_kind_of_job() {
     });
     assert_eq!(entry(&fleet, "test.echo"), expected);
     assert_eq!(entry(&fleet, "test.true")["schedule"], "often");
+    fleet.submit(&["--return", "ledger", "--metadata", "{ticket: 17}", "web1", "test.version"]);
+    assert_eq!(entry(&fleet, "test.version")["metadata"], json!({"ticket": 17}));
 
     fleet.natron(&["--return", "ledger", "web1", "pillar.get", "password"]).ok().has("tr0ub4dor");
     assert_eq!(entry(&fleet, "pillar.get")["success"], true);

@@ -38,6 +38,7 @@ fn definition(program: Program) -> Command {
         Program::Master => daemons::MasterArguments::command(),
         Program::Minion => daemon::Arguments::command(),
         Program::Call => call::Arguments::command(),
+        Program::Copy => super::copy::Arguments::command(),
         Program::Key => key::Arguments::command(),
         Program::Run => run::Arguments::command(),
         Program::Lab => lab::Arguments::command(),

@@ -1,14 +1,17 @@
 //! One module per program.
 
 mod client;
+mod copy;
 mod daemons;
 mod detach;
 mod key;
 mod lab;
+mod lacking_flags;
 mod manuals;
 mod names;
 mod parts;
 mod run;
+mod targeting;
 
 use std::ffi::OsString;
 
@@ -60,12 +63,13 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
         pool_small_blocks();
     }
     match program {
-        Program::Client => client::run(parse(arguments)),
+        Program::Client => client::run(lacking_flags::parse(arguments)?),
+        Program::Copy => copy::run(lacking_flags::parse(arguments)?),
         Program::Master => daemons::master(parse(arguments)),
         Program::Minion => minion::run(minion::Program::Minion, arguments),
         Program::Call => minion::run(minion::Program::Call, arguments),
         Program::Key => key::run(parse(arguments)),
-        Program::Run => run::run(parse(arguments)),
+        Program::Run => run::run(lacking_flags::parse(arguments)?),
         Program::Lab => lab::run(parse(arguments)),
     }
 }

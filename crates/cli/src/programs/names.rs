@@ -6,11 +6,12 @@ use std::path::Path;
 use crate::Program;
 
 /// Each program with its own name, and that of its namesake in Salt.
-const NAMES: [(Program, &str, Option<&str>); 7] = [
+const NAMES: [(Program, &str, Option<&str>); 8] = [
     (Program::Client, "natron", Some("salt")),
     (Program::Master, "natron-master", Some("salt-master")),
     (Program::Minion, "natron-minion", Some("salt-minion")),
     (Program::Call, "natron-call", Some("salt-call")),
+    (Program::Copy, "natron-cp", Some("salt-cp")),
     (Program::Key, "natron-key", Some("salt-key")),
     (Program::Run, "natron-run", Some("salt-run")),
     (Program::Lab, "natron-lab", None),

@@ -12,7 +12,7 @@ use natron_value::yaml;
 use super::detach::Detacher;
 use super::parts::IncomingParts;
 use crate::arguments::{CallArguments, ConfigArguments};
-use crate::exit::Exit;
+use crate::exit::{BadUsage, Exit};
 use crate::master_socket;
 use crate::output::{self, Form, Outputter};
 use crate::printer::{OutputArguments, Printer};
@@ -31,6 +31,22 @@ pub struct Arguments {
     #[arg(short, long, visible_alias = "documentation")]
     doc: bool,
 
+    /// Read further arguments from standard input, one from each line
+    #[arg(long)]
+    args_stdin: bool,
+
+    /// How long to wait for a master that gives no sign of life. A runner that is at work is always waited for
+    #[arg(short, long, value_name = "SECONDS", value_parser = super::client::duration)]
+    timeout: Option<std::time::Duration>,
+
+    /// Print the job id of an orchestration, and do not wait for it
+    #[arg(long)]
+    r#async: bool,
+
+    /// Do not print what the function returns
+    #[arg(long)]
+    quiet: bool,
+
     #[command(flatten)]
     login: crate::login::LoginArguments,
 
@@ -46,9 +62,17 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
     let has_target = ["fleet.", "history."].iter().any(|module| call.function.starts_with(module));
     let is_stream = call.function == "state.event";
-    let config = MasterConfig::load(&arguments.config.config_dir)?;
+    if arguments.r#async && !["state.orch", "state.orchestrate", "state.sls"].contains(&call.function.as_str()) {
+        let reason = format!("--async is for orchestrations. {} is no job, so its result would be lost", call.function);
+        return Err(BadUsage(reason).into());
+    }
+    let mut config = MasterConfig::load(&arguments.config.config_dir)?;
+    config.timeout = arguments.timeout.unwrap_or(config.timeout);
     let mut printer = Printer::new(&arguments.output, &config.common)?;
     printer.expect(Form::of_runner(&call.function));
+    if arguments.quiet {
+        printer.silence();
+    }
     let login = arguments.login.credentials()?;
     let works_offline = call.function == "store.migrate" && login.is_none();
     let is_by_minion = ["jobs.lookup_jid", "jobs.undo", "salt.execute"].contains(&call.function.as_str());
@@ -64,6 +88,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     };
     loop {
         match replies.expect()? {
+            RunnerProgress::Started(jid) if arguments.r#async => {
+                printer.write(&format!("Executed command with job ID: {jid}\n"))?;
+                return Ok(Exit::Succeeded);
+            }
             RunnerProgress::Started(jid) => Detacher::start()?.note_job(&jid),
             RunnerProgress::Printed(line) => printer.write(&format!("{}\n", output::printable(&line)))?,
             RunnerProgress::Remark(line) => crate::exit::complain(&line),
@@ -101,7 +129,7 @@ fn print_parts(
     let data = result.into_value();
     let by_minion = match printer.outputter_for(is_state_run) {
         _ if is_by_minion => data.as_map(),
-        Outputter::Highstate => output::runs_within(&data),
+        Outputter::Highstate | Outputter::Profile => output::runs_within(&data),
         _ => None,
     };
     let Some(by_minion) = by_minion else {

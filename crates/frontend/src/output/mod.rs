@@ -7,6 +7,8 @@ mod grouped;
 mod highstate;
 mod nested;
 mod page;
+mod pprint;
+mod profile;
 mod readable;
 mod rows;
 mod simple;
@@ -37,12 +39,14 @@ pub enum Outputter {
     Grouped,
     Csv,
     Table,
+    Pprint,
+    Profile,
     /// The function's own [`Form`]. It has no name, since it is the default wherever there is one.
     Readable,
 }
 
 impl Outputter {
-    const NAMES: [(&str, Outputter); 11] = [
+    const NAMES: [(&str, Outputter); 13] = [
         ("nested", Outputter::Nested),
         ("highstate", Outputter::Highstate),
         ("json", Outputter::Json),
@@ -54,6 +58,8 @@ impl Outputter {
         ("grouped", Outputter::Grouped),
         ("csv", Outputter::Csv),
         ("table", Outputter::Table),
+        ("pprint", Outputter::Pprint),
+        ("profile", Outputter::Profile),
     ];
 
     pub fn from_name(name: &str) -> Result<Outputter, String> {
@@ -113,6 +119,7 @@ pub fn format_returns(outputter: Outputter, returns: &Returns, options: &Options
         Outputter::Grouped => with_line_end(grouped::format(returns, options)),
         Outputter::Csv => table::csv(&Rows::by_minion(returns)),
         Outputter::Table => with_line_end(table::framed(&Rows::by_minion(returns), options)),
+        Outputter::Profile => profile::format(returns, options),
         Outputter::Quiet => String::new(),
         _ => {
             let data: Map = returns.iter().map(|(id, value)| (id, value.to_value())).collect();
@@ -136,12 +143,13 @@ pub fn format(outputter: Outputter, data: &Value, options: &Options) -> String {
     let rows = options.form.and_then(|form| form.rows(data)).unwrap_or(data);
     let text = match outputter {
         Outputter::Nested => nested::format(data, options),
-        Outputter::Highstate => match runs_within(data) {
+        Outputter::Highstate | Outputter::Profile => match runs_within(data) {
             Some(returns) => return format_returns(outputter, &as_returns(returns), options),
             None => nested::format(data, options),
         },
         Outputter::Json => simple::json(data, options.indent),
         Outputter::Yaml => simple::yaml(data, options.indent),
+        Outputter::Pprint => pprint::format(data, options.indent),
         Outputter::Txt => simple::txt(data),
         Outputter::Raw => printable(&data.to_string()).into_owned(),
         Outputter::Quiet => String::new(),

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use clap::{Args, Parser};
 use natron_jobs::{BatchSize, Rollout};
-use natron_model::target::{Target, TargetKind};
+use natron_model::target::Target;
 use natron_model::{Call, TimeSpan};
+use natron_value::{Value, yaml};
 
 use crate::arguments::{CallArguments, ConfigArguments};
 use crate::exit::BadUsage;
 use crate::printer::OutputArguments;
+use crate::programs::targeting::TargetArguments;
 
 /// Runs a function on minions.
 ///
@@ -26,6 +28,18 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub config: ConfigArguments,
+
+    /// What stands between the arguments of the functions of a compound command, such as test.ping,cmd.run
+    #[arg(long, default_value = ",", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    args_separator: String,
+
+    /// Read further arguments from standard input, one from each line
+    #[arg(long)]
+    args_stdin: bool,
+
+    /// Data to keep with the job, as YAML. Events and returners get it, and jobs.list_jobs can search for it
+    #[arg(long, value_name = "DATA")]
+    metadata: Option<String>,
 
     /// Show the documentation of FUNCTION, or of all functions
     #[arg(short, long, visible_alias = "documentation")]
@@ -55,6 +69,18 @@ pub struct Arguments {
     #[arg(long)]
     pub show_jid: bool,
 
+    /// Print nothing for the minions that did not return. They still make the command fail
+    #[arg(long)]
+    pub hide_timeout: bool,
+
+    /// Show only the states that changed something or failed
+    #[arg(long)]
+    pub output_diff: bool,
+
+    /// Show the progress of a long job on a terminal, as Natron always does
+    #[arg(short, long)]
+    progress: bool,
+
     /// Print how many minions ended in each way
     #[arg(long)]
     pub summary: bool,
@@ -63,12 +89,8 @@ pub struct Arguments {
     #[arg(long, help_heading = "Targeting")]
     pub preview_target: bool,
 
-    /// What separates the keys of a grain or pillar path
-    #[arg(long, default_value = ":", help_heading = "Targeting")]
-    delimiter: String,
-
     #[command(flatten)]
-    kind: KindArguments,
+    targeting: TargetArguments,
 
     #[command(flatten)]
     rollout: RolloutArguments,
@@ -81,47 +103,21 @@ pub struct Arguments {
 }
 
 #[derive(Args)]
-#[group(multiple = false)]
-#[command(next_help_heading = "Targeting")]
-struct KindArguments {
-    /// The target is a list of ids, separated by commas
-    #[arg(short = 'L', long)]
-    list: bool,
-    /// The target is a regular expression on ids
-    #[arg(short = 'E', long)]
-    pcre: bool,
-    /// The target is GRAIN:GLOB
-    #[arg(short = 'G', long)]
-    grain: bool,
-    /// The target is GRAIN:REGEX
-    #[arg(short = 'P', long)]
-    grain_pcre: bool,
-    /// The target is PILLAR_KEY:GLOB
-    #[arg(short = 'I', long)]
-    pillar: bool,
-    /// The target is PILLAR_KEY:REGEX
-    #[arg(short = 'J', long)]
-    pillar_pcre: bool,
-    /// The target is an address or a subnet
-    #[arg(short = 'S', long)]
-    ipcidr: bool,
-    /// The target is a nodegroup of the master's config
-    #[arg(short = 'N', long)]
-    nodegroup: bool,
-    /// The target combines others, as in 'G@os:Debian and not db*'
-    #[arg(short = 'C', long)]
-    compound: bool,
-}
-
-#[derive(Args)]
 #[command(next_help_heading = "Rollout")]
-#[command(group(clap::ArgGroup::new("gradual").args(["batch", "waves"]).multiple(true)))]
+#[command(group(clap::ArgGroup::new("gradual").args(["batch", "batch_safe_limit", "waves"]).multiple(true)))]
+#[command(group(clap::ArgGroup::new("batched").args(["batch", "batch_safe_limit"]).multiple(true)))]
 struct RolloutArguments {
     /// Run on this many minions at a time, or this percentage of them
     #[arg(short, long, visible_alias = "batch-size", value_name = "N|N%")]
     batch: Option<BatchSize>,
+    /// Run in batches if the target matches at least N minions. 0 is never
+    #[arg(long, value_name = "N")]
+    batch_safe_limit: Option<usize>,
+    /// The size of those batches
+    #[arg(long, value_name = "N|N%", default_value = "8", requires = "batch_safe_limit")]
+    batch_safe_size: BatchSize,
     /// Pause this long after a minion has finished, before the next one starts
-    #[arg(long, value_name = "SECONDS", value_parser = duration, requires = "batch")]
+    #[arg(long, value_name = "SECONDS", value_parser = duration, requires = "batched")]
     batch_wait: Option<Duration>,
     /// Start no further batch after a failure
     #[arg(long)]
@@ -155,26 +151,25 @@ enum OnFailure {
 
 impl Arguments {
     pub fn target(&self) -> Target {
-        let flags = &self.kind;
-        let kinds = [
-            (flags.list, TargetKind::List),
-            (flags.pcre, TargetKind::Pcre),
-            (flags.grain, TargetKind::Grain),
-            (flags.grain_pcre, TargetKind::GrainPcre),
-            (flags.pillar, TargetKind::Pillar),
-            (flags.pillar_pcre, TargetKind::PillarPcre),
-            (flags.ipcidr, TargetKind::Ipcidr),
-            (flags.nodegroup, TargetKind::Nodegroup),
-            (flags.compound, TargetKind::Compound),
-        ];
-        let kind = kinds.into_iter().find(|(is_set, _)| *is_set).map_or(TargetKind::Glob, |(_, kind)| kind);
-        let listed = || self.target.split([',', ' ', '\n']).filter(|id| !id.is_empty()).collect::<Vec<_>>().join(",");
-        let expression = if kind == TargetKind::List { listed() } else { self.target.clone() };
-        Target { kind, expression, delimiter: self.delimiter.clone() }
+        self.targeting.target(&self.target)
     }
 
     pub fn call(&self) -> Result<Call, BadUsage> {
-        if self.doc { Ok(self.call.to_doc_call("sys.doc")) } else { self.call.to_call() }
+        match &self.call.function {
+            _ if self.doc => Ok(self.call.to_doc_call("sys.doc")),
+            Some(names) if names.contains(',') => super::compound::read(names, &self.call, &self.args_separator),
+            _ => self.call.to_call(),
+        }
+    }
+
+    pub fn metadata(&self) -> Option<Value> {
+        self.metadata.as_deref().map(yaml::load_argument)
+    }
+
+    /// From how many minions on the job is to run in batches, and their size. `--batch` wins over it.
+    pub fn safe_batching(&self) -> Option<(usize, BatchSize)> {
+        let limit = self.rollout.batch_safe_limit.filter(|limit| *limit > 0 && self.rollout.batch.is_none())?;
+        Some((limit, self.rollout.batch_safe_size))
     }
 
     pub fn rollout(&self) -> Rollout {
@@ -194,7 +189,7 @@ impl Arguments {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     let TimeSpan(time) = text.parse().map_err(|_| "give seconds, or a time such as 90s, 10m or 1h")?;
     Ok(time)
 }

@@ -1,13 +1,14 @@
 //! `natron`.
 
 mod arguments;
+mod compound;
 mod progress;
 mod report;
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use natron_bus::client::Credentials;
+use natron_bus::client::{Credentials, Update};
 use natron_bus::query::{Follow, JobProgress, Preview, Submit, Submitted};
 use natron_config::MasterConfig;
 use natron_jobs::Order;
@@ -21,7 +22,9 @@ use crate::master_socket::{self, Frozen, NotRunning, Replies, send_as};
 use crate::output::{Form, Outputter};
 use crate::printer::Printer;
 
-pub use self::arguments::Arguments;
+pub use self::arguments::{Arguments, duration};
+
+pub const NO_MATCH: &str = "No minions matched the target. No command was sent, no jid was assigned.";
 
 /// How long a waiting client rides out the master's absence.
 const MASTER_PATIENCE: Duration = Duration::from_secs(300);
@@ -41,10 +44,21 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     };
 
     printer.expect(Form::of_function(&call.function));
+    if arguments.output_diff {
+        printer.hide_unchanged_states();
+    }
+    let mut rollout = arguments.rollout();
+    if let Some((limit, size)) = arguments.safe_batching()
+        && send_as(&config, login, Preview(target.clone()))?.expect()?.len() >= limit
+    {
+        complain("NOTICE: Too many minions targeted, switching to batch execution.");
+        rollout.batch = Some(size);
+    }
     let returners = natron_config::returner_names(arguments.returners.as_slice());
     let order = Box::new(Order {
-        rollout: arguments.rollout(),
+        rollout,
         returners,
+        metadata: arguments.metadata(),
         ..Order::new(target, call, master_socket::operator())
     });
     let detacher = Detacher::start()?;
@@ -58,7 +72,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let (jid, minions) = match replies.next().map_err(with_advice)?.context(unsure)? {
         Submitted::Started { jid, minions } => (jid, minions),
         Submitted::NoMatch => {
-            complain("No minions matched the target. No command was sent, no jid was assigned.");
+            complain(NO_MATCH);
             return Ok(Exit::NoTargetMatched);
         }
     };
@@ -72,6 +86,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     }
     let collects = arguments.r#static || printer.chosen().is_some_and(Outputter::needs_all_returns);
     let mut report = ResultPrinter::new(printer, minions, collects);
+    report.hides_missing = arguments.hide_timeout;
     let undo = match follow(&config, login, &jid, replies.go_on(), &mut report) {
         Ok(undo) => undo,
         Err(error) => {
@@ -96,14 +111,21 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     Ok(Exit::succeeded_if(false))
 }
 
+/// What is told of a job as it goes.
+pub trait Watcher {
+    /// After a restart of the master, the same update can come again.
+    fn take(&mut self, update: Update) -> anyhow::Result<()>;
+    fn remark(&self, text: &str);
+}
+
 /// Passes on the job's updates until it is done, through any restarts of the master.
 /// Gives the job that takes it back, if there is one.
-fn follow(
+pub fn follow(
     config: &MasterConfig,
     login: Option<&Credentials>,
     jid: &Jid,
     mut replies: Replies<JobProgress>,
-    report: &mut ResultPrinter,
+    report: &mut impl Watcher,
 ) -> anyhow::Result<Option<Jid>> {
     let mut undo = None;
     // A master that cannot write drops its clients each time that it tries.

@@ -7,6 +7,7 @@ use natron_jobs::{FullResult, JobResult};
 use natron_model::{JobStatus, MinionId, Return};
 use natron_value::Value;
 
+use super::Watcher;
 use super::progress::Progress;
 use crate::exit::{Exit, complain};
 use crate::printer::Printer;
@@ -18,21 +19,36 @@ pub struct ResultPrinter {
     /// The returns that are held back to be printed as one document.
     collected: Option<Vec<(Value, Return)>>,
     has_state_run: bool,
+    /// Whether nothing is printed for a minion that did not return.
+    pub hides_missing: bool,
+}
+
+impl Watcher for ResultPrinter {
+    fn take(&mut self, update: Update) -> anyhow::Result<()> {
+        match update {
+            Update::Running { minion, activity } => self.progress.running(minion, activity),
+            Update::Ended { minion, result } => self.take_result(minion, *result)?,
+        }
+        Ok(())
+    }
+
+    fn remark(&self, text: &str) {
+        self.progress.around(|| complain(text));
+    }
 }
 
 impl ResultPrinter {
     pub fn new(printer: Printer, minions: Vec<MinionId>, collects: bool) -> ResultPrinter {
         let progress = Progress::new(minions.len());
         let statuses = minions.into_iter().map(|minion| (minion, None)).collect();
-        ResultPrinter { printer, progress, statuses, collected: collects.then(Vec::new), has_state_run: false }
-    }
-
-    pub fn take(&mut self, update: Update) -> anyhow::Result<()> {
-        match update {
-            Update::Running { minion, activity } => self.progress.running(minion, activity),
-            Update::Ended { minion, result } => self.take_result(minion, *result)?,
+        ResultPrinter {
+            printer,
+            progress,
+            statuses,
+            collected: collects.then(Vec::new),
+            has_state_run: false,
+            hides_missing: false,
         }
-        Ok(())
     }
 
     fn take_result(&mut self, minion: MinionId, result: FullResult) -> anyhow::Result<()> {
@@ -45,6 +61,9 @@ impl ResultPrinter {
                 self.collected.iter_mut().for_each(|returns| returns.retain(|(id, _)| *id != Value::from(&minion)))
             }
             None => self.progress.ended(&minion, status),
+        }
+        if self.hides_missing && !status.has_returned() {
+            return Ok(());
         }
         if result.redacted.withholds_secrets && result.clear().is_none() {
             self.remark(&format!("The return of {minion} was read back from disk, so its secrets are redacted."));
@@ -59,10 +78,6 @@ impl ResultPrinter {
             }
         }
         Ok(())
-    }
-
-    pub fn remark(&self, text: &str) {
-        self.progress.around(|| complain(text));
     }
 
     /// Prints the returns that were held back. On its own it is for a job whose end will not be seen.
@@ -93,6 +108,10 @@ impl ResultPrinter {
             } else {
                 self.printer.write(&format!("\n{text}\n"))?
             }
+        }
+        let missing = self.statuses.values().flatten().filter(|status| !status.has_returned()).count();
+        if self.hides_missing && missing > 0 {
+            complain(&format!("{missing} of {} minions did not return.", self.statuses.len()));
         }
         if !succeeded {
             complain("ERROR: Minions returned with non-zero exit code");
