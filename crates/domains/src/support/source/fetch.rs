@@ -50,6 +50,7 @@ impl<'a> Fetcher<'a> {
 
     /// Chooses among the sources and resolves `source_hash`.
     pub fn locate(&self, sources: &Sources, verify: &Verify) -> SourceResult<LocatedSource> {
+        verify.signing.require_signature()?;
         let (mut source, own_hash) = match sources {
             Sources::One(url) => (self.find(url)?, None),
             Sources::FirstOf(candidates) => self.first_of(candidates)?,
@@ -154,7 +155,12 @@ impl<'a> Fetcher<'a> {
 
     /// What a `source_hash` says that the source of this file name holds.
     pub fn expected(&self, source_hash: &str, verify: &Verify, file_name: &str) -> SourceResult<Checksum> {
+        verify.signing.require_signature()?;
         if !source_hash.starts_with('/') && !source_hash.contains("://") {
+            if verify.signing.of_hash_file.is_asked() {
+                let reason = "'source_hash_sig' needs a 'source_hash' that names a file of digests, and not a digest";
+                return Err(SourceError::Other(reason.to_owned()));
+            }
             return parse_checksum(source_hash).map_err(SourceError::Other);
         }
         let shown = redact(source_hash);

@@ -70,6 +70,19 @@ macro_rules! signing_of {
 pub(crate) use signing_of;
 
 impl Signing {
+    pub fn is_asked(&self) -> bool {
+        self.of_source.is_asked() || self.of_hash_file.is_asked()
+    }
+
+    /// Fails if signers are named and no signature is, since nothing would then be checked.
+    pub fn require_signature(&self) -> CallResult<()> {
+        let lists = [("signed_by_any", &self.signed_by_any), ("signed_by_all", &self.signed_by_all)];
+        match lists.into_iter().find(|(_, signers)| !signers.is_empty()) {
+            Some((name, _)) if !self.is_asked() => fail(format!("'{name}' needs a 'signature' or a 'source_hash_sig'")),
+            _ => Ok(()),
+        }
+    }
+
     /// Fails if a signed digest is asked for and there is no digest, since nothing would then be checked.
     pub fn require_digest(&self, source: &LocatedSource) -> CallResult<()> {
         if self.of_hash_file.is_asked() && source.expected.is_none() {

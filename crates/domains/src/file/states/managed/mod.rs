@@ -143,6 +143,11 @@ impl Managed {
 
     fn check_combination(&self) -> CallResult<()> {
         const INLINE: &str = "'contents', 'contents_pillar', or 'contents_grains'";
+        let signing = signing_of!(self, self.signature.clone());
+        signing.require_signature()?;
+        if signing.is_asked() && self.source.is_none() {
+            return fail("'signature' and 'source_hash_sig' need a 'source', since nothing else can be checked");
+        }
         let inline_arguments = [&self.contents, &self.contents_pillar, &self.contents_grains];
         match inline_arguments.into_iter().flatten().count() {
             1.. if self.source.is_some() => fail(format!("'source' cannot be used in combination with {INLINE}")),
