@@ -29,8 +29,8 @@ impl Report {
         }
         let pending = format!("{}\nThe rules need to be saved to {}", self.unchanged, save.path.display());
         let done = format!("{}\nSaved iptables rules\n{}", self.unchanged, save.report());
-        let done = Outcome::changed(done, map! { "saved" => save.path.clone() });
-        Ok(Proposal::pending(pending, Map::new()).then(save.clone()).done(done))
+        // As in Salt this is no change of the state's, or each rule that Docker adds would set off its `onchanges`.
+        Ok(Proposal::pending(pending, Map::new()).then(save.clone()).done(Outcome::unchanged(done)))
     }
 
     pub fn changing<'a>(&self, changes: impl IntoIterator<Item = ChangeChain>) -> Proposal<'a> {

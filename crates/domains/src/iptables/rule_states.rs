@@ -177,7 +177,7 @@ fn propose_several<'a>(state: Observer<'a>, requests: &[Request]) -> CallResult<
     lines.extend(saves.iter().map(|save| format!("The rules need to be saved to {}", save.path.display())));
     let mut proposal = Proposal::pending(lines.join("\n"), Map::new());
     let mut tickets = changes.into_iter().map(|change| proposal.push(change)).collect::<Vec<_>>().into_iter();
-    let saved: Value = saves.iter().map(|save| save.path.clone()).collect();
+    let saved: Vec<String> = saves.iter().map(|save| format!("Saved iptables rules\n{}", save.report())).collect();
     let proposal = proposal.then_all(saves).done_with(move |applied| {
         let mut lines = Vec::new();
         let mut names = Vec::new();
@@ -197,10 +197,13 @@ fn propose_several<'a>(state: Observer<'a>, requests: &[Request]) -> CallResult<
             }
         }
         let failure = failure.or_else(|| applied.check().err().map(|error| format!("Saving failed: {error}")));
-        let changes = match (names.is_empty(), &failure) {
-            (false, _) => map! { "locale" => names },
-            (true, None) => map! { "saved" => saved },
-            (true, Some(_)) => Map::new(),
+        if names.is_empty() {
+            lines.extend(saved);
+        }
+        let changes = if names.is_empty() {
+            Map::new()
+        } else {
+            map! { "locale" => names }
         };
         Ok(match failure {
             // The lines of the earlier rules would claim that they were saved.

@@ -164,3 +164,22 @@ fn values_stay_data_and_failures_show() {
         assert_eq!(run(&minion, &states[2..], false)[0].verdict, Verdict::Failed);
     });
 }
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn saving_the_rules_of_others_is_no_change_of_the_state() {
+    on_test_host(Image::Servers, || {
+        let minion = &debian();
+        let rule = "chain: INPUT, proto: tcp, dport: 22, jump: ACCEPT";
+        for (other, arguments) in [("one", rule.to_owned()), ("two", format!("rules: [{{{rule}}}]"))] {
+            let state = [chunk(0, "iptables.append", "ssh", &format!("save: true, {arguments}"))];
+            run(minion, &state, false);
+            tool("iptables", &["-N", other]);
+            tool("iptables", &["-A", other, "-j", "RETURN"]);
+            let result = run(minion, &state, false).remove(0);
+            assert!(result.verdict == Verdict::Succeeded && result.changes.is_empty(), "{result:?}");
+            assert!(result.comment.contains("Saved iptables rules"), "{result:?}");
+            assert!(std::fs::read_to_string(SAVED).unwrap().contains(&format!("-A {other} -j RETURN")));
+        }
+    });
+}
