@@ -6,7 +6,7 @@ use std::path::Path;
 
 use natron_engine::Extent;
 
-use crate::net::{NetChange, SavedRun};
+use crate::net::{Makers, NetChange, SavedRun};
 use crate::snapshot::{Key, Snapshot, Survey, digest};
 
 pub type Item<'r> = (&'r Key, &'r NetChange);
@@ -63,6 +63,7 @@ impl Judge<'_> {
             }
         }
         self.keep_other_halves(&mut judgement);
+        keep_belongings(&mut judgement);
         if !self.force {
             self.keep_folders_in_use(&mut judgement, folders_to_go);
         }
@@ -112,6 +113,13 @@ impl Judge<'_> {
         }
         judgement.due.retain(|(key, _)| going.contains(key));
     }
+}
+
+/// A resource that stays keeps the paths that were made with it.
+fn keep_belongings(judgement: &mut Judgement<'_>) {
+    let makers = Makers::among(judgement.refused.iter().map(|(item, _)| *item));
+    let kept: Vec<_> = judgement.due.extract_if(.., |(key, change)| makers.have_made(key, change)).collect();
+    judgement.refused.extend(kept.into_iter().map(|item| (item, Makers::REASON.to_owned())));
 }
 
 fn path_of(key: &Key) -> Option<&Path> {

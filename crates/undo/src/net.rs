@@ -37,6 +37,22 @@ pub(crate) struct NetChange {
     pub caveat: Option<String>,
 }
 
+/// The steps that made a resource, such as a user. The paths that they made with it, such as a home, go only after it.
+pub(crate) struct Makers(HashSet<usize>);
+
+impl Makers {
+    pub const REASON: &str = "it was made along with something that is still there";
+
+    pub fn among<'r>(changes: impl Iterator<Item = (&'r Key, &'r NetChange)>) -> Makers {
+        let made = changes.filter(|(key, change)| matches!(key, Key::Resource(_)) && change.before == Snapshot::Absent);
+        Makers(made.map(|(_, change)| change.step).collect())
+    }
+
+    pub fn have_made(&self, key: &Key, change: &NetChange) -> bool {
+        matches!(key, Key::Path(_)) && change.before == Snapshot::Absent && self.0.contains(&change.step)
+    }
+}
+
 pub(crate) struct Irreversible {
     pub state: usize,
     pub resource: ResourceId,

@@ -13,7 +13,7 @@ use natron_host::{Command, Host, View};
 use natron_model::{CallResult, MinionView, ResourceId, StateResult, Undo, Verdict};
 
 use crate::judge::{Item, Judge, Judgement};
-use crate::net::{NetChange, SavedRun};
+use crate::net::{Makers, NetChange, SavedRun};
 use crate::paths::PathRestorer;
 use crate::report::StateReport;
 use crate::snapshot::{Key, Snapshot, Survey, cannot_restore};
@@ -126,8 +126,12 @@ impl<'a> Work<'a> {
     fn put_back(&mut self, mut batches: Vec<Batch<'a>>) {
         loop {
             let count = batches.len();
-            let attempts =
-                batches.into_iter().filter_map(|batch| self.attempt(&batch).err().map(|error| (batch, error)));
+            let makers = Makers::among(batches.iter().flatten().copied());
+            let attempts = batches.into_iter().filter_map(|batch| {
+                let has_to_wait = batch.iter().any(|(key, change)| makers.have_made(key, change));
+                let done = if has_to_wait { fail(Makers::REASON) } else { self.attempt(&batch) };
+                done.err().map(|error| (batch, error))
+            });
             let failed: Vec<_> = attempts.collect();
             if failed.len() < count {
                 batches = failed.into_iter().map(|(batch, _)| batch).collect();

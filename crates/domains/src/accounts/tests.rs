@@ -1,10 +1,10 @@
 //! Random states on a few users and groups, previewed and applied on a throwaway host.
 
 use fastrand::Rng;
-use natron_model::{Chunk, ResourceId, ResourceState, Undo};
+use natron_model::{Chunk, ResourceId, ResourceState, Undo, Verdict};
 use natron_testhost::{Image, on_test_host};
 
-use crate::testing::{TestMinion, Trial, attribute, change_of, check_not_recorded, chunk, pick, run, sh};
+use crate::testing::{TestMinion, Trial, Undoable, attribute, change_of, check_not_recorded, chunk, pick, run, sh};
 
 const USERS: [&str; 2] = ["ida", "bob"];
 const GROUPS: [&str; 3] = ["ops", "dev", "ida"];
@@ -106,5 +106,32 @@ fn the_record_tells_what_became_of_an_account_but_not_its_password() {
         assert_eq!(attribute(&removed.before, "groups"), "['ops']");
         assert_eq!(removed.after, ResourceState::Absent);
         assert!(matches!(removed.undo, Undo::BestEffort(_)));
+    });
+}
+
+#[test]
+#[ignore = "needs root and the test host images; see .ci/build-test-host"]
+fn a_user_whom_an_undo_cannot_remove_keeps_the_home() {
+    on_test_host(Image::Debian12, || {
+        let minion = &TestMinion::default();
+        let what_is_left = || sh("id -un ida || true; ls /home/ida/.profile || true");
+        // `userdel` refuses a user who has a process, and an undo one who has changed since.
+        let busy = "systemd-run --service-type=exec --unit=busy --uid=ida sleep 800";
+        for (obstacle, remedy) in [(busy, "systemctl stop busy"), ("chsh -s /bin/false ida", "chsh -s /bin/sh ida")] {
+            let undo = Undoable::new(minion);
+            undo.apply(&[chunk(0, "user.present", "ida", "shell: /bin/sh")]);
+            sh(obstacle);
+            assert_eq!(undo.take_back_last()[0].verdict, Verdict::Failed, "{obstacle}");
+            assert_eq!(what_is_left().trim(), "ida\n/home/ida/.profile", "{obstacle}");
+            sh(remedy);
+            sh("userdel -r ida");
+        }
+
+        // A new password goes with its user, and so keeps nothing.
+        let undo = Undoable::new(minion);
+        undo.apply(&[chunk(0, "user.present", "ida", "")]);
+        sh("echo ida:other | chpasswd");
+        undo.take_back_last();
+        assert_eq!(what_is_left().trim(), "");
     });
 }

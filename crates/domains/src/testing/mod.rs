@@ -17,7 +17,7 @@ use natron_model::{Change, Chunk, LowState, ResourceState, StateResult, Undo, Ve
 use natron_value::{Map, Value, yaml};
 
 pub use self::minion::TestMinion;
-use self::undo::Undoable;
+pub use self::undo::Undoable;
 pub use self::web_server::WebServer;
 
 pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
