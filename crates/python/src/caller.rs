@@ -50,7 +50,13 @@ pub(crate) fn answer(caller: &dyn Caller, question: Question) -> CallResult<Valu
         Question::Names { folder } => Ok(caller.built_ins(folder).into()),
         Question::Call { call } => caller.call(&call).map(|done| vec![done.value, done.retcode.into()].into()),
         Question::State { call, test } => caller.state(&call, test),
-        Question::LoadYaml { text } => Ok(yaml::load(&text)?),
+        Question::LoadYaml { text, has_octals } => {
+            let mut data = yaml::load(&text)?;
+            if has_octals {
+                restore_octals(&mut data, &yaml::load_as_written(&text, None, &|_| true)?);
+            }
+            Ok(data)
+        }
         Question::DumpYaml(YamlDump { data, flow, sort_keys, indent, width, allow_unicode, explicit_start }) => {
             let flow =
                 flow.map_or(yaml::Flow::Leaves, |flow| if flow { yaml::Flow::Always } else { yaml::Flow::Never });
@@ -70,5 +76,28 @@ pub(crate) fn log(caller: &dyn Caller, level: i64, text: String) {
     };
     if let Some(text) = natron_render::hold_message(write, text) {
         write(&caller.secrets().redactor().text(&text));
+    }
+}
+
+/// Reads the numbers with a leading zero anew. `written` is the same document with its scalars left as text.
+fn restore_octals(data: &mut Value, written: &Value) {
+    match (data, written) {
+        (Value::Int(number), Value::Str(text)) if text.starts_with('0') => {
+            *number = i64::from_str_radix(&text.replace('_', ""), 8).unwrap_or(*number);
+        }
+        (Value::List(items), Value::List(written)) => {
+            items.iter_mut().zip(written).for_each(|(item, written)| restore_octals(item, written));
+        }
+        (Value::Map(entries), Value::Map(written)) => {
+            let restored = entries.iter().zip(written).map(|((key, value), (written_key, written_value))| {
+                let mut key = key.clone();
+                let mut value = value.clone();
+                restore_octals(&mut key, written_key);
+                restore_octals(&mut value, written_value);
+                (key, value)
+            });
+            *entries = restored.collect();
+        }
+        _ => {}
     }
 }

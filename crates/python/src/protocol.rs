@@ -81,6 +81,8 @@ pub enum Question {
     },
     LoadYaml {
         text: String,
+        /// Whether `010` is 8, as for PyYAML, and not 10, as in an SLS.
+        has_octals: bool,
     },
     DumpYaml(YamlDump),
 }

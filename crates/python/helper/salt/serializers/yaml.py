@@ -12,8 +12,9 @@ available = True
 
 
 def deserialize(stream_or_string: Any) -> Any:
+    """Salt uses PyYAML's own loader here, to which `010` is octal."""
     try:
-        return yaml.safe_load(stream_or_string)
+        return yaml._load(stream_or_string, has_octals=True)
     except SaltException as error:
         raise DeserializationError(error) from None
 

@@ -15,9 +15,13 @@ class YAMLError(SaltException):
 
 
 def safe_load(stream: Any) -> Any:
+    return _load(stream, has_octals=False)
+
+
+def _load(stream: Any, has_octals: bool) -> Any:
     text = stringutils.to_str(stream.read() if hasattr(stream, "read") else stream)
     try:
-        return channel.ask("LoadYaml", text=text)
+        return channel.ask("LoadYaml", text=text, has_octals=has_octals)
     except SaltException as error:
         raise YAMLError(error) from None
 
