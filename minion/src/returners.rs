@@ -88,5 +88,8 @@ fn describe(session: &Session, assignment: &Assignment, result: &JobResult) -> M
     if let Some(schedule) = assignment.local_job.as_ref().and_then(|job| job.schedule.as_ref()) {
         data.insert("schedule", schedule);
     }
+    if let Some(metadata) = assignment.local_job.as_ref().and_then(|job| job.metadata.clone()) {
+        data.insert("metadata", metadata.into_inner());
+    }
     data
 }

@@ -30,10 +30,10 @@ fn a_schedule_in_pillar_is_taken_up_at_connect_and_on_refresh() {
     );
     wait_until("a second run", || history(&fleet, "schedule:echo").len() >= 2);
 
-    let later = "schedule:\n  nightly: {function: test.ping, cron: '0 3 29 2 *'}\n  odd: {function: test.ping, until: 5pm, hours: 1}";
+    let later = "schedule:\n  nightly: {function: test.ping, cron: '0 3 29 2 *'}\n  odd: {function: test.ping, return_config: x, hours: 1}";
     fleet.pillar("jobs.sls", later);
     assert!(listed(&fleet)["echo"].is_object());
-    fleet.natron(&["web1", "saltutil.refresh_pillar"]).exits(1).has("schedule 'odd': 'until' is not supported");
+    fleet.natron(&["web1", "saltutil.refresh_pillar"]).exits(1).has("schedule 'odd': 'return_config' is not supported");
     let nightly = json!({"function": "test.ping", "cron": "0 3 29 2 *", "name": "nightly", "enabled": true});
     assert_eq!(listed(&fleet), json!({"nightly": nightly}));
 }
@@ -174,9 +174,10 @@ fn a_job_is_added_run_changed_and_deleted() {
 
     for (wrong, reason) in [
         ("when=teatime", "'when' has 'teatime'"),
+        ("return_config=other", "does not support the argument 'return_config'"),
         ("cron=nonsense", "not a cron expression"),
         ("minuets=5", "Did you mean 'minutes'?"),
-        ("until=5pm", "does not support the argument 'until'"),
+        ("until=Monday", "must be a date or a time of day"),
         ("splay=5", "must be given"),
     ] {
         refused(&fleet, "add", &["odd", "function=test.ping", wrong], reason);
@@ -309,4 +310,79 @@ fn the_states_preview_apply_and_rest_and_keep_a_secret() {
     single("schedule.absent").has("Job echo not present in schedule");
     fleet.state("odd.sls", &present.replace("hours", "huors"));
     fleet.natron(&["web1", "state.apply", "odd", "test=True"]).exits(1).has("Did you mean 'hours'?");
+}
+
+#[test]
+fn a_turn_is_skipped_or_postponed_and_its_result_has_the_metadata() {
+    let fleet = Fleet::plan(&["web1"]);
+    fleet.pillar("top.sls", "base: {'*': [jobs]}");
+    fleet.pillar(
+        "jobs.sls",
+        "db_password: hunter22\nschedule:\n  report:\n    function: test.ping\n    \
+         when: [2999-01-01 1am, 2999-01-02 1am, 2999-01-03 1am]\n    metadata: {team: ops, note: is hunter22}",
+    );
+    let fleet = fleet.start();
+    fleet.natron(&["web1", "saltutil.refresh_pillar"]).ok();
+    let status = || schedule(&fleet, "job_status", &["report"]);
+    refused(&fleet, "skip_job", &["report", "2999-01-01T02:00:00"], "Its next is at 2999-01-01T01:00:00");
+    refused(&fleet, "skip_job", &["report", "tomorrow"], "could not be parsed");
+    refused(&fleet, "postpone_job", &["report", "2999-01-01T01:00:00", "2001-01-01T01:00:00"], "has passed");
+    schedule(&fleet, "skip_job", &["report", "2999-01-01T01:00:00", "test=True"]);
+    assert_eq!(status()["_next_fire_time"], "2999-01-01T01:00:00");
+    schedule(&fleet, "skip_job", &["report", "01.01.2999 01h", "time_fmt=%d.%m.%Y %Hh"]);
+    assert_eq!(status()["_next_fire_time"], "2999-01-02T01:00:00");
+    assert_eq!(status()["_last_run"], Json::Null);
+
+    let watcher = Watcher::start(&fleet);
+    wait_until("a new time that has not passed on arrival", || {
+        let soon = jiff::ZonedDateTime::now().checked_add(std::time::Duration::from_secs(5)).unwrap();
+        let soon = soon.strftime("%Y-%m-%dT%H:%M:%S").to_string();
+        fleet.natron(&["web1", "schedule.postpone_job", "report", "2999-01-02T01:00:00", &soon]).contains("Postponed")
+    });
+    let run = || watcher.all("salt/job/*/ret/web1").into_iter().find(|ret| ret["schedule"] == "report");
+    let metadata = &wait_for("the postponed run", run)["metadata"];
+    assert_eq!([&metadata["team"], &metadata["note"]], [&json!("ops"), &json!("is **********")]);
+    assert_eq!(status()["_next_fire_time"], "2999-01-03T01:00:00");
+    assert!(status()["_last_run"].is_string());
+    assert_eq!(schedule(&fleet, "job_status", &["absent"]), json!({}));
+}
+
+#[test]
+fn named_times_and_a_pause_in_pillar_hold_for_the_jobs_of_the_config() {
+    let config = "grains: {whens: {tea time: 2998-01-01 5pm, night: 2999-01-01 1am}}\n\
+                  schedule:\n  tea: {function: test.ping, when: tea time}\n  late: {function: test.ping, when: night}\n  \
+                  tick: {function: test.ping, seconds: 0.2, run: true}\n  odd: {function: test.ping, when: dawn}";
+    let fleet = Fleet::plan(&["web1"]).minion_config("web1", config);
+    fleet.pillar("top.sls", "base: {'*': [jobs]}");
+    fleet.pillar(
+        "jobs.sls",
+        "whens: {tea time: 2999-01-01 4pm}\nschedule: {skip_during_range: {start: 1/1/2001, end: 1/1/2999}}",
+    );
+    let fleet = fleet.start();
+    fleet.natron(&["web1", "saltutil.refresh_pillar"]).exits(1).has("'when' has 'dawn'").lacks("night");
+    let next = |name| schedule(&fleet, "show_next_fire_time", &[name])["next_fire_time"].clone();
+    assert_eq!([next("tea"), next("late")], ["2999-01-01T16:00:00", "2999-01-01T01:00:00"]);
+    schedule(&fleet, "add", &["more", "function=test.ping", "when=tea time"]);
+    assert_eq!(next("more"), "2999-01-01T16:00:00");
+    wait_until("a skipped turn", || schedule(&fleet, "job_status", &["tick"])["_skip_reason"] == "in_skip_range");
+    assert_eq!(history(&fleet, "schedule:tick"), [""; 0]);
+    assert_eq!(schedule(&fleet, "purge", &[])["changes"].as_object().unwrap().len(), 5);
+}
+
+#[test]
+fn a_job_is_moved_only_once_all_targets_have_taken_it() {
+    let fleet = Fleet::plan(&["web1", "db1", "db2"]).master_config("peer: {web1: [{'db*': [schedule.add]}]}").start();
+    let on = |minion: &str| fleet.natron_json(&[minion, "schedule.is_enabled", "echo"])[minion].clone();
+    schedule(&fleet, "add", &["echo", "function=test.arg", "job_args=[a=1]", "job_kwargs={b: 2}", "when=1/1/2999"]);
+    let job = on("web1");
+    schedule(&fleet, "copy", &["echo", "db1", "test=True"]);
+    assert_eq!(on("db1"), json!({}));
+    assert_eq!(schedule(&fleet, "copy", &["echo", "db1"])["minions"], json!(["db1"]));
+    assert_eq!(on("db1"), job);
+
+    refused(&fleet, "move", &["echo", "db1"], "db1: Job echo already exists");
+    refused(&fleet, "move", &["echo", "*"], "may not");
+    assert_eq!(on("web1"), job);
+    schedule(&fleet, "move", &["echo", "db2"]);
+    assert_eq!([on("web1"), on("db2")], [json!({}), job]);
 }

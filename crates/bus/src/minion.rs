@@ -196,6 +196,9 @@ pub struct LocalJob {
     pub call: Redacted<Call>,
     /// Whether it goes into the master's history and events.
     pub is_recorded: bool,
+    /// The scheduled job's `metadata`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Redacted<Value>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

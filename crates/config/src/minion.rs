@@ -60,7 +60,7 @@ impl fmt::Display for MasterAddress {
 }
 
 impl MasterAddress {
-    fn parse(text: &str, default_port: u16) -> Result<MasterAddress, String> {
+    pub fn parse(text: &str, default_port: u16) -> Result<MasterAddress, String> {
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if text.parse::<IpAddr>().is_err() && !text.ends_with(']') => {
                 (host, port.parse().map_err(|_| format!("has '{port}' where a port should be"))?)
@@ -122,7 +122,7 @@ fn read(reader: &mut Reader) -> MinionConfig {
         is_masterless: reader.or("file_client", "remote".to_owned()) == "local"
             || reader.opts.get_str("master_type") == Some("disable"),
         grains: reader.optional("grains").unwrap_or_default(),
-        schedule: Schedule::within(&reader.opts),
+        schedule: Schedule::as_written(&reader.opts),
         startup_states: schedule::read_startup_states(reader),
         mine_job: schedule::read_mine_job(reader),
         grains_job: schedule::read_grains_job(reader),

@@ -39,7 +39,11 @@ pub(crate) fn judge(inputs: &Inputs, supply: &Supply) -> Vec<Problem> {
 }
 
 fn schedule(source: &Map, inputs: &Inputs, supply: &Supply) -> Vec<Problem> {
-    let schedule = Schedule::within(source);
+    let mut schedule = Schedule::as_written(source);
+    if schedule.jobs.iter().any(|job| job.written.contains_key("when")) {
+        let whens = [Scope::Pillar, Scope::Grains].map(|scope| inputs.get(scope, "whens"));
+        schedule = schedule.settled(&Schedule::whens(whens.iter().map(Option::as_ref)));
+    }
     let mut problems: Vec<_> = errors(Kind::Schedule, schedule.problems).collect();
     for job in schedule.jobs.iter().filter(|job| job.enabled && schedule.enabled != Some(false)) {
         let user = format!("the schedule '{}'", job.name);

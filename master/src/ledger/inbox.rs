@@ -215,6 +215,9 @@ impl Ledger {
                     data.insert("schedule", name);
                 }
             });
+            if let Some(metadata) = local_job.metadata {
+                data.edit(metadata, |data, metadata| drop(data.insert("metadata", metadata.into_inner())));
+            }
             data
         });
         let created = own_jid.time().unwrap_or(batch.now).min(batch.now);

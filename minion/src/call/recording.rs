@@ -45,6 +45,7 @@ impl<'a> Recording<'a> {
             occasion: Some(Occasion::Call(job.starter.user.clone())),
             call: job.all_secrets().redactor().redact(self.call.clone()),
             is_recorded: true,
+            metadata: None,
         }
     }
 

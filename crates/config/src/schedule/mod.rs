@@ -1,5 +1,6 @@
 //! The jobs that a minion starts itself: `schedule`, `startup_states` and the mine's updates.
 
+mod limits;
 mod when;
 
 use std::ops::RangeInclusive;
@@ -9,18 +10,25 @@ use croner::Cron;
 use natron_model::{Call, Diagnostic, FromArgument, OneOrMany, did_you_mean};
 use natron_value::{Map, Value};
 
+pub use self::limits::{Limits, SkipReason};
 pub use self::when::{When, Window};
 use crate::reader::Reader;
 
 const UNITS: [(&str, u32); 4] = [("seconds", 1), ("minutes", 60), ("hours", 3600), ("days", 86_400)];
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_JOBS: usize = 1000;
+/// Directly under `schedule`, these are for each job that has none of its own.
+const SHARED_KEYS: [&str; 3] = ["skip_during_range", "skip_function", "splay"];
+/// What Salt notes in a job as it runs, saves or lists it.
+const BOOKKEEPING_KEYS: [&str; 2] = ["run", "saved"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Schedule {
     pub jobs: Vec<ScheduledJob>,
     /// The top-level `enabled`, which is for all jobs.
     pub enabled: Option<bool>,
+    /// The top-level `splay` and `skip_during_range`, as they were given.
+    pub shared: Map,
     /// What is wrong with the entries that are not among `jobs`.
     pub problems: Vec<Diagnostic>,
 }
@@ -30,8 +38,7 @@ pub struct ScheduledJob {
     pub name: String,
     pub call: Call,
     pub rhythm: Rhythm,
-    /// `range`: a turn outside it is skipped.
-    pub window: Option<Window>,
+    pub limits: Limits,
     /// The range of the random delay, in seconds.
     pub splay: RangeInclusive<u32>,
     pub max_running: usize,
@@ -41,6 +48,8 @@ pub struct ScheduledJob {
     pub is_recorded: bool,
     /// `returner`: who gets the result besides the master.
     pub returners: Vec<String>,
+    /// It goes along with each result.
+    pub metadata: Option<Map>,
     /// The entry as it was given.
     pub written: Map,
 }
@@ -54,8 +63,49 @@ pub enum Rhythm {
 }
 
 impl Schedule {
-    /// Reads the `schedule` key of a config or a pillar.
+    /// Reads the `schedule` key of a config or a pillar that stands alone, with the `whens` beside it.
     pub fn within(data: &Map) -> Schedule {
+        Schedule::as_written(data).settled(&Schedule::whens([data.get("whens")]))
+    }
+
+    /// The names for times. Of several `whens`, the earlier one wins.
+    pub fn whens<'v>(sources: impl IntoIterator<Item = Option<&'v Value>>) -> Map {
+        let mut whens = Map::new();
+        for (name, time) in sources.into_iter().flatten().filter_map(Value::as_map).flatten() {
+            whens.get_or_insert_with(name.to_string(), || time.clone());
+        }
+        whens
+    }
+
+    /// Gives each job the shared keys that it lacks, and the times that its `when` names.
+    #[must_use]
+    pub fn settled(mut self, whens: &Map) -> Schedule {
+        let splay = self.shared.get("splay").and_then(|splay| parse_splay(splay.clone()).ok());
+        let pause = self.shared.get("skip_during_range").and_then(|range| Window::parse(range.clone()).ok());
+        self.jobs.retain_mut(|job| {
+            if let Some(splay) = splay.clone().filter(|_| job.written.get("splay").is_none_or(Value::is_null)) {
+                job.splay = splay;
+            }
+            job.limits.pause = job.limits.pause.take().or(pause.clone());
+            let Some(when) = job.written.get("when").filter(|when| !when.is_null()) else { return true };
+            match when.one_or_many().iter().map(|when| When::look_up(when, whens)).collect() {
+                Ok(times) => {
+                    job.rhythm = Rhythm::At(times);
+                    true
+                }
+                Err(reason) => {
+                    let problem = Diagnostic::new(format!("schedule '{}': 'when' {reason}", job.name));
+                    self.problems.push(problem.at(job.written.origin("when").cloned()));
+                    false
+                }
+            }
+        });
+        self
+    }
+
+    /// Reads the `schedule` key. It is not fit to follow until it is [settled](Schedule::settled), which a minion can
+    /// only do once it has its pillar.
+    pub fn as_written(data: &Map) -> Schedule {
         let mut schedule = Schedule::default();
         let problem = |message: String| Diagnostic::new(message).at(data.origin("schedule").cloned());
         let entries = match data.get("schedule").filter(|value| value.is_truthy()) {
@@ -75,10 +125,14 @@ impl Schedule {
                     schedule.enabled = Some(*enabled);
                     continue;
                 }
-                _ if ["skip_function", "skip_during_range", "splay"].contains(&name.as_str())
-                    && entry.get("function").is_none() =>
-                {
-                    Err(vec![Diagnostic::new("Natron does not support this for the whole schedule")])
+                _ if SHARED_KEYS.contains(&name.as_str()) && entry.get("function").is_none() => {
+                    match check_shared(&name, entry) {
+                        Ok(()) => {
+                            schedule.shared.insert(&name, entry);
+                            continue;
+                        }
+                        Err(reason) => Err(vec![Diagnostic::new(format!("it {reason}"))]),
+                    }
                 }
                 Value::Map(written) => ScheduledJob::parse(&name, written),
                 other => Err(vec![Diagnostic::new(format!("it must be a mapping, not {}", other.kind()))]),
@@ -96,8 +150,19 @@ impl Schedule {
     }
 }
 
+fn check_shared(key: &str, value: &Value) -> Result<(), String> {
+    match key {
+        _ if value.is_null() => Ok(()),
+        "splay" => parse_splay(value.clone()).map(drop),
+        "skip_during_range" => Window::parse(value.clone()).map(drop),
+        _ => Err("is not supported by Natron".to_owned()),
+    }
+}
+
 impl ScheduledJob {
     fn parse(name: &str, written: &Map) -> Result<ScheduledJob, Vec<Diagnostic>> {
+        let mut written = written.clone();
+        written.retain(|key, _| !key.as_str().is_some_and(|key| BOOKKEEPING_KEYS.contains(&key)));
         let mut reader = Reader::new(written.clone());
         let function: Option<String> = reader.optional("function");
         if written.get("function").is_none_or(Value::is_null) {
@@ -113,7 +178,8 @@ impl ScheduledJob {
         let job = ScheduledJob {
             name: name.to_owned(),
             call,
-            window: reader.parsed("range", Window::parse),
+            limits: Limits::read(&mut reader),
+            metadata: reader.optional("metadata"),
             splay: reader.parsed("splay", parse_splay).unwrap_or(0..=0),
             max_running: reader.optional("maxrunning").unwrap_or(1),
             run_on_start: reader.switch("run_on_start", matches!(rhythm, Rhythm::Every(_))),
@@ -166,7 +232,8 @@ fn read_rhythm(reader: &mut Reader) -> Rhythm {
 fn parse_when(value: Value) -> Result<Vec<When>, String> {
     match value.one_or_many() {
         [] => Err("must have at least one time".to_owned()),
-        times => times.iter().map(When::parse).collect(),
+        // A name gets its time when the schedule is settled.
+        times => times.iter().filter(|time| !When::may_be_name(time)).map(When::parse).collect(),
     }
 }
 
@@ -204,7 +271,8 @@ pub(crate) fn read_mine_job(reader: &mut Reader) -> Option<ScheduledJob> {
         name: "__mine_interval".to_owned(),
         call: Call::new("mine.update"),
         rhythm: Rhythm::Every(interval.unwrap_or_default()),
-        window: None,
+        limits: Limits::default(),
+        metadata: None,
         splay: 0..=0,
         max_running: 2,
         run_on_start: true,
@@ -225,7 +293,8 @@ pub(crate) fn read_grains_job(reader: &mut Reader) -> Option<ScheduledJob> {
         name: "__update_grains".to_owned(),
         call: Call::new("saltutil.refresh_grains"),
         rhythm: Rhythm::Every((minutes * 60).max(SHORTEST_INTERVAL)),
-        window: None,
+        limits: Limits::default(),
+        metadata: None,
         splay: 0..=0,
         max_running: 1,
         run_on_start: false,
@@ -249,4 +318,46 @@ pub(crate) fn read_startup_states(reader: &mut Reader) -> Option<Call> {
         _ => Err(format!("must be highstate, sls or top, not {}", value.repr())),
     });
     call.flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use natron_value::yaml;
+
+    use super::*;
+
+    fn read(text: &str) -> Schedule {
+        Schedule::within(yaml::load(text).unwrap().as_map().unwrap())
+    }
+
+    #[test]
+    fn a_job_that_salt_has_saved_is_taken() {
+        let schedule = read(
+            "schedule: {j: {function: test.ping, jid_include: true, maxrunning: 1, name: j, run: true, seconds: 5, \
+             splay: null}}",
+        );
+        assert!(schedule.problems.is_empty(), "{:?}", schedule.problems);
+        assert!(!schedule.jobs[0].written.contains_key("run"));
+    }
+
+    #[test]
+    fn a_job_gets_the_shared_keys_that_it_lacks() {
+        let schedule = read(
+            "schedule: {splay: 9, skip_during_range: {start: 2pm, end: 3pm}, a: {function: test.ping, days: 1}, \
+             b: {function: test.ping, days: 1, splay: 0}}",
+        );
+        assert_eq!([&schedule.jobs[0].splay, &schedule.jobs[1].splay], [&(1..=9), &(0..=0)]);
+        assert!(schedule.jobs.iter().all(|job| job.limits.pause.is_some()));
+        assert_eq!(read("schedule: {splay: soon, skip_function: test.ping}").problems.len(), 2);
+    }
+
+    #[test]
+    fn a_time_may_have_a_name() {
+        let named = read("whens: {tea time: 5pm}\nschedule: {a: {function: test.ping, when: [tea time, Mon 6pm]}}");
+        let plain = read("schedule: {a: {function: test.ping, when: [5pm, Mon 6pm]}}");
+        assert_eq!(named.jobs[0].rhythm, plain.jobs[0].rhythm);
+        let unknown = read("schedule: {a: {function: test.ping, when: tea time}}");
+        assert!(unknown.jobs.is_empty());
+        assert!(unknown.problems[0].message.contains("nor a name in 'whens'"), "{:?}", unknown.problems);
+    }
 }

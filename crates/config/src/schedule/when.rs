@@ -1,8 +1,9 @@
 //! The dates and times of `when`, `once` and `range`. They are on the minion's own clock, and name no time zone.
 
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, Weekday};
 use natron_model::FromArgument;
-use natron_value::Value;
+use natron_value::{Map, Value};
 
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const DATE_FORMATS: [&str; 7] = ["%Y-%m-%d", "%Y/%m/%d", "%m/%d/%Y", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y"];
@@ -14,7 +15,7 @@ pub enum When {
     Once(DateTime),
 }
 
-/// `range`: the times at which a job may start.
+/// The times of a `range` or a `skip_during_range`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     start: When,
@@ -43,16 +44,34 @@ impl When {
         })
     }
 
+    /// Whether `whens` may have it. Text that starts with a digit is taken for a time, so that a slip shows at once.
+    pub(super) fn may_be_name(value: &Value) -> bool {
+        value.as_str().is_some_and(|text| text.starts_with(|first: char| !first.is_ascii_digit()))
+    }
+
+    /// A time, or a name that `whens` has for one.
+    pub(super) fn look_up(value: &Value, whens: &Map) -> Result<When, String> {
+        match value.as_str().and_then(|name| whens.get(name)) {
+            Some(time) => When::parse(time).map_err(|reason| format!("names '{value}' of 'whens', and that {reason}")),
+            None => When::parse(value).map_err(|reason| format!("{reason}, nor a name in 'whens'")),
+        }
+    }
+
     pub(super) fn parse_once(value: Value, format: Option<&str>) -> Result<When, String> {
         let text = String::from_value(value)?;
         let Some(format) = format else {
             let when = When::from_text(&text).filter(|when| matches!(when, When::Once(_)));
             return when.ok_or_else(|| format!("has '{text}', which is not a date such as '2030-01-31T17:00:00'"));
         };
+        When::parse_date(&text, format).map(When::Once)
+    }
+
+    /// Reads a date and time in a `strptime` format. An error continues the sentence "'key' …".
+    pub fn parse_date(text: &str, format: &str) -> Result<DateTime, String> {
         let read = || {
-            let fields = jiff::fmt::strtime::parse(format, &text).ok().filter(|fields| fields.offset().is_none())?;
+            let fields = jiff::fmt::strtime::parse(format, text).ok().filter(|fields| fields.offset().is_none())?;
             let time = if fields.hour().is_some() { fields.to_time().ok()? } else { Time::midnight() };
-            Some(When::Once(fields.to_date().ok()?.to_datetime(time)))
+            Some(fields.to_date().ok()?.to_datetime(time))
         };
         read().ok_or_else(|| format!("has '{text}', which is not a local date in the format '{format}'"))
     }
@@ -130,6 +149,15 @@ impl Window {
             _ => false,
         };
         is_inside != self.is_inverted
+    }
+
+    /// The first time that it does not admit, after one that it does.
+    pub(super) fn first_time_outside(&self, now: DateTime) -> Option<DateTime> {
+        const SECOND: SignedDuration = SignedDuration::from_secs(1);
+        if self.is_inverted {
+            return self.start.next_after(now);
+        }
+        self.end.next_after(now.checked_sub(SECOND).ok()?)?.checked_add(SECOND).ok()
     }
 
     pub(super) fn parse(value: Value) -> Result<Window, String> {

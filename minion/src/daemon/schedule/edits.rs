@@ -80,7 +80,7 @@ impl Edits {
                 None => entries.remove(name),
             };
         }
-        Schedule::within(&map! { "schedule" => entries })
+        Schedule::as_written(&map! { "schedule" => entries })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {

@@ -6,7 +6,7 @@ mod edits;
 mod requests;
 mod timetable;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,8 +24,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use self::edits::{Edit, Edits};
-pub use self::requests::{ScheduleRequest, Survey};
-use self::timetable::Timetable;
+pub use self::requests::{ScheduleRequest, Survey, TIME_FORMAT};
+use self::timetable::{Timetable, TurnError};
 use super::Daemon;
 use crate::job::no_secrets_yet;
 
@@ -56,6 +56,8 @@ struct Agenda {
     saved: Vec<String>,
     /// The schedule in pillar, as it was last taken up.
     pillar: Schedule,
+    /// The `whens` of pillar and grains, as they then were.
+    whens: Map,
     /// The pillar's secrets, since a job's arguments may hold them. They must stay out of the journal and the history.
     pillar_secrets: Vec<String>,
     has_mine: bool,
@@ -63,6 +65,7 @@ struct Agenda {
     starting: HashSet<String>,
     /// The jobs that pillar had switched off at their last turn.
     paused: HashSet<String>,
+    last_runs: HashMap<String, Timestamp>,
 }
 
 impl Agenda {
@@ -104,10 +107,12 @@ impl Scheduler {
                 saved: edits.names().cloned().collect(),
                 edits,
                 pillar: Schedule::default(),
+                whens: Map::new(),
                 pillar_secrets: Vec::new(),
                 has_mine: false,
                 starting: HashSet::new(),
                 paused: HashSet::new(),
+                last_runs: HashMap::new(),
             }),
             refreshing: tokio::sync::Mutex::default(),
             has_begun: AtomicBool::new(false),
@@ -120,26 +125,45 @@ impl Scheduler {
         self.welcomed.notify_one();
     }
 
-    /// Brings the timetable in line with the rest of the agenda.
-    fn plan(&self, agenda: &mut Agenda) {
-        let Schedule { mut jobs, enabled, .. } = combine(&agenda.edits.over(&self.config), agenda.pillar.clone());
+    /// Brings the timetable in line with the rest of the agenda, and returns what is wrong with the jobs left out.
+    fn plan(&self, agenda: &mut Agenda) -> Vec<Diagnostic> {
+        let Schedule { mut jobs, enabled, problems, .. } = self.whole(agenda, agenda.pillar.clone(), &agenda.whens);
         for job in &mut jobs {
             job.enabled &= enabled != Some(false);
-            job.returners.extend_from_slice(&self.returners);
         }
         jobs.extend(self.mine_job.clone().filter(|_| agenda.has_mine));
         jobs.extend(self.grains_job.clone());
+        let names: HashSet<_> = jobs.iter().map(|job| &job.name).collect();
+        agenda.last_runs.retain(|name, _| names.contains(name));
         agenda.timetable.set(jobs, Timestamp::now(), TimeZone::system);
         self.changed.notify_one();
+        problems
+    }
+
+    /// The schedule that a pillar's gives, together with the minion's own. Its own entries win over the pillar's.
+    fn whole(&self, agenda: &Agenda, mut pillar: Schedule, whens: &Map) -> Schedule {
+        let own = agenda.edits.over(&self.config);
+        pillar.jobs.retain(|job| own.jobs.iter().all(|own| own.name != job.name));
+        pillar.jobs.extend(own.jobs);
+        pillar.jobs.iter_mut().for_each(|job| job.returners.extend_from_slice(&self.returners));
+        pillar.problems.extend(own.problems);
+        pillar.shared.update(&own.shared);
+        Schedule { enabled: own.enabled.or(pillar.enabled), ..pillar }.settled(whens)
     }
 }
 
-/// The minion's own jobs win over the pillar's of the same name.
-fn combine(own: &Schedule, mut pillar: Schedule) -> Schedule {
-    pillar.jobs.retain(|job| own.jobs.iter().all(|own| own.name != job.name));
-    pillar.jobs.extend(own.jobs.iter().cloned());
-    pillar.problems.extend(own.problems.iter().cloned());
-    Schedule { enabled: own.enabled.or(pillar.enabled), ..pillar }
+/// The names for times that a minion knows.
+pub fn whens(pillar: &Map, grains: &Map) -> Map {
+    Schedule::whens([pillar.get("whens"), grains.get("whens")])
+}
+
+/// Salt adds the time of the run to a job's `metadata`.
+fn stamped(mut metadata: Map) -> Value {
+    let now = jiff::ZonedDateTime::now();
+    metadata.insert("_TOS", now.strftime("%z").to_string());
+    metadata.insert("_TS", now.strftime("%a %b %e %H:%M:%S %Y").to_string());
+    metadata.insert("_TT", now.timestamp().strftime("%Y %B %d %a %H %m").to_string());
+    metadata.into()
 }
 
 pub fn listing(schedule: &Schedule) -> Map {
@@ -151,7 +175,9 @@ pub fn listing(schedule: &Schedule) -> Map {
         (job.name.clone(), Value::from(entry))
     };
     let switch = schedule.enabled.map(|enabled| ("enabled".to_owned(), enabled.into()));
-    schedule.jobs.iter().map(describe).chain(switch).collect()
+    let mut entries: Map = schedule.jobs.iter().map(describe).chain(switch).collect();
+    entries.update(&schedule.shared);
+    entries
 }
 
 impl Daemon {
@@ -163,7 +189,7 @@ impl Daemon {
         scheduler.has_begun.store(true, Ordering::Relaxed);
         self.set_agenda(&Map::new());
         if let Some(call) = &scheduler.startup_states {
-            self.start_own(None, call, 1, true, self.returners.clone(), Jid::at(Timestamp::now()));
+            self.start_own(None, call, self.returners.clone(), Jid::at(Timestamp::now()));
         }
         tokio::join!(self.follow_pillar(), self.start_due_jobs());
     }
@@ -189,15 +215,17 @@ impl Daemon {
         self.follow_beacons(pillar.as_ref().ok());
         let pillar = pillar?;
         crate::functions::switches::take_up_pillar(&self.profile().data_dir, &pillar);
-        Ok(self.set_agenda(&pillar))
+        let problems = self.set_agenda(&pillar);
+        problems.iter().for_each(|problem| tracing::error!("{problem}"));
+        Ok(problems)
     }
 
     fn set_agenda(&self, pillar: &Map) -> Vec<Diagnostic> {
         let scheduler = &self.scheduler;
         let profile = self.profile();
         let mut agenda = scheduler.agenda.lock();
-        agenda.pillar = Schedule::within(pillar);
-        agenda.pillar.problems.iter().for_each(|problem| tracing::error!("in pillar: {problem}"));
+        agenda.pillar = Schedule::as_written(pillar);
+        agenda.whens = whens(pillar, &profile.grains);
         agenda.pillar_secrets = Vec::new();
         if !agenda.pillar.jobs.is_empty() || !agenda.edits.over(&scheduler.config).jobs.is_empty() {
             let mut secrets = no_secrets_yet(&profile, &self.settings.lock());
@@ -206,19 +234,19 @@ impl Daemon {
         }
         agenda.has_mine =
             [&profile.opts, pillar].iter().any(|data| data.get("mine_functions").is_some_and(Value::is_truthy));
-        scheduler.plan(&mut agenda);
-        agenda.pillar.problems.clone()
+        scheduler.plan(&mut agenda)
     }
 
     async fn start_due_jobs(self: &Arc<Self>) {
         let scheduler = &self.scheduler;
         loop {
-            let due = scheduler.agenda.lock().timetable.take_due(Timestamp::now(), TimeZone::system);
+            let now = Timestamp::now();
+            let due = scheduler.agenda.lock().timetable.take_due(now, TimeZone::system);
             for job in due {
                 if job.name.starts_with("__") {
                     self.start_scheduled(job, Jid::at(Timestamp::now()));
                 } else {
-                    tokio::spawn(self.clone().take_turn(job));
+                    tokio::spawn(self.clone().take_turn(job, now));
                 }
             }
             let next = scheduler.agenda.lock().timetable.next_due();
@@ -229,8 +257,8 @@ impl Daemon {
         }
     }
 
-    /// Starts a job that is due, unless pillar has switched it off since the daemon last took it up.
-    async fn take_turn(self: Arc<Self>, job: ScheduledJob) {
+    /// Starts a job that is due, unless pillar has switched it off or paused it since the daemon last took it up.
+    async fn take_turn(self: Arc<Self>, job: ScheduledJob, time: Timestamp) {
         let scheduler = &self.scheduler;
         let name = &job.name;
         if self.running_on_schedule(name) >= job.max_running || !scheduler.agenda.lock().starting.insert(name.clone()) {
@@ -239,7 +267,8 @@ impl Daemon {
         // The master keeps a job's pillar, so asking under the job's id costs no further compile. But it
         // remembers only so many jobs, and those that never start must not crowd out those that run.
         let jid = Jid::at(Timestamp::now());
-        let request = self.profile().report().usual_pillar();
+        let profile = self.profile();
+        let request = profile.report().usual_pillar();
         let was_paused = scheduler.agenda.lock().paused.remove(name);
         let request = if was_paused { PillarOutsideJob(request).into_request() } else { request.into_request() };
         let reply = self.uplink.ask_once(jid.clone(), Box::new(request)).await;
@@ -249,8 +278,10 @@ impl Daemon {
         agenda.starting.remove(name);
         let Some(job) = agenda.timetable.enabled_job(name).cloned() else { return };
         if let Some(pillar) = pillar {
-            let current = combine(&agenda.edits.over(&scheduler.config), Schedule::within(&pillar));
-            if current.enabled == Some(false) || !current.jobs.iter().any(|job| job.name == *name && job.enabled) {
+            let current = scheduler.whole(&agenda, Schedule::as_written(&pillar), &whens(&pillar, &profile.grains));
+            let local = TimeZone::system().to_datetime(time);
+            let may_run = |job: &ScheduledJob| job.name == *name && job.enabled && job.limits.obstacle(local).is_none();
+            if current.enabled == Some(false) || !current.jobs.iter().any(may_run) {
                 agenda.paused.insert(job.name);
                 return tracing::info!("{name} skips a turn, since pillar no longer has it switched on");
             }
@@ -261,13 +292,18 @@ impl Daemon {
 
     /// Tells whether it has started.
     fn start_scheduled(self: &Arc<Self>, job: ScheduledJob, jid: Jid) -> bool {
-        self.start_own(Some(job.name), &job.call, job.max_running, job.is_recorded, job.returners, jid)
+        let has_started = self.start_own(Some(&job), &job.call, job.returners.clone(), jid);
+        if has_started {
+            self.scheduler.agenda.lock().last_runs.insert(job.name, Timestamp::now());
+        }
+        has_started
     }
 
     /// Starts a job that the minion finds necessary. The call holds no secret.
     pub(super) fn start_on_occasion(self: &Arc<Self>, occasion: Occasion, call: Call, max_running: usize) {
         let shown = Redacted::by_shape(call.clone());
-        let local_job = LocalJob { schedule: None, occasion: Some(occasion), call: shown, is_recorded: true };
+        let local_job =
+            LocalJob { schedule: None, occasion: Some(occasion), call: shown, is_recorded: true, metadata: None };
         self.start_local_job(
             local_job,
             call,
@@ -278,29 +314,25 @@ impl Daemon {
         );
     }
 
-    fn start_own(
-        self: &Arc<Self>,
-        schedule: Option<String>,
-        call: &Call,
-        max_running: usize,
-        is_recorded: bool,
-        returners: Vec<String>,
-        jid: Jid,
-    ) -> bool {
+    /// Starts a job of the schedule, or without one the start-up states.
+    fn start_own(self: &Arc<Self>, job: Option<&ScheduledJob>, call: &Call, returners: Vec<String>, jid: Jid) -> bool {
         let known = self.scheduler.agenda.lock().secrets();
-        let mut secrets = no_secrets_yet(&self.profile(), &self.settings.lock());
+        let profile = self.profile();
+        let mut secrets = no_secrets_yet(&profile, &self.settings.lock());
         known.iter().for_each(|text| secrets.add(text));
         for part in call.parts().iter() {
             secrets.learn_declared(part, natron_catalogue::signature(&part.function));
         }
-        let shown = secrets.redactor().redact(call.clone());
-        self.start_local_job(
-            LocalJob { schedule, occasion: None, call: shown, is_recorded },
-            call.clone(),
-            known,
-            max_running,
-            returners,
-            jid,
-        )
+        let metadata = job.and_then(|job| job.metadata.clone());
+        metadata.iter().for_each(|metadata| secrets.learn(metadata));
+        let redactor = secrets.redactor();
+        let local_job = LocalJob {
+            schedule: job.map(|job| job.name.clone()),
+            occasion: None,
+            call: redactor.redact(call.clone()),
+            is_recorded: job.is_none_or(|job| job.is_recorded),
+            metadata: metadata.map(|metadata| redactor.redact(stamped(metadata))),
+        };
+        self.start_local_job(local_job, call.clone(), known, job.map_or(1, |job| job.max_running), returners, jid)
     }
 }

@@ -9,16 +9,38 @@ use natron_model::{Diagnostic, Diagnostics, Jid};
 use natron_value::{Map, Value, map};
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Edits, combine, listing};
+use super::{Edit, Edits, TurnError, listing};
 use crate::daemon::Daemon;
 
 #[derive(Serialize, Deserialize)]
 pub enum ScheduleRequest {
     Survey,
-    Edit { edit: Edit, persist: bool },
+    Edit {
+        edit: Edit,
+        persist: bool,
+    },
     Save,
     Run(String),
     NextTurn(String),
+    /// What the daemon knows of a job's turns, with times in this format.
+    Status {
+        name: String,
+        time_format: String,
+    },
+    /// Skips a turn, and runs the job at `new_time` if there is one.
+    MoveTurn {
+        name: String,
+        time: Timestamp,
+        new_time: Option<Timestamp>,
+    },
+}
+
+/// How Salt writes the times of a schedule.
+pub const TIME_FORMAT: &str = "%Y-%m-%dT%H:%M:%S";
+
+fn on_own_clock(time: Timestamp, format: &str) -> Result<String, Diagnostic> {
+    jiff::fmt::strtime::format(format, &time.to_zoned_datetime(TimeZone::system()))
+        .map_err(|error| Diagnostic::new(format!("the time format '{format}' is wrong: {error}")))
 }
 
 /// The whole schedule at one moment. Entries are as `schedule.list` shows them.
@@ -56,15 +78,13 @@ impl Daemon {
     pub(in crate::daemon) fn serve_schedule(self: &Arc<Self>, request: ScheduleRequest) -> Result<Value, Diagnostics> {
         match request {
             ScheduleRequest::Survey => return Ok(self.survey_schedule().into_value()),
-            ScheduleRequest::NextTurn(name) => return Ok(self.next_turn_of(&name).into()),
+            ScheduleRequest::NextTurn(name) => return Ok(self.next_turn_of(&name)?.into()),
+            ScheduleRequest::Status { name, time_format } => return Ok(self.status_of(&name, &time_format)?.into()),
+            ScheduleRequest::MoveTurn { name, time, new_time } => self.move_turn(&name, time, new_time)?,
             ScheduleRequest::Edit { edit, persist } => {
-                let edits = self.scheduler.agenda.lock().edits.clone();
-                self.take_edits(edits.with(edit, &self.scheduler.config)?, persist)?;
+                self.change_edits(|edits| edits.with(edit, &self.scheduler.config), persist)?;
             }
-            ScheduleRequest::Save => {
-                let edits = self.scheduler.agenda.lock().edits.clone();
-                self.take_edits(edits, true)?;
-            }
+            ScheduleRequest::Save => self.change_edits(Ok, true)?,
             ScheduleRequest::Run(name) => self.run_now(&name)?,
         }
         Ok(Value::Null)
@@ -81,8 +101,13 @@ impl Daemon {
     }
 
     /// Nothing changes unless it could be saved.
-    fn take_edits(&self, edits: Edits, persist: bool) -> Result<(), Diagnostic> {
+    fn change_edits(
+        &self,
+        change: impl FnOnce(Edits) -> Result<Edits, Diagnostics>,
+        persist: bool,
+    ) -> Result<(), Diagnostics> {
         let mut agenda = self.scheduler.agenda.lock();
+        let edits = change(agenda.edits.clone())?;
         if persist {
             edits.save(&self.profile().data_dir)?;
             agenda.saved = edits.names().cloned().collect();
@@ -92,9 +117,38 @@ impl Daemon {
         Ok(())
     }
 
-    fn next_turn_of(&self, name: &str) -> Option<String> {
-        let due = self.scheduler.agenda.lock().timetable.due(name)?;
-        Some(TimeZone::system().to_datetime(due).strftime("%Y-%m-%dT%H:%M:%S").to_string())
+    fn next_turn_of(&self, name: &str) -> Result<Option<String>, Diagnostic> {
+        let due = self.scheduler.agenda.lock().timetable.due(name);
+        due.map(|due| on_own_clock(due, TIME_FORMAT)).transpose()
+    }
+
+    /// With the keys that Salt adds to a job as it follows it.
+    fn status_of(&self, name: &str, format: &str) -> Result<Map, Diagnostic> {
+        let agenda = self.scheduler.agenda.lock();
+        let due = agenda.timetable.due(name).map(|due| on_own_clock(due, format)).transpose()?;
+        let mut status = map! { "_next_fire_time" => due };
+        if let Some(time) = agenda.last_runs.get(name) {
+            status.insert("_last_run", on_own_clock(*time, format)?);
+        }
+        if let Some((reason, time)) = agenda.timetable.last_skip(name) {
+            let time = on_own_clock(time, format)?;
+            status.update(&map! { "_skipped" => true, "_skip_reason" => reason.word(), "_skipped_time" => time });
+        }
+        Ok(status)
+    }
+
+    fn move_turn(&self, name: &str, time: Timestamp, new_time: Option<Timestamp>) -> Result<(), Diagnostic> {
+        let moved = self.scheduler.agenda.lock().timetable.move_turn(name, time, new_time, TimeZone::system);
+        self.scheduler.changed.notify_one();
+        let reason = match moved {
+            Ok(()) => return Ok(()),
+            Err(TurnError::TooManySkips) => "has too many turns that are skipped already".to_owned(),
+            Err(TurnError::NoSuchTurn) => match self.next_turn_of(name)? {
+                Some(next) => format!("has no turn at {}. Its next is at {next}", on_own_clock(time, TIME_FORMAT)?),
+                None => "has no further turn".to_owned(),
+            },
+        };
+        Err(Diagnostic::new(format!("the job {name} {reason}")))
     }
 
     fn run_now(self: &Arc<Self>, name: &str) -> Result<(), Diagnostic> {
@@ -103,12 +157,11 @@ impl Daemon {
             return Err(Diagnostic::new("the schedule begins when the daemon first reaches its master"));
         }
         let agenda = scheduler.agenda.lock();
-        let jobs = combine(&agenda.edits.over(&scheduler.config), agenda.pillar.clone()).jobs;
+        let jobs = scheduler.whole(&agenda, agenda.pillar.clone(), &agenda.whens).jobs;
         drop(agenda);
-        let Some(mut job) = jobs.into_iter().find(|job| job.name == name) else {
-            return Err(Diagnostic::new(format!("the job {name} has just left the schedule")));
+        let Some(job) = jobs.into_iter().find(|job| job.name == name) else {
+            return Err(Diagnostic::new(format!("the job {name} has left the schedule, or its 'when' is unknown")));
         };
-        job.returners.extend_from_slice(&scheduler.returners);
         if self.start_scheduled(job, Jid::at(Timestamp::now())) {
             Ok(())
         } else {

@@ -1,11 +1,14 @@
 //! When each scheduled job is due. It does no I/O and reads no clock.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use natron_config::{Rhythm, ScheduledJob};
+use natron_config::{Rhythm, ScheduledJob, SkipReason};
+
+/// The most turns of one job that can wait to be skipped.
+const MOST_SKIPS: usize = 1000;
 
 pub struct Timetable {
     slots: Vec<Slot>,
@@ -17,7 +20,27 @@ pub struct Timetable {
 struct Slot {
     job: ScheduledJob,
     /// `None` is never.
-    due: Option<Timestamp>,
+    turn: Option<Turn>,
+    /// The turns that are to be left out, as they are planned.
+    skipped: BTreeSet<Timestamp>,
+    /// The times to which turns have been postponed.
+    postponed: BTreeSet<Timestamp>,
+    /// Set if the job's limits stopped its latest turn.
+    last_skip: Option<(SkipReason, Timestamp)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    due: Timestamp,
+    /// Without the splay.
+    planned: Timestamp,
+}
+
+/// Why a turn cannot be skipped or postponed.
+#[derive(Debug, PartialEq)]
+pub enum TurnError {
+    NoSuchTurn,
+    TooManySkips,
 }
 
 impl Timetable {
@@ -29,62 +52,174 @@ impl Timetable {
     pub fn set(&mut self, jobs: Vec<ScheduledJob>, now: Timestamp, zone: impl Fn() -> TimeZone) {
         let mut earlier: HashMap<_, _> = self.slots.drain(..).map(|slot| (slot.job.name.clone(), slot)).collect();
         for job in jobs {
-            let is_timed_alike = |old: &ScheduledJob| old.rhythm == job.rhythm && old.splay == job.splay;
-            let due = match earlier.remove(&job.name) {
+            let slot = match earlier.remove(&job.name) {
                 None if !job.enabled => continue,
-                // It keeps its slot, so that it does not count as new when it is enabled again.
-                Some(_) if !job.enabled => None,
-                Some(slot) if slot.job.enabled && is_timed_alike(&slot.job) => slot.due,
-                None if job.run_on_start => Some(now),
-                _ => next_turn(&job, now, &zone, &mut self.chance),
+                None => Slot::new(job, now, &zone, &mut self.chance),
+                // A disabled job keeps its slot, so that it does not count as new when it is enabled again.
+                Some(slot) => slot.changed_to(job, now, &zone, &mut self.chance),
             };
-            self.slots.push(Slot { job, due });
+            self.slots.push(slot);
         }
     }
 
+    fn slot(&self, name: &str) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.job.name == name)
+    }
+
     pub fn due(&self, name: &str) -> Option<Timestamp> {
-        self.slots.iter().find(|slot| slot.job.name == name)?.due
+        self.slot(name)?.due()
+    }
+
+    /// Why and when the job's latest turn was skipped, if its limits did that.
+    pub fn last_skip(&self, name: &str) -> Option<(SkipReason, Timestamp)> {
+        self.slot(name)?.last_skip
     }
 
     /// The job as it now is, unless it has been disabled or removed.
     pub fn enabled_job(&self, name: &str) -> Option<&ScheduledJob> {
-        self.slots.iter().map(|slot| &slot.job).find(|job| job.name == name && job.enabled)
+        self.slot(name).map(|slot| &slot.job).filter(|job| job.enabled)
     }
 
     pub fn next_due(&self) -> Option<Timestamp> {
-        self.slots.iter().filter_map(|slot| slot.due).min()
+        self.slots.iter().filter_map(Slot::due).min()
     }
 
     /// The jobs to start now. Turns that were missed, as while the host slept, count as one.
     pub fn take_due(&mut self, now: Timestamp, zone: impl Fn() -> TimeZone) -> Vec<ScheduledJob> {
         let was_set_back = now < std::mem::replace(&mut self.latest, now);
         let mut due_now = Vec::new();
-        for Slot { job, due } in &mut self.slots {
-            if due.is_some_and(|due| due <= now) {
-                if job.window.as_ref().is_none_or(|window| window.admits(zone().to_datetime(now))) {
-                    due_now.push(job.clone());
-                }
-                *due = next_turn(job, now, &zone, &mut self.chance);
-            } else if was_set_back && matches!(job.rhythm, Rhythm::Every(_)) {
+        for slot in &mut self.slots {
+            if slot.due().is_some_and(|due| due <= now) {
+                due_now.extend(slot.take_turn(now, &zone, &mut self.chance));
+            } else if was_set_back && matches!(slot.job.rhythm, Rhythm::Every(_)) {
                 // A cron job is left alone, or it would run a second time for the same hour.
-                *due = (*due).min(next_turn(job, now, &zone, &mut self.chance));
+                slot.turn = slot.turn.min(slot.turn_after(now, &zone, &mut self.chance));
             }
         }
         due_now
     }
+
+    /// Leaves out the turn that falls into the second `time`, and runs the job at `new_time` in its place.
+    pub fn move_turn(
+        &mut self,
+        name: &str,
+        time: Timestamp,
+        new_time: Option<Timestamp>,
+        zone: impl Fn() -> TimeZone,
+    ) -> Result<(), TurnError> {
+        let slot = self.slots.iter_mut().find(|slot| slot.job.name == name && slot.job.enabled);
+        let slot = slot.ok_or(TurnError::NoSuchTurn)?;
+        if slot.skipped.len().max(slot.postponed.len()) >= MOST_SKIPS {
+            return Err(TurnError::TooManySkips);
+        }
+        if !slot.postponed.remove(&time) {
+            slot.skip(time, &zone, &mut self.chance)?;
+        }
+        slot.postponed.extend(new_time);
+        Ok(())
+    }
 }
 
-fn next_turn(
-    job: &ScheduledJob,
-    now: Timestamp,
-    zone: impl Fn() -> TimeZone,
-    chance: &mut fastrand::Rng,
-) -> Option<Timestamp> {
-    let turn = match &job.rhythm {
-        Rhythm::Every(interval) => now.checked_add(*interval).ok()?,
+impl Slot {
+    fn new(job: ScheduledJob, now: Timestamp, zone: &impl Fn() -> TimeZone, chance: &mut fastrand::Rng) -> Slot {
+        let mut slot = Slot { job, turn: None, skipped: BTreeSet::new(), postponed: BTreeSet::new(), last_skip: None };
+        slot.turn = if slot.job.run_on_start {
+            Some(Turn { due: now, planned: now })
+        } else {
+            slot.turn_after(now, zone, chance)
+        };
+        slot
+    }
+
+    fn changed_to(
+        mut self,
+        job: ScheduledJob,
+        now: Timestamp,
+        zone: &impl Fn() -> TimeZone,
+        chance: &mut fastrand::Rng,
+    ) -> Slot {
+        let old = std::mem::replace(&mut self.job, job);
+        if !old.enabled {
+            self.postponed.retain(|time| *time > now);
+        }
+        let is_timed_alike = old.rhythm == self.job.rhythm && old.splay == self.job.splay;
+        // A later `until` brings a job back that had no turn left.
+        let keeps_turn = old.enabled && is_timed_alike && (self.turn.is_some() || old.limits == self.job.limits);
+        if !self.job.enabled {
+            self.turn = None;
+        } else if !keeps_turn {
+            self.turn = self.turn_after(now, zone, chance);
+        }
+        self
+    }
+
+    fn due(&self) -> Option<Timestamp> {
+        let postponed = self.postponed.first().copied().filter(|_| self.job.enabled);
+        self.turn.map(|turn| turn.due).into_iter().chain(postponed).min()
+    }
+
+    /// Gives the job, unless its limits stop this turn.
+    fn take_turn(
+        &mut self,
+        now: Timestamp,
+        zone: &impl Fn() -> TimeZone,
+        chance: &mut fastrand::Rng,
+    ) -> Option<ScheduledJob> {
+        self.postponed.retain(|time| *time > now);
+        self.skipped.retain(|time| *time > now);
+        if self.turn.is_some_and(|turn| turn.due <= now) {
+            self.turn = self.turn_after(now, zone, chance);
+        }
+        let local = zone().to_datetime(now);
+        self.last_skip = self.job.limits.obstacle(local).map(|reason| (reason, now));
+        let make_up = self.job.limits.make_up_time(local).and_then(|time| zone().to_timestamp(time).ok());
+        // In the hour that the clocks repeat, the end of a pause may lie in the past.
+        let make_up = make_up.filter(|time| *time > now).and_then(|time| self.splayed(time, chance));
+        self.turn = self.turn.into_iter().chain(make_up).min();
+        self.last_skip.is_none().then(|| self.job.clone())
+    }
+
+    fn skip(
+        &mut self,
+        time: Timestamp,
+        zone: &impl Fn() -> TimeZone,
+        chance: &mut fastrand::Rng,
+    ) -> Result<(), TurnError> {
+        let next = self.turn.ok_or(TurnError::NoSuchTurn)?;
+        if [next.due, next.planned].iter().any(|moment| moment.as_second() == time.as_second()) {
+            self.skipped.insert(next.planned);
+            self.turn = self.turn_after(next.planned, zone, chance);
+            return Ok(());
+        }
+        // An interval counts from each start, so only its next turn is known.
+        let is_fixed = !matches!(self.job.rhythm, Rhythm::Every(_));
+        let just_before = time.checked_sub(Duration::from_secs(1)).ok();
+        let is_turn = just_before.and_then(|before| planned_after(&self.job.rhythm, before, zone)) == Some(time);
+        if is_fixed && is_turn && time > next.planned && self.skipped.insert(time) {
+            Ok(())
+        } else {
+            Err(TurnError::NoSuchTurn)
+        }
+    }
+
+    fn turn_after(&self, now: Timestamp, zone: &impl Fn() -> TimeZone, chance: &mut fastrand::Rng) -> Option<Turn> {
+        let following = |time: &Timestamp| planned_after(&self.job.rhythm, *time, zone);
+        let planned = std::iter::successors(following(&now), following).find(|time| !self.skipped.contains(time))?;
+        self.splayed(planned, chance).filter(|_| !self.job.limits.have_ended(zone().to_datetime(planned)))
+    }
+
+    fn splayed(&self, planned: Timestamp, chance: &mut fastrand::Rng) -> Option<Turn> {
+        let delay = Duration::from_secs(chance.u32(self.job.splay.clone()).into());
+        Some(Turn { due: planned.checked_add(delay).ok()?, planned })
+    }
+}
+
+fn planned_after(rhythm: &Rhythm, now: Timestamp, zone: &impl Fn() -> TimeZone) -> Option<Timestamp> {
+    match rhythm {
+        Rhythm::Every(interval) => now.checked_add(*interval).ok(),
         Rhythm::Cron(cron) => {
             let second = Timestamp::from_second(now.as_second()).ok()?;
-            cron.find_next_occurrence(&second.to_zoned_datetime(zone()), false).ok()?.timestamp()
+            Some(cron.find_next_occurrence(&second.to_zoned_datetime(zone()), false).ok()?.timestamp())
         }
         Rhythm::At(times) => {
             let zone = zone();
@@ -94,10 +229,9 @@ fn next_turn(
                 let on_the_dial = std::iter::successors(when.next_after(local), |last| when.next_after(*last));
                 on_the_dial.map_while(|time| zone.to_timestamp(time).ok()).find(|turn| *turn > now)
             });
-            turns.min()?
+            turns.min()
         }
-    };
-    turn.checked_add(Duration::from_secs(chance.u32(job.splay.clone()).into())).ok()
+    }
 }
 
 #[cfg(test)]
@@ -157,6 +291,59 @@ mod tests {
         assert!(turns("once: '1970-01-01T01:00:00'", 1).is_empty());
         let mut timetable = started("hours: 1, range: {start: 3am, end: 4am}");
         assert_eq!([0, 1, 2, 3].map(|hour| timetable.take_due(at(hour * 3600), zone).len()), [0, 1, 1, 0]);
+    }
+
+    /// The seconds at which runs start within the first two days. The clock shows 2am at second 0.
+    fn runs(timetable: &mut Timetable) -> Vec<i64> {
+        let mut runs = Vec::new();
+        while let Some(due) = timetable.next_due().filter(|due| *due < at(172_800)) {
+            runs.extend(timetable.take_due(due, zone).iter().map(|_| due.as_second()));
+        }
+        runs
+    }
+
+    #[test]
+    fn jobs_keep_within_after_and_until() {
+        let mut dated = started("hours: 1, after: 1970-01-01 3:30am, until: 1970-01-01 6am");
+        assert_eq!(runs(&mut dated), [7200, 10_800]);
+        assert_eq!(dated.next_due(), None);
+        dated.set(jobs("hours: 1, until: 1970-01-01 7am"), at(11_000), zone);
+        assert_eq!(runs(&mut dated), [14_600]);
+        assert_eq!(runs(&mut started("hours: 1, after: 3am, until: 4am")), [3600, 90_000]);
+    }
+
+    #[test]
+    fn a_pause_skips_turns_and_may_make_up_for_them_once() {
+        let paused = "when: [3am, 3:30am, 9am], skip_during_range: {start: 2:30am, end: 4am}";
+        assert_eq!(runs(&mut started(paused)), [25_200, 111_600]);
+        let made_up = runs(&mut started(&format!("{paused}, run_after_skip_range: True")));
+        assert_eq!(made_up, [7201, 25_200, 93_601, 111_600]);
+        let night = "when: 3am, skip_during_range: {start: 8am, end: 5pm, invert: True}, run_after_skip_range: True";
+        assert_eq!(runs(&mut started(night)), [21_600, 108_000]);
+
+        let mut timetable = started(paused);
+        timetable.take_due(at(3600), zone);
+        assert_eq!(timetable.last_skip("job"), Some((SkipReason::InsideSkipRange, at(3600))));
+    }
+
+    #[test]
+    fn only_a_real_turn_is_skipped_or_postponed() {
+        let mut timetable = started("when: [3am, 9am]");
+        let mut shift = |from, to: Option<i64>| timetable.move_turn("job", at(from), to.map(at), zone);
+        assert_eq!(shift(3601, None), Err(TurnError::NoSuchTurn));
+        assert_eq!(shift(-61_200, None), Err(TurnError::NoSuchTurn));
+        assert_eq!([shift(90_000, None), shift(3600, Some(5000)), shift(5000, Some(6000))], [Ok(()), Ok(()), Ok(())]);
+        assert_eq!(shift(90_000, Some(95_000)), Err(TurnError::NoSuchTurn));
+        // Neither a refresh nor a moment of being disabled brings a turn back.
+        timetable.set(jobs("when: [3am, 9am], enabled: False"), at(10), zone);
+        assert_eq!(timetable.next_due(), None);
+        timetable.set(jobs("when: [3am, 9am]"), at(20), zone);
+        assert_eq!(runs(&mut timetable), [6000, 25_200, 111_600]);
+
+        let mut timetable = started("days: 1, run_on_start: False, splay: {start: 5, end: 5}");
+        assert_eq!(timetable.move_turn("job", at(172_800), None, zone), Err(TurnError::NoSuchTurn));
+        assert_eq!(timetable.move_turn("job", at(86_405), None, zone), Ok(()));
+        assert_eq!(timetable.next_due(), Some(at(172_805)));
     }
 
     #[test]

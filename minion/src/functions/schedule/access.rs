@@ -38,7 +38,7 @@ fn saved(session: &Session) -> CallResult<Survey> {
 
 /// The entries under the key `schedule`, as they are listed.
 pub fn entries_in(data: &Map) -> Result<Map, Diagnostics> {
-    let schedule = Schedule::within(data);
+    let schedule = Schedule::as_written(data);
     if schedule.problems.is_empty() { Ok(listing(&schedule)) } else { Err(Diagnostics(schedule.problems)) }
 }
 
@@ -49,6 +49,8 @@ pub fn ask(session: &Session, request: ScheduleRequest) -> CallResult<Value> {
 /// How a function was asked to make its change.
 #[derive(Clone, Copy)]
 pub struct Manner {
+    /// Whether to only tell what would happen.
+    pub test: bool,
     pub persist: bool,
     /// Whether it is enough to save the change for the daemon's next start.
     pub offline: bool,

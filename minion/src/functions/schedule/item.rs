@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use natron_model::{Arguments, CallResult, arguments};
+use natron_config::Schedule;
+use natron_model::{Arguments, CallResult, Diagnostics, Minion, arguments};
 use natron_value::{Map, Value, map};
 
-use super::access::entries_in;
 use super::failure;
+use crate::daemon::schedule::{listing, whens};
 use crate::session::Session;
 
 arguments! {
     /// Returns the entry that `schedule.add` would make of these arguments, or what is wrong with them.
-    #[unsupported(metadata, after, until, skip_during_range, run_after_skip_range, return_config, return_kwargs)]
+    #[unsupported(return_config, return_kwargs)]
     #[nature(read_only, serves_states)]
     pub struct Item for "schedule.build_schedule_item" {
         /// The job.
@@ -32,7 +33,7 @@ arguments! {
         days: Option<Value>,
         /// In place of an interval: a cron expression.
         cron: Option<String>,
-        /// In place of an interval: a time such as `Monday 5:00pm`, or a list of them.
+        /// In place of an interval: a time such as `Monday 5:00pm` or a name in `whens`, or a list of them.
         when: Option<Value>,
         /// In place of an interval: the date and time of the only run.
         once: Option<String>,
@@ -40,6 +41,16 @@ arguments! {
         once_fmt: Option<String>,
         /// The `start` and `end` of the times at which it may start, and perhaps `invert`.
         range: Option<Map>,
+        /// The `start` and `end` of the times at which it must not start.
+        skip_during_range: Option<Map>,
+        /// Whether it runs at the end of `skip_during_range`, if that has cost it a turn.
+        run_after_skip_range: Option<bool>,
+        /// The date or time of day before which it does not start.
+        after: Option<Value>,
+        /// The date or time of day from which it no longer starts.
+        until: Option<Value>,
+        /// It goes along with each result, to the `ret` event and to returners.
+        metadata: Option<Map>,
         /// A random delay for each run: the most seconds, or a `start` and an `end`.
         splay: Option<Value>,
         /// While this many runs are under way, a turn is skipped.
@@ -71,10 +82,12 @@ impl Item {
     /// The entry as it will be listed, or why the daemon could not follow it.
     pub fn into_entry(self, session: &Session) -> Result<Map, String> {
         let name = self.name;
+        let has_when = self.when.is_some();
         if name.is_empty() {
             return Err("Job name is required.".to_owned());
         }
-        if name == "enabled" || name.starts_with("__") {
+        if ["enabled", "skip_during_range", "skip_function", "splay"].contains(&name.as_str()) || name.starts_with("__")
+        {
             return Err(format!("The name {name} is reserved."));
         }
         let written = map! {
@@ -98,10 +111,22 @@ impl Item {
             "cron" => self.cron,
             "returner" => self.returner,
             "run_on_start" => self.run_on_start,
+            "skip_during_range" => self.skip_during_range,
+            "run_after_skip_range" => self.run_after_skip_range,
+            "after" => self.after,
+            "until" => self.until,
+            "metadata" => self.metadata,
         };
         session.job.secrets.lock().learn(&written);
-        let entries = entries_in(&map! { "schedule" => map! { &name => written } });
-        let entries = entries.map_err(|problems| problems.to_string())?;
+        let mut schedule = Schedule::as_written(&map! { "schedule" => map! { &name => written } });
+        if has_when {
+            let pillar = session.pillar().map_err(|error| error.to_string())?;
+            schedule = schedule.settled(&whens(&pillar, &session.grains()));
+        }
+        if !schedule.problems.is_empty() {
+            return Err(Diagnostics(schedule.problems).to_string());
+        }
+        let entries = listing(&schedule);
         Ok(entries.get(&name).and_then(Value::as_map).cloned().unwrap_or_default())
     }
 }

@@ -7,10 +7,35 @@ use natron_value::{Map, Value, map};
 
 use super::access::{self, Manner};
 use super::item::Item;
-use super::{failure, job_in, report};
+use super::{failure, is_job, job_in, report};
 use crate::session::Session;
 
-arguments! {
+/// Declares functions that change the schedule, each with the arguments of a [`Manner`] after its own.
+macro_rules! changes {
+    ($($(#[doc = $doc:literal])* $(#[nature $nature:tt])? struct $name:ident for $function:literal { $($own:tt)* })*) => {$(
+        arguments! {
+            $(#[doc = $doc])*
+            $(#[nature $nature])?
+            struct $name for $function {
+                $($own)*
+                /// Whether to only tell what would happen.
+                test: bool = false,
+                /// Whether the change outlasts a restart of the daemon.
+                persist: bool = true,
+                /// Whether to save the change for the daemon's next start if it is not running.
+                offline: bool = false,
+            }
+        }
+
+        impl $name {
+            fn manner(&self) -> Manner {
+                Manner { test: self.test, persist: self.persist, offline: self.offline }
+            }
+        }
+    )*};
+}
+
+changes! {
     /// Adds a job to the schedule.
     #[nature(serves_states)]
     struct Add for "schedule.add" {
@@ -18,12 +43,6 @@ arguments! {
         name: String,
         /// As for `schedule.build_schedule_item`.
         job: Keywords,
-        /// Whether to only tell what would happen.
-        test: bool = false,
-        /// Whether the change outlasts a restart of the daemon.
-        persist: bool = true,
-        /// Whether to save the change for the daemon's next start if it is not running.
-        offline: bool = false,
     }
 
     /// Replaces a scheduled job. Of the old one only `function` is kept, if none is given.
@@ -33,12 +52,6 @@ arguments! {
         name: String,
         /// As for `schedule.build_schedule_item`.
         job: Keywords,
-        /// Whether to only tell what would happen.
-        test: bool = false,
-        /// Whether the change outlasts a restart of the daemon.
-        persist: bool = true,
-        /// Whether to save the change for the daemon's next start if it is not running.
-        offline: bool = false,
     }
 
     /// Removes a job from the schedule.
@@ -46,35 +59,16 @@ arguments! {
     struct Delete for "schedule.delete" {
         /// The job.
         name: String,
-        /// Whether to only tell what would happen.
-        test: bool = false,
-        /// Whether the change outlasts a restart of the daemon.
-        persist: bool = true,
-        /// Whether to save the change for the daemon's next start if it is not running.
-        offline: bool = false,
     }
 
     /// Removes all jobs from the schedule. Those in pillar stay, and make it fail.
-    struct Purge for "schedule.purge" {
-        /// Whether to only tell what would happen.
-        test: bool = false,
-        /// Whether the change outlasts a restart of the daemon.
-        persist: bool = true,
-        /// Whether to save the change for the daemon's next start if it is not running.
-        offline: bool = false,
-    }
+    struct Purge for "schedule.purge" {}
 
     /// Switches a scheduled job on.
     #[nature(serves_states)]
     struct EnableJob for "schedule.enable_job" {
         /// The job.
         name: String,
-        /// Whether to only tell what would happen.
-        test: bool = false,
-        /// Whether the change outlasts a restart of the daemon.
-        persist: bool = true,
-        /// Whether to save the change for the daemon's next start if it is not running.
-        offline: bool = false,
     }
 
     /// Switches a scheduled job off. A run that is under way goes on.
@@ -82,34 +76,26 @@ arguments! {
     struct DisableJob for "schedule.disable_job" {
         /// The job.
         name: String,
-        /// Whether to only tell what would happen.
-        test: bool = false,
-        /// Whether the change outlasts a restart of the daemon.
-        persist: bool = true,
-        /// Whether to save the change for the daemon's next start if it is not running.
-        offline: bool = false,
     }
 }
 
 pub fn register(registry: &mut Registry<Arc<Session>>) {
     registry.add(add).add(modify).add(delete).add(purge);
-    registry.add(|session, EnableJob { name, test, persist, offline }| {
-        switch(session, &name, true, test, Manner { persist, offline })
-    });
-    registry.add(|session, DisableJob { name, test, persist, offline }| {
-        switch(session, &name, false, test, Manner { persist, offline })
-    });
+    registry.add(|session, args: EnableJob| switch(session, &args.name, true, args.manner()));
+    registry.add(|session, args: DisableJob| switch(session, &args.name, false, args.manner()));
 }
 
 fn refusal(comment: String) -> CallResult<Map> {
     Ok(report(false, comment, Map::new()))
 }
 
-fn in_pillar(verb: &str, name: &str) -> String {
+pub(super) fn in_pillar(verb: &str, name: &str) -> String {
     format!("Failed to {verb} job {name}: it is in pillar, and can only be changed there.")
 }
 
-fn add(session: &Arc<Session>, Add { name, job, test, persist, offline }: Add) -> CallResult<Map> {
+fn add(session: &Arc<Session>, args: Add) -> CallResult<Map> {
+    let manner = args.manner();
+    let Add { name, job, .. } = args;
     let (survey, _) = access::survey(session)?;
     if job_in(&survey.all(), &name).is_some() {
         return refusal(format!("Job {name} already exists in schedule."));
@@ -118,14 +104,16 @@ fn add(session: &Arc<Session>, Add { name, job, test, persist, offline }: Add) -
         Ok(entry) => entry,
         Err(reason) => return refusal(reason),
     };
-    if test {
+    if manner.test {
         return Ok(report(true, format!("Job: {name} would be added to schedule."), Map::new()));
     }
-    access::set(session, &name, Some(entry.into()), Manner { persist, offline })?;
+    access::set(session, &name, Some(entry.into()), manner)?;
     Ok(report(true, format!("Added job: {name} to schedule."), map! { name => "added" }))
 }
 
-fn modify(session: &Arc<Session>, Modify { name, job, test, persist, offline }: Modify) -> CallResult<Map> {
+fn modify(session: &Arc<Session>, args: Modify) -> CallResult<Map> {
+    let manner = args.manner();
+    let Modify { name, job, .. } = args;
     let (survey, _) = access::survey(session)?;
     let Some(old) = job_in(&survey.all(), &name) else {
         return refusal(format!("Job {name} does not exist in schedule."));
@@ -143,44 +131,47 @@ fn modify(session: &Arc<Session>, Modify { name, job, test, persist, offline }: 
         return refusal(in_pillar("modify", &name));
     }
     let changes = map! { &name => map! { "old" => old, "new" => new.clone() } };
-    if test {
+    if manner.test {
         return Ok(report(true, format!("Job: {name} would be modified in schedule."), changes));
     }
-    access::set(session, &name, Some(new.into()), Manner { persist, offline })?;
+    access::set(session, &name, Some(new.into()), manner)?;
     Ok(report(true, format!("Modified job: {name} in schedule."), changes))
 }
 
-fn delete(session: &Arc<Session>, Delete { name, test, persist, offline }: Delete) -> CallResult<Map> {
+fn delete(session: &Arc<Session>, args: Delete) -> CallResult<Map> {
+    let manner = args.manner();
+    let Delete { name, .. } = args;
     let (survey, _) = access::survey(session)?;
     if job_in(&survey.all(), &name).is_none() {
         return refusal(format!("Job {name} does not exist."));
     }
     let mut changes = Map::new();
-    if survey.own.contains_key(&name) && !test {
-        access::set(session, &name, None, Manner { persist, offline })?;
+    if survey.own.contains_key(&name) && !manner.test {
+        access::set(session, &name, None, manner)?;
         changes.insert(&name, "removed");
     }
     Ok(if survey.pillar.contains_key(&name) {
         report(false, in_pillar("delete", &name), changes)
-    } else if test {
+    } else if manner.test {
         report(true, format!("Job: {name} would be deleted from schedule."), changes)
     } else {
         report(true, format!("Deleted Job {name} from schedule."), changes)
     })
 }
 
-fn purge(session: &Arc<Session>, Purge { test, persist, offline }: Purge) -> CallResult<Map> {
+fn purge(session: &Arc<Session>, args: Purge) -> CallResult<Map> {
+    let manner = args.manner();
     let (survey, _) = access::survey(session)?;
     let names = |entries: &Map| -> Vec<String> {
-        entries.iter().filter(|(_, entry)| entry.as_map().is_some()).map(|(name, _)| name.to_string()).collect()
+        entries.iter().filter(|(_, entry)| is_job(entry)).map(|(name, _)| name.to_string()).collect()
     };
     let mut comments = Vec::new();
     let mut changes = Map::new();
     for name in names(&survey.own) {
-        if test {
+        if manner.test {
             comments.push(format!("Job: {name} would be deleted from schedule."));
         } else {
-            access::set(session, &name, None, Manner { persist, offline })?;
+            access::set(session, &name, None, manner)?;
             comments.push(format!("Deleted job: {name} from schedule."));
             changes.insert(name, "removed");
         }
@@ -190,7 +181,7 @@ fn purge(session: &Arc<Session>, Purge { test, persist, offline }: Purge) -> Cal
     Ok(report(left.is_empty(), comments, changes))
 }
 
-fn switch(session: &Session, name: &str, enabled: bool, test: bool, manner: Manner) -> CallResult<Map> {
+fn switch(session: &Session, name: &str, enabled: bool, manner: Manner) -> CallResult<Map> {
     let (verb, done) = if enabled { ("enable", "Enabled") } else { ("disable", "Disabled") };
     let (survey, _) = access::survey(session)?;
     let Some(mut job) = job_in(&survey.all(), name) else { return refusal(format!("Job {name} does not exist.")) };
@@ -199,7 +190,7 @@ fn switch(session: &Session, name: &str, enabled: bool, test: bool, manner: Mann
     if !is_own && was_enabled != Some(Value::Bool(enabled)) {
         return refusal(in_pillar(verb, name));
     }
-    if test {
+    if manner.test {
         return Ok(report(true, format!("Job: {name} would be {verb}d in schedule."), Map::new()));
     }
     if is_own {

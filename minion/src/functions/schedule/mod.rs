@@ -1,8 +1,11 @@
-//! `schedule.*`: looking at the schedule, and running it. `jobs` has the functions that change its jobs.
+//! `schedule.*`: looking at the schedule, and running it. `jobs` has the functions that change its jobs, `turns`
+//! those about single turns, and `transfer` those that hand a job to other minions.
 
 mod access;
 mod item;
 mod jobs;
+mod transfer;
+mod turns;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -93,6 +96,8 @@ pub fn register(registry: &mut Registry<Arc<Session>>) {
     registry.add(|session, Enable { test, persist }| switch(session, true, test, persist));
     registry.add(|session, Disable { test, persist }| switch(session, false, test, persist));
     jobs::register(registry);
+    transfer::register(registry);
+    turns::register(registry);
 }
 
 fn report(result: bool, comment: impl Into<Value>, changes: Map) -> Map {
@@ -107,9 +112,13 @@ fn failure(comment: String) -> Map {
     map! { "comment" => comment, "result" => false }
 }
 
-/// The switch `enabled` is among the entries, and is no job.
+/// The keys for the whole schedule, such as `enabled`, are among the entries too.
+fn is_job(entry: &Value) -> bool {
+    entry.get("function").is_some()
+}
+
 fn job_in(entries: &Map, name: &str) -> Option<Map> {
-    entries.get(name)?.as_map().cloned()
+    entries.get(name).filter(|entry| is_job(entry))?.as_map().cloned()
 }
 
 fn list(session: &Arc<Session>, args: List) -> CallResult<Value> {
@@ -124,7 +133,7 @@ fn list(session: &Arc<Session>, args: List) -> CallResult<Value> {
     if !args.return_yaml {
         return Ok(jobs.into());
     }
-    for (name, entry) in jobs.iter_mut() {
+    for (name, entry) in jobs.iter_mut().filter(|(_, entry)| is_job(entry)) {
         if let Some(job) = entry.as_map_mut() {
             job.insert("saved", survey.saved.contains(&name.to_string()));
         }
@@ -182,7 +191,7 @@ fn switch(session: &Session, enabled: bool, test: bool, persist: bool) -> CallRe
     } else {
         Some(enabled.into())
     };
-    access::set(session, "enabled", entry, Manner { persist, offline: false })?;
+    access::set(session, "enabled", entry, Manner { test, persist, offline: false })?;
     Ok(report(true, format!("{done} schedule on minion."), map! { "schedule" => state }))
 }
 
@@ -207,8 +216,9 @@ fn reload(session: &Arc<Session>, _: Reload) -> CallResult<Map> {
     let path = Path::new(session.opts().get_str("config_dir").unwrap_or_default()).join("minion.d/schedule.conf");
     if let Some(file) = load_file(&path)? {
         session.job.secrets.lock().learn(&file);
+        let manner = Manner { test: false, persist: false, offline: false };
         for (name, entry) in &access::entries_in(&file)? {
-            access::set(session, &name.to_string(), Some(entry.clone()), Manner { persist: false, offline: false })?;
+            access::set(session, &name.to_string(), Some(entry.clone()), manner)?;
         }
         comments.push("Reloaded schedule on minion from schedule.conf.");
     }
