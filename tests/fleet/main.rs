@@ -41,6 +41,7 @@ mod releases;
 mod rogues;
 mod rollouts;
 mod safety;
+mod saltutil;
 mod schedule;
 mod secrets;
 mod sharing;

@@ -6,6 +6,7 @@
 //! nothing, and only looks names up here.
 
 pub mod allowed;
+mod left_out;
 mod pillar;
 mod private_files;
 pub mod resolver;
@@ -54,7 +55,10 @@ pub fn signatures() -> BTreeMap<&'static str, &'static Signature> {
 
 /// The error for a function that no minion has built in, with the name that was probably meant.
 pub fn not_available(function: &str) -> CallError {
-    CallError::not_available(function, signatures().into_keys())
+    match left_out::reason(function) {
+        Some(reason) => CallError::NotAvailable(format!("'{function}' is not available. {reason}")),
+        None => CallError::not_available(function, signatures().into_keys()),
+    }
 }
 
 /// The declaration of a call's function, and then those of the functions that it hands its other keywords to.

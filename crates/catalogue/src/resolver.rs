@@ -95,8 +95,11 @@ pub fn call_built_in<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> Call
     let Some(found) = find::<P>(function) else {
         // A function that only this place leaves out is not one that Natron lacks.
         let is_elsewhere = crate::signature(function).is_some();
-        let hint =
-            if is_elsewhere { String::new() } else { explain_missing(ModuleKind::Function, function, names::<P>()) };
+        let hint = match crate::left_out::reason(function) {
+            _ if is_elsewhere => String::new(),
+            Some(reason) => format!(" {reason}"),
+            None => explain_missing(ModuleKind::Function, function, names::<P>()),
+        };
         return Err(CallError::NotAvailable(format!("'{function}' is not available{}.{hint}", P::LOCATION)));
     };
     place.admit_built_in(function, &found)?;

@@ -58,6 +58,7 @@ mod stateconf;
 mod status;
 pub mod support;
 mod sysctl;
+mod system;
 mod test;
 #[cfg(test)]
 mod testing;
@@ -124,6 +125,7 @@ pub fn library() -> &'static Library {
         stateconf::register(&mut library);
         status::register(&mut library);
         sysctl::register(&mut library);
+        system::register(&mut library);
         test::register(&mut library);
         timezone::register(&mut library);
         tls::register(&mut library);

@@ -11,6 +11,7 @@ mod receive;
 mod saltutil;
 mod schedule;
 mod state;
+mod status;
 pub mod switches;
 mod sync;
 mod sys;
@@ -40,6 +41,7 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     saltutil::register(&mut registry);
     schedule::register(&mut registry);
     state::register(&mut registry);
+    status::register(&mut registry);
     sync::register(&mut registry);
     sys::register(&mut registry);
     registry.add(gpg::render);

@@ -179,6 +179,13 @@ impl GitClient<'_> {
         Ok(found.map(|values| values.split_terminator('\0').map(str::to_owned).collect()))
     }
 
+    /// How many values a key has, or how many of them match a regular expression.
+    pub fn count_config(&self, scope: ConfigScope, key: &str, values: Option<&str>) -> HostResult<usize> {
+        let mut args = vec!["config", "-z", scope.option(), "--get-all", "--", key];
+        args.extend(values);
+        Ok(self.find(&args)?.unwrap_or_default().matches('\0').count())
+    }
+
     /// The keys that match a regular expression, each with those of its values that match another.
     pub fn config_matching(&self, scope: ConfigScope, keys: &str, values: Option<&str>) -> HostResult<ConfigValues> {
         let mut args = vec!["config", "-z", scope.option(), "--get-regexp", "--", keys];

@@ -58,6 +58,7 @@ macro_rules! git_commands {
         }
     )*};
 }
+pub(super) use git_commands;
 
 git_commands! {
     /// Makes a repository, and returns what git said.
@@ -203,24 +204,24 @@ git_commands! {
 }
 
 /// What all these calls have in common.
-struct Invocation<'a> {
-    context: &'a Context,
-    folder: String,
-    user: Option<String>,
-    git_options: Vec<String>,
-    own_options: Vec<String>,
+pub(super) struct Invocation<'a> {
+    pub context: &'a Context,
+    pub folder: String,
+    pub user: Option<String>,
+    pub git_options: Vec<String>,
+    pub own_options: Vec<String>,
 }
 
 impl Invocation<'_> {
-    fn words<'w>(&'w self, command: &[&'w str], operands: &[&'w str]) -> CallResult<Vec<&'w str>> {
+    pub fn words<'w>(&'w self, command: &[&'w str], operands: &[&'w str]) -> CallResult<Vec<&'w str>> {
         Ok([&command_line(&self.git_options, command, &self.own_options, None)?[..], operands].concat())
     }
 
-    fn setup(&self) -> GitSetup {
+    pub fn setup(&self) -> GitSetup {
         GitSetup::new(self.user.as_deref()).within(&self.folder)
     }
 
-    fn run(&self, command: &[&str], operands: &[&str]) -> CallResult<String> {
+    pub fn run(&self, command: &[&str], operands: &[&str]) -> CallResult<String> {
         self.run_with(&self.setup(), command, operands)
     }
 
@@ -243,7 +244,7 @@ impl Invocation<'_> {
 }
 
 /// Those of the names that are given. None of them can be taken for an option.
-fn names<'n>(given: impl IntoIterator<Item = &'n String>) -> CallResult<Vec<&'n str>> {
+pub(super) fn names<'n>(given: impl IntoIterator<Item = &'n String>) -> CallResult<Vec<&'n str>> {
     given.into_iter().filter(|name| !name.is_empty()).map(|name| Ok(operand(name)?)).collect()
 }
 

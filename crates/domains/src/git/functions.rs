@@ -8,6 +8,7 @@ use natron_value::{Map, Value};
 use super::client::{GitClient, GitSetup, operand, redact};
 use super::config::{ConfigFile, wanted_values};
 use super::remote::GitLogin;
+use super::worktrees::is_in_further_worktree;
 use crate::file::expand_home;
 use crate::support::source::Fetcher;
 
@@ -44,6 +45,7 @@ macro_rules! in_repository {
         }
     )*};
 }
+pub(super) use in_repository;
 
 in_repository! {
     /// The branch that is checked out, or `HEAD` if none is.
@@ -276,8 +278,7 @@ fn rev_parse(context: &Context, args: RevParse) -> CallResult<String> {
 }
 
 fn is_worktree(context: &Context, args: IsWorktree) -> CallResult<bool> {
-    let own_folder = args.setup(context).on(&context.host).read(&["rev-parse", "--absolute-git-dir"]);
-    Ok(own_folder.is_ok_and(|folder| context.host.is_file(format!("{folder}/commondir"))))
+    Ok(is_in_further_worktree(&context.host, &args.setup(context)))
 }
 
 /// Adds to the list under a key.
@@ -316,7 +317,7 @@ fn list_tags(context: &Context, args: ListTags) -> CallResult<Vec<String>> {
     Ok(args.setup(context).on(&context.host).names("tags")?)
 }
 
-fn urls(git: GitClient<'_>, remote: &str, hides_login: bool) -> CallResult<Map> {
+pub(super) fn urls(git: GitClient<'_>, remote: &str, hides_login: bool) -> CallResult<Map> {
     let url = |(action, option)| {
         let url = git.read(&["remote", "get-url", option, "--", remote])?;
         Ok((action, if hides_login { redact(&url) } else { url }))
@@ -350,7 +351,12 @@ fn remote_refs(context: &Context, args: RemoteRefs) -> CallResult<Map> {
     Ok(remote.git.on(host).remote_refs(&remote.url, &options)?.into_iter().collect())
 }
 
-fn config_file(context: &Context, cwd: Option<&str>, user: Option<&str>, global: bool) -> CallResult<ConfigFile> {
+pub(super) fn config_file(
+    context: &Context,
+    cwd: Option<&str>,
+    user: Option<&str>,
+    global: bool,
+) -> CallResult<ConfigFile> {
     ConfigFile::choose(&context.host, cwd, user, global)
         .ok_or_else(|| CallError::failed("'cwd' argument required unless global=True"))
 }

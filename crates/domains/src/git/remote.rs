@@ -51,7 +51,8 @@ impl GitLogin {
         })
     }
 
-    fn full_url(&self) -> CallResult<String> {
+    /// The URL with the login in it.
+    pub fn full_url(&self) -> CallResult<String> {
         let url = operand(&self.url)?;
         if self.https_user.is_none() && self.https_pass.is_none() {
             return Ok(url.to_owned());

@@ -5,6 +5,7 @@ mod describe;
 mod functions;
 mod host_name;
 mod reach;
+mod rings;
 mod sockets;
 
 use natron_engine::Library;
@@ -12,6 +13,7 @@ use natron_engine::Library;
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     reach::register(&mut library.functions);
+    rings::register(&mut library.functions);
     sockets::register(&mut library.functions);
     library.functions.add(connect::connect).add(host_name::mod_hostname);
 }

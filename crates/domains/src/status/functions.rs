@@ -1,16 +1,15 @@
-//! `status.*`, and the functions of `system` that tell the time.
+//! `status.*`.
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use natron_engine::Context;
-use natron_model::{CallError, CallResult, Registry, Rest, arguments, glob};
+use natron_model::{Call, CallError, CallResult, Registry, Rest, arguments, glob};
 use natron_value::{Map, Value, map};
 
 use crate::support::procfs::read;
 
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(uptime).add(time).add(loadavg).add(meminfo).add(cpuinfo).add(nproc).add(version).add(diskusage);
-    registry.add(|_, SystemDate {}| local_time("%a %m/%d/%Y")).add(|_, SystemTime {}| local_time("%I:%M:%S %p"));
-    registry.add(|_, SystemDateTime {}| local_time("%Y-%m-%d %H:%M:%S"));
+    registry.add(custom);
 }
 
 arguments! {
@@ -25,20 +24,10 @@ arguments! {
         format: String = "%A, %d. %B %Y %I:%M%p",
     }
 
-    /// Returns the local date, as in `Thu 02/29/2024`.
-    #[unsupported(utc_offset)]
-    #[nature(read_only)]
-    struct SystemDate for "system.get_system_date" {}
-
-    /// Returns the local time, as in `01:30:00 PM`.
-    #[unsupported(utc_offset)]
-    #[nature(read_only)]
-    struct SystemTime for "system.get_system_time" {}
-
-    /// Returns the local date and time, as in `2024-02-29 13:30:00`.
-    #[unsupported(utc_offset)]
-    #[nature(read_only)]
-    struct SystemDateTime for "system.get_system_date_time" {}
+    /// Returns chosen figures of other `status` functions. A setting such as `status.meminfo.custom: [MemFree]` names
+    /// them, and one that its function lacks is `UNKNOWN`.
+    #[nature(read_only, varies)]
+    struct Custom for "status.custom" {}
 
     /// Returns the load averages.
     #[nature(read_only)]
@@ -97,8 +86,21 @@ fn time(_: &Context, args: Time) -> CallResult<String> {
         .map_err(|error| CallError::arguments(format!("status.time: the format '{}': {error}", args.format)))
 }
 
-fn local_time(format: &str) -> CallResult<String> {
-    Ok(jiff::fmt::strtime::format(format, &ZonedDateTime::now())?)
+fn custom(context: &Context, _: Custom) -> CallResult<Map> {
+    let minion = context.minion_view();
+    let settings = minion.query(&Call::new("config.dot_vals").arg("status"))?;
+    let mut chosen = Map::new();
+    for (setting, names) in settings.as_map().into_iter().flatten() {
+        let function = setting.as_str().and_then(|setting| setting.rsplit_once('.')).map(|(function, _)| function);
+        let Some(function) = function.filter(|function| !matches!(*function, "status" | "status.custom")) else {
+            continue;
+        };
+        let figures = minion.query(&Call::new(function))?;
+        for name in names.one_or_many().iter().map(Value::to_string) {
+            chosen.insert(&name, figures.get(name.as_str()).cloned().unwrap_or_else(|| "UNKNOWN".into()));
+        }
+    }
+    Ok(chosen)
 }
 
 fn loadavg(context: &Context, _: Loadavg) -> CallResult<Map> {
