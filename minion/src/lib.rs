@@ -34,7 +34,7 @@ mod tree_grains;
 mod unconfirmed;
 mod uplink;
 
-pub use call::{CallOptions, call};
+pub use call::{CallOptions, Called, call};
 pub use daemon::{DESCRIPTORS_PER_MINION, run, run_pack};
 pub use functions::{add_to_catalogue, documented_signatures};
 pub use job_process::{JOB_FLAG, run_job};

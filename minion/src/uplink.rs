@@ -102,7 +102,7 @@ impl Credentials {
     }
 
     async fn connect(&self, master: &MasterAddress, patience: Duration) -> anyhow::Result<MasterConnection> {
-        let stream = timeout(CONNECT_TIME, TcpStream::connect((master.host.as_str(), master.port))).await;
+        let stream = timeout(CONNECT_TIME, reach(master.clone())).await;
         let stream = stream.map_err(|_| anyhow!("no answer within {CONNECT_TIME:?}"))??;
         // The kernel takes connections even for a master that hangs.
         timeout(patience, stream.readable()).await.map_err(|_| anyhow!("no greeting within {patience:?}"))??;
@@ -210,4 +210,12 @@ impl Uplink {
         }
         Reply::failed(format!("the connection to the master was lost {ATTEMPTS} times during one request"))
     }
+}
+
+async fn reach(MasterAddress { host, port }: MasterAddress) -> std::io::Result<TcpStream> {
+    let addresses = match host.parse() {
+        Ok(address) => vec![std::net::SocketAddr::new(address, port)],
+        Err(_) => tokio::task::spawn_blocking(move || natron_nss::addresses(&host, port)).await??,
+    };
+    TcpStream::connect(addresses.as_slice()).await
 }

@@ -34,6 +34,8 @@ mod missing;
 mod orchestrate;
 mod output;
 mod peers;
+mod program_flags;
+mod provisioners;
 mod python;
 mod reactor;
 mod records;

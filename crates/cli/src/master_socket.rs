@@ -132,6 +132,6 @@ pub fn runner(call: natron_model::Call) -> Runner {
 /// Who is asking, as Salt names a sudo user. The master believes only such a name, and only from its own user.
 pub fn operator() -> String {
     let uid = nix::unistd::getuid();
-    let own = || nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    let own = || natron_nss::name_or_number(uid);
     std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
 }

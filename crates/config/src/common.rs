@@ -42,17 +42,19 @@ pub struct Common {
     pub local_problems: Vec<Diagnostic>,
 }
 
-/// Loads a role's files. `read_own` reads the settings that only this role has.
+/// Loads a role's files. The keys of `overrides` replace theirs. `read_own` reads the settings that only this role has.
 pub(crate) fn load<T>(
     dir: &Path,
     role: Role,
+    overrides: &Map,
     read_own: impl FnOnce(&mut Reader) -> T,
 ) -> Result<(Common, T), Diagnostics> {
     let dir = std::path::absolute(dir).map_err(|error| Diagnostic::new(format!("{}: {error}", dir.display())))?;
     if !dir.is_dir() && dir != Path::new(crate::DEFAULT_DIR) {
         return Err(Diagnostic::new(format!("there is no config folder {}", dir.display())).into());
     }
-    let layers = Layers::load(&dir, role)?;
+    let mut layers = Layers::load(&dir, role)?;
+    layers.merged.update(overrides);
     let mut reader = Reader::new(layers.merged.clone());
     let mut common = read_common(&mut reader, dir, role);
     declared::for_both(&mut reader, role);
@@ -77,7 +79,7 @@ fn running_user() -> String {
     if uid.is_root() {
         return "root".to_owned();
     }
-    nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
+    natron_nss::name_or_number(uid)
 }
 
 fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {

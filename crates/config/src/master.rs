@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use natron_model::{Diagnostics, TimeSpan};
+use natron_value::Map;
 
 use crate::reader::Reader;
 use crate::{Common, DEFAULT_PORT, Role, common};
@@ -54,7 +55,12 @@ impl std::fmt::Debug for DatabaseUrl {
 
 impl MasterConfig {
     pub fn load(dir: &Path) -> Result<MasterConfig, Diagnostics> {
-        let (common, config) = common::load(dir, Role::Master, read)?;
+        MasterConfig::load_with(dir, &Map::new())
+    }
+
+    /// `overrides` are settings from the command line.
+    pub fn load_with(dir: &Path, overrides: &Map) -> Result<MasterConfig, Diagnostics> {
+        let (common, config) = common::load(dir, Role::Master, overrides, read)?;
         let written = common.layers.iter().rev().find_map(|layer| layer.data.get("pillar_grain_matching"));
         let trusts_grains = written.is_some_and(natron_value::Value::is_truthy);
         Ok(MasterConfig { common, trusts_grains, ..config })

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use natron_model::{Call, Diagnostic, Diagnostics, FromArgument, MinionId, OneOrMany, TimeSpan};
 use natron_value::{Map, Value, decode_text};
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 
 use crate::reader::Reader;
 use crate::schedule::{self, Schedule, ScheduledJob};
@@ -28,6 +28,8 @@ pub struct MinionConfig {
     pub master_finger: Option<String>,
     /// `file_client: local` or `master_type: disable`.
     pub is_masterless: bool,
+    /// `local: true`, which is `--local` for every `natron-call`. As in Salt, the daemon still serves its master.
+    pub calls_locally: bool,
     pub grains: Map,
     /// Its problems stop only the daemon, so that `natron-call` can still repair the config.
     pub schedule: Schedule,
@@ -73,7 +75,12 @@ impl MasterAddress {
 
 impl MinionConfig {
     pub fn load(dir: &Path) -> Result<MinionConfig, Diagnostics> {
-        let (common, config) = common::load(dir, Role::Minion, read)?;
+        MinionConfig::load_with(dir, &Map::new())
+    }
+
+    /// `overrides` are settings from the command line.
+    pub fn load_with(dir: &Path, overrides: &Map) -> Result<MinionConfig, Diagnostics> {
+        let (common, config) = common::load(dir, Role::Minion, overrides, read)?;
         let id = match config.id {
             Some(id) => Some(id),
             None => read_id_file(&common.dir.join("minion_id"))?,
@@ -121,6 +128,7 @@ fn read(reader: &mut Reader) -> MinionConfig {
         master_finger: reader.parsed("master_finger", parse_fingerprint).flatten(),
         is_masterless: reader.or("file_client", "remote".to_owned()) == "local"
             || reader.opts.get_str("master_type") == Some("disable"),
+        calls_locally: reader.optional_switch("local").unwrap_or(false),
         grains: reader.optional("grains").unwrap_or_default(),
         schedule: Schedule::as_written(&reader.opts),
         startup_states: schedule::read_startup_states(reader),
@@ -137,7 +145,7 @@ fn read(reader: &mut Reader) -> MinionConfig {
 /// A minion never changes its user, so `user` must not ask for fewer rights than it has.
 fn check_user(reader: &mut Reader) {
     let Some(name) = reader.opts.get("user").filter(|name| name.is_truthy()).map(Value::to_string) else { return };
-    let is_current = || User::from_name(&name).ok().flatten().is_some_and(|user| user.uid == Uid::effective());
+    let is_current = || natron_nss::user_by_name(&name).ok().flatten().is_some_and(|user| user.uid == Uid::effective());
     if name != "root" && !is_current() {
         let reason = format!(
             "is '{name}', and a minion does not change its user. Start natron-minion and natron-call as {name}, with \

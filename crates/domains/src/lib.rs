@@ -70,6 +70,8 @@ use std::sync::LazyLock;
 
 use natron_engine::Library;
 
+pub use self::test::versions_report;
+
 /// The functions and states of every domain.
 pub fn library() -> &'static Library {
     static LIBRARY: LazyLock<Library> = LazyLock::new(|| {

@@ -1,19 +1,43 @@
 //! The arguments that several programs share.
 
+use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 
+use clap::error::ErrorKind;
 use clap::{Args, Parser};
 use natron_config::{Common, DEFAULT_DIR};
+use natron_log::LogFile;
 use natron_model::spelling::Typed;
 use natron_model::{Call, Signature};
-use natron_value::{Value, yaml};
+use natron_value::{Map, Value, yaml};
 
-use crate::exit::BadUsage;
+use crate::exit::{BadUsage, complain};
+use crate::refusals::{self, Refusal};
+use crate::version;
 
 /// Parses the command line, or exits: with 0 after `--help`, and with 64 after a mistake.
-pub fn parse<P: Parser>(arguments: Vec<std::ffi::OsString>) -> P {
-    P::try_parse_from(arguments).unwrap_or_else(|error| {
-        let _ = error.print();
+pub fn parse<P: Parser>(arguments: Vec<OsString>) -> P {
+    parse_refusing(arguments, &[])
+}
+
+/// Like [`parse`], for a program whose namesake in Salt has flags that it lacks.
+pub fn parse_refusing<P: Parser>(arguments: Vec<OsString>, refusals: &[Refusal]) -> P {
+    let mut command = version::with_flags(P::command());
+    let parsed = command.try_get_matches_from_mut(&arguments).and_then(|matches| {
+        if matches.try_get_one("no_color").is_ok_and(|given| given == Some(&true)) {
+            natron_log::forbid_color();
+        }
+        P::from_arg_matches(&matches)
+    });
+    parsed.unwrap_or_else(|error| {
+        if error.kind() == ErrorKind::DisplayVersion {
+            let _ = writeln!(std::io::stdout(), "{}", version::text(command.get_name(), &arguments));
+        } else if let Some(refusal) = refusals::explain(&error, refusals) {
+            complain(&format!("ERROR: {refusal}"));
+        } else {
+            let _ = error.print();
+        }
         std::process::exit(if error.use_stderr() { 64 } else { 0 })
     })
 }
@@ -27,11 +51,59 @@ pub struct ConfigArguments {
     /// How much to log: quiet, error, warning, info, debug or trace
     #[arg(short, long, value_name = "LEVEL")]
     pub log_level: Option<String>,
+
+    /// Also log to this file
+    #[arg(long, value_name = "FILE", value_parser = log_path)]
+    log_file: Option<PathBuf>,
+
+    /// How much to log to that file, or without --log-file to the config's log_file
+    #[arg(long, value_name = "LEVEL")]
+    log_file_level: Option<String>,
+}
+
+fn log_path(text: &str) -> Result<PathBuf, &'static str> {
+    if text.contains("://") { Err("Natron logs to files, and not to syslog's addresses") } else { Ok(text.into()) }
 }
 
 impl ConfigArguments {
     pub fn start_logging(&self, config: &Common) -> anyhow::Result<()> {
-        crate::logging::start(self.log_level.as_ref().unwrap_or(&config.log_level))
+        let level = |given: &Option<String>| natron_log::level(given.as_ref().unwrap_or(&config.log_level));
+        let path = match (&self.log_file, &self.log_file_level) {
+            (None, Some(name)) if !name.eq_ignore_ascii_case("quiet") => {
+                let configured = log_path(config.opts.get_str("log_file").unwrap_or_default());
+                Some(configured.map_err(|reason| anyhow::anyhow!("'log_file' cannot be used: {reason}"))?)
+            }
+            (given, _) => given.clone(),
+        };
+        let file = path.map(|path| level(&self.log_file_level).map(|level| LogFile { path, level }));
+        natron_log::start(level(&self.log_level)?, file.transpose()?)
+    }
+}
+
+/// The arguments of `natron-master` and `natron-minion`.
+#[derive(Args)]
+pub struct DaemonArguments {
+    #[command(flatten)]
+    pub config: ConfigArguments,
+
+    /// Use this in place of the config's user
+    #[arg(short, long)]
+    user: Option<String>,
+
+    /// Run in one process, which nothing but the service manager restarts. Natron always does
+    #[arg(long = "disable-keepalive")]
+    _disable_keepalive: bool,
+}
+
+impl DaemonArguments {
+    pub const REFUSALS: &[Refusal] = &[
+        ("-d --daemon --pid-file", "it stays in the foreground; use its systemd unit, or start it with `setsid -f`"),
+        refusals::SALTFILE,
+    ];
+
+    /// The settings that replace those of the config.
+    pub fn overrides(&self) -> Map {
+        self.user.iter().map(|user| ("user", user)).collect()
     }
 }
 

@@ -6,9 +6,10 @@
 pub mod allocator;
 pub mod arguments;
 pub mod exit;
-pub mod logging;
 pub mod output;
 pub mod printer;
+pub mod refusals;
+pub mod version;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,7 @@ const STACK_SIZE: usize = 64 << 20;
 
 /// Runs a program, and reports how it ended. Call it before any other thread starts.
 pub fn main(program: impl FnOnce() -> anyhow::Result<Exit> + Send + 'static) -> ExitCode {
+    natron_nss::keep_to_built_in_sources();
     natron_host::login::supply_variables();
     let thread = std::thread::Builder::new().name("main".to_owned()).stack_size(STACK_SIZE);
     let finished = thread.spawn(program).map(std::thread::JoinHandle::join);
@@ -30,9 +32,9 @@ pub fn main(program: impl FnOnce() -> anyhow::Result<Exit> + Send + 'static) -> 
 }
 
 /// Runs a process that a daemon started from its own executable.
-pub fn helper(name: &str, log_level: &str, work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<Exit> {
+pub fn helper(name: &str, logging: &str, work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<Exit> {
     // `ps` would otherwise call it "exe".
     let _ = natron_fs::write("/proc/self/comm", name);
-    logging::start(log_level)?;
+    natron_log::start_in_helper(logging)?;
     work().map(|()| Exit::Succeeded)
 }

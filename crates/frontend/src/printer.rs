@@ -100,6 +100,11 @@ impl Printer {
         self.outputter = Some(Outputter::Quiet);
     }
 
+    /// Drops all that is printed from now on.
+    pub fn discard_all(&mut self) {
+        self.sink = Box::new(io::sink());
+    }
+
     /// The outputter that the user chose, if any.
     pub fn chosen(&self) -> Option<Outputter> {
         self.outputter

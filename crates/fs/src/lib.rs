@@ -76,6 +76,11 @@ pub fn append(path: impl AsRef<Path>) -> io::Result<File> {
     File::options().create(true).append(true).open(path)
 }
 
+/// Like [`append`]. If the file is made, only its owner can read it.
+pub fn append_private(path: impl AsRef<Path>) -> io::Result<File> {
+    File::options().create(true).append(true).mode(0o600).open(path)
+}
+
 /// Opens a file for reading and writing. If it is made, only its owner can read it.
 pub fn open_private(path: impl AsRef<Path>, makes_it: bool) -> io::Result<File> {
     File::options().read(true).write(true).create(makes_it).mode(0o600).open(path)

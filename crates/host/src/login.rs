@@ -5,7 +5,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use nix::unistd::{User, geteuid};
+use nix::unistd::geteuid;
 
 use crate::View;
 
@@ -30,7 +30,7 @@ pub fn replace_variables() {
 
 fn set_from_account(names: &[&str]) {
     // In a container the user's id may have no account.
-    let Ok(Some(user)) = User::from_uid(geteuid()) else { return };
+    let Ok(Some(user)) = natron_nss::user_by_id(geteuid()) else { return };
     for name in names {
         match *name {
             "HOME" => set(name, user.dir.as_os_str()),

@@ -1,18 +1,37 @@
 //! `natron-call`.
 
+use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::Parser;
 use natron_config::MinionConfig;
-use natron_minion::CallOptions;
+use natron_frontend::refusals::{HARD_CRASH, Refusal, SALTFILE};
+use natron_minion::{CallOptions, Called};
 use natron_model::{Call, MinionId};
-use natron_value::map;
+use natron_value::{Map, Value, map};
 
 use crate::arguments::{CallArguments, ConfigArguments};
-use crate::exit::Exit;
+use crate::exit::{Exit, complain};
 use crate::output::Form;
 use crate::printer::{OutputArguments, Printer};
+
+pub const REFUSALS: &[Refusal] = &[
+    ("-m --module-dirs", "put the modules in the tree's _modules"),
+    ("--states-dir", "put the state modules in the tree's _states"),
+    ("--proxyid", "it has no proxy minions"),
+    ("-r --resources --tgt --tgt-type", "it has no managed resources"),
+    ("--module-executors --executor-opts", "it has no executors"),
+    ("--priv", "it does not change its user; start it with sudo -u"),
+    ("--skip-grains", "it always reads the grains"),
+    ("--set-metadata", "a call on the minion carries no metadata"),
+    ("--no-return-event", "the master's history holds every real state run; other calls are never reported"),
+    ("-t --timeout", "it does not wait for a master that is away, or for its key to be accepted"),
+    ("--enable-profiling --profiling-path", "they are for Python's profiler"),
+    HARD_CRASH,
+    SALTFILE,
+];
 
 /// Runs one function on this machine.
 #[derive(Parser)]
@@ -40,6 +59,30 @@ pub struct Arguments {
     #[arg(long)]
     id: Option<MinionId>,
 
+    /// Use this master in place of the config's
+    #[arg(long, value_name = "HOST")]
+    master: Option<String>,
+
+    /// Keep downloads and backups in this folder
+    #[arg(long, value_name = "DIR")]
+    cachedir: Option<PathBuf>,
+
+    /// Read the grains anew. Natron always does
+    #[arg(long = "refresh-grains-cache")]
+    _refresh_grains_cache: bool,
+
+    /// Read more arguments from standard input, one on each line
+    #[arg(long = "args-stdin")]
+    _args_stdin: bool,
+
+    /// Show the job's id, function, arguments and return code with the return
+    #[arg(long)]
+    metadata: bool,
+
+    /// Show only the states that changed something or failed
+    #[arg(long)]
+    output_diff: bool,
+
     /// Also give the result to these returners, separated by commas
     #[arg(long = "return", value_name = "RETURNERS")]
     returners: Option<String>,
@@ -60,37 +103,72 @@ pub struct Arguments {
     output: OutputArguments,
 }
 
+impl Arguments {
+    /// The settings that replace those of the config.
+    fn overrides(&self) -> std::io::Result<Map> {
+        let mut settings: Map = self.master.iter().map(|master| ("master", master)).collect();
+        for (key, folders) in [("file_roots", &self.file_root), ("pillar_roots", &self.pillar_root)] {
+            if !folders.is_empty() {
+                let folders = folders.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+                settings.insert(key, map! { "base" => folders });
+            }
+        }
+        if let Some(id) = &self.id {
+            settings.insert("id", id);
+        }
+        if let Some(folder) = &self.cachedir {
+            settings.insert("cachedir", std::path::absolute(folder)?);
+        }
+        if self.output_diff {
+            settings.insert("state_verbose", false);
+        }
+        Ok(settings)
+    }
+}
+
+/// Adds the lines of standard input to a command line that has `--args-stdin`.
+pub fn with_piped_arguments(mut arguments: Vec<OsString>) -> anyhow::Result<Vec<OsString>> {
+    if arguments.iter().take_while(|word| *word != "--").any(|word| word == "--args-stdin") {
+        let text = std::io::read_to_string(std::io::stdin()).context("cannot read the arguments of --args-stdin")?;
+        arguments.extend(text.trim_start_matches('\u{feff}').lines().map(OsString::from));
+    }
+    Ok(arguments)
+}
+
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let call = match &arguments {
         Arguments { grains: true, .. } => Call::new("grains.items"),
         Arguments { doc: true, call, .. } => call.to_doc_call("sys.doc"),
         Arguments { call, .. } => call.to_call()?,
     };
-    let mut config = MinionConfig::load(&arguments.config.config_dir)?;
+    let mut config = MinionConfig::load_with(&arguments.config.config_dir, &arguments.overrides()?)?;
     arguments.config.start_logging(&config.common)?;
     config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     config.id = arguments.id.or(config.id);
-    let common = &mut config.common;
-    for (folders, key, roots) in [
-        (&arguments.file_root, "file_roots", &mut common.file_roots),
-        (&arguments.pillar_root, "pillar_roots", &mut common.pillar_roots),
-    ] {
-        if !folders.is_empty() {
-            let folders = folders.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
-            common.opts.insert(key, map! { "base" => folders.clone() });
-            *roots = vec![("base".to_owned(), folders)];
-        }
-    }
 
     let mut printer = Printer::new(&arguments.output, &config.common)?;
-    printer.expect(Form::of_function(&call.function));
-    let local = arguments.local || arguments.doc || arguments.grains || config.is_masterless;
+    printer.expect(Form::of_function(&call.function).filter(|_| !arguments.metadata));
+    let is_masterless = config.is_masterless || config.calls_locally;
+    let local = arguments.local || arguments.doc || arguments.grains || is_masterless;
+    let names_roots = !arguments.file_root.is_empty() || !arguments.pillar_root.is_empty();
+    if names_roots && !local {
+        complain("Warning: the master's trees are used. --file-root and --pillar-root count only with --local.");
+    }
     let returners = natron_config::returner_names(arguments.returners.as_slice());
-    let result = natron_minion::call(config, &call, &CallOptions { local, returners })?;
+    let Called { id, jid, result } = natron_minion::call(config, &call, &CallOptions { local, returners })?;
     let retcode = result.retcode;
-    let is_state_run = result.is_state_run;
+    let is_state_run = result.is_state_run && !arguments.metadata;
+    let mut shown = result.value.into_exposed();
+    if arguments.metadata {
+        let mut job = map! { "jid" => jid.as_str(), "return" => shown.into_value(), "retcode" => retcode };
+        if result.is_state_run {
+            job.insert("out", "highstate");
+        }
+        job.update(&map! { "id" => &id, "fun" => call.function, "fun_args" => arguments.call.arguments });
+        shown = Value::from(job).into();
+    }
     // The process is about to end, which frees it faster.
-    let returns = ManuallyDrop::new([("local".into(), result.value.into_exposed())]);
+    let returns = ManuallyDrop::new([("local".into(), shown)]);
     printer.print_returns(&*returns, is_state_run, retcode != 0)?;
     Ok(match u8::try_from(retcode) {
         Ok(code) if arguments.retcode_passthrough => Exit::Code(code),

@@ -3,7 +3,7 @@
 use clap::Parser;
 use natron_config::MinionConfig;
 
-use crate::arguments::ConfigArguments;
+use crate::arguments::DaemonArguments;
 use crate::exit::Exit;
 
 /// The minion: runs the master's jobs on this machine. Runs in the foreground until SIGTERM.
@@ -11,11 +11,11 @@ use crate::exit::Exit;
 #[command(name = "natron-minion", version)]
 pub struct Arguments {
     #[command(flatten)]
-    config: ConfigArguments,
+    daemon: DaemonArguments,
 }
 
-pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
-    let config = MinionConfig::load(&arguments.config.config_dir)?;
-    arguments.config.start_logging(&config.common)?;
+pub fn run(Arguments { daemon }: Arguments) -> anyhow::Result<Exit> {
+    let config = MinionConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
+    daemon.config.start_logging(&config.common)?;
     natron_minion::run(config).map(|()| Exit::Succeeded)
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use natron_frontend::allocator::pool_small_blocks;
-use natron_frontend::arguments::parse;
+use natron_frontend::arguments::{DaemonArguments, parse_refusing};
 use natron_frontend::exit::Exit;
 use natron_frontend::{arguments, exit, helper, output, printer};
 
@@ -56,10 +56,10 @@ pub fn run_helper(arguments: &[OsString]) -> Option<anyhow::Result<Exit>> {
 
 pub fn run(program: Program, arguments: Vec<OsString>) -> anyhow::Result<Exit> {
     match program {
-        Program::Minion => daemon::run(parse(arguments)),
+        Program::Minion => daemon::run(parse_refusing(arguments, DaemonArguments::REFUSALS)),
         Program::Call => {
             pool_small_blocks();
-            call::run(parse(arguments))
+            call::run(parse_refusing(call::with_piped_arguments(arguments)?, call::REFUSALS))
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The account that the master runs as: the setting `user`.
 
-use std::ffi::CString;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -38,7 +37,7 @@ impl Account {
     }
 
     fn of(user: User) -> anyhow::Result<Account> {
-        let groups = unistd::getgrouplist(&CString::new(user.name.as_str())?, user.gid);
+        let groups = natron_nss::groups_of(&user.name, user.gid);
         let groups = groups.with_context(|| format!("cannot look up the groups of {}", user.name))?;
         Ok(Account { user, groups })
     }
@@ -108,7 +107,7 @@ pub fn enter_for_tool(config: &Common) -> anyhow::Result<Option<Acting>> {
         return Ok(None);
     }
     // Without `user`, the master's unit may still name one, who then owns the folder.
-    let owner = || User::from_uid(config.data_dir.metadata().ok()?.uid().into()).ok().flatten();
+    let owner = || natron_nss::user_by_id(config.data_dir.metadata().ok()?.uid().into()).ok().flatten();
     let configured = configured_user(config)?.filter(|user| !user.uid.is_root());
     let Some(user) = configured.or_else(owner).filter(|user| !user.uid.is_root()) else { return Ok(None) };
     Account::of(user)?.enter(&config.data_dir).map(Some)
@@ -116,7 +115,7 @@ pub fn enter_for_tool(config: &Common) -> anyhow::Result<Option<Acting>> {
 
 fn configured_user(config: &Common) -> anyhow::Result<Option<User>> {
     let Some(name) = &config.user else { return Ok(None) };
-    let found = User::from_name(name).with_context(|| format!("cannot look up the user {name}"))?;
+    let found = natron_nss::user_by_name(name).with_context(|| format!("cannot look up the user {name}"))?;
     found.with_context(|| format!("{}'user' is '{name}', and there is no such user", place(config))).map(Some)
 }
 

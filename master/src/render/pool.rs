@@ -18,7 +18,6 @@ use parking_lot::Mutex;
 use tokio::io::BufReader;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
-use tracing::level_filters::LevelFilter;
 
 use super::results::{CacheKey, Results};
 use super::tasks::RenderTask;
@@ -147,7 +146,7 @@ impl Pool {
         let mut command = Command::new("/proc/self/exe");
         command.arg0("natron-master").args([
             WORKER_FLAG,
-            &LevelFilter::current().to_string(),
+            natron_log::argument_for_helper(),
             &self.memory_mb.to_string(),
         ]);
         let mut process =

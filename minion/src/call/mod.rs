@@ -9,9 +9,9 @@ use natron_bus::minion::Starter;
 use natron_config::MinionConfig;
 use natron_domains::power::DeferredReboot;
 use natron_jobs::ClearResult;
-use natron_model::{Call, Jid};
+use natron_model::{Call, Jid, MinionId};
 use natron_value::map;
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 
 use self::line::DirectLine;
 use self::recording::Recording;
@@ -30,12 +30,19 @@ pub struct CallOptions {
     pub returners: Vec<String>,
 }
 
+pub struct Called {
+    pub id: MinionId,
+    pub jid: Jid,
+    pub result: ClearResult,
+}
+
 /// Fails only if the function could not be started.
-pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<ClearResult> {
+pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow::Result<Called> {
     if options.local && !config.common.local_problems.is_empty() {
         return Err(natron_model::Diagnostics(config.common.local_problems).into());
     }
     let profile = if options.local { Profile::collect_local(&config)? } else { Profile::collect(&config)? };
+    let id = profile.id.clone();
     let jid = Jid::at(jiff::Timestamp::now());
     let returners = [options.returners.as_slice(), &config.returners].concat();
     let mut line = None;
@@ -48,7 +55,7 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
     };
     let daemon = DaemonClient::for_outsider(&profile.data_dir);
     let starter = Starter { user: user_name(), is_automatic: false };
-    let assignment = Assignment { returners, starter, ..Assignment::new(jid, call.clone(), profile, settings) };
+    let assignment = Assignment { returners, starter, ..Assignment::new(jid.clone(), call.clone(), profile, settings) };
     let session = Session::new(JobContext::new(&assignment, master, daemon), "salt-call");
     DeferredReboot::allow(&session.host);
     let recording = Recording::begin(&session, call, line.as_deref());
@@ -61,11 +68,10 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
         note_failed_reboot(&mut result, &error.to_string());
     }
     crate::shorten::for_terminal(&mut result);
-    Ok(result.into_clear())
+    Ok(Called { id, jid, result: result.into_clear() })
 }
 
 fn user_name() -> String {
-    let uid = Uid::current();
-    let own = || User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    let own = || natron_nss::name_or_number(Uid::current());
     std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
 }

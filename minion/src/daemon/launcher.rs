@@ -9,7 +9,6 @@ use natron_bus::{BusError, local};
 use nix::sched::{CloneFlags, unshare};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tracing::level_filters::LevelFilter;
 
 use crate::job::Assignment;
 use crate::job_process::JOB_FLAG;
@@ -98,7 +97,7 @@ fn run_blocking(assignment: &Assignment) -> ProcessEnd {
 fn command(assignment: &Assignment) -> Command {
     // This very program, even if an upgrade has replaced its file.
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("natron-minion").args([JOB_FLAG, &LevelFilter::current().to_string(), assignment.jid.as_str()]);
+    command.arg0("natron-minion").args([JOB_FLAG, natron_log::argument_for_helper(), assignment.jid.as_str()]);
     command.stdin(Stdio::piped()).stdout(Stdio::null());
     command
 }

@@ -3,7 +3,7 @@
 use clap::Parser;
 use natron_config::MasterConfig;
 
-use crate::arguments::ConfigArguments;
+use crate::arguments::DaemonArguments;
 use crate::exit::Exit;
 
 /// The master: compiles states and hands out jobs. Runs in the foreground until SIGTERM.
@@ -11,11 +11,11 @@ use crate::exit::Exit;
 #[command(name = "natron-master", version)]
 pub struct MasterArguments {
     #[command(flatten)]
-    config: ConfigArguments,
+    daemon: DaemonArguments,
 }
 
-pub fn master(arguments: MasterArguments) -> anyhow::Result<Exit> {
-    let config = MasterConfig::load(&arguments.config.config_dir)?;
-    arguments.config.start_logging(&config.common)?;
+pub fn master(MasterArguments { daemon }: MasterArguments) -> anyhow::Result<Exit> {
+    let config = MasterConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
+    daemon.config.start_logging(&config.common)?;
     natron_master::run(config).map(|()| Exit::Succeeded)
 }

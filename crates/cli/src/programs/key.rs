@@ -5,12 +5,13 @@ use natron_bus::PublicKey;
 use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::query::Keys;
 use natron_config::MasterConfig;
+use natron_frontend::refusals::{HARD_CRASH, Refusal, SALTFILE};
 use natron_model::KeyState::{self, Accepted, Denied, Pending, Rejected};
 use natron_model::glob;
 use natron_value::{Map, Value, map};
 
 use crate::arguments::ConfigArguments;
-use crate::exit::{Exit, complain};
+use crate::exit::{BadUsage, Exit, complain};
 use crate::master_socket::{self, NotRunning};
 use crate::printer::{OutputArguments, Printer};
 
@@ -23,6 +24,26 @@ const SECTIONS: [(KeyState, &str, &str, &str); 4] = [
 ];
 const ALL: [KeyState; 4] = [Accepted, Denied, Pending, Rejected];
 
+pub const REFUSALS: &[Refusal] = &[
+    ("-u --user", "it acts as the user of the master's config by itself"),
+    ("--rotate-aes-key", "minions share no session key, and a deleted key's connection ends at once"),
+    ("--preserve-minions", "what the master knows of a minion goes with its key"),
+    (
+        "--auth --eauth --external-auth -T --make-token --username --password",
+        "it is for root and the master's user; others manage keys through the API's wheel client",
+    ),
+    (
+        "--gen-keys --gen-keys-dir --keysize",
+        "a minion makes its own key; see the manual for ways to accept it unattended",
+    ),
+    (
+        "--gen-signature --priv --signature-path --pub --auto-create",
+        "a minion checks its master's key by `master_finger`, and not by a signature",
+    ),
+    HARD_CRASH,
+    SALTFILE,
+];
+
 /// Lists, accepts, rejects and deletes minions' keys. It works whether or not the master is running.
 #[derive(Parser)]
 #[command(name = "natron-key", version, mut_arg("log_level", |level| level.short(None)))]
@@ -34,9 +55,21 @@ pub struct Arguments {
     #[arg(short, long)]
     yes: bool,
 
+    /// Show nothing but errors. To change keys with it, also give --yes
+    #[arg(short, long)]
+    quiet: bool,
+
     /// Also accept rejected keys, and reject accepted ones
-    #[arg(long, aliases = ["include-rejected", "include-accepted"])]
+    #[arg(long)]
     include_all: bool,
+
+    /// Also accept rejected keys
+    #[arg(long)]
+    include_rejected: bool,
+
+    /// Also reject accepted keys
+    #[arg(long)]
+    include_accepted: bool,
 
     /// Also accept or reject denied keys, in place of the key that holds the id
     #[arg(long)]
@@ -81,6 +114,12 @@ struct Action {
     /// Delete all keys
     #[arg(short = 'D', long)]
     delete_all: bool,
+    /// Show the public keys that match
+    #[arg(short, long, value_name = "GLOB")]
+    print: Option<String>,
+    /// Show all public keys, and the master's
+    #[arg(short = 'P', long)]
+    print_all: bool,
     /// Show the fingerprints of the keys that match
     #[arg(short, long, value_name = "GLOB")]
     finger: Option<String>,
@@ -103,7 +142,11 @@ fn states_named(name: &str) -> Result<&'static [KeyState], String> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let config = MasterConfig::load(&arguments.config.config_dir)?;
+    arguments.config.start_logging(&config.common)?;
     let mut printer = Printer::new(&arguments.output, &config.common)?;
+    if arguments.quiet {
+        printer.discard_all();
+    }
     let mut keys = ask(&config, Keys::List)?;
     let action = &arguments.action;
     let pattern = |one: &Option<String>, all: bool| one.clone().or(all.then(|| "*".to_owned()));
@@ -113,10 +156,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         (KeyAction::Delete, pattern(&action.delete, action.delete_all)),
     ] {
         if let Some(pattern) = pattern {
+            if arguments.quiet && !arguments.yes {
+                return Err(BadUsage("--quiet would hide the question; give --yes as well".to_owned()).into());
+            }
             return change_keys(&arguments, &config, &mut printer, change, &pattern, keys);
         }
     }
-    let Some(pattern) = pattern(&action.finger, action.finger_all) else {
+    let to_print = pattern(&action.print, action.print_all);
+    let describe: fn(PublicKey) -> String =
+        if to_print.is_some() { PublicKey::to_pem } else { |key| key.fingerprint() };
+    let Some(pattern) = to_print.or(pattern(&action.finger, action.finger_all)) else {
         list(&mut printer, &keys, action.list.unwrap_or(&ALL))?;
         return Ok(Exit::Succeeded);
     };
@@ -126,7 +175,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         complain(&format!("The key glob '{pattern}' does not match any keys."));
         return Ok(Exit::NoTargetMatched);
     }
-    fingerprints(&mut printer, &keys, own).map(|()| Exit::Succeeded)
+    describe_keys(&mut printer, &keys, own, describe).map(|()| Exit::Succeeded)
 }
 
 fn ask(config: &MasterConfig, query: Keys) -> anyhow::Result<Vec<KeyEntry>> {
@@ -161,7 +210,9 @@ fn change_keys(
         _ if opposite.is_none() => true,
         Pending => true,
         Denied => arguments.include_denied,
-        _ => arguments.include_all && Some(state) == opposite,
+        _ if Some(state) != opposite => false,
+        Accepted => arguments.include_all || arguments.include_accepted,
+        Rejected => arguments.include_all || arguments.include_rejected,
     };
     keys.retain(|key| is_eligible(key.state) && is_named(pattern, key));
     if keys.is_empty() {
@@ -214,7 +265,12 @@ fn list(printer: &mut Printer, keys: &[KeyEntry], states: &[KeyState]) -> anyhow
     show(printer, &text, data)
 }
 
-fn fingerprints(printer: &mut Printer, keys: &[KeyEntry], own: Option<PublicKey>) -> anyhow::Result<()> {
+fn describe_keys(
+    printer: &mut Printer,
+    keys: &[KeyEntry],
+    own: Option<PublicKey>,
+    describe: fn(PublicKey) -> String,
+) -> anyhow::Result<()> {
     let local = own.map(|key| ("Local Keys:", "local", "0;35", vec![("master.pub", key)]));
     let of_minions = SECTIONS.map(|(state, heading, name, colour)| {
         let those = keys.iter().filter(|key| key.state == state);
@@ -223,9 +279,9 @@ fn fingerprints(printer: &mut Printer, keys: &[KeyEntry], own: Option<PublicKey>
     let mut text = String::new();
     let mut data = Map::new();
     for (heading, name, colour, keys) in local.into_iter().chain(of_minions).filter(|section| !section.3.is_empty()) {
-        let lines = keys.iter().map(|(id, key)| format!("{id}:  {}", key.fingerprint()));
+        let lines = keys.iter().map(|(id, key)| format!("{id}:  {}", describe(*key)));
         text.extend([heading.to_owned()].into_iter().chain(lines).map(|line| printer.paint(colour, &line) + "\n"));
-        data.insert(name, keys.iter().map(|(id, key)| (*id, key.fingerprint())).collect::<Map>());
+        data.insert(name, keys.iter().map(|(id, key)| (*id, describe(*key))).collect::<Map>());
     }
     show(printer, &text, data)
 }

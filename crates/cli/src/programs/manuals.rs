@@ -11,7 +11,7 @@ use natron_minion_cli::{call, daemon};
 use super::{client, daemons, key, lab, names, run};
 use crate::Program;
 
-/// `natron --write-manuals DIR` is for `packaging/build-debs`.
+/// `natron --write-manuals DIR` is for the scripts in `packaging`, which also learn the programs' names from it.
 pub const FLAG: &str = "--write-manuals";
 
 /// Writes them for every name, in the layout of Debian's `/usr/share`.
@@ -33,7 +33,7 @@ pub fn write(share: &Path) -> anyhow::Result<()> {
 }
 
 fn definition(program: Program) -> Command {
-    match program {
+    natron_frontend::version::with_flags(match program {
         Program::Client => client::Arguments::command(),
         Program::Master => daemons::MasterArguments::command(),
         Program::Minion => daemon::Arguments::command(),
@@ -42,7 +42,7 @@ fn definition(program: Program) -> Command {
         Program::Key => key::Arguments::command(),
         Program::Run => run::Arguments::command(),
         Program::Lab => lab::Arguments::command(),
-    }
+    })
 }
 
 fn man_page(command: &Command) -> std::io::Result<Vec<u8>> {

@@ -21,7 +21,7 @@ use natron_minion_cli as minion;
 
 use crate::Program;
 use crate::allocator::pool_small_blocks;
-use crate::arguments::parse;
+use crate::arguments::{DaemonArguments, parse, parse_refusing};
 use crate::exit::Exit;
 
 /// A first argument that makes one program act as another. So `natron-lab` needs no other file.
@@ -65,10 +65,10 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     match program {
         Program::Client => client::run(lacking_flags::parse(arguments)?),
         Program::Copy => copy::run(lacking_flags::parse(arguments)?),
-        Program::Master => daemons::master(parse(arguments)),
+        Program::Master => daemons::master(parse_refusing(arguments, DaemonArguments::REFUSALS)),
         Program::Minion => minion::run(minion::Program::Minion, arguments),
         Program::Call => minion::run(minion::Program::Call, arguments),
-        Program::Key => key::run(parse(arguments)),
+        Program::Key => key::run(parse_refusing(arguments, key::REFUSALS)),
         Program::Run => run::run(lacking_flags::parse(arguments)?),
         Program::Lab => lab::run(parse(arguments)),
     }

@@ -1,6 +1,6 @@
 //! The addresses of a name, from the system's resolver or from `dig`.
 
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::IpAddr;
 
 use indexmap::IndexSet;
 use natron_engine::Context;
@@ -55,7 +55,7 @@ arguments! {
 }
 
 fn resolve(host: &str, is_of_family: fn(&IpAddr) -> bool) -> Returned {
-    let addresses = (host, 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip());
+    let addresses = natron_nss::addresses(host, 0).into_iter().flatten().map(|address| address.ip());
     let distinct: IndexSet<_> = addresses.filter(is_of_family).collect();
     if distinct.is_empty() {
         return Returned { value: format!("Unable to resolve {host}").into(), retcode: 1 };

@@ -1,7 +1,7 @@
 //! `network.connect`.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, UdpSocket};
 use std::time::Duration;
 
 use natron_engine::Context;
@@ -40,7 +40,7 @@ pub fn connect(_: &Context, args: Connect) -> CallResult<Map> {
         Some("ipv6") => address.is_ipv6(),
         _ => true,
     };
-    let Some(address) = (host.as_str(), port).to_socket_addrs().into_iter().flatten().find(is_of_family) else {
+    let Some(address) = natron_nss::addresses(host.as_str(), port).into_iter().flatten().find(is_of_family) else {
         return answer(false, &format!("Unable to resolve host {host} on {protocol} port {port}"));
     };
     let reached = match protocol {

@@ -1,7 +1,7 @@
 //! `network.*`.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
 use ipnet::IpNet;
@@ -348,7 +348,7 @@ fn ping(context: &Context, Ping { host, timeout, return_boolean }: Ping) -> Call
 
 fn dns_check(_: &Context, DnsCheck { addr, port, safe: _, ipv6 }: DnsCheck) -> CallResult<String> {
     const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-    let mut found: Vec<_> = (addr.as_str(), port).to_socket_addrs().into_iter().flatten().collect();
+    let mut found = natron_nss::addresses(&addr, port).unwrap_or_default();
     let has_ipv6 = found.iter().any(SocketAddr::is_ipv6);
     if let Some(prefers_ipv6) = ipv6 {
         found.retain(|address| address.is_ipv6() == (prefers_ipv6 && has_ipv6));

@@ -6,6 +6,8 @@ mod versions;
 
 use natron_engine::Library;
 
+pub use versions::versions_report;
+
 pub fn register(library: &mut Library) {
     functions::register(&mut library.functions);
     versions::register(&mut library.functions);

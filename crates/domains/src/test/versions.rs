@@ -7,7 +7,7 @@ use natron_value::{Map, Value, map};
 pub fn register(registry: &mut Registry<Context>) {
     registry.add(provider).add(providers);
     registry.add(|context, VersionsInformation {}| Ok(versions(&context.minion.grains())));
-    registry.add(|context, VersionsReport {}| Ok(report(&versions(&context.minion.grains()))));
+    registry.add(|context, VersionsReport {}| Ok(versions_report(&context.minion.grains())));
 }
 
 arguments! {
@@ -50,9 +50,10 @@ fn versions(grains: &Map) -> Map {
     }
 }
 
-fn report(versions: &Map) -> String {
+/// The text of `test.versions_report`, and of `--versions-report`.
+pub fn versions_report(grains: &Map) -> String {
     let mut lines = Vec::new();
-    for (heading, section) in versions {
+    for (heading, section) in &versions(grains) {
         lines.push(format!("{heading}:"));
         let entries = section.as_map().into_iter().flatten();
         lines.extend(entries.map(|(name, version)| format!("{:>14}: {version}", name.to_string())));
@@ -104,7 +105,7 @@ mod tests {
 
     #[test]
     fn the_report_of_versions_is_laid_out_as_salts() {
-        let text = report(&versions(&map! { "os" => "Debian", "osrelease" => "12", "oscodename" => "bookworm" }));
+        let text = versions_report(&map! { "os" => "Debian", "osrelease" => "12", "oscodename" => "bookworm" });
         assert!(text.starts_with("Salt Version:\n          Salt: 3008.4\n \nNatron Version:\n"), "{text}");
         assert!(text.contains("System Versions:\n          dist: debian 12 bookworm\n"), "{text}");
     }

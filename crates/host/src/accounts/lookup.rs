@@ -3,7 +3,6 @@
 use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
-use std::ffi::CString;
 use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -58,8 +57,7 @@ impl From<unistd::Group> for Group {
 impl User {
     /// The ids of all the user's groups, with the primary one.
     pub fn group_ids(&self) -> Vec<u32> {
-        let Ok(name) = CString::new(self.name.as_str()) else { return vec![self.gid] };
-        match unistd::getgrouplist(&name, Gid::from_raw(self.gid)) {
+        match natron_nss::groups_of(&self.name, Gid::from_raw(self.gid)) {
             Ok(groups) => groups.into_iter().map(Gid::as_raw).collect(),
             Err(_) => vec![self.gid],
         }
@@ -93,19 +91,19 @@ struct AccountCache<K, T>(Mutex<HashMap<K, Arc<T>>>);
 
 impl View {
     pub fn user(&self, name: &str) -> Option<Arc<User>> {
-        self.account(name, || unistd::User::from_name(name))
+        self.account(name, || natron_nss::user_by_name(name))
     }
 
     pub fn user_by_id(&self, uid: u32) -> Option<Arc<User>> {
-        self.account(&uid, || unistd::User::from_uid(Uid::from_raw(uid)))
+        self.account(&uid, || natron_nss::user_by_id(Uid::from_raw(uid)))
     }
 
     pub fn group(&self, name: &str) -> Option<Arc<Group>> {
-        self.account(name, || unistd::Group::from_name(name))
+        self.account(name, || natron_nss::group_by_name(name))
     }
 
     pub fn group_by_id(&self, gid: u32) -> Option<Arc<Group>> {
-        self.account(&gid, || unistd::Group::from_gid(Gid::from_raw(gid)))
+        self.account(&gid, || natron_nss::group_by_id(Gid::from_raw(gid)))
     }
 
     /// A group by number, or else by name.
@@ -137,13 +135,13 @@ impl View {
 
     /// Like [`View::user`], where a name service that is out of order must not pass for a missing account.
     pub fn user_if_any(&self, name: &str) -> HostResult<Option<Arc<User>>> {
-        check_lookup(name, unistd::User::from_name(name))?;
+        check_lookup(name, natron_nss::user_by_name(name))?;
         Ok(self.user(name))
     }
 
     /// Likewise for a group.
     pub fn group_if_any(&self, name: &str) -> HostResult<Option<Arc<Group>>> {
-        check_lookup(name, unistd::Group::from_name(name))?;
+        check_lookup(name, natron_nss::group_by_name(name))?;
         Ok(self.group(name))
     }
 

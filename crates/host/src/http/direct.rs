@@ -9,13 +9,14 @@ use std::time::Duration;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::http::header::CONTENT_LENGTH;
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, TcpConnector, Transport,
 };
 use ureq::{Agent, Error, SendBody};
 
 use super::exchange::{CONNECT_TIMEOUT, describe};
+use super::resolver::SystemResolver;
 use super::{HttpError, Response};
 use crate::View;
 
@@ -52,7 +53,7 @@ impl View {
         let (agent, authority) = match listener {
             Listener::Unix(path) => (Agent::with_parts(config, UnixConnector(path.clone()), NoResolver), "localhost"),
             Listener::Tcp(authority) => {
-                (Agent::with_parts(config, TcpConnector::default(), DefaultResolver::default()), authority.as_str())
+                (Agent::with_parts(config, TcpConnector::default(), SystemResolver), authority.as_str())
             }
         };
         let url = format!("http://{authority}{}", request.target);

@@ -7,9 +7,9 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use ureq::http::header::{AUTHORIZATION, PROXY_AUTHORIZATION};
 use ureq::http::{self, HeaderMap, HeaderName, HeaderValue, Method, Uri};
-use ureq::unversioned::resolver::DefaultResolver;
 use ureq::{Agent, Body, Proxy, Timeout};
 
+use super::resolver::SystemResolver;
 use super::transport::{self, TlsConnector};
 use super::{HttpError, Request};
 
@@ -72,7 +72,7 @@ impl<'a> Exchange<'a> {
             .timeout_per_read(Some(SILENCE_TIMEOUT))
             .timeout_per_write(Some(SILENCE_TIMEOUT))
             .build();
-        let agent = Agent::with_parts(config, transport::connector(tls), DefaultResolver::default());
+        let agent = Agent::with_parts(config, transport::connector(tls), SystemResolver);
         let response = match self.body {
             Some(body) => agent.run(head.map(|()| body)),
             None => agent.run(head),

@@ -6,6 +6,7 @@ mod direct;
 mod exchange;
 mod proxy;
 mod redirect;
+mod resolver;
 mod transport;
 
 use std::io::Read;
