@@ -18,9 +18,18 @@ static PACKAGES: LazyLock<PathBuf> = LazyLock::new(|| {
     assert!(released.exists(), "there is no {}; run .ci/build-release", released.display());
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("upgrade-debs");
     let _ = std::fs::remove_dir_all(&folder);
-    for (revision, program) in [("1", released.as_path()), ("2", Path::new(env!("CARGO_BIN_EXE_natron")))] {
-        let mut build = Command::new(top.join("packaging/build-debs"));
-        build.arg("--program").arg(program).args(["--revision", revision, "--out"]).arg(folder.join(revision));
+    // The release's packages are made by its own script, from its own files.
+    let source = folder.join("source");
+    std::fs::create_dir_all(&source).unwrap();
+    let mut unpack = Command::new("sh");
+    unpack.args(["-c", r#"git archive "$(cat target/released/commit)" | tar -x -C "$0""#]).arg(&source);
+    assert!(unpack.current_dir(top).status().unwrap().success());
+    let minion = env!("CARGO_BIN_EXE_natron-minion");
+    let old = ["--program", released.to_str().unwrap()];
+    let new = ["--program", env!("CARGO_BIN_EXE_natron"), "--minion", minion, "--agent", minion];
+    for (revision, source, programs) in [("1", source.as_path(), &old[..]), ("2", top, &new[..])] {
+        let mut build = Command::new(source.join("packaging/build-debs"));
+        build.args(programs).args(["--revision", revision, "--out"]).arg(folder.join(revision));
         let built = build.env("DPKG_DEB_COMPRESSOR_TYPE", "none").output().unwrap();
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     }
@@ -155,6 +164,7 @@ fn upgrade(uses_postgres: bool) {
     let upgraded = site.apply("upgrade");
     assert_eq!(upgraded["changes"]["natron-minion"]["new"], concat!(env!("CARGO_PKG_VERSION"), "-2"));
     minion.sh("cmp /usr/bin/natron-minion /proc/$(systemctl show -P MainPID natron-minion)/exe");
+    assert_eq!(minion.sh("ls /usr/lib/natron"), "minion");
 
     assert_eq!(site.apply("motd")["result"], true);
     assert_eq!(minion.sh("cat /etc/motd /tmp/went"), "hello\nwent");

@@ -15,3 +15,4 @@ mod salt_python;
 mod services;
 mod site;
 mod states;
+mod static_agent;

@@ -1,32 +1,63 @@
-//! Natron's own Debian packages, on hosts that have never seen it.
+//! Natron's own Debian and rpm packages, on hosts that have never seen it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Once;
+use std::sync::LazyLock;
 
-use crate::host::{Image, TestHost};
+use crate::host::{Image, TestHost, test_on};
 use crate::states::Run;
 
 const MASTER: &str = "10.45.6.1";
 const MINION: &str = "10.45.6.2";
 
-/// Boots a host that has the packages in `/debs/1`, and a later revision of them in `/debs/2`.
+/// Runs one of the scripts in `packaging`. The folder has its packages in `1`, and a later revision of them in `2`.
+fn build(kind: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(kind);
+    let _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join(".rpmmacros"), "%_binary_payload w0.ufdio\n").unwrap();
+    let minion = env!("CARGO_BIN_EXE_natron-minion");
+    for revision in ["1", "2"] {
+        let built = Command::new(format!("{}/packaging/build-{kind}", env!("CARGO_MANIFEST_DIR")))
+            .args(["--program", env!("CARGO_BIN_EXE_natron"), "--minion", minion, "--agent", minion])
+            .args(["--revision", revision, "--out"])
+            .arg(folder.join(revision))
+            .env("DPKG_DEB_COMPRESSOR_TYPE", "none")
+            .env("HOME", &folder)
+            .output()
+            .unwrap();
+        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    }
+    folder
+}
+
+/// Boots a host that has the Debian packages in `/debs`.
 fn fresh_host(name: &str) -> TestHost {
-    static BUILD: Once = Once::new();
-    let debs = Path::new(env!("CARGO_TARGET_TMPDIR")).join("debs");
-    BUILD.call_once(|| {
-        let _ = std::fs::remove_dir_all(&debs);
-        for revision in ["1", "2"] {
-            let built = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/build-debs"))
-                .args(["--program", env!("CARGO_BIN_EXE_natron"), "--revision", revision, "--out"])
-                .arg(debs.join(revision))
-                .env("DPKG_DEB_COMPRESSOR_TYPE", "none")
-                .output()
-                .unwrap();
-            assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-        }
-    });
-    TestHost::boot_bare(Image::Debian12, name, &debs, "/debs")
+    static DEBS: LazyLock<PathBuf> = LazyLock::new(|| build("debs"));
+    TestHost::boot_bare(Image::Debian12, name, &DEBS, "/debs")
+}
+
+/// Boots a host that has the rpms in `/rpms`. It is Debian, so a stand-in package provides its shell and libraries.
+fn fresh_rpm_host(image: Image) -> TestHost {
+    static RPMS: LazyLock<PathBuf> = LazyLock::new(|| build("rpms"));
+    let host = TestHost::boot_bare(image, "db1", &RPMS, "/rpms");
+    let needs = host.sh("rpm -qp --requires /rpms/1/* | grep -v '^natron-\\|^rpmlib(' | sort -u | xargs");
+    assert!(needs.contains("libc.so.6"), "{needs}");
+    host.write("/root/make-rpm", include_str!("../../crates/testhost/scripts/make-rpm"));
+    host.sh(&format!("sh -e /root/make-rpm system 1 'Provides: {needs}'; createrepo_c /srv/rpms"));
+    host.write("/etc/yum.repos.d/system.repo", "[system]\nname=System\nbaseurl=file:///srv/rpms\ngpgcheck=0\n");
+    host
+}
+
+/// Gives what dnf printed.
+#[track_caller]
+fn install_rpms(host: &TestHost, revision: u8, packages: &str) -> String {
+    let files: Vec<_> = packages.split(' ').map(|name| format!("/rpms/{revision}/natron-{name}-*.rpm")).collect();
+    host.sh(&format!("dnf install -y {} 2>&1", files.join(" ")))
+}
+
+fn daemon(host: &TestHost, name: &str) -> String {
+    host.sh(&format!("systemctl show -P MainPID {name}"))
 }
 
 /// Gives what apt printed.
@@ -51,6 +82,8 @@ fn a_packaged_master_manages_another_host_and_upgrades_its_minion() {
     minion.write("/etc/salt/minion", &format!("master: {MASTER}\nid: web1\n"));
     install(&master, 1, "common master");
     install(&minion, 1, "common minion");
+    assert_eq!(minion.sh("ls /usr/lib/natron"), "minion");
+    assert_eq!(master.sh("ls /usr/lib/natron"), "agent\nminion\nnatron");
     master.wait_until("natron-key -l unaccepted | grep web1");
     master.sh("natron-key -y -a web1");
     master.wait_until("natron web1 test.ping");
@@ -68,7 +101,6 @@ fn a_packaged_master_manages_another_host_and_upgrades_its_minion() {
         "natron: {pkg.installed: [sources: [natron-common: salt://common.deb, natron-minion: salt://minion.deb]]}
 site/upgraded: {event.send: [show_changed: false]}",
     );
-    let daemon = |host: &TestHost, name: &str| host.sh(&format!("systemctl show -P MainPID {name}"));
     let before = daemon(&minion, "natron-minion");
     apply("upgrade").expect("changed:\nkept: Event fired");
     assert_eq!(minion.sh("dpkg-query -Wf '${Version}' natron-minion"), concat!(env!("CARGO_PKG_VERSION"), "-2"));
@@ -122,4 +154,51 @@ fn a_daemon_stays_off_beside_salts_or_without_a_master() {
     host.sh("systemctl stop salt-master; systemctl enable --now natron-minion");
     install(&host, 2, "common master minion");
     assert_eq!(services(), ["disabled inactive", "enabled active"]);
+}
+
+test_on!(dnf4: Debian12, dnf5: Dnf5 => [rpms_are_installed_upgraded_and_removed, rpms_leave_a_minion_without_a_master_off]);
+
+fn rpms_are_installed_upgraded_and_removed(image: Image) {
+    let host = fresh_rpm_host(image);
+    host.write("/etc/salt/master", "interface: 127.0.0.1\nauto_accept: true\n");
+    host.write("/etc/salt/minion", "master: 127.0.0.1\nid: db1\ngrains: {os_family: RedHat, osarch: x86_64}\n");
+    install_rpms(&host, 1, "common master minion salt-names");
+    let services = ["natron-master", "natron-minion"];
+    assert_eq!(services.map(|name| service(&host, name)), ["enabled active"; 2]);
+    host.wait_until("salt db1 test.ping");
+    assert_eq!(host.sh("salt-call --out=txt grains.get id"), "local: db1");
+    let kept = || host.sh("cat /etc/salt/master /etc/salt/minion /var/lib/natron/*/*.pem");
+    let config_and_keys = kept();
+
+    // A job upgrades the minion that runs it, and here its master too.
+    let before = services.map(|name| daemon(&host, name));
+    let names = ["common", "master", "minion", "salt-names"];
+    let sources = names.map(|name| format!("natron-{name}: {}", host.sh(&format!("ls /rpms/2/natron-{name}-*"))));
+    let arguments = format!("sources: [{}], skip_verify: true", sources.join(", "));
+    host.write("/srv/salt/upgrade.sls", &format!("natron: {{pkg.installed: [{arguments}]}}"));
+    let jid = host.sh("natron --async db1 state.apply upgrade | awk '{print $NF}'");
+    host.wait_until(&format!("natron-run jobs.list_job {jid} --out=json | grep -E 'succeeded|failed'"));
+    Run::parse(&host.sh(&format!("natron-run jobs.lookup_jid {jid} --out=json"))).expect("changed:");
+    assert_eq!(host.sh("rpm -qa --queryformat '%{release} ' 'natron-*'"), "2 2 2 2");
+    assert!(services.iter().all(|name| !before.contains(&daemon(&host, name))));
+    assert_eq!(services.map(|name| service(&host, name)), ["enabled active"; 2]);
+    host.wait_until("natron db1 test.ping");
+    assert_eq!(kept(), config_and_keys);
+
+    host.sh("dnf remove -y natron-common");
+    host.wait_until("! pgrep '^natron-m'");
+    assert_eq!(host.sh("find /etc/systemd /usr -name '*natron*' -o -name 'salt-*'"), "");
+    assert_eq!(kept(), config_and_keys);
+}
+
+fn rpms_leave_a_minion_without_a_master_off(image: Image) {
+    let host = fresh_rpm_host(image);
+    // Only an included file names the master, so that a minion which started by mistake would stay on loopback.
+    host.write("/etc/salt/minion", "include: elsewhere\n");
+    host.write("/etc/salt/elsewhere", "master: 127.0.0.1\n");
+    let said = install_rpms(&host, 1, "common minion");
+    assert!(said.contains("names no master"), "{said}");
+    install_rpms(&host, 2, "common minion");
+    assert_eq!(service(&host, "natron-minion"), "disabled inactive");
+    assert_eq!(host.sh("ls /usr/libexec/natron"), "minion");
 }
