@@ -1,7 +1,7 @@
 //! The `status` functions that tell whether the minion reaches a master.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,7 +44,7 @@ fn addresses(session: &Session, name: &str) -> CallResult<Vec<SocketAddr>> {
     let usual_port = u16::from_value(session.opts().get("master_port").into());
     let master = usual_port.and_then(|port| MasterAddress::parse(name, port));
     let master = master.map_err(|reason| CallError::arguments(format!("the argument 'master' {reason}")))?;
-    Ok((master.host.as_str(), master.port).to_socket_addrs().into_iter().flatten().collect())
+    Ok(natron_nss::addresses(&master.host, master.port).unwrap_or_default())
 }
 
 fn master(session: &Arc<Session>, args: Master) -> CallResult<Option<bool>> {
