@@ -1,5 +1,6 @@
 //! Python on the minion: the synced copy of the tree's, and what that and Salt's see of a job.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use natron_bus::layer;
 use natron_catalogue::PillarPlace;
 use natron_catalogue::allowed::AllowedModules;
+use natron_config::beacons::{Beacon, BuiltInBeacon};
 use natron_engine::{TreeCall, TreeStates};
 use natron_model::{
     Call, CallError, CallResult, CompileRequest, Facts, Layer, MemoryFiles, Minion, Selection, did_you_mean,
@@ -188,9 +190,33 @@ pub fn returner(session: &Arc<Session>, name: &str, result: &Map) -> CallResult<
     session.job.python().returner(&InJob::of(session), name, result)
 }
 
-/// Calls a function of a beacon's module. None is built in.
-pub fn beacon(session: &Arc<Session>, module: &str, step: BeaconStep, config: &[Value]) -> CallResult<Value> {
+/// The checked settings of a built-in beacon. `None` for one in Python, whose module is there and accepts its own.
+pub fn check_beacon(session: &Arc<Session>, wanted: &Beacon) -> CallResult<Option<BuiltInBeacon>> {
+    let module = &wanted.module;
     check_enabled(session, "disable_beacons", module)?;
+    if let Some(settings) = BuiltInBeacon::of(wanted)
+        && !session.job.python().takes(&InJob::of(session), Folder::Beacons, &format!("{module}.beacon"), true)?
+    {
+        return settings
+            .map(Some)
+            .map_err(|reason| CallError::failed(format!("its configuration is not valid: {reason}")));
+    }
+    beacon(session, module, BeaconStep::Validate, &wanted.written).map(|_| None)
+}
+
+/// The modules of the beacons that are built in or in Python, in order of their names.
+pub fn available_beacons(session: &Arc<Session>) -> CallResult<Vec<String>> {
+    let functions = documentation(session, Folder::Beacons, &[])?;
+    let mut modules: BTreeSet<_> = functions.keys().filter_map(|name| name.as_str()?.strip_suffix(".beacon")).collect();
+    for name in BuiltInBeacon::names() {
+        modules.insert(name);
+    }
+    modules.retain(|module| check_enabled(session, "disable_beacons", module).is_ok());
+    Ok(modules.into_iter().map(str::to_owned).collect())
+}
+
+/// Calls a function of a beacon's module in Python.
+pub fn beacon(session: &Arc<Session>, module: &str, step: BeaconStep, config: &[Value]) -> CallResult<Value> {
     session.job.python().beacon(&InJob::of(session), module, step, config)
 }
 

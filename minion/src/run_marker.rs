@@ -1,7 +1,12 @@
 //! Lets beacons see state runs, whichever process starts them, without ever making one fail or queue.
+//!
+//! Whoever watches the marker with inotify gets `IN_MODIFY` when a run begins, and `IN_ATTRIB` when the last one has
+//! ended. These stand in one queue with the events of other files, and so tell exactly which of those fell into a run.
 
-use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::fs::{File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -16,12 +21,32 @@ pub struct StateRuns {
     pub latest: Option<SystemTime>,
 }
 
+pub struct Held(File);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+        // The lock shows that no other run is under way, and keeps one from beginning before the end is told.
+        if self.0.try_lock().is_ok() {
+            let _ = self.0.set_permissions(Permissions::from_mode(0o600));
+            let _ = self.0.unlock();
+        }
+    }
+}
+
+/// Makes the marker if no run has yet, so that it can be watched.
+pub fn path_to_watch(data_dir: &Path) -> io::Result<PathBuf> {
+    let path = data_dir.join(FILE_NAME);
+    natron_fs::append(&path)?;
+    Ok(path)
+}
+
 /// To be held for the length of a run. A run must be possible on a full disk, so a failure is no error.
-pub fn hold(data_dir: &Path) -> Option<File> {
+pub fn hold(data_dir: &Path) -> Option<Held> {
     let marker = natron_fs::append(data_dir.join(FILE_NAME)).ok()?;
     marker.lock_shared().ok()?;
     let _ = marker.set_modified(SystemTime::now());
-    Some(marker)
+    Some(Held(marker))
 }
 
 pub fn look(data_dir: &Path) -> StateRuns {

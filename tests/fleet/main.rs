@@ -5,6 +5,7 @@ mod access;
 mod api;
 mod approval;
 mod autosign;
+mod beacons;
 mod checking;
 mod cluster;
 mod compiling;

@@ -39,11 +39,12 @@ fn the_checks_find_schedules_and_beacons_that_cannot_run() {
         "schedule:\n  fine: {function: test.ping, days: 9, run_on_start: false}\n  \
          slip: {function: state.aply, days: 9}\n  odd: {function: test.ping, days: 9, weekly: true}\n  \
          sent: {function: test.ping, days: 9, returner: syslog}\n\
-         beacons:\n  own: []\n  inotify: [{files: {/etc: {}}}]\n",
+         beacons:\n  own: []\n  journald: []\n  inotify: [files: {/etc: {}}]\n  load: [avrages: {}]\n",
     );
     for report in [fleet.run(&["fleet.check"]), fleet.call("web1", &["state.check"])] {
-        let report = report.exits(1).has("4 errors").has("Did you mean 'state.apply'?").has("schedule 'odd'");
-        report.has("the beacon 'inotify'").has("'syslog' is not available").lacks("'fine'").lacks("'own'");
+        let report = report.exits(1).has("5 errors").has("Did you mean 'state.apply'?").has("schedule 'odd'");
+        let report = report.has("the beacon 'journald'").has("Did you mean 'averages'?").lacks("inotify");
+        report.has("'syslog' is not available").lacks("'fine'").lacks("'own'");
     }
 }
 

@@ -7,7 +7,7 @@ mod runners;
 
 use crate::harness::{Fleet, json};
 
-fn lacks_python() -> bool {
+pub fn lacks_python() -> bool {
     let lacks = std::process::Command::new("python3").arg("-V").output().is_err();
     if lacks {
         // Not `eprintln!`, which the test runner would swallow.

@@ -5,6 +5,7 @@
 
 mod apt;
 mod apt_sources;
+mod beacons;
 mod day_two;
 mod dnf;
 mod fleet;

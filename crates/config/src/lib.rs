@@ -4,7 +4,7 @@
 mod access;
 mod acl;
 mod api;
-mod beacons;
+pub mod beacons;
 mod classes;
 mod common;
 mod data_dir;

@@ -11,6 +11,7 @@ mod aliases;
 mod alternatives;
 mod apache;
 mod archive;
+pub mod beacon;
 pub mod cmd;
 mod cp;
 mod cron;
@@ -82,6 +83,7 @@ pub fn library() -> &'static Library {
         alternatives::register(&mut library);
         apache::register(&mut library);
         archive::register(&mut library);
+        beacon::register(&mut library);
         cmd::register(&mut library);
         cp::register(&mut library);
         cron::register(&mut library);

@@ -1,5 +1,6 @@
 //! What a minion runs by itself: its schedule, its beacons and the returners of their results.
 
+use natron_config::beacons::BuiltInBeacon;
 use natron_config::{Beacons, Schedule};
 use natron_inputs::Inputs;
 use natron_model::salt_modules::ModuleKind;
@@ -26,6 +27,13 @@ pub(crate) fn judge(inputs: &Inputs, supply: &Supply) -> Vec<Problem> {
     for beacon in beacons.enabled {
         let user = format!("the beacon '{}'", beacon.name);
         let name = &beacon.module;
+        if !supply.is_in_tree(ModuleKind::Beacon, name)
+            && let Some(settings) = BuiltInBeacon::of(&beacon)
+        {
+            let mistake = settings.err().map(|reason| Diagnostic::new(format!("{user}: {reason}")).at(beacon.origin));
+            problems.extend(errors(Kind::Beacon, Vec::from_iter(mistake)));
+            continue;
+        }
         let used = Use { module_kind: ModuleKind::Beacon, name, user, origin: beacon.origin, kind: Kind::Beacon };
         problems.extend(supply.judge_module(used));
     }

@@ -53,7 +53,7 @@ impl<'a> Supply<'a> {
         self.judge(used, || natron_catalogue::not_available(function).to_string())
     }
 
-    /// Likewise for a beacon or a returner, none of which is built in.
+    /// Likewise for a beacon or a returner that is not built in.
     pub(crate) fn judge_module(&self, used: Use) -> Option<Problem> {
         let Use { module_kind, name, .. } = used;
         let user = used.user.clone();

@@ -14,6 +14,7 @@ use natron_model::{CallError, CallResult, Jid};
 use natron_value::Value;
 use parking_lot::Mutex;
 
+use super::beacons::BeaconRequest;
 use super::schedule::ScheduleRequest;
 use super::socket::{self, FromDaemon, ToDaemon};
 use crate::master::Line;
@@ -67,6 +68,11 @@ impl DaemonClient {
     /// `None` if no daemon runs.
     pub fn schedule(&self, request: ScheduleRequest) -> CallResult<Option<Value>> {
         self.ask_daemon(&ToDaemon::Schedule(request))
+    }
+
+    /// `None` if no daemon runs.
+    pub fn beacons(&self, request: BeaconRequest) -> CallResult<Option<Value>> {
+        self.ask_daemon(&ToDaemon::Beacons(request))
     }
 
     /// Returns once the master knows of the host's drift and hold, if it can be told now.

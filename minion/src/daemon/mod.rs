@@ -1,10 +1,11 @@
 //! The daemon: holds the channel, takes jobs, and keeps their results until the master has them.
 
-mod beacons;
+pub mod beacons;
 mod client;
 mod condition;
 mod deadlines;
 mod drift;
+mod inotify;
 mod jobs;
 mod launcher;
 mod pack;
@@ -105,6 +106,7 @@ impl Started {
         let lock = lock_data_dir(data_dir)?;
         let scheduler = schedule::Scheduler::new(config)?;
         let profile = Profile::with_detected(config, detected)?;
+        let beacons = beacons::Watchers::new(&profile);
         let credentials = Credentials::load(config, &profile)?;
         let socket = socket::path(data_dir);
         let listener = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
@@ -121,7 +123,7 @@ impl Started {
             masters: config.masters.clone(),
             jobs: Jobs::recover(data_dir, launcher),
             scheduler,
-            beacons: beacons::Watchers::default(),
+            beacons,
             returners: config.returners.clone(),
         });
         Ok(Started { daemon, listener, lock })

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::{UnixListener, UnixStream};
 
 use super::Daemon;
+use super::beacons::BeaconRequest;
 use super::schedule::ScheduleRequest;
 
 /// After an upgrade a job of the old release talks to the new daemon, so these only ever grow.
@@ -50,9 +51,10 @@ pub enum ToDaemon {
     /// The journal has the result of a `natron-call`.
     PassOn(Jid),
     Schedule(ScheduleRequest),
+    Beacons(BeaconRequest),
 }
 
-/// Every message is answered. Only `Ask`, `AskOnce`, `ConnectAnew`, those about the schedule and failures carry anything.
+/// Every message is answered. Only `Ask`, `AskOnce`, `ConnectAnew`, those about the schedule or beacons, and failures carry anything.
 pub type FromDaemon = Option<Reply>;
 
 pub fn path(data_dir: &Path) -> PathBuf {
@@ -96,6 +98,9 @@ async fn serve_one(mut stream: UnixStream, daemon: Arc<Daemon>) -> Result<(), Bu
             ToDaemon::ListSchedule => answer = Some(Reply::Data(daemon.survey_schedule().all().into())),
             ToDaemon::Schedule(request) => {
                 answer = Some(daemon.serve_schedule(request).map_or_else(Reply::Failed, Reply::Data))
+            }
+            ToDaemon::Beacons(request) => {
+                answer = Some(Box::pin(daemon.serve_beacons(request)).await.map_or_else(Reply::Failed, Reply::Data))
             }
             ToDaemon::Finished { jid, result } => daemon.finish(&jid, result),
             ToDaemon::ConditionChanged => {

@@ -66,26 +66,25 @@ fn send(session: &Arc<Session>, args: SendEvent) -> CallResult {
 }
 
 fn fire(session: &Session, tag: &str, data: Value) -> CallResult {
-    send_to_master(session, tag, data, false)
-}
-
-pub fn fire_for_beacon(session: &Session, tag: &str, data: Map) -> CallResult<()> {
-    send_to_master(session, tag, data.into(), true).map(drop)
-}
-
-fn send_to_master(session: &Session, tag: &str, data: Value, is_from_beacon: bool) -> CallResult {
     let Some(line) = session.job.master.line() else {
         tracing::warn!("there is no master, so an event was not sent");
         return Ok(Returned { value: false.into(), retcode: 1 });
     };
+    Ok(line.ask(redacted_event(session, tag, data, false))?.into())
+}
+
+pub fn beacon_event(session: &Session, tag: &str, data: Map) -> MinionEvent {
+    redacted_event(session, tag, data.into(), true)
+}
+
+fn redacted_event(session: &Session, tag: &str, data: Value, is_from_beacon: bool) -> MinionEvent {
     let mut secrets = session.job.secrets_for(&data.clone().into());
     secrets.learn_arguments(&map! { "data" => &data });
     let redactor = secrets.redactor();
-    let event = MinionEvent {
+    MinionEvent {
         token: fastrand::u64(..),
         tag: redactor.redact(tag.to_owned()),
         data: redactor.redact(data),
         is_from_beacon,
-    };
-    Ok(line.ask(event)?.into())
+    }
 }

@@ -1,5 +1,6 @@
 //! The minion's own functions, and its policy for all that a job calls.
 
+mod beacons;
 mod event;
 mod explain;
 mod gpg;
@@ -24,13 +25,14 @@ use natron_python::{Folder, Python};
 use natron_render::pure_functions;
 use natron_value::{Map, Value};
 
-pub use self::event::fire_for_beacon;
+pub use self::event::beacon_event;
 pub use self::state::RunFunction;
 use crate::session::Session;
 
 /// The functions that need more of the minion than [`Minion`] shows.
 static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
+    beacons::register(&mut registry);
     explain::register(&mut registry);
     event::register(&mut registry);
     jobs::register(&mut registry);

@@ -42,7 +42,7 @@ fn beacons_of_config_and_pillar_fire_events() {
           stuck: [{interval: 0.1}]
           counter: [{word: hi}, {interval: 0.2}]
           mute: [{beacon_module: counter}]
-          inotify: []",
+          journald: []",
     );
     wait_until("two events", || events.all("salt/beacon/web1/counter/tick").len() > 1);
     let mut second = events.all("salt/beacon/web1/counter/tick").remove(1);
@@ -51,7 +51,7 @@ fn beacons_of_config_and_pillar_fire_events() {
     assert_eq!(second, json!({"id": "web1", "count": 2, "said": "hi", "config": config}));
     let minion = fleet.minion("web1");
     minion.wait_for_log("the beacon 'mute' failed: its configuration is not valid: it needs a word");
-    minion.wait_for_log("the beacon 'inotify' failed: there is no _beacons/inotify.py");
+    minion.wait_for_log("the beacon 'journald' failed: there is no _beacons/journald.py");
 
     fleet.pillar("top.sls", "base: {'*': [own]}");
     let pillar = "password: tr0ub4dor-and-3\nbeacons: {told: [{word: tr0ub4dor-and-3}, {beacon_module: counter}]}";

@@ -170,7 +170,7 @@ fn salts_modules_serve_pillar_runners_returners_and_beacons() {
     let fleet = plan();
     let minion = fleet.minion("web1");
     minion.configure(&format!("rawfile_json.filename: {:?}", minion.host_path("results")));
-    minion.configure("beacons: {memusage: [percent: 0%]}");
+    minion.configure("beacons: {swapusage: [percent: 0%]}");
     fleet.master.configure("ext_pillar: [{sums: }]\nsite: {name: oslo}");
     let pillar =
         "def ext_pillar(minion, pillar, _):\n    return {'sum': __salt__['sqlite3.fetch'](':memory:', 'select 5')}";
@@ -182,7 +182,7 @@ fn salts_modules_serve_pillar_runners_returners_and_beacons() {
     assert_eq!(fleet.run_json(&["survey.hash", "*", "test.echo", "hi"]), json!([{"pool": ["web1"], "result": "hi"}]));
     fleet.natron(&["--return", "rawfile_json", "web1", "test.echo", "returned"]).ok();
     wait_until("the returner has written", || fleet.minion("web1").host_file("results").contains("returned"));
-    assert!(events.first("salt/beacon/web1/memusage/")["memusage"].is_number());
+    assert!(events.first("salt/beacon/web1/swapusage/")["swapusage"].is_number());
 }
 
 #[test]
@@ -236,7 +236,7 @@ def folders(path):
     fleet.state("_modules/site.py", source);
     fleet.natron(&["web1", "saltutil.sync_modules"]).ok();
     let path = salts_folder.join("minion").display().to_string();
-    for call in [&["site.ask", &path][..], &["site.listen"], &["saltutil.regen_keys"], &["beacons.list"]] {
+    for call in [&["site.ask", &path][..], &["site.listen"], &["saltutil.regen_keys"], &["saltcheck.run_test"]] {
         fleet.natron(&[&["web1"], call].concat()).exits(1).has("Salt's own master or minion");
     }
     fleet.run(&["cache.clear_all", "*"]).exits(1).has("Salt's own master or minion");

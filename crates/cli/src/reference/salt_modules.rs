@@ -28,7 +28,7 @@ a built-in function lacks are listed with it: [states](states.md), [functions](f
         ("Renderers", ModuleKind::Renderer, natron_render::Renderer::built_in_names().collect()),
         ("External pillar", ModuleKind::ExtPillar, natron_compile::EXT_PILLAR_KINDS.into()),
         ("Returners", ModuleKind::Returner, BTreeSet::new()),
-        ("Beacons", ModuleKind::Beacon, BTreeSet::new()),
+        ("Beacons", ModuleKind::Beacon, natron_config::beacons::BuiltInBeacon::names().collect()),
     ];
     for (title, kind, built_in) in kinds {
         write!(text, "\n## {title}\n").unwrap();

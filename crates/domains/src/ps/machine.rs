@@ -185,6 +185,10 @@ pub fn total_memory(view: &View) -> CallResult<u64> {
     Ok(Memory::read(view)?.bytes("MemTotal"))
 }
 
+pub fn memory_percent(view: &View) -> CallResult<f64> {
+    Ok(Memory::read(view)?.describe().get("percent").and_then(Value::as_number).unwrap_or_default())
+}
+
 fn virtual_memory(context: &Context, _: VirtualMemory) -> CallResult<Map> {
     Ok(Memory::read(&context.host)?.describe())
 }
@@ -213,7 +217,7 @@ fn boot_time(context: &Context, args: BootTime) -> CallResult<Value> {
     Ok(text.map_err(|error| CallError::arguments(format!("ps.boot_time: the format '{format}': {error}")))?.into())
 }
 
-fn partitions(view: &View, all: bool) -> CallResult<Vec<Map>> {
+pub fn partitions(view: &View, all: bool) -> CallResult<Vec<Map>> {
     Ok(parse_partitions(&procfs::read(view, "/proc/self/mounts")?, &procfs::read(view, "/proc/filesystems")?, all))
 }
 
@@ -233,7 +237,7 @@ fn parse_partitions(mounts: &str, file_systems: &str, all: bool) -> Vec<Map> {
     mounts.lines().filter_map(partition).collect()
 }
 
-fn disk_usage(path: &str) -> CallResult<Map> {
+pub fn disk_usage(path: &str) -> CallResult<Map> {
     let stats = nix::sys::statvfs::statvfs(path).map_err(|error| HostError::io(path, error))?;
     let bytes = |blocks: u64| blocks.saturating_mul(stats.fragment_size());
     let used = bytes(stats.blocks().saturating_sub(stats.blocks_free()));

@@ -15,6 +15,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+pub(crate) use self::machine::{disk_usage, memory_percent, partitions};
 pub(crate) use self::process::Process;
 use self::process::process_ids;
 

@@ -5,6 +5,8 @@ mod states;
 
 use natron_engine::Library;
 
+pub(crate) use self::job::check;
+
 pub fn register(library: &mut Library) {
     library.add_open(states::present).add(states::absent).add(states::enabled).add(states::disabled);
 }

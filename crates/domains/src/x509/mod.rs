@@ -23,6 +23,7 @@ mod properties;
 pub mod reader;
 pub mod signed;
 mod states;
+pub mod summary;
 #[cfg(test)]
 mod tests;
 pub mod values;

@@ -1,14 +1,23 @@
-//! One beacon at work. It has a thread and a Python process of its own, so that it can hold up no other.
+//! One beacon at work. It has a thread of its own, so that it can hold up neither the daemon nor another beacon.
+//!
+//! It takes no new look before the master has the events of the last. So nothing piles up while the master is away.
 
+use std::io::PipeReader;
+use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use natron_config::Beacon;
-use natron_model::{Call, CallError, CallResult, Jid};
-use natron_python::{BeaconStep, Folder, Python};
-use natron_value::{Map, Value, map};
+use natron_model::{Call, CallResult, Jid};
+use natron_python::{Folder, Python};
+use natron_value::Map;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 
+use super::Pillar;
+use super::courier::Courier;
+use super::probes::{self, Findings, Probe};
 use crate::daemon::{Daemon, DaemonClient};
 use crate::job::{Assignment, JobContext};
 use crate::master::RemoteMaster;
@@ -17,27 +26,32 @@ use crate::run_marker::{self, StateRuns};
 use crate::session::Session;
 use crate::{functions, python};
 
-/// A beacon that is silent for longer loses its process, and starts afresh.
+/// A look that takes longer is logged. A beacon in Python also loses its process then, and starts afresh.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How soon one that could not start is tried again, since what it needs may have been installed.
 const RETRY: Duration = Duration::from_secs(60);
-/// The settings that are meant for the minion, and that the beacon does not get.
-const OWN_SETTINGS: [&str; 3] = ["interval", "disable_during_state_run", "enabled"];
+/// How often a beacon looks for the master's return, or with `disable_during_state_run` for runs.
+const GLANCE: Duration = Duration::from_millis(250);
+/// Keeps a flood of inotify's events from taking a whole processor.
+const BREATHER: Duration = Duration::from_millis(5);
 
 pub struct Watcher {
     daemon: Arc<Daemon>,
+    courier: Courier,
     beacon: Beacon,
-    jid: Jid,
-    /// The settings that the beacon gets.
-    config: Vec<Value>,
+    /// It closes when the beacon is to end.
+    stop: PipeReader,
     python: Option<Arc<Python>>,
     /// When the synced copy was last written, as of the last look.
     synced_at: Option<SystemTime>,
-    standing: Standing,
+    probe: Option<Box<dyn Probe>>,
+    /// When the probe last failed to start.
+    refused_at: Option<Instant>,
     session: Option<KeptSession>,
+    /// As of the last glance.
     state_runs: StateRuns,
     /// The same trouble is logged once, however long it lasts.
-    complaint: String,
+    complaints: Vec<String>,
 }
 
 /// A session, with the grains and the pillar that it was made from.
@@ -47,143 +61,202 @@ struct KeptSession {
     pillar: Option<Arc<Map>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    Unchecked,
-    Refused(Instant),
-    /// Its module is there, and accepts the settings.
-    Ready,
-    /// It has been called, and may hold something that it has to close.
-    Open,
-}
+/// The beacon is to end.
+struct Stopped;
 
 impl Watcher {
-    pub fn new(daemon: Arc<Daemon>, beacon: Beacon, jid: Jid) -> Watcher {
-        let mut config = Vec::new();
-        for item in &beacon.written {
-            let mut item = item.clone();
-            if let Value::Map(settings) = &mut item {
-                settings.retain(|key, _| !key.as_str().is_some_and(|key| OWN_SETTINGS.contains(&key)));
-            }
-            config.extend(item.as_map().is_none_or(|settings| !settings.is_empty()).then_some(item));
-        }
-        config.push(map! { "_beacon_name" => &beacon.name }.into());
+    pub fn new(daemon: Arc<Daemon>, runtime: Handle, beacon: Beacon, jid: Jid, stop: PipeReader) -> Watcher {
         Watcher {
+            state_runs: run_marker::look(&daemon.profile().data_dir),
+            courier: Courier { daemon: daemon.clone(), runtime, jid },
             daemon,
             beacon,
-            jid,
-            config,
+            stop,
             python: None,
             synced_at: None,
-            standing: Standing::Unchecked,
+            probe: None,
+            refused_at: None,
             session: None,
-            state_runs: StateRuns::default(),
-            complaint: String::new(),
+            complaints: Vec::new(),
         }
     }
 
-    /// Returns when the sender of `stop` is dropped. As in Salt, the first look comes after one interval.
-    pub fn run(mut self, stop: &Receiver<()>) {
+    /// `started` is dropped once the beacon watches. As in Salt, the first look comes after one interval.
+    pub fn run(mut self, started: oneshot::Sender<()>) {
         let mut began = Instant::now();
-        if let Err(error) = self.prepare() {
-            self.complain(&error);
-        }
-        while stop.recv_timeout(self.beacon.interval.saturating_sub(began.elapsed())) == Err(RecvTimeoutError::Timeout)
-        {
+        self.prepare();
+        drop(started);
+        while self.wait(self.beacon.interval.saturating_sub(began.elapsed())).is_ok() {
             began = Instant::now();
-            match self.take_turn() {
-                Ok(true) if self.beacon.run_once => break,
-                Ok(true) => self.complaint.clear(),
-                Ok(false) => {}
-                Err(error) => self.complain(&error),
+            self.prepare();
+            let Some(Findings { events, problems }) = self.look() else { continue };
+            let is_done = self.beacon.run_once && problems.is_empty();
+            let Ok(refusals) = self.deliver(events) else { break };
+            self.complain([problems, refusals].concat());
+            if is_done {
+                break;
             }
         }
-        self.close();
+        self.with_probe(|probe, session| probe.close(session));
     }
 
-    /// Tells whether the beacon was called.
-    fn take_turn(&mut self) -> CallResult<bool> {
-        if !self.prepare()? {
-            return Ok(false);
-        }
-        if self.beacon.disable_during_state_run {
-            // A run may be over between two turns. Closing drops what the beacon has queued up during it.
-            let runs = run_marker::look(&self.daemon.profile().data_dir);
-            if std::mem::replace(&mut self.state_runs, runs) != runs || runs.is_under_way {
-                self.close();
-            }
-            if runs.is_under_way {
-                return Ok(false);
-            }
-        }
-        self.standing = Standing::Open;
-        let session = self.session();
-        match python::beacon(&session, &self.beacon.module, BeaconStep::Beacon, &self.config)? {
-            Value::List(events) => events.iter().try_for_each(|event| self.fire(&session, event))?,
-            nothing if !nothing.is_truthy() => {}
-            other => return Err(CallError::Failed(format!("it must return a list of events, not {}", other.kind()))),
-        }
-        Ok(true)
-    }
-
-    /// Takes up newly synced files, and has the beacon check its settings. Tells whether it can be called.
-    fn prepare(&mut self) -> CallResult<bool> {
+    /// Takes up newly synced files, and starts the probe.
+    fn prepare(&mut self) {
         let profile = self.daemon.profile();
         let copy = std::fs::metadata(python::copy_path(&profile.data_dir));
         let synced_at = copy.and_then(|copy| copy.modified()).ok();
-        let is_due = matches!(self.standing, Standing::Refused(since) if since.elapsed() >= RETRY);
-        if self.python.is_none() || is_due || synced_at != self.synced_at {
-            self.synced_at = synced_at;
-            let new = python::synced(&profile.data_dir, &profile.opts).with_patience(PATIENCE);
-            let folders = [Folder::Beacons, Folder::Modules, Folder::Utils];
-            let differs = |old: &Arc<Python>| folders.iter().any(|it| new.library().differs_in(old.library(), *it));
-            if is_due || self.python.as_ref().is_none_or(differs) {
-                self.close();
-                self.python = Some(new.into());
-                self.session = None;
-                self.standing = Standing::Unchecked;
-            }
+        let is_due = self.refused_at.is_some_and(|since| since.elapsed() >= RETRY);
+        if self.python.is_some() && !is_due && synced_at == self.synced_at {
+            return;
         }
-        if self.standing == Standing::Unchecked {
-            self.standing = Standing::Refused(Instant::now());
-            python::beacon(&self.session(), &self.beacon.module, BeaconStep::Validate, &self.beacon.written)?;
-            self.standing = Standing::Ready;
+        self.synced_at = synced_at;
+        let new = python::synced(&profile.data_dir, &profile.opts).with_patience(PATIENCE);
+        let folders = [Folder::Beacons, Folder::Modules, Folder::Utils];
+        let differs = |old: &Arc<Python>| folders.iter().any(|it| new.library().differs_in(old.library(), *it));
+        let starts_anew = is_due || self.python.as_ref().is_none_or(differs);
+        if !starts_anew {
+            return;
         }
-        Ok(matches!(self.standing, Standing::Ready | Standing::Open))
+        self.with_probe(|probe, session| probe.close(session));
+        self.python = Some(new.into());
+        self.session = None;
+        let session = self.session();
+        let started = python::check_beacon(&session, &self.beacon).and_then(|built_in| {
+            // A built-in beacon keeps what it has seen, whatever else has been synced.
+            let kept = self.probe.take().filter(|probe| built_in.is_some() && probe.is_built_in());
+            kept.map_or_else(|| probes::start(&session, &self.beacon, built_in), Ok)
+        });
+        self.refused_at = started.is_err().then(Instant::now);
+        self.probe = started.map_err(|error| self.complain(vec![error.to_string()])).ok();
     }
 
-    fn close(&mut self) {
-        if self.standing == Standing::Open {
-            self.standing = Standing::Ready;
-            if let Err(error) = python::beacon(&self.session(), &self.beacon.module, BeaconStep::Close, &self.config) {
-                self.complain(&error);
+    /// `None` if the beacon cannot or must not look now.
+    fn look(&mut self) -> Option<Findings> {
+        if self.is_paused() {
+            return None;
+        }
+        let session = self.session();
+        let probe = self.probe.as_mut()?;
+        let name = self.beacon.name.clone();
+        let alarm = self.courier.runtime.spawn(async move {
+            tokio::time::sleep(PATIENCE).await;
+            tracing::error!("the beacon '{name}' has been in one check for {PATIENCE:?}, and sends nothing meanwhile");
+        });
+        let mut findings = Findings::default();
+        if let Err(error) = probe.look(&session, &mut findings) {
+            findings.problems.push(error.to_string());
+        }
+        alarm.abort();
+        // A run that has begun meanwhile may be the cause of what was found.
+        let is_unsure = self.beacon.disable_during_state_run && !probe.tells_runs_apart();
+        if is_unsure && run_marker::look(&session.job.data_dir).latest != self.state_runs.latest {
+            return None;
+        }
+        Some(findings)
+    }
+
+    /// Tells whether a state run keeps the beacon from looking, and lets the probe know of the runs since the last call.
+    fn is_paused(&mut self) -> bool {
+        if !self.beacon.disable_during_state_run {
+            return false;
+        }
+        let now = run_marker::look(&self.daemon.profile().data_dir);
+        // Another process that looks at the marker also holds it for a moment, but only a run sets its time.
+        if now.is_under_way && now.latest == self.state_runs.latest {
+            return true;
+        }
+        let before = std::mem::replace(&mut self.state_runs, now);
+        if now == before {
+            self.probe.iter_mut().for_each(|probe| probe.note_calm());
+        } else {
+            self.with_probe(|probe, session| probe.close(session));
+            if !now.is_under_way {
+                self.with_probe(|probe, session| probe.pass_over_run(session));
+            }
+        }
+        now.is_under_way
+    }
+
+    /// Sleeps, while the probe takes in what the kernel has for it.
+    fn wait(&mut self, duration: Duration) -> Result<(), Stopped> {
+        let began = Instant::now();
+        loop {
+            let minds_runs = self.probe.as_ref().is_some_and(|probe| !probe.tells_runs_apart());
+            let longest = if self.beacon.disable_during_state_run && minds_runs { GLANCE } else { Duration::MAX };
+            // `poll` takes whole milliseconds, and what is less must not make it spin.
+            let left = duration.saturating_sub(began.elapsed()).min(longest);
+            let timeout = PollTimeout::try_from(left.as_micros().div_ceil(1000)).unwrap_or(PollTimeout::MAX);
+            let descriptors = [Some(self.stop.as_fd()), self.probe.as_ref().and_then(|probe| probe.descriptor())];
+            let mut polled: Vec<_> =
+                descriptors.iter().flatten().map(|it| PollFd::new(*it, PollFlags::POLLIN)).collect();
+            // A signal only cuts the wait short.
+            let _ = poll(&mut polled, timeout);
+            let is_ready = |index: usize| polled.get(index).and_then(PollFd::any) == Some(true);
+            let (is_stopped, has_news) = (is_ready(0), is_ready(1));
+            if is_stopped {
+                return Err(Stopped);
+            }
+            if has_news {
+                self.probe.iter_mut().for_each(|probe| probe.take_in());
+                std::thread::sleep(BREATHER.min(left));
+            }
+            self.is_paused();
+            if began.elapsed() >= duration {
+                return Ok(());
             }
         }
     }
 
-    fn fire(&self, session: &Session, event: &Value) -> CallResult<()> {
-        let Some(mut data) = event.as_map().cloned() else {
-            return Err(CallError::Failed(format!("each of its events must be a mapping, not {}", event.kind())));
-        };
-        let own_part = data.remove("tag").map(|tag| tag.to_string()).unwrap_or_default();
-        let tag = format!("salt/beacon/{}/{}/{own_part}", self.daemon.profile().id, self.beacon.name);
-        functions::fire_for_beacon(session, &tag, data)
+    /// Gives the master's reasons for those that it has refused.
+    fn deliver(&mut self, events: Vec<(String, Map)>) -> Result<Vec<String>, Stopped> {
+        let mut refusals = Vec::new();
+        for (own_part, data) in events {
+            let tag = format!("salt/beacon/{}/{}/{own_part}", self.daemon.profile().id, self.beacon.name);
+            let event = functions::beacon_event(&self.session(), &tag, data);
+            self.wait(self.courier.book(&event))?;
+            let answer = loop {
+                match self.courier.send(&event) {
+                    Some(answer) => break answer,
+                    None => self.wait(GLANCE)?,
+                }
+            };
+            refusals.extend(answer.err().map(|error| format!("an event is lost: {error}")));
+        }
+        refusals.dedup();
+        Ok(refusals)
+    }
+
+    fn with_probe(&mut self, work: impl FnOnce(&mut dyn Probe, &Arc<Session>) -> CallResult<()>) {
+        let Some(mut probe) = self.probe.take() else { return };
+        if let Err(error) = work(probe.as_mut(), &self.session()) {
+            self.complain(vec![error.to_string()]);
+        }
+        self.probe = Some(probe);
     }
 
     /// A session with the daemon's present grains and pillar. `__context__` outlasts it, in the Python process.
     fn session(&mut self) -> Arc<Session> {
         let profile = self.daemon.profile();
-        let pillar = self.daemon.beacons.pillar.lock().clone();
+        let (current, secrets) = {
+            let roster = self.daemon.beacons.roster.lock();
+            (roster.pillar.clone(), roster.edits.secrets().cloned().collect())
+        };
+        let pillar = match current {
+            Pillar::Held(pillar) => Some(pillar),
+            // The last beacon that ends must still know the secrets.
+            Pillar::Unknown | Pillar::Failed => self.session.as_ref().and_then(|kept| kept.pillar.clone()),
+        };
         if let Some(kept) = &self.session
             && Arc::ptr_eq(&kept.profile, &profile)
             && kept.pillar.as_ref().map(Arc::as_ptr) == pillar.as_ref().map(Arc::as_ptr)
         {
             return kept.session.clone();
         }
+        let jid = &self.courier.jid;
         let settings = self.daemon.settings.lock().clone();
         let call = Call::new(format!("{}.beacon", self.beacon.module)).arg(self.beacon.written.clone());
-        let assignment = Assignment::new(self.jid.clone(), call, profile.clone(), settings);
-        let daemon = DaemonClient::for_job(&profile.data_dir, &self.jid);
+        let assignment = Assignment { secrets, ..Assignment::new(jid.clone(), call, profile.clone(), settings) };
+        let daemon = DaemonClient::for_job(&profile.data_dir, jid);
         let master = Arc::new(RemoteMaster::new(daemon.clone(), &profile.data_dir));
         let job = JobContext::new(&assignment, master, daemon);
         self.python.iter().for_each(|python| job.set_python(python.clone()));
@@ -193,11 +266,13 @@ impl Watcher {
         session
     }
 
-    fn complain(&mut self, error: &CallError) {
-        let complaint = self.session().job.all_secrets().redactor().text(&error.to_string());
-        if complaint != self.complaint {
-            tracing::error!("the beacon '{}' failed: {complaint}", self.beacon.name);
-            self.complaint = complaint;
+    /// Logs those that the last turn did not have.
+    fn complain(&mut self, complaints: Vec<String>) {
+        let earlier = std::mem::take(&mut self.complaints);
+        for complaint in complaints.iter().filter(|complaint| !earlier.contains(complaint)) {
+            let shown = self.session().job.all_secrets().redactor().text(complaint);
+            tracing::error!("the beacon '{}' failed: {shown}", self.beacon.name);
         }
+        self.complaints = complaints;
     }
 }

@@ -1,26 +1,17 @@
 //! Learning from inotify that a managed path may have changed.
-//!
-//! Folders are watched, and not files, since editors replace those. So is every folder above, which may be moved.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use nix::errno::Errno;
-use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, InotifyEvent, WatchDescriptor};
+use nix::sys::inotify::InotifyEvent;
 use tokio::net::unix::pipe::Receiver;
 
 use crate::baseline::summary;
+use crate::daemon::inotify::{Flags, Folders, NAME_CHANGES, PathWatcher, Step};
 
-const WATCHED: Flags = Flags::IN_CLOSE_WRITE
-    .union(Flags::IN_ATTRIB)
-    .union(Flags::IN_CREATE)
-    .union(Flags::IN_DELETE)
-    .union(Flags::IN_MOVE)
-    .union(Flags::IN_ONLYDIR);
+const WATCHED: Flags = NAME_CHANGES.union(Flags::IN_CLOSE_WRITE).union(Flags::IN_ATTRIB);
 
 #[derive(Default)]
 pub struct PathEvents {
@@ -29,19 +20,11 @@ pub struct PathEvents {
 }
 
 struct Watches {
-    inotify: Inotify,
+    inotify: PathWatcher,
     /// The same descriptor, for tokio to wait on.
     readiness: Receiver,
-    /// By the hash of a folder's watch and a name in it: whether the content behind that name counts.
-    names: HashMap<u64, bool>,
-    /// Whether the kernel has refused a folder for lack of room.
-    is_partial: bool,
-}
-
-fn hash_of(folder: WatchDescriptor, name: &OsStr) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (folder, name).hash(&mut hasher);
-    hasher.finish()
+    /// For each step of the way to a path: whether the content behind it counts.
+    steps: HashMap<Step, bool>,
 }
 
 impl Watches {
@@ -51,24 +34,23 @@ impl Watches {
         if paths.is_empty() {
             return Ok(None);
         }
-        let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
+        let mut inotify = PathWatcher::new()?;
         let readiness = Receiver::from_owned_fd_unchecked(inotify.as_fd().try_clone_to_owned()?)?;
-        let mut folders = HashMap::new();
-        let mut names = HashMap::new();
+        let mut folders = Folders::new();
+        let mut steps = HashMap::new();
         for (path, content_counts) in &paths {
-            for (folder, name) in Path::new(path).ancestors().filter_map(|path| path.parent().zip(path.file_name())) {
-                if let Ok(watch) = *folders.entry(folder).or_insert_with(|| inotify.add_watch(folder, WATCHED)) {
-                    *names.entry(hash_of(watch, name)).or_default() |= *content_counts;
-                }
+            for (step, _) in inotify.watch_way(Path::new(path), WATCHED, &mut folders) {
+                *steps.entry(step).or_default() |= *content_counts;
             }
         }
-        let is_partial = folders.values().any(|watch| *watch == Err(Errno::ENOSPC));
-        Ok(Some(Watches { inotify, readiness, names, is_partial }))
+        Ok(Some(Watches { inotify, readiness, steps }))
     }
 
     fn matters(&self, event: &InotifyEvent) -> bool {
-        let Some(name) = &event.name else { return event.mask.intersects(Flags::IN_Q_OVERFLOW | Flags::IN_UNMOUNT) };
-        let content_counts = self.names.get(&hash_of(event.wd, name));
+        let Some(step) = Step::of(event) else {
+            return event.mask.intersects(Flags::IN_Q_OVERFLOW | Flags::IN_UNMOUNT);
+        };
+        let content_counts = self.steps.get(&step);
         content_counts.is_some_and(|counts| *counts || !event.mask.contains(Flags::IN_CLOSE_WRITE))
     }
 }
@@ -85,7 +67,7 @@ impl PathEvents {
         let problem = match watch.await.map_err(io::Error::other).flatten() {
             Ok(watches) => {
                 self.watches = watches;
-                let is_partial = self.watches.as_ref().is_some_and(|watches| watches.is_partial);
+                let is_partial = self.watches.as_ref().is_some_and(|watches| watches.inotify.is_partial);
                 is_partial.then(|| "fs.inotify.max_user_watches is too low".to_owned())
             }
             Err(error) => Some(error.to_string()),
@@ -101,7 +83,7 @@ impl PathEvents {
         while let Some(watches) = &self.watches
             && watches.readiness.readable().await.is_ok()
         {
-            match watches.readiness.try_io(|| Ok(watches.inotify.read_events()?)) {
+            match watches.readiness.try_io(|| watches.inotify.read()) {
                 Ok(events) if events.iter().any(|event| watches.matters(event)) => return,
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => break,
                 _ => {}

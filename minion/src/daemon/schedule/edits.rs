@@ -3,7 +3,7 @@
 //! The file is in the minion's own folder, since a job's arguments may be secret and since Salt may share the config.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 use natron_config::Schedule;
@@ -31,25 +31,30 @@ struct Kept {
     replaces: Option<Value>,
 }
 
-fn path(data_dir: &Path) -> PathBuf {
-    data_dir.join("schedule")
-}
-
 impl Edits {
     pub fn load(data_dir: &Path) -> Result<Edits, Diagnostic> {
-        let path = path(data_dir);
+        Edits::load_of("schedule", data_dir)
+    }
+
+    /// `key` is the one of the config that was edited, and names the file. Beacons are edited in the same way.
+    pub fn load_of(key: &str, data_dir: &Path) -> Result<Edits, Diagnostic> {
+        let path = data_dir.join(key);
         let read = || natron_bus::decode(&std::fs::read(&path)?).map_err(io::Error::other);
         match read() {
             Ok(edits) => Ok(edits),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Edits::default()),
-            Err(error) => Err(Diagnostic::new(format!("cannot read the saved schedule {}: {error}", path.display()))),
+            Err(error) => Err(Diagnostic::new(format!("cannot read the saved {key} {}: {error}", path.display()))),
         }
     }
 
     pub fn save(&self, data_dir: &Path) -> Result<(), Diagnostic> {
-        let path = path(data_dir);
+        self.save_of("schedule", data_dir)
+    }
+
+    pub fn save_of(&self, key: &str, data_dir: &Path) -> Result<(), Diagnostic> {
+        let path = data_dir.join(key);
         let write = || natron_fs::write_durably(&path, &natron_bus::encode(self).map_err(io::Error::other)?);
-        write().map_err(|error| Diagnostic::new(format!("cannot save the schedule in {}: {error}", path.display())))
+        write().map_err(|error| Diagnostic::new(format!("cannot save the {key} in {}: {error}", path.display())))
     }
 
     /// Without the edits whose entry in the config has changed since. `config` is as `schedule.list` shows it.
@@ -60,19 +65,27 @@ impl Edits {
 
     /// Refuses an edit that would leave a schedule which cannot be followed.
     pub fn with(mut self, edit: Edit, config: &Map) -> Result<Edits, Diagnostics> {
-        let replaces = config.get(&edit.name).cloned();
         let is_deletion = edit.entry.is_none();
+        self.set(edit, config);
+        let problems = self.over(config).problems;
+        if problems.is_empty() || is_deletion { Ok(self) } else { Err(Diagnostics(problems)) }
+    }
+
+    pub fn set(&mut self, edit: Edit, config: &Map) {
+        let replaces = config.get(&edit.name).cloned();
         if edit.entry == replaces {
             self.0.shift_remove(&edit.name);
         } else {
             self.0.insert(edit.name.clone(), Kept { edit, replaces });
         }
-        let problems = self.over(config).problems;
-        if problems.is_empty() || is_deletion { Ok(self) } else { Err(Diagnostics(problems)) }
     }
 
     /// The minion's own schedule, as opposed to the pillar's.
     pub fn over(&self, config: &Map) -> Schedule {
+        Schedule::as_written(&map! { "schedule" => self.entries_over(config) })
+    }
+
+    pub fn entries_over(&self, config: &Map) -> Map {
         let mut entries = config.clone();
         for (name, kept) in &self.0 {
             match &kept.edit.entry {
@@ -80,7 +93,7 @@ impl Edits {
                 None => entries.remove(name),
             };
         }
-        Schedule::as_written(&map! { "schedule" => entries })
+        entries
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {

@@ -1,7 +1,6 @@
 //! One state run, from taking its turn to its record.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -39,7 +38,7 @@ pub enum Work<'a> {
 
 /// Held for the length of a run.
 pub struct Turn {
-    _marker: Option<File>,
+    _marker: Option<crate::run_marker::Held>,
     _lock: Option<RunLock>,
 }
 

@@ -38,6 +38,8 @@ fn check_inner(allowed: AllowedModules, function: &str, is_in_state_run: bool) -
     let nature = natron_catalogue::nature(function);
     let serves_a_state = || {
         let module = function.split('.').next().unwrap_or_default();
+        // Only here do Salt's states and functions differ in their module's name.
+        let module = if module == "beacons" { "beacon" } else { module };
         nature.serves_states
             && !allowed.is_left_out_of("whitelist_state_modules", module)
             && !allowed.is_disabled_by("disable_states", module)

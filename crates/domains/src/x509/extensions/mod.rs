@@ -126,6 +126,12 @@ pub fn find(extensions: &[Extension], oid: ObjectIdentifier) -> Option<&Extensio
     extensions.iter().find(|extension| extension.extn_id == oid)
 }
 
+/// The argument that stands for an extension, or else its number.
+pub fn name_of(extension: &Extension) -> String {
+    let kind = KINDS.iter().find(|kind| kind.oid == extension.extn_id);
+    kind.map_or_else(|| extension.extn_id.to_string(), |kind| kind.name.to_owned())
+}
+
 /// The known extensions by name.
 pub fn describe(extensions: &[Extension]) -> Checked<Map> {
     let mut described = Map::new();
