@@ -67,6 +67,7 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
             users.serve(&master);
         }
         let clients = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+        tokio::spawn(crate::vault::keep_token_alive(master.config.common.opts.clone()));
         tracing::info!("listening on {}", minions.local_addr()?);
         tokio::select! {
             () = listener::serve(minions, acceptor, master.clone()) => {}

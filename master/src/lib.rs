@@ -45,6 +45,7 @@ mod submission;
 mod targeting;
 mod trees;
 mod users_socket;
+mod vault;
 mod withheld;
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use natron_bus::ask::Rendered;
-use natron_bus::minion::{Compile, FromMaster, JobRequest, MinionReport, Reply};
+use natron_bus::minion::{Compile, FromMaster, JobRequest, MinionReport, PeerCall, Reply};
 use natron_jobs::FullResult;
 use natron_model::provenance::Provenance;
 use natron_model::{Diagnostic, Diagnostics, Facts, Jid, PillarRequest};
@@ -23,7 +23,7 @@ use crate::render::{PillarCompiler, Replay};
 use crate::runners::peer;
 use crate::stop::Stop;
 use crate::trees::off_thread;
-use crate::{Master, mine, render, review, withheld};
+use crate::{Master, mine, render, review, vault, withheld};
 
 /// The most requests of one connection that are worked on, and the most jobs that are remembered for it.
 const MAX_AT_ONCE: usize = 64;
@@ -225,8 +225,16 @@ impl Asker {
             }
             JobRequest::ExplainPillar(request, question) => {
                 let CompiledPillar { pillar, replay, .. } = self.compiled_pillar(pinned, request.clone()).await?;
-                let explained =
-                    render::explain_pillar(&self.master, pinned, &self.report, request, question, replay).await;
+                let explained = render::explain_pillar(
+                    &self.master,
+                    pinned,
+                    &self.link.minion,
+                    &self.report,
+                    request,
+                    question,
+                    replay,
+                )
+                .await;
                 *self.run.explanation.lock() = Some(explained.map_err(|errors| self.withhold(errors))?);
                 Reply::Pillar(pillar)
             }
@@ -238,6 +246,11 @@ impl Asker {
             JobRequest::Publish(publication) => {
                 let results = peer::publish(&self.master, &self.link.minion, publication).await;
                 results.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Published)
+            }
+            JobRequest::Runner(PeerCall { call, .. }) if call.expose().function == natron_vault::Grant::RUNNER => {
+                let Asker { master, link, report, jid, .. } = self;
+                let granted = vault::grant(master, &link.minion, &report.grains, jid, call.expose()).await;
+                granted.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Returned)
             }
             JobRequest::Runner(call) => {
                 let returned = peer::call_runner(&self.master, &self.link.minion, call).await;

@@ -210,12 +210,13 @@ impl Profile {
     }
 }
 
-/// Leaves out where `--local` gets its trees. That is of no use to a master, and may hold credentials in any form.
+/// Leaves out where `--local` gets its trees, and the minion's own login to Vault. That is of no use to a master, and
+/// may hold credentials in any form.
 pub fn for_master(mut opts: Map) -> Map {
     let is_source = |key: &str| {
         ["gitfs_", "git_pillar_"].iter().any(|it| key.starts_with(it))
             || ["ext_pillar", "proxy_password"].contains(&key)
     };
     opts.retain(|key, _| !key.as_str().is_some_and(is_source));
-    opts
+    natron_vault::without_credentials(opts)
 }

@@ -344,7 +344,7 @@ impl Functions for TemplateHost {
     }
 
     fn tells_secret(&self, call: &Call, result: &Value) -> bool {
-        self.session.upgrade().is_some_and(|session| natron_catalogue::is_private_text(call, result, &session.opts()))
+        self.session.upgrade().is_some_and(|session| natron_catalogue::tells_secret(session.as_ref(), call, result))
     }
 }
 

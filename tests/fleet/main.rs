@@ -55,3 +55,4 @@ mod strangers;
 mod switches;
 mod targeting;
 mod templates;
+mod vault;

@@ -14,11 +14,11 @@ pub mod resolver;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use natron_model::{Call, CallError, CallResult, Nature, Signature, Signatures};
+use natron_model::{Call, CallError, CallResult, Minion, Nature, Secrecy, Signature, Signatures};
 use natron_render::pure_functions;
 use natron_value::Value;
 
-pub use self::pillar::{GetMine, LoadPython, PillarPlace};
+pub use self::pillar::{GetGrant, GetMine, LoadPython, PillarPlace};
 pub use self::private_files::is_private_text;
 pub use self::resolver::Place;
 
@@ -46,6 +46,11 @@ pub fn signature(function: &str) -> Option<&'static Signature> {
 /// Also for a function that only a tree defines.
 pub fn nature(function: &str) -> Nature {
     Nature::of(function, signature(function))
+}
+
+/// Whether what a call gave in `place` is a secret, because of its function or of the file that it read.
+pub fn tells_secret(place: &dyn Minion, call: &Call, result: &Value) -> bool {
+    place.nature(&call.function).secrecy == Secrecy::Certain || is_private_text(call, result, &place.opts())
 }
 
 /// Every function that a minion has built in, aliases included.

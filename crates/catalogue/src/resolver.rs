@@ -104,17 +104,17 @@ pub fn call_built_in<P: Place>(place: &Arc<P>, host: &Host, call: &Call) -> Call
     };
     place.admit_built_in(function, &found)?;
     match found.home {
-        Home::Place => P::own_functions().call(place, call),
+        Home::Place => match P::own_functions().call(place, call) {
+            // `sdb` has only some of Salt's drivers built in, and has done nothing when it lacks one.
+            Err(lack @ CallError::NotAvailable(_)) if function.starts_with("sdb.") => {
+                place.call_in_tree(call, false)?.ok_or(lack)
+            }
+            result => result,
+        },
         Home::Pure => place.call_pure(call, &found.signature.nature),
         Home::Domain => {
             let context = Context { host: host.clone(), minion: place.clone() };
-            match natron_domains::library().functions.call(&context, call) {
-                // `sdb` has only some of Salt's drivers built in, and has done nothing when it lacks one.
-                Err(lack @ CallError::NotAvailable(_)) if function.starts_with("sdb.") => {
-                    place.call_in_tree(call, false)?.ok_or(lack)
-                }
-                result => result,
-            }
+            natron_domains::library().functions.call(&context, call)
         }
     }
 }

@@ -56,10 +56,15 @@ pub(crate) fn load<T>(
     let mut layers = Layers::load(&dir, role)?;
     layers.merged.update(overrides);
     let mut reader = Reader::new(layers.merged.clone());
+    // Who reads the config decides which of its `sdb://` addresses can be followed.
+    reader.opts.insert("__role", role.name());
     let mut common = read_common(&mut reader, dir, role);
     declared::for_both(&mut reader, role);
     crate::python::read_salt_python(&mut reader, &common.dir, &common.data_dir);
     crate::ext_pillar::read(&mut reader, &common.file_roots);
+    if role == Role::Master {
+        crate::ext_pillar::check_vault(&mut reader);
+    }
     crate::ext_pillar::read_decryption(&mut reader, &common.dir);
     (common.git, common.warnings) = crate::git::read(&mut reader);
     let own = read_own(&mut reader);
@@ -97,7 +102,6 @@ fn read_common(reader: &mut Reader, dir: PathBuf, role: Role) -> Common {
     ] {
         reader.opts.get_or_insert_with(key, || path.into());
     }
-    reader.opts.insert("__role", role.name());
     // This is Salt's older name for `saltenv`, which wins over it.
     let environment = reader.optional::<Value>("environment");
     if let Some(name) = environment.filter(|_| reader.opts.get("saltenv").is_none_or(Value::is_null)) {

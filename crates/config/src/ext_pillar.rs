@@ -9,7 +9,7 @@ use natron_value::{Map, Value};
 use crate::common::Roots;
 use crate::reader::Reader;
 
-const BUILT_IN: [&str; 7] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack"];
+const BUILT_IN: [&str; 8] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack", "vault"];
 
 pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
     reader.switch("ext_pillar_first", false);
@@ -35,6 +35,20 @@ pub(crate) fn read(reader: &mut Reader, file_roots: &Roots) {
             None => Ok(()),
         }
     });
+}
+
+/// A master whose pillar needs Vault does not start with a `vault` that cannot work.
+pub(crate) fn check_vault(reader: &mut Reader) {
+    let items = reader.opts.get("ext_pillar").map(Value::one_or_many).unwrap_or_default();
+    let is_excluded =
+        reader.opts.get("exclude_ext_pillar").is_some_and(|it| it.one_or_many().contains(&"vault".into()));
+    if items.iter().any(|item| item.get("vault").is_some())
+        && !is_excluded
+        && let Err(reason) = natron_vault::check(&reader.opts)
+    {
+        let key = if reader.opts.contains_key("vault") { "vault" } else { "ext_pillar" };
+        reader.refuse(key, &format!("cannot give pillar from Vault: {reason}"));
+    }
 }
 
 pub(crate) fn read_decryption(reader: &mut Reader, dir: &Path) {

@@ -3,6 +3,7 @@
 
 mod access;
 mod acl;
+mod addresses;
 mod api;
 pub mod beacons;
 mod classes;

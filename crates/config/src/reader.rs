@@ -3,6 +3,8 @@
 use natron_model::{Diagnostic, Diagnostics, FromArgument};
 use natron_value::{Map, Value};
 
+use crate::addresses::{self, KeyKind};
+
 pub(crate) struct Reader {
     /// The merged files. Each default that is used goes in too, so that templates see it.
     pub opts: Map,
@@ -44,15 +46,25 @@ impl Reader {
 
     /// An error of `parse` continues the sentence "'key' …".
     pub fn parsed<T>(&mut self, key: &'static str, parse: impl FnOnce(Value) -> Result<T, String>) -> Option<T> {
-        self.used.push(key);
+        self.declare(key)?;
         let value = self.opts.get(key).filter(|value| !value.is_null())?.clone();
         parse(value).map_err(|reason| self.refuse(key, &reason)).ok()
     }
 
     /// Declares a key that another part reads from `opts`, with its default.
     pub fn provide(&mut self, key: &'static str, default: impl Into<Value>) {
-        self.used.push(key);
+        self.declare(key);
         self.opts.get_or_insert_with(key, || default.into());
+    }
+
+    /// Notes that a key is a setting, and follows its `sdb://` addresses. `None` if that fails.
+    fn declare(&mut self, key: &'static str) -> Option<()> {
+        self.used.push(key);
+        let Err(reason) = addresses::resolve(&mut self.opts, key, KeyKind::Setting, false) else { return Some(()) };
+        self.refuse(key, &reason);
+        // The key may be read again, and one complaint is enough.
+        *self.opts.get_or_insert_with(key, Value::default) = Value::Null;
+        None
     }
 
     pub fn refuse(&mut self, key: &str, reason: &str) {

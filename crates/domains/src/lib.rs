@@ -50,7 +50,6 @@ mod ps;
 mod rabbitmq;
 mod saltutil;
 mod schedule;
-mod sdb;
 mod selinux;
 mod server_query;
 mod service;
@@ -122,7 +121,6 @@ pub fn library() -> &'static Library {
         rabbitmq::register(&mut library);
         saltutil::register(&mut library);
         schedule::register(&mut library);
-        sdb::register(&mut library);
         selinux::register(&mut library);
         service::register(&mut library);
         ssh::register(&mut library);

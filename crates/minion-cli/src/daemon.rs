@@ -15,7 +15,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { daemon }: Arguments) -> anyhow::Result<Exit> {
-    let config = MinionConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
+    let mut config = MinionConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
+    config.common.resolve_addresses(false)?;
     daemon.config.start_logging(&config.common)?;
     natron_minion::run(config).map(|()| Exit::Succeeded)
 }

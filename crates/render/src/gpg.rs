@@ -63,7 +63,7 @@ pub(crate) fn note_parsed(encrypted: &str, data: &Value) {
     note_values(&String::from_utf8_lossy(&MESSAGE.replace_all(encrypted.as_bytes(), b"")), data);
 }
 
-fn note(plaintext: &Value) {
+pub(crate) fn note(plaintext: &Value) {
     let trimmed = plaintext.as_str().map_or_else(|| plaintext.clone(), |text| text.trim_end_matches('\n').into());
     WATCH.with_borrow_mut(|watch| watch.iter_mut().for_each(|watch| watch.plaintexts.push(trimmed.clone())));
 }

@@ -15,5 +15,5 @@ pub use functions::registry as pure_functions;
 
 pub use jinja::resident_mib;
 use logging::warn;
-pub use pillar_secrets::{Logger, guard_pillar, hold_message};
+pub use pillar_secrets::{Logger, guard_pillar, hold_message, note_pillar_secret};
 pub use renderer::{DataFile, Renderer};

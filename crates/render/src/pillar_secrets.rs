@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use natron_inputs::Inputs;
-use natron_model::{Diagnostics, PillarRequest};
-use natron_secrets::Secrets;
+use natron_model::{Diagnostics, PillarRequest, Scope};
+use natron_secrets::{RESOLVED_KEY, Secrets};
 use natron_value::{Map, Value};
 
 use crate::gpg;
@@ -36,6 +36,7 @@ pub fn guard_pillar(
     let outer = HELD.replace(Some(Held::default()));
     let ((mut pillar, verdict), mut marked) = gpg::with_plaintexts(&request.overrides, compile);
     let held = HELD.replace(outer).unwrap_or_default();
+    marked.extend(inputs.get(Scope::Opts, RESOLVED_KEY).iter().flat_map(Value::one_or_many).cloned());
     let trail = inputs.take_trail();
     if verdict.is_err() || !trail.is_empty() || !held.messages.is_empty() {
         let mut secrets = inputs.no_secrets_yet();
@@ -53,6 +54,13 @@ pub fn guard_pillar(
     }
     pillar.set_secrets(gpg::held_in(&pillar, marked.clone()));
     Ok((pillar, marked))
+}
+
+/// Marks what was read from a vault, should it end up in the pillar that this thread compiles.
+pub fn note_pillar_secret(read: &Value) {
+    let mut secrets = Secrets::default();
+    secrets.learn_private(read);
+    secrets.texts().for_each(|text| gpg::note(&text.into()));
 }
 
 fn write_log(messages: &[(Logger, String)], secrets: &Secrets) {

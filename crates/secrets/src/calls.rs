@@ -48,6 +48,13 @@ impl Secrets {
         for value in signature.secret.iter().filter_map(|name| named.get(*name)) {
             self.learn_value(value, Naming::Listed, Source::Elsewhere);
         }
+        let mut collectors = signature.parameters.iter().filter(|parameter| parameter.kind == ParameterKind::Keywords);
+        if collectors.any(|parameter| signature.secret.contains(&parameter.name())) {
+            let is_declared = |key: &Value| signature.keywords().any(|keyword| key.as_str() == Some(keyword));
+            for (_, value) in call.kwargs.iter().filter(|(key, _)| !is_declared(key)) {
+                self.learn_value(value, Naming::Listed, Source::Elsewhere);
+            }
+        }
         self.learn_arguments(&named);
     }
 

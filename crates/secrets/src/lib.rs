@@ -44,6 +44,9 @@ pub use self::types::{Harmless, Redact, Redacted, Sensitive};
 /// What stands in a secret's place.
 pub const REDACTED: &str = natron_model::run::MASK;
 
+/// The key under which a config lists the secrets that its `sdb://` addresses gave.
+pub const RESOLVED_KEY: &str = "__sdb_secrets";
+
 /// Shorter text occurs by chance, and hiding it everywhere would garble every result.
 const SHORTEST_WITHIN_TEXT: usize = 4;
 
@@ -121,6 +124,7 @@ impl Secrets {
             let name = key.as_str().unwrap_or_default();
             let own = match name {
                 "key" if has_value => Naming::Ordinary,
+                RESOLVED_KEY => Naming::Listed,
                 _ if PAIR_VALUES.contains(&name) => self.naming_of_pair(data),
                 _ => self.names.naming(name),
             };

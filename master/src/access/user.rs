@@ -202,7 +202,7 @@ impl User {
         if is_allowed { Ok(selection) } else { Err(refuse().into()) }
     }
 
-    pub(super) fn may_call(&self, kind: MasterFunction, call: &Call) -> bool {
+    pub(crate) fn may_call(&self, kind: MasterFunction, call: &Call) -> bool {
         let (module, function) = call.function.split_once('.').unwrap_or_default();
         self.is_masters_own()
             || self.rules().any(|rule| match &rule.subject {

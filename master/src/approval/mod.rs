@@ -65,6 +65,7 @@ pub async fn pillar_from(
     minion: &MinionId,
     report: &MinionReport,
 ) -> Result<Map, PillarError> {
+    compiler.use_policies_of(minion, &report.grains).await;
     let pillar = compiler.compile(&report.grains).await?;
     if master.config.trusts_grains || !has_secrets(master, &pillar) {
         return Ok(pillar);

@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 
 use self::own::OwnWork;
 pub use self::own::{OwnRender, Reactions, ReactorFile};
-pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_for_grains, pillar_task};
-pub use self::pool::Pool;
+pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_for_grains, pillar_for_policies, pillar_task};
+pub use self::pool::{Pool, TaskFiles};
 pub use self::review::CommonReview;
 use self::review::{ReviewResult, ReviewWork};
 pub use self::tasks::{PillarReview, StatesWork};
@@ -71,6 +71,8 @@ enum FromWorker {
     Files(FileRequest),
     /// From a pillar template. Answered by a `Result<Value, String>`.
     Mine(natron_bus::mine::MineQuery),
+    /// For pillar. Answered by a `Result<Grant, String>` with the minion's policies in Vault.
+    VaultToken,
     /// For pillar. Answered by a `Result<Library, FileError>` from the state tree.
     Python,
     /// The task is done. What it read comes along if other minions may have the product too.

@@ -2,13 +2,15 @@
 
 use natron_bus::minion::MinionReport;
 use natron_model::provenance::{Provenance, Question};
-use natron_model::{Answer, Diagnostics, Facts, Moment, PillarRequest};
+use natron_model::{Answer, Diagnostics, Facts, MinionId, Moment, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
+use super::TaskFiles;
 use super::tasks::{ExplainWork, PillarWork};
 use crate::Master;
 use crate::pinned::{PillarTrees, Pinned};
+use crate::vault::Policies;
 
 /// What makes a later compile of a pillar come out like the first: its time and random numbers, and what its commands
 /// gave. Those are not run again.
@@ -26,6 +28,8 @@ pub struct PillarCompiler<'a> {
     request: PillarRequest,
     /// `None` before the first compile.
     replay: Option<Replay>,
+    /// What the compile may read in Vault. `None` goes by the grains that it is given.
+    policies: Option<Policies>,
 }
 
 impl<'a> PillarCompiler<'a> {
@@ -37,7 +41,12 @@ impl<'a> PillarCompiler<'a> {
     ) -> Result<PillarCompiler<'a>, Diagnostics> {
         let trees = pinned.pillar(master).await?;
         let (facts, request) = pillar_task(master, report, request, &trees.overridden);
-        Ok(PillarCompiler { master, trees, facts, request, replay: None })
+        Ok(PillarCompiler { master, trees, facts, request, replay: None, policies: None })
+    }
+
+    /// Keeps the grains that a minion claims from choosing what the compiles may read in Vault.
+    pub async fn use_policies_of(&mut self, minion: &MinionId, claimed: &Map) {
+        self.policies = Some(Policies::of_minion(self.master, Some(&self.trees), minion, claimed).await);
     }
 
     /// It trusts the grains. For a minion's own claims, use [`crate::approval::pillar`].
@@ -46,7 +55,15 @@ impl<'a> PillarCompiler<'a> {
         let replay = self.replay();
         let moment = replay.moment;
         let work = PillarWork(self.request.clone(), replay);
-        let (pillar, answers) = self.master.workers.run(self.trees.clone(), facts, work).await?;
+        let policies = match self.policies.clone() {
+            Some(policies) => policies,
+            None => {
+                let id = facts.opts.get("id").map(Value::to_string).unwrap_or_default();
+                Policies::for_grains(self.master, &self.trees, &id, grains).await
+            }
+        };
+        let files = TaskFiles::of_pillar(self.trees.clone(), policies);
+        let (pillar, answers) = self.master.workers.run(files, facts, work).await?;
         self.replay.get_or_insert(Replay { moment, answers });
         Ok(pillar)
     }
@@ -67,10 +84,26 @@ pub async fn pillar_for_grains(
     PillarCompiler::new(master, pinned, report, request).await?.compile(grains).await
 }
 
+/// The pillar that chooses a minion's policies in Vault. It leaves out the `ext_pillar` that needs them.
+pub async fn pillar_for_policies(
+    master: &Master,
+    trees: PillarTrees,
+    report: &MinionReport,
+    policies: Policies,
+) -> Result<Map, Diagnostics> {
+    let (mut facts, request) = pillar_task(master, report, PillarRequest::default(), &trees.overridden);
+    let excluded = facts.opts.get("exclude_ext_pillar").into_iter().flat_map(Value::one_or_many).cloned();
+    let excluded: Value = excluded.filter(|kind| !kind.is_null()).chain(["vault".into()]).collect();
+    facts.opts.insert("exclude_ext_pillar", excluded);
+    let work = PillarWork(request, Replay { moment: Moment::now(), answers: Vec::new() });
+    Ok(master.workers.run(TaskFiles::of_pillar(trees, policies), facts, work).await?.0)
+}
+
 /// Where a key of a minion's pillar came from, which is not for that minion's eyes.
 pub async fn explain_pillar(
     master: &Master,
     pinned: &Pinned,
+    minion: &MinionId,
     report: &MinionReport,
     request: PillarRequest,
     mut question: Question,
@@ -79,7 +112,8 @@ pub async fn explain_pillar(
     question.secret_keys.extend_from_slice(&master.config.common.secret_keys);
     let trees = pinned.pillar(master).await?;
     let (facts, request) = pillar_task(master, report, request, &trees.overridden);
-    master.workers.run(trees, facts, ExplainWork(request, question, replay)).await
+    let policies = Policies::of_minion(master, Some(&trees), minion, &report.grains).await;
+    master.workers.run(TaskFiles::of_pillar(trees, policies), facts, ExplainWork(request, question, replay)).await
 }
 
 pub fn pillar_task(
@@ -88,7 +122,7 @@ pub fn pillar_task(
     mut request: PillarRequest,
     overridden: &[String],
 ) -> (Facts, PillarRequest) {
-    let mut opts = master.config.common.opts.clone();
+    let mut opts = natron_vault::without_credentials(master.config.common.opts.clone());
     opts.insert("id", report.opts.get("id"));
     opts.insert("__cli", "salt-master");
     if report.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy) {

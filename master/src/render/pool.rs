@@ -12,6 +12,7 @@ use natron_config::MasterConfig;
 use natron_fileserver::Snapshot;
 use natron_inputs::sharing::Reads;
 use natron_model::{Diagnostic, Diagnostics, Facts, FileError};
+use natron_value::Map;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ use crate::metrics;
 use crate::mine::Mine;
 use crate::pinned::PillarTrees;
 use crate::trees::off_thread;
+use crate::vault::Policies;
 
 /// A worker of up to this size is used again, however low `render_memory_mb` is.
 const LEAST_KEPT_MB: u64 = 32;
@@ -45,17 +47,18 @@ pub struct TaskFiles {
     tree: Arc<Snapshot>,
     /// As in [`PillarTrees`].
     python: Option<Result<Arc<Snapshot>, FileError>>,
+    policies: Policies,
 }
 
 impl From<Arc<Snapshot>> for TaskFiles {
     fn from(tree: Arc<Snapshot>) -> TaskFiles {
-        TaskFiles { tree, python: None }
+        TaskFiles { tree, python: None, policies: Policies::default() }
     }
 }
 
-impl From<PillarTrees> for TaskFiles {
-    fn from(trees: PillarTrees) -> TaskFiles {
-        TaskFiles { tree: trees.pillar, python: trees.python }
+impl TaskFiles {
+    pub fn of_pillar(trees: PillarTrees, policies: Policies) -> TaskFiles {
+        TaskFiles { tree: trees.pillar, python: trees.python, policies }
     }
 }
 
@@ -183,6 +186,10 @@ impl Worker {
                 FromWorker::Done(product, reads) => {
                     self.is_busy = false;
                     return Ok((*product, reads));
+                }
+                FromWorker::VaultToken => {
+                    let answer = files.policies.issue(None, Map::new()).await;
+                    local::send(&mut self.input, &answer).await?;
                 }
                 FromWorker::Mine(query) => {
                     let answer = pool.mine.get_for_pillar(&query, &task.facts.grains).await;

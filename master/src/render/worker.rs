@@ -14,7 +14,8 @@ use natron_inputs::sharing::{Reads, Renders, ResultCache};
 use natron_inputs::{HostAccess, Inputs};
 use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions};
 use natron_python::Library;
-use natron_value::Value;
+use natron_value::{Map, Value};
+use natron_vault::Grant;
 use nix::sys::resource::{Resource, setrlimit};
 use parking_lot::Mutex;
 
@@ -65,7 +66,11 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
         });
         let renders = Renders { cache: results.clone(), tree: ContentHash::of(&natron_bus::encode(&task.tree)?) };
         let facts = task.facts.clone();
-        let (product, reads) = perform(task, files.clone(), || pillar_host(&pipes, facts, files), renders);
+        let overrides = match &task.work {
+            Work::Pillar(request, _) | Work::ExplainPillar(request, ..) => request.overrides.clone(),
+            _ => Map::new(),
+        };
+        let (product, reads) = perform(task, files.clone(), || pillar_host(&pipes, facts, files, overrides), renders);
         let output = &mut pipes.lock().output;
         local::write(output, &FromWorker::Done(Box::new(product), reads)).or_else(|error| {
             let failure = Reply::failed(format!("the compile's result is too large: {error}"));
@@ -74,14 +79,20 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
     }
 }
 
-fn pillar_host(pipes: &Arc<Mutex<Pipes>>, facts: Facts, files: Arc<RemoteFiles>) -> Arc<dyn Functions> {
+fn pillar_host(pipes: &Arc<Mutex<Pipes>>, facts: Facts, files: Arc<RemoteFiles>, overrides: Map) -> Arc<dyn Functions> {
     let load = Box::new({
         let pipes = pipes.clone();
         move || ask_python(&mut pipes.lock()).map_err(|error| FileError(error.to_string()))?
     });
+    let get_grant = Box::new({
+        let pipes = pipes.clone();
+        move || ask_token(&mut pipes.lock())
+    });
     let pipes = pipes.clone();
     let mine = Box::new(move |call: &Call| ask_mine(&mut pipes.lock(), call));
-    PillarPlace::new(facts, files, mine, load)
+    let place = PillarPlace::new(facts, files, mine, load);
+    place.act_for_minion(get_grant, overrides);
+    place
 }
 
 /// Also gives what the product rests on, if it can be shared.
@@ -139,6 +150,11 @@ fn recorded(inputs: &Inputs, renders: Renders, compile: impl FnOnce() -> Product
 fn ask_python(Pipes { input, output }: &mut Pipes) -> Result<Result<Library, FileError>, BusError> {
     local::write(output, &FromWorker::Python)?;
     local::read(input)
+}
+
+fn ask_token(Pipes { input, output }: &mut Pipes) -> CallResult<Grant> {
+    local::write(output, &FromWorker::VaultToken)?;
+    local::read::<Result<Grant, String>>(input)?.map_err(CallError::Failed)
 }
 
 fn ask_mine(Pipes { input, output }: &mut Pipes, call: &Call) -> CallResult<Value> {

@@ -20,6 +20,7 @@ use crate::approval::{self, PillarError};
 use crate::pinned::{PillarTrees, Pinned};
 use crate::render::{self, CommonReview, PillarReview};
 use crate::stop::OwnedTask;
+use crate::vault::Policies;
 use crate::{Master, ledger, reactor};
 
 pub use self::answers::remember;
@@ -254,7 +255,10 @@ impl Subject {
             render::pillar_task(&self.master, &self.report, self.report.usual_pillar(), &trees.pillar.overridden);
         move_external_pillar(&mut facts.opts, &trees.moves);
         let work = PillarReview { request, moment: self.moment, secret_keys: self.secret_keys() };
-        let reviewed = self.master.workers.run(trees.pillar.clone(), facts, work).await;
+        // A proposed tree has no say in what may be read from Vault.
+        let policies = Policies::of_minion(&self.master, None, &self.id, &self.report.grains).await;
+        let files = render::TaskFiles::of_pillar(trees.pillar.clone(), policies);
+        let reviewed = self.master.workers.run(files, facts, work).await;
         reviewed.unwrap_or_else(|errors| (None, problems(errors, Review::pillar_failed)))
     }
 

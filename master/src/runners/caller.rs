@@ -5,7 +5,7 @@ use std::sync::Arc;
 use natron_bus::client::ClientReply;
 use natron_jobs::{ClearResult, FullResult, JobResult};
 use natron_model::{Arguments, Call, CallError, CallResult, Jid, JobStatus, MinionId, Return, StateResult, Verdict};
-use natron_secrets::{REDACTED, Redacted, Secrets};
+use natron_secrets::{REDACTED, RESOLVED_KEY, Redacted, Secrets};
 use natron_value::{Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -42,9 +42,13 @@ pub struct Caller {
 impl Caller {
     /// `progress` gets remarks, and the jobs that are started. They are dropped when nobody reads them.
     pub fn new(master: &Master, user: User, progress: Option<mpsc::Sender<ClientReply>>) -> Caller {
+        let common = &master.config.common;
+        let mut secrets = Secrets::new(&common.secret_keys);
+        secrets
+            .learn(&["vault", RESOLVED_KEY].into_iter().filter_map(|key| Some((key, common.opts.get(key)?))).collect());
         Caller {
             user,
-            secrets: Arc::new(Mutex::new(Secrets::new(&master.config.common.secret_keys))),
+            secrets: Arc::new(Mutex::new(secrets)),
             depth: 0,
             is_dry: false,
             parents: Vec::new(),
@@ -136,7 +140,7 @@ impl RunnerContext {
     ) -> CallResult<(Jid, JobResult)> {
         let call = {
             let mut secrets = self.caller.secrets.lock();
-            secrets.learn_call(call);
+            secrets.learn_declared(call, super::signature(&call.function));
             super::store::learn_url(&mut secrets, call);
             secrets.redactor().redact(call.clone())
         };

@@ -19,6 +19,7 @@ mod store;
 mod test;
 mod trees;
 mod undo;
+mod vault;
 mod wheel;
 
 use std::sync::atomic::AtomicI32;
@@ -188,6 +189,7 @@ static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     test::register(&mut registry);
     trees::register(&mut registry);
     undo::register(&mut registry);
+    vault::register(&mut registry);
     registry.add(document);
     registry
 });

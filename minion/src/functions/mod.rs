@@ -16,6 +16,7 @@ mod status;
 pub mod switches;
 mod sync;
 mod sys;
+mod vault;
 
 use std::sync::{Arc, LazyLock};
 
@@ -46,6 +47,7 @@ static OWN: LazyLock<Registry<Arc<Session>>> = LazyLock::new(|| {
     status::register(&mut registry);
     sync::register(&mut registry);
     sys::register(&mut registry);
+    natron_vault::register(&mut registry);
     registry.add(gpg::render);
     registry.add(crate::python::render).add(crate::python::renderer);
     registry

@@ -238,7 +238,7 @@ pub fn read(path: &Path) -> String {
 
 /// A port below the kernel's range for outgoing connections. The abstract socket keeps other tests, in any
 /// process, from choosing it while this fleet's master is stopped.
-fn claim_port() -> (u16, UnixListener) {
+pub fn claim_port() -> (u16, UnixListener) {
     wait_for("a port is free", || {
         let port = fastrand::u16(10_000..32_000);
         let name = SocketAddr::from_abstract_name(format!("natron-test-port-{port}")).unwrap();

@@ -14,6 +14,8 @@ pub(super) static FUNCTIONS: LazyLock<Registry<Arc<PillarPlace>>> = LazyLock::ne
     let mut registry = Registry::default();
     registry.add(decrypt).add(get_mine).add(runner).add(list_functions);
     registry.add(render).add(renderer).add(ext_pillar).add(set_pillar);
+    natron_vault::register(&mut registry);
+    registry.add(|place, args| natron_vault::ext_pillar(place.as_ref(), args));
     registry
 });
 

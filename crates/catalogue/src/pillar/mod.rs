@@ -2,6 +2,7 @@
 
 mod functions;
 mod python;
+mod vault;
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -16,6 +17,7 @@ use natron_render::pure_functions;
 use natron_value::{Map, Value};
 use parking_lot::Mutex;
 
+pub use self::vault::GetGrant;
 use crate::allowed::AllowedModules;
 use crate::resolver::{self, Found, Home, Place};
 
@@ -38,6 +40,8 @@ pub struct PillarPlace {
     /// The state tree is not read until its Python is needed.
     load_python: LoadPython,
     python: OnceLock<Result<Python, FileError>>,
+    /// Set on the master.
+    behalf: OnceLock<vault::Behalf>,
     this: Weak<PillarPlace>,
 }
 
@@ -51,6 +55,7 @@ impl PillarPlace {
             mined: Mutex::default(),
             load_python,
             python: OnceLock::new(),
+            behalf: OnceLock::new(),
             this: this.clone(),
         })
     }
@@ -107,7 +112,7 @@ impl Functions for PillarPlace {
     }
 
     fn tells_secret(&self, call: &Call, result: &Value) -> bool {
-        crate::is_private_text(call, result, &self.opts())
+        crate::tells_secret(self, call, result)
     }
 }
 

@@ -15,7 +15,8 @@ pub struct MasterArguments {
 }
 
 pub fn master(MasterArguments { daemon }: MasterArguments) -> anyhow::Result<Exit> {
-    let config = MasterConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
+    let mut config = MasterConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
+    config.common.resolve_addresses(false)?;
     daemon.config.start_logging(&config.common)?;
     natron_master::run(config).map(|()| Exit::Succeeded)
 }

@@ -1,9 +1,10 @@
-//! `ext_pillar`. Commands and Python are calls on the host, and `file_tree` and `stack` read its disk. So a pillar
+//! `ext_pillar`. Commands, Vault and Python are calls on the host, and `file_tree` and `stack` read its disk. So a pillar
 //! that has any of those is never shared.
 
 mod file_tree;
 mod nodegroups;
 mod stack;
+mod vault;
 
 use natron_model::{Arguments, Call, Diagnostic};
 use natron_value::{Map, Origin, Value, json, yaml};
@@ -12,7 +13,7 @@ use crate::pillar::Environments;
 use crate::tree::Tree;
 
 /// The kinds that are built in.
-pub const KINDS: [&str; 7] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack"];
+pub const KINDS: [&str; 8] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack", "vault"];
 
 /// What a source may go by.
 pub struct Context<'a> {
@@ -70,6 +71,7 @@ impl Source {
             "file_tree" => self.options().and_then(|options| file_tree::load(context, options, self.origin.as_ref())),
             "nodegroups" => self.options().and_then(|options| nodegroups::load(context, options)),
             "stack" => stack::load(context, &self.argument),
+            "vault" => self.options().and_then(|options| vault::load(context, options)),
             _ => self.ask_host(context.tree, context.so_far).map_err(Diagnostic::new),
         };
         loaded.map_err(|mut error| {

@@ -55,8 +55,8 @@ impl Identity {
 }
 
 pub struct MasterHost {
-    pub(super) context: RunnerContext,
-    pub(super) machine: Host,
+    pub(in crate::runners) context: RunnerContext,
+    pub(in crate::runners) machine: Host,
     /// Otherwise a step's large results are replaced by references.
     pub(super) keeps_all_results: AtomicBool,
     facts: Facts,
@@ -172,6 +172,9 @@ impl Place for MasterHost {
 impl Executor for MasterHost {
     fn call_on(&self, host: &Host, call: &Call) -> CallResult {
         let this = self.this.upgrade().ok_or_else(|| CallError::failed("the run has ended"))?;
+        if let Some(signature) = self.signature(&call.function).filter(|signature| !signature.secret.is_empty()) {
+            self.context.caller.secrets.lock().learn_declared(call, Some(signature));
+        }
         resolver::call(&this, host, call)
     }
 }
@@ -190,7 +193,7 @@ impl Functions for MasterHost {
     }
 
     fn tells_secret(&self, call: &Call, result: &Value) -> bool {
-        natron_catalogue::is_private_text(call, result, &self.facts.opts)
+        natron_catalogue::tells_secret(self, call, result)
     }
 }
 

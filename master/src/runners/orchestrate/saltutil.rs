@@ -78,6 +78,7 @@ arguments! {
 pub(super) static FUNCTIONS: LazyLock<Registry<Arc<MasterHost>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
     registry.add(cmd).add(runner).add(wait_for_event).add(send).add(list_functions);
+    natron_vault::register(&mut registry);
     registry.add(python::render).add(python::renderer);
     registry
 });
