@@ -205,6 +205,7 @@ fn policies_follow_approved_grains_and_the_masters_pillar() {
     assert_eq!(fleet.run_json(&["vault.show_policies", "web1"]), policies("db"));
     read().ok().has("swordfish");
 
+    fleet.pillar("site.sls", "");
     fleet.minion("WEB1").start();
     fleet.wait_up(&["WEB1"]);
     fleet.run(&["vault.show_policies", "web1"]).exits(1).has("differs from this one only in case");
