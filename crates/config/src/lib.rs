@@ -40,7 +40,7 @@ pub use minion::{MasterAddress, MinionConfig};
 pub use naming::Naming;
 pub use python::returner_names;
 pub use reactor::{ReactorConfig, ReactorRule};
-pub use schedule::{Rhythm, Schedule, ScheduledJob, SkipReason, When, Window};
+pub use schedule::{Rhythm, Schedule, ScheduledJob, SkipReason, Timetable, TurnError, When, Window};
 
 /// Where config is read from without `-c`.
 pub const DEFAULT_DIR: &str = "/etc/salt";

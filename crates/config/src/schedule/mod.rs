@@ -1,6 +1,7 @@
 //! The jobs that a minion starts itself: `schedule`, `startup_states` and the mine's updates.
 
 mod limits;
+mod timetable;
 mod when;
 
 use std::ops::RangeInclusive;
@@ -11,6 +12,7 @@ use natron_model::{Call, Diagnostic, FromArgument, OneOrMany, did_you_mean};
 use natron_value::{Map, Value};
 
 pub use self::limits::{Limits, SkipReason};
+pub use self::timetable::{Timetable, TurnError};
 pub use self::when::{When, Window};
 use crate::reader::Reader;
 

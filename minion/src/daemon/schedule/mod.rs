@@ -4,7 +4,6 @@
 
 mod edits;
 mod requests;
-mod timetable;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -16,7 +15,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use natron_bus::ask::{Ask, PillarOutsideJob};
 use natron_bus::minion::{FromMinion, LocalJob, Occasion};
-use natron_config::{MinionConfig, Schedule, ScheduledJob};
+use natron_config::{MinionConfig, Schedule, ScheduledJob, Timetable, TurnError};
 use natron_model::{Call, Diagnostic, Diagnostics, Jid};
 use natron_secrets::Redacted;
 use natron_value::{Map, Value};
@@ -25,7 +24,6 @@ use tokio::sync::Notify;
 
 pub use self::edits::{Edit, Edits};
 pub use self::requests::{ScheduleRequest, Survey, TIME_FORMAT};
-use self::timetable::{Timetable, TurnError};
 use super::Daemon;
 use crate::job::no_secrets_yet;
 

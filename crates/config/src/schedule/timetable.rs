@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use natron_config::{Rhythm, ScheduledJob, SkipReason};
+
+use super::{Rhythm, ScheduledJob, SkipReason};
 
 /// The most turns of one job that can wait to be skipped.
 const MOST_SKIPS: usize = 1000;
@@ -236,10 +237,10 @@ fn planned_after(rhythm: &Rhythm, now: Timestamp, zone: &impl Fn() -> TimeZone) 
 
 #[cfg(test)]
 mod tests {
-    use natron_config::Schedule;
     use natron_value::map;
 
     use super::*;
+    use crate::Schedule;
 
     fn jobs(entry: &str) -> Vec<ScheduledJob> {
         let entry = natron_value::yaml::load_argument(&format!("{{function: test.ping, {entry}}}"));
