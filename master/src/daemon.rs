@@ -57,6 +57,7 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
         ledger::end_own_jobs(&master.store)?;
         crate::remotes::keep_updated(&master.trees);
         crate::reactor::start(&master).context("cannot start the reactor")?;
+        crate::outbox::start(&master).context("cannot start the returners")?;
         let socket = master.config.socket_path();
         let events = crate::events::EventSocket::bind(&master.config.common.data_dir)?;
         crate::access::review(&master.config.access)?;
@@ -68,6 +69,7 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
         }
         let clients = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         tokio::spawn(crate::vault::keep_token_alive(master.config.common.opts.clone()));
+        crate::duties::start(&master);
         tracing::info!("listening on {}", minions.local_addr()?);
         tokio::select! {
             () = listener::serve(minions, acceptor, master.clone()) => {}

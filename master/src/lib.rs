@@ -5,7 +5,8 @@
 //! - `listener` and `link` serve minions' connections, and `autosign` judges new keys; `requests` answers what their
 //!   jobs ask for, and `withheld` keeps from them what only the operator may know of pillar.
 //! - `events` tells subscribers what has happened; `mine` reads what minions share.
-//! - `reactor` starts jobs and runners for events.
+//! - `reactor` starts jobs and runners for events, and `duties` does what is due by the clock.
+//! - `outbox` feeds the returners from the store.
 //! - `trees` takes snapshots, and `pinned` holds a job to its own; `remotes` keeps those from git up to date.
 //! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains.
 //! - `status` says whether each minion is as it should be.
@@ -21,6 +22,7 @@ mod approval;
 mod autosign;
 mod clients;
 mod daemon;
+mod duties;
 mod events;
 mod large_results;
 mod ledger;
@@ -28,6 +30,7 @@ mod link;
 mod listener;
 mod metrics;
 mod mine;
+mod outbox;
 mod pinned;
 mod pushed;
 mod reactor;

@@ -15,6 +15,8 @@ use crate::status::Statuses;
 
 pub static FAILED_LOGINS: Count = Count::new();
 pub static JOBS: Count = Count::new();
+pub static RETURNER_DROPS: Count = Count::new();
+pub static RETURNER_FAILURES: Count = Count::new();
 pub static WAITING_COMPILES: Count = Count::new();
 static RUNNING_COMPILES: Count = Count::new();
 static RESULTS: Mutex<BTreeMap<JobStatus, u64>> = Mutex::new(BTreeMap::new());
@@ -39,7 +41,11 @@ impl Count {
     }
 
     pub fn add(&self) {
-        self.0.fetch_add(1, Relaxed);
+        self.add_many(1);
+    }
+
+    pub fn add_many(&self, count: u64) {
+        self.0.fetch_add(count, Relaxed);
     }
 
     pub fn hold(&'static self) -> Counted {
@@ -89,6 +95,7 @@ pub async fn report(master: &Master) -> anyhow::Result<String> {
     page.single("ledger_queue", "gauge", "Changes that wait to be committed.", master.ledger.backlog());
     fleet(&mut page, master).await?;
     tokio::task::block_in_place(|| jobs(&mut page, master))?;
+    tokio::task::block_in_place(|| returners(&mut page, master))?;
     compiles(&mut page, master);
     page.single("event_queue_bytes", "gauge", "Events that wait for the slowest subscriber.", master.events.backlog());
     page.single("failed_logins_total", "counter", "Logins with wrong credentials.", FAILED_LOGINS.get());
@@ -139,6 +146,28 @@ fn jobs(page: &mut Page, master: &Master) -> anyhow::Result<()> {
     page.family("job_results_total", "counter", "Minions' results, by how the job ended there.");
     let results = RESULTS.lock().clone();
     page.by_state(JobStatus::ALL.map(|status| (status.name(), results.get(&status).copied().unwrap_or(0))));
+    Ok(())
+}
+
+fn returners(page: &mut Page, master: &Master) -> anyhow::Result<()> {
+    let now = jiff::Timestamp::now();
+    let configured = master.config.receivers.receivers.iter();
+    let mut backlogs: BTreeMap<_, _> = configured.map(|receiver| (receiver.name(), [0; 3])).collect();
+    for backlog in master.store.backlogs()? {
+        let seconds = now.duration_since(backlog.oldest).as_secs().try_into().unwrap_or(0);
+        backlogs.insert(backlog.receiver, [backlog.records, backlog.size, seconds]);
+    }
+    let families = [
+        ("returner_backlog_records", "Records that wait for a returner."),
+        ("returner_backlog_bytes", "What they count towards returner_backlog_mb."),
+        ("returner_backlog_seconds", "How long the oldest of them has waited."),
+    ];
+    for (index, (name, help)) in families.into_iter().enumerate() {
+        page.family(name, "gauge", help);
+        backlogs.iter().for_each(|(name, figures)| page.sample(&format!("{{returner=\"{name}\"}}"), figures[index]));
+    }
+    page.single("returner_failures_total", "counter", "Attempts to deliver that failed.", RETURNER_FAILURES.get());
+    page.single("returner_dropped_total", "counter", "Records that were given up.", RETURNER_DROPS.get());
     Ok(())
 }
 

@@ -35,6 +35,10 @@ pub fn run_job() -> anyhow::Result<()> {
         Task::Call => journal.begin(&entry),
         Task::AfterReboot(_) => journal.resume(&entry),
         Task::Sweep(extent) => return Ok(baseline::sweep(&session, *extent).map(drop)?),
+        Task::RetryReturners => {
+            returners::retry(&session);
+            return Ok(());
+        }
     };
     let entry = match entry {
         Ok(entry) => entry,
@@ -63,15 +67,13 @@ pub fn run_job() -> anyhow::Result<()> {
     }
     shorten::for_message(&mut result, &call.function);
     let result = sendable(result);
+    let copies = returners::Copies::keep(&session, &assignment, &result.redacted);
     // The daemon can still pass the result on from memory.
     journal.finish(jid, &result.redacted).unwrap_or_else(|error| tracing::error!("job {jid}: {error}"));
-    let for_returners = (!assignment.returners.is_empty()).then(|| result.redacted.clone());
     daemon.hand_in(result);
     // The job no longer counts as running, however long its returners take.
     drop(entry);
-    if let Some(result) = for_returners {
-        returners::deliver(&session, &assignment, &result);
-    }
+    copies.deliver();
     Ok(())
 }
 

@@ -184,10 +184,16 @@ pub fn renderer(session: &Arc<Session>, args: RunRenderer) -> CallResult<Value> 
     session.job.python().renderer(&InJob::of(session), &args)
 }
 
-/// Gives a result to a returner. None is built in.
-pub fn returner(session: &Arc<Session>, name: &str, result: &Map) -> CallResult<()> {
+/// Calls a module's `returner`. It gives `false` for a built-in one that the tree does not replace.
+pub fn returner(session: &Arc<Session>, name: &str, is_built_in: bool, args: &[Value]) -> CallResult<bool> {
     check_enabled(session, "disable_returners", name)?;
-    session.job.python().returner(&InJob::of(session), name, result)
+    let python = session.job.python();
+    let caller = InJob::of(session);
+    let function = format!("{name}.returner");
+    if is_built_in && !python.takes(&caller, Folder::Returners, &function, true)? {
+        return Ok(false);
+    }
+    python.returner(&caller, &function, args).map(|()| true)
 }
 
 /// The checked settings of a built-in beacon. `None` for one in Python, whose module is there and accepts its own.

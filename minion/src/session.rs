@@ -144,8 +144,7 @@ impl Session {
             return run.call_as_job(&self.shared(), call);
         }
         let returned = if is_from_tree { self.call(call) } else { self.call(&natron_domains::cmd::as_typed(call)) }?;
-        let retcode = if returned.retcode == 0 && reports_failure(&returned.value) { 1 } else { returned.retcode };
-        Ok(ClearResult::returned(returned.value, retcode))
+        Ok(ClearResult::of_function(returned))
     }
 
     /// The secrets to hide in what a function gave.
@@ -230,12 +229,6 @@ impl Session {
         *self.renderer.lock() = None;
         self.job.daemon.grains_changed(detect_again)
     }
-}
-
-/// As in Salt, a function can also fail by returning a mapping with a false `result` or `success`.
-fn reports_failure(value: &Value) -> bool {
-    let is_false = |map: &Map, key| map.get(key).is_some_and(|verdict| !verdict.is_truthy());
-    value.as_map().is_some_and(|map| is_false(map, "result") || is_false(map, "success"))
 }
 
 impl Executor for Session {

@@ -38,13 +38,13 @@ fn the_checks_find_schedules_and_beacons_that_cannot_run() {
         "site.sls",
         "schedule:\n  fine: {function: test.ping, days: 9, run_on_start: false}\n  \
          slip: {function: state.aply, days: 9}\n  odd: {function: test.ping, days: 9, weekly: true}\n  \
-         sent: {function: test.ping, days: 9, returner: syslog}\n\
+         sent: {function: test.ping, days: 9, returner: [syslog, mysql]}\n\
          beacons:\n  own: []\n  journald: []\n  inotify: [files: {/etc: {}}]\n  load: [avrages: {}]\n",
     );
     for report in [fleet.run(&["fleet.check"]), fleet.call("web1", &["state.check"])] {
         let report = report.exits(1).has("5 errors").has("Did you mean 'state.apply'?").has("schedule 'odd'");
         let report = report.has("the beacon 'journald'").has("Did you mean 'averages'?").lacks("inotify");
-        report.has("'syslog' is not available").lacks("'fine'").lacks("'own'");
+        report.has("'mysql' is not available").lacks("'fine'").lacks("'own'");
     }
 }
 
@@ -57,13 +57,13 @@ fn fleet_check_finds_reactions_that_cannot_run() {
     fleet.state("site.sls", "site: test.nop");
     fleet.state(
         "jinja.sls",
-        "a:\n  local.state.apply:\n    - tgt: {{ data.id }}\nb:\n  wheel.key.accept: []\nc:\n  runner.manage.upp: []\n",
+        "a:\n  local.state.apply:\n    - tgt: {{ data.id }}\nb:\n  wheel.key.acept: []\nc:\n  runner.manage.upp: []\n",
     );
     fleet.state("plain.sls", "a:\n  local.test.ping:\n    - tgt: web1\n    - tgt_typ: list\n");
     fleet.state("open.sls", "{% if data.id %}\n");
     let report = fleet.run(&["fleet.check"]).exits(1).has("FAILED: 6 errors").has("1 fine").lacks("state.apply");
     let report = report.has("salt://gone.sls is not in").has("/no/such.sls").has("open.sls:").has("'tgt_type'?");
-    report.has("jinja.sls:5").has("'wheel' reactions").has("Did you mean 'manage.up'?");
+    report.has("jinja.sls:5").has("Did you mean 'key.accept'?").has("Did you mean 'manage.up'?");
 }
 
 #[test]

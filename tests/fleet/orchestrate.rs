@@ -181,3 +181,27 @@ fn small_runners_show_the_trees() {
     assert_eq!(fleet.run_json(&["salt.execute", "*", "test.echo", "arg=[hi]"]), json!({"web1": "hi"}));
     assert_eq!(fleet.run_json(&["test.arg", "1", "a=b"]), json!({"args": [1], "kwargs": {"a": "b"}}));
 }
+
+#[test]
+fn wheel_steps_change_keys_within_the_users_rights() {
+    let api = crate::harness::http::Api::plan(&["web1", "db1"]).start();
+    let fleet = &api.fleet;
+    let accepted = || fleet.key(&["--out=json", "-L"]).json()["minions"].take();
+    fleet.state(
+        "retire.sls",
+        "{% for id in salt['saltutil.wheel']('key.list', 'accepted')['return'].minions if id == 'db1' %}
+retire: {salt.wheel: [name: key.delete, match: {{ id }}]}\n{% endfor %}
+enrol: {salt.wheel: [name: key.gen_accept, id_: new1]}",
+    );
+    fleet.state("slip.sls", "key.acept: salt.wheel");
+    fleet.state("drop.sls", "key.delete: {salt.wheel: [match: db1]}");
+    fleet.run(&["state.orch", "retire", "test=True"]).ok().has("Wheel function 'key.delete' would be executed.");
+    fleet.run(&["state.orch", "slip"]).exits(1).has("Wheel function 'key.acept' failed.").has("'key.accept'");
+    api.user("web").call("runner", "state.orch", &["drop"]).has("web may not change the key of a minion");
+    assert_eq!(accepted(), json!(["db1", "web1"]));
+
+    // It would come back through `auto_accept`.
+    fleet.minion("db1").stop();
+    fleet.run(&["state.orch", "retire"]).ok().has("Wheel function 'key.delete' executed.").lacks("PRIVATE KEY");
+    assert_eq!(accepted(), json!(["new1", "web1"]));
+}

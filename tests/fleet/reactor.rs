@@ -1,6 +1,6 @@
 //! The reactor.
 
-use crate::harness::{Fleet, Json, json, wait_until, write};
+use crate::harness::{Fleet, Json, json, read, wait_until, write};
 
 fn fleet(config: &str) -> Fleet {
     let fleet = Fleet::plan(&["web1"]);
@@ -49,8 +49,8 @@ fn errors_are_logged_with_their_place_and_stop_no_other_reaction() {
     fleet.state("broken.sls", "\na: {{ data.nothing }}");
     fleet.state(
         "mixed.sls",
-        "a: {wheel.key.accept: [match: web1]}
-b: {caller.test.ping: []}
+        "a: {whel.key.accept: [match: web1]}
+b: {caller.state.apply: []}
 c: {local.test.ping: [tgt: nobody]}
 d: {local.test.ping: [tgt: web1, tgt_tpye: list]}
 e: {runner.manage.upp: []}
@@ -62,8 +62,8 @@ g: {local.test.ping: [tgt: web1]}",
         "salt://absent.sls: there is no",
         "absent.sls: there is no such file",
         "broken.sls:2: ",
-        "mixed.sls:1: the reaction 'a' (wheel.key.accept): Natron does not support 'wheel' reactions",
-        "mixed.sls:2: the reaction 'b' (caller.test.ping): Natron does not support 'caller' reactions",
+        "mixed.sls:1: the reaction 'a' (whel.key.accept): there are no 'whel' reactions",
+        "mixed.sls:2: the reaction 'b' (caller.state.apply): 'state.apply' is not available on the master",
         "mixed.sls:3: the reaction 'c' (local.test.ping): no minions matched",
         "Did you mean 'tgt_type'?",
         "mixed.sls:5: the reaction 'e' (runner.manage.upp): 'manage.upp' is not available",
@@ -114,4 +114,47 @@ fn runners_wait_for_a_free_place() {
 fn a_wrong_reactor_setting_stops_the_master() {
     let fleet = Fleet::plan(&[]).master_config("reactor: [go: [relative.sls]]");
     fleet.master.program("natron-master", &[]).output().exits(1).has("01.conf:1").has("'relative.sls'");
+}
+
+#[test]
+fn a_wheel_reaction_accepts_a_key_but_takes_no_id_for_a_pattern() {
+    let mut fleet = Fleet::plan(&[]).master_config("auto_accept: false\nreactor: [salt/auth: ['salt://auth.sls']]");
+    fleet.state(
+        "auth.sls",
+        "{% if data.act == 'pend' and data.id.startswith('web') %}
+accept: {wheel.key.accept: [args: [match: {{ data.id | json }}]]}\n{% endif %}",
+    );
+    fleet.master.start();
+    fleet.add_minion("db1").start();
+    fleet.minion("db1").wait_for_log("to accept this key");
+    let odd = fleet.add_minion("odd");
+    odd.configure("id: 'web,db1'");
+    odd.start();
+    fleet.master.wait_for_log("the event's id could match the keys of other minions");
+    fleet.add_minion("web1").start();
+    fleet.wait_up(&["web1"]);
+    assert_eq!(fleet.key(&["--out=json", "-L"]).json()["minions"], json!(["web1"]));
+    assert_eq!(reactions(&fleet)[0]["Function"], "runner.wheel.key.accept");
+}
+
+#[test]
+fn a_caller_reaction_runs_on_the_master_with_its_pillar() {
+    let fleet = fleet("id: boss\npublisher_acl_blacklist: {modules: [cmd.shell]}\nreactor: [go: ['salt://go.sls']]");
+    fleet.pillar("top.sls", "base: {boss: [site]}");
+    fleet.pillar("site.sls", "password: tr0ub4dor-and-3");
+    let sls = "new: {caller.file.touch: [args: [name: DIR/new]]}
+old: {caller.file.write: [args: [DIR/old, {{ data.id }}]]}
+secret: {caller.pillar.get: [arg: [password]]}
+failing: {caller.cmd.run: [args: [cmd: 'echo no luck; false', python_shell: true]]}
+barred: {caller.cmd.shell: [arg: [touch DIR/barred]]}";
+    fleet.state("go.sls", &sls.replace("DIR/", &format!("{}/", fleet.path("").display())));
+    fleet.natron(&["web1", "event.send", "go"]).ok();
+    fleet.master.wait_for_log("the reaction 'failing' (caller.cmd.run): no luck");
+    fleet.master.wait_for_log("(caller.cmd.shell): Reactor may not run cmd.shell");
+    wait_until("all have run", || reactions(&fleet).len() == 4 && fleet.run_json(&["jobs.active"]) == json!({}));
+    assert_eq!(read(&fleet.path("old")), "web1\n");
+    assert!(fleet.path("new").exists() && !fleet.path("barred").exists());
+    let jobs = fleet.run_json(&["jobs.list_jobs", "search_function=runner.caller.pillar.get"]);
+    fleet.run(&["jobs.lookup_jid", jobs.as_object().unwrap().keys().next().unwrap()]).ok().has("*****");
+    assert_eq!(fleet.master.files_holding("tr0ub4dor"), [""; 0]);
 }

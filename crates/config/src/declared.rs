@@ -70,6 +70,7 @@ pub(crate) fn for_both(reader: &mut Reader, role: Role) {
     if role == Role::Master {
         reader.optional_switch("test");
         reader.optional::<OneOrMany<PathBuf>>("runner_dirs");
+        reader.optional::<OneOrMany<PathBuf>>("returner_dirs");
     }
 }
 

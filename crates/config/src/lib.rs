@@ -22,6 +22,7 @@ mod naming;
 mod python;
 mod reactor;
 mod reader;
+mod receivers;
 mod schedule;
 
 pub use access::{AccessConfig, Blacklist, FileAuth, is_name_barred, is_name_match};
@@ -40,6 +41,7 @@ pub use minion::{MasterAddress, MinionConfig};
 pub use naming::Naming;
 pub use python::returner_names;
 pub use reactor::{ReactorConfig, ReactorRule};
+pub use receivers::{Feed, Receiver, ReceiversConfig};
 pub use schedule::{Rhythm, Schedule, ScheduledJob, SkipReason, Timetable, TurnError, When, Window};
 
 /// Where config is read from without `-c`.

@@ -38,6 +38,11 @@ pub struct MasterConfig {
     pub render_timeout: Duration,
     pub render_memory_mb: u64,
     pub reactor: crate::ReactorConfig,
+    /// The runners that are switched on in `schedule`, each with `schedule_returner` among its returners.
+    pub schedule: Vec<crate::ScheduledJob>,
+    pub receivers: crate::ReceiversConfig,
+    /// `loop_interval`, if `presence_events` is on.
+    pub presence_interval: Option<Duration>,
     pub access: crate::AccessConfig,
     /// `None` unless `rest_cherrypy` is set.
     pub api: Option<crate::ApiConfig>,
@@ -88,6 +93,7 @@ fn read(reader: &mut Reader) -> MasterConfig {
     reader.optional::<natron_value::Map>("grains");
     let port = reader.or("ret_port", DEFAULT_PORT);
     let database = read_database(reader);
+    let schedule = read_schedule(reader);
     let mut days = |key, default: u64| {
         let time = reader.optional(key).map_or(Duration::from_secs(default * 86_400), |TimeSpan(time)| time);
         Some(time).filter(|time| !time.is_zero())
@@ -108,6 +114,9 @@ fn read(reader: &mut Reader) -> MasterConfig {
         render_memory_mb: reader.or("render_memory_mb", 2048),
         worker_threads: reader.optional("worker_threads").filter(|count| *count > 0),
         reactor: crate::reactor::read(reader),
+        receivers: crate::receivers::read(reader, &schedule),
+        schedule,
+        presence_interval: read_presence_interval(reader),
         access: crate::access::read(reader),
         api: crate::api::read(reader),
         database,
@@ -116,6 +125,25 @@ fn read(reader: &mut Reader) -> MasterConfig {
         max_pending_keys: reader.or("max_pending_keys", 1000),
         file_recv_max_size: reader.or("file_recv", false).then_some(reader.or("file_recv_max_size", 100)),
     }
+}
+
+fn read_schedule(reader: &mut Reader) -> Vec<crate::ScheduledJob> {
+    reader.used.push("schedule");
+    let returners = crate::python::read_returners(reader, "schedule_returner");
+    let crate::Schedule { mut jobs, enabled, problems, .. } = crate::Schedule::within(&reader.opts);
+    reader.problems.extend(problems);
+    jobs.retain(|job| job.enabled && enabled != Some(false));
+    jobs.iter_mut().for_each(|job| job.returners.extend_from_slice(&returners));
+    jobs
+}
+
+fn read_presence_interval(reader: &mut Reader) -> Option<Duration> {
+    let interval = reader.optional("loop_interval").unwrap_or(Duration::from_secs(60));
+    let is_on = reader.switch("presence_events", false);
+    if is_on && interval < Duration::from_secs(1) {
+        reader.refuse("loop_interval", "must be at least 1 second");
+    }
+    is_on.then_some(interval)
 }
 
 fn read_database(reader: &mut Reader) -> Option<DatabaseUrl> {

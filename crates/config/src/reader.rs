@@ -10,7 +10,7 @@ pub(crate) struct Reader {
     pub opts: Map,
     /// The keys that were asked for.
     pub used: Vec<&'static str>,
-    problems: Vec<Diagnostic>,
+    pub problems: Vec<Diagnostic>,
 }
 
 impl Reader {

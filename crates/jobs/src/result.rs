@@ -1,6 +1,6 @@
 //! What a job gave on one minion: redacted for the record, and with its secrets for whoever asked.
 
-use natron_model::{JobStatus, Return};
+use natron_model::{JobStatus, Return, Returned};
 use natron_secrets::{Harmless, Redacted, Redactor, Sensitive};
 use natron_value::Value;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -98,6 +98,13 @@ impl JobResult {
 impl ClearResult {
     pub fn returned(value: impl Into<Return>, retcode: i32) -> ClearResult {
         JobResult::new(Sensitive::new(value.into()), retcode)
+    }
+
+    /// As in Salt, an execution function can also fail by returning a mapping with a false `result` or `success`.
+    pub fn of_function(Returned { value, retcode }: Returned) -> ClearResult {
+        let is_false = |key| value.as_map().and_then(|map| map.get(key)).is_some_and(|verdict| !verdict.is_truthy());
+        let retcode = if retcode == 0 && (is_false("result") || is_false("success")) { 1 } else { retcode };
+        ClearResult::returned(value, retcode)
     }
 
     pub fn redact(self, redactor: &Redactor) -> JobResult {

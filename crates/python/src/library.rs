@@ -61,6 +61,7 @@ impl Folder {
         match self {
             Folder::Modules => Some("module_dirs"),
             Folder::Pillar => Some("pillar_dirs"),
+            Folder::Returners => Some("returner_dirs"),
             Folder::Runners => Some("runner_dirs"),
             Folder::Utils => Some("utils_dirs"),
             _ => None,

@@ -43,7 +43,7 @@ pub enum Task<'a> {
     Pillar { name: &'a str, argument: &'a Value },
     Renderer { name: &'a str, source: &'a Value, options: &'a str, place: &'a str, variables: &'a Map },
     Runner { call: &'a Call, user: &'a str, jid: &'a Jid },
-    Returner { name: &'a str, result: &'a Map },
+    Returner { function: &'a str, args: &'a [Value] },
     Beacon { module: &'a str, step: BeaconStep, config: &'a [Value] },
 }
 

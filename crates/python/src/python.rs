@@ -217,10 +217,10 @@ impl Python {
         with_retcode(self.perform(caller, &call.function, &Task::Runner { call, user, jid })?)
     }
 
-    /// Gives a job's result to a returner.
-    pub fn returner(&self, caller: &dyn Caller, name: &str, result: &Map) -> CallResult<()> {
-        self.require(caller, ModuleKind::Returner, Folder::Returners, &format!("{name}.returner"))?;
-        self.perform(caller, name, &Task::Returner { name, result }).map(drop)
+    /// Calls a function of a returner, such as `mysql.event_return`.
+    pub fn returner(&self, caller: &dyn Caller, function: &str, args: &[Value]) -> CallResult<()> {
+        self.require(caller, ModuleKind::Returner, Folder::Returners, function)?;
+        self.perform(caller, function, &Task::Returner { function, args }).map(drop)
     }
 
     /// Calls one of a beacon's functions, if it has that one. Only `beacon` gives anything: its events.

@@ -86,6 +86,9 @@ fn schedule(source: &Map, inputs: &Inputs, supply: &Supply) -> Vec<Problem> {
 }
 
 fn returner(name: &str, user: String, origin: Option<Origin>, supply: &Supply) -> Option<Problem> {
+    if natron_returners::NAMES.contains(&name) {
+        return None;
+    }
     supply.judge_module(Use { module_kind: ModuleKind::Returner, name, user, origin, kind: Kind::Returner })
 }
 

@@ -43,6 +43,8 @@ const TABLES: &[(&str, &str, &str)] = &[
         "SELECT * FROM cancellations",
         "INSERT INTO cancellations VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
     ),
+    ("records for returners", "SELECT receiver, created, size, record FROM outbox ORDER BY id", crate::outbox::ADD.0),
+    ("duties", "SELECT * FROM duties", "INSERT INTO duties VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
 ];
 
 const PUT_APPROVAL: &str = "INSERT INTO approved_grains VALUES (?1, ?2, ?3, ?4)

@@ -11,7 +11,7 @@ use crate::records::key_state_name;
 use crate::sql::{Cell, Statement, cells, data, data_size, sql};
 use crate::{
     ApprovalWrite, Cancellation, ConditionChange, Failure, JobRecord, KeyRecord, LastRun, MasterId, MineRecord,
-    MinionRecord, MinionSession, Notice, Receipt, TokenRecord, changes, status,
+    MinionRecord, MinionSession, Notice, Outgoing, Receipt, TokenRecord, changes, outbox, status,
 };
 
 #[derive(Clone, Debug)]
@@ -56,6 +56,12 @@ pub enum Write {
     PruneHistory(Timestamp),
     /// Removes the jobs that finished before this time: the oldest ten minutes of them, so that the commit stays short.
     Prune(Timestamp),
+    /// Keeps a record for each of its receivers.
+    Outgoing(Box<Outgoing>),
+    /// Removes records that have been delivered, or given up.
+    DeleteOutgoing(Vec<i64>),
+    /// How far the named duty of the leading master has come.
+    Progress(&'static str, Vec<u8>),
 
     // The rest are for a cluster only.
     /// Any commit renews this master's lease. This one also says whether it wants the others' events.
@@ -80,9 +86,10 @@ enum Bulk {
     Running,
     Changes,
     Ended,
+    Outgoing,
 }
 
-const BULK: [(&str, &str); 4] = [
+const BULK: [(&str, &str); 5] = [
     (
         "UPDATE minions SET last_seen = ?2 WHERE minion = ?1",
         "UPDATE minions m SET last_seen = new.time FROM unnest(?1::text[], ?2::bigint[]) new (minion, time)
@@ -101,6 +108,7 @@ const BULK: [(&str, &str); 4] = [
          FROM unnest(?1::text[], ?2::text[], ?3::text[], ?4::bytea[]) new (jid, minion, standing, outcome)
          WHERE t.jid = new.jid AND t.minion = new.minion AND (t.outcome IS NULL OR t.standing = 'interrupted')",
     ),
+    outbox::ADD,
 ];
 
 /// PostgreSQL takes no parameter above 1 GB.
@@ -110,9 +118,10 @@ const LARGEST_BULK: usize = 32 << 20;
 #[derive(Default)]
 struct Statements<'a> {
     ready: Vec<Statement>,
-    bulk: [Vec<Vec<Cell>>; 4],
+    bulk: [Vec<Vec<Cell>>; 5],
     ended: HashSet<(&'a Jid, &'a MinionId)>,
     ended_bytes: usize,
+    outgoing_bytes: usize,
     /// The jobs whose orders are kept for the history.
     changing_jobs: HashSet<&'a Jid>,
     /// Only a minion's last one in the commit counts.
@@ -140,6 +149,17 @@ impl<'a> Statements<'a> {
         self.add(Bulk::Ended, cells![jid, minion, result.status.name(), Cell::Blob(stored)])
     }
 
+    fn send(&mut self, outgoing: &Outgoing) -> Result<(), Failure> {
+        for row in outgoing.rows()? {
+            if self.outgoing_bytes > LARGEST_BULK {
+                self.flush();
+            }
+            self.outgoing_bytes += data_size(&row);
+            self.add(Bulk::Outgoing, row)?;
+        }
+        Ok(())
+    }
+
     fn change_rows(
         &mut self,
         jid: &'a Jid,
@@ -160,6 +180,7 @@ impl<'a> Statements<'a> {
         }
         self.ended.clear();
         self.ended_bytes = 0;
+        self.outgoing_bytes = 0;
     }
 }
 
@@ -314,6 +335,12 @@ impl Write {
                 let text =
                     "DELETE FROM jobs WHERE finished < ?1 AND finished - 600000000 < (SELECT min(finished) FROM jobs)";
                 sql!(text, *before)
+            }
+            Write::Outgoing(outgoing) => return out.send(outgoing),
+            Write::DeleteOutgoing(ids) => outbox::for_ids("DELETE FROM outbox WHERE id = ?1", ids),
+            Write::Progress(duty, progress) => {
+                let text = "INSERT INTO duties VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET progress = ?2";
+                sql!(text, *duty, &progress[..])
             }
             Write::Alive { is_listening, .. } => {
                 sql!("UPDATE masters SET is_listening = ?2 WHERE id = ?1", master, *is_listening)

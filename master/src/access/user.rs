@@ -18,6 +18,8 @@ const RUNNERS_WITHIN_RIGHTS: &str = "
     cache.grains doc.runner event.send fileserver.* fleet.check fleet.status git_pillar.update history.changes
     history.drift jobs.active jobs.cancel jobs.list_job jobs.list_jobs jobs.lookup_jid jobs.print_job jobs.undo
     manage.alived manage.down manage.not_present manage.present manage.status manage.up manage.versions
+    manage.allowed manage.joined manage.list_state manage.reaped manage.list_not_state manage.not_alived
+    manage.not_allowed manage.not_joined manage.not_reaped
     match.compound_matches pillar.show_pillar salt.execute saltutil.sync_* state.event state.orch state.orchestrate
     state.sls test.*
 ";
@@ -158,12 +160,23 @@ impl User {
     }
 
     async fn authorise_on(&self, master: &Arc<Master>, target: &Target, call: &Call) -> anyhow::Result<Recipients> {
-        let barred = &master.config.access.blacklist.modules;
-        let is_barred = |function: &&str| barred.iter().any(|pattern| is_name_barred(pattern, function));
-        if let Some(function) = call.function.split(',').find(is_barred) {
-            return Err(self.refusal(format_args!("run {function} (`publisher_acl_blacklist`)")).into());
-        }
+        call.function.split(',').try_for_each(|function| self.check_function(master, function))?;
         self.select(master, target, Some(call)).await
+    }
+
+    /// For an execution function on the master's own machine, from which all minions can be reached.
+    pub fn authorise_on_master(&self, master: &Master, call: &Call) -> Result<(), Refusal> {
+        let function = &call.function;
+        self.check_blacklist()?;
+        self.check_function(master, function)?;
+        if self.is_unlimited() { Ok(()) } else { Err(self.refusal(format_args!("run {function} on the master"))) }
+    }
+
+    fn check_function(&self, master: &Master, function: &str) -> Result<(), Refusal> {
+        if master.config.access.blacklist.modules.iter().any(|pattern| is_name_barred(pattern, function)) {
+            return Err(self.refusal(format_args!("run {function} (`publisher_acl_blacklist`)")));
+        }
+        Ok(())
     }
 
     /// Resolves a target, if one rule allows `call` on all of its minions, or one for each part of a compound

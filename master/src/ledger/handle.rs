@@ -40,11 +40,12 @@ pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
     // If the queue is full, a batch is about to start anyway.
     let start_batch = move || drop(changes_to_wake.upgrade().map(|changes| changes.try_send(Box::new(|_, _| ()))));
     ledger.connect_cluster(Arc::new(start_batch), event_queue);
+    let receivers = Arc::new(ledger.config.receivers.clone());
     std::thread::Builder::new().name("ledger".to_owned()).stack_size(STACK_SIZE).spawn(move || {
         let mut round = Vec::new();
         while changes.blocking_recv_many(&mut round, LARGEST_BATCH) > 0 {
             *latest_batch.lock() = Instant::now();
-            let mut batch = Batch::new(Timestamp::now(), events.clone());
+            let mut batch = Batch::new(Timestamp::now(), events.clone(), receivers.clone());
             ledger.prepare_in_cluster(&mut batch);
             round.drain(..).for_each(|change| change(&mut ledger, &mut batch));
             if let Err(error) = ledger.commit(batch) {

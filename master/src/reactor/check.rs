@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use natron_catalogue::resolver;
 use natron_config::ReactorConfig;
 use natron_inputs::Inputs;
 use natron_model::salt_modules::{ModuleKind, Provider, provider};
@@ -12,6 +13,7 @@ use natron_value::{Map, Origin};
 
 use super::reaction::{Reaction, chunks, unsupported_kind};
 use crate::render::ReactorFile;
+use crate::runners::MasterHost;
 
 /// The files that the config names, and a problem for each name that stands for none. It reads the disk.
 pub fn files(config: &ReactorConfig) -> (Vec<ReactorFile>, Vec<Problem>) {
@@ -111,6 +113,18 @@ fn judge_function(chunk: &Chunk, supply: &Supply) -> Option<Problem> {
             let used =
                 Use { module_kind, name, user: user.clone(), origin: chunk.origin.clone(), kind: Kind::Reaction };
             supply.judge(used, || format!("{user}: {}", CallError::not_available_as(module_kind, name, runners())))
+        }
+        "wheel" if crate::runners::wheel_names().any(|known| known == name) => None,
+        "wheel" => {
+            let hint = natron_model::did_you_mean(name, crate::runners::wheel_names());
+            Some(problem(CallError::NotAvailable(format!("there is no wheel function '{name}'.{hint}"))))
+        }
+        "caller" if resolver::signature::<MasterHost>(name).is_some() => None,
+        "caller" => {
+            let module_kind = ModuleKind::Function;
+            let used =
+                Use { module_kind, name, user: user.clone(), origin: chunk.origin.clone(), kind: Kind::Reaction };
+            supply.judge(used, || format!("{user}: '{name}' is not available on the master"))
         }
         "local" | "cmd" if natron_catalogue::signature(name).is_some() => None,
         "local" | "cmd" if supply.is_in_tree(ModuleKind::Function, name) => None,

@@ -19,7 +19,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::loops::{Allowances, Causes, Chain, PER_SECOND};
-use self::reaction::Reaction;
+use self::reaction::{OnMaster, Reaction};
 use crate::Master;
 use crate::access::User;
 use crate::events::Event;
@@ -39,7 +39,7 @@ struct Reactor {
     allowances: Allowances,
     /// A place for each job and runner that has not ended.
     unfinished: Arc<Semaphore>,
-    /// A place for each runner that is at work.
+    /// A place for each reaction that is at work on the master.
     runners: Arc<Semaphore>,
 }
 
@@ -76,10 +76,7 @@ impl Reactor {
         let master = self.master.clone();
         let context =
             RunnerContext::new(&master, self.runtime.clone(), Caller::new(&master, User::internal(USER), None));
-        let complain = |problem: String| {
-            let problem = context.caller.redact(&problem.into());
-            tracing::error!("reacting to {:?}: {}", event.tag, one_line(&problem.to_string()));
-        };
+        let complain = |problem: String| context.log_failure(&format!("reacting to {:?}: {problem}", event.tag));
         let rules = master.config.reactor.rules.iter().filter(|rule| glob::matches(&rule.tags, &event.tag));
         for name in rules.flat_map(|rule| &rule.files) {
             let files = locate(name).map_err(|reason| complain(format!("{name}: {reason}")));
@@ -96,6 +93,9 @@ impl Reactor {
 
     fn begin(&mut self, context: &RunnerContext, file: &str, chunk: &Chunk, event: &Event) -> CallResult<()> {
         let reaction = Reaction::from_chunk(chunk)?;
+        if matches!(reaction, Reaction::OnMaster(OnMaster::Wheel, _)) {
+            reaction::refuse_id_as_pattern(chunk, &event.data)?;
+        }
         // An ID may be made from the event, so the line identifies a reaction.
         let line = chunk.origin.as_ref().map_or_else(|| file.to_owned(), ToString::to_string);
         let chain = self.causes.extend(&event.tag, line).map_err(CallError::Failed)?;
@@ -109,7 +109,7 @@ impl Reactor {
         let permit = self.unfinished.clone().try_acquire_owned().map_err(full)?;
         match reaction {
             Reaction::Job(order) => return self.begin_job(context, *order, chain, permit),
-            Reaction::Runner(call) => self.begin_runner(context.fork(), call, place(chunk), permit),
+            Reaction::OnMaster(kind, call) => self.begin_on_master(context.fork(), kind, call, place(chunk), permit),
         }
         Ok(())
     }
@@ -131,15 +131,24 @@ impl Reactor {
         Ok(())
     }
 
-    fn begin_runner(&self, context: RunnerContext, call: Call, place: String, permit: OwnedSemaphorePermit) {
+    fn begin_on_master(
+        &self,
+        context: RunnerContext,
+        kind: OnMaster,
+        call: Call,
+        place: String,
+        permit: OwnedSemaphorePermit,
+    ) {
         let runners = self.runners.clone();
         self.runtime.spawn(async move {
             let _places = (permit, runners.acquire().await);
             let ran = tokio::task::spawn_blocking(move || {
-                if let Err(reason) = context.run_recorded(&call) {
-                    let problem = context.caller.redact(&format!("{place}: {reason}").into());
-                    tracing::error!("{}", one_line(&problem.to_string()));
-                }
+                let outcome = match kind {
+                    OnMaster::Runner => context.run_recorded(&call),
+                    OnMaster::Wheel => context.run_wheel(&call),
+                    OnMaster::Caller => context.run_on_master(&call),
+                };
+                outcome.unwrap_or_else(|reason| context.log_failure(&format!("{place}: {reason}")));
             });
             let _ = ran.await;
         });
@@ -183,9 +192,4 @@ fn describe(file: &str, Diagnostics(errors): &Diagnostics) -> String {
         None => format!("{file}: {}", error.message),
     };
     errors.iter().map(describe).collect::<Vec<_>>().join("; ")
-}
-
-/// A minion's data must not be able to forge a line of the log.
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

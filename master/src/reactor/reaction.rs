@@ -1,7 +1,7 @@
 //! What a rendered reactor SLS asks for.
 
 use natron_jobs::Order;
-use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, did_you_mean};
+use natron_model::{Arguments, Call, CallError, CallResult, Chunk, Diagnostic, did_you_mean, glob};
 use natron_secrets::REDACTED;
 use natron_value::{Map, Value};
 
@@ -11,7 +11,15 @@ use crate::runners::JobArguments;
 pub enum Reaction {
     /// `local.*`: a job for minions.
     Job(Box<Order>),
-    Runner(Call),
+    OnMaster(OnMaster, Call),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnMaster {
+    Runner,
+    Wheel,
+    /// `caller.*`: an execution function.
+    Caller,
 }
 
 /// One chunk for each reaction, in order. This runs in the render worker, where data still knows its lines.
@@ -64,7 +72,8 @@ fn chunk(mut chunk: Chunk, key: &str, items: &[Value]) -> Result<Chunk, Diagnost
 
 impl Reaction {
     pub fn from_chunk(chunk: &Chunk) -> CallResult<Reaction> {
-        if chunk.args.values().any(holds_redacted) {
+        // Passing one on would set a password to asterisks.
+        if chunk.args.values().any(|value| holds_text(value, &|text| text == REDACTED)) {
             return Err(CallError::failed(
                 "an argument is a redacted secret: events hold none, so take it from pillar",
             ));
@@ -75,7 +84,12 @@ impl Reaction {
             if given.contains_key("arg") || given.contains_key("kwarg") {
                 return Err(CallError::arguments("give either 'args', or 'arg' and 'kwarg'"));
             }
-            given.insert("kwarg", merged(&keywords)?);
+            // Older files give a caller's positional arguments here.
+            if chunk.module == "caller" && keywords.one_or_many().iter().any(|item| item.as_map().is_none()) {
+                given.insert("arg", keywords);
+            } else {
+                given.insert("kwarg", merged(&keywords)?);
+            }
         }
         match chunk.module.as_str() {
             "local" | "cmd" => {
@@ -84,28 +98,41 @@ impl Reaction {
                 bound.refuse_unknown(|_| true)?;
                 Ok(Reaction::Job(Box::new(JobArguments::from_bound(bound)?.into_order(USER)?)))
             }
-            "runner" => {
-                let args = given.remove("arg").map(|args| args.one_or_many().to_vec()).unwrap_or_default();
-                let keywords = given.remove("kwarg").as_ref().map(merged).transpose()?;
-                given.update(&keywords.unwrap_or_default());
-                Ok(Reaction::Runner(Call { function: chunk.function.clone(), args, kwargs: given }))
-            }
+            "runner" => Ok(Reaction::OnMaster(OnMaster::Runner, call(chunk, given)?)),
+            "wheel" => Ok(Reaction::OnMaster(OnMaster::Wheel, call(chunk, given)?)),
+            "caller" => Ok(Reaction::OnMaster(OnMaster::Caller, call(chunk, given)?)),
             other => Err(unsupported_kind(other)),
         }
     }
 }
 
-pub fn unsupported_kind(kind: &str) -> CallError {
-    let hint = did_you_mean(kind, ["local", "runner"]);
-    CallError::Failed(format!("Natron does not support '{kind}' reactions, only local and runner.{hint}"))
+fn call(chunk: &Chunk, mut given: Map) -> CallResult<Call> {
+    let args = given.remove("arg").filter(|args| !args.is_null());
+    let args = args.map(|args| args.one_or_many().to_vec()).unwrap_or_default();
+    let keywords = given.remove("kwarg").as_ref().map(merged).transpose()?;
+    given.update(&keywords.unwrap_or_default());
+    Ok(Call { function: chunk.function.clone(), args, kwargs: given })
 }
 
-/// Passing one on would set a password to asterisks.
-fn holds_redacted(value: &Value) -> bool {
+pub fn unsupported_kind(kind: &str) -> CallError {
+    let hint = did_you_mean(kind, ["local", "runner", "wheel", "caller"]);
+    CallError::Failed(format!("there are no '{kind}' reactions, only local, runner, wheel and caller.{hint}"))
+}
+
+/// Anybody who can reach the master can ask for the id `web,*`. As `match`, it would mean every key.
+pub fn refuse_id_as_pattern(chunk: &Chunk, event: &Map) -> CallResult<()> {
+    let pattern = event.get_str("id").filter(|id| id.contains(',') || glob::is_pattern(id));
+    if pattern.is_some_and(|id| chunk.args.values().any(|value| holds_text(value, &|text| text.contains(id)))) {
+        return Err(CallError::failed("it was skipped: the event's id could match the keys of other minions"));
+    }
+    Ok(())
+}
+
+fn holds_text(value: &Value, is_meant: &dyn Fn(&str) -> bool) -> bool {
     match value {
-        Value::List(items) => items.iter().any(holds_redacted),
-        Value::Map(map) => map.values().any(holds_redacted),
-        _ => value.as_str() == Some(REDACTED),
+        Value::List(items) => items.iter().any(|item| holds_text(item, is_meant)),
+        Value::Map(map) => map.values().any(|item| holds_text(item, is_meant)),
+        _ => value.as_str().is_some_and(is_meant),
     }
 }
 

@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use natron_bus::client::ClientReply;
 use natron_jobs::{ClearResult, FullResult, JobResult};
-use natron_model::{Arguments, Call, CallError, CallResult, Jid, JobStatus, MinionId, Return, StateResult, Verdict};
+use natron_model::{Call, CallResult, Jid, JobStatus, MinionId, Return, StateResult, Verdict};
 use natron_secrets::{REDACTED, RESOLVED_KEY, Redacted, Secrets};
 use natron_value::{Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::RunnerContext;
-use super::orchestrate::{Identity, Orchestrate};
 use crate::Master;
-use crate::access::MasterFunction::Runner;
 use crate::access::User;
 use crate::large_results::{Budget, Parts};
 use crate::stop::{Stop, StopOnDrop};
@@ -114,21 +112,11 @@ fn learn_hidden(secrets: &mut Secrets, shown: &Value, real: &Value) {
 }
 
 impl RunnerContext {
-    /// Runs a runner that nobody watches, so that the history has it. An error says why it failed.
-    pub fn run_recorded(&self, call: &Call) -> CallResult<()> {
-        // An orchestration enters the history by itself.
-        let result = if Orchestrate::SIGNATURE.names.contains(&call.function.as_str()) {
-            self.run(Runner, call)
-        } else {
-            let id = Identity::of(&self.master)?.id.clone();
-            let (_, result) = self.record(id, call, |within, _| within.run(Runner, call))?;
-            FullResult::from(result).into_clear()
-        };
-        match result.value.into_exposed() {
-            _ if result.retcode == 0 => Ok(()),
-            Return::Data(Value::Str(reason)) => Err(CallError::Failed(reason)),
-            _ => Err(CallError::failed("it failed; the job history has its result")),
-        }
+    pub(super) fn redact_call(&self, call: &Call) -> Redacted<Call> {
+        let mut secrets = self.caller.secrets.lock();
+        secrets.learn_declared(call, super::signature(&call.function));
+        super::store::learn_url(&mut secrets, call);
+        secrets.redactor().redact(call.clone())
     }
 
     /// Does `work` as a job of the history, with Salt's `salt/run` events. It gets a context that `jobs.cancel` can stop.
@@ -138,12 +126,7 @@ impl RunnerContext {
         call: &Call,
         work: impl FnOnce(&RunnerContext, &Jid) -> ClearResult,
     ) -> CallResult<(Jid, JobResult)> {
-        let call = {
-            let mut secrets = self.caller.secrets.lock();
-            secrets.learn_declared(call, super::signature(&call.function));
-            super::store::learn_url(&mut secrets, call);
-            secrets.redactor().redact(call.clone())
-        };
+        let call = self.redact_call(call);
         let user = Redacted::by_shape(self.caller.user.name().to_owned());
         let mut event = Redacted::derive((&call, &user), |(call, user)| {
             let mut arguments = call.args.clone();
@@ -170,8 +153,10 @@ impl RunnerContext {
         let result = result.redact(&self.caller.secrets.lock().redactor());
         let stored = result.clone();
         let ended_jid = jid.clone();
+        let copy = self.owed_copy.lock().take();
         let ended = self.wait(self.master.ledger.ask(move |ledger, batch| {
-            batch.publish(format!("salt/run/{ended_jid}/ret"), || {
+            copy.into_iter().for_each(|copy| copy.send(batch, &ended_jid, &stored));
+            batch.publish_insistently(format!("salt/run/{ended_jid}/ret"), || {
                 event.edit(&stored, |event, result| {
                     event.update(&map! { "return" => result.value.to_value(), "success" => result.retcode == 0 });
                 });

@@ -1,6 +1,6 @@
 //! `manage.*` and `cache.*`: what the master knows of the fleet, without asking any minion.
 
-use natron_model::{CallResult, MinionId, Registry, arguments};
+use natron_model::{CallResult, MinionId, OneOrMany, Registry, arguments};
 use natron_value::{Map, Value, map};
 
 use super::RunnerContext;
@@ -27,9 +27,9 @@ macro_rules! targeted {
 
 targeted! {
     /// Lists the minions that are connected.
-    Up for "manage.up" | "manage.present" | "manage.alived";
+    Up for "manage.up";
     /// Lists the minions that are not connected.
-    Down for "manage.down" | "manage.not_present";
+    Down for "manage.down";
     /// Lists the minions that are connected, and those that are not.
     Status for "manage.status";
     /// Compares each minion's version of Natron with the master's.
@@ -38,8 +38,41 @@ targeted! {
     Grains for "cache.grains";
 }
 
+/// Likewise for Salt's runners of presence, which have several names for each answer.
+macro_rules! by_presence {
+    ($($(#[doc = $doc:literal])* $name:ident for $($function:literal)|+;)*) => {
+        arguments! {$(
+            $(#[doc = $doc])*
+            #[unsupported(show_ip)]
+            struct $name for $($function)|+ {
+                /// The minions to look at.
+                tgt: String = "*",
+                /// The kind of target, such as `grain` or `compound`.
+                tgt_type: String = "glob",
+                /// Has no effect: the master knows who is connected.
+                _timeout: Option<f64>,
+                /// Has no effect.
+                _gather_job_timeout: Option<f64>,
+                /// Only these ids.
+                subset: Option<OneOrMany<String>>,
+            }
+        )*}
+    };
+}
+
+by_presence! {
+    /// Lists the minions that are connected.
+    Present for "manage.present" | "manage.alived" | "manage.allowed" | "manage.joined" | "manage.reaped"
+        | "manage.list_state";
+    /// Lists the minions that are not connected.
+    Absent for "manage.not_present" | "manage.not_alived" | "manage.not_allowed" | "manage.not_joined"
+        | "manage.not_reaped" | "manage.list_not_state";
+}
+
 pub fn register(registry: &mut Registry<RunnerContext>) {
     registry
+        .add(|context, args: Present| Ok(ids(&among(members(context, &args.tgt, &args.tgt_type)?, args.subset), true)))
+        .add(|context, args: Absent| Ok(ids(&among(members(context, &args.tgt, &args.tgt_type)?, args.subset), false)))
         .add(|context, args: Up| Ok(ids(&members(context, &args.tgt, &args.tgt_type)?, true)))
         .add(|context, args: Down| Ok(ids(&members(context, &args.tgt, &args.tgt_type)?, false)))
         .add(|context, args: Status| {
@@ -63,6 +96,14 @@ struct ListedMinion {
 
 fn members(context: &RunnerContext, expression: &str, kind: &str) -> CallResult<Vec<ListedMinion>> {
     look_up(context, context.select(expression, kind, None)?.matched)
+}
+
+fn among(mut members: Vec<ListedMinion>, subset: Option<OneOrMany<String>>) -> Vec<ListedMinion> {
+    if let Some(OneOrMany(lists)) = subset {
+        let ids: std::collections::HashSet<_> = lists.iter().flat_map(|list| list.split(',')).collect();
+        members.retain(|member| ids.contains(member.id.as_str()));
+    }
+    members
 }
 
 fn look_up(context: &RunnerContext, matched: Vec<MinionId>) -> CallResult<Vec<ListedMinion>> {

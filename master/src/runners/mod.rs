@@ -14,10 +14,12 @@ mod orders;
 pub mod peer;
 mod python;
 mod remotes;
+mod returners;
 mod saltutil;
 mod store;
 mod test;
 mod trees;
+mod unattended;
 mod undo;
 mod vault;
 mod wheel;
@@ -40,7 +42,7 @@ use crate::large_results::Parts;
 use crate::ledger::{Ledger, Recipients};
 
 pub use self::caller::Caller;
-pub use self::orchestrate::{Identity, MasterHost};
+pub use self::orchestrate::{Identity, MasterHost, PythonReturners};
 pub use self::orders::JobArguments;
 
 /// The `retcode` of a runner that its user may not run, and of one that could not use the store, as in sysexits.h.
@@ -60,6 +62,8 @@ pub struct RunnerContext {
     is_state_run: std::sync::atomic::AtomicBool,
     /// The `retcode` if the runner ends with an error.
     failure: AtomicI32,
+    /// Only for a scheduled job, until its result is committed.
+    owed_copy: parking_lot::Mutex<Option<unattended::OwedCopy>>,
 }
 
 impl RunnerContext {
@@ -72,6 +76,7 @@ impl RunnerContext {
             parts: None,
             is_state_run: false.into(),
             failure: 1.into(),
+            owed_copy: None.into(),
         }
     }
 
@@ -184,6 +189,7 @@ static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     orders::register(&mut registry);
     peer::register(&mut registry);
     remotes::register(&mut registry);
+    returners::register(&mut registry);
     saltutil::register(&mut registry);
     store::register(&mut registry);
     test::register(&mut registry);
@@ -230,4 +236,8 @@ fn document(context: &RunnerContext, Doc { names: Rest(names) }: Doc) -> CallRes
 /// Every runner by name, aliases included.
 pub fn runner_signatures() -> impl Iterator<Item = (&'static str, &'static natron_model::Signature)> {
     RUNNERS.signatures()
+}
+
+pub fn wheel_names() -> impl Iterator<Item = &'static str> {
+    wheel::FUNCTIONS.signatures().map(|(name, _)| name)
 }

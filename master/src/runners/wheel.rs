@@ -1,4 +1,4 @@
-//! `key.*`: the functions of the HTTP API's `wheel` client. Rules for minions bound which keys a user has.
+//! `key.*`: the wheel functions, for the HTTP API, reactions and orchestrations. Rules for minions bound which keys a user has.
 
 use std::sync::LazyLock;
 
@@ -236,6 +236,8 @@ fn generate(context: &RunnerContext, Generate { id_, force, .. }: Generate) -> C
             }
         }))?
     })?;
+    // An orchestration would otherwise store it with its result.
+    context.caller.secrets.lock().add(&pair.to_pem());
     Ok(map! { "pub" => pair.public().to_pem(), "priv" => pair.to_pem() })
 }
 

@@ -61,7 +61,11 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
     let recording = Recording::begin(&session, call, line.as_deref());
     let mut result = session.run(call);
     recording.into_iter().for_each(|recording| recording.end(&result));
-    crate::returners::deliver(&session, &assignment, &result.redacted);
+    // Without a daemon, nobody else would try again.
+    if options.local && !assignment.returners.is_empty() {
+        crate::returners::retry(&session);
+    }
+    crate::returners::Copies::keep(&session, &assignment, &result.redacted).deliver();
     if DeferredReboot::take(&session.host)
         && let Err(error) = DeferredReboot::carry_out(&session.host)
     {

@@ -10,6 +10,7 @@ mod jobs;
 mod launcher;
 mod pack;
 mod reboot;
+mod returners;
 pub mod schedule;
 mod socket;
 
@@ -137,6 +138,7 @@ impl Started {
             socket::serve(listener, &daemon),
             daemon.keep_schedule(),
             daemon.tend_jobs(),
+            daemon.retry_returners(),
             daemon.watch_for_drift(),
             daemon.keep_master_informed(),
             daemon.keep_deadlines()

@@ -55,6 +55,8 @@ pub enum Task {
     AfterReboot(Box<Reboot>),
     /// To look for drift. That is no job to the journal or the master.
     Sweep(Extent),
+    /// To give returners the results that wait for them. That is no job either.
+    RetryReturners,
 }
 
 impl Assignment {

@@ -2,6 +2,7 @@
 
 mod database;
 mod failover;
+mod leading;
 mod one_record;
 mod order;
 mod shared_store;

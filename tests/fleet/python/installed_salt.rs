@@ -169,7 +169,8 @@ with File.managed(path, contents=salt.test.echo('hi')):
 fn salts_modules_serve_pillar_runners_returners_and_beacons() {
     let fleet = plan();
     let minion = fleet.minion("web1");
-    minion.configure(&format!("rawfile_json.filename: {:?}", minion.host_path("results")));
+    minion
+        .configure(&format!("highstate: {{report_everything: true, file_output: {:?}}}", minion.host_path("results")));
     minion.configure("beacons: {swapusage: [percent: 0%]}");
     fleet.master.configure("ext_pillar: [{sums: }]\nsite: {name: oslo}");
     let pillar =
@@ -180,7 +181,7 @@ fn salts_modules_serve_pillar_runners_returners_and_beacons() {
     assert_eq!(fleet.call_json("web1", &["pillar.get", "sum"]), json!([[5]]));
     assert_eq!(fleet.run_json(&["config.get", "site:name"]), json!("oslo"));
     assert_eq!(fleet.run_json(&["survey.hash", "*", "test.echo", "hi"]), json!([{"pool": ["web1"], "result": "hi"}]));
-    fleet.natron(&["--return", "rawfile_json", "web1", "test.echo", "returned"]).ok();
+    fleet.natron(&["--return", "highstate", "web1", "state.single", "test.nop", "returned"]).ok();
     wait_until("the returner has written", || fleet.minion("web1").host_file("results").contains("returned"));
     assert!(events.first("salt/beacon/web1/swapusage/")["swapusage"].is_number());
 }

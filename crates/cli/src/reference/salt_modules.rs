@@ -27,7 +27,7 @@ a built-in function lacks are listed with it: [states](states.md), [functions](f
         ("Runners", ModuleKind::Runner, names(natron_master::runner_signatures())),
         ("Renderers", ModuleKind::Renderer, natron_render::Renderer::built_in_names().collect()),
         ("External pillar", ModuleKind::ExtPillar, natron_compile::EXT_PILLAR_KINDS.into()),
-        ("Returners", ModuleKind::Returner, BTreeSet::new()),
+        ("Returners", ModuleKind::Returner, natron_returners::NAMES.into()),
         ("Beacons", ModuleKind::Beacon, natron_config::beacons::BuiltInBeacon::names().collect()),
     ];
     for (title, kind, built_in) in kinds {

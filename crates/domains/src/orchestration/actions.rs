@@ -68,7 +68,10 @@ impl Action for RunOnMinions {
     }
 }
 
+/// Runs a runner or a wheel function.
 pub struct CallRunner {
+    /// `saltutil.runner` or `saltutil.wheel`.
+    pub through: &'static str,
     pub name: String,
     pub arguments: Map,
 }
@@ -95,7 +98,7 @@ impl Action for CallRunner {
     }
 
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<RunnerReturn> {
-        let call = Call { kwargs: self.arguments, ..Call::new("saltutil.runner") };
+        let call = Call { kwargs: self.arguments, ..Call::new(self.through) };
         let full = actor.call(&call.arg(&self.name).kwarg("full_return", true))?.value;
         let succeeded = full.get("success").is_some_and(Value::is_truthy);
         let after = ResourceState::Present(map! { "succeeded" => succeeded });

@@ -1,4 +1,4 @@
-//! `salt.runner` and `salt.wait_for_event`, the steps that send no job to minions.
+//! `salt.runner`, `salt.wheel` and `salt.wait_for_event`, the steps that send no job to minions.
 
 use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_model::{Keywords, OneOrMany, arguments};
@@ -15,6 +15,14 @@ arguments! {
         /// The environment, for a runner that takes one.
         saltenv: Option<String>,
         /// The runner's arguments. They can also stand under `arg` and `kwarg`.
+        arguments: Keywords,
+    }
+
+    /// In an orchestration, runs a wheel function on the master.
+    pub struct SaltWheel for "salt.wheel" {
+        /// The function, such as `key.accept`.
+        name: String,
+        /// Its arguments, such as `match`.
         arguments: Keywords,
     }
 
@@ -37,15 +45,25 @@ pub fn runner(state: Observer<'_>, args: SaltRunner) -> Planned<'_> {
     require_master(state)?;
     let SaltRunner { name, saltenv, arguments: Keywords(mut arguments) } = args;
     arguments.insert("saltenv", saltenv.as_deref().unwrap_or(state.environment()));
-    let mut proposal = Proposal::pending(format!("Runner function '{name}' would be executed."), Map::new());
-    let ticket = proposal.push(CallRunner { name: name.clone(), arguments });
+    call_on_master("Runner", CallRunner { through: "saltutil.runner", name, arguments })
+}
+
+pub fn wheel(state: Observer<'_>, SaltWheel { name, arguments: Keywords(arguments) }: SaltWheel) -> Planned<'_> {
+    require_master(state)?;
+    call_on_master("Wheel", CallRunner { through: "saltutil.wheel", name, arguments })
+}
+
+fn call_on_master<'a>(kind: &str, action: CallRunner) -> Planned<'a> {
+    let subject = format!("{kind} function '{}'", action.name);
+    let mut proposal = Proposal::pending(format!("{subject} would be executed."), Map::new());
+    let ticket = proposal.push(action);
     let proposal = proposal.done_with(move |applied| {
         let returned = applied.output(ticket)?;
         let changes = map! { "return" => returned.value };
         if !returned.succeeded {
-            return Ok(Outcome::failed(format!("Runner function '{name}' failed.")).with_changes(changes));
+            return Ok(Outcome::failed(format!("{subject} failed.")).with_changes(changes));
         }
-        Ok(Outcome::changed(format!("Runner function '{name}' executed."), changes))
+        Ok(Outcome::changed(format!("{subject} executed."), changes))
     });
     Ok(proposal.about_nothing())
 }

@@ -13,7 +13,7 @@ use natron_model::CallResult;
 
 pub fn register(library: &mut Library) {
     library.add(salt_state::plan).add(salt_function::plan);
-    library.add_open(master_states::runner).add(master_states::wait_for_event);
+    library.add_open(master_states::runner).add_open(master_states::wheel).add(master_states::wait_for_event);
 }
 
 fn require_master(state: Observer<'_>) -> CallResult<()> {

@@ -172,8 +172,16 @@ class Tasks:
             value = _checked_call(name, _function("_runners", name), call["args"], call["kwargs"])
         return value, int(dunders.context.get("retcode") or 0)
 
-    def returner(self, name: str, result: dict[str, Any]) -> None:
-        _function("_returners", f"{name}.returner")(result)
+    def returner(self, function: str, args: list[Any]) -> None:
+        """Salt's returners for databases raise nothing if the server is away. They log that as critical."""
+        alarms = _Alarms(logging.CRITICAL)
+        logging.getLogger().addHandler(alarms)
+        try:
+            _function("_returners", function)(*args)
+        finally:
+            logging.getLogger().removeHandler(alarms)
+        if alarms.first is not None:
+            raise SaltException(f"it logged: {alarms.first}")
 
     def beacon(self, module: str, step: str, config: list[Any]) -> Any:
         """`step` names one of the module's functions. Only `beacon` has to be there."""
@@ -196,6 +204,14 @@ class Tasks:
         mod_init = source.functions.get(f"{low['state']}.mod_init")
         if mod_init and low["state"] not in self.initialised and mod_init(low):
             self.initialised.add(low["state"])
+
+
+class _Alarms(logging.Handler):
+    first: str | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self.first is None:
+            self.first = record.getMessage()
 
 
 def _source(folder: str, name: str) -> Folder:

@@ -20,3 +20,9 @@ CREATE INDEX unfinished_jobs ON jobs (jid) WHERE finished IS NULL;
 CREATE FUNCTION instr(bytea, bytea) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT position($2 IN $1)';
 CREATE FUNCTION json_each(text) RETURNS TABLE (value text) LANGUAGE sql IMMUTABLE
     AS 'SELECT json_array_elements_text($1::json)';
+CREATE TABLE outbox (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, receiver text COLLATE "C" NOT NULL, created bigint NOT NULL,
+    size bigint NOT NULL, record bytea NOT NULL
+);
+CREATE INDEX outbox_by_receiver ON outbox (receiver, id, created, size);
+CREATE TABLE duties (name text COLLATE "C" PRIMARY KEY, progress bytea NOT NULL);

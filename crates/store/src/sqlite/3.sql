@@ -20,3 +20,11 @@ CREATE TABLE drift (
 CREATE INDEX drift_by_start ON drift (since);
 CREATE INDEX drift_by_end ON drift (until, minion);
 CREATE INDEX unfinished_jobs ON jobs (jid) WHERE finished IS NULL;
+-- What waits for the master's returners. `size` is what a row counts towards the limit of its receiver's backlog.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, receiver TEXT NOT NULL, created INTEGER NOT NULL, size INTEGER NOT NULL,
+    record BLOB NOT NULL
+) STRICT;
+CREATE INDEX outbox_by_receiver ON outbox (receiver, id, created, size);
+-- How far the schedule and the presence events have come, for the master that takes them up next.
+CREATE TABLE duties (name TEXT PRIMARY KEY, progress BLOB NOT NULL) STRICT;

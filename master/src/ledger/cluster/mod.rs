@@ -13,6 +13,7 @@
 
 mod batch;
 mod catch_up;
+mod lead;
 mod messages;
 mod others;
 mod routing;
@@ -29,6 +30,7 @@ use natron_model::MinionId;
 use natron_store::{Cluster, MasterId, Member, MinionSession, Store, StoreError, Write};
 
 pub(super) use self::batch::ClusterBatch;
+pub use self::lead::Term;
 use self::messages::{PeerMessage, Postbox};
 pub(super) use self::others::OtherMasters;
 pub use self::services::{EventQueue, describe_masters, is_shared, resign, shared_key};

@@ -115,13 +115,15 @@ impl OpenJob {
     }
 
     fn offer(&self) -> Offer {
+        let user = &self.order.user;
+        let is_automatic = user == crate::reactor::USER || user.starts_with(crate::duties::USER_PREFIX);
         Offer {
             jid: self.jid.clone(),
             call: self.call.clone(),
             secrets: self.secrets.as_ref().map(|secrets| secrets.shared.clone()).unwrap_or_default(),
             is_held: self.queueing.is_held(),
             returners: self.order.returners.clone(),
-            starter: Starter { user: self.order.user.clone(), is_automatic: self.order.user == crate::reactor::USER },
+            starter: Starter { user: self.order.user.clone(), is_automatic },
             health_check: self.order.rollout.health_check.clone(),
             metadata: self.order.metadata.clone(),
         }

@@ -2,6 +2,7 @@
 
 mod host;
 mod python;
+mod returners;
 mod saltutil;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use super::RunnerContext;
 
 pub use self::host::{Identity, MasterHost};
 pub use self::python::OnMaster;
+pub use self::returners::PythonReturners;
 
 arguments! {
     /// Runs SLS on the master. Their `salt.state` and `salt.function` states send jobs to minions, in order.

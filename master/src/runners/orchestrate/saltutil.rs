@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use natron_jobs::FullResult;
 use natron_model::{
-    Arguments, Call, CallError, CallResult, Jid, Keywords, Minion, MinionId, OneOrMany, Registry, Rest, arguments, glob,
+    Arguments, Call, CallError, CallResult, Jid, Keywords, Minion, MinionId, OneOrMany, Registry, Rest, Returned,
+    arguments, glob,
 };
 use natron_value::{Map, Value, map};
 
@@ -45,6 +46,18 @@ arguments! {
         keywords: Keywords,
     }
 
+    /// Runs a wheel function, and gives a mapping with `return` and `success`.
+    struct Wheel for "saltutil.wheel" {
+        /// The function, such as `key.list_all`.
+        name: String,
+        /// Its positional arguments.
+        arguments: Rest<Value>,
+        /// Whether to give that mapping. It always does.
+        _full_return: Option<bool>,
+        /// Its keyword arguments.
+        keywords: Keywords,
+    }
+
     /// Waits for an event from each of a list of senders, and gives those that sent one in time.
     struct WaitForEvent for "saltutil.wait_for_event" {
         /// A glob for the tag.
@@ -77,7 +90,7 @@ arguments! {
 
 pub(super) static FUNCTIONS: LazyLock<Registry<Arc<MasterHost>>> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    registry.add(cmd).add(runner).add(wait_for_event).add(send).add(list_functions);
+    registry.add(cmd).add(runner).add(wheel).add(wait_for_event).add(send).add(list_functions);
     natron_vault::register(&mut registry);
     registry.add(python::render).add(python::renderer);
     registry
@@ -134,6 +147,17 @@ fn runner(host: &Arc<MasterHost>, args: Runner) -> CallResult<Value> {
         Err(error) if args.full_return => map! { "return" => error.to_string(), "success" => false }.into(),
         plain => plain?.value,
     })
+}
+
+fn wheel(host: &Arc<MasterHost>, Wheel { name, arguments, keywords, .. }: Wheel) -> CallResult {
+    let call = Call { function: name, args: arguments.0, kwargs: keywords.0 };
+    let context = host.context.fork();
+    let failed = |error: CallError| Returned { value: error.to_string().into(), retcode: 1 };
+    let Returned { value, retcode } = context.call(MasterFunction::Wheel, &call).unwrap_or_else(failed);
+    let function = format!("wheel.{}", call.function);
+    let user = context.caller.user.name();
+    let value = map! { "fun" => function, "user" => user, "return" => value, "success" => retcode == 0 };
+    Ok(Returned { value: value.into(), retcode })
 }
 
 fn wait_for_event(host: &Arc<MasterHost>, args: WaitForEvent) -> CallResult<Vec<Value>> {
