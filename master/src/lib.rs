@@ -56,6 +56,7 @@ use std::sync::Arc;
 use natron_config::MasterConfig;
 use natron_store::Store;
 
+pub use access::{LOGIN_CHECK_FLAG, run_login_check};
 pub use api::api_routes;
 pub use daemon::{answer_offline, public_key, run};
 pub use render::{WORKER_FLAG, run_worker};

@@ -142,7 +142,7 @@ fn settings_that_natron_lacks_stop_start_up_and_no_client_is_on_by_default() {
         ("rest_cherrypy: {host: 127.0.0.1}", "needs 'ssl_crt' and 'ssl_key'"),
         ("rest_cherrypy: {host: 127.0.0.1, ssl_crt: master, ssl_key: master}", "master holds no certificate"),
         ("rest_cherrypy: {host: 127.0.0.1, disable_ssl: true, authorized_ips: [127.0.0.1]}", "has 'authorized_ips'"),
-        ("external_auth: {pam: {ann: [.*]}}", "natron-master:1: 'external_auth' has the back end 'pam'"),
+        ("external_auth: {rest: {ann: [.*]}}", "natron-master:1: 'external_auth' has the back end 'rest'"),
         ("external_auth: {file: {^filename: users}}", "`^filetype` 'text'"),
         ("external_auth: {file: {^filename: users, ^filetype: htpasswd}}", "users, the password file"),
         ("publisher_acl: {ann: ['*']}", "wrong rule for 'ann'"),

@@ -11,7 +11,7 @@ const SHARED: &str = "
 const TARGETING: &str =
     "!-H !--hosts -E --pcre -L --list -G --grain -P --grain-pcre -N --nodegroup !-R !--range --delimiter";
 const CALLING: &str = "
-    --args-stdin --no-parse -d --doc --documentation --async -a --auth --eauth --external-auth !-T !--make-token
+    --args-stdin --no-parse -d --doc --documentation --async -a --auth --eauth --external-auth -T --make-token
     --username --password";
 const OF_SALT: &str = "
     !--module-executors !--executor-opts -s --static -p --progress --failhard --subset -v --verbose --hide-timeout

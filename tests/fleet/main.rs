@@ -31,6 +31,7 @@ mod jobs;
 mod keys;
 mod lab;
 mod large_jobs;
+mod logins;
 mod mine;
 mod missing;
 mod orchestrate;

@@ -172,7 +172,9 @@ fn grains_mine_tokens_and_revisions_come_back_whole(open: &dyn Fn() -> Store) {
         value: Redacted::by_shape(1.into()),
         readers: None,
     };
-    let token = TokenRecord { hash: [7; 32], eauth: "file".into(), user: "me".into(), start: at(1), expires: at(9) };
+    let groups = vec!["admins".into()];
+    let token =
+        TokenRecord { hash: [7; 32], eauth: "pam".into(), user: "me".into(), groups, start: at(1), expires: at(9) };
     let revision = Revision { remote: "file:///srv".into(), reference: "main".into(), commit: "0a".into() };
     let (jid, add) = add_job(1, std::slice::from_ref(&web));
     store

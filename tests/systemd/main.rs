@@ -12,6 +12,7 @@ mod fleet;
 mod host;
 mod login;
 mod packages;
+mod pam;
 mod salt_python;
 mod services;
 mod site;

@@ -31,6 +31,16 @@ pub enum ClientRequest {
     Runner { call: Call, user: String },
     /// Comes before a request, which is then made as this user of `external_auth`. It has no answer of its own.
     Login(Credentials),
+    /// Like `Login`, with a token.
+    LoginWithToken(Sensitive<String>),
+    /// Answered by `Token`. It must follow `Login`.
+    MakeToken,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IssuedToken {
+    pub token: Sensitive<String>,
+    pub expires: std::time::SystemTime,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +71,7 @@ pub enum ClientReply {
     NoMatch,
     Matched(Vec<MinionId>),
     Keys(Vec<KeyEntry>),
+    Token(IssuedToken),
     /// A line for the terminal, from a runner that is still at work.
     Printed(String),
     /// A line about its progress, which is no part of its output.

@@ -5,7 +5,7 @@ use natron_model::target::Target;
 use natron_model::{Call, Jid, MinionId, Return};
 use natron_secrets::Sensitive;
 
-use crate::client::{ClientReply, ClientRequest, KeyAction, KeyEntry, Update};
+use crate::client::{ClientReply, ClientRequest, IssuedToken, KeyAction, KeyEntry, Update};
 
 pub trait Query {
     type Reply: FromClientReply;
@@ -29,6 +29,7 @@ pub struct Submit {
 
 pub struct Follow(pub Jid);
 pub struct Preview(pub Target);
+pub struct MakeToken;
 
 #[derive(Clone)]
 pub enum Keys {
@@ -92,6 +93,14 @@ impl Query for Preview {
     }
 }
 
+impl Query for MakeToken {
+    type Reply = IssuedToken;
+
+    fn into_request(self) -> ClientRequest {
+        ClientRequest::MakeToken
+    }
+}
+
 impl Query for Keys {
     type Reply = Vec<KeyEntry>;
 
@@ -149,6 +158,9 @@ replies! {
     }
     Vec<MinionId>, then () {
         ClientReply::Matched(minions) => minions,
+    }
+    IssuedToken, then () {
+        ClientReply::Token(token) => token,
     }
     Vec<KeyEntry>, then () {
         ClientReply::Keys(keys) => keys,

@@ -6,6 +6,7 @@ mod master_socket;
 mod programs;
 #[cfg(test)]
 mod reference;
+mod saved_token;
 
 use std::process::ExitCode;
 

@@ -7,12 +7,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use natron_bus::client::{ClientReply, ClientRequest, Credentials};
+use natron_bus::client::ClientReply;
 use natron_bus::query::{FromClientReply, Query, Runner};
 use natron_bus::{BusError, local};
 use natron_config::MasterConfig;
 
 use crate::exit::BadUsage;
+use crate::login::Login;
 
 #[derive(Debug)]
 pub struct NotRunning(PathBuf);
@@ -52,17 +53,13 @@ pub fn send<Q: Query>(config: &MasterConfig, query: Q) -> anyhow::Result<Replies
     send_as(config, None, query)
 }
 
-/// Like [`send`], and with credentials, as that user of `external_auth`. The config's `timeout` bounds silence.
-pub fn send_as<Q: Query>(
-    config: &MasterConfig,
-    login: Option<&Credentials>,
-    query: Q,
-) -> anyhow::Result<Replies<Q::Reply>> {
+/// Like [`send`], and with a login, as that user of `external_auth`. The config's `timeout` bounds silence.
+pub fn send_as<Q: Query>(config: &MasterConfig, login: Option<&Login>, query: Q) -> anyhow::Result<Replies<Q::Reply>> {
     let stream = connect(config)?;
     let patience = config.timeout.max(LEAST_PATIENCE);
     stream.set_read_timeout(Some(patience)).and_then(|()| stream.set_write_timeout(Some(patience)))?;
     let mut replies = Replies { stream: BufReader::new(stream), patience, kind: PhantomData };
-    for message in login.cloned().map(ClientRequest::Login).into_iter().chain([query.into_request()]) {
+    for message in login.map(Login::to_request).into_iter().chain([query.into_request()]) {
         if let Err(error) = local::write(replies.stream.get_mut(), &message) {
             if matches!(error, BusError::Io(_)) {
                 // The master may have said why it stopped reading.

@@ -6,14 +6,16 @@ use std::time::Duration;
 use natron_model::{FromArgument, OneOrMany, glob};
 use natron_regex::{Flags, Regex};
 use natron_value::{Map, Value, map};
+use serde::{Deserialize, Serialize};
 
 use crate::acl::{Grant, grant};
+use crate::ldap::{self, LdapConfig};
 use crate::reader::Reader;
 
 #[derive(Clone, Debug)]
 pub struct AccessConfig {
-    /// The `file` back end of `external_auth`.
-    pub file_auth: Option<FileAuth>,
+    /// Those of `external_auth`, in its order.
+    pub back_ends: Vec<BackEnd>,
     /// Whether the entry `*` of `external_auth` also counts for users who have one of their own.
     pub permissive_acl: bool,
     pub token_expire: Duration,
@@ -26,9 +28,36 @@ pub struct AccessConfig {
 }
 
 #[derive(Clone, Debug)]
-pub struct FileAuth {
-    pub htpasswd: PathBuf,
+pub struct BackEnd {
+    pub method: LoginMethod,
     pub grants: Vec<Grant>,
+}
+
+/// What checks the passwords.
+#[derive(Clone, Debug)]
+pub enum LoginMethod {
+    /// Holds the path of an htpasswd file.
+    File(PathBuf),
+    Pam(PamConfig),
+    Ldap(Box<LdapConfig>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PamConfig {
+    pub service: String,
+    /// For a whole login.
+    pub timeout: Duration,
+}
+
+impl BackEnd {
+    /// What a login gives as `eauth`.
+    pub fn name(&self) -> &'static str {
+        match self.method {
+            LoginMethod::File(_) => "file",
+            LoginMethod::Pam(_) => "pam",
+            LoginMethod::Ldap(_) => "ldap",
+        }
+    }
 }
 
 /// `publisher_acl_blacklist`, as patterns for [`is_name_barred`].
@@ -41,7 +70,16 @@ pub struct Blacklist {
 impl AccessConfig {
     /// Whether other users of the master's machine need a socket.
     pub fn admits_other_users(&self) -> bool {
-        self.file_auth.is_some() || !self.publisher_acl.is_empty()
+        !self.back_ends.is_empty() || !self.publisher_acl.is_empty()
+    }
+
+    /// The values of `eauth` that can log in, in the order of `external_auth`.
+    pub fn back_end_names(&self) -> Vec<&'static str> {
+        self.back_ends.iter().map(BackEnd::name).collect()
+    }
+
+    pub fn back_end(&self, name: &str) -> Option<&BackEnd> {
+        self.back_ends.iter().find(|back_end| back_end.name() == name)
     }
 }
 
@@ -67,11 +105,9 @@ fn match_name(pattern: &str, name: &str) -> Option<bool> {
 
 pub(crate) fn read(reader: &mut Reader) -> AccessConfig {
     let nodegroups = reader.opts.get("nodegroups").and_then(Value::as_map).cloned().unwrap_or_default();
-    let dir = PathBuf::from(reader.opts.get_str("config_dir").unwrap_or_default());
     let grants = |value| Map::from_value(value)?.iter().map(|(who, rules)| grant(who, rules, &nodegroups)).collect();
-    let file_auth = reader.parsed("external_auth", |value| external_auth(value, &nodegroups)).flatten();
     AccessConfig {
-        file_auth: file_auth.map(|auth| FileAuth { htpasswd: dir.join(auth.htpasswd), ..auth }),
+        back_ends: external_auth(reader, &nodegroups),
         permissive_acl: reader.switch("permissive_acl", false),
         token_expire: reader.optional("token_expire").unwrap_or(Duration::from_secs(43_200)),
         publisher_acl: reader.parsed("publisher_acl", grants).unwrap_or_default(),
@@ -90,28 +126,64 @@ fn runner_grants(value: Value) -> Result<Vec<Grant>, String> {
     Map::from_value(value)?.iter().map(of_entry).collect()
 }
 
-fn external_auth(value: Value, nodegroups: &Map) -> Result<Option<FileAuth>, String> {
-    let back_ends = Map::from_value(value)?;
-    if let Some(other) = back_ends.keys().find(|name| name.as_str() != Some("file")) {
-        return Err(format!("has the back end '{other}', and Natron supports only 'file'"));
+fn external_auth(reader: &mut Reader, nodegroups: &Map) -> Vec<BackEnd> {
+    let written: Map = reader.optional("external_auth").unwrap_or_default();
+    let pam = PamConfig {
+        service: reader.optional("auth.pam.service").unwrap_or_else(|| "login".to_owned()),
+        timeout: login_timeout(reader, "auth.pam.timeout"),
+    };
+    let mut back_ends = Vec::new();
+    for (name, entries) in written {
+        let name = name.to_string();
+        let mut entries = match entries {
+            Value::Null => Map::new(),
+            entries => Map::from_value(entries).unwrap_or_else(|_| {
+                reader.refuse("external_auth", &format!("needs a mapping of users to their rules under '{name}'"));
+                Map::new()
+            }),
+        };
+        let method = match name.as_str() {
+            "file" => htpasswd_path(reader, &mut entries).map(LoginMethod::File),
+            "pam" => Ok(LoginMethod::Pam(pam.clone())),
+            "ldap" => Ok(LoginMethod::Ldap(ldap::read(reader).into())),
+            _ => Err(format!("has the back end '{name}', and Natron supports only 'file', 'pam' and 'ldap'")),
+        };
+        match method.and_then(|method| back_end(method, &entries, nodegroups)) {
+            Ok(back_end) => back_ends.push(back_end),
+            Err(reason) => reader.refuse("external_auth", &reason),
+        }
     }
-    let Some(entries) = back_ends.get("file") else { return Ok(None) };
-    let entries = entries.as_map().ok_or("needs `^filename`, `^filetype` and the users under 'file'")?;
-    let filetype = entries.get_str("^filetype").unwrap_or("text");
+    ldap::pass_over(reader);
+    back_ends
+}
+
+/// Takes the file's settings out of the entries.
+fn htpasswd_path(reader: &Reader, entries: &mut Map) -> Result<PathBuf, String> {
+    let filetype = entries.remove("^filetype").map_or_else(|| "text".to_owned(), |kind| kind.to_string());
     if filetype != "htpasswd" {
         return Err(format!("has the `^filetype` '{filetype}', and Natron supports only 'htpasswd'"));
     }
-    let htpasswd = entries.get_str("^filename").ok_or("needs `^filename`, the path of the htpasswd file")?.into();
-    let mut grants = Vec::new();
-    for (holder, rules) in entries {
-        match holder.to_string().as_str() {
-            "^filetype" | "^filename" => {}
-            key if key.starts_with('^') => return Err(format!("has `{key}`, which Natron does not support")),
-            key if key.ends_with('%') => return Err(format!("names the group '{key}', but htpasswd has no groups")),
-            _ => grants.push(grant(holder, rules, nodegroups)?),
-        }
+    let file = entries.remove("^filename");
+    let file = file.as_ref().and_then(Value::as_str).ok_or("needs `^filename`, the path of the htpasswd file")?;
+    Ok(PathBuf::from(reader.opts.get_str("config_dir").unwrap_or_default()).join(file))
+}
+
+fn back_end(method: LoginMethod, entries: &Map, nodegroups: &Map) -> Result<BackEnd, String> {
+    let has_groups = !matches!(method, LoginMethod::File(_));
+    let of_entry = |(holder, rules): (&Value, &Value)| match holder.to_string() {
+        key if key.starts_with('^') => Err(format!("has `{key}`, which Natron does not support")),
+        key if key.ends_with('%') && !has_groups => Err(format!("names the group '{key}', but htpasswd has no groups")),
+        _ => grant(holder, rules, nodegroups),
+    };
+    Ok(BackEnd { grants: entries.iter().map(of_entry).collect::<Result<_, _>>()?, method })
+}
+
+pub(crate) fn login_timeout(reader: &mut Reader, key: &'static str) -> Duration {
+    let timeout = reader.optional(key).unwrap_or(Duration::from_secs(30));
+    if timeout.is_zero() {
+        reader.refuse(key, "must be more than 0 seconds");
     }
-    Ok(Some(FileAuth { htpasswd, grants }))
+    timeout
 }
 
 fn blacklist(value: Value) -> Result<Blacklist, String> {

@@ -15,6 +15,13 @@ pub struct Grant {
     pub rules: Vec<Arc<Rule>>,
 }
 
+impl Grant {
+    /// The group's name, if the holder is one.
+    pub fn group(&self) -> Option<&str> {
+        self.holder.strip_suffix('%')
+    }
+}
+
 #[derive(Debug)]
 pub struct Rule {
     pub subject: Subject,
@@ -112,6 +119,7 @@ fn subject(text: &str, nodegroups: &Map) -> Result<Subject, String> {
     Ok(match text.strip_prefix('@') {
         Some(name) => Subject::Master(name.to_owned()),
         None if text == "*" => Subject::AllMinions,
+        None if text.starts_with("ldap(") => return Err(format!("Natron does not look up minions by '{text}'")),
         None => {
             let matcher = Target::new(TargetKind::Compound, text).parse(nodegroups);
             Subject::Minions(matcher.map_err(|error| error.to_string())?.into())

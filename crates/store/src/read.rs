@@ -82,11 +82,12 @@ impl Store {
     /// Also finds a token that has expired and has not been pruned yet.
     pub fn token(&self, hash: &[u8; 32]) -> Result<Option<TokenRecord>, StoreError> {
         let found = self.rows(sql!("SELECT expires, token FROM tokens WHERE hash = ?1", &hash[..]), |row| {
-            let (eauth, user, start) = row.data(1)?;
+            let crate::records::StoredLogin(eauth, user, start, groups) = row.data(1)?;
             Ok(TokenRecord {
                 hash: *hash,
                 eauth,
                 user,
+                groups,
                 start: Timestamp::from_microsecond(start)?,
                 expires: row.time(0)?,
             })

@@ -64,9 +64,20 @@ pub struct TokenRecord {
     pub hash: [u8; 32],
     pub eauth: String,
     pub user: String,
+    /// As they were at the login.
+    pub groups: Vec<String>,
     pub start: Timestamp,
     pub expires: Timestamp,
 }
+
+/// How a token's back end, user, start and groups are stored. The first schema's rows end after the start.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct StoredLogin(
+    pub String,
+    pub String,
+    pub i64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")] pub Vec<String>,
+);
 
 /// How far a job has come on one minion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -296,7 +296,8 @@ impl Write {
                 )
             }
             Write::PutToken(token) => {
-                let who = data(&(&token.eauth, &token.user, token.start.as_microsecond()))?;
+                let TokenRecord { eauth, user, groups, start, .. } = token.clone();
+                let who = data(&crate::records::StoredLogin(eauth, user, start.as_microsecond(), groups))?;
                 sql!("INSERT INTO tokens VALUES (?1, ?2, ?3)", &token.hash[..], token.expires, who)
             }
             Write::DeleteToken(hash) => sql!("DELETE FROM tokens WHERE hash = ?1", &hash[..]),

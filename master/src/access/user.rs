@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use natron_config::{AccessConfig, Grant, Rule, Subject, is_name_barred, is_name_match};
+use natron_config::{AccessConfig, BackEnd, Grant, Rule, Subject, is_name_barred, is_name_match};
 use natron_jobs::Order;
 use natron_model::target::Target;
 use natron_model::{Call, MinionId, Nature, glob};
 use natron_value::Value;
 
+use super::identity::Identity;
 use super::{Refusal, Rights};
 use crate::ledger::Recipients;
 use crate::{Master, mine, submission};
@@ -33,6 +34,8 @@ pub struct User {
     is_blacklisted: bool,
     /// Set for a minion that calls through `peer` or `peer_run`.
     minion: Option<MinionId>,
+    /// Set for a user of `external_auth`.
+    pub(super) identity: Option<Arc<Identity>>,
     /// See [`User::for_roster`].
     pub(super) knows_all_minions: bool,
 }
@@ -47,7 +50,14 @@ pub enum MasterFunction {
 impl User {
     /// A part of the master, such as the reactor.
     pub fn internal(name: &str) -> User {
-        User { name: name.into(), rules: None, is_blacklisted: false, minion: None, knows_all_minions: false }
+        User {
+            name: name.into(),
+            rules: None,
+            is_blacklisted: false,
+            minion: None,
+            identity: None,
+            knows_all_minions: false,
+        }
     }
 
     /// Root or the master's user. The blacklist only keeps them from starting jobs.
@@ -63,6 +73,13 @@ impl User {
     ) -> Result<User, Refusal> {
         let rules = grants.into_iter().flat_map(|grant| grant.rules.iter().cloned()).collect();
         let user = User { rules: Some(rules), ..User::operator(config, name) };
+        user.check_blacklist().map(|()| user)
+    }
+
+    pub(super) fn logged_in(config: &AccessConfig, back_end: &BackEnd, identity: Identity) -> Result<User, Refusal> {
+        let user = User::with_grants(config, &identity.full_name(back_end), identity.grants(config, back_end))?;
+        let is_blacklisted = identity.is_blacklisted(config, back_end);
+        let user = User { is_blacklisted, identity: Some(identity.into()), ..user };
         user.check_blacklist().map(|()| user)
     }
 
@@ -99,8 +116,14 @@ impl User {
         }
     }
 
+    /// The name in the history, by which jobs are owned. It has the back end for PAM and LDAP, as in `ldap:ann`.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The name without its back end.
+    pub fn login_name(&self) -> &str {
+        self.identity.as_ref().map_or(self.name(), |identity| &identity.name)
     }
 
     pub fn is_masters_own(&self) -> bool {

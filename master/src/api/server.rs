@@ -53,7 +53,7 @@ impl Port {
     pub fn serve(self, master: &Arc<Master>) -> anyhow::Result<()> {
         let Port { config, listener, tls } = self;
         tracing::info!("the HTTP API is on {}", listener.local_addr()?);
-        if master.config.access.file_auth.is_none() {
+        if master.config.access.back_ends.is_empty() {
             tracing::warn!("nobody can log in to the HTTP API, since `external_auth` is not set");
         }
         let api = Api { master: master.clone(), config, strangers: Semaphore::new(MOST_STRANGERS) };

@@ -5,8 +5,8 @@ mod connection;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use natron_bus::client::{ClientReply, ClientRequest, Update};
+use anyhow::{Context, bail, ensure};
+use natron_bus::client::{ClientReply, ClientRequest, IssuedToken, Update};
 use natron_jobs::{ClearResult, Order};
 use natron_model::target::TargetError;
 use natron_model::{Call, Jid, Return};
@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 
 use self::connection::Client;
-use crate::access::{MasterFunction, Peer, Seats, User, log_in};
+use crate::access::{MasterFunction, Peer, Seats, Token, User, log_in};
 use crate::large_results::Parts;
 use crate::ledger::{Follower, cluster};
 use crate::submission::submit;
@@ -64,6 +64,13 @@ async fn identify(client: &Client, master: &Arc<Master>) -> anyhow::Result<(Clie
         ClientRequest::Login(credentials) => {
             let request = client.receive().await?;
             return Ok((request, log_in(master, client.peer.source(), credentials.clone()).await?));
+        }
+        ClientRequest::LoginWithToken(token) => {
+            let request = client.receive().await?;
+            // Or a token could be kept alive for ever.
+            ensure!(!matches!(request, ClientRequest::MakeToken), "a new token takes a password");
+            let user = Token(token.expose().clone()).user(master).await;
+            return Ok((request, user.context("cannot use the token that -T saved in ~/.natron_token")?));
         }
         ClientRequest::Submit { order, .. } => Some(order.user.as_str()),
         ClientRequest::Runner { user, .. } => Some(user.as_str()),
@@ -116,6 +123,11 @@ async fn answer(client: &Client, master: &Arc<Master>) -> anyhow::Result<Option<
             return Ok(Some(ClientReply::Matched(user.select(master, &target, None).await?.matched)));
         }
         ClientRequest::Runner { call, .. } => return watch_runner(client, master, call, user).await.map(|()| None),
+        ClientRequest::MakeToken => {
+            let (token, record) = Token::issue(master, &user).await?;
+            let issued = IssuedToken { token: Sensitive::new(token.0), expires: record.expires.try_into()? };
+            return Ok(Some(ClientReply::Token(issued)));
+        }
         _ if !user.is_masters_own() => return Err(user.refusal("use natron-key; try sudo").into()),
         request => return answer_about_keys(master, request).await.map(Some),
     };

@@ -17,6 +17,7 @@ pub mod peer;
 pub mod postgres;
 mod program;
 pub mod relay;
+pub mod slapd;
 
 use std::collections::BTreeMap;
 use std::fs;

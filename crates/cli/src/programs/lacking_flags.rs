@@ -19,7 +19,6 @@ const LACKING: &[(&[&str], &str)] = &[
     (&["--config-dump"], "The settings are in the config folder."),
     (&["-H", "--hosts"], "`natron-key` lists the minions."),
     (&["-R", "--range"], "Use a nodegroup or a list."),
-    (&["-T", "--make-token"], "Log in for each command, or get a token from the API."),
     (&["--jid"], "The master gives each job its id."),
     (&["--skip-grains"], "Leave it out."),
     (&["--enable-profiling", "--profiling-path"], "`--out=profile` shows how long each state took."),

@@ -51,6 +51,7 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
             pool_small_blocks();
             return helper("natron-render", word(2), || natron_master::run_worker(memory_mb));
         }
+        natron_master::LOGIN_CHECK_FLAG => return natron_master::run_login_check().map(|()| Exit::Succeeded),
         lab::PACK_FLAG => return helper("natron-minions", word(2), lab::run_pack),
         first => {
             if let Some((_, other)) = ACT_AS.into_iter().find(|(flag, _)| *flag == first) {

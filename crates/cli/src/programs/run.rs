@@ -73,7 +73,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if arguments.quiet {
         printer.silence();
     }
-    let login = arguments.login.credentials()?;
+    let login = arguments.login.log_in(&config)?;
     let works_offline = call.function == "store.migrate" && login.is_none();
     let is_by_minion = ["jobs.lookup_jid", "jobs.undo", "salt.execute"].contains(&call.function.as_str());
     let query = master_socket::runner(call);

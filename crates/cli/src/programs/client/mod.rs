@@ -8,7 +8,7 @@ mod report;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use natron_bus::client::{Credentials, Update};
+use natron_bus::client::Update;
 use natron_bus::query::{Follow, JobProgress, Preview, Submit, Submitted};
 use natron_config::MasterConfig;
 use natron_jobs::Order;
@@ -18,6 +18,7 @@ use natron_value::Value;
 use self::report::ResultPrinter;
 use super::detach::Detacher;
 use crate::exit::{Exit, complain};
+use crate::login::Login;
 use crate::master_socket::{self, Frozen, NotRunning, Replies, send_as};
 use crate::output::{Form, Outputter};
 use crate::printer::Printer;
@@ -35,7 +36,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut config = MasterConfig::load(&arguments.config.config_dir)?;
     config.timeout = arguments.rollout().timeout.unwrap_or(config.timeout);
     let mut printer = Printer::new(&arguments.output, &config.common)?;
-    let login = arguments.login.credentials()?;
+    let login = arguments.login.log_in(&config)?;
     let login = login.as_ref();
     let Some(call) = call else {
         let minions = send_as(&config, login, Preview(target))?.expect()?;
@@ -122,7 +123,7 @@ pub trait Watcher {
 /// Gives the job that takes it back, if there is one.
 pub fn follow(
     config: &MasterConfig,
-    login: Option<&Credentials>,
+    login: Option<&Login>,
     jid: &Jid,
     mut replies: Replies<JobProgress>,
     report: &mut impl Watcher,
@@ -148,7 +149,7 @@ pub fn follow(
 
 fn follow_again(
     config: &MasterConfig,
-    login: Option<&Credentials>,
+    login: Option<&Login>,
     jid: &Jid,
 ) -> anyhow::Result<(Vec<MinionId>, Replies<JobProgress>)> {
     let since = Instant::now();

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
-use natron_bus::client::{Credentials, Update};
+use natron_bus::client::Update;
 use natron_bus::query::{Preview, Submit, Submitted};
 use natron_config::MasterConfig;
 use natron_jobs::{COPY_FUNCTION, CopyStep, FullResult, Order};
@@ -22,6 +22,7 @@ use super::client::{NO_MATCH, Watcher, duration, follow};
 use super::targeting::TargetArguments;
 use crate::arguments::ConfigArguments;
 use crate::exit::{BadUsage, Exit, complain};
+use crate::login::Login;
 use crate::master_socket::{self, send_as};
 use crate::printer::{OutputArguments, Printer};
 
@@ -75,7 +76,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut config = MasterConfig::load(&arguments.config.config_dir)?;
     config.timeout = arguments.timeout.unwrap_or(config.timeout);
     let mut printer = Printer::new(&arguments.output, &config.common)?;
-    let login = arguments.login.credentials()?;
+    let login = arguments.login.log_in(&config)?;
     let target = arguments.targeting.target(&arguments.target);
 
     let minion_count = send_as(&config, login.as_ref(), Preview(target.clone()))?.expect()?.len();
@@ -112,7 +113,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 
 struct Transfer {
     config: MasterConfig,
-    login: Option<Credentials>,
+    login: Option<Login>,
     timeout: Option<Duration>,
     reports: BTreeMap<MinionId, MinionReport>,
 }
