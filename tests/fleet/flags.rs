@@ -34,8 +34,8 @@ fn each_of_salts_flags_is_accepted_or_refused_by_name() {
         try_flag("--no-such-flag").exits(64).has("unexpected argument");
         for flag in flags.split_whitespace() {
             match flag.strip_prefix('!') {
-                Some(flag) => try_flag(flag).exits(64).has(&format!("does not support Salt's {flag}.")),
-                None => try_flag(flag).lacks("unexpected argument").lacks("does not support"),
+                Some(flag) => try_flag(flag).exits(64).has(&format!("{flag} is not supported by Natron: ")),
+                None => try_flag(flag).lacks("unexpected argument").lacks("is not supported by Natron"),
             };
         }
     }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::error::ErrorKind;
 use clap::{Args, Parser};
 use natron_config::{Common, DEFAULT_DIR};
@@ -40,6 +41,16 @@ pub fn parse_refusing<P: Parser>(arguments: Vec<OsString>, refusals: &[Refusal])
         }
         std::process::exit(if error.use_stderr() { 64 } else { 0 })
     })
+}
+
+/// Adds the lines of standard input to a command line that has `--args-stdin`.
+pub fn with_piped_arguments(mut arguments: Vec<OsString>) -> anyhow::Result<Vec<OsString>> {
+    if arguments.iter().take_while(|word| *word != "--").any(|word| word == "--args-stdin") {
+        let text = std::io::read_to_string(std::io::stdin()).context("cannot read the arguments of --args-stdin")?;
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        arguments.extend(lines.filter(|line| !line.is_empty()).map(OsString::from));
+    }
+    Ok(arguments)
 }
 
 #[derive(Args)]

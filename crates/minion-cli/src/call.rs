@@ -1,10 +1,8 @@
 //! `natron-call`.
 
-use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Parser;
 use natron_config::MinionConfig;
 use natron_frontend::refusals::{HARD_CRASH, Refusal, SALTFILE};
@@ -124,15 +122,6 @@ impl Arguments {
         }
         Ok(settings)
     }
-}
-
-/// Adds the lines of standard input to a command line that has `--args-stdin`.
-pub fn with_piped_arguments(mut arguments: Vec<OsString>) -> anyhow::Result<Vec<OsString>> {
-    if arguments.iter().take_while(|word| *word != "--").any(|word| word == "--args-stdin") {
-        let text = std::io::read_to_string(std::io::stdin()).context("cannot read the arguments of --args-stdin")?;
-        arguments.extend(text.trim_start_matches('\u{feff}').lines().map(OsString::from));
-    }
-    Ok(arguments)
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use natron_frontend::allocator::pool_small_blocks;
-use natron_frontend::arguments::{DaemonArguments, parse_refusing};
+use natron_frontend::arguments::{DaemonArguments, parse_refusing, with_piped_arguments};
 use natron_frontend::exit::Exit;
 use natron_frontend::{arguments, exit, helper, output, printer};
 
@@ -59,7 +59,7 @@ pub fn run(program: Program, arguments: Vec<OsString>) -> anyhow::Result<Exit> {
         Program::Minion => daemon::run(parse_refusing(arguments, DaemonArguments::REFUSALS)),
         Program::Call => {
             pool_small_blocks();
-            call::run(parse_refusing(call::with_piped_arguments(arguments)?, call::REFUSALS))
+            call::run(parse_refusing(with_piped_arguments(arguments)?, call::REFUSALS))
         }
     }
 }

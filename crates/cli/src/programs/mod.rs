@@ -6,7 +6,6 @@ mod daemons;
 mod detach;
 mod key;
 mod lab;
-mod lacking_flags;
 mod manuals;
 mod names;
 mod parts;
@@ -17,12 +16,28 @@ use std::ffi::OsString;
 
 use anyhow::Context;
 use natron_frontend::helper;
+use natron_frontend::refusals::{HARD_CRASH, Refusal, SALTFILE};
 use natron_minion_cli as minion;
 
 use crate::Program;
 use crate::allocator::pool_small_blocks;
-use crate::arguments::{DaemonArguments, parse, parse_refusing};
+use crate::arguments::{DaemonArguments, parse, parse_refusing, with_piped_arguments};
 use crate::exit::Exit;
+
+/// The flags of `salt`, `salt-run` and `salt-cp` that Natron lacks.
+const CLIENT_REFUSALS: &[Refusal] = &[
+    SALTFILE,
+    HARD_CRASH,
+    ("--module-executors --executor-opts", "there are no executors"),
+    ("--return_config --return_kwargs", "a returner takes its settings from the minion's config"),
+    ("--start-event", "`natron-run jobs.active` shows where a job has started"),
+    ("--config-dump", "the settings are in the config folder"),
+    ("-H --hosts", "`natron-key` lists the minions"),
+    ("-R --range", "use a nodegroup or a list"),
+    ("--jid", "the master gives each job its id"),
+    ("--skip-grains", "leave it out"),
+    ("--enable-profiling --profiling-path", "`--out=profile` shows how long each state took"),
+];
 
 /// A first argument that makes one program act as another. So `natron-lab` needs no other file.
 const ACT_AS: [(&str, Program); 4] = [
@@ -64,13 +79,13 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
         pool_small_blocks();
     }
     match program {
-        Program::Client => client::run(lacking_flags::parse(arguments)?),
-        Program::Copy => copy::run(lacking_flags::parse(arguments)?),
+        Program::Client => client::run(parse_refusing(with_piped_arguments(arguments)?, CLIENT_REFUSALS)),
+        Program::Copy => copy::run(parse_refusing(with_piped_arguments(arguments)?, CLIENT_REFUSALS)),
         Program::Master => daemons::master(parse_refusing(arguments, DaemonArguments::REFUSALS)),
         Program::Minion => minion::run(minion::Program::Minion, arguments),
         Program::Call => minion::run(minion::Program::Call, arguments),
         Program::Key => key::run(parse_refusing(arguments, key::REFUSALS)),
-        Program::Run => run::run(lacking_flags::parse(arguments)?),
+        Program::Run => run::run(parse_refusing(with_piped_arguments(arguments)?, CLIENT_REFUSALS)),
         Program::Lab => lab::run(parse(arguments)),
     }
 }
