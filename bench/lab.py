@@ -40,7 +40,7 @@ class Lab:
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
 
     def _configure(self, name: str, extra: dict[str, object]) -> Path:
-        self.ports.append(_free_port())
+        self.ports.append(free_port())
         settings = {"interface": "127.0.0.1", "ret_port": self.ports[-1], "auto_accept": True}
         trees = roots(Tree(self.tree / "salt", self.tree / "pillar", []))
         return write_config(self.folder / name, "master", {**settings, **trees, **extra})
@@ -124,7 +124,7 @@ class Lab:
         return [*daemons, clients.ru_utime + clients.ru_stime]
 
 
-def _free_port() -> int:
+def free_port() -> int:
     """From below the kernel's range for outgoing connections, so that no minion takes it while the master is dead."""
     for port in random.sample(range(10_000, 32_000), 100):
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):

@@ -148,6 +148,7 @@ fn open(config: MasterConfig, serves: bool) -> anyhow::Result<Arc<Master>> {
         mine,
         store,
         trees,
+        webhooks: Default::default(),
         workers,
     }))
 }

@@ -9,11 +9,11 @@
 //! - `outbox` feeds the returners from the store.
 //! - `trees` takes snapshots, and `pinned` holds a job to its own; `remotes` keeps those from git up to date.
 //! - `render` runs the compiler in worker processes; `approval` keeps secrets from forged grains.
-//! - `status` says whether each minion is as it should be.
+//! - `status` says whether each minion is as it should be, and `history` what has changed on it.
 //! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
-//! - `api` serves HTTP, with `metrics`; `access` decides what its users and those of `users_socket` may do.
+//! - `api` serves HTTP, with `metrics` and the `console`; `access` decides what its users and those of `users_socket` may do.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod access;
@@ -21,9 +21,11 @@ mod api;
 mod approval;
 mod autosign;
 mod clients;
+mod console;
 mod daemon;
 mod duties;
 mod events;
+mod history;
 mod large_results;
 mod ledger;
 mod link;
@@ -58,6 +60,7 @@ use natron_store::Store;
 
 pub use access::{LOGIN_CHECK_FLAG, run_login_check};
 pub use api::api_routes;
+pub use console::console_routes;
 pub use daemon::{answer_offline, public_key, run};
 pub use render::{WORKER_FLAG, run_worker};
 pub use runners::runner_signatures;
@@ -72,5 +75,6 @@ struct Master {
     mine: mine::Mine,
     store: Arc<Store>,
     trees: std::sync::Arc<trees::Trees>,
+    webhooks: reactor::Webhooks,
     workers: render::Pool,
 }

@@ -1,15 +1,61 @@
 //! Whether each minion is as it should be. It comes from the store, and no minion is asked.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use natron_model::MinionId;
 use natron_model::condition::Hold;
-use natron_model::history::{FailureCause, MinionStatus, Status};
+use natron_model::history::{FailureCause, FailureGroup, FleetStatus, MinionStatus, Status};
+use natron_model::target::Target;
+use natron_model::{Call, KeyState, MinionId};
 use natron_store::{LastRun, RunOutcome, StoreError};
 
 use crate::Master;
+use crate::access::{Rights, User};
+
+/// The minions that a target means, by id. Without one, all that the user may know of.
+pub async fn minions_for(
+    master: &Arc<Master>,
+    user: &User,
+    rights: &Rights,
+    target: Option<&Target>,
+) -> anyhow::Result<Vec<MinionId>> {
+    let Some(target) = target else {
+        let all: Vec<_> = master.ledger.read(|ledger| ledger.keys.ids(KeyState::Accepted).cloned().collect()).await?;
+        return Ok(all.into_iter().filter(|id| rights.reaches(id)).collect());
+    };
+    // Those that the target may mean must not be passed over in silence.
+    let selected = user.for_roster().select(master, target, None).await?;
+    let excluded = selected.excluded.into_iter().map(|exclusion| exclusion.minion);
+    Ok(selected.matched.into_iter().chain(excluded).collect::<BTreeSet<_>>().into_iter().collect())
+}
+
+/// The status of these minions, with the causes of failure that `rights` may read.
+pub async fn report(master: &Master, rights: &Rights, ids: Vec<MinionId>) -> anyhow::Result<FleetStatus> {
+    let connections: Vec<_> =
+        master.ledger.read(|ledger| ids.into_iter().map(|id| (ledger.fleet.is_connected(&id), id)).collect()).await?;
+    let statuses = tokio::task::block_in_place(|| Statuses::read(master))?;
+
+    let highstate = Call::new("state.apply");
+    let withheld =
+        FailureCause { state: None, comment: "Only who may run state.apply there sees the cause".to_owned() };
+    let mut groups = HashMap::<&FailureCause, Vec<MinionId>>::new();
+    let mut minions = Vec::new();
+    for (is_connected, id) in connections {
+        let mut status = statuses.of(&id, is_connected);
+        if let Some(cause) = statuses.failure(&id) {
+            let cause = if rights.may_read(&highstate, &id) { cause } else { &withheld };
+            status.reason.get_or_insert_with(|| cause.state.as_ref().map_or(&cause.comment, |state| &state.id).clone());
+            groups.entry(cause).or_default().push(id);
+        }
+        minions.push(status);
+    }
+    let mut failures: Vec<_> =
+        groups.into_iter().map(|(cause, minions)| FailureGroup { cause: cause.clone(), minions }).collect();
+    failures.sort_by_cached_key(|group| (std::cmp::Reverse(group.minions.len()), group.minions.first().cloned()));
+    Ok(FleetStatus { minions, failures })
+}
 
 /// What the store has of all minions.
 pub struct Statuses {

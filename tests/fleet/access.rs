@@ -12,6 +12,8 @@ use crate::harness::*;
 const OPEN: [(&str, &str); 2] = [("GET", "/"), ("GET", "/login")];
 /// These need a user, but no rights.
 const SESSIONS: [&str; 3] = ["/login", "/token", "/logout"];
+/// These concern no minion, and any one rule is enough for them.
+const FOR_ANY_RULE: [&str; 3] = ["/stats", "/hook", "/hook/{*tag}"];
 
 #[test]
 fn every_route_needs_a_user_with_the_right() {
@@ -21,7 +23,8 @@ fn every_route_needs_a_user_with_the_right() {
     let logged_out = api.user("admin");
     logged_out.post("/logout", &json!({})).status(200);
     for (method, route) in natron_master::api_routes() {
-        let path = route.replace("{id}", "db1").replace("{jid}", &jid);
+        let [method, route] = [method.as_str(), route.as_str()];
+        let path = route.replace("{id}", "db1").replace("{jid}", &jid).replace("{*tag}", "a/b");
         let body = if route == "/keys" { json!({"mid": "db2"}) } else { ping.clone() }.to_string();
         let send = |client: &http::Client| client.send(method, &path, "application/json", &body);
         if OPEN.contains(&(method, route)) {
@@ -37,6 +40,10 @@ fn every_route_needs_a_user_with_the_right() {
         let job_count = || api.fleet.run_json(&["jobs.list_jobs"]).as_object().unwrap().len();
         let before = job_count();
         send(&api.user("guest")).status(401).has("guest may not");
+        if FOR_ANY_RULE.contains(&route) {
+            send(&api.user("pinger")).status(200).lacks("db1");
+            continue;
+        }
         // One with rights to other minions gets a refusal, or a list without this one. So does one with no minions,
         // who has only their keys.
         for user in ["web", "pinger"].into_iter().chain((!route.starts_with("/keys")).then_some("masterly")) {

@@ -5,10 +5,8 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::harness::http::{Api, credentials};
+use crate::harness::http::{Api, FORM, credentials};
 use crate::harness::*;
-
-const FORM: &str = "application/x-www-form-urlencoded";
 
 #[test]
 fn a_session_works_in_each_format_and_outlives_the_master() {
@@ -124,7 +122,7 @@ fn bad_requests_are_refused_by_name() {
     admin.send("POST", "/", "text/yaml", &"[".repeat(100_000)).status(400);
     admin.send("POST", "/", "text/xml", "<a/>").status(406);
     admin.get("/run").status(405).has("Allow: POST");
-    admin.get("/hook").status(404);
+    admin.get("/ws").status(404);
 
     let large = " ".repeat(3 << 20);
     api.stranger().send("POST", "/login", "application/json", &large).status(413).has("max_request_body_size");
@@ -145,6 +143,11 @@ fn settings_that_natron_lacks_stop_start_up_and_no_client_is_on_by_default() {
         ("external_auth: {rest: {ann: [.*]}}", "natron-master:1: 'external_auth' has the back end 'rest'"),
         ("external_auth: {file: {^filename: users}}", "`^filetype` 'text'"),
         ("external_auth: {file: {^filename: users, ^filetype: htpasswd}}", "users, the password file"),
+        (
+            "rest_cherrypy: {host: 127.0.0.1, disable_ssl: true, webhook_url: /jobs/new}",
+            "overlaps with the route /jobs",
+        ),
+        ("rest_cherrypy: {host: 127.0.0.1, disable_ssl: true, webhook_disable_auth: 'no'}", "must be True or False"),
         ("publisher_acl: {ann: ['*']}", "wrong rule for 'ann'"),
     ] {
         write(&overlay, yaml);
@@ -156,12 +159,12 @@ fn settings_that_natron_lacks_stop_start_up_and_no_client_is_on_by_default() {
 
 #[test]
 fn clients_and_extras_that_natron_lacks_are_only_warned_of() {
-    let extras = "netapi_enable_clients: [local, runner_async]\nrest_cherrypy: {webhook_url: /hook}";
+    let extras = "netapi_enable_clients: [local, ssh]\nrest_cherrypy: {websockets: true}";
     let api = Api::plan(&[]).config(extras).start();
     let admin = api.user("admin");
     let log = read(&api.fleet.master.dir.join("log"));
-    assert!(log.contains("has 'runner_async'") && log.contains("has 'webhook_url'"), "{log}");
-    admin.call("runner_async", "test.arg", &[]).status(400).has("'runner_async'");
+    assert!(log.contains("has 'ssh'") && log.contains("has 'websockets'"), "{log}");
+    admin.call("ssh", "test.arg", &[]).status(400).has("'ssh'");
     admin.local("*", "test.ping", &[]).status(200);
 }
 

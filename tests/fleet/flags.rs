@@ -7,7 +7,8 @@ use crate::harness::{Fleet, gate, json, wait_until};
 const SHARED: &str = "
     --version -h --help !--saltfile -c --config-dir -t --timeout !--hard-crash --out --output --out-indent
     --output-indent --out-file --output-file --out-file-append --output-file-append --no-color --no-colour --force-color
-    --force-colour --state-output --state_output --state-verbose --state_verbose -l --log-level";
+    --force-colour --state-output --state_output --state-verbose --state_verbose -l --log-level -V --versions-report
+    --log-file --log-file-level";
 const TARGETING: &str =
     "!-H !--hosts -E --pcre -L --list -G --grain -P --grain-pcre -N --nodegroup !-R !--range --delimiter";
 const CALLING: &str = "

@@ -18,3 +18,4 @@ mod services;
 mod site;
 mod states;
 mod static_agent;
+mod tutorial;

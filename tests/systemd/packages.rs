@@ -31,9 +31,10 @@ fn build(kind: &str) -> PathBuf {
     folder
 }
 
+pub static DEBS: LazyLock<PathBuf> = LazyLock::new(|| build("debs"));
+
 /// Boots a host that has the Debian packages in `/debs`.
 fn fresh_host(name: &str) -> TestHost {
-    static DEBS: LazyLock<PathBuf> = LazyLock::new(|| build("debs"));
     TestHost::boot_bare(Image::Debian12, name, &DEBS, "/debs")
 }
 

@@ -9,17 +9,21 @@ use natron_value::{Map, Value};
 use crate::reader::Reader;
 
 /// What `netapi_enable_clients` can allow.
-pub const API_CLIENTS: &[&str] = &["local", "local_async", "local_batch", "local_subset", "runner", "wheel"];
+pub const API_CLIENTS: &[&str] =
+    &["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"];
+pub const DEFAULT_WEBHOOK_PATH: &str = "/hook";
 
-const KEYS: &[&str] =
-    &["host", "port", "disable_ssl", "ssl_crt", "ssl_key", "ssl_chain", "max_request_body_size", "root_prefix"];
-/// These tune CherryPy, and change no answer.
-const WITHOUT_EFFECT: &[&str] = &["debug", "expire_responses", "queue_size", "socket_queue_size", "thread_pool"];
-/// What Natron lacks and can safely go without. Any other key may restrict access, so it stops start-up.
-const LEFT_OUT: &str = "
-    app app_path collect_stats log_access_file log_error_file static static_path stats_disable_auth
-    webhook_disable_auth webhook_url websockets
+const KEYS: &str = "
+    app app_path console disable_ssl favicon host max_request_body_size port root_prefix ssl_chain ssl_crt ssl_key
+    static static_path stats_disable_auth webhook_disable_auth webhook_url
 ";
+/// How the paths of the API's own routes begin.
+const OWN_PATHS: &str = "console events favicon.ico jobs keys login logout metrics minions run stats token";
+/// These tune CherryPy, and change no answer.
+const WITHOUT_EFFECT: &[&str] =
+    &["collect_stats", "debug", "expire_responses", "queue_size", "socket_queue_size", "thread_pool"];
+/// What Natron lacks and can safely go without. Any other key may restrict access, so it stops start-up.
+const LEFT_OUT: &[&str] = &["log_access_file", "log_error_file", "websockets"];
 
 /// `rest_cherrypy`.
 #[derive(Clone, Debug)]
@@ -35,6 +39,15 @@ pub struct ApiConfig {
     pub clients: Vec<String>,
     /// `rest_timeout`: how long a request waits for a runner.
     pub runner_timeout: Duration,
+    pub has_console: bool,
+    /// `webhook_url`.
+    pub webhook_path: String,
+    pub webhook_disable_auth: bool,
+    pub stats_disable_auth: bool,
+    /// The page of a site's own web client, and the folder with its other files.
+    pub app: Option<ServedPath>,
+    pub static_files: Option<ServedPath>,
+    pub favicon: Option<PathBuf>,
     /// What the config asks for, and the API goes without.
     pub warnings: Vec<String>,
 }
@@ -44,6 +57,12 @@ pub struct TlsFiles {
     pub certificate: PathBuf,
     pub key: PathBuf,
     pub chain: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ServedPath {
+    pub url_path: String,
+    pub on_disk: PathBuf,
 }
 
 pub(crate) fn read(reader: &mut Reader) -> Option<ApiConfig> {
@@ -61,13 +80,31 @@ pub(crate) fn read(reader: &mut Reader) -> Option<ApiConfig> {
         for (key, value) in &section {
             warnings.extend(check_key(&key.to_string(), value)?);
         }
-        let prefix: String = setting(&section, "root_prefix")?.unwrap_or_default();
+        let file = |key| Ok::<_, String>(setting::<PathBuf>(&section, key)?.map(|path| dir.join(path)));
+        let served = |key, path_key, default| {
+            let url_path = url_path(&section, path_key, default)?;
+            Ok::<_, String>(file(key)?.map(|on_disk| ServedPath { url_path, on_disk }))
+        };
+        let app = served("app", "app_path", "/app")?;
+        let static_files = served("static", "static_path", "/static")?;
+        let webhook_path = url_path(&section, "webhook_url", DEFAULT_WEBHOOK_PATH)?;
+        let mut paths = vec![("webhook_url", webhook_path.as_str())];
+        paths.extend(static_files.iter().map(|it| ("static_path", it.url_path.as_str())));
+        paths.extend(app.iter().map(|it| ("app_path", it.url_path.as_str())).filter(|(_, path)| !path.is_empty()));
+        check_apart(&paths)?;
         Ok(ApiConfig {
             host: setting(&section, "host")?.unwrap_or_else(|| "0.0.0.0".to_owned()),
             port: setting(&section, "port")?.unwrap_or(8000),
             tls: tls_files(&section, &dir)?,
             max_request_body_size: setting(&section, "max_request_body_size")?.unwrap_or(1 << 20),
-            root_prefix: prefix.split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect(),
+            root_prefix: url_path(&section, "root_prefix", "")?,
+            has_console: switch(&section, "console")?.unwrap_or(true),
+            webhook_path,
+            webhook_disable_auth: switch(&section, "webhook_disable_auth")?.unwrap_or(false),
+            stats_disable_auth: switch(&section, "stats_disable_auth")?.unwrap_or(false),
+            app,
+            static_files,
+            favicon: file("favicon")?,
             clients,
             runner_timeout,
             warnings,
@@ -81,13 +118,13 @@ fn check_key(key: &str, value: &Value) -> Result<Option<String>, String> {
         "enable_sessions" => value.is_truthy(),
         _ => !value.is_truthy(),
     };
-    if KEYS.contains(&key) || WITHOUT_EFFECT.contains(&key) || asks_for_nothing {
+    if KEYS.split_whitespace().any(|name| name == key) || WITHOUT_EFFECT.contains(&key) || asks_for_nothing {
         return Ok(None);
     }
-    if LEFT_OUT.split_whitespace().any(|name| name == key) {
+    if LEFT_OUT.contains(&key) {
         return Ok(Some(format!("'rest_cherrypy' has '{key}', which Natron lacks and ignores")));
     }
-    Err(format!("has '{key}', which Natron does not support.{}", did_you_mean(key, KEYS.iter().copied())))
+    Err(format!("has '{key}', which Natron does not support.{}", did_you_mean(key, KEYS.split_whitespace())))
 }
 
 fn setting<T: FromArgument>(section: &Map, key: &str) -> Result<Option<T>, String> {
@@ -95,11 +132,40 @@ fn setting<T: FromArgument>(section: &Map, key: &str) -> Result<Option<T>, Strin
     Option::from_value(value).map_err(|reason| format!("has a '{key}' that {reason}"))
 }
 
+/// Each of these bears on safety, so a text such as "no" must not pass for true.
+fn switch(section: &Map, key: &str) -> Result<Option<bool>, String> {
+    match section.get(key) {
+        Some(Value::Bool(is_on)) => Ok(Some(*is_on)),
+        None | Some(Value::Null) => Ok(None),
+        Some(other) => Err(format!("has a '{key}' that must be True or False, not {}", other.repr())),
+    }
+}
+
+/// Gives nothing for the root, and otherwise a path with a slash at its start and none at its end.
+fn url_path(section: &Map, key: &str, default: &str) -> Result<String, String> {
+    let path = setting(section, key)?.unwrap_or_else(|| default.to_owned());
+    if let Some(odd) = path.chars().find(|letter| !letter.is_ascii_alphanumeric() && !"/-._~%@+".contains(*letter)) {
+        return Err(format!("has a '{key}' with {odd:?}, which cannot stand in the path of a route"));
+    }
+    Ok(path.split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect())
+}
+
+/// No path may lie within another, or within one of the API's own.
+fn check_apart(paths: &[(&str, &str)]) -> Result<(), String> {
+    let is_within = |inner: &str, outer: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
+    let mut taken: Vec<_> = OWN_PATHS.split_whitespace().map(|name| format!("/{name}")).collect();
+    for (key, path) in paths {
+        if let Some(other) = taken.iter().find(|other| is_within(path, other) || is_within(other, path)) {
+            return Err(format!("has a '{key}' that overlaps with the route {other}"));
+        }
+        taken.push((*path).to_owned());
+    }
+    Ok(())
+}
+
 fn tls_files(section: &Map, dir: &Path) -> Result<Option<TlsFiles>, String> {
-    match section.get("disable_ssl") {
-        Some(Value::Bool(true)) => return Ok(None),
-        None | Some(Value::Null | Value::Bool(false)) => {}
-        Some(other) => return Err(format!("has a 'disable_ssl' that must be True or False, not {}", other.repr())),
+    if switch(section, "disable_ssl")? == Some(true) {
+        return Ok(None);
     }
     let path = |key| Ok::<_, String>(setting::<PathBuf>(section, key)?.map(|path| dir.join(path)));
     let (certificate, key) =

@@ -28,7 +28,7 @@ mod schedule;
 
 pub use access::{AccessConfig, BackEnd, Blacklist, LoginMethod, PamConfig, is_name_barred, is_name_match};
 pub use acl::{Grant, Rule, Subject};
-pub use api::{API_CLIENTS, ApiConfig, TlsFiles};
+pub use api::{API_CLIENTS, ApiConfig, DEFAULT_WEBHOOK_PATH, TlsFiles};
 pub use beacons::{Beacon, Beacons};
 pub use common::{Common, Roots};
 pub use data_dir::{create_data_dir, lock_data_dir};

@@ -9,9 +9,9 @@ use clap::error::ErrorKind;
 use clap::{Args, Parser};
 use natron_config::{Common, DEFAULT_DIR};
 use natron_log::LogFile;
-use natron_model::spelling::Typed;
+use natron_model::spelling::read_call;
 use natron_model::{Call, Signature};
-use natron_value::{Map, Value, yaml};
+use natron_value::{Map, Value};
 
 use crate::exit::{BadUsage, complain};
 use crate::refusals::{self, Refusal};
@@ -148,22 +148,6 @@ impl CallArguments {
     pub fn read(&self, signatures_for: fn(&Call) -> Vec<&'static Signature>) -> Result<Call, BadUsage> {
         let function =
             self.function.as_ref().ok_or_else(|| BadUsage("no function was given; see --help".to_owned()))?;
-        let mut call = Call::new(function);
-        let mut typed = Typed::default();
-        for argument in &self.arguments {
-            let Some((name, text)) = yaml::split_keyword(argument) else {
-                typed.positional(call.args.len(), argument);
-                call.args.push(yaml::load_argument(argument));
-                continue;
-            };
-            let stays_text = self.no_parse.iter().any(|listed| listed == name);
-            let value = if stays_text { Value::from(text) } else { yaml::load_argument(text) };
-            typed.named(name, text);
-            if call.kwargs.insert(name, value).is_some() {
-                return Err(BadUsage(format!("the argument '{name}' is given twice")));
-            }
-        }
-        typed.restore(&mut call, signatures_for);
-        Ok(call)
+        read_call(function, &self.arguments, &self.no_parse, signatures_for).map_err(BadUsage)
     }
 }

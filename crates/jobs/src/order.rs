@@ -1,5 +1,6 @@
 //! What a job is to do, and where.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use natron_model::target::Target;
@@ -88,6 +89,22 @@ impl Rollout {
         self.batch.is_some() || !self.waves.is_empty()
     }
 
+    /// Which of a job's minions, in the order of their ids, make up each wave. No wave is empty.
+    pub fn wave_ranges(&self, minions: usize) -> Vec<Range<usize>> {
+        let end_of = |size: &BatchSize| match *size {
+            BatchSize::Minions(count) => count,
+            BatchSize::Percent(share) => (minions as f64 * share / 100.0).ceil() as usize,
+        };
+        let mut ranges = Vec::new();
+        let mut start = 0;
+        for end in self.waves.iter().map(end_of).chain([minions]) {
+            let end = end.clamp(start, minions);
+            ranges.extend((end > start).then_some(start..end));
+            start = end;
+        }
+        ranges
+    }
+
     /// Whether it goes on only while its minions succeed. One that is silent or offline then counts as a failure.
     pub fn is_guarded(&self) -> bool {
         !self.waves.is_empty() || self.health_check.is_some() || self.undoes_on_failure
@@ -98,6 +115,15 @@ impl Rollout {
 pub enum BatchSize {
     Minions(usize),
     Percent(f64),
+}
+
+impl std::fmt::Display for BatchSize {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            BatchSize::Minions(count) => write!(f, "{count}"),
+            BatchSize::Percent(share) => write!(f, "{share}%"),
+        }
+    }
 }
 
 impl std::str::FromStr for BatchSize {

@@ -55,6 +55,32 @@ impl Typed {
     }
 }
 
+/// A call from the words of a command line. The keywords in `as_text` are not read as YAML.
+pub fn read_call(
+    function: &str,
+    words: &[String],
+    as_text: &[String],
+    declared: impl FnOnce(&Call) -> Vec<&'static Signature>,
+) -> Result<Call, String> {
+    let mut call = Call::new(function);
+    let mut typed = Typed::default();
+    for word in words {
+        let Some((name, text)) = yaml::split_keyword(word) else {
+            typed.positional(call.args.len(), word);
+            call.args.push(yaml::load_argument(word));
+            continue;
+        };
+        let stays_text = as_text.iter().any(|listed| listed == name);
+        let value = if stays_text { Value::from(text) } else { yaml::load_argument(text) };
+        typed.named(name, text);
+        if call.kwargs.insert(name, value).is_some() {
+            return Err(format!("the argument '{name}' is given twice"));
+        }
+    }
+    typed.restore(&mut call, declared);
+    Ok(call)
+}
+
 fn respell(slot: &Slot, text: &str, value: &Value, signatures: &[&'static Signature]) -> Option<Value> {
     let name = match slot {
         Slot::Position(position) => at_position(signatures.first()?, *position)?.name(),

@@ -11,6 +11,7 @@ mod answers;
 mod background;
 pub mod diff;
 mod functions;
+mod listing;
 mod machine;
 mod offline;
 mod problem;
@@ -22,8 +23,9 @@ mod supply;
 mod tally;
 
 pub use answers::{asking_for_program, gives_secret, mark_secret_answers};
+pub use listing::Listing;
 pub use machine::{Machine, Supplier, Unseen};
-pub use offline::{Offline, Reviewed};
+pub use offline::{Detail, Offline, Reviewed};
 pub use problem::{Kind, Problem, Severity};
 pub use python_files::judge_python_files;
 pub use review::Review;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::answers::{RecordedHost, is_unanswered};
 use crate::diff::Desired;
 use crate::supply::has_salt_python;
-use crate::{Kind, Problem, Review, Severity};
+use crate::{Kind, Listing, Problem, Review, Severity};
 
 #[derive(Serialize, Deserialize)]
 pub struct Offline {
@@ -20,10 +20,19 @@ pub struct Offline {
     pub answers: Vec<Answer>,
     pub moment: Moment,
     pub secret_keys: Vec<String>,
-    /// Whether to render the files too, and give [`Reviewed::desired`].
-    pub describe: bool,
+    pub detail: Detail,
     /// If there are any, these SLS count as empty, and the rest is only described.
     pub left_out: Vec<String>,
+}
+
+/// What a review gives beside its problems.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Detail {
+    Nothing,
+    /// [`Reviewed::desired`], for which the files are rendered too.
+    Desired,
+    /// [`Reviewed::listing`].
+    Listing,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,6 +41,7 @@ pub struct Reviewed {
     /// How many states were checked.
     pub states: usize,
     pub desired: Option<Desired>,
+    pub listing: Option<Listing>,
     /// The read-only calls that had no answer.
     pub askable: Vec<Call>,
     /// The SLS that did not compile for want of an answer.
@@ -66,7 +76,9 @@ impl Offline {
             }
         };
         let low = review.states(inputs, host, compile);
-        let desired = low.as_ref().filter(|_| self.describe).map(|low| Desired::of(low, inputs, &mut review));
+        let low_for = |detail| low.as_ref().filter(|_| self.detail == detail);
+        let desired = low_for(Detail::Desired).map(|low| Desired::of(low, inputs, &mut review));
+        let listing = low_for(Detail::Listing).and_then(|low| Listing::of(low, &self.request, inputs, &mut review));
         if let Some(unanswered) = host.take_unanswered().filter(|_| !review.has(Kind::Unanswered)) {
             review.add(Severity::Incomplete, Kind::Unanswered, unanswered);
         }
@@ -76,6 +88,7 @@ impl Offline {
             problems: review.finish(),
             states: low.map_or(0, |low| low.chunks.len()),
             desired,
+            listing,
         }
     }
 }

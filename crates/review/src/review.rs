@@ -18,7 +18,7 @@ use crate::{Kind, Machine, Problem, Severity, Supply, Use, background, salt_call
 
 #[derive(Default)]
 pub struct Review {
-    secrets: Secrets,
+    pub(crate) secrets: Secrets,
     problems: Vec<Problem>,
     /// The SLS that did not compile for want of an answer from the minion.
     pub(crate) unanswered_sls: Vec<String>,

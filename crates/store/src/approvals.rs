@@ -4,7 +4,8 @@ use natron_model::{ContentHash, MinionId};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::sql::{Cell, Statement, data, sql};
+use crate::pages::Pages;
+use crate::sql::{Cell, Statement, cells, data, sql};
 use crate::{Failure, Store, StoreError};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,6 +93,13 @@ impl ApprovalWrite {
 }
 
 impl Store {
+    /// The minions that have been refused secrets for their changed grains, by id.
+    pub fn awaiting_approval(&self) -> Result<Vec<MinionId>, StoreError> {
+        let query =
+            "SELECT minion FROM approved_grains WHERE refused IS NOT NULL AND minion > ?1 ORDER BY minion LIMIT ?2";
+        self.paged(Pages::of_small_rows(query, cells![]), |row| Ok(row.text(0)?.parse()?)).collect()
+    }
+
     /// `None` until the minion's accepted key has come with grains.
     pub fn approval(&self, minion: &MinionId) -> Result<Option<Approval>, StoreError> {
         // One query, so that an order is never seen as gone while the grains are still those from before it.

@@ -54,15 +54,28 @@ pub struct HistoryFilter<'a> {
     pub since: Timestamp,
 }
 
+/// What lets the database leave out most of the changes that a search does not want. An empty text says nothing.
+#[derive(Clone, Copy, Default)]
+pub struct ChangeHints<'a> {
+    /// A part of the resource's name.
+    pub name: &'a str,
+    /// A part of the SLS's name.
+    pub sls: &'a str,
+    /// The whole name of who ordered the job.
+    pub user: &'a str,
+    /// Nothing from this time on is given.
+    pub before: Option<Timestamp>,
+}
+
 /// Adds rows if the result that they come with is about to be stored, so it must come before that. The last
 /// parameter is 1 if the result may be the minion's first, and 0 if it may only replace "interrupted".
 pub(crate) const ADD: (&str, &str) = (
-    "INSERT INTO changes SELECT jid, minion, ?3, ?4, ?5, ?6 FROM targets
-     WHERE jid = ?1 AND minion = ?2 AND (standing = 'interrupted' OR (outcome IS NULL AND ?7 = 1))
+    "INSERT INTO changes SELECT jid, minion, ?3, ?4, ?5, ?6, ?7 FROM targets
+     WHERE jid = ?1 AND minion = ?2 AND (standing = 'interrupted' OR (outcome IS NULL AND ?8 = 1))
      ON CONFLICT DO NOTHING",
-    "INSERT INTO changes SELECT jid, minion, number, time, name, change
-     FROM unnest(?1::text[], ?2::text[], ?3::bigint[], ?4::bigint[], ?5::bytea[], ?6::bytea[], ?7::bigint[])
-          new (jid, minion, number, time, name, change, may_be_first)
+    "INSERT INTO changes SELECT jid, minion, number, time, name, sls, change
+     FROM unnest(?1::text[], ?2::text[], ?3::bigint[], ?4::bigint[], ?5::bytea[], ?6::bytea[], ?7::bytea[], ?8::bigint[])
+          new (jid, minion, number, time, name, sls, change, may_be_first)
      JOIN targets USING (jid, minion)
      WHERE standing = 'interrupted' OR (outcome IS NULL AND may_be_first = 1)
      ON CONFLICT DO NOTHING",
@@ -111,12 +124,15 @@ pub(crate) fn rows(
             });
             let details =
                 ChangeDetails { state: state.label(), revision: revision.clone(), cause, change: change.clone(), diff };
-            let name = change.resource.name.as_bytes();
-            let name = &name[..name.len().min(LONGEST_NAME)];
-            rows.push(cells![jid, minion, i64::try_from(rows.len())?, time, name, data(&details)?, may_be_first]);
+            let [name, sls] = [&change.resource.name, state.sls.as_deref().unwrap_or_default()].map(searchable);
+            rows.push(cells![jid, minion, i64::try_from(rows.len())?, time, name, sls, data(&details)?, may_be_first]);
         }
     }
     Ok(rows)
+}
+
+fn searchable(text: &str) -> &[u8] {
+    &text.as_bytes()[..text.len().min(LONGEST_NAME)]
 }
 
 fn cut(text: &str, bytes: usize) -> &str {
@@ -140,6 +156,9 @@ macro_rules! newest_first {
             $minions,
             " AND time >= ?2 AND time <= ?4 AND (time, minion, jid, number) < (?4, ?5, ?6, ?7)
               AND (instr(name, ?3) > 0 OR length(?3) = 0 OR length(name) = 256)
+              AND (instr(sls, ?9) > 0 OR length(?9) = 0 OR length(sls) = 256)
+              AND ((jid IN (SELECT jid FROM changing_jobs WHERE instr(job_order, ?10) > 0 AND length(?10) > 0)) IS TRUE
+                   OR length(?10) = 0)
               ORDER BY time DESC, minion DESC, jid DESC, number DESC LIMIT ?8) page
               JOIN changes USING (jid, minion, number)"
         )
@@ -168,11 +187,10 @@ impl Store {
     }
 
     /// Gives `take` changes, newest first, until it says that it has enough.
-    /// Most of those whose resource's name lacks `name_part` are left out.
     pub fn history(
         &self,
         filter: HistoryFilter<'_>,
-        name_part: &str,
+        hints: ChangeHints<'_>,
         mut take: impl FnMut(ChangeRecord) -> bool,
     ) -> Result<(), StoreError> {
         let (text, minions): (_, Vec<Cell>) = match filter.minions {
@@ -186,9 +204,19 @@ impl Store {
                 vec![id_list(many)],
             ),
         };
-        let mut before = cells![i64::MAX, "", "", 0];
+        let mut before = cells![hints.before.map_or(i64::MAX, Timestamp::as_microsecond), "", "", 0];
+        // An order holds its user as MessagePack, after the field's name.
+        let user = match hints.user {
+            "" => Vec::new(),
+            user => rmp_serde::to_vec(&("user", user)).map_err(|error| self.error(error.into()))?.split_off(1),
+        };
         loop {
-            let rest = [cells![filter.since, name_part.as_bytes()], before, cells![PAGE as i64]].concat();
+            let rest = [
+                cells![filter.since, hints.name.as_bytes()],
+                before,
+                cells![PAGE as i64, hints.sls.as_bytes(), &user[..]],
+            ]
+            .concat();
             let rows = minions.iter().map(|minion| [std::slice::from_ref(minion), &rest].concat()).collect();
             let mut page = self.rows(Statement { text, for_all: None, rows }, change)?;
             page.sort_by(|one, other| other.order().cmp(&one.order()));

@@ -27,7 +27,11 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("tokens", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("jobs", "SELECT * FROM jobs", "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
     ("results", "SELECT * FROM targets", PUT_TARGET),
-    ("changes", "SELECT * FROM changes", "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING"),
+    (
+        "changes",
+        "SELECT * FROM changes",
+        "INSERT INTO changes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING",
+    ),
     (
         "jobs with changes",
         "SELECT * FROM changing_jobs",
@@ -36,6 +40,11 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("last runs", "SELECT * FROM last_runs", "INSERT INTO last_runs VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("holds", "SELECT * FROM holds", "INSERT INTO holds VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
     ("drift", "SELECT * FROM drift", "INSERT INTO drift VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"),
+    (
+        "samples of status",
+        "SELECT * FROM status_samples",
+        "INSERT INTO status_samples VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+    ),
     ("revisions", "SELECT * FROM revisions", "INSERT INTO revisions VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
     ("trees", "SELECT * FROM job_trees", "INSERT INTO job_trees VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
     (
@@ -51,8 +60,9 @@ const PUT_APPROVAL: &str = "INSERT INTO approved_grains VALUES (?1, ?2, ?3, ?4)
                             ON CONFLICT (minion) DO UPDATE SET public_key = ?2, grains = ?3, refused = ?4";
 
 /// An earlier move may have been committed without the SQLite store hearing of it. What has run since must not run again.
-const PUT_TARGET: &str = "INSERT INTO targets VALUES (?1, ?2, ?3, ?4) ON CONFLICT (jid, minion)
-                          DO UPDATE SET standing = ?3, outcome = ?4 WHERE targets.outcome IS NULL AND ?3 <> 'waiting'";
+const PUT_TARGET: &str = "INSERT INTO targets VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (jid, minion)
+                          DO UPDATE SET standing = ?3, outcome = ?4, gist = ?5
+                          WHERE targets.outcome IS NULL AND ?3 <> 'waiting'";
 
 const ROWS_AT_ONCE: usize = 2000;
 const BYTES_AT_ONCE: usize = 16 << 20;

@@ -113,6 +113,26 @@ impl Store {
         self.paged(Pages::of_large_rows(query, cells![self.master()]), job).collect()
     }
 
+    /// Up to `count` jobs from before `before`, newest first. With `minion`, only those that were for it.
+    pub fn jobs_before(
+        &self,
+        before: Option<&Jid>,
+        minion: Option<&MinionId>,
+        count: u16,
+    ) -> Result<Vec<JobRecord>, StoreError> {
+        // Any letter comes after all digits.
+        let before = before.map_or("z", Jid::as_str);
+        let of_minion = jobs!(
+            "WHERE jid < ?1 AND EXISTS (SELECT 1 FROM targets WHERE targets.jid = jobs.jid AND minion = ?3)
+             ORDER BY jid DESC LIMIT ?2"
+        );
+        let query = match minion {
+            Some(minion) => sql!(of_minion, before, i64::from(count), minion),
+            None => sql!(jobs!("WHERE jid < ?1 ORDER BY jid DESC LIMIT ?2"), before, i64::from(count)),
+        };
+        self.rows(query, job)
+    }
+
     pub fn latest_job(&self) -> Result<Option<JobRecord>, StoreError> {
         Ok(self.rows(sql!(jobs!("ORDER BY jid DESC LIMIT 1")), job)?.pop())
     }

@@ -10,8 +10,8 @@ use natron_secrets::Redacted;
 use crate::records::key_state_name;
 use crate::sql::{Cell, Statement, cells, data, data_size, sql};
 use crate::{
-    ApprovalWrite, Cancellation, ConditionChange, Failure, JobRecord, KeyRecord, LastRun, MasterId, MineRecord,
-    MinionRecord, MinionSession, Notice, Outgoing, Receipt, TokenRecord, changes, outbox, status,
+    ApprovalWrite, Cancellation, ConditionChange, Failure, Gist, JobRecord, KeyRecord, LastRun, MasterId, MineRecord,
+    MinionRecord, MinionSession, Notice, Outgoing, Receipt, StatusSample, TokenRecord, changes, outbox, status,
 };
 
 #[derive(Clone, Debug)]
@@ -52,6 +52,7 @@ pub enum Write {
     /// Does nothing unless the minion's last run is of the same job.
     LateLastRun(MinionId, Redacted<LastRun>),
     Condition(MinionId, Box<ConditionChange>),
+    StatusSample(StatusSample),
     /// Removes changes, and the drift that has ended, from before this time.
     PruneHistory(Timestamp),
     /// Removes the jobs that finished before this time: the oldest ten minutes of them, so that the commit stays short.
@@ -102,10 +103,10 @@ const BULK: [(&str, &str); 5] = [
     ),
     changes::ADD,
     (
-        "UPDATE targets SET standing = ?3, outcome = ?4
+        "UPDATE targets SET standing = ?3, outcome = ?4, gist = ?5
          WHERE jid = ?1 AND minion = ?2 AND (outcome IS NULL OR standing = 'interrupted')",
-        "UPDATE targets t SET standing = new.standing, outcome = new.outcome
-         FROM unnest(?1::text[], ?2::text[], ?3::text[], ?4::bytea[]) new (jid, minion, standing, outcome)
+        "UPDATE targets t SET standing = new.standing, outcome = new.outcome, gist = new.gist
+         FROM unnest(?1::text[], ?2::text[], ?3::text[], ?4::bytea[], ?5::bytea[]) new (jid, minion, standing, outcome, gist)
          WHERE t.jid = new.jid AND t.minion = new.minion AND (t.outcome IS NULL OR t.standing = 'interrupted')",
     ),
     outbox::ADD,
@@ -146,7 +147,7 @@ impl<'a> Statements<'a> {
         }
         self.ended.insert((jid, minion));
         self.ended_bytes += stored.len();
-        self.add(Bulk::Ended, cells![jid, minion, result.status.name(), Cell::Blob(stored)])
+        self.add(Bulk::Ended, cells![jid, minion, result.status.name(), Cell::Blob(stored), Gist::of(result)?])
     }
 
     fn send(&mut self, outgoing: &Outgoing) -> Result<(), Failure> {
@@ -203,7 +204,7 @@ impl Write {
         match self {
             Write::Approval(_, write) => matches!(**write, ApprovalWrite::First(_) | ApprovalWrite::Refused(_)),
             Write::PutMinion(_) | Write::Seen(..) | Write::Answers(..) | Write::JobTrees(..) => true,
-            Write::Prune(_) | Write::PruneExpired(_) | Write::PruneHistory(_) => true,
+            Write::Prune(_) | Write::PruneExpired(_) | Write::PruneHistory(_) | Write::StatusSample(_) => true,
             _ => false,
         }
     }
@@ -237,9 +238,9 @@ impl Write {
                     let (text, for_all) = changes::ADD;
                     out.ready.push(Statement { text, for_all: Some(for_all), rows });
                 }
-                let text = "UPDATE targets SET standing = ?3, outcome = ?4
+                let text = "UPDATE targets SET standing = ?3, outcome = ?4, gist = ?5
                             WHERE jid = ?1 AND minion = ?2 AND standing = 'interrupted'";
-                sql!(text, jid, minion, result.status.name(), data(result)?)
+                sql!(text, jid, minion, result.status.name(), data(result)?, Gist::of(result)?)
             }
             Write::LateLastRun(minion, run) if out.last_runs.get(minion).is_none_or(|last| last.jid != run.jid) => {
                 status::replace_last_run(status::last_run_row(minion, run)?)
@@ -251,6 +252,10 @@ impl Write {
             Write::Condition(minion, change) => {
                 let statements = status::change_condition(minion, change)?;
                 out.ready.extend(statements.into_iter().filter(|statement| !statement.rows.is_empty()));
+                return Ok(());
+            }
+            Write::StatusSample(sample) => {
+                out.ready.extend(sample.statements()?);
                 return Ok(());
             }
             Write::PruneHistory(before) => {
@@ -309,8 +314,10 @@ impl Write {
                 let text = "INSERT INTO jobs VALUES (?1, ?2, NULL, ?3, ?4, ?5)";
                 out.ready.push(sql!(text, &job.jid, job.created, data(&job.order)?, job.is_redacted, master));
                 Statement {
-                    text: "INSERT INTO targets VALUES (?1, ?2, 'waiting', NULL)",
-                    for_all: Some("INSERT INTO targets SELECT *, 'waiting', NULL FROM unnest(?1::text[], ?2::text[])"),
+                    text: "INSERT INTO targets (jid, minion, standing) VALUES (?1, ?2, 'waiting')",
+                    for_all: Some(
+                        "INSERT INTO targets (jid, minion, standing) SELECT *, 'waiting' FROM unnest(?1::text[], ?2::text[])",
+                    ),
                     rows: minions.iter().map(|minion| cells![&job.jid, minion]).collect(),
                 }
             }

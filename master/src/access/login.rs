@@ -1,15 +1,12 @@
-//! Users of `external_auth`: their passwords and their tokens.
+//! Checking the passwords of the users of `external_auth`.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, anyhow};
-use jiff::Timestamp;
+use anyhow::anyhow;
 use natron_bus::client::Credentials;
 use natron_config::{BackEnd, LoginMethod};
-use natron_model::ContentHash;
-use natron_store::{TokenRecord, Write};
 use tokio::task::block_in_place;
 
 use super::checker::{self, Authority, Question, Verdict};
@@ -130,61 +127,9 @@ fn as_one_line(reason: &str) -> String {
 }
 
 /// The file is read each time, so that an edit counts at once.
-fn passwords(path: &Path) -> anyhow::Result<Passwords> {
+pub(super) fn passwords(path: &Path) -> anyhow::Result<Passwords> {
     Passwords::read(path).map_err(|error| {
         tracing::error!("{error:#}");
         anyhow!("the master cannot read its password file")
     })
-}
-
-/// Stands for a login. The store has only its hash.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Token(pub String);
-
-impl Token {
-    pub async fn issue(master: &Master, user: &User) -> anyhow::Result<(Token, TokenRecord)> {
-        let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
-        let token = Token(hex::encode(random.ok().context("the kernel gave no random bytes")?.expose()));
-        let start = Timestamp::now();
-        let expires = start.checked_add(master.config.access.token_expire)?;
-        let identity = user.identity.as_deref().context("only a user of `external_auth` can have a token")?;
-        let record = TokenRecord {
-            hash: token.hash(),
-            eauth: identity.back_end.to_owned(),
-            user: user.login_name().to_owned(),
-            groups: identity.groups.clone(),
-            start,
-            expires,
-        };
-        let write = Write::PutToken(record.clone());
-        master.ledger.ask(|_, batch| batch.write(write)).await?;
-        Ok((token, record))
-    }
-
-    fn hash(&self) -> [u8; 32] {
-        ContentHash::of(self.0.as_bytes()).0
-    }
-
-    /// Its user, with the rules that hold now. One who has left the password file, or `external_auth`, has no tokens.
-    pub async fn user(&self, master: &Master) -> anyhow::Result<User> {
-        let config = &master.config.access;
-        let _turn = master.access.token_checks.acquire().await?;
-        block_in_place(|| {
-            let unknown = || Refusal::Denied("the token is unknown or has expired; log in".to_owned());
-            let record = master.store.token(&self.hash())?;
-            let record = record.filter(|record| record.expires > Timestamp::now()).ok_or_else(unknown)?;
-            let back_end = config.back_end(&record.eauth).ok_or_else(unknown)?;
-            let identity = Identity { back_end: back_end.name(), name: record.user, groups: record.groups };
-            let is_known = match &back_end.method {
-                LoginMethod::File(path) => passwords(path)?.has(&identity.name),
-                _ => !identity.grants(config, back_end).is_empty(),
-            };
-            if is_known { Ok(User::logged_in(config, back_end, identity)?) } else { Err(unknown().into()) }
-        })
-    }
-
-    pub async fn revoke(&self, master: &Master) -> anyhow::Result<()> {
-        let write = Write::DeleteToken(self.hash());
-        master.ledger.ask(|_, batch| batch.write(write)).await
-    }
 }

@@ -2,6 +2,7 @@
 //!
 //! - `local` and `login` turn a socket's credentials, a password or a token into a [`User`].
 //! - `htpasswd`, `pam` and `ldap` check passwords, the last two in a process that `checker` starts.
+//! - `links` let the master's own user into the console.
 //! - `user` decides what a user may start, and `rights` which minions, jobs and events they may see.
 //!
 //! The sockets and the HTTP API share these decisions and make none of their own.
@@ -10,6 +11,7 @@ mod checker;
 mod htpasswd;
 mod identity;
 mod ldap;
+mod links;
 mod local;
 mod login;
 mod names;
@@ -17,6 +19,7 @@ mod pam;
 mod rights;
 mod seats;
 mod throttle;
+mod token;
 mod turns;
 mod user;
 
@@ -29,10 +32,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::checker::{LOGIN_CHECK_FLAG, run_login_check};
 pub use self::local::Peer;
-pub use self::login::{Token, log_in};
+pub use self::login::log_in;
 pub use self::rights::{EventFilter, Rights};
 pub use self::seats::Seats;
 pub use self::throttle::Source;
+pub use self::token::Token;
 use self::turns::Turns;
 pub use self::user::{MasterFunction, User};
 
@@ -46,6 +50,7 @@ const MOST_RUNNERS: usize = 128;
 
 /// The limits that all users share.
 pub struct Access {
+    pub links: links::Links,
     throttle: Mutex<throttle::Throttle>,
     file_checks: Turns,
     pam_checks: Turns,
@@ -57,6 +62,7 @@ pub struct Access {
 impl Default for Access {
     fn default() -> Access {
         Access {
+            links: Default::default(),
             throttle: Mutex::default(),
             file_checks: Turns::new(MOST_PASSWORD_CHECKS),
             pam_checks: Turns::new(MOST_CHECKING_PROCESSES),

@@ -138,6 +138,7 @@ impl Rights {
                 let minion = minion()?;
                 self.rules.iter().any(|(rule, reach)| rule.allows_anything() && reach.has(&minion))
             }
+            ["salt", "run" | "wheel", _, "new" | "ret"] => data.get_str("user") == Some(self.user.name()),
             _ => return None,
         })
     }

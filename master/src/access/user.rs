@@ -254,12 +254,21 @@ impl User {
         if !self.may_call(kind, call) {
             return Err(self.refusal(format_args!("make this call of the {} function {function}", kind.name())));
         }
-        let is_within_rights = matches!(kind, MasterFunction::Wheel)
-            || RUNNERS_WITHIN_RIGHTS.split_whitespace().any(|pattern| glob::matches(pattern, function));
-        if !is_within_rights && !self.is_unlimited() {
+        if !self.reaches_far_enough(kind, function) {
             return Err(self.refusal(format_args!("run {function}, which needs the rule '.*' on all minions")));
         }
         Ok(())
+    }
+
+    /// Whether [`User::authorise_call`] would pass. It logs no refusal, so it is for deciding what to offer.
+    pub fn could_call(&self, kind: MasterFunction, call: &Call) -> bool {
+        self.may_call(kind, call) && self.reaches_far_enough(kind, &call.function)
+    }
+
+    fn reaches_far_enough(&self, kind: MasterFunction, function: &str) -> bool {
+        matches!(kind, MasterFunction::Wheel)
+            || RUNNERS_WITHIN_RIGHTS.split_whitespace().any(|pattern| glob::matches(pattern, function))
+            || self.is_unlimited()
     }
 
     /// Reactions trust Salt's own tags to come from the master, or from the minion that they name.
@@ -268,6 +277,12 @@ impl User {
             return Err(self.refusal("send events under salt/ or natron/"));
         }
         Ok(())
+    }
+
+    /// For what Salt allows to anybody who can log in. An account without any rule stands for somebody who has left.
+    pub fn authorise_any(&self, what: &str) -> Result<(), Refusal> {
+        let has_rule = self.is_masters_own() || self.rules().next().is_some();
+        if has_rule { Ok(()) } else { Err(self.refusal(format_args!("{what}, which needs at least one rule"))) }
     }
 
     /// The figures name no minion, job or user, so this needs no right to any minion.
@@ -287,7 +302,7 @@ impl User {
 }
 
 impl MasterFunction {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             MasterFunction::Runner => "runner",
             MasterFunction::Wheel => "wheel",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::StatusCode;
+use axum::http::StatusCode;
 use jiff::Timestamp;
 use natron_jobs::{ClearResult, FullResult, Order};
 use natron_model::{Call, Jid, JobStatus, MinionId, Return};
@@ -83,6 +83,14 @@ impl Returns {
                 let function = format!("wheel.{}", call.function);
                 let result = self.call(api, &user, MasterFunction::Wheel, call, api.config.runner_timeout).await?;
                 self.values.push(envelope("wheel", function, &user, result));
+            }
+            Work::InBackground(kind, call) => {
+                let jid = runners::start_recorded(&api.master, kind, call, user).await??;
+                let tag = match kind {
+                    MasterFunction::Runner => format!("salt/run/{jid}"),
+                    MasterFunction::Wheel => format!("salt/wheel/{jid}"),
+                };
+                self.values.push(map! { "tag" => tag, "jid" => &jid }.into());
             }
         }
         Ok(())

@@ -8,10 +8,10 @@ use natron_model::spelling::Typed;
 use natron_model::{Arguments, Call, FromArgument};
 use natron_value::{Map, Value, yaml};
 
+use super::body::argument;
+use super::identity::drop_credentials;
 use super::reply::{Answer, Reply};
-use super::request::argument;
-use super::sessions::drop_credentials;
-use crate::access::User;
+use crate::access::{MasterFunction, User};
 use crate::runners::JobArguments;
 use crate::spelling;
 
@@ -28,8 +28,13 @@ pub enum Work {
     Local(Order),
     LocalAsync(Order),
     LocalBatch(Order),
-    Runner { call: Call, timeout: Duration },
+    Runner {
+        call: Call,
+        timeout: Duration,
+    },
     Wheel(Call),
+    /// A runner or wheel function that nobody waits for.
+    InBackground(MasterFunction, Call),
 }
 
 impl Command {
@@ -50,6 +55,8 @@ impl Command {
                 Work::Runner { call: call_on_master(fields)?, timeout }
             }
             "wheel" => Work::Wheel(call_on_master(fields)?),
+            "runner_async" => Work::InBackground(MasterFunction::Runner, call_on_master(fields)?),
+            "wheel_async" => Work::InBackground(MasterFunction::Wheel, call_on_master(fields)?),
             "local_async" => Work::LocalAsync(order(&user, fields)?),
             "local_batch" => {
                 let mut order = order(&user, fields)?;

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::body::Bytes;
+use axum::extract::State;
 use http_body_util::channel::{Channel, Sender};
-use hyper::body::Bytes;
 use natron_value::{Map, json, map};
 
+use super::ApiState;
+use super::identity::Session;
 use super::reply::{Answer, Reply};
 use crate::Master;
-use crate::access::{EventFilter, Token, User};
+use crate::access::{EventFilter, Token};
 use crate::events::Subscription;
 
 /// A comment is sent after this much quiet, which keeps proxies waiting and finds clients that have gone.
@@ -26,8 +29,9 @@ struct Stream {
 }
 
 /// It subscribes first, so a client that has the headers misses nothing.
-pub async fn stream(master: &Arc<Master>, user: &User, token: Token) -> Answer {
-    let filter = EventFilter::new(master, user).await?;
+pub async fn stream(State(api): ApiState, Session { user, token }: Session) -> Answer {
+    let master = &api.master;
+    let filter = EventFilter::new(master, &user).await?;
     let events = master.events.subscribe("an HTTP client", |_| true);
     let (client, body) = Channel::new(1);
     let stream = Stream { master: master.clone(), token, filter, events, client };

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use http_body_util::channel::{Channel, Sender};
-use http_body_util::{Either, Full};
-use hyper::StatusCode;
-use hyper::body::Bytes;
-use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use natron_model::CallError;
 use natron_model::target::TargetError;
 use natron_store::StoreError;
@@ -17,8 +19,6 @@ use crate::large_results::Parts;
 
 /// A body that is sent piece by piece. An error cuts the connection, so that no client takes it for whole.
 pub type Stream = Channel<Bytes, anyhow::Error>;
-
-pub type Response = hyper::Response<Either<Full<Bytes>, Stream>>;
 
 /// An error is a reply too.
 pub type Answer<T = Reply> = Result<T, Reply>;
@@ -37,15 +37,37 @@ enum Content {
     Events(Stream),
 }
 
+/// A reply's data, on its way to [`in_accepted_format`].
+#[derive(Clone)]
+struct Document {
+    data: Value,
+    parts: Option<Arc<Parts>>,
+}
+
+/// Writes the data of each reply as the request's `Accept` asks.
+pub async fn in_accepted_format(request: Request, next: Next) -> Response {
+    let format = Format::accepted(request.headers());
+    let mut response = next.run(request).await;
+    if let Some(Document { data, parts }) = response.extensions_mut().remove() {
+        *response.body_mut() = match parts {
+            Some(parts) => Body::new(in_parts(format, &data, parts)),
+            None => format.dump(&data).into(),
+        };
+        response.headers_mut().remove(header::CONTENT_LENGTH);
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(format.content_type()));
+    }
+    response
+}
+
 #[derive(Clone, Copy)]
-pub enum Format {
+enum Format {
     Json,
     Yaml,
 }
 
 impl Format {
     /// The first that `Accept` names, or else JSON.
-    pub fn accepted(headers: &HeaderMap) -> Format {
+    fn accepted(headers: &HeaderMap) -> Format {
         let types = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let is_yaml_first = types.find("yaml").is_some_and(|yaml| types.find("json").is_none_or(|json| yaml < json));
         if is_yaml_first { Format::Yaml } else { Format::Json }
@@ -161,20 +183,22 @@ impl Reply {
         Reply { parts: Some(parts).filter(|parts| parts.count() > 0), ..self }
     }
 
-    pub fn into_response(self, format: Format) -> Response {
-        let whole = |bytes: Vec<u8>| Either::Left(Full::from(bytes));
-        let (content_type, body) = match (self.content, self.parts) {
-            (Content::Data(data), None) => (format.content_type(), whole(format.dump(&data).into())),
-            (Content::Data(data), Some(parts)) => {
-                (format.content_type(), Either::Right(in_parts(format, &data, parts)))
-            }
-            (Content::Bytes(content_type, bytes), _) => (content_type, whole(bytes)),
-            (Content::Events(stream), _) => ("text/event-stream", Either::Right(stream)),
+    /// What an error says.
+    pub fn reason(&self) -> Option<&str> {
+        if let Content::Data(data) = &self.content { data.get("return")?.as_str() } else { None }
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let of_type = |content_type, body: Body| ([(header::CONTENT_TYPE, content_type)], body).into_response();
+        let mut response = match self.content {
+            Content::Data(data) => axum::Extension(Document { data, parts: self.parts }).into_response(),
+            Content::Bytes(content_type, bytes) => of_type(content_type, bytes.into()),
+            Content::Events(stream) => of_type("text/event-stream", Body::new(stream)),
         };
-        let mut response = Response::new(body);
         *response.status_mut() = self.status;
         let headers = response.headers_mut();
-        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
         headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
         headers.extend(self.headers.into_iter().filter_map(|(name, value)| Some((name, value.try_into().ok()?))));
         response

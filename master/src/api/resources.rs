@@ -2,38 +2,56 @@
 
 use std::sync::Arc;
 
-use hyper::StatusCode;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use natron_config::API_CLIENTS;
 use natron_value::{Map, Value, map};
 
-use super::Api;
+use super::body::Body;
 use super::clients::Returns;
+use super::identity::{Session, Signed};
 use super::reply::{Answer, Reply};
+use super::{Api, ApiState};
 use crate::access::User;
 use crate::large_results::Parts;
 
-pub async fn run(api: &Api, signed: Vec<(User, Map)>) -> Answer {
+pub async fn welcome() -> Reply {
+    Reply::data(map! { "return" => "Welcome", "clients" => API_CLIENTS.to_vec() })
+}
+
+pub async fn commands(State(api): ApiState, Session { user, .. }: Session, body: Body) -> Answer {
+    run(&api, body.parse()?.into_iter().map(|fields| (user.clone(), fields)).collect()).await
+}
+
+pub async fn signed_commands(State(api): ApiState, Signed(commands): Signed) -> Answer {
+    run(&api, commands).await
+}
+
+async fn run(api: &Api, signed: Vec<(User, Map)>) -> Answer {
     Ok(Returns::of(api, signed).await?.into_reply())
 }
 
-pub async fn minions(api: &Api, user: &User, id: Option<String>) -> Answer {
-    let command = map! { "client" => "local", "tgt" => id.as_deref().unwrap_or("*"), "fun" => "grains.items" };
-    run(api, vec![(user.clone(), command)]).await
+pub async fn minions(State(api): ApiState, Session { user, .. }: Session, id: Option<Path<String>>) -> Answer {
+    let target = id.as_ref().map_or("*", |id| id.as_str());
+    run(&api, vec![(user, map! { "client" => "local", "tgt" => target, "fun" => "grains.items" })]).await
 }
 
-pub async fn start_jobs(api: &Api, user: &User, mut commands: Vec<Map>) -> Answer {
+pub async fn start_jobs(State(api): ApiState, Session { user, .. }: Session, body: Body) -> Answer {
+    let mut commands = body.parse()?;
     commands.iter_mut().for_each(|command| drop(command.insert("client", "local_async")));
-    let returns = Returns::of(api, commands.into_iter().map(|command| (user.clone(), command))).await?;
+    let returns = Returns::of(&api, commands.into_iter().map(|command| (user.clone(), command))).await?;
     let jids = returns.values.iter().filter_map(|job| job.get("jid"));
     let links: Value = jids.map(|jid| map! { "href" => format!("{}/jobs/{jid}", api.config.root_prefix) }).collect();
     Ok(returns.into_reply().with(&map! { "_links" => map! { "jobs" => links } }).status(StatusCode::ACCEPTED))
 }
 
-pub async fn jobs(api: &Api, user: &User, jid: Option<String>) -> Answer {
-    let Some(jid) = jid else {
-        return run(api, vec![(user.clone(), map! { "client" => "runner", "fun" => "jobs.list_jobs" })]).await;
-    };
+pub async fn jobs(State(api): ApiState, Session { user, .. }: Session) -> Answer {
+    run(&api, vec![(user, map! { "client" => "runner", "fun" => "jobs.list_jobs" })]).await
+}
+
+pub async fn job(State(api): ApiState, Session { user, .. }: Session, Path(jid): Path<String>) -> Answer {
     let command = map! { "client" => "runner", "fun" => "jobs.list_job", "jid" => jid };
-    let (job, parts) = only_return(api, user, command, StatusCode::NOT_FOUND).await?;
+    let (job, parts) = only_return(&api, &user, command, StatusCode::NOT_FOUND).await?;
     let results = job.get("Result").and_then(Value::as_map).cloned().unwrap_or_default();
     let returned: Map = results.iter().map(|(minion, result)| (minion.clone(), result.get("return"))).collect();
     let failed = results.iter().filter(|(_, result)| !result.get("success").is_some_and(Value::is_truthy));
@@ -42,22 +60,22 @@ pub async fn jobs(api: &Api, user: &User, jid: Option<String>) -> Answer {
     Ok(returns.into_reply().with(&map! { "info" => vec![job] }))
 }
 
-pub async fn keys(api: &Api, user: &User, id: Option<String>) -> Answer {
+pub async fn keys(State(api): ApiState, Session { user, .. }: Session, id: Option<Path<String>>) -> Answer {
     let command = match id {
-        Some(id) => map! { "client" => "wheel", "fun" => "key.finger", "match" => id },
+        Some(Path(id)) => map! { "client" => "wheel", "fun" => "key.finger", "match" => id },
         None => map! { "client" => "wheel", "fun" => "key.list_all" },
     };
-    Ok(Reply::data(map! { "return" => only_return(api, user, command, StatusCode::BAD_REQUEST).await?.0 }))
+    Ok(Reply::data(map! { "return" => only_return(&api, &user, command, StatusCode::BAD_REQUEST).await?.0 }))
 }
 
-pub async fn new_key(api: &Api, user: &User, fields: &Map) -> Answer {
-    let mut command = fields.clone();
+pub async fn new_key(State(api): ApiState, signed: Signed) -> Answer {
+    let (user, mut command) = signed.only()?;
     command.update(&map! { "client" => "wheel", "fun" => "key.gen_accept" });
     if let Some(id) = command.remove("mid") {
         command.insert("id_", id);
     }
     let id = command.get("id_").map(Value::to_string).unwrap_or_default();
-    let (pair, _) = only_return(api, user, command, StatusCode::BAD_REQUEST).await?;
+    let (pair, _) = only_return(&api, &user, command, StatusCode::BAD_REQUEST).await?;
     let name = id.replace(|letter: char| !letter.is_ascii_graphic() || letter == '"', "_");
     let archive = Reply::bytes("application/x-tar", archive(&pair).map_err(anyhow::Error::from)?);
     Ok(archive.header("content-disposition", format!("attachment; filename=\"saltkeys-{name}.tar\"")))

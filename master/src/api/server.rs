@@ -1,11 +1,12 @@
 //! Listening, TLS, and the bounds on a connection.
 
-use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use axum::Router;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -18,6 +19,8 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::{TlsAcceptor, rustls};
+use tower::ServiceExt;
+use tower_http::normalize_path::NormalizePath;
 
 use super::{Api, routes};
 use crate::Master;
@@ -56,8 +59,12 @@ impl Port {
         if master.config.access.back_ends.is_empty() {
             tracing::warn!("nobody can log in to the HTTP API, since `external_auth` is not set");
         }
-        let api = Api { master: master.clone(), config, strangers: Semaphore::new(MOST_STRANGERS) };
-        tokio::spawn(accept(listener, tls, api.into()));
+        if config.has_console {
+            crate::console::take_samples(master);
+        }
+        let strangers = Semaphore::new(MOST_STRANGERS);
+        let api = Api { master: master.clone(), config, strangers, traffic: Default::default() };
+        tokio::spawn(accept(listener, tls, routes::router(api.into())));
         Ok(())
     }
 }
@@ -80,7 +87,7 @@ fn acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
     Ok(Arc::new(config).into())
 }
 
-async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, api: Arc<Api>) {
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
     let seats = Seats::default();
     loop {
         let Ok((stream, address)) =
@@ -91,10 +98,10 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, api: Arc<Api>) 
         };
         let source = Source::from(address.ip());
         let tls = tls.clone();
-        let api = api.clone();
+        let router = router.clone();
         let Some(seat) = seats.take(source) else { continue };
         tokio::spawn(async move {
-            if let Err(error) = serve(stream, tls, &api, source).await {
+            if let Err(error) = serve(stream, tls, router, source).await {
                 tracing::debug!("the HTTP client {address}: {error:#}");
             }
             drop(seat);
@@ -102,19 +109,27 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, api: Arc<Api>) 
     }
 }
 
-async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, api: &Api, source: Source) -> anyhow::Result<()> {
+async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, source: Source) -> anyhow::Result<()> {
     stream.set_nodelay(true)?;
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(PATIENCE));
     let stream = Box::pin(stream);
     match tls {
-        Some(tls) => converse(timeout(PATIENCE, tls.accept(stream)).await??, api, source).await,
-        None => converse(stream, api, source).await,
+        Some(tls) => converse(timeout(PATIENCE, tls.accept(stream)).await??, router, source).await,
+        None => converse(stream, router, source).await,
     }
 }
 
-async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, api: &Api, source: Source) -> anyhow::Result<()> {
-    let service = service_fn(|request| async move { Ok::<_, Infallible>(routes::answer(api, source, request).await) });
+async fn converse(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    source: Source,
+) -> anyhow::Result<()> {
+    let routes = NormalizePath::trim_trailing_slash(router);
+    let service = service_fn(move |mut request: hyper::Request<Incoming>| {
+        request.extensions_mut().insert(source);
+        routes.clone().oneshot(request)
+    });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEADERS);
     let served = builder.title_case_headers(true).serve_connection(TokioIo::new(&mut stream), service).await;

@@ -34,7 +34,7 @@ pub use fleet::{Fleet, Link};
 pub use handle::{Handle, STACK_SIZE, start};
 pub use hearing::JobNews;
 pub use held_report::{GrainReader, HeldReport};
-pub use jobs::{Exclusion, Follower, Jobs, Recipients, applies_states, end_own_jobs, is_own, undo_order};
+pub use jobs::{Activity, Exclusion, Follower, Jobs, Recipients, applies_states, end_own_jobs, is_own, undo_order};
 pub use keys::{Enrolment, Keys};
 pub use orders::Halt;
 pub use roster::Roster;

@@ -1,11 +1,12 @@
 //! The reactor: renders SLS for events, and starts the jobs and runners that they ask for.
 //!
-//! One thread takes the events in order, so reactions never hold more than one render worker.
+//! It takes one event at a time, so reactions never hold more than one render worker.
 
 pub mod check;
 mod loops;
 mod reaction;
 mod source;
+mod webhooks;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,19 +15,22 @@ use natron_bus::layer;
 use natron_bus::layer::CompileLayer;
 use natron_jobs::Order;
 use natron_model::{Call, CallError, CallResult, Chunk, Diagnostic, Diagnostics, SaltUrl, glob};
+use natron_secrets::Secrets;
 use natron_value::{Map, map};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::loops::{Allowances, Causes, Chain, PER_SECOND};
 use self::reaction::{OnMaster, Reaction};
+use self::webhooks::Webhook;
 use crate::Master;
 use crate::access::User;
-use crate::events::Event;
 use crate::render::{Reactions, ReactorFile};
 use crate::runners::{Caller, MasterHost, RunnerContext};
 
 pub use self::reaction::chunks;
+pub use self::webhooks::{Webhooks, take_webhook};
 
 /// Who the history says ran a reaction.
 pub const USER: &str = "Reactor";
@@ -43,6 +47,13 @@ struct Reactor {
     runners: Arc<Semaphore>,
 }
 
+/// An event, or a webhook with its secrets.
+#[derive(Clone, Copy)]
+struct Stimulus<'a> {
+    tag: &'a str,
+    data: &'a Map,
+}
+
 /// Reacts to the events from now on.
 pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
     let config = &master.config.reactor;
@@ -50,7 +61,7 @@ pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
         return Ok(());
     }
     let mut events = source::EventSource::new(master);
-    let mut reactor = Reactor {
+    let reactor = Reactor {
         master: master.clone(),
         runtime: Handle::current(),
         causes: Causes::default(),
@@ -58,26 +69,39 @@ pub fn start(master: &Arc<Master>) -> std::io::Result<()> {
         unfinished: Arc::new(Semaphore::new(config.most_unfinished)),
         runners: Arc::new(Semaphore::new(config.most_runners)),
     };
-    let thread = std::thread::Builder::new().name("reactor".to_owned()).stack_size(crate::ledger::STACK_SIZE);
-    thread.spawn(move || {
-        while let Some(event) = events.next(&reactor.runtime) {
-            reactor.react(&event);
+    let reactor = Arc::new(Mutex::new(reactor));
+    let thread = || std::thread::Builder::new().name("reactor".to_owned()).stack_size(crate::ledger::STACK_SIZE);
+    let runtime = Handle::current();
+    let for_events = reactor.clone();
+    thread().spawn(move || {
+        while let Some(event) = events.next(&runtime) {
+            if !webhooks::is_copy(&event) {
+                for_events.lock().react(Stimulus { tag: &event.tag, data: &event.data }, None);
+            }
+        }
+    })?;
+    let webhooks = master.webhooks.open();
+    thread().spawn(move || {
+        for Webhook { tag, data, secrets } in webhooks {
+            reactor.lock().react(Stimulus { tag: &tag, data: data.expose() }, Some(secrets));
         }
     })?;
     Ok(())
 }
 
 impl Reactor {
-    fn react(&mut self, event: &Event) {
+    /// `secrets` are those that the event's data holds.
+    fn react(&mut self, event: Stimulus, secrets: Option<Secrets>) {
         // As in Salt, the reactor is deaf to its own runners.
         if event.tag.starts_with("salt/run/") && event.data.get_str("user") == Some(USER) {
             return;
         }
         let master = self.master.clone();
+        let caller = Caller::new(&master, User::internal(USER), None);
         let context =
-            RunnerContext::new(&master, self.runtime.clone(), Caller::new(&master, User::internal(USER), None));
+            RunnerContext::new(&master, self.runtime.clone(), secrets.into_iter().fold(caller, Caller::knowing));
         let complain = |problem: String| context.log_failure(&format!("reacting to {:?}: {problem}", event.tag));
-        let rules = master.config.reactor.rules.iter().filter(|rule| glob::matches(&rule.tags, &event.tag));
+        let rules = master.config.reactor.rules.iter().filter(|rule| glob::matches(&rule.tags, event.tag));
         for name in rules.flat_map(|rule| &rule.files) {
             let files = locate(name).map_err(|reason| complain(format!("{name}: {reason}")));
             for file in files.unwrap_or_default() {
@@ -91,14 +115,14 @@ impl Reactor {
         }
     }
 
-    fn begin(&mut self, context: &RunnerContext, file: &str, chunk: &Chunk, event: &Event) -> CallResult<()> {
+    fn begin(&mut self, context: &RunnerContext, file: &str, chunk: &Chunk, event: Stimulus) -> CallResult<()> {
         let reaction = Reaction::from_chunk(chunk)?;
         if matches!(reaction, Reaction::OnMaster(OnMaster::Wheel, _)) {
-            reaction::refuse_id_as_pattern(chunk, &event.data)?;
+            reaction::refuse_id_as_pattern(chunk, event.data)?;
         }
         // An ID may be made from the event, so the line identifies a reaction.
         let line = chunk.origin.as_ref().map_or_else(|| file.to_owned(), ToString::to_string);
-        let chain = self.causes.extend(&event.tag, line).map_err(CallError::Failed)?;
+        let chain = self.causes.extend(event.tag, line).map_err(CallError::Failed)?;
         let most = self.master.config.reactor.most_unfinished;
         if !self.allowances.take(file, Instant::now()) {
             let limit = format!("{most} reactions in a row (`reactor_worker_hwm`) and then {PER_SECOND} a second");
@@ -173,8 +197,8 @@ fn locate(name: &str) -> Result<Vec<ReactorFile>, String> {
     if paths.is_empty() { Err("there is no such file".to_owned()) } else { paths.into_iter().map(read).collect() }
 }
 
-fn render(context: &RunnerContext, file: ReactorFile, event: &Event) -> Result<Vec<Chunk>, Diagnostics> {
-    let variables = map! { "tag" => &event.tag, "data" => event.data.clone().into_inner() };
+fn render(context: &RunnerContext, file: ReactorFile, event: Stimulus) -> Result<Vec<Chunk>, Diagnostics> {
+    let variables = map! { "tag" => event.tag, "data" => event.data.clone() };
     let host = MasterHost::new(context, &Map::new(), None)?;
     Ok(layer::Low::read(host.render_work(Reactions { file, variables })?)?.chunks)
 }

@@ -52,11 +52,11 @@ impl CacheKey {
             Work::Review(ReviewWork::States(Offline {
                 request,
                 secret_keys,
-                describe,
+                detail,
                 left_out,
                 moment: _,
                 answers: _,
-            })) => ("a review of states", encode(&(request, secret_keys, describe, left_out))),
+            })) => ("a review of states", encode(&(request, secret_keys, detail, left_out))),
             Work::ExplainPillar(..) | Work::Own { .. } | Work::Review(ReviewWork::Common(_)) => return None,
         };
         let work = ContentHash::of(&[encode(&(kind, tree)).ok()?, request.ok()?].concat());

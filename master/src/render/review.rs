@@ -26,7 +26,7 @@ pub struct CommonReview(pub Vec<ReactorFile>);
 #[derive(Serialize, Deserialize)]
 pub enum ReviewResult {
     Pillar(#[serde(with = "natron_model::with_secrets::optional")] Option<Map>, Vec<Problem>),
-    States(Reviewed),
+    States(Box<Reviewed>),
     Common(Vec<Problem>),
 }
 
@@ -55,7 +55,7 @@ impl ReviewWork {
             }
             ReviewWork::States(offline) => {
                 let (reviewed, reads) = offline.review(files, facts, renders);
-                (ReviewResult::States(reviewed), reads)
+                (ReviewResult::States(reviewed.into()), reads)
             }
         }
     }

@@ -117,7 +117,7 @@ impl RenderTask for Offline {
     }
 
     fn read(product: Product) -> Option<Reviewed> {
-        if let Product::Review(ReviewResult::States(reviewed)) = product { Some(reviewed) } else { None }
+        if let Product::Review(ReviewResult::States(reviewed)) = product { Some(*reviewed) } else { None }
     }
 }
 

@@ -12,7 +12,7 @@ use natron_model::{
     Answer, Call, CallResult, CompileRequest, ContentHash, Facts, Files, Functions, Layer, MemoryFiles, Moment,
     PillarRequest, Selection,
 };
-use natron_review::Offline;
+use natron_review::{Detail, Offline};
 use natron_value::{Map, Value, map, yaml};
 
 use super::results::{CacheKey, Results};
@@ -228,13 +228,13 @@ impl Master {
                 product => break matches!(product, Product::Reply(Reply::Compiled(_))),
             }
         };
-        let describe = rng.bool();
+        let detail = [Detail::Nothing, Detail::Desired, Detail::Listing][rng.usize(..3)];
         let offline = || Offline {
             request: request(),
             answers: answers.clone(),
             moment,
             secret_keys: secret_keys(),
-            describe,
+            detail,
             left_out: Vec::new(),
         };
         self.compare(states, &facts, || Work::Review(ReviewWork::States(offline())));

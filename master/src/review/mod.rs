@@ -11,7 +11,7 @@ use natron_bus::minion::MinionReport;
 use natron_fileserver::Snapshot;
 use natron_model::{Answer, Call, CompileRequest, Diagnostic, Diagnostics, Facts, Layer, MinionId, Moment, Selection};
 use natron_review::diff::{self, DiffReport, Groups, Side};
-use natron_review::{CheckReport, Kind, Offline, Problem, Review, Reviewed, Severity, Tally};
+use natron_review::{CheckReport, Detail, Kind, Offline, Problem, Review, Reviewed, Severity, Tally};
 use natron_secrets::Secrets;
 use natron_value::Map;
 use tokio::task::spawn_blocking;
@@ -70,7 +70,7 @@ impl Survey {
             let live = live.clone();
             let pinned = pinned.clone();
             async move {
-                let (mut reviewed, pillar) = subject.review(&live, false).await;
+                let (mut reviewed, pillar) = subject.review(&live, Detail::Nothing).await;
                 reviewed.problems.extend(subject.unapproved(&pinned, &pillar).await?);
                 Ok(reviewed)
             }
@@ -101,6 +101,22 @@ impl Survey {
         })
         .await?;
         Ok(groups.finish(next.replacements))
+    }
+
+    /// The low state of the survey's only minion, or the problems that stand in its way.
+    pub async fn list(self) -> anyhow::Result<Reviewed> {
+        let live = self.live(&Pinned::of_both()).await?;
+        let review = move |mut subject: Subject| {
+            let live = live.clone();
+            async move { Ok(subject.review(&live, Detail::Listing).await.0) }
+        };
+        let mut only = Reviewed::default();
+        self.each(review, |_, reviewed| match reviewed {
+            Ok(reviewed) => only = reviewed,
+            Err(unknown) => only.problems.push(*unknown),
+        })
+        .await?;
+        Ok(only)
     }
 
     async fn live(&self, pinned: &Pinned) -> anyhow::Result<Snapshots> {
@@ -178,8 +194,8 @@ impl Subject {
         if let Some(asker) = asker {
             self.questions = Questions::of(&self.master, asker, &self.id).await?;
         }
-        let (mut old, old_pillar) = self.review(&live, true).await;
-        let (mut new, new_pillar) = self.review(&proposed, true).await;
+        let (mut old, old_pillar) = self.review(&live, Detail::Desired).await;
+        let (mut new, new_pillar) = self.review(&proposed, Detail::Desired).await;
 
         // What does not depend on the missing answers can be compared, if both sides go without the same SLS.
         let mut left_out = [old.unanswered_sls.clone(), new.unanswered_sls.clone()].concat();
@@ -187,8 +203,8 @@ impl Subject {
         left_out.dedup();
         let has_compiled = |reviewed: &Reviewed| reviewed.desired.is_some() || !reviewed.unanswered_sls.is_empty();
         if !left_out.is_empty() && has_compiled(&old) && has_compiled(&new) {
-            old.desired = self.states(&live, &old_pillar, true, &left_out).await.desired;
-            new.desired = self.states(&proposed, &new_pillar, true, &left_out).await.desired;
+            old.desired = self.states(&live, &old_pillar, Detail::Desired, &left_out).await.desired;
+            new.desired = self.states(&proposed, &new_pillar, Detail::Desired, &left_out).await.desired;
         }
         let compare = move || {
             let secrets = self.secrets(&[&old_pillar, &new_pillar]);
@@ -200,13 +216,13 @@ impl Subject {
     }
 
     /// What a tree gives this minion, and the pillar that went into it.
-    async fn review(&mut self, trees: &Snapshots, describe: bool) -> (Reviewed, Map) {
+    async fn review(&mut self, trees: &Snapshots, detail: Detail) -> (Reviewed, Map) {
         let (pillar, mut problems) = self.pillar(trees).await;
         let mut reviewed = Reviewed::default();
         if let Some(pillar) = &pillar {
-            reviewed = self.states(trees, pillar, describe, &[]).await;
+            reviewed = self.states(trees, pillar, detail, &[]).await;
             while self.ask(std::mem::take(&mut reviewed.askable), trees, pillar).await {
-                reviewed = self.states(trees, pillar, describe, &[]).await;
+                reviewed = self.states(trees, pillar, detail, &[]).await;
             }
         }
         reviewed.problems.append(&mut problems);
@@ -262,7 +278,7 @@ impl Subject {
         reviewed.unwrap_or_else(|errors| (None, problems(errors, Review::pillar_failed)))
     }
 
-    async fn states(&self, trees: &Snapshots, pillar: &Map, describe: bool, left_out: &[String]) -> Reviewed {
+    async fn states(&self, trees: &Snapshots, pillar: &Map, detail: Detail, left_out: &[String]) -> Reviewed {
         let MinionReport { grains, mut opts } = self.report.clone();
         opts.insert("__cli", "salt-minion");
         let own_renderers = trees.pillar.overridden.iter().filter(|name| name.starts_with("_renderers/"));
@@ -273,7 +289,7 @@ impl Subject {
             answers: self.answers.clone(),
             moment: self.moment,
             secret_keys: self.secret_keys(),
-            describe,
+            detail,
             left_out: left_out.to_vec(),
         };
         let failed = |errors| Reviewed { problems: problems(errors, Review::compile_failed), ..Reviewed::default() };

@@ -57,6 +57,11 @@ impl Caller {
         }
     }
 
+    /// For one who has met secrets already.
+    pub fn knowing(self, secrets: Secrets) -> Caller {
+        Caller { secrets: Arc::new(Mutex::new(secrets)), ..self }
+    }
+
     /// For a client that takes the return in `parts`, and waits for it until the guard is dropped.
     pub fn awaited(self, parts: &Arc<Parts>) -> (Caller, StopOnDrop) {
         let waiting = StopOnDrop(self.stop.clone(), "nobody waits for the result any more");

@@ -1,22 +1,17 @@
 //! `fleet.status` and `history.*`: how the fleet stands, and what has changed on it. They ask no minion.
 
-use std::collections::{BTreeSet, HashMap};
-
 use jiff::Timestamp;
-use natron_jobs::Order;
-use natron_model::history::{ChangeEntry, Excerpt, FailureCause, FailureGroup, FleetStatus, Status};
-use natron_model::{
-    Call, CallError, CallResult, KeyState, MinionId, Registry, Returned, TimeSpan, arguments, glob, to_data,
-};
-use natron_secrets::Redacted;
-use natron_store::{ChangeDetails, ChangeRecord, HistoryFilter};
+use natron_model::history::{Excerpt, Status};
+use natron_model::target::{Target, TargetKind};
+use natron_model::{Call, CallError, CallResult, MinionId, Registry, Returned, TimeSpan, arguments, to_data};
+use natron_store::HistoryFilter;
 
 use super::RunnerContext;
 use super::fleet::no_match;
+use super::job_filter::TypedTime;
 use crate::access::Rights;
-use crate::status::Statuses;
-
-const MOST_ENTRIES: usize = 10_000;
+use crate::history::{ChangeSearch, MOST_ENTRIES};
+use crate::status;
 
 arguments! {
     /// Says of each minion whether it is ok, failed, drifted, held, stale or has never run. Fails unless all are ok.
@@ -39,6 +34,14 @@ arguments! {
         name: Option<String>,
         /// The most changes to show, up to 10,000.
         limit: usize = 200,
+        /// Only the changes of states whose SLS matches this glob.
+        sls: Option<String>,
+        /// Only the changes of the jobs that this user started.
+        user: Option<String>,
+        /// Only changes from this date or time on, such as `2026-03-01`.
+        start_time: Option<TypedTime>,
+        /// Only changes from before this date or time.
+        end_time: Option<TypedTime>,
     }
 
     /// Lists from when until when resources had drifted, newest first.
@@ -59,14 +62,10 @@ pub fn register(registry: &mut Registry<RunnerContext>) {
 }
 
 fn minions(context: &RunnerContext, rights: &Rights, target: Option<&str>, kind: &str) -> CallResult<Vec<MinionId>> {
-    let Some(target) = target else {
-        let all: Vec<_> = context.read(|ledger| ledger.keys.ids(KeyState::Accepted).cloned().collect())?;
-        return Ok(all.into_iter().filter(|id| rights.reaches(id)).collect());
-    };
-    // Those that the target may mean must not be passed over in silence.
-    let selected = context.select(target, kind, None)?;
-    let excluded = selected.excluded.into_iter().map(|exclusion| exclusion.minion);
-    Ok(selected.matched.into_iter().chain(excluded).collect::<BTreeSet<_>>().into_iter().collect())
+    let kind = TargetKind::from_name(kind)?;
+    let target = target.map(|expression| Target::new(kind, expression));
+    let found = status::minions_for(&context.master, &context.caller.user, rights, target.as_ref());
+    context.wait_unless_stopped(found).map_err(CallError::Failed)?.map_err(|error| context.error(error))
 }
 
 fn status(context: &RunnerContext, args: FleetStatusOf) -> CallResult {
@@ -75,29 +74,9 @@ fn status(context: &RunnerContext, args: FleetStatusOf) -> CallResult {
     if ids.is_empty() {
         return Ok(no_match());
     }
-    let connections: Vec<_> =
-        context.read(|ledger| ids.into_iter().map(|id| (ledger.fleet.is_connected(&id), id)).collect())?;
-    let statuses = Statuses::read(&context.master).map_err(|error| context.error(error))?;
-
-    let highstate = Call::new("state.apply");
-    let withheld =
-        FailureCause { state: None, comment: "Only who may run state.apply there sees the cause".to_owned() };
-    let mut groups = HashMap::<&FailureCause, Vec<MinionId>>::new();
-    let mut minions = Vec::new();
-    for (is_connected, id) in connections {
-        let mut status = statuses.of(&id, is_connected);
-        if let Some(cause) = statuses.failure(&id) {
-            let cause = if rights.may_read(&highstate, &id) { cause } else { &withheld };
-            status.reason.get_or_insert_with(|| cause.state.as_ref().map_or(&cause.comment, |state| &state.id).clone());
-            groups.entry(cause).or_default().push(id);
-        }
-        minions.push(status);
-    }
-    let mut failures: Vec<_> =
-        groups.into_iter().map(|(cause, minions)| FailureGroup { cause: cause.clone(), minions }).collect();
-    failures.sort_by_cached_key(|group| (std::cmp::Reverse(group.minions.len()), group.minions.first().cloned()));
-    let is_all_ok = minions.iter().all(|minion| minion.status == Status::Ok);
-    Ok(Returned { value: to_data(&FleetStatus { minions, failures })?, retcode: (!is_all_ok).into() })
+    let report = context.wait(status::report(&context.master, &rights, ids))?;
+    let is_all_ok = report.minions.iter().all(|minion| minion.status == Status::Ok);
+    Ok(Returned { value: to_data(&report)?, retcode: (!is_all_ok).into() })
 }
 
 /// What the history's runners share.
@@ -127,75 +106,26 @@ impl Query {
         let query = Query { rights, minions, since: since.unwrap_or(Timestamp::UNIX_EPOCH) };
         Ok(Some(query).filter(|query| query.minions.as_ref().is_none_or(|minions| !minions.is_empty())))
     }
-
-    fn filter(&self) -> HistoryFilter<'_> {
-        HistoryFilter { minions: self.minions.as_deref(), since: self.since }
-    }
 }
 
-/// `found` has one more than the limit if there are more. `show` gives `None` for what the user may not read.
-fn excerpt<R, T: serde::Serialize>(mut found: Vec<R>, limit: usize, show: impl FnMut(R) -> Option<T>) -> CallResult {
-    let has_more = found.len() > limit;
-    found.truncate(limit);
-    let count = found.len();
-    let entries: Vec<T> = found.into_iter().filter_map(show).collect();
-    Ok(Returned { value: to_data(&Excerpt { has_more, withheld: count - entries.len(), entries })?, retcode: 0 })
-}
-
-fn changes(context: &RunnerContext, Changes { tgt, tgt_type, since, name, limit }: Changes) -> CallResult {
+fn changes(context: &RunnerContext, args: Changes) -> CallResult {
+    let Changes { tgt, tgt_type, since, name, limit, sls, user, start_time, end_time } = args;
     let Some(query) = Query::new(context, tgt.as_deref(), &tgt_type, since, limit)? else { return Ok(no_match()) };
-    let store = &context.master.store;
-    let mut found = Vec::new();
-    let may_read = |ChangeRecord { jid, minion, .. }: &ChangeRecord| {
-        let is_allowed =
-            |orders: HashMap<_, Redacted<Order>>| orders.values().any(|it| query.rights.may_read(&it.call, minion));
-        context.caller.user.is_unlimited() || store.changing_jobs(&[jid]).is_ok_and(is_allowed)
-    };
-    let take = |record: ChangeRecord| {
-        // Even a count of the hidden matches would tell of their names.
-        if name
-            .as_ref()
-            .is_none_or(|name| glob::matches(name, &record.details.change.resource.name) && may_read(&record))
-        {
-            found.push(record);
-        }
-        found.len() <= limit
-    };
-    store
-        .history(query.filter(), name.as_deref().map_or("", longest_literal), take)
-        .map_err(|error| context.error(error))?;
-    let jids: Vec<_> = found.iter().map(|record| &record.jid).collect::<BTreeSet<_>>().into_iter().collect();
-    let orders = store.changing_jobs(&jids).map_err(|error| context.error(error))?;
-
-    excerpt(found, limit, |ChangeRecord { jid, minion, time, details, .. }| {
-        let order = orders.get(&jid).filter(|order| query.rights.may_read(&order.call, &minion))?;
-        let ChangeDetails { state, revision, cause, change, diff } = details;
-        Some(ChangeEntry {
-            time,
-            minion,
-            user: order.user.clone(),
-            jid,
-            function: order.call.function.clone(),
-            revision,
-            state,
-            cause,
-            resource: change.resource,
-            before: change.before,
-            after: change.after,
-            diff,
-        })
-    })
-}
-
-/// A text that every match of the glob holds.
-fn longest_literal(glob: &str) -> &str {
-    let before_class = glob.split('[').next().unwrap_or_default();
-    before_class.split(['*', '?']).max_by_key(|part| part.len()).unwrap_or_default()
+    let since = Some(query.since).max(start_time.map(|TypedTime(time)| time));
+    let before = end_time.map(|TypedTime(time)| time);
+    let search = ChangeSearch { minions: query.minions, since, before, name, sls, user, skip: 0, limit };
+    let excerpt = search.run(&context.master.store, &query.rights).map_err(|error| context.error(error))?;
+    Ok(to_data(&excerpt)?.into())
 }
 
 fn drift(context: &RunnerContext, DriftHistory { tgt, tgt_type, since, limit }: DriftHistory) -> CallResult {
     let Some(query) = Query::new(context, tgt.as_deref(), &tgt_type, since, limit)? else { return Ok(no_match()) };
-    let found = context.master.store.drift_history(query.filter(), limit + 1).map_err(|error| context.error(error))?;
+    let filter = HistoryFilter { minions: query.minions.as_deref(), since: query.since };
+    let mut entries = context.master.store.drift_history(filter, limit + 1).map_err(|error| context.error(error))?;
+    let has_more = entries.len() > limit;
+    entries.truncate(limit);
+    let found = entries.len();
     let call = Call::new("state.drift");
-    excerpt(found, limit, |interval| query.rights.may_read(&call, &interval.minion).then_some(interval))
+    entries.retain(|interval| query.rights.may_read(&call, &interval.minion));
+    Ok(to_data(&Excerpt { has_more, withheld: found - entries.len(), entries })?.into())
 }

@@ -12,7 +12,7 @@ use natron_value::{Map, Value};
 const SALT_FORMATS: [&str; 4] = ["%Y, %b %d %H:%M:%S%.f", "%Y, %b %d %H:%M", "%Y, %b %d", "%b %d %Y %H:%M"];
 
 /// A moment as an operator types it. Without an offset it is in UTC, as `StartTime` is.
-pub struct TypedTime(Timestamp);
+pub struct TypedTime(pub Timestamp);
 
 impl FromArgument for TypedTime {
     const SPELLING: Spelling = Spelling::Scalars;

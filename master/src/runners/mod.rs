@@ -1,6 +1,7 @@
 //! The functions of `natron-run`, which run on the master.
 
 mod approve;
+mod background;
 mod caller;
 mod cancel;
 mod events;
@@ -22,6 +23,7 @@ mod trees;
 mod unattended;
 mod undo;
 mod vault;
+mod web;
 mod wheel;
 
 use std::sync::atomic::AtomicI32;
@@ -41,9 +43,11 @@ use crate::access::{MasterFunction, Refusal, Rights};
 use crate::large_results::Parts;
 use crate::ledger::{Ledger, Recipients};
 
+pub use self::background::{start_job, start_recorded};
 pub use self::caller::Caller;
 pub use self::orchestrate::{Identity, MasterHost, PythonReturners};
 pub use self::orders::JobArguments;
+pub use self::undo::changed_by;
 
 /// The `retcode` of a runner that its user may not run, and of one that could not use the store, as in sysexits.h.
 pub const REFUSED: i32 = 77;
@@ -196,6 +200,7 @@ static RUNNERS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|| {
     trees::register(&mut registry);
     undo::register(&mut registry);
     vault::register(&mut registry);
+    web::register(&mut registry);
     registry.add(document);
     registry
 });

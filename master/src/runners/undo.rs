@@ -33,7 +33,7 @@ pub fn register(registry: &mut Registry<RunnerContext>) {
 fn undo(context: &RunnerContext, args: Undo) -> CallResult {
     let jid: Jid = args.jid.parse().map_err(CallError::Arguments)?;
     let rights = context.rights()?;
-    let (original, mut minions) = find(&context.master.store, &jid).map_err(|error| context.error(error))?;
+    let (original, mut minions) = changed_by(&context.master.store, &jid).map_err(|error| context.error(error))?;
     if let Some(target) = &args.tgt {
         let matched: HashSet<_> = context.select(target, &args.tgt_type, None)?.matched.into_iter().collect();
         minions.retain(|minion| matched.contains(minion));
@@ -62,7 +62,7 @@ fn undo(context: &RunnerContext, args: Undo) -> CallResult {
 }
 
 /// The job's order, and the minions that it may have changed. The history knows them after the job itself is gone.
-fn find(store: &Store, jid: &Jid) -> anyhow::Result<(Redacted<Order>, Vec<MinionId>)> {
+pub fn changed_by(store: &Store, jid: &Jid) -> anyhow::Result<(Redacted<Order>, Vec<MinionId>)> {
     let Some(job) = store.job(jid)? else {
         let order = store.changing_jobs(&[jid])?.remove(jid);
         let order = order.ok_or_else(|| anyhow::anyhow!("there is no job {jid} that has changed anything"))?;

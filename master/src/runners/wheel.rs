@@ -6,7 +6,9 @@ use natron_bus::client::{KeyAction, KeyEntry};
 use natron_bus::{KeyPair, PublicKey};
 use natron_jobs::ClearResult;
 use natron_model::KeyState::{self, Accepted, Denied, Pending, Rejected};
-use natron_model::{Call, CallError, CallResult, FromArgument, MinionId, OneOrMany, Registry, arguments, glob};
+use natron_model::{
+    Arguments, Call, CallError, CallResult, FromArgument, MinionId, OneOrMany, Registry, arguments, glob,
+};
 use natron_value::{Map, Value, map};
 
 use super::{Identity, RunnerContext};
@@ -107,8 +109,13 @@ pub(super) static FUNCTIONS: LazyLock<Registry<RunnerContext>> = LazyLock::new(|
         })
         .add(|context, args: Delete| change(context, KeyAction::Delete, &args.r#match, |_| true))
         .add(generate);
+    super::web::register_wheel(&mut registry);
     registry
 });
+
+pub(super) fn returns_private_key(function: &str) -> bool {
+    Generate::SIGNATURE.names.contains(&function)
+}
 
 enum Choice {
     Globs(Vec<String>),

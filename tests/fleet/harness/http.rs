@@ -6,6 +6,8 @@ use std::os::unix::net::UnixListener;
 
 use super::{Fleet, Json, PATIENCE, claim_port, json, write};
 
+pub const FORM: &str = "application/x-www-form-urlencoded";
+
 /// Each has the password `NAME-password`.
 pub const USERS: &str = "
     admin: ['.*', '@runner', '@wheel']
@@ -31,7 +33,7 @@ impl Api {
         write(&fleet.master.dir.join("htpasswd"), &names.map(line).collect::<String>());
         fleet.master.configure(&format!(
             "rest_cherrypy: {{host: 127.0.0.1, port: {port}, disable_ssl: true}}\n\
-             netapi_enable_clients: [local, local_async, local_batch, local_subset, runner, wheel]\n\
+             netapi_enable_clients: [local, local_async, local_batch, local_subset, runner, runner_async, wheel, wheel_async]\n\
              external_auth:\n  file:\n    ^filetype: htpasswd\n    ^filename: htpasswd{USERS}"
         ));
         Api { fleet, port, _port_claim: claim }
@@ -144,6 +146,12 @@ impl Response {
     pub fn status(self, status: u16) -> Response {
         assert_eq!(self.code(), status, "{}: {}", self.asked, self.body);
         self
+    }
+
+    #[track_caller]
+    pub fn header(&self, name: &str) -> &str {
+        let value = self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        value.unwrap_or_else(|| panic!("expected the header {name} in {self:?}"))
     }
 
     /// In the headers or the body.

@@ -85,6 +85,7 @@ struct Tracer<'a> {
 }
 
 /// Explains a key of `merged`, which `layers` add up to, weakest first. No secret of any layer is in the answer.
+/// The empty key stands for all of it.
 pub fn value(question: &Question, merged: &Map, layers: &[DataLayer]) -> Provenance {
     let Question { key, delimiter, secret_keys } = question;
     let mut secrets = Secrets::new(secret_keys);
@@ -95,8 +96,8 @@ pub fn value(question: &Question, merged: &Map, layers: &[DataLayer]) -> Provena
     let roots: Vec<_> = layers.iter().map(|layer| Value::Map(layer.data.clone())).collect();
     let says = layers.iter().zip(&roots).rev().map(|(layer, root)| Say::whole(layer, root)).collect();
     let mut node = Node { value: Some(&whole), says, ..Node::default() };
-    let found = merged.lookup(key, delimiter);
-    for step in key.split(delimiter) {
+    let found = if key.is_empty() { Some(&whole) } else { merged.lookup(key, delimiter) };
+    for step in key.split(delimiter).filter(|_| !key.is_empty()) {
         // Layers do not line up within a list, so the list as a whole is explained.
         if matches!(node.value, Some(Value::List(_))) && found.is_some() {
             break;

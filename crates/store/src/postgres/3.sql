@@ -1,13 +1,15 @@
 -- The tables of the SQLite store's third step.
 CREATE TABLE changes (
     jid text COLLATE "C" NOT NULL, minion text COLLATE "C" NOT NULL, number bigint NOT NULL, time bigint NOT NULL,
-    name bytea NOT NULL, change bytea NOT NULL, PRIMARY KEY (jid, minion, number)
+    name bytea NOT NULL, sls bytea NOT NULL, change bytea NOT NULL, PRIMARY KEY (jid, minion, number)
 );
-CREATE INDEX changes_by_time ON changes (time, minion, jid, number, name);
+CREATE INDEX changes_by_time ON changes (time, minion, jid, number, name, sls);
 CREATE INDEX changes_by_minion ON changes (minion, time);
 CREATE TABLE changing_jobs (jid text COLLATE "C" PRIMARY KEY, created bigint NOT NULL, job_order bytea NOT NULL);
 CREATE INDEX changing_jobs_by_time ON changing_jobs (created);
 CREATE TABLE last_runs (minion text COLLATE "C" PRIMARY KEY, jid text COLLATE "C" NOT NULL, run bytea NOT NULL);
+CREATE TABLE status_samples (step bigint NOT NULL, time bigint NOT NULL, minions bytea NOT NULL, PRIMARY KEY (step, time));
+ALTER TABLE targets ADD COLUMN gist bytea;
 CREATE TABLE holds (minion text COLLATE "C" PRIMARY KEY, hold bytea NOT NULL);
 CREATE TABLE drift (
     minion text COLLATE "C" NOT NULL, hash bytea NOT NULL, since bigint NOT NULL, until bigint, drift bytea NOT NULL,

@@ -169,7 +169,7 @@ impl Delivery {
         if !rollout.waves.is_empty() {
             // A master that takes the job over must arrive at the same waves.
             standings.sort_by(|(one, _), (other, _)| one.cmp(other));
-            delivery.waves = waves(&rollout.waves, &standings);
+            delivery.waves = waves(rollout, &standings);
         }
         for (minion, standing) in standings {
             match standing {
@@ -421,19 +421,11 @@ impl Delivery {
 }
 
 /// Those of each wave that are still waiting. No wave is empty.
-fn waves(sizes: &[BatchSize], standings: &[(MinionId, Standing)]) -> VecDeque<Vec<MinionId>> {
-    let all = standings.len();
-    let end_of = |size: &BatchSize| match *size {
-        BatchSize::Minions(count) => count,
-        BatchSize::Percent(share) => (all as f64 * share / 100.0).ceil() as usize,
-    };
+fn waves(rollout: &Rollout, standings: &[(MinionId, Standing)]) -> VecDeque<Vec<MinionId>> {
     let mut waves = VecDeque::new();
-    let mut start = 0;
-    for end in sizes.iter().map(end_of).chain([all]) {
-        let end = end.clamp(start, all);
-        let waiting = standings[start..end].iter().filter(|(_, standing)| *standing == Standing::Waiting);
+    for range in rollout.wave_ranges(standings.len()) {
+        let waiting = standings[range].iter().filter(|(_, standing)| *standing == Standing::Waiting);
         waves.push_back(waiting.map(|(minion, _)| minion.clone()).collect::<Vec<_>>());
-        start = end;
     }
     waves.retain(|wave| !wave.is_empty());
     waves

@@ -1,8 +1,9 @@
 //! One job under way: turns its delivery's steps into writes and messages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use natron_bus::client::{ClientReply, Update};
 use natron_bus::minion::{FromMaster, Offer, Starter};
 use natron_jobs::{FullResult, JobResult, Order};
@@ -31,7 +32,16 @@ pub struct OpenJob {
     pub pinned: Arc<Pinned>,
     /// The minions on which it may have changed something. Kept only if it is to be undone on failure.
     pub changed: BTreeSet<MinionId>,
+    pub activities: HashMap<MinionId, Activity>,
     feeds: Vec<Feed>,
+}
+
+/// What a minion that runs a job has last said it is doing.
+#[derive(Clone)]
+pub struct Activity {
+    /// `None` until it has said anything.
+    pub text: Option<String>,
+    pub since: Timestamp,
 }
 
 /// The secrets of the runner or orchestration that sent a job.
@@ -54,6 +64,7 @@ impl OpenJob {
             size,
             delivery,
             changed: BTreeSet::new(),
+            activities: HashMap::new(),
             feeds: Vec::new(),
         }
     }
@@ -134,6 +145,7 @@ impl OpenJob {
         if let Some(secrets) = &self.secrets {
             result = result.redact_again(&secrets.known.redactor());
         }
+        self.activities.remove(&minion);
         let stored = &result.redacted;
         batch.write(Write::Ended(self.jid.clone(), minion.clone(), stored.clone()));
         let note = if is_late { status::note_late_result } else { status::note_result };
@@ -150,6 +162,9 @@ impl OpenJob {
 
     /// A slow follower misses this, rather than a result.
     pub fn announce_running(&mut self, batch: &mut Batch, minion: &MinionId, activity: Option<String>) {
+        if self.activities.get(minion).is_none_or(|known| known.text != activity) {
+            self.activities.insert(minion.clone(), Activity { text: activity.clone(), since: batch.now });
+        }
         let update = Update::Running { minion: minion.clone(), activity };
         self.announce(batch, ClientReply::Update(update), None, self.room_for_results());
     }

@@ -10,7 +10,7 @@ mod simulation;
 mod stopping;
 mod undo;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +32,7 @@ pub(super) use self::backlog::Queueing;
 pub use self::backlog::applies_states;
 pub use self::follower::Follower;
 pub(super) use self::follower::JobUpdate;
+pub use self::job::Activity;
 pub(super) use self::job::OpenJob;
 pub use self::job::StepSecrets;
 pub use self::own::{OwnJobs, end_own_jobs, is_own};
@@ -208,6 +209,11 @@ impl Jobs {
     pub fn follow(&mut self, jid: &Jid) -> Option<Follower> {
         let own = self.open.get_mut(jid).map(|job| job.follow(&self.store));
         own.or_else(|| self.others.follow(&self.store, jid))
+    }
+
+    /// Only the master that delivers a job hears of its progress.
+    pub fn activities(&self, jid: &Jid) -> Option<&HashMap<MinionId, Activity>> {
+        self.open.get(jid).map(|job| &job.activities)
     }
 
     /// The snapshots that all of a job's minions on this master share.

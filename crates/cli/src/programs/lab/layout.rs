@@ -20,11 +20,11 @@ const MINION_BYTES: u128 = 128 << 10;
 const HEADER: &str = "# Written by natron-lab at each start. Put your own settings in master.d/ or minion.d/.\n";
 
 /// Returns the settings that lead a minion to this master. An earlier lab's keys, history and edits to the tree are kept.
-pub fn write_master(dir: &Path) -> anyhow::Result<Map> {
+pub fn write_master(dir: &Path, has_console: bool) -> anyhow::Result<Map> {
     if fs::read(dir.join("master")).is_ok_and(|config| !config.starts_with(HEADER.as_bytes())) {
         bail!("it holds a file `master` that natron-lab did not write");
     }
-    let port = free_port()?;
+    let port = free_port(None)?;
     let tree = dir.join("srv");
     if !tree.exists() {
         natron_fs::make_folders(&tree)?;
@@ -33,6 +33,10 @@ pub fn write_master(dir: &Path) -> anyhow::Result<Map> {
     let roots = |name| map! { "base" => vec![tree.join(name)] };
     let mut master = map! { "interface" => "127.0.0.1", "ret_port" => port, "auto_accept" => true };
     master.update(&map! { "file_roots" => roots("salt"), "pillar_roots" => roots("pillar") });
+    if has_console {
+        let api = map! { "host" => "127.0.0.1", "port" => free_port(Some(port))?, "disable_ssl" => true };
+        master.insert("rest_cherrypy", api);
+    }
     write_config(dir, "master", master)?;
     Ok(map! { "master" => "127.0.0.1", "master_port" => port })
 }
@@ -73,7 +77,8 @@ fn write_config(folder: &Path, name: &str, mut settings: Map) -> std::io::Result
 }
 
 /// From below the kernel's range for outgoing connections, so that none takes it before the master does.
-fn free_port() -> anyhow::Result<u16> {
+fn free_port(taken: Option<u16>) -> anyhow::Result<u16> {
     let mut candidates = std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).take(100);
-    candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).context("no port is free on loopback")
+    let is_free = |port: &u16| Some(*port) != taken && TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    candidates.find(is_free).context("no port is free on loopback")
 }

@@ -17,6 +17,7 @@ use clap::Parser;
 use natron_bus::query::RunnerProgress;
 use natron_config::MasterConfig;
 use natron_model::Call;
+use natron_value::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
@@ -54,7 +55,7 @@ pub struct Arguments {
     #[arg(long = "master", value_name = "HOST:PORT")]
     masters: Vec<String>,
 
-    /// Skip the tour, and stay up for `natron -c DIR ...` until Ctrl-C
+    /// Skip the tour, and stay up for `natron -c DIR ...` and the web console until Ctrl-C
     #[arg(long)]
     keep: bool,
 }
@@ -85,7 +86,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut lab = Lab { dir, minions_dir, count, pack_size, processes: Processes::default(), stop };
     if arguments.masters.is_empty() {
         packs::check_master_has_room(count, file_limit)?;
-        lab.start_with_master()?;
+        let config = lab.start_with_master(arguments.keep)?;
+        if let Some(link) = arguments.keep.then(|| ask(&config, "console.link")).flatten() {
+            say(&format!("console: {link}"));
+        }
         say(&format!("ready: a master and {count} minions. Try: natron -c {} '*' test.ping", lab.dir.display()));
         if !arguments.keep {
             return tour::show(&lab.dir, &lab.minions_dir);
@@ -110,8 +114,9 @@ struct Lab {
 }
 
 impl Lab {
-    fn start_with_master(&mut self) -> anyhow::Result<()> {
-        let way = layout::write_master(&self.dir).with_context(|| format!("cannot set up {}", self.dir.display()))?;
+    fn start_with_master(&mut self, has_console: bool) -> anyhow::Result<MasterConfig> {
+        let way = layout::write_master(&self.dir, has_console)
+            .with_context(|| format!("cannot set up {}", self.dir.display()))?;
         let minions = layout::write_minions(&self.minions_dir, self.count, &[way])?;
         let config = MasterConfig::load(&self.dir)?;
         let count = self.count;
@@ -122,7 +127,8 @@ impl Lab {
             1 => minions.iter().try_for_each(|minion| self.processes.start("minion", minion))?,
             _ => self.start_packs(&minions)?,
         }
-        self.wait_until(patience, |processes| processes.are_packs_connected() && connected(&config) >= Some(count))
+        self.wait_until(patience, |processes| processes.are_packs_connected() && connected(&config) >= Some(count))?;
+        Ok(config)
     }
 
     /// Waits as long as it takes, since somebody may have to accept the keys.
@@ -152,8 +158,13 @@ impl Lab {
 
 /// How many minions are connected, or `None` while the master does not answer.
 fn connected(config: &MasterConfig) -> Option<usize> {
-    match master_socket::send(config, master_socket::runner(Call::new("manage.up"))).ok()?.expect().ok()? {
-        RunnerProgress::Returned(result, _) => Some(result.into_value().as_list()?.len()),
+    Some(ask(config, "manage.up")?.as_list()?.len())
+}
+
+/// A runner's return, if it has succeeded.
+fn ask(config: &MasterConfig, runner: &str) -> Option<Value> {
+    match master_socket::send(config, master_socket::runner(Call::new(runner))).ok()?.expect().ok()? {
+        RunnerProgress::Returned(result, _) if result.retcode == 0 => Some(result.into_value()),
         _ => None,
     }
 }

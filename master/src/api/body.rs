@@ -1,13 +1,12 @@
-//! Reading a request's credentials and its body.
+//! Reading a request's body.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use axum::body::{Bytes, HttpBody};
+use axum::extract::{FromRequest, Request};
+use axum::http::{StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::StatusCode;
-use hyper::body::{Body as _, Bytes, Incoming};
-use hyper::header::{self, AsHeaderName};
-use natron_bus::client::Credentials;
 use natron_model::Call;
 use natron_model::spelling::Typed;
 use natron_value::{Map, Value, json, yaml};
@@ -15,57 +14,30 @@ use natron_value::{Map, Value, json, yaml};
 use super::Api;
 use super::reply::{Answer, Reply};
 use super::server::PATIENCE;
-use crate::access::{Source, Token};
 use crate::spelling;
 
-pub const COOKIE: &str = "session_id";
+pub const FORM: &str = "application/x-www-form-urlencoded";
 
-pub struct ApiRequest<'a> {
-    pub api: &'a Api,
-    pub source: Source,
-    /// What stood in the place of the route's `{…}`.
-    pub parameter: Option<String>,
-    pub http: hyper::Request<Incoming>,
+/// A whole body, within the limits of size and time.
+pub struct Body {
+    pub(super) content_type: String,
+    pub bytes: Bytes,
 }
 
-impl ApiRequest<'_> {
-    fn header(&self, name: impl AsHeaderName) -> Option<&str> {
-        self.http.headers().get(name)?.to_str().ok()
-    }
+impl FromRequest<Arc<Api>> for Body {
+    type Rejection = Reply;
 
-    pub fn token_in_header(&self) -> Option<Token> {
-        self.header("x-auth-token").map(|token| Token(token.to_owned()))
-    }
-
-    /// From the header, or else from the cookie.
-    pub fn token(&self) -> Option<Token> {
-        let cookies = || self.header(header::COOKIE).unwrap_or_default().split(';');
-        let cookie = || cookies().find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
-        self.token_in_header().or_else(|| cookie().map(|token| Token(token.to_owned())))
-    }
-
-    pub fn has_token_in_query(&self) -> bool {
-        let mut pairs = form_urlencoded::parse(self.http.uri().query().unwrap_or_default().as_bytes());
-        pairs.any(|(name, _)| name == "token" || name == "salt_token")
-    }
-
-    pub fn basic_credentials(&self) -> Option<Credentials> {
-        let (scheme, encoded) = self.header(header::AUTHORIZATION)?.split_once(' ')?;
-        let decoded = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-        let (username, password) = str::from_utf8(&decoded).ok()?.split_once(':')?;
-        Some(Credentials { eauth: "file".to_owned(), username: username.to_owned(), password: password.to_owned() })
-    }
-
-    pub async fn read_body(&mut self) -> Answer<Body> {
-        let limit = self.api.config.max_request_body_size;
+    async fn from_request(request: Request, api: &Arc<Api>) -> Answer<Body> {
+        let limit = api.config.max_request_body_size;
         let too_large = || {
             let reason = format!("the body is larger than the limit of {limit} bytes (`max_request_body_size`)");
             Reply::error(StatusCode::PAYLOAD_TOO_LARGE, reason)
         };
-        if self.http.body().size_hint().lower() > limit as u64 {
+        let (head, body) = request.into_parts();
+        if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        let bytes = match tokio::time::timeout(PATIENCE, Limited::new(self.http.body_mut(), limit).collect()).await {
+        let bytes = match tokio::time::timeout(PATIENCE, Limited::new(body, limit).collect()).await {
             Ok(Ok(collected)) => collected.to_bytes(),
             Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
             Ok(Err(error)) => return Err(Reply::bad_request(format!("cannot read the body: {error}"))),
@@ -73,14 +45,10 @@ impl ApiRequest<'_> {
                 return Err(Reply::error(StatusCode::REQUEST_TIMEOUT, format!("the body took over {PATIENCE:?}")));
             }
         };
-        let content_type = self.header(header::CONTENT_TYPE).and_then(|text| text.split(';').next());
-        Ok(Body { content_type: content_type.unwrap_or_default().trim().to_ascii_lowercase(), bytes })
+        let declared = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let content_type = declared.and_then(|text| text.split(';').next()).unwrap_or_default();
+        Ok(Body { content_type: content_type.trim().to_ascii_lowercase(), bytes })
     }
-}
-
-pub struct Body {
-    content_type: String,
-    bytes: Bytes,
 }
 
 impl Body {
@@ -95,8 +63,12 @@ impl Body {
         maps.ok_or_else(|| Reply::bad_request("the body must be a mapping, or a list of mappings"))
     }
 
-    fn data(&self) -> Answer<Value> {
-        let text = str::from_utf8(&self.bytes).map_err(|_| Reply::bad_request("the body is not UTF-8"))?;
+    pub(super) fn text(&self) -> Answer<&str> {
+        str::from_utf8(&self.bytes).map_err(|_| Reply::bad_request("the body is not UTF-8"))
+    }
+
+    pub(super) fn data(&self) -> Answer<Value> {
+        let text = self.text()?;
         match self.content_type.as_str() {
             _ if text.is_empty() => Ok(Map::new().into()),
             "application/json" | "text/plain" => {
@@ -104,7 +76,7 @@ impl Body {
             }
             "application/x-yaml" | "application/yaml" | "text/yaml" => yaml::load(text)
                 .map_err(|it| Reply::bad_request(format!("Invalid YAML document: {} at line {}", it.message, it.line))),
-            "application/x-www-form-urlencoded" => form(text).map(Value::from),
+            FORM => form(text).map(Value::from),
             other => Err(Reply::error(StatusCode::NOT_ACCEPTABLE, format!("Content type not supported: '{other}'"))),
         }
     }
