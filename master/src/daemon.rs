@@ -124,11 +124,11 @@ pub(crate) fn read_public_key(config: &MasterConfig) -> anyhow::Result<PublicKey
     })
 }
 
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+pub(crate) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().thread_stack_size(ledger::STACK_SIZE).enable_all().build()
 }
 
-fn open(config: MasterConfig, serves: bool) -> anyhow::Result<Arc<Master>> {
+pub(crate) fn open(config: MasterConfig, serves: bool) -> anyhow::Result<Arc<Master>> {
     let store = Arc::new(records::open(&config)?);
     let events = crate::events::Hub::default();
     let ledger = ledger::start(Ledger::load(&config, store.clone(), serves)?, events.clone())?;
@@ -136,6 +136,7 @@ fn open(config: MasterConfig, serves: bool) -> anyhow::Result<Arc<Master>> {
         ledger: ledger.clone(),
         store: store.clone(),
         nodegroups: config.common.nodegroups.clone(),
+        is_for_ssh: config.is_for_ssh,
     };
     let trees = Arc::new(trees::Trees::new(&config.common)?);
     let workers = render::Pool::new(&config, mine.clone());

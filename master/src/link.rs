@@ -19,9 +19,9 @@ use crate::listener::Place;
 use crate::requests::Requests;
 use crate::{Master, approval, render};
 
-type MinionConnection = natron_bus::Connection<FromMinion, FromMaster>;
+pub type MinionConnection = natron_bus::Connection<FromMinion, FromMaster>;
 
-const LONGEST_ACTIVITY: usize = 200;
+pub const LONGEST_ACTIVITY: usize = 200;
 
 pub async fn serve(stream: TcpStream, address: SocketAddr, place: Place, acceptor: Acceptor, master: Arc<Master>) {
     // Boxed, so that an established connection does not keep the handshake's memory.
@@ -184,7 +184,7 @@ async fn as_daemon(master: &Master, link: &Link, change: impl FnOnce(&mut Ledger
 }
 
 /// Puts the authenticated id in place of whatever the minion claims, since pillar trees pick secrets by it.
-fn vouch_for(mut report: MinionReport, minion: &MinionId) -> anyhow::Result<HeldReport> {
+pub fn vouch_for(mut report: MinionReport, minion: &MinionId) -> anyhow::Result<HeldReport> {
     if natron_bus::encode(&report)?.len() > LARGEST_REPORT {
         bail!("its grains and config are larger than the limit of {} MiB", LARGEST_REPORT >> 20);
     }

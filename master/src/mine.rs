@@ -24,6 +24,8 @@ pub struct Mine {
     pub ledger: ledger::Handle,
     pub store: Arc<Store>,
     pub nodegroups: Map,
+    /// `natron-ssh` has no mine, and an empty answer would pass for the truth.
+    pub is_for_ssh: bool,
 }
 
 /// The pillar targets of one job. Each compiles the whole fleet's pillar, so the job's minions share the result.
@@ -36,6 +38,7 @@ impl Mine {
     /// For a pillar template of the minion with these grains.
     pub async fn get_for_pillar(&self, query: &MineQuery, grains: &Map) -> anyhow::Result<Value> {
         const CIRCULAR: &str = "needs pillar, and so cannot be used while pillar is compiled";
+        ensure!(!self.is_for_ssh, "the mine is not supported by natron-ssh");
         let matcher = query.target.parse(&self.nodegroups)?;
         ensure!(!matcher.reads_pillar(), "the target '{}' {CIRCULAR}", query.target.expression);
         let records = self.records(query, &matcher, None).await?;

@@ -106,6 +106,11 @@ impl Requests {
         });
     }
 
+    /// Gives a job that the ledger does not know the snapshots that all its minions share.
+    pub fn pin(&mut self, jid: &Jid, pinned: Arc<Pinned>) {
+        let _ = self.run(jid).pinned.set(pinned);
+    }
+
     fn run(&mut self, jid: &Jid) -> Arc<JobMemory> {
         if let Some((_, run)) = self.runs.iter().find(|(known, _)| known == jid) {
             return run.clone();

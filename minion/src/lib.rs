@@ -4,9 +4,10 @@
 //! - `master` is where a job gets files, pillar and compiled states: over the channel, or in-process for `--local`.
 //! - `daemon` holds the channel and starts a `job_process` for each job, which writes the `journal`.
 //! - `baseline`, `hold`, `owed` and `unconfirmed` are what runs leave for later ones, and for the daemon.
-//! - `call` runs one function for `natron-call`.
+//! - `call` runs one function for `natron-call`, and `agent` one for `natron-ssh`.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+mod agent;
 mod baseline;
 mod call;
 mod compound;
@@ -34,7 +35,9 @@ mod tree_grains;
 mod unconfirmed;
 mod uplink;
 
+pub use agent::run_agent;
 pub use call::{CallOptions, Called, call};
 pub use daemon::{DESCRIPTORS_PER_MINION, run, run_pack};
 pub use functions::{add_to_catalogue, documented_signatures};
 pub use job_process::{JOB_FLAG, run_job};
+pub use natron_bus::agent::FLAG as AGENT_FLAG;

@@ -53,6 +53,7 @@ mod schedule;
 mod secrets;
 mod sharing;
 mod smoke;
+mod ssh;
 mod stopping;
 mod store;
 mod strangers;

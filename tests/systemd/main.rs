@@ -16,6 +16,7 @@ mod pam;
 mod salt_python;
 mod services;
 mod site;
+mod ssh;
 mod states;
 mod static_agent;
 mod tutorial;

@@ -31,6 +31,8 @@ pub enum ClientRequest {
     Runner { call: Call, user: String },
     /// Comes before a request, which is then made as this user of `external_auth`. It has no answer of its own.
     Login(Credentials),
+    /// Accepts a key that the operator has seen elsewhere, unless the id has another. Answered by `Keys`.
+    PinKey { id: MinionId, key: PublicKey },
     /// Like `Login`, with a token.
     LoginWithToken(Sensitive<String>),
     /// Answered by `Token`. It must follow `Login`.

@@ -15,7 +15,7 @@ use crate::minion::{FromMaster, FromMinion};
 use crate::outbox::{Outbox, Sender};
 use crate::wire::Wire;
 use crate::zmtp::Socket;
-use crate::{Acceptor, BusError, Connector, MAX_MESSAGE, PublicKey, decode, pieces};
+use crate::{Acceptor, BusError, Connector, MAX_MESSAGE, PublicKey, Stream, decode, pieces};
 
 /// The most that a handshake may take.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
@@ -55,18 +55,26 @@ pub struct Connection<In, Out> {
 impl Connection<FromMinion, FromMaster> {
     /// The master's end. The peer has proved that it holds its key, but the key may be anybody's.
     pub async fn accept(stream: TcpStream, acceptor: &Acceptor) -> Result<Self, BusError> {
-        Connection::shake_hands(stream, Wire::new(Socket::Router, acceptor.start()?)).await
+        Connection::shake_hands(stream.into(), Wire::new(Socket::Router, acceptor.start()?)).await
+    }
+
+    /// For a peer that ssh has authenticated. Its introduction may come with the end of the handshake.
+    pub async fn accept_trusted(stream: Stream, acceptor: &Acceptor) -> Result<Self, BusError> {
+        let mut wire = Wire::new(Socket::Router, acceptor.start()?);
+        wire.inbound.limit = MAX_MESSAGE;
+        Connection::shake_hands(stream, wire).await
     }
 }
 
 impl Connection<FromMaster, FromMinion> {
     /// The minion's end. `is_trusted` judges the master's key before anything is sent to it.
     pub async fn connect(
-        stream: TcpStream,
+        stream: impl Into<Stream>,
         connector: &Connector,
         is_trusted: impl FnOnce(PublicKey) -> bool,
     ) -> Result<Self, BusError> {
-        let mut connection = Connection::shake_hands(stream, Wire::new(Socket::Dealer, connector.start()?)).await?;
+        let wire = Wire::new(Socket::Dealer, connector.start()?);
+        let mut connection = Connection::shake_hands(stream.into(), wire).await?;
         if !is_trusted(connection.peer_key) {
             return Err(BusError::WrongMasterKey(connection.peer_key));
         }
@@ -76,8 +84,8 @@ impl Connection<FromMaster, FromMinion> {
 }
 
 impl<In: DeserializeOwned, Out> Connection<In, Out> {
-    async fn shake_hands(stream: TcpStream, wire: Wire) -> Result<Self, BusError> {
-        stream.set_nodelay(true)?;
+    async fn shake_hands(stream: Stream, wire: Wire) -> Result<Self, BusError> {
+        stream.send_without_delay()?;
         let now = Instant::now();
         let outbox = Arc::default();
         let timing = Timing::default();
@@ -130,7 +138,7 @@ impl<In: DeserializeOwned, Out> Connection<In, Out> {
 }
 
 struct Pump {
-    stream: TcpStream,
+    stream: Stream,
     wire: Wire,
     outbox: Arc<Outbox>,
     timing: Timing,
@@ -166,7 +174,7 @@ impl Pump {
         // A peer that never pauses must not keep other connections from their turn.
         tokio::task::coop::consume_budget().await;
         tokio::select! {
-            ready = self.stream.ready(interest) => drop(ready?),
+            ready = self.stream.ready(interest) => ready?,
             () = self.outbox.wake.notified() => {}
             () = sleep_until(deadline) => {}
         }

@@ -4,8 +4,10 @@
 //! inside the frames (`tls`), messages cut into pieces inside TLS (`pieces`), and typed MessagePack
 //! ([`minion`]). [`local`] frames messages between processes of one machine, such as those of [`client`].
 //! [`ask`], [`layer`] and [`query`] pair each request with the type of its reply.
+//! `natron-ssh` runs the same channel on the pipes of an ssh session, after the opening in [`agent`].
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+pub mod agent;
 pub mod ask;
 pub mod client;
 mod codec;
@@ -20,6 +22,7 @@ mod outbox;
 mod pieces;
 pub mod push;
 pub mod query;
+mod stream;
 mod tls;
 mod wire;
 mod zmtp;
@@ -29,6 +32,7 @@ pub use connection::{Connection, HANDSHAKE_TIME, Timing};
 pub use error::BusError;
 pub use keys::{KeyPair, PublicKey};
 pub use outbox::Sender;
+pub use stream::Stream;
 pub use tls::{Acceptor, Connector, crypto_provider};
 #[doc(hidden)]
 pub use zmtp::decode_all as decode_zmtp;

@@ -35,6 +35,7 @@ pub struct MakeToken;
 pub enum Keys {
     List,
     Change(KeyAction, Vec<KeyEntry>),
+    Pin(MinionId, crate::PublicKey),
 }
 
 #[derive(Clone)]
@@ -108,6 +109,7 @@ impl Query for Keys {
         match self {
             Keys::List => ClientRequest::ListKeys,
             Keys::Change(action, keys) => ClientRequest::ChangeKeys { action, keys },
+            Keys::Pin(id, key) => ClientRequest::PinKey { id, key },
         }
     }
 }

@@ -21,6 +21,7 @@ pub enum Program {
     Copy,
     Key,
     Run,
+    Ssh,
     Lab,
 }
 

@@ -25,6 +25,7 @@ mod reactor;
 mod reader;
 mod receivers;
 mod schedule;
+mod ssh;
 
 pub use access::{AccessConfig, BackEnd, Blacklist, LoginMethod, PamConfig, is_name_barred, is_name_match};
 pub use acl::{Grant, Rule, Subject};
@@ -45,6 +46,7 @@ pub use python::returner_names;
 pub use reactor::{ReactorConfig, ReactorRule};
 pub use receivers::{Feed, Receiver, ReceiversConfig};
 pub use schedule::{Rhythm, Schedule, ScheduledJob, SkipReason, Timetable, TurnError, When, Window};
+pub use ssh::SSH_KEYS;
 
 /// Where config is read from without `-c`.
 pub const DEFAULT_DIR: &str = "/etc/salt";

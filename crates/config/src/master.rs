@@ -23,6 +23,8 @@ pub struct MasterConfig {
     pub max_pending_keys: usize,
     /// The largest file that `cp.push` may send, in MiB. `None` unless `file_recv` is on.
     pub file_recv_max_size: Option<u64>,
+    /// Whether this is the master within `natron-ssh`, which has no fleet.
+    pub is_for_ssh: bool,
     /// How long a job waits for a minion that gives no sign of life: the default of `-t`.
     pub timeout: Duration,
     /// How often each end of a quiet connection shows that it is alive. Minions follow the master's.
@@ -88,6 +90,7 @@ fn read(reader: &mut Reader) -> MasterConfig {
         text.trim_matches(['[', ']']).parse::<IpAddr>().map_err(|_| format!("must be an IP address, not '{text}'"))
     });
     reader.switch("strict_arguments", false);
+    reader.used.extend(crate::SSH_KEYS);
     // What the master is called, and what it says of itself, in orchestrations.
     reader.optional::<String>("id");
     reader.optional::<natron_value::Map>("grains");
@@ -122,6 +125,7 @@ fn read(reader: &mut Reader) -> MasterConfig {
         database,
         enrolment: crate::enrolment::read(reader),
         trusts_grains: false,
+        is_for_ssh: false,
         max_pending_keys: reader.or("max_pending_keys", 1000),
         file_recv_max_size: reader.or("file_recv", false).then_some(reader.or("file_recv_max_size", 100)),
     }

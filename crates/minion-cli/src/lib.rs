@@ -50,6 +50,10 @@ pub fn run_helper(arguments: &[OsString]) -> Option<anyhow::Result<Exit>> {
             pool_small_blocks();
             Some(helper("natron-job", word(2), natron_minion::run_job))
         }
+        natron_minion::AGENT_FLAG => {
+            pool_small_blocks();
+            Some(helper("natron-agent", word(2), natron_minion::run_agent))
+        }
         _ => None,
     }
 }

@@ -20,7 +20,7 @@ use crate::render::PillarCompiler;
 
 pub use self::compiled::Compilation;
 pub use self::orders::orders_of_call;
-pub use self::record::{approved_grains, stored, write};
+pub use self::record::{approve, approved_grains, stored, write};
 pub use self::targets::exclude_unapproved;
 
 /// Finding the grain to blame takes a compile for each one that has changed.
@@ -97,7 +97,7 @@ pub async fn pillar_from(
             suspects.retain(|name| *name != suspect);
         }
     }
-    Err(PillarError::Unapproved(Diagnostic::new(refusal(minion, &suspects, "give it new secrets in pillar"))))
+    Err(PillarError::Unapproved(Diagnostic::new(refusal(master, minion, &suspects, "give it new secrets in pillar"))))
 }
 
 pub fn has_secrets(master: &Master, data: &Map) -> bool {
@@ -112,15 +112,19 @@ fn secrets_in(master: &Master, data: &Map) -> Secrets {
 }
 
 /// `effect` continues the sentence "… that would".
-fn refusal(minion: &MinionId, grains: &[Value], effect: &str) -> String {
+fn refusal(master: &Master, minion: &MinionId, grains: &[Value], effect: &str) -> String {
     const MOST_NAMED: usize = 10;
     const LONGEST_NAME: usize = 80;
     let quote = |name: &Value| format!("'{}'", name.to_string().escape_debug().take(LONGEST_NAME).collect::<String>());
     let names: Vec<_> = grains.iter().take(MOST_NAMED).map(quote).collect();
     let noun = if names.len() == 1 { "grain" } else { "grains" };
+    let command = match master.config.is_for_ssh {
+        true => format!("natron-ssh {minion} pillar.approve"),
+        false => format!("natron-run pillar.approve {minion}"),
+    };
     format!(
         "{minion} has changed its {noun} {}, and that would {effect}. \
-         If the change is right, run: natron-run pillar.approve {minion}",
+         If the change is right, run: {command}",
         names.join(", ")
     )
 }

@@ -6,7 +6,7 @@ use anyhow::Context;
 use natron_model::MinionId;
 use natron_secrets::{Redacted, Secrets};
 use natron_store::{Approval, ApprovalWrite, GrainChange, GrainOrder, Store, Write};
-use natron_value::{Map, Value};
+use natron_value::{Map, Value, map};
 
 use super::orders;
 use crate::Master;
@@ -35,6 +35,30 @@ pub async fn approved_grains(master: &Master, minion: &MinionId, claimed: &Map) 
         write(master, minion, carried_out.into_iter().map(ApprovalWrite::EndOrder).chain([replace]).collect()).await?;
     }
     Ok(approval)
+}
+
+/// Approves the `claimed` grains in the name of `user`. Gives the old and new value of each one that has changed.
+pub async fn approve(
+    master: &Master,
+    minion: &MinionId,
+    claimed: Map,
+    user: &str,
+    is_dry: bool,
+) -> anyhow::Result<Map> {
+    let approved = approved_grains(master, minion, &claimed).await?.grains;
+    let rules = Secrets::new(&master.config.common.secret_keys);
+    let [old, new] = [&approved, &claimed].map(|grains| natron_secrets::grains::redacted(&rules, grains));
+    let describe = |name| {
+        let change = map! { "old" => old.get(&name), "new" => new.get(&name) };
+        (name, change)
+    };
+    let changes: Map = super::changed_grains(&approved, &claimed).into_iter().map(describe).collect();
+    if !is_dry && !changes.is_empty() {
+        write(master, minion, vec![ApprovalWrite::Replace(claimed)]).await?;
+        let names: Vec<_> = changes.keys().map(ToString::to_string).collect();
+        tracing::warn!("{user} has approved these grains of {minion}: {names:?}");
+    }
+    Ok(changes)
 }
 
 async fn read(store: &Arc<Store>, minion: &MinionId) -> anyhow::Result<Option<Approval>> {

@@ -54,7 +54,7 @@ pub async fn exclude_unapproved(
         if is_target {
             selection.matched.push(id);
         } else {
-            let reason = super::refusal(&id, &changed, "give it the secrets in this job's arguments");
+            let reason = super::refusal(master, &id, &changed, "give it the secrets in this job's arguments");
             selection.excluded.push(Exclusion { minion: id, status: JobStatus::Skipped, reason });
         }
     }

@@ -186,6 +186,9 @@ pub async fn answer_about_keys(master: &Master, request: ClientRequest) -> anyho
             let change = master.ledger.ask(move |ledger, batch| ledger.change_keys(batch, action, keys));
             change.await.context("no key was changed")?
         }
+        ClientRequest::PinKey { id, key } => {
+            vec![master.ledger.ask(move |ledger, batch| ledger.pin_key(batch, id, key)).await??]
+        }
         _ => bail!("the master is not running"),
     }))
 }

@@ -151,6 +151,24 @@ impl Ledger {
         changed
     }
 
+    /// Accepts a key that has yet to knock. A stranger's pending key for the id makes way, but no other does.
+    pub fn pin_key(&mut self, batch: &mut Batch, id: MinionId, key: natron_bus::PublicKey) -> anyhow::Result<KeyEntry> {
+        let entry = |state| KeyEntry { id: id.clone(), key, state };
+        if self.keys.is_accepted(&id, key) {
+            return Ok(entry(KeyState::Accepted));
+        }
+        let mut held = self.keys.entries();
+        held.retain(|held| held.id == id);
+        anyhow::ensure!(
+            held.iter().all(|held| matches!(held.state, KeyState::Pending | KeyState::Denied)),
+            "the master has accepted another key for {id}, or has rejected one. To replace it, run: natron-key -d {id}"
+        );
+        self.change_keys(batch, KeyAction::Delete, held);
+        self.keys.enrol(batch, id.clone(), key, KeyVerdict::Accept);
+        tags::key_changed(batch, KeyAction::Accept, &entry(KeyState::Pending));
+        Ok(entry(KeyState::Accepted))
+    }
+
     pub fn roster(&self) -> Arc<Roster> {
         if self.keys.has_changed.take() | self.fleet.has_new_reports.take() {
             self.roster.take();

@@ -1,9 +1,7 @@
 //! `pillar.approve`: believing a minion's changed grains.
 
 use natron_model::{CallError, CallResult, MinionId, Registry, arguments};
-use natron_secrets::Secrets;
-use natron_store::ApprovalWrite;
-use natron_value::{Map, map};
+use natron_value::Map;
 
 use super::RunnerContext;
 use crate::approval;
@@ -41,18 +39,5 @@ fn approve_one(context: &RunnerContext, minion: &MinionId, is_dry: bool) -> Call
     let refused = master.store.approval(minion)?.and_then(|approval| approval.refused);
     // One that has never connected has its first grains approved when it does.
     let Some(claimed) = refused.or(reported) else { return Ok(Map::new()) };
-    let approved = context.wait(approval::approved_grains(master, minion, &claimed))?.grains;
-    let rules = Secrets::new(&master.config.common.secret_keys);
-    let [old, new] = [&approved, &claimed].map(|grains| natron_secrets::grains::redacted(&rules, grains));
-    let describe = |name| {
-        let change = map! { "old" => old.get(&name), "new" => new.get(&name) };
-        (name, change)
-    };
-    let changes: Map = approval::changed_grains(&approved, &claimed).into_iter().map(describe).collect();
-    if !is_dry && !changes.is_empty() {
-        context.wait(approval::write(master, minion, vec![ApprovalWrite::Replace(claimed)]))?;
-        let names: Vec<_> = changes.keys().map(ToString::to_string).collect();
-        tracing::warn!("{} has approved these grains of {minion}: {names:?}", context.caller.user.name());
-    }
-    Ok(changes)
+    context.wait(approval::approve(master, minion, claimed, context.caller.user.name(), is_dry))
 }

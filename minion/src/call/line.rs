@@ -1,4 +1,4 @@
-//! The connection of a `natron-call` to its master.
+//! The connection of a `natron-call` to its master, and of an agent to `natron-ssh`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use natron_jobs::JobResult;
 use natron_model::Jid;
 use natron_value::Map;
 use tokio::runtime::Runtime;
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 
 use crate::master::Line;
 use crate::profile::Profile;
@@ -28,38 +28,44 @@ pub struct DirectLine {
     profile: Arc<Profile>,
     /// Why the connection ended, once it has.
     end: Arc<SetOnce<BusError>>,
-    /// Set once the master has the call's result.
-    stored: Arc<SetOnce<()>>,
-    credentials: Credentials,
-    masters: Vec<MasterAddress>,
+    /// Notified when the master has taken a result.
+    stored: Arc<Notify>,
+    /// What a further connection takes. An agent can make none.
+    way_back: Option<(Credentials, Vec<MasterAddress>)>,
     takes_run_records: bool,
 }
 
-struct Welcomed {
-    connection: MasterConnection,
+pub struct Welcomed {
+    pub connection: MasterConnection,
     settings: Map,
     takes_run_records: bool,
+}
+
+/// A thread of its own keeps the heartbeats going while the function runs.
+pub fn runtime() -> std::io::Result<Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_stack_size(8 << 20).enable_all().build()
 }
 
 impl DirectLine {
     pub fn open(config: &MinionConfig, profile: &Arc<Profile>, jid: Jid) -> anyhow::Result<(DirectLine, Map)> {
         let credentials = Credentials::load(config, profile)?;
-        // A thread of its own keeps the heartbeats going while the function runs.
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .thread_stack_size(8 << 20)
-            .enable_all()
-            .build()?;
+        let runtime = runtime()?;
         let mut opened = Err(anyhow!("no master is configured"));
         for master in &config.masters {
-            let attempt = runtime.block_on(introduce(&credentials, master, profile));
+            let attempt = runtime.block_on(connect(&credentials, master, profile));
             opened =
                 attempt.with_context(|| format!("no connection to the master {master} (--local works without one)"));
             if opened.is_ok() {
                 break;
             }
         }
-        let Welcomed { mut connection, settings, takes_run_records } = opened?;
+        let (line, settings) = DirectLine::over(runtime, opened?, profile, jid);
+        Ok((DirectLine { way_back: Some((credentials, config.masters.clone())), ..line }, settings))
+    }
+
+    /// Takes over a connection that `runtime` has made. Also gives the master's settings.
+    pub fn over(runtime: Runtime, welcomed: Welcomed, profile: &Arc<Profile>, jid: Jid) -> (DirectLine, Map) {
+        let Welcomed { mut connection, settings, takes_run_records } = welcomed;
         let line = DirectLine {
             runtime,
             uplink: Arc::default(),
@@ -67,8 +73,7 @@ impl DirectLine {
             profile: profile.clone(),
             end: Arc::default(),
             stored: Arc::default(),
-            credentials,
-            masters: config.masters.clone(),
+            way_back: None,
             takes_run_records,
         };
         line.uplink.set(Some(connection.sender()));
@@ -79,28 +84,41 @@ impl DirectLine {
             loop {
                 match connection.receive().await {
                     Ok(FromMaster::Reply { serial, reply }) => uplink.deliver(serial, *reply),
-                    Ok(FromMaster::Stored(_)) => drop(stored.set(())),
+                    Ok(FromMaster::Stored(_)) => stored.notify_one(),
                     Ok(_) => {}
                     Err(error) => return end.set(error),
                 }
             }
         });
-        Ok((line, settings))
+        (line, settings)
     }
 
     /// Enters the call into the master's history. Says whether that has worked.
     pub fn record(&self, local_job: LocalJob, result: JobResult) -> bool {
         let message = FromMinion::RanLocalJob { jid: self.jid.clone(), local_job, result };
-        if !self.takes_run_records || self.uplink.send(&message).is_err() {
+        self.takes_run_records && self.hand_in(&message, STORING_TIME)
+    }
+
+    /// Sends a result, and says whether the master has taken it in time.
+    pub fn hand_in(&self, message: &FromMinion, patience: Duration) -> bool {
+        if self.uplink.send(message).is_err() {
             return false;
         }
         self.runtime.block_on(async {
             tokio::select! {
-                _ = self.stored.wait() => true,
+                biased;
+                () = self.stored.notified() => true,
                 _ = self.end.wait() => false,
-                () = tokio::time::sleep(STORING_TIME) => false,
+                () = tokio::time::sleep(patience) => false,
             }
         })
+    }
+
+    /// For a message that has no answer.
+    pub fn tell(&self, message: &FromMinion) {
+        if let Err(error) = self.uplink.send(message) {
+            tracing::error!("cannot send to the master: {error}");
+        }
     }
 
     fn report_grains(&self) -> anyhow::Result<()> {
@@ -108,10 +126,13 @@ impl DirectLine {
     }
 }
 
-async fn introduce(credentials: &Credentials, master: &MasterAddress, profile: &Profile) -> anyhow::Result<Welcomed> {
+async fn connect(credentials: &Credentials, master: &MasterAddress, profile: &Profile) -> anyhow::Result<Welcomed> {
     let on_pending =
         || bail!("this minion's key is not accepted yet; run `natron-key -a {}` on the master", profile.id);
-    let mut connection = credentials.enrol(master, natron_bus::HANDSHAKE_TIME, on_pending).await?;
+    introduce(credentials.enrol(master, natron_bus::HANDSHAKE_TIME, on_pending).await?, profile).await
+}
+
+pub async fn introduce(mut connection: MasterConnection, profile: &Profile) -> anyhow::Result<Welcomed> {
     connection.sender().send(&FromMinion::Introduce { report: profile.report(), daemon: None })?;
     match connection.receive().await? {
         FromMaster::Welcome { settings, heartbeat, takes_run_records } => {
@@ -124,7 +145,12 @@ async fn introduce(credentials: &Credentials, master: &MasterAddress, profile: &
 
 impl Line for DirectLine {
     fn connects_anew(&self, within: Duration) -> bool {
-        self.runtime.block_on(self.credentials.connect_anew(&self.masters, within))
+        let Some((credentials, masters)) = &self.way_back else { return false };
+        self.runtime.block_on(credentials.connect_anew(masters, within))
+    }
+
+    fn is_ssh_session(&self) -> bool {
+        self.way_back.is_none()
     }
 
     fn carry(&self, request: JobRequest) -> Reply {

@@ -1,6 +1,6 @@
 //! `natron-call`: one function, run in this process.
 
-mod line;
+pub mod line;
 mod recording;
 
 use std::sync::Arc;

@@ -25,6 +25,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a daemon that holds its lock may take to answer on its socket.
 const STARTING_TIME: Duration = Duration::from_secs(5);
 
+type ProgressListener = Box<dyn Fn(String) + Send + Sync>;
+
 pub struct DaemonClient {
     socket: PathBuf,
     /// The job that the daemon started this process for.
@@ -33,25 +35,33 @@ pub struct DaemonClient {
     idle: Mutex<Vec<UnixStream>>,
     activity: Mutex<Option<String>>,
     reporter: Once,
+    /// Hears of progress in place of a daemon.
+    listener: Option<ProgressListener>,
 }
 
 impl DaemonClient {
     pub fn for_job(data_dir: &Path, jid: &Jid) -> Arc<DaemonClient> {
-        DaemonClient::new(data_dir, Some(jid.clone()))
+        DaemonClient::new(data_dir, Some(jid.clone()), None)
     }
 
     /// For `natron-call`, which works whether or not a daemon runs.
     pub fn for_outsider(data_dir: &Path) -> Arc<DaemonClient> {
-        DaemonClient::new(data_dir, None)
+        DaemonClient::new(data_dir, None, None)
     }
 
-    fn new(data_dir: &Path, jid: Option<Jid>) -> Arc<DaemonClient> {
+    /// For the agent of `natron-ssh`, which has no daemon.
+    pub fn for_agent(data_dir: &Path, listener: ProgressListener) -> Arc<DaemonClient> {
+        DaemonClient::new(data_dir, None, Some(listener))
+    }
+
+    fn new(data_dir: &Path, jid: Option<Jid>, listener: Option<ProgressListener>) -> Arc<DaemonClient> {
         Arc::new(DaemonClient {
             socket: socket::path(data_dir),
             jid,
             idle: Mutex::default(),
             activity: Mutex::default(),
             reporter: Once::new(),
+            listener,
         })
     }
 
@@ -141,6 +151,9 @@ impl DaemonClient {
 
     /// Tells whoever waits for the job what it is doing. Only the latest news goes out, a few times a second.
     pub fn report_progress(self: &Arc<Self>, activity: String) {
+        if let Some(listener) = &self.listener {
+            return listener(activity);
+        }
         let Some(jid) = &self.jid else { return };
         *self.activity.lock() = Some(activity);
         self.reporter.call_once(|| {

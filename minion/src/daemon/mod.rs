@@ -41,7 +41,7 @@ use crate::uplink::{Credentials, MasterConnection, Uplink};
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 const QUICK_GREETING: Duration = Duration::from_secs(2);
-const CACHE_AGE: Duration = Duration::from_secs(14 * 86_400);
+pub const CACHE_AGE: Duration = Duration::from_secs(14 * 86_400);
 
 struct Daemon {
     profile: Mutex<Arc<Profile>>,

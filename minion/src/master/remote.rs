@@ -28,6 +28,11 @@ pub trait Line: Send + Sync {
     fn connects_anew(&self, _within: std::time::Duration) -> bool {
         false
     }
+
+    /// Whether the other end is `natron-ssh`, to which no new connection can be made.
+    fn is_ssh_session(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Line + '_ {

@@ -178,7 +178,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     describe_keys(&mut printer, &keys, own, describe).map(|()| Exit::Succeeded)
 }
 
-fn ask(config: &MasterConfig, query: Keys) -> anyhow::Result<Vec<KeyEntry>> {
+pub fn ask(config: &MasterConfig, query: Keys) -> anyhow::Result<Vec<KeyEntry>> {
     match master_socket::send(config, query.clone()) {
         Err(error) if error.is::<NotRunning>() => {
             // If this fails, a master that was just starting may hold the store by now.

@@ -8,7 +8,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use natron_minion_cli::{call, daemon};
 
-use super::{client, daemons, key, lab, names, run};
+use super::{client, daemons, key, lab, names, run, ssh};
 use crate::Program;
 
 /// `natron --write-manuals DIR` is for the scripts in `packaging`, which also learn the programs' names from it.
@@ -41,6 +41,7 @@ fn definition(program: Program) -> Command {
         Program::Copy => super::copy::Arguments::command(),
         Program::Key => key::Arguments::command(),
         Program::Run => run::Arguments::command(),
+        Program::Ssh => ssh::Arguments::command(),
         Program::Lab => lab::Arguments::command(),
     })
 }

@@ -10,6 +10,7 @@ mod manuals;
 mod names;
 mod parts;
 mod run;
+mod ssh;
 mod targeting;
 
 use std::ffi::OsString;
@@ -53,7 +54,7 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
     if program == Program::Client {
         program = arguments.first().and_then(|path| names::program_at(path)).unwrap_or(program);
     }
-    if let Some(ended) = minion::run_helper(&arguments) {
+    if let Some(ended) = ssh::run_helper(&arguments).or_else(|| minion::run_helper(&arguments)) {
         return ended;
     }
     match word(1) {
@@ -86,6 +87,7 @@ pub fn run(mut program: Program) -> anyhow::Result<Exit> {
         Program::Call => minion::run(minion::Program::Call, arguments),
         Program::Key => key::run(parse_refusing(arguments, key::REFUSALS)),
         Program::Run => run::run(parse_refusing(with_piped_arguments(arguments)?, CLIENT_REFUSALS)),
+        Program::Ssh => ssh::run(arguments),
         Program::Lab => lab::run(parse(arguments)),
     }
 }

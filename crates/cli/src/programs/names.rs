@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::Program;
 
 /// Each program with its own name, and that of its namesake in Salt.
-const NAMES: [(Program, &str, Option<&str>); 8] = [
+const NAMES: [(Program, &str, Option<&str>); 9] = [
     (Program::Client, "natron", Some("salt")),
     (Program::Master, "natron-master", Some("salt-master")),
     (Program::Minion, "natron-minion", Some("salt-minion")),
@@ -14,6 +14,7 @@ const NAMES: [(Program, &str, Option<&str>); 8] = [
     (Program::Copy, "natron-cp", Some("salt-cp")),
     (Program::Key, "natron-key", Some("salt-key")),
     (Program::Run, "natron-run", Some("salt-run")),
+    (Program::Ssh, "natron-ssh", Some("salt-ssh")),
     (Program::Lab, "natron-lab", None),
 ];
 
@@ -36,6 +37,6 @@ mod tests {
         let at = |path: &str| program_at(path.as_ref());
         assert_eq!(at("/usr/bin/salt-call"), Some(Program::Call));
         assert_eq!(at("natron-key"), Some(Program::Key));
-        assert_eq!([at("/opt/natron-key/old"), at("salt-ssh"), at("")], [None; 3]);
+        assert_eq!([at("/opt/natron-key/old"), at("salt-cloud"), at("")], [None; 3]);
     }
 }

@@ -24,6 +24,9 @@ impl Safeguards {
                 refuse("a run within another cannot take itself back; give the outer one that option")
             }
             Some(_) if caller.job.master.line().is_none() => refuse("confirm_within needs a master"),
+            Some(_) if caller.job.master.line().is_some_and(|line| line.is_ssh_session()) => {
+                refuse("confirm_within is not supported by natron-ssh")
+            }
             Some(within) if within < Duration::from_secs(1) => refuse("confirm_within must be at least a second"),
             _ => Ok(()),
         }

@@ -15,7 +15,7 @@ use natron_jobs::Order;
 use natron_model::{Jid, MinionId};
 use natron_value::Value;
 
-use self::report::ResultPrinter;
+pub use self::report::ResultPrinter;
 use super::detach::Detacher;
 use crate::exit::{Exit, complain};
 use crate::login::Login;
