@@ -17,7 +17,9 @@ fn two_empty_hosts_become_a_web_server_with_a_secret() {
     let page = page.replace("boss.example.com", BOSS).replace("web1.example.com", WEB);
     let page = page.replace("apt-get install", "apt-get install -y");
     let blocks: Vec<_> = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    let [install_master, install_minion, accept, pillar, states, apply, undo] = blocks[..] else { panic!("{blocks:?}") };
+    let [install_master, install_minion, accept, pillar, states, apply, undo] = blocks[..] else {
+        panic!("{blocks:?}")
+    };
     let [boss, web] = ["boss", "web1"].map(|name| TestHost::boot_bare(Image::Servers, name, &DEBS, "/debs"));
     TestHost::connect([(&boss, BOSS), (&web, WEB)]);
     let type_in = |host: &TestHost, block: &str| host.sh(&format!("{CURL}\ncd /debs/1\n{block}"));
@@ -38,5 +40,8 @@ fn two_empty_hosts_become_a_web_server_with_a_secret() {
     let undone = type_in(&boss, &format!("{} || true", undo.trim_end()));
     assert!(undone.contains("+Goodbye from web1") && undone.contains("held"), "{undone}");
     assert_eq!(web.sh("cat /var/www/html/index.html"), "Hello from web1");
-    assert_eq!(boss.sh(&format!("(journalctl; cat /var/lib/natron/master/store.*) | grep -ac {PASSWORD} || true")), "0");
+    assert_eq!(
+        boss.sh(&format!("(journalctl; cat /var/lib/natron/master/store.*) | grep -ac {PASSWORD} || true")),
+        "0"
+    );
 }

@@ -158,7 +158,8 @@ async fn explain(minion: &Minion, report: &MinionReport) -> Result<(Map, Vec<Set
     let mut compiler = PillarCompiler::new(master, &pinned, report, report.usual_pillar()).await?;
     let real = approval::pillar_from(master, &mut compiler, &minion.id, report).await?;
     let question = Question { key: String::new(), delimiter: STEP.to_owned(), secret_keys: report.secret_keys(&[]) };
-    let explained = render::explain_pillar(master, &pinned, &minion.id, report, report.usual_pillar(), question, compiler.replay());
+    let explained =
+        render::explain_pillar(master, &pinned, &minion.id, report, report.usual_pillar(), question, compiler.replay());
     Ok((real, explained.await?.settings))
 }
 
