@@ -108,7 +108,9 @@ fn every_route_needs_a_login_and_the_right_to_its_minions() {
 
 #[test]
 fn what_the_api_has_turned_off_stays_off() {
-    let api = site(&["db1"]).config("netapi_enable_clients: [runner]").start();
+    let api = site(&["db1"]);
+    write(&api.fleet.master.dir.join("natron-master"), "netapi_enable_clients: [runner]");
+    let api = api.start();
     let admin = log_in(&api, "admin");
     page(&admin, "fleet").status(200).has("db1");
     post(&admin, "run", "tgt=db1&fun=state.apply&do=preview").status(403).has("netapi_enable_clients");
@@ -147,7 +149,8 @@ fn a_link_logs_in_once_and_only_the_masters_own_user_gets_one() {
 fn secrets_show_only_to_who_asks_and_may_and_a_minions_text_stays_text() {
     let api = site(&["db1", "web1", "web2"]);
     let grains = format!("grains: {{broken: '{HOSTILE}', api_token: {SECRET}-grain, sheet: '=1+1'}}");
-    let api = Api { fleet: api.fleet.minion_config("web1", &grains).minion_config("web2", &grains), ..api }.start();
+    ["web1", "web2"].into_iter().for_each(|id| api.fleet.minion(id).configure(&grains));
+    let api = api.start();
     let jid = api.fleet.submit(&["*", "state.apply"]);
     let admin = log_in(&api, "admin");
     let job = format!("jobs/{jid}");

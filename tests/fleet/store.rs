@@ -9,7 +9,7 @@ use natron_model::{
 };
 use natron_secrets::Redacted;
 use natron_store::{
-    Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Standing, Store, TokenRecord, Write,
+    Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Standing, StatusSample, Store, TokenRecord, Write,
 };
 use natron_value::map;
 
@@ -44,6 +44,7 @@ on_both! {
     grains_mine_tokens_and_revisions_come_back_whole,
     changes_are_kept_only_with_the_result_that_counts_and_outlast_the_job,
     tables_of_many_pages_are_read_whole_and_in_order,
+    a_series_keeps_the_first_sample_of_each_of_its_latest_steps,
 }
 
 pub fn connect(url: &str) -> Result<Store, natron_store::StoreError> {
@@ -312,4 +313,19 @@ fn a_newer_database_is_refused() {
     drop(connect(&server.url()).unwrap());
     server.query("INSERT INTO schema_versions VALUES (99)");
     assert!(connect(&server.url()).err().unwrap().to_string().contains("schema version 99"));
+}
+
+fn a_series_keeps_the_first_sample_of_each_of_its_latest_steps(open: &dyn Fn() -> Store) {
+    let store = open();
+    let [minute, hour] = [60, 3600].map(std::time::Duration::from_secs);
+    let sample = |step, second, minions: &str| {
+        let time = Timestamp::from_second(second).unwrap();
+        Write::StatusSample(StatusSample { step, time, minions: minions.into() })
+    };
+    let kept = |step| store.status_samples(step).unwrap().into_iter().map(|it| it.minions).collect::<Vec<_>>();
+    store.commit(&[sample(minute, 0, "a"), sample(hour, 0, "b"), sample(minute, 60, "c"), sample(minute, 60, "d")]).unwrap();
+    assert_eq!(kept(minute), [b"a", b"c"]);
+    store.commit(&[sample(minute, 3660, "e")]).unwrap();
+    assert_eq!(kept(minute), [b"c", b"e"]);
+    assert_eq!(kept(hour), [b"b"]);
 }

@@ -31,10 +31,11 @@ fn a_web_client_gets_its_files_and_everything_that_it_asks_for() {
     assert!(values.get("external_auth").is_none() && !values.to_string().contains("Zq-"), "{values}");
     assert!(web.get("/stats").status(200).json()["CherryPy Applications"]["Total Requests"].as_u64() > Some(8));
 
-    for (client, function, expected) in
-        [("runner_async", "manage.up", json!(["web1"])), ("wheel_async", "minions.connected", json!(["web1"]))]
+    let expected = json!(["web1"]);
+    for (client, function, arguments) in
+        [("runner_async", "manage.up", &["web*"][..]), ("wheel_async", "minions.connected", &[])]
     {
-        let started = web.call(client, function, &[]).returned();
+        let started = web.call(client, function, arguments).returned();
         let tag = format!("{}/ret", started["tag"].as_str().unwrap());
         assert_eq!(events.find(|event| event["tag"] == tag).unwrap()["data"]["return"], expected);
         let job = web.call("runner", "jobs.lookup_jid", &[started["jid"].as_str().unwrap()]).returned();

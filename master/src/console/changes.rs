@@ -132,11 +132,9 @@ fn table(entries: &[ChangeEntry], is_of_one: bool) -> Markup {
 }
 
 fn what(entry: &ChangeEntry, is_open: bool) -> Markup {
-    let resource = &entry.resource;
     html! {
         div.line {
-            span.kind { (resource.kind) }
-            code.clamped { (widgets::text(&resource.name)) @if let Some(scope) = &resource.scope { " in " (scope) } }
+            (widgets::resource(&entry.resource))
             span.quiet.clamped { (widgets::text(&entry.before.differences(&entry.after).join(", "))) }
             @match entry.cause {
                 Cause::Intended => {}

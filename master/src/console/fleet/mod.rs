@@ -130,7 +130,7 @@ fn failures(here: &Address, groups: &[FailureGroup]) -> Markup {
                             a href=(link) { (Badge::of_status(Status::Failed).times(minions.len())) }
                             @if let Some(state) = &cause.state {
                                 strong.id { (state.id) } code.quiet { (state.function) }
-                                @if let Some(place) = &state.place { span.place title=(place) { bdi { (place) } } }
+                                @if let Some(place) = &state.place { (widgets::place(place)) }
                             }
                         }
                         div.clamped { (widgets::text(&cause.comment)) }

@@ -15,12 +15,13 @@ use super::selection::Selection;
 use crate::access::User;
 use crate::console::page::Shown;
 use crate::console::visitor::Visitor;
-use crate::console::widgets::{Badge, number};
+use crate::console::widgets::{self, Badge, number};
 use crate::{Master, status};
 
 /// Each series' name in an address, its title, and the seconds between its samples.
 const RANGES: [(&str, &str, u64); 3] = [("hour", "Hour", 60), ("day", "Day", 24 * 60), ("month", "30 days", 12 * 3600)];
-const BARS: usize = StatusSample::KEPT as usize + 1;
+/// A chart covers only the time that has samples, and at least this many steps.
+const FEWEST_BARS: usize = 12;
 /// From the foot of a bar to its top. What needs attention stands on the axis, where heights are easiest to compare.
 const STACK: [Status; 6] = [Status::Failed, Status::Drifted, Status::Held, Status::Stale, Status::Never, Status::Ok];
 
@@ -81,7 +82,7 @@ async fn take_sample(master: &Arc<Master>, taken: &mut [Timestamp; RANGES.len()]
 }
 
 struct Bar {
-    /// From the left.
+    /// From the right.
     place: usize,
     /// `None` is now.
     time: Option<Timestamp>,
@@ -108,24 +109,33 @@ impl Bar {
     }
 }
 
+/// Oldest first, and last the present. For the whole fleet, a sample's minions count also if they are gone by now.
+fn bars(samples: &[StatusSample], minions: &[MinionStatus], is_whole_fleet: bool, now: Timestamp) -> Vec<Bar> {
+    let current: Vec<_> = minions.iter().map(entry).collect();
+    let wanted: HashSet<_> = current.iter().filter(|_| !is_whole_fleet).map(|entry| &entry[..7]).collect();
+    let is_wanted = |entry: &&Entry| is_whole_fleet || wanted.contains(&entry[..7]);
+    let mut bars = Vec::new();
+    for sample in samples {
+        let steps_back = now.duration_since(sample.time).as_secs().unsigned_abs() / sample.step.as_secs();
+        if steps_back < StatusSample::KEPT.into() {
+            let entries = sample.minions.as_chunks().0.iter().filter(is_wanted);
+            bars.push(Bar::of(steps_back as usize + 1, Some(sample.time), entries));
+        }
+    }
+    bars.push(Bar::of(0, None, current.iter()));
+    bars
+}
+
 pub fn chart(visitor: &Visitor, selection: &Selection) -> Shown<Markup> {
     let here = &visitor.here;
     let chosen = RANGES.into_iter().find(|(name, ..)| Some(*name) == here.query.get("range"));
-    let (range, title, seconds) = chosen.unwrap_or(RANGES[0]);
+    let (range, _, seconds) = chosen.unwrap_or(RANGES[0]);
     let samples = block_in_place(|| visitor.master().store.status_samples(Duration::from_secs(seconds)))?;
 
-    let current: Vec<_> = selection.status.minions.iter().map(entry).collect();
     let is_whole_fleet = selection.target.is_none() && visitor.user.is_unlimited();
-    let wanted: HashSet<_> = current.iter().filter(|_| !is_whole_fleet).map(|entry| &entry[..7]).collect();
-    let latest = start_of_step(Timestamp::now(), seconds);
-    let mut bars = Vec::new();
-    for sample in &samples {
-        let steps_back = latest.duration_since(sample.time).as_secs().max(0) as usize / seconds as usize;
-        let entries =
-            sample.minions.as_chunks().0.iter().filter(|it: &&Entry| is_whole_fleet || wanted.contains(&it[..7]));
-        bars.extend((BARS - 2).checked_sub(steps_back).map(|place| Bar::of(place, Some(sample.time), entries)));
-    }
-    bars.push(Bar::of(BARS - 1, None, current.iter()));
+    let bars = bars(&samples, &selection.status.minions, is_whole_fleet, Timestamp::now());
+    let steps = bars.iter().map(|bar| bar.place).max().unwrap_or(0).max(FEWEST_BARS);
+    let start = Timestamp::now().checked_sub(Duration::from_secs(seconds) * steps as u32).unwrap_or_default();
 
     Ok(html! {
         section.card {
@@ -138,9 +148,9 @@ pub fn chart(visitor: &Visitor, selection: &Selection) -> Shown<Markup> {
                 }
             }
             div.chart {
-                (picture(&bars))
+                (picture(&bars, steps + 1))
                 div.axis.quiet {
-                    span { @if range == "month" { (title) } @else { "1 " (range) } " ago" }
+                    span { (widgets::ago(start)) }
                     @if bars.len() == 1 { span { "Samples gather while the master runs" } }
                     span { "now" }
                 }
@@ -155,22 +165,23 @@ pub fn chart(visitor: &Visitor, selection: &Selection) -> Shown<Markup> {
 }
 
 /// The statuses are stacked above the axis, and those that are offline hang below it.
-fn picture(bars: &[Bar]) -> Markup {
-    const WIDTH: usize = 10;
+fn picture(bars: &[Bar], places: usize) -> Markup {
+    const WIDTH: usize = 610;
     const HEIGHT: f64 = 110.0;
     const BELOW: f64 = 22.0;
+    let room = WIDTH / places;
     let most = bars.iter().map(|bar| bar.counts.iter().sum()).max().unwrap_or(0).max(1) as f64;
     // One failure among thousands must still show.
-    let scaled = |count: usize, room: f64| if count == 0 { 0.0 } else { (count as f64 / most * room).max(3.0).round() };
+    let scaled = |count: usize, height: f64| if count == 0 { 0.0 } else { (count as f64 / most * height).max(3.0).round() };
     let block = |x: usize, y: f64, height: f64, fill: &str| {
-        html! { @if height > 0.0 { rect x=(x) y=(y) width=(WIDTH - 2) height=(height) fill={ "url(#" (fill) ")" } {} } }
+        html! { @if height > 0.0 { rect x=(x) y=(y) width=(room - 2) height=(height) fill={ "url(#" (fill) ")" } {} } }
     };
     html! {
-        svg.bars viewBox={ "0 0 " (BARS * WIDTH) " " (HEIGHT + BELOW + 3.0) } preserveAspectRatio="none" role="img"
+        svg.bars viewBox={ "0 0 " (WIDTH) " " (HEIGHT + BELOW + 3.0) } preserveAspectRatio="none" role="img"
             aria-label="The minions' status over time. The figures follow." {
             (patterns())
             @for bar in bars {
-                @let x = bar.place * WIDTH;
+                @let x = WIDTH - (bar.place + 1) * room + 2;
                 @let heights = bar.counts.map(|count| scaled(count, HEIGHT));
                 g {
                     title { (bar.words()) }
@@ -181,7 +192,7 @@ fn picture(bars: &[Bar]) -> Markup {
                     (block(x, HEIGHT + 3.0, scaled(bar.offline, BELOW), Badge::OFFLINE.word))
                 }
             }
-            path.baseline d={ "M0 " (HEIGHT + 1.5) "H" (BARS * WIDTH) } {}
+            path.baseline d={ "M0 " (HEIGHT + 1.5) "H" (WIDTH) } {}
         }
     }
 }
@@ -215,5 +226,33 @@ fn legend() -> Markup {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn minion(id: &str, status: Status, connected: bool) -> MinionStatus {
+        let id = id.parse().unwrap();
+        MinionStatus { id, status, connected, last_run: None, jid: None, revision: None, reason: None, drifted: 0, hold: None }
+    }
+
+    #[test]
+    fn a_bar_counts_the_chosen_minions_as_they_were_then() {
+        let now: Timestamp = "2026-03-01T12:00:30Z".parse().unwrap();
+        let then = [minion("web1", Status::Failed, false), minion("db1", Status::Drifted, true)];
+        let sample = |time: &str| StatusSample {
+            step: Duration::from_secs(60),
+            time: format!("2026-03-01T{time}:00Z").parse().unwrap(),
+            minions: then.iter().flat_map(entry).collect(),
+        };
+        let samples = [sample("10:00"), sample("11:58")];
+        let shown = |is_whole_fleet| {
+            let bars = bars(&samples, &[minion("web1", Status::Ok, true)], is_whole_fleet, now);
+            bars.iter().map(|bar| format!("{} {}", bar.place, bar.words())).collect::<Vec<_>>()
+        };
+        assert_eq!(shown(false), ["3 2026-03-01 11:58 UTC: 1 failed, 1 offline", "0 Now: 1 ok"]);
+        assert_eq!(shown(true)[0], "3 2026-03-01 11:58 UTC: 1 failed, 1 drifted, 1 offline");
     }
 }

@@ -107,7 +107,7 @@ fn card(here: &Address, job: &Job, group: &Group, result: &JobResult) -> Markup 
     let told: Vec<_> = states.iter().flat_map(|states| states.iter()).filter(|state| Gist::counts(state)).collect();
     let badge = match group.status {
         JobStatus::Succeeded if told.iter().any(|state| state.verdict == Verdict::Pending) => Badge::WOULD_CHANGE,
-        JobStatus::Succeeded if told.iter().any(|state| state.has_changes()) => Badge::CHANGED,
+        JobStatus::Succeeded if told.iter().any(|state| state.has_changes()) => Badge::of_change(is_dry_run(result)),
         JobStatus::Succeeded if states.is_some() => Badge::UNCHANGED,
         status => Badge::of_standing(Standing::Ended(status)),
     };
@@ -120,12 +120,13 @@ fn card(here: &Address, job: &Job, group: &Group, result: &JobResult) -> Markup 
             }
             @match &states {
                 Some(states) => {
-                    ul.rows { @for state in told.iter().take(STATES_IN_GROUP) { (state_row(state)) } }
+                    ul.rows { @for state in told.iter().take(STATES_IN_GROUP) { (state_row(state, result)) } }
                     p.note {
                         @if told.len() > STATES_IN_GROUP {
                             strong { (counted(told.len() - STATES_IN_GROUP, "more state")) " changed or failed. " }
                         }
-                        a href=(result_address(job, first)) { "Show all " (counted(states.len(), "state")) " of " (first.as_str()) }
+                        a href=(result_address(job, first)) { "The whole run of " (first.as_str()) }
+                        " has " (counted(states.len(), "state")) "."
                     }
                 }
                 None => div.padded { (returned(&result.value.to_value())) },
@@ -142,16 +143,20 @@ fn returned(value: &Value) -> Markup {
     }
 }
 
-fn state_row(state: &StateResult) -> Markup {
+fn is_dry_run(result: &JobResult) -> bool {
+    result.value.as_run().is_some_and(|run| run.is_dry_run)
+}
+
+fn state_row(state: &StateResult, result: &JobResult) -> Markup {
     let name = state.listed_name();
     html! {
         li.state {
             div.line {
-                (Badge::of_state(state))
+                (Badge::of_state(state, is_dry_run(result)))
                 strong.id { (widgets::text(&state.id)) }
                 code.quiet { (state.full_function()) }
                 @if name != state.id { code.clamped { (widgets::text(&name)) } }
-                @if let Some(place) = state.label().place { span.place title=(place) { bdi { (place) } } }
+                @if let Some(place) = state.label().place { (widgets::place(&place)) }
             }
             div.quiet[state.verdict != Verdict::Failed] { (widgets::text(&state.comment)) }
             @for warning in &state.warnings { p.notice.warn { "Warning: " (widgets::text(warning)) } }
@@ -191,7 +196,7 @@ pub async fn show_result(visitor: Visitor, Path((jid, id)): Path<(String, String
     let body = match result.value.states().filter(|_| result.is_state_run) {
         Some(states) => {
             let (states, pages) = Paging::at(&visitor.here, STATES_ON_PAGE).of(&states);
-            html! { ul.rows { @for state in states { (state_row(state)) } } (pages) }
+            html! { ul.rows { @for state in states { (state_row(state, &result)) } } (pages) }
         }
         None => html! { div.padded { (returned(&result.value.to_value())) } },
     };

@@ -172,7 +172,7 @@ fn origin(source: &Source) -> Markup {
                 Effect::Merged => span.tag { "merged" },
                 Effect::Overridden | Effect::Removes => span.quiet { "overrides " (brief(&source.value)) " from" },
             }
-            span.place title=(place) { bdi { (place) } }
+            (widgets::place(&place))
             @if let Some(top) = &source.route.top { span.quiet { "for " code { (top.target) } } }
         }
     }

@@ -82,11 +82,14 @@ fn course(from: Cell, to: Cell) -> String {
     format!("{}H{last_gap}c1 0 1 0 2 0{}", leave(lane), bend(to.left(), end_level))
 }
 
+/// The end of a path tells most, and the start of anything else.
 fn label(text: &str) -> String {
-    let count = text.chars().count();
-    // The end of a path tells more than its start.
-    let tail: String = text.chars().skip(count.saturating_sub(LONGEST_LABEL - 1)).collect();
-    if count > LONGEST_LABEL { format!("…{tail}") } else { text.to_owned() }
+    let letters: Vec<_> = text.chars().collect();
+    match letters.len().checked_sub(LONGEST_LABEL) {
+        None | Some(0) => text.to_owned(),
+        Some(excess) if text.starts_with('/') => format!("…{}", String::from_iter(&letters[excess + 1..])),
+        Some(_) => format!("{}…", String::from_iter(&letters[..LONGEST_LABEL - 1])),
+    }
 }
 
 pub fn picture(order: &RunOrder, steps: &[&OrderedChunk]) -> Markup {

@@ -177,8 +177,7 @@ fn drift(minion: &Minion, all: &[Drift]) -> Markup {
                 tr {
                     td.tight { (widgets::ago(*since)) }
                     td.main { div.line {
-                        span.kind { (resource.kind) }
-                        code { (widgets::text(&resource.name)) }
+                        (widgets::resource(resource))
                         span.quiet { (widgets::text(&expected.differences(found).join(", "))) }
                     } }
                     td { span.id title=[&state.place] { (state.id) } }

@@ -89,14 +89,16 @@ fn state(step: &OrderedChunk, arguments: Option<&Map>) -> Markup {
 }
 
 fn requisites(order: &RunOrder, step: &OrderedChunk) -> Markup {
-    const MOST_NAMED: usize = 8;
+    const MOST_NAMED: usize = 4;
     html! {
         @for tie in &step.requisites {
             @let numbers = order.groups.get(tie.group).map(Vec::as_slice).unwrap_or_default();
-            div.tight {
+            div.line {
                 span.quiet { (tie.requisite) }
-                @for number in numbers.iter().take(MOST_NAMED) { " #" (number) }
-                @if numbers.len() > MOST_NAMED { " and " (numbers.len() - MOST_NAMED) " more" }
+                @for other in numbers.iter().take(MOST_NAMED).filter_map(|number| order.steps.get(number - 1)) {
+                    span.id title={ "#" (other.number) } { (widgets::text(&other.id)) }
+                }
+                @if numbers.len() > MOST_NAMED { span.quiet { "and " (numbers.len() - MOST_NAMED) " more" } }
             }
         }
     }

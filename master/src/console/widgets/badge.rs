@@ -28,7 +28,6 @@ pub struct Badge {
 impl Badge {
     pub const OFFLINE: Badge = Badge::new("muted", BARRED, "offline");
     pub const STUCK: Badge = Badge::new("warn", ALERT, "stuck");
-    pub const CHANGED: Badge = Badge::new("info", DELTA, "changed");
     pub const WOULD_CHANGE: Badge = Badge::new("warn", DELTA, "would change");
     pub const UNCHANGED: Badge = Badge::new("good", TICK, "unchanged");
 
@@ -61,11 +60,15 @@ impl Badge {
         Badge::new(tone, shape, standing.name())
     }
 
-    pub fn of_state(state: &StateResult) -> Badge {
+    pub fn of_change(is_dry_run: bool) -> Badge {
+        if is_dry_run { Badge::WOULD_CHANGE } else { Badge::new("info", DELTA, "changed") }
+    }
+
+    pub fn of_state(state: &StateResult, is_dry_run: bool) -> Badge {
         match state.verdict {
             Verdict::Failed => Badge::of_status(Status::Failed),
             Verdict::Pending => Badge::WOULD_CHANGE,
-            Verdict::Succeeded if state.has_changes() => Badge::CHANGED,
+            Verdict::Succeeded if state.has_changes() => Badge::of_change(is_dry_run),
             Verdict::Succeeded => Badge::UNCHANGED,
         }
     }

@@ -24,7 +24,11 @@ pub fn text(whole: &str) -> Markup {
 
 /// A text as it is, and anything else as YAML.
 pub fn data(value: &Value) -> Markup {
+    let is_word = |item: &Value| item.as_str().is_some_and(|text| !text.is_empty() && !text.contains([' ', ',', '\n']));
     let written = match value {
+        Value::List(items) if items.iter().all(is_word) => {
+            format!("[{}]", items.iter().map(Value::to_string).collect::<Vec<_>>().join(", "))
+        }
         Value::List(_) | Value::Map(_) => {
             yaml::dump(value, &yaml::Style { flow: yaml::Flow::Never, ..yaml::Style::default() })
         }

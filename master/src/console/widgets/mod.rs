@@ -6,7 +6,7 @@ mod paging;
 mod time;
 
 use maud::{Markup, html};
-use natron_model::{Jid, MinionId};
+use natron_model::{Jid, MinionId, ResourceId};
 
 pub use self::badge::Badge;
 pub use self::data::{data, diff, text};
@@ -84,4 +84,19 @@ pub fn table(name: &str, content: Markup) -> Markup {
 /// Natron's own words, which mark code with backticks.
 pub fn prose(text: &str) -> Markup {
     html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
+/// A `file:line` with only its last folder. The whole path shows under the pointer.
+pub fn place(whole: &str) -> Markup {
+    let start = whole.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
+    html! { span.place.id title=(whole) { (&whole[start..]) } }
+}
+
+/// What a change or a drift is about.
+pub fn resource(ResourceId { kind, name, scope }: &ResourceId) -> Markup {
+    html! {
+        // Of a command, all that is known is that it ran.
+        span.kind { @if kind == "opaque" { "ran" } @else { (kind) } }
+        code.clamped { (text(name)) @if let Some(scope) = scope { " in " (text(scope)) } }
+    }
 }
