@@ -86,6 +86,15 @@ fn jobs_are_found_by_time_and_metadata_and_listed_with_their_results() {
 }
 
 #[test]
+fn a_request_that_was_only_mocked_is_run_for_real() {
+    let fleet = Fleet::with(&["web1"]);
+    fleet.state("a.sls", "touch $HOST_DIR/made: cmd.run");
+    fleet.natron(&["web1", "state.request", "a", "mock=True"]).ok();
+    fleet.natron(&["web1", "state.run_request"]).ok();
+    assert!(fleet.minion("web1").host_path("made").exists());
+}
+
+#[test]
 fn a_mock_run_calls_nothing_and_counts_for_nothing() {
     let fleet = Fleet::with(&["web1"]);
     let events = Watcher::start(&fleet);

@@ -23,6 +23,8 @@ fn a_minion_publishes_only_what_peer_allows() {
     fleet.call("myweb1", &["publish.publish", "db1", "test.arg"]).exits(1).has("`peer` has no entry for myweb1");
     fleet.call("db1", &["publish.runner", "manage.up"]).exits(1).has("`peer_run` has no entry");
     fleet.call("db1", &["publish.publish", "db2", "publish.runner"]).exits(1).has("cannot itself be published");
+    let compound = ["publish.publish", "db2", "test.ping,publish.runner", "[[], [manage.up]]"];
+    fleet.call("db1", &compound).exits(1).has("cannot itself be published");
 
     fleet.minion("db2").stop();
     fleet.wait_down(&["db2"]);

@@ -135,6 +135,38 @@ fn no_job_starts_while_hosts_could_fetch_the_roster_or_pillar() {
     site.run(&ping).exits(1).has("salt/pillar is inside the state tree");
     site.0.master.configure("file_ignore_glob: [roster, 'pillar/*']");
     site.run(&ping).ok();
+
+    site.0.state("keys/db1", "");
+    site.roster(&format!(
+        "web1: 127.0.0.1\ndb1: {{host: 127.0.0.1, priv: {}}}",
+        site.0.path("salt/keys/db1").display()
+    ));
+    site.run(&["web1", "test.ping"]).exits(1).has("keys/db1 is inside the state tree");
+    std::fs::remove_dir_all(site.0.path("salt/keys")).unwrap();
+    std::os::unix::fs::symlink(site.0.master.dir.join("roster"), site.0.path("salt/hosts")).unwrap();
+    site.run(&["web1", "test.ping"]).exits(1).has("roster is inside the state tree");
+}
+
+#[test]
+fn a_password_that_yaml_cannot_read_is_not_printed() {
+    let site = Site::new();
+    for password in ["*hunter2", "!hunter2", "{{hunter2}}"] {
+        site.roster(&format!("web1:\n  host: 127.0.0.1\n  passwd: {password}\n"));
+        site.run(&["web1", "test.ping"]).exits(1).has("roster:3").lacks("hunter2");
+    }
+}
+
+#[test]
+fn wiping_spares_a_job_that_is_at_work() {
+    let site = Site::new();
+    let [begun, go] = ["begun", "go"].map(|name| site.0.path(name));
+    let waits = format!("touch {}; until test -e {}; do sleep 0.05; done", begun.display(), go.display());
+    let slow = site.program(&["web1", "cmd.run", &waits]).spawn();
+    wait_until("the job has begun", || begun.exists());
+    site.run(&["--wipe", "db1", "test.ping"]).ok();
+    assert!(site.agent_path("minions/web1").exists());
+    write(&go, "");
+    slow.finish().ok();
 }
 
 #[test]

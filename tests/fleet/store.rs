@@ -9,7 +9,8 @@ use natron_model::{
 };
 use natron_secrets::Redacted;
 use natron_store::{
-    Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Standing, StatusSample, Store, TokenRecord, Write,
+    Address, Answered, JobRecord, KeyRecord, MineRecord, MinionRecord, Receipt, Standing, StatusSample, Store,
+    TokenRecord, Write,
 };
 use natron_value::map;
 
@@ -323,7 +324,9 @@ fn a_series_keeps_the_first_sample_of_each_of_its_latest_steps(open: &dyn Fn() -
         Write::StatusSample(StatusSample { step, time, minions: minions.into() })
     };
     let kept = |step| store.status_samples(step).unwrap().into_iter().map(|it| it.minions).collect::<Vec<_>>();
-    store.commit(&[sample(minute, 0, "a"), sample(hour, 0, "b"), sample(minute, 60, "c"), sample(minute, 60, "d")]).unwrap();
+    store
+        .commit(&[sample(minute, 0, "a"), sample(hour, 0, "b"), sample(minute, 60, "c"), sample(minute, 60, "d")])
+        .unwrap();
     assert_eq!(kept(minute), [b"a", b"c"]);
     store.commit(&[sample(minute, 3660, "e")]).unwrap();
     assert_eq!(kept(minute), [b"c", b"e"]);

@@ -73,6 +73,9 @@ fn hosts_are_checked_and_logged_in_to_with_keys_passwords_and_sudo() {
         pair.fails("web9 test.ping", "Host key verification failed");
     }
     operator.sh("natron-ssh --no-host-keys web9 -r true; test ! -s ~/.ssh/known_hosts");
+    operator.sh("echo 10.9.0.2 $(cat ~/.ssh/id_ed25519.pub) >~/.ssh/known_hosts");
+    pair.fails("-i web9 test.ping", "Host key verification failed");
+    operator.sh("rm ~/.ssh/known_hosts; natron-ssh -i web9 -r true; test -s ~/.ssh/known_hosts");
     pair.trust_host_key();
 
     target.sh("echo 'printf \"no newline\"; echo noise >&2; set -x' >/home/ann/.bashrc");

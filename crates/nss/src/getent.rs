@@ -4,8 +4,8 @@ use std::ffi::{CString, OsStr};
 use std::io;
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use nix::errno::Errno;
 use nix::unistd::{Gid, Group, Uid, User};
@@ -23,8 +23,10 @@ pub fn takes_as_name(name: &str) -> bool {
 }
 
 impl Getent {
+    /// `None` without glibc's, as on Alpine. Such a host has no sources that a static program could not read itself.
     pub fn find() -> Option<Getent> {
-        Path::new(PROGRAM).exists().then_some(Getent)
+        static WORKS: LazyLock<bool> = LazyLock::new(|| Getent.ask("passwd", "0").is_ok());
+        WORKS.then_some(Getent)
     }
 
     /// `key` is a name or an id.

@@ -51,7 +51,7 @@ pub async fn publish(master: &Arc<Master>, minion: &MinionId, publication: Publi
     let access = &master.config.access;
     let user = User::peer(access, minion, "peer", &access.peer)?;
     let (caller, call) = caller_with_secrets(master, user, publication.call);
-    if call.function.starts_with("publish.") {
+    if call.parts().iter().any(|part| part.function.starts_with("publish.")) {
         bail!("{} cannot itself be published", call.function);
     }
     if publication.timeout > LONGEST_WAIT {

@@ -146,8 +146,9 @@ fn review_keys(id: &MinionId, entry: &Settings) -> Result<Vec<String>, Diagnosti
 fn host_key_options(settings: &Settings) -> Result<Vec<String>, Diagnostic> {
     let mut options = Vec::new();
     let keeps_no_keys = settings.switch("no_host_keys")?.unwrap_or(false);
+    // A key that has changed stays an error: such a host would be given the real one's pillar.
     if keeps_no_keys || settings.switch("ignore_host_keys")?.unwrap_or(false) {
-        options.push("StrictHostKeyChecking=no".to_owned());
+        options.push("StrictHostKeyChecking=accept-new".to_owned());
     }
     let file = if keeps_no_keys { Some("/dev/null".into()) } else { settings.path("known_hosts_file")? };
     options.extend(file.map(|file| format!("UserKnownHostsFile=\"{}\"", file.display())));

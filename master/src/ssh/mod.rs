@@ -36,7 +36,7 @@ use self::conversation::Conversation;
 pub use self::enrol::{Enrol, Enrolment, PinKey};
 pub use self::grains::Approve;
 pub use self::host::Host;
-pub use self::roster::Roster;
+pub use self::roster::{Roster, without_passwords};
 use self::session::Session;
 pub use self::settings::Settings;
 use crate::pinned::Pinned;

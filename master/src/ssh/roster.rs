@@ -50,9 +50,8 @@ impl<'a> Roster<'a> {
         let no_mine = Box::new(|_: &Call| Err(CallError::failed("the mine is not supported by natron-ssh")));
         let functions = PillarPlace::new(facts.clone(), files.clone(), no_mine, Box::new(|| Ok(Default::default())));
         let inputs = Inputs::new(files, facts, HostAccess::Live(functions.clone()), Moment::now());
-        // The lines around an error may hold passwords.
         let rendered = Renderer::new(inputs).data_from_elsewhere(&name, &source, Map::new());
-        let hosts = match rendered.map_err(|error| Diagnostic { excerpts: Vec::new(), ..error })? {
+        let hosts = match rendered.map_err(without_passwords)? {
             Value::Map(hosts) => hosts,
             Value::Null => Map::new(),
             other => bail!("{name} must hold hosts by id, but it holds {}", other.kind()),
@@ -75,6 +74,12 @@ impl<'a> Roster<'a> {
         }
         self.entries.insert(id.clone(), Entry { keys, origin });
         Ok(id)
+    }
+
+    /// The roster's own file, and the keys that any of its entries names.
+    pub fn private_files(&self) -> impl Iterator<Item = PathBuf> {
+        let keys = self.entries.values().filter_map(|entry| Settings(entry.keys.clone()).path("priv").ok()?);
+        keys.chain(self.settings.path("ssh_priv").ok().flatten()).chain([self.path.clone()])
     }
 
     /// Each host's address, by id.
@@ -137,4 +142,13 @@ impl<'a> Roster<'a> {
         }
         Host::new(id.clone(), keys, self.settings).map_err(in_entry)
     }
+}
+
+/// An error in a file with passwords. One that starts with `*` or `!` is a mistake in YAML, which the message would quote.
+pub fn without_passwords(error: Diagnostic) -> Diagnostic {
+    let message = match error.message.split_once(['\'', '"', '`']) {
+        Some((start, _)) => format!("{start}… A password needs quotes around it."),
+        None => error.message,
+    };
+    Diagnostic { message, excerpts: Vec::new(), hint: None, ..error }
 }

@@ -45,11 +45,23 @@ pub fn run_agent() -> anyhow::Result<()> {
     let (mut incoming, mut outgoing) = take_standard_streams()?;
     outgoing.write_all(format!("\n{MARK}{}\n", greeting()).as_bytes())?;
     let setup: Setup = local::read(&mut incoming)?;
+    let in_use = File::open(&folder).and_then(|opened| opened.lock_shared().map(|()| opened));
+    let in_use = in_use.ok().filter(|_| folder.exists()).context("another job has just wiped the agent's folder")?;
     let served = serve(&folder, &setup, incoming, outgoing);
     if setup.wipes {
-        natron_fs::remove_tree(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+        wipe(&folder, &in_use).with_context(|| format!("cannot remove {}", folder.display()))?;
     }
     served
+}
+
+/// A job that is still at work, under any id, keeps its files.
+fn wipe(folder: &Path, in_use: &File) -> std::io::Result<()> {
+    in_use.unlock()?;
+    if in_use.try_lock().is_err() {
+        tracing::warn!("{} was not wiped, since another job is using it", folder.display());
+        return Ok(());
+    }
+    natron_fs::remove_tree(folder)
 }
 
 /// Leaves `/dev/null` in their place, so that no command can read from the connection or write to it.

@@ -172,7 +172,8 @@ fn picture(bars: &[Bar], places: usize) -> Markup {
     let room = WIDTH / places;
     let most = bars.iter().map(|bar| bar.counts.iter().sum()).max().unwrap_or(0).max(1) as f64;
     // One failure among thousands must still show.
-    let scaled = |count: usize, height: f64| if count == 0 { 0.0 } else { (count as f64 / most * height).max(3.0).round() };
+    let scaled =
+        |count: usize, height: f64| if count == 0 { 0.0 } else { (count as f64 / most * height).max(3.0).round() };
     let block = |x: usize, y: f64, height: f64, fill: &str| {
         html! { @if height > 0.0 { rect x=(x) y=(y) width=(room - 2) height=(height) fill={ "url(#" (fill) ")" } {} } }
     };
@@ -235,7 +236,17 @@ mod tests {
 
     fn minion(id: &str, status: Status, connected: bool) -> MinionStatus {
         let id = id.parse().unwrap();
-        MinionStatus { id, status, connected, last_run: None, jid: None, revision: None, reason: None, drifted: 0, hold: None }
+        MinionStatus {
+            id,
+            status,
+            connected,
+            last_run: None,
+            jid: None,
+            revision: None,
+            reason: None,
+            drifted: 0,
+            hold: None,
+        }
     }
 
     #[test]

@@ -90,7 +90,7 @@ impl RunsStates for RunRequest {
             return Ok(ClearResult::returned(Value::from(Map::new()), 0));
         };
         let mut options = request.kwargs.clone();
-        options.retain(|key, _| !matches!(key.as_str(), Some("test" | "name")));
+        options.retain(|key, _| !matches!(key.as_str(), Some("test" | "mock" | "name")));
         options.update(&self.options.0);
         let result = apply_as_kept(caller, request.mods.clone(), options)?;
         // A request that was refused or only previewed still waits, and so does one that was made meanwhile.

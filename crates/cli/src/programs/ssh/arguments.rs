@@ -132,7 +132,7 @@ pub struct LoginArguments {
     /// Run the job through sudo
     #[arg(long)]
     sudo: bool,
-    /// Take a host's key without a check, and remember it
+    /// Take a new host's key without a check, and remember it
     #[arg(short, long)]
     ignore_host_keys: bool,
     /// Neither check nor remember host keys

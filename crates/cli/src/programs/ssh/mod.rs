@@ -81,7 +81,7 @@ pub fn run(mut words: Vec<OsString>) -> anyhow::Result<Exit> {
     for minion in unknown {
         report.take(Update::Ended { minion, result: Box::new(ssh::not_connected("It is not in the roster.")) })?;
     }
-    let private_files = saltfile.path.into_iter().chain([roster.path.clone()]).collect();
+    let private_files = saltfile.path.into_iter().chain(roster.private_files()).collect();
     let job = Job { jid, user: master_socket::operator(), hosts, task, private_files };
     ssh::run(own_config, &settings, job, |news| {
         match news {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use natron_config::{SSH_KEYS, load_file};
-use natron_model::{Diagnostic, did_you_mean};
+use natron_model::did_you_mean;
 use natron_value::{Map, Value};
 
 /// Settings that only flags and this file usually give.
@@ -57,8 +57,7 @@ impl Saltfile {
         let Some(path) = given.map_or_else(find, |path| Ok(Some(path.to_owned())))? else {
             return Ok(Saltfile::default());
         };
-        // The lines around an error may hold passwords.
-        let programs = load_file(&path).map_err(|error| Diagnostic { excerpts: Vec::new(), ..error })?;
+        let programs = load_file(&path).map_err(natron_master::ssh::without_passwords)?;
         let programs = programs.with_context(|| format!("there is no Saltfile {}", path.display()))?;
         let mut options = Map::new();
         for name in ["salt-ssh", "natron-ssh"] {
