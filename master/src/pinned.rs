@@ -178,9 +178,23 @@ impl Pinned {
     }
 }
 
+/// The digests of a job's states and pillar.
+type Record = [Option<Digests>; 2];
+
+/// Whether the states or pillar are no longer those that a job was compiled from.
+pub async fn have_trees_changed_since(master: &Master, jid: &Jid) -> anyhow::Result<bool> {
+    let Some(bytes) = tokio::task::block_in_place(|| master.store.job_trees(jid))? else { return Ok(false) };
+    let [states, pillar]: Record = natron_bus::decode(&bytes)?;
+    let now = Pinned::of_both();
+    let pairs = [(states, now.states(master).await?), (pillar, now.pillar(master).await?.pillar)];
+    let differs = |(then, now): &(Option<Digests>, Arc<Snapshot>)| {
+        then.as_ref().is_some_and(|then| !then.differences(now.digests()).is_empty())
+    };
+    Ok(tokio::task::block_in_place(|| pairs.iter().any(differs)))
+}
+
 /// Records the job's trees, unless that has been done. Gives the environments that differ from the record.
 async fn compare_with_record(master: &Master, jid: &Jid, release: Release) -> Result<[Vec<String>; 2], FileError> {
-    type Record = [Option<Digests>; 2];
     fn failed(error: impl std::fmt::Display) -> FileError {
         FileError(format!("cannot tell which trees the job began with: {error}"))
     }

@@ -28,8 +28,19 @@ pub async fn select(master: &Arc<Master>, target: &Target) -> anyhow::Result<Rec
 pub async fn submit(
     master: &Arc<Master>,
     user: &User,
+    order: Order,
+    secrets: Option<Secrets>,
+) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
+    submit_if(master, user, order, secrets, |_| true).await
+}
+
+/// Likewise, and it also starts nothing unless the target's minions are those that were `expected`.
+pub async fn submit_if(
+    master: &Arc<Master>,
+    user: &User,
     mut order: Order,
     secrets: Option<Secrets>,
+    expected: impl FnOnce(&Recipients) -> bool,
 ) -> anyhow::Result<Option<(Jid, Vec<MinionId>, Follower)>> {
     order.user = user.name().to_owned();
     natron_catalogue::check_compound(&order.call).map_err(anyhow::Error::msg)?;
@@ -37,6 +48,9 @@ pub async fn submit(
         anyhow::bail!("only a state run can be undone on failure, and {} is none", order.call.function);
     }
     let mut selection = user.authorise_job(master, &order).await?;
+    if !expected(&selection) {
+        return Ok(None);
+    }
     user.identify_in(&mut order.call);
     // With `state.single`, a minion of the first release takes `mock` for the state's argument, and would apply it.
     if order.call.turns_on("mock") && natron_catalogue::nature(&order.call.function).runs_named_state {

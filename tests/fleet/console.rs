@@ -148,7 +148,8 @@ fn a_link_logs_in_once_and_only_the_masters_own_user_gets_one() {
 #[test]
 fn secrets_show_only_to_who_asks_and_may_and_a_minions_text_stays_text() {
     let api = site(&["db1", "web1", "web2"]);
-    let grains = format!("grains: {{broken: '{HOSTILE}', api_token: {SECRET}-grain, sheet: '=1+1'}}");
+    let grains =
+        format!("grains: {{broken: '{HOSTILE}', licence: {SECRET}-grain, sheet: '=1+1'}}\nsecret_keys: [licence]");
     ["web1", "web2"].into_iter().for_each(|id| api.fleet.minion(id).configure(&grains));
     let api = api.start();
     let jid = api.fleet.submit(&["*", "state.apply"]);
@@ -156,18 +157,18 @@ fn secrets_show_only_to_who_asks_and_may_and_a_minions_text_stays_text() {
     let job = format!("jobs/{jid}");
     finished(&admin, &job);
 
-    let fleet = page(&admin, "fleet?grains=broken,api_token").has("2 failed").has("&lt;script&gt;alert(1)");
+    let fleet = page(&admin, "fleet?grains=broken,licence").has("2 failed").has("&lt;script&gt;alert(1)");
     assert_eq!(fleet.body.matches("test.configurable_test_state").count(), 1, "one cause: {}", fleet.body);
     let tabs = ["", "/changes", "/jobs", "/grains", "/pillar", "/states"].map(|tab| format!("minions/web1{tab}"));
     let others =
-        ["fleet?grains=broken,api_token", "changes", "jobs", &job, &format!("{job}/minions/web1")].map(str::to_owned);
+        ["fleet?grains=broken,licence", "changes", "jobs", &job, &format!("{job}/minions/web1")].map(str::to_owned);
     for path in tabs.iter().chain(&others) {
         page(&admin, path).status(200).lacks(SECRET).lacks(HOSTILE);
     }
     page(&admin, "fleet?tgt=%3Cscript%3Ealert(1)%3C/script%3E").lacks(HOSTILE);
     page(&admin, "minions/web1/states").has("password **********").has("<svg class=\"graph\"");
     page(&admin, "minions/db1/pillar").has("5432").has("db.sls:2").has("overrides <code>80</code>").has("Show secrets");
-    let export = page(&admin, "fleet.csv?tgt=web*&grains=sheet,api_token").has("text/csv").lacks(SECRET).lacks("db1");
+    let export = page(&admin, "fleet.csv?tgt=web*&grains=sheet,licence").has("text/csv").lacks(SECRET).lacks("db1");
     assert_eq!(export.body.matches("\"'=1+1\",\"**********\"\r\n").count(), 2, "{}", export.body);
 
     post(&admin, "minions/web1/pillar", "").status(200).has(SECRET).has("no-store");
@@ -180,8 +181,13 @@ fn secrets_show_only_to_who_asks_and_may_and_a_minions_text_stays_text() {
     page(&web, "changes").lacks("app.conf").has("by jobs that you may not read");
     page(&web, "minions/web1/states").status(403);
 
+    let admins_api = api.user("admin");
+    let recorded = admins_api.call("runner_async", "cache.grains", &["web1"]).returned();
+    finished(&admin, &format!("jobs/{}", recorded["jid"].as_str().unwrap())).has("licence").lacks(SECRET);
+
     // A secret among the arguments stays out of the address and of the command line.
     let form = format!("tgt=web1&fun=test.arg&args=password%3D{SECRET}");
+    post(&admin, "run", &format!("tgt=web1&fun=no.such&args={SECRET}")).status(200);
     let checked = post(&admin, "run", &form).status(200);
     assert_eq!(checked.body.matches(SECRET).count(), 1, "only the field holds it: {}", checked.body);
     finished(&admin, &job_of(confirmed(&admin, "run", &format!("{form}&do=run"))))
@@ -194,7 +200,8 @@ fn a_run_is_previewed_confirmed_for_its_minions_and_undone() {
     let mut api = site(&["db1", "web1"]).start();
     let admin = log_in(&api, "admin");
     let form = "tgt=web*&fun=state.apply&args=test%3DFalse";
-    finished(&admin, &job_of(post(&admin, "run", &format!("{form}&do=preview")))).has("1 would change").has("Apply…");
+    let preview = job_of(post(&admin, "run", &format!("{form}&do=preview")));
+    finished(&admin, &preview).has("1 would change").has("Apply…");
     assert!(!api.fleet.minion("web1").host_path("app.conf").exists());
     post(&admin, "run", "tgt=*&fun=cmd.run&args=id&do=preview").status(400).has("has no dry run");
 
@@ -204,6 +211,11 @@ fn a_run_is_previewed_confirmed_for_its_minions_and_undone() {
     api.fleet.wait_up(&["db1", "web1", "web2"]);
     let again = post(&admin, "run", &format!("{form}&do=run&{}", answer_to(&question)));
     let again = again.status(200).has("on 2 minions?").has("nothing was done");
+    let after_preview = format!("{form}&do=run&preview={}", &preview["jobs/".len()..]);
+    post(&admin, "run", &after_preview).has("no result of 1 of these").lacks("changed since the preview");
+    api.fleet.state("other.sls", "");
+    post(&admin, "run", &after_preview).has("changed since the preview");
+    post(&admin, "run", &format!("{form}&do=run&back=1&{}", answer_to(&again))).status(200).has("Matches 2 minions");
     let job = job_of(post(&admin, "run", &format!("{form}&do=run&{}", answer_to(&again))));
     finished(&admin, &job).has("2 succeeded").has("app.conf").lacks("test.configurable_test_state");
 
@@ -244,6 +256,9 @@ fn a_job_shows_its_waves_who_is_at_which_state_and_equal_results_once() {
     api.fleet.minion("web2").open_gate("slow");
     let ended = finished(&admin, &job).has("cancelled by admin").has("2 changed").has("2 skipped");
     assert_eq!(ended.body.matches("stdout: passed").count(), 1, "{}", ended.body);
+    page(&admin, &format!("{job}?list=odd")).status(404);
+    let paused = api.fleet.submit(&["web1", "test.ping", "--batch=1", "--batch-wait=30"]);
+    finished(&admin, &format!("jobs/{paused}")).lacks("Edit and run");
     page(&admin, &format!("{job}?list=like/web1")).has("2 minions with the result of web1");
     assert_eq!(api.fleet.minion("web3").runs("slow"), 0);
 }
@@ -276,6 +291,10 @@ fn keys_and_grains_are_accepted_only_as_they_were_shown() {
     api.fleet.natron(&["web1", "pillar.items"]).exits(1);
     post(&admin, "minions/web1/pillar", "").has("wait for approval").lacks(SECRET);
     wait_until("the grains wait", || page(&admin, "keys").body.contains("Grains that wait for approval"));
+    api.fleet
+        .run(&["pillar.approve", "web1", "expected={web1: {role: {old: null, new: web}}}"])
+        .exits(1)
+        .has("changed again");
     confirmed(&admin, "keys/approve", "id=web1").status(303);
     api.fleet.natron(&["web1", "pillar.items"]).ok().has(SECRET);
     page(&admin, "keys").lacks("Grains that wait for approval");
@@ -291,6 +310,7 @@ fn an_address_that_makes_no_sense_gets_a_page_that_says_so() {
         ("fleet?page=4294967295&range=odd&cause=odd&status=odd", 200),
         ("fleet?page=0", 200),
         ("changes?from=soon", 400),
+        ("changes?tgt=wbe1", 400),
         ("changes?to=9999-12-31", 400),
         ("changes?page=4294967295", 400),
         ("jobs?before=odd", 400),
@@ -299,9 +319,9 @@ fn an_address_that_makes_no_sense_gets_a_page_that_says_so() {
         ("minions/nobody", 404),
         ("minions/%ff", 404),
         ("run?tgt=*&fun=no.such&args=%27&waves=0", 200),
-        ("nothing", 404),
+        ("https://example.com/", 404),
     ] {
-        page(&admin, path).status(status).has("<main");
+        page(&admin, path).status(status).has("<main").lacks("href=\"https:");
     }
 }
 

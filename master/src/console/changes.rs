@@ -57,6 +57,9 @@ async fn search(visitor: &Visitor) -> Shown<(Markup, Command)> {
         true => None,
         false => Some(status::minions_for(visitor.master(), &visitor.user, &rights, target.as_ref()).await?),
     };
+    if target.is_some() && minions.as_ref().is_some_and(Vec::is_empty) {
+        return Err(Problem::mistake("No minions matched the target."));
+    }
     let text = |name| query.get(name).map(|text| text.trim().to_owned());
     let anywhere = |name: String| if name.contains(['*', '?', '[']) { name } else { format!("*{name}*") };
     let search = ChangeSearch {

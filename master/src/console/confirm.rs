@@ -18,8 +18,10 @@ pub struct Question {
     pub details: Markup,
     /// All that the action rests on, such as its minions. If this changes before the answer, the question comes again.
     pub subject: String,
-    pub command: Command,
-    pub way_back: Address,
+    /// `None` if no command does just this.
+    pub command: Option<Command>,
+    /// `None` posts the form again with the field `back`, since it holds more than an address may.
+    pub way_back: Option<Address>,
 }
 
 impl Question {
@@ -42,10 +44,13 @@ impl Question {
                     }
                     input type="hidden" name=(ANSWER) value=(digest);
                     button.danger { (self.action) }
-                    a.button href=(self.way_back) autofocus { "Go back" }
+                    @match &self.way_back {
+                        Some(address) => a.button href=(address) autofocus { "Go back" },
+                        None => button name="back" value="1" autofocus { "Go back" },
+                    }
                 }
             }
         };
-        Some(Page::new(self.section, &self.action, content).same_as(self.command).into_response())
+        Some(Page { command: self.command, ..Page::new(self.section, &self.action, content) }.into_response())
     }
 }

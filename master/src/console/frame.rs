@@ -73,14 +73,14 @@ fn document(api: &Api, root: &str, here: &Address, visitor: Option<&Visitor>, pa
                 script src=(assets::address("console.js")) {}
             }
             body data-refresh=[page.refresh] {
-                a.skip href={ (here) "#main" } { "Skip to the content" }
+                a.skip href={ (root) (here) "#main" } { "Skip to the content" }
                 (bar(visitor, page.section))
                 div #disconnected .banner role="alert" hidden {
                     strong { "The master does not answer." }
                     " This page may be out of date. It keeps trying; check that natron-master runs."
                 }
                 div #logged-out .banner role="alert" hidden {
-                    strong { "Your login has ended." } " " a href=(here) { "Log in again" } " to see what is new."
+                    strong { "Your login has ended." } " " a href={ (root) (here) } { "Log in again" } " to see what is new."
                 }
                 div #loading role="status" hidden { "Loading…" }
                 main #main tabindex="-1" { (page.content) }

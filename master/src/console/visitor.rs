@@ -11,6 +11,7 @@ use natron_jobs::ClearResult;
 use natron_model::target::{Target, TargetKind};
 use natron_model::{Call, MinionId};
 use natron_secrets::Secrets;
+use natron_value::Map;
 
 use super::address::{Address, Fields};
 use super::login;
@@ -18,6 +19,7 @@ use super::page::{Problem, Shown};
 use crate::Master;
 use crate::access::{MasterFunction, Refusal, Rights, Token, User};
 use crate::api::{Api, ApiState, Body, token_in_cookie};
+use crate::ledger::HeldReport;
 use crate::runners::{self, Caller, REFUSED, UNAVAILABLE};
 
 #[derive(Clone)]
@@ -70,6 +72,13 @@ impl Visitor {
     /// Knows how to tell a secret, and has yet to learn any.
     pub fn secrets(&self) -> Secrets {
         Secrets::new(&self.master().config.common.secret_keys)
+    }
+
+    /// Without their secrets, by the master's rules and by the minion's own.
+    pub fn masked_grains(&self, report: Option<&HeldReport>, grains: &Map) -> Map {
+        let masters = &self.master().config.common.secret_keys;
+        let keys = report.map_or_else(|| masters.clone(), |report| report.secret_keys(masters));
+        natron_secrets::grains::redacted(&Secrets::new(&keys), grains).into_inner()
     }
 
     fn has_client(&self, client: &str) -> bool {

@@ -87,8 +87,17 @@ impl HeldReport {
 
     /// Takes some tens of microseconds, so for many minions it is done one at a time and off the ledger's thread.
     pub fn unpack(&self) -> MinionReport {
+        MinionReport { grains: self.grains(), opts: self.opts() }
+    }
+
+    fn opts(&self) -> Map {
         let Packed { tags, starts, bytes } = &*self.0;
-        MinionReport { grains: self.grains(), opts: decode(&bytes[starts[tags.len()] as usize..]) }
+        decode(&bytes[starts[tags.len()] as usize..])
+    }
+
+    /// The master's `secret_keys`, and the minion's own.
+    pub fn secret_keys(&self, masters: &[String]) -> Vec<String> {
+        MinionReport { grains: Map::new(), opts: self.opts() }.secret_keys(masters)
     }
 
     /// Whether both came in the same message.

@@ -17,6 +17,8 @@ arguments! {
         tgt_type: String = "glob",
         /// Shows the changes, and approves nothing.
         test: bool = false,
+        /// What `test=True` has shown. A minion whose changes are others by now is not approved.
+        expected: Option<Map>,
     }
 }
 
@@ -29,15 +31,22 @@ fn approve(context: &RunnerContext, args: Approve) -> CallResult<Map> {
     if minions.is_empty() {
         return Err(CallError::failed("No minions matched the target."));
     }
-    minions.iter().map(|minion| Ok((minion, approve_one(context, minion, args.test)?))).collect()
+    minions.iter().map(|minion| Ok((minion, approve_one(context, minion, &args)?))).collect()
 }
 
-fn approve_one(context: &RunnerContext, minion: &MinionId, is_dry: bool) -> CallResult<Map> {
+fn approve_one(context: &RunnerContext, minion: &MinionId, args: &Approve) -> CallResult<Map> {
     let master = &context.master;
     let id = minion.clone();
     let reported = context.read(move |ledger| ledger.fleet.report(&id).map(HeldReport::grains))?;
     let refused = master.store.approval(minion)?.and_then(|approval| approval.refused);
     // One that has never connected has its first grains approved when it does.
     let Some(claimed) = refused.or(reported) else { return Ok(Map::new()) };
-    context.wait(approval::approve(master, minion, claimed, context.caller.user.name(), is_dry))
+    let approve =
+        |is_dry| context.wait(approval::approve(master, minion, claimed.clone(), context.caller.user.name(), is_dry));
+    if let Some(expected) = &args.expected
+        && expected.get(minion.as_str()) != Some(&approve(true)?.into())
+    {
+        return Err(CallError::failed(format!("the grains of {minion} have changed again, so they were not approved")));
+    }
+    approve(args.test)
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use natron_bus::client::ClientReply;
+use natron_bus::minion::MinionReport;
 use natron_jobs::{ClearResult, FullResult, JobResult};
 use natron_model::{Call, CallResult, Jid, JobStatus, MinionId, Return, StateResult, Verdict};
 use natron_secrets::{REDACTED, RESOLVED_KEY, Redacted, Secrets};
-use natron_value::{Value, map};
+use natron_value::{Map, Value, map};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -79,6 +80,16 @@ impl Caller {
     pub(super) fn announce(&self, jid: &Jid) {
         if let Some(progress) = self.progress.as_ref().filter(|_| self.parents.is_empty()) {
             let _ = progress.try_send(ClientReply::Started { jid: jid.clone(), minions: Vec::new() });
+        }
+    }
+
+    /// Learns what is secret in a minion's data by that minion's own `secret_keys`, if the history is to have the result.
+    pub(super) fn learn_of_minion(&self, master: &Master, report: &MinionReport, data: &Map) {
+        if !self.parents.is_empty() {
+            let mut own = Secrets::new(&report.secret_keys(&master.config.common.secret_keys));
+            own.learn(data);
+            let mut secrets = self.secrets.lock();
+            own.texts().for_each(|text| secrets.add(text));
         }
     }
 

@@ -82,8 +82,11 @@ pub fn register(registry: &mut Registry<RunnerContext>) {
         .add(|context, args: Versions| members(context, &args.tgt, &args.tgt_type).map(versions))
         .add(|context, args: Grains| {
             let members = look_up(context, context.select(&args.tgt, &args.tgt_type, Some("grains.items"))?.matched)?;
-            let grains =
-                |member: &ListedMinion| member.report.as_ref().map(HeldReport::unpack).unwrap_or_default().grains;
+            let grains = |member: &ListedMinion| {
+                let report = member.report.as_ref().map(HeldReport::unpack).unwrap_or_default();
+                context.caller.learn_of_minion(&context.master, &report, &report.grains);
+                report.grains
+            };
             Ok(members.iter().map(|member| (&member.id, grains(member))).collect::<Map>())
         });
 }

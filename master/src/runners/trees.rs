@@ -83,6 +83,7 @@ fn show_pillar(
     match context.wait_unless_stopped(compile).map_err(CallError::Failed)? {
         Ok(pillar) => {
             context.caller.secrets.lock().learn(&pillar);
+            context.caller.learn_of_minion(&context.master, &report, &pillar);
             Ok(pillar)
         }
         Err(PillarError::Unapproved(refusal)) => Err(refusal.into()),

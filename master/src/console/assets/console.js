@@ -128,7 +128,9 @@ function followTyping(form) {
     try {
       const response = await fetch(form.action, { method: "POST", body, signal: latest.signal });
       update(await response.text());
-      history.replaceState(null, "", response.url);
+      // Arguments may hold a secret.
+      const shared = [...body].filter(([name, value]) => name !== "args" && value);
+      history.replaceState(null, "", `${form.action}?${new URLSearchParams(shared)}`);
       show("logged-out", response.status === 401);
       show("disconnected", response.status >= 500);
     } catch (error) {
@@ -140,11 +142,9 @@ function followTyping(form) {
     latest.abort();
   };
   form.addEventListener("submit", stop);
-  form.addEventListener("input", (event) => {
+  form.addEventListener("input", () => {
     stop();
-    // Half of a secret is not yet known for one, so arguments wait for the button.
-    const isArguments = event.target instanceof HTMLInputElement && event.target.name === "args";
-    if (!isArguments) timer = setTimeout(check, TYPING_PAUSE_MS);
+    timer = setTimeout(check, TYPING_PAUSE_MS);
   });
 }
 

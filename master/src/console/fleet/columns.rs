@@ -33,12 +33,11 @@ impl GrainColumns {
         let reports: Vec<_> = look.await?;
 
         let mut reader = GrainReader::new(Some(names.iter().filter_map(|path| path.split(':').next()).collect()));
-        let rules = visitor.secrets();
         let call = Call::new("grains.items");
         let mut values = Vec::new();
         for (minion, report) in rows.iter().zip(reports) {
             if rights.may_read(&call, &minion.id) {
-                let grains = natron_secrets::grains::redacted(&rules, &reader.read(report.as_ref()));
+                let grains = visitor.masked_grains(report.as_ref(), &reader.read(report.as_ref()));
                 values.push(names.iter().map(|path| cell(&grains, path)).collect());
             } else {
                 values.push(vec!["(not allowed)".to_owned(); names.len()]);

@@ -50,8 +50,8 @@ pub async fn cancel(visitor: Visitor, Path(jid): Path<String>, form: Fields) -> 
         ),
         details,
         subject: jid.clone(),
-        command: Command::runner("jobs.cancel").word(&jid).keyword("kill", kills.then_some("True")),
-        way_back: job.address(),
+        command: Some(Command::runner("jobs.cancel").word(&jid).keyword("kill", kills.then_some("True"))),
+        way_back: Some(job.address()),
     };
     if let Some(page) = question.unless_answered(&visitor, &form) {
         return Ok(page);
@@ -86,8 +86,8 @@ pub async fn undo(visitor: Visitor, Path(jid): Path<String>, form: Fields) -> Sh
         action: format!("Undo this job on {}", counted(minions.len(), "minion")),
         details,
         subject: format!("{jid} {minions:?}"),
-        command: Command::runner("jobs.undo").word(&jid),
-        way_back: Address::of_job(&record.jid),
+        command: Some(Command::runner("jobs.undo").word(&jid)),
+        way_back: Some(Address::of_job(&record.jid)),
     };
     if let Some(page) = question.unless_answered(&visitor, &form).filter(|_| !is_preview) {
         return Ok(page);

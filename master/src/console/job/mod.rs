@@ -28,7 +28,7 @@ struct Job {
     standings: Vec<(MinionId, Standing)>,
 }
 
-async fn find(visitor: &Visitor, jid: &str) -> Shown<JobRecord> {
+pub async fn find(visitor: &Visitor, jid: &str) -> Shown<JobRecord> {
     let rights = visitor.rights_for(&Call::new("jobs.list_job").arg(jid)).await?;
     let jid: Jid = jid.parse().map_err(Problem::missing)?;
     let gone = "Finished jobs are kept for `keep_jobs_seconds`. What they changed stays under Changes.";

@@ -61,7 +61,7 @@ impl Groups {
     pub(super) fn show(&self, visitor: &Visitor, job: &Job) -> Shown<Markup> {
         let here = &visitor.here;
         if let Some(wanted) = here.query.get("list") {
-            return Ok(self.list(here, job, wanted));
+            return self.list(here, job, wanted);
         }
         let (groups, pages) = Paging::at(here, GROUPS).of(&self.0);
         let mut cards = Vec::new();
@@ -73,15 +73,16 @@ impl Groups {
     }
 
     /// All minions that are waiting, that are running, or that gave the same as one does.
-    fn list(&self, here: &Address, job: &Job, wanted: &str) -> Markup {
+    fn list(&self, here: &Address, job: &Job, wanted: &str) -> Shown<Markup> {
         let like = wanted.strip_prefix("like/").and_then(|id| id.parse::<MinionId>().ok());
         let minions = match self.0.iter().find(|group| like.as_ref().is_some_and(|id| group.minions.contains(id))) {
             Some(group) => group.minions.clone(),
             None if wanted == Standing::Running.name() => job.minions(Standing::Running),
-            None => job.minions(Standing::Waiting),
+            None if wanted == Standing::Waiting.name() => job.minions(Standing::Waiting),
+            None => return Err(Problem::missing("This job has no such list of minions.")),
         };
         let (ids, pages) = Paging::at(here, IDS_ON_PAGE).of(&minions);
-        html! {
+        Ok(html! {
             section.card {
                 header {
                     h2 {
@@ -93,7 +94,7 @@ impl Groups {
                 div.padded.ids { @for id in ids { a.id href=(result_address(job, id)) { (id.as_str()) } " " } }
                 (pages)
             }
-        }
+        })
     }
 }
 

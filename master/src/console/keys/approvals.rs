@@ -3,7 +3,7 @@
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use natron_model::{Call, MinionId};
-use natron_value::Value;
+use natron_value::{Map, Value};
 use tokio::task::block_in_place;
 
 use crate::access::MasterFunction::Runner;
@@ -20,16 +20,25 @@ fn approval(id: &MinionId, is_dry: bool) -> Call {
     Call::new("pillar.approve").arg(only(id).expression).kwarg("test", is_dry)
 }
 
-/// Each grain that has changed, with `old` and `new`.
-async fn changes(visitor: &Visitor, id: &MinionId) -> Shown<Value> {
-    let by_minion = visitor.call(Runner, approval(id, true)).await?.into_value();
-    Ok(by_minion.get(id.as_str()).cloned().unwrap_or_default())
+/// The grains of a minion that have changed, each with `old` and `new`.
+struct Changes {
+    /// As `pillar.approve` gives them.
+    returned: Value,
+    masked: Map,
 }
 
-fn described(changes: &Value) -> Markup {
-    let side = |change: &Value, name| widgets::data(change.get(name).unwrap_or(&Value::Null));
+async fn changes(visitor: &Visitor, id: &MinionId) -> Shown<Changes> {
+    let returned = visitor.call(Runner, approval(id, true)).await?.into_value();
+    let wanted = id.clone();
+    let report = visitor.master().ledger.read(move |ledger| ledger.fleet.report(&wanted).cloned()).await?;
+    let own = returned.get(id.as_str()).and_then(Value::as_map).cloned().unwrap_or_default();
+    Ok(Changes { returned, masked: visitor.masked_grains(report.as_ref(), &own) })
+}
+
+fn described(changes: &Changes) -> Markup {
+    let side = |change: &Value, name| widgets::data(change.get(name).unwrap_or(change));
     html! {
-        @for (name, change) in changes.as_map().into_iter().flatten() {
+        @for (name, change) in &changes.masked {
             div.line { strong.id { (widgets::text(&name.to_string())) } (side(change, "old")) span.quiet { "→" } (side(change, "new")) }
         }
     }
@@ -77,13 +86,13 @@ pub async fn approve(visitor: Visitor, form: Fields) -> Shown<Response> {
             p { (widgets::minion_link(&id)) " then gets the secrets that pillar gives for these grains. Any minion can claim any grain." }
             (described(&changes))
         },
-        subject: format!("{id} {changes}"),
-        command: Command::runner("pillar.approve").targeting(Some(&only(&id))),
-        way_back: Address::to("keys"),
+        subject: changes.returned.to_string(),
+        command: Some(Command::runner("pillar.approve").targeting(Some(&only(&id)))),
+        way_back: Some(Address::to("keys")),
     };
     if let Some(page) = question.unless_answered(&visitor, &form) {
         return Ok(page);
     }
-    visitor.call(Runner, approval(&id, false)).await?;
+    visitor.call(Runner, approval(&id, false).kwarg("expected", changes.returned)).await?;
     Ok(SeeOther(Address::to("keys")).into_response())
 }

@@ -39,7 +39,13 @@ const KINDS: [Kind; 4] = [
         section: "minions_pre",
         actions: &[ACCEPT, REJECT, DELETE],
     },
-    Kind { state: KeyState::Denied, name: "denied", title: "Denied", section: "minions_denied", actions: &[DELETE] },
+    Kind {
+        state: KeyState::Denied,
+        name: "denied",
+        title: "Denied",
+        section: "minions_denied",
+        actions: &[DELETE_DENIED],
+    },
     Kind {
         state: KeyState::Rejected,
         name: "rejected",
@@ -69,6 +75,8 @@ const DELETE: Action = Action {
     title: "Delete",
     effect: "A minion whose key is deleted loses its connection at once. If it still runs, it asks to be accepted again.",
 };
+
+const DELETE_DENIED: Action = Action { effect: "The key that has the id stays, and so does its connection.", ..DELETE };
 
 impl Kind {
     fn chosen(fields: &Fields) -> &'static Kind {
@@ -175,14 +183,17 @@ pub async fn change(visitor: Visitor, form: Fields) -> Shown<Response> {
         let reason = format!("Not all of those keys are {} and within your rules. Nothing was changed.", kind.name);
         return Err(Problem::new(StatusCode::CONFLICT, reason));
     }
+    // The command goes by ids, and would take an id's other key too.
+    let has_namesakes = all.iter().any(|key| key.state != kind.state && ids.contains(key.id.as_str()));
     let globs: Vec<_> = keys.iter().map(|key| only(&key.id).expression).collect();
     let question = Question {
         section: Section::Keys,
         action: format!("{} {}", action.title, counted(keys.len(), "key")),
         details: html! { p { (widgets::prose(action.effect)) } (table(&keys, false)) },
         subject: keys.iter().map(|key| format!("{} {}\n", key.id, key.key.fingerprint())).collect(),
-        command: Command::of("natron-key").flag(format!("--{}={}", action.name, globs.join(","))),
-        way_back: kind.address(),
+        command: Some(Command::of("natron-key").flag(format!("--{}={}", action.name, globs.join(","))))
+            .filter(|_| !has_namesakes),
+        way_back: Some(kind.address()),
     };
     if let Some(page) = question.unless_answered(&visitor, &form) {
         return Ok(page);

@@ -71,8 +71,7 @@ async fn grains_table(minion: &Minion, secrets: Secrets) -> Shown<Markup> {
     minion.require("cache.grains", Some("grains.items")).await?;
     let report = report(minion)?;
     note_in_log(minion, "grains", secrets);
-    let rules = natron_secrets::Secrets::new(&report.secret_keys(&minion.visitor.master().config.common.secret_keys));
-    let masked = natron_secrets::grains::redacted(&rules, &report.grains).into_inner();
+    let masked = minion.visitor.masked_grains(minion.report.as_ref(), &report.grains);
     let has_secrets = masked != report.grains;
     let grains = if secrets == Secrets::Shown { report.grains } else { masked };
     let mut rows: Vec<_> = grains.iter().map(|(name, value)| (name.to_string(), value)).collect();

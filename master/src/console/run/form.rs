@@ -64,7 +64,7 @@ async fn matches(visitor: &Visitor, fields: &Fields) -> Shown<Markup> {
         let advice = html! { "Type a glob such as " code { "web*" } ", or a compound target such as " code { "G@os:Debian and not db*" } "." };
         return Ok(html! { section.card { (widgets::empty("No target yet", advice)) } });
     };
-    let minions = super::ids(visitor.user.select(visitor.master(), &target, None).await?);
+    let minions = super::ids(&visitor.user.select(visitor.master(), &target, None).await?);
     let asked = minions.clone();
     let look = visitor.master().ledger.read(move |it| asked.iter().filter(|id| !it.fleet.is_connected(id)).count());
     let offline = look.await?;

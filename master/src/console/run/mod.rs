@@ -3,10 +3,13 @@
 mod form;
 mod request;
 
+use std::collections::HashSet;
+
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use natron_model::MinionId;
-use natron_store::JobRecord;
+use natron_store::{JobRecord, Standing};
 
 use self::request::{Request, can_preview, fields_of};
 use super::address::{Address, Fields};
@@ -16,7 +19,11 @@ use super::page::{Problem, Section, SeeOther, Shown};
 use super::visitor::Visitor;
 use super::widgets::{self, counted};
 use crate::ledger::Recipients;
+use crate::pinned::have_trees_changed_since;
 use crate::submission;
+
+/// The field with the id of the dry run that a run follows.
+const PREVIEW: &str = "preview";
 
 pub async fn show(visitor: Visitor) -> Shown {
     visitor.require_client("local")?;
@@ -24,16 +31,16 @@ pub async fn show(visitor: Visitor) -> Shown {
     Ok(form::page(&visitor, &visitor.here.query, None).await)
 }
 
-/// The form is posted, since its arguments may hold secrets, which must not stand in an address.
+/// The form is posted, since nobody can tell whether typed arguments hold a secret. They never come into an address.
 pub async fn submit(visitor: Visitor, mut fields: Fields) -> Shown<Response> {
     visitor.require_client("local")?;
     visitor.user.rights(visitor.master()).await?;
-    let outcome = match fields.get("do") {
+    let outcome = match fields.get("do").filter(|_| !fields.has("back")) {
         Some("preview") => preview(&visitor, &fields).await,
         Some("run") => run(&visitor, &fields).await,
         _ => {
-            fields.set("do", "");
-            if request::is_fit_for_address(&visitor, &fields) {
+            ["do", "back", "confirmed", PREVIEW].into_iter().for_each(|name| fields.set(name, ""));
+            if !fields.has("args") {
                 return Ok(SeeOther(Address { query: fields, ..Address::to("run") }).into_response());
             }
             return Ok(form::page(&visitor, &fields, None).await.into_response());
@@ -45,18 +52,12 @@ pub async fn submit(visitor: Visitor, mut fields: Fields) -> Shown<Response> {
     }
 }
 
-fn ids(Recipients { matched, excluded }: Recipients) -> Vec<MinionId> {
-    matched.into_iter().chain(excluded.into_iter().map(|exclusion| exclusion.minion)).collect()
+fn ids(Recipients { matched, excluded }: &Recipients) -> Vec<MinionId> {
+    matched.iter().chain(excluded.iter().map(|exclusion| &exclusion.minion)).cloned().collect()
 }
 
 fn no_match() -> Problem {
     Problem::mistake("No minions matched the target.")
-}
-
-async fn start(visitor: &Visitor, request: Request, then: impl FnOnce(Address) -> Address) -> Shown<Response> {
-    let started = submission::submit(visitor.master(), &visitor.user, request.order, None).await?;
-    let (jid, ..) = started.ok_or_else(no_match)?;
-    Ok(SeeOther(then(Address::of_job(&jid))).into_response())
 }
 
 /// It changes nothing, so it asks nothing. All minions take it at once, and the job's page keeps the rollout for the real run.
@@ -68,15 +69,38 @@ async fn preview(visitor: &Visitor, fields: &Fields) -> Shown<Response> {
     request.order.call.kwargs.insert("test", true);
     request.order.rollout = Default::default();
     let keep = |page: Address, name: &str| page.with(name, fields.get(name).unwrap_or_default());
-    start(visitor, request, |page| request::ROLLOUT_FIELDS.into_iter().fold(page, keep)).await
+    let started = submission::submit(visitor.master(), &visitor.user, request.order, None).await?;
+    let (jid, ..) = started.ok_or_else(no_match)?;
+    Ok(SeeOther(request::ROLLOUT_FIELDS.into_iter().fold(Address::of_job(&jid), keep)).into_response())
+}
+
+/// In what the run would not be the one that its preview has shown.
+async fn news_since_preview(visitor: &Visitor, jid: &str, minions: &[MinionId]) -> Shown<Vec<String>> {
+    let master = visitor.master();
+    let jid = super::job::find(visitor, jid).await?.jid;
+    let standings = tokio::task::block_in_place(|| master.store.standings(&jid))?;
+    let has_returned = |standing: Standing| matches!(standing, Standing::Ended(status) if status.has_returned());
+    let previewed: HashSet<_> = standings.iter().filter(|(_, it)| has_returned(*it)).map(|(id, _)| id).collect();
+    let mut news = Vec::new();
+    if let unseen @ 1.. = minions.iter().filter(|id| !previewed.contains(id)).count() {
+        news.push(format!("The preview has no result of {} of these minions.", widgets::number(unseen)));
+    }
+    if have_trees_changed_since(master, &jid).await? {
+        news.push("The states or pillar have changed since the preview, so the run may do something else.".to_owned());
+    }
+    Ok(news)
 }
 
 async fn run(visitor: &Visitor, fields: &Fields) -> Shown<Response> {
     let request = Request::read(visitor, fields)?;
-    let minions = ids(visitor.user.authorise_job(visitor.master(), &request.order).await?);
+    let minions = ids(&visitor.user.authorise_job(visitor.master(), &request.order).await?);
     if minions.is_empty() {
         return Err(no_match());
     }
+    let news = match fields.get(PREVIEW) {
+        Some(jid) => news_since_preview(visitor, jid, &minions).await?,
+        None => Vec::new(),
+    };
     let rollout = &request.order.rollout;
     let waves: Vec<_> = rollout.wave_ranges(minions.len()).iter().map(|wave| widgets::number(wave.len())).collect();
     let mut kept = fields.clone();
@@ -85,6 +109,7 @@ async fn run(visitor: &Visitor, fields: &Fields) -> Shown<Response> {
         section: Section::Run,
         action: format!("Run {} on {}", request.order.call.function, counted(minions.len(), "minion")),
         details: html! {
+            @for warning in &news { p.notice.warn role="alert" { (warning) } }
             p { (jobs::call(&request.masked)) }
             p { (widgets::some_minions(&minions, Address::of_minion, None)) }
             p {
@@ -94,14 +119,19 @@ async fn run(visitor: &Visitor, fields: &Fields) -> Shown<Response> {
                 @if rollout.undoes_on_failure { " A failure takes it back everywhere." }
             }
         },
-        subject: format!("{} {minions:?}", kept.encoded()),
-        command: request.command(),
-        way_back: Address { query: request::without_secrets(visitor, kept), ..Address::to("run") },
+        subject: format!("{} {minions:?} {news:?}", kept.encoded()),
+        command: Some(request.command()),
+        way_back: None,
     };
-    match question.unless_answered(visitor, fields) {
-        Some(page) => Ok(page),
-        None => start(visitor, request, |page| page).await,
+    if let Some(page) = question.unless_answered(visitor, fields) {
+        return Ok(page);
     }
+    let started =
+        submission::submit_if(visitor.master(), &visitor.user, request.order, None, |now| ids(now) == minions);
+    let changed =
+        || Problem::new(StatusCode::CONFLICT, "The target's minions have just changed, so nothing was started.");
+    let (jid, ..) = started.await?.ok_or_else(changed)?;
+    Ok(SeeOther(Address::of_job(&jid)).into_response())
 }
 
 /// For a job's page: the real run of a preview, and the form with the job in it.
@@ -126,6 +156,7 @@ pub fn buttons_to_repeat(visitor: &Visitor, job: &JobRecord) -> Markup {
         @if is_preview && !job.is_redacted {
             form method="post" action="run" {
                 @for (name, value) in fields.iter() { input type="hidden" name=(name) value=(value); }
+                input type="hidden" name=(PREVIEW) value=(job.jid.as_str());
                 button.primary name="do" value="run" { "Apply…" }
             }
         }

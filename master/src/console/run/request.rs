@@ -24,16 +24,7 @@ impl Request {
     pub fn read(visitor: &Visitor, fields: &Fields) -> Shown<Request> {
         let target = fields.target()?.ok_or_else(|| Problem::mistake("Give a target. * is all minions."))?;
         let call = call(fields)?;
-        let size = |text: &str| {
-            text.trim().parse::<BatchSize>().map_err(|reason| Problem::mistake(format!("'{text}': {reason}")))
-        };
-        let rollout = Rollout {
-            waves: fields.all("waves").flat_map(|list| list.split(',')).map(size).collect::<Shown<_>>()?,
-            batch: fields.get("batch").map(size).transpose()?,
-            health_check: fields.get("health_check").map(str::to_owned),
-            undoes_on_failure: fields.has("on_failure"),
-            ..Rollout::default()
-        };
+        let rollout = rollout(fields)?;
         if rollout.undoes_on_failure && !applies_states(&call.function) {
             return Err(Problem::mistake("Only a state run can be undone on failure."));
         }
@@ -48,6 +39,18 @@ impl Request {
         }
         command.arguments(&self.masked.call)
     }
+}
+
+fn rollout(fields: &Fields) -> Shown<Rollout> {
+    let size =
+        |text: &str| text.trim().parse::<BatchSize>().map_err(|reason| Problem::mistake(format!("'{text}': {reason}")));
+    Ok(Rollout {
+        waves: fields.all("waves").flat_map(|list| list.split(',')).map(size).collect::<Shown<_>>()?,
+        batch: fields.get("batch").map(size).transpose()?,
+        health_check: fields.get("health_check").map(str::to_owned),
+        undoes_on_failure: fields.has("on_failure"),
+        ..Rollout::default()
+    })
 }
 
 pub fn call(fields: &Fields) -> Shown<Call> {
@@ -73,18 +76,6 @@ pub fn can_preview(call: &Call) -> bool {
     applies_states(&call.function) && signatures.iter().any(|signature| signature.keywords().any(|name| name == "test"))
 }
 
-pub fn is_fit_for_address(visitor: &Visitor, fields: &Fields) -> bool {
-    let has_no_secret = !fields.has("args") || call(fields).is_ok_and(|call| masked(visitor, &call) == call);
-    has_no_secret && fields.encoded().len() <= LONGEST_QUERY
-}
-
-pub fn without_secrets(visitor: &Visitor, mut fields: Fields) -> Fields {
-    if !is_fit_for_address(visitor, &fields) {
-        fields.set("args", "");
-    }
-    fields
-}
-
 fn rollout_fields(rollout: &Rollout) -> Fields {
     let mut fields = Fields::default();
     fields.set("waves", rollout.waves.iter().map(ToString::to_string).collect::<Vec<_>>().join(","));
@@ -96,8 +87,8 @@ fn rollout_fields(rollout: &Rollout) -> Fields {
 
 /// `None` if the form cannot say all that the order does, since it would then run something else.
 pub fn fields_of(order: &Order) -> Option<Fields> {
-    let Order { target, rollout, .. } = order;
-    let mut fields = rollout_fields(rollout);
+    let target = &order.target;
+    let mut fields = rollout_fields(&order.rollout);
     fields.set("tgt", &target.expression);
     let is_as_guessed = (target.kind == TargetKind::Compound) == target.expression.contains([' ', '@']);
     if !is_as_guessed || !matches!(target.kind, TargetKind::Glob | TargetKind::Compound) {
@@ -105,7 +96,9 @@ pub fn fields_of(order: &Order) -> Option<Fields> {
     }
     fields.set("fun", &order.call.function);
     fields.set("args", argument_line(&order.call));
-    let has_more = target.delimiter != ":" || rollout.subset.is_some() || rollout.max_failures.is_some();
-    let is_the_same = call(&fields).is_ok_and(|call| call == order.call);
+    let has_more = !order.returners.is_empty() || order.metadata.is_some();
+    let is_the_same = call(&fields).is_ok_and(|call| call == order.call)
+        && rollout(&fields).is_ok_and(|rollout| rollout == order.rollout)
+        && fields.target().is_ok_and(|read| read.as_ref() == Some(target));
     (is_the_same && !has_more && fields.encoded().len() <= LONGEST_QUERY).then_some(fields)
 }

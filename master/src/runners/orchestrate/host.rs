@@ -142,6 +142,7 @@ impl RunnerContext {
             Diagnostics(errors.0.iter().map(|error| Diagnostic::new(without_source(error))).collect())
         })?;
         self.caller.secrets.lock().learn(&pillar);
+        self.caller.learn_of_minion(&self.master, report, &pillar);
         Ok(pillar)
     }
 }
