@@ -44,7 +44,7 @@ fn directory() -> Slapd {
         let memberships = if name == "Ann" { "\nmemberOf: cn=named,ou=Groups,dc=example" } else { "" };
         entries.push(format!(
             "dn: {}\nobjectClass: inetOrgPerson\nobjectClass: extensibleObject\nuid: {name}\nsAMAccountName: {name}\n\
-             cn: self-made\nsn: x\nuserPassword: {}-password{memberships}",
+             cn: self-made\nsn: x\ngivenName: alias of {name}\nuserPassword: {}-password{memberships}",
             dn(name),
             name.to_lowercase()
         ));
@@ -114,6 +114,17 @@ fn only_a_users_own_name_and_password_get_their_rules() {
         }
         assert!(!api.fleet.master.log().contains("reader-password"));
     }
+}
+
+#[test]
+#[ignore = "needs slapd"]
+fn an_alias_logs_in_as_the_entrys_own_name() {
+    let directory = directory();
+    let settings = "auth.ldap.filter: '(|(uid={{ username }})(givenName={{ username }}))'\n\
+                    publisher_acl_blacklist: {users: [intern]}";
+    let api = plan(&[], directory.port, SEARCHING).config(settings).start();
+    assert_eq!(log_in(&api, "alias of ann", "ann-password").returned()["user"], "ann");
+    log_in(&api, "alias of intern", "intern-password").status(401).has("publisher_acl_blacklist");
 }
 
 #[test]

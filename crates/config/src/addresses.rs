@@ -11,6 +11,9 @@ use natron_vault::sdb::{Driver, Entry, each_address, holds_address};
 
 use crate::Common;
 
+/// These are taken out of the config once they are read, so the config's list of secrets must not have them either.
+const KEPT_FROM_TEMPLATES: [&str; 2] = ["auth.ldap.bindpw", "database"];
+
 /// Whose key it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeyKind {
@@ -46,8 +49,9 @@ pub(crate) fn resolve(opts: &mut Map, key: &str, kind: KeyKind, is_local: bool) 
         Ok(())
     };
     each_address(&mut value, &mut follow).map_err(|error| error.to_string())?;
+    let is_withheld = KEPT_FROM_TEMPLATES.contains(&key) && value.as_str().is_some();
     *opts.get_or_insert_with(key, Value::default) = value;
-    if !secrets.is_empty() {
+    if !secrets.is_empty() && !is_withheld {
         let earlier = opts.get(RESOLVED_KEY).into_iter().flat_map(Value::one_or_many).cloned();
         let all: Value = earlier.chain(secrets.texts().map(Value::from)).collect();
         opts.insert(RESOLVED_KEY, all);
@@ -57,7 +61,7 @@ pub(crate) fn resolve(opts: &mut Map, key: &str, kind: KeyKind, is_local: bool) 
 
 impl Common {
     /// Resolves the keys that are not Natron's own, for a program that renders templates or calls functions.
-    pub fn resolve_addresses(&mut self, is_local: bool) -> Result<(), Diagnostic> {
+    pub(crate) fn resolve_addresses(&mut self, is_local: bool) -> Result<(), Diagnostic> {
         let with_address = self.opts.iter().filter(|(_, value)| holds_address(value));
         let keys: Vec<String> = with_address.map(|(key, _)| key.to_string()).collect();
         keys.iter().try_for_each(|key| {

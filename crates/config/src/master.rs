@@ -73,6 +73,14 @@ impl MasterConfig {
         Ok(MasterConfig { common, trusts_grains, ..config })
     }
 
+    /// Follows the `sdb://` addresses that only templates and functions get, those of scheduled jobs among them.
+    pub fn resolve_addresses(&mut self) -> Result<(), Diagnostics> {
+        self.common.resolve_addresses(false)?;
+        let mut reader = Reader::new(self.common.opts.clone());
+        self.schedule = read_schedule(&mut reader);
+        reader.finish().map(drop)
+    }
+
     /// Where local clients reach the master.
     pub fn socket_path(&self) -> PathBuf {
         self.common.data_dir.join("master.sock")

@@ -78,6 +78,14 @@ impl MinionConfig {
         MinionConfig::load_with(dir, &Map::new())
     }
 
+    /// Follows the `sdb://` addresses that only templates and functions get, those of scheduled jobs among them.
+    /// `is_local` says that it runs without a master.
+    pub fn resolve_addresses(&mut self, is_local: bool) -> Result<(), Diagnostics> {
+        self.common.resolve_addresses(is_local)?;
+        self.schedule = Schedule::as_written(&self.common.opts);
+        Ok(())
+    }
+
     /// `overrides` are settings from the command line.
     pub fn load_with(dir: &Path, overrides: &Map) -> Result<MinionConfig, Diagnostics> {
         let (common, config) = common::load(dir, Role::Minion, overrides, read)?;

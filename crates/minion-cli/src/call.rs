@@ -143,7 +143,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if names_roots && !local {
         complain("Warning: the master's trees are used. --file-root and --pillar-root count only with --local.");
     }
-    config.common.resolve_addresses(arguments.local || is_masterless)?;
+    config.resolve_addresses(arguments.local || is_masterless)?;
     let returners = natron_config::returner_names(arguments.returners.as_slice());
     let Called { id, jid, result } = natron_minion::call(config, &call, &CallOptions { local, returners })?;
     let retcode = result.retcode;

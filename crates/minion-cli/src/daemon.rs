@@ -16,7 +16,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { daemon }: Arguments) -> anyhow::Result<Exit> {
     let mut config = MinionConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
-    config.common.resolve_addresses(false)?;
+    config.resolve_addresses(false)?;
     daemon.config.start_logging(&config.common)?;
     natron_minion::run(config).map(|()| Exit::Succeeded)
 }

@@ -43,8 +43,11 @@ impl Caller {
     pub fn new(master: &Master, user: User, progress: Option<mpsc::Sender<ClientReply>>) -> Caller {
         let common = &master.config.common;
         let mut secrets = Secrets::new(&common.secret_keys);
-        secrets
-            .learn(&["vault", RESOLVED_KEY].into_iter().filter_map(|key| Some((key, common.opts.get(key)?))).collect());
+        secrets.learn(&map! { RESOLVED_KEY => common.opts.get(RESOLVED_KEY) });
+        // Not all of `vault`, where plain words such as a role's name stand under `token`.
+        let logins =
+            ["vault:auth:token", "vault:auth:secret_id", "vault:keys"].map(|path| common.opts.lookup(path, ":"));
+        logins.into_iter().flatten().for_each(|login| secrets.learn_private(login));
         Caller {
             user,
             secrets: Arc::new(Mutex::new(secrets)),

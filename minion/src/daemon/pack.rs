@@ -21,7 +21,11 @@ pub fn run_pack(config_dirs: &[PathBuf], on_connected: impl FnOnce()) -> anyhow:
     until_signalled(async {
         let launcher = Launcher::queued()?;
         let detected = natron_host::grains::detect();
-        let start = |dir: &Path| Started::new(&MinionConfig::load(dir)?, detected.clone(), launcher.clone());
+        let start = |dir: &Path| {
+            let mut config = MinionConfig::load(dir)?;
+            config.resolve_addresses(false)?;
+            Started::new(&config, detected.clone(), launcher.clone())
+        };
         let mut daemons = Vec::new();
         let mut tasks = JoinSet::new();
         for dir in config_dirs {

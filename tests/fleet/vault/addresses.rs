@@ -31,6 +31,24 @@ fn addresses_in_a_config_are_followed_and_give_secrets() {
 }
 
 #[test]
+fn a_scheduled_job_gets_the_value_and_not_the_address() {
+    let fleet = Fleet::plan(&["web1"]);
+    let [values, from_master] = ["values.yaml", "from_master"].map(|name| fleet.path(name));
+    write(&values, &format!("word: swordfish\ncommand: echo marlin > {}", from_master.display()));
+    let from_minion = fleet.minion("web1").host_path("word");
+    let scheduled = |function: &str, arguments: &str| {
+        let profile = format!("files: {{driver: yaml, files: [{}]}}", values.display());
+        format!("{profile}\nschedule: {{a: {{function: {function}, args: [{arguments}], seconds: 1}}}}")
+    };
+    let on_minion = scheduled("file.write", &format!("{}, 'sdb://files/word'", from_minion.display()));
+    let on_master = scheduled("salt.execute", "web1, cmd.run, 'sdb://files/command'");
+    let _fleet = fleet.minion_config("web1", &on_minion).master_config(&on_master).start();
+    for (file, expected) in [(from_minion, "swordfish\n"), (from_master, "marlin\n")] {
+        crate::harness::wait_until(expected, || crate::harness::read(&file) == expected);
+    }
+}
+
+#[test]
 fn the_master_follows_no_address_that_a_minion_supplies() {
     let fleet = Fleet::plan(&["web1"]);
     write(&fleet.path("values.yaml"), "word: swordfish");

@@ -16,7 +16,7 @@ pub struct MasterArguments {
 
 pub fn master(MasterArguments { daemon }: MasterArguments) -> anyhow::Result<Exit> {
     let mut config = MasterConfig::load_with(&daemon.config.config_dir, &daemon.overrides())?;
-    config.common.resolve_addresses(false)?;
+    config.resolve_addresses()?;
     daemon.config.start_logging(&config.common)?;
     natron_master::run(config).map(|()| Exit::Succeeded)
 }

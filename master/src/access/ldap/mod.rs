@@ -18,6 +18,9 @@ struct Account {
     name: String,
     /// As the entry has it. Some attributes that list members, such as `memberUid`, mind the case.
     spelling: String,
+    /// Set if the filter finds entries by several attributes. It is the value of the first, so that an alias gets
+    /// nobody past the blacklist.
+    own_name: Option<String>,
 }
 
 /// Runs in the checking process.
@@ -56,6 +59,7 @@ async fn log_in(config: &LdapConfig, question: &Question) -> anyhow::Result<Verd
     {
         return Ok(Verdict::Refused(reason));
     }
+    let name = account.own_name.clone().unwrap_or(name);
     if !question.wants_groups {
         return Ok(Verdict::Accepted { name, groups: Vec::new() });
     }
@@ -99,7 +103,10 @@ async fn find_account(
         return Ok(Err("the entry spells this name differently, or its name may not be read"));
     };
     let spelling = if fold(value) == name { value } else { name };
-    Ok(Ok(Account { dn: entry.dn.clone(), name: name.to_owned(), spelling: spelling.to_owned() }))
+    let first = attributes.first().filter(|_| attributes.len() > 1 && wanted[0] == name);
+    let values = entry.attrs.iter().find(|(attribute, _)| first.is_some_and(|it| it.eq_ignore_ascii_case(attribute)));
+    let own_name = values.and_then(|(_, values)| values.iter().map(|value| fold(value)).min());
+    Ok(Ok(Account { dn: entry.dn.clone(), name: name.to_owned(), spelling: spelling.to_owned(), own_name }))
 }
 
 fn fill_dn(template: &NameTemplate, name: &str) -> String {

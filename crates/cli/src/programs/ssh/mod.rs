@@ -36,7 +36,8 @@ pub fn run(mut words: Vec<OsString>) -> anyhow::Result<Exit> {
     let saltfile = Saltfile::load(parse(words.clone()).saltfile.as_deref())?;
     words.splice(1..1, saltfile.flags);
     let arguments = parse(words);
-    let config = MasterConfig::load(&arguments.config.config_dir)?;
+    let mut config = MasterConfig::load(&arguments.config.config_dir)?;
+    config.resolve_addresses()?;
     arguments.config.start_logging(&config.common)?;
     config.common.warnings.iter().chain(&saltfile.warnings).for_each(|warning| tracing::warn!("{warning}"));
     let mut printer = Printer::new(&arguments.output, &config.common)?;
