@@ -157,9 +157,23 @@ impl Store {
 
     /// How many of a job's minions have each standing. It reads no result.
     pub fn standing_counts(&self, jid: &Jid) -> Result<Vec<(Standing, i64)>, StoreError> {
-        let query =
-            sql!("SELECT standing, count(*) FROM targets WHERE jid = ?1 GROUP BY standing ORDER BY standing", jid);
-        self.rows(query, |row| Ok((Standing::from_name(row.text(0)?).ok_or("bad standing")?, row.int(1)?)))
+        let count = |query| {
+            self.rows(sql!(query, jid), |row| {
+                Ok((Standing::from_name(row.text(0)?).ok_or("bad standing")?, row.int(1)?))
+            })
+        };
+        // SQLite keeps each result in its row, and its indexes alone have the answer for a job that has ended.
+        if let Database::Own(_) = self.0 {
+            let ended = count(
+                "SELECT standing, count(*) FROM targets WHERE jid = ?1 AND gist IS NOT NULL
+                 GROUP BY standing ORDER BY standing",
+            )?;
+            let all = self.rows(sql!("SELECT count(*) FROM targets WHERE jid = ?1", jid), |row| row.int(0))?;
+            if all == [ended.iter().map(|(_, count)| count).sum::<i64>()] {
+                return Ok(ended);
+            }
+        }
+        count("SELECT standing, count(*) FROM targets WHERE jid = ?1 GROUP BY standing ORDER BY standing")
     }
 
     /// Whether a job has ended on a minion, and has left commands that may still be running.

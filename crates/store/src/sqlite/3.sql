@@ -16,7 +16,7 @@ CREATE TABLE status_samples (
 ) STRICT;
 -- The index spares reading past each outcome.
 ALTER TABLE targets ADD COLUMN gist BLOB;
-CREATE INDEX gists ON targets (jid, minion, gist) WHERE gist IS NOT NULL;
+CREATE INDEX gists ON targets (jid, minion, gist, standing) WHERE gist IS NOT NULL;
 CREATE INDEX awaiting_approval ON approved_grains (minion) WHERE refused IS NOT NULL;
 CREATE TABLE holds (minion TEXT PRIMARY KEY, hold BLOB NOT NULL) STRICT;
 -- `hash` tells a minion's intervals apart, and `until` is null while one lasts.
