@@ -40,7 +40,7 @@ fn each_of_salts_flags_is_accepted_or_refused_by_name() {
             };
         }
     }
-    fleet.natron(&["*", "test.ping", "--return_config=other"]).exits(64).has("Salt's --return_config.");
+    fleet.natron(&["*", "test.ping", "--return_config=other"]).exits(64).has("--return_config is not supported");
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn read(reader: &mut Reader) -> MasterConfig {
 }
 
 fn read_schedule(reader: &mut Reader) -> Vec<crate::ScheduledJob> {
-    reader.used.push("schedule");
+    reader.used.extend(["schedule", "whens"]);
     let returners = crate::python::read_returners(reader, "schedule_returner");
     let crate::Schedule { mut jobs, enabled, problems, .. } = crate::Schedule::within(&reader.opts);
     reader.problems.extend(problems);
