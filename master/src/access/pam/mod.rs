@@ -2,12 +2,10 @@
 
 mod library;
 
-use std::ffi::CString;
 use std::io::ErrorKind;
 
 use anyhow::Context;
 use natron_config::PamConfig;
-use nix::unistd::{self, Group};
 
 use super::checker::{Question, Verdict};
 
@@ -18,14 +16,14 @@ pub fn check(config: &PamConfig, question: &Question) -> anyhow::Result<Verdict>
         Err(reason) => return Ok(Verdict::Refused(reason)),
     };
     // Some modules know users who have no account here.
-    let Some(account) = unistd::User::from_name(&name).context("cannot look up the account")? else {
+    let Some(account) = natron_nss::user_by_name(&name).context("cannot look up the account")? else {
         return Ok(Verdict::Accepted { name, groups: Vec::new() });
     };
     if !question.wants_groups {
         return Ok(Verdict::Accepted { name: account.name, groups: Vec::new() });
     }
-    let ids = unistd::getgrouplist(&CString::new(account.name.as_str())?, account.gid);
-    let groups = ids.and_then(|ids| ids.into_iter().map(Group::from_gid).collect::<Result<Vec<_>, _>>());
+    let ids = natron_nss::groups_of(&account.name, account.gid);
+    let groups = ids.and_then(|ids| ids.into_iter().map(natron_nss::group_by_id).collect::<Result<Vec<_>, _>>());
     let groups = groups.context("cannot look up the account's groups")?;
     Ok(Verdict::Accepted { name: account.name, groups: groups.into_iter().flatten().map(|group| group.name).collect() })
 }
