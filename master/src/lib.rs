@@ -13,7 +13,8 @@
 //! - `review` checks and compares trees for minions without asking them.
 //! - `clients` serves the local socket; `targeting` resolves targets; `submission` starts jobs and waits for them.
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
-//! - `api` serves HTTP, with `metrics` and the `console`; `access` decides what its users and those of `users_socket` may do.
+//! - `api` serves HTTP, with `metrics` and the `console`; `access` decides what its users and those of
+//!   `users_socket` may do.
 //! - `ssh` is `natron-ssh`: a master without a daemon, for the hosts of a roster.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 

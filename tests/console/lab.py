@@ -1,4 +1,4 @@
-"""A real lab with failures, drift, a hold, a minion that is offline and a key that waits."""
+"""A real lab with failures, drift, a hold, and a minion that is offline."""
 
 import os
 import signal

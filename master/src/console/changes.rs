@@ -100,7 +100,8 @@ pub fn found(visitor: &Visitor, rights: &Rights, search: &ChangeSearch) -> Shown
     let list = html! {
         @if excerpt.entries.is_empty() && excerpt.withheld == 0 {
             (widgets::empty("No changes", html! {
-                "State runs leave their changes here. Widen the search, or " a href="run?fun=state.apply" { "apply some states" } "."
+                "State runs leave their changes here. Widen the search, or "
+                a href="run?fun=state.apply" { "apply some states" } "."
             }))
         }
         @if !excerpt.entries.is_empty() { (table(&excerpt.entries, is_of_one)) }
@@ -113,7 +114,9 @@ pub fn found(visitor: &Visitor, rights: &Rights, search: &ChangeSearch) -> Shown
 
 fn table(entries: &[ChangeEntry], is_of_one: bool) -> Markup {
     let content = html! {
-        thead { tr { th { "When (UTC)" } @if !is_of_one { th { "Minion" } } th { "What" } th { "State" } th { "Who" } } }
+        thead {
+            tr { th { "When (UTC)" } @if !is_of_one { th { "Minion" } } th { "What" } th { "State" } th { "Who" } }
+        }
         tbody.stacks {
             @for entry in entries {
                 tr {

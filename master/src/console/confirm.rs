@@ -35,7 +35,9 @@ impl Question {
             section.card.question {
                 h1 { (self.action) "?" }
                 @if form.has(ANSWER) {
-                    p.notice.warn role="alert" { "This has changed since you were asked, so nothing was done. Look again." }
+                    p.notice.warn role="alert" {
+                        "This has changed since you were asked, so nothing was done. Look again."
+                    }
                 }
                 (self.details)
                 form.buttons method="post" action=(visitor.here) {

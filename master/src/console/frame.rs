@@ -80,7 +80,8 @@ fn document(api: &Api, root: &str, here: &Address, visitor: Option<&Visitor>, pa
                     " This page may be out of date. It keeps trying; check that natron-master runs."
                 }
                 div #logged-out .banner role="alert" hidden {
-                    strong { "Your login has ended." } " " a href={ (root) (here) } { "Log in again" } " to see what is new."
+                    strong { "Your login has ended." }
+                    " " a href={ (root) (here) } { "Log in again" } " to see what is new."
                 }
                 div #loading role="status" hidden { "Loading…" }
                 main #main tabindex="-1" { (page.content) }

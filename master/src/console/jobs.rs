@@ -99,7 +99,9 @@ fn row(
             html! { @if let Some(standing) = store.standing(jid, minion)? { (Badge::of_standing(standing)) } }
         }
         None => html! {
-            @for (standing, count) in store.standing_counts(jid)? { (Badge::of_standing(standing).times(count as usize)) " " }
+            @for (standing, count) in store.standing_counts(jid)? {
+                (Badge::of_standing(standing).times(count as usize)) " "
+            }
         },
     };
     Ok(html! {

@@ -78,9 +78,13 @@ async fn report(visitor: &Visitor) -> Shown<(Markup, Command)> {
             section.card {
                 header {
                     h2 { (counted(listed.len(), "minion")) }
-                    @if is_narrowed { a href=(here.with("status", "").with("cause", "")) { "Show all " (number(all.len())) } }
+                    @if is_narrowed {
+                        a href=(here.with("status", "").with("cause", "")) { "Show all " (number(all.len())) }
+                    }
                     div.buttons {
-                        a.button.small href=(Address { path: "fleet.csv".to_owned(), ..here.with("page", "") }) download { "Export CSV" }
+                        a.button.small href=(Address {
+                            path: "fleet.csv".to_owned(), ..here.with("page", "")
+                        }) download { "Export CSV" }
                     }
                 }
                 @if rows.is_empty() {
@@ -121,7 +125,9 @@ fn failures(here: &Address, groups: &[FailureGroup]) -> Markup {
     html! {
         section.card {
             header { h2 { "Failures by cause" } }
-            @if groups.is_empty() { (widgets::empty("Nothing has failed", html! { "No minion's last run has failed." })) }
+            @if groups.is_empty() {
+                (widgets::empty("Nothing has failed", html! { "No minion's last run has failed." }))
+            }
             ul.rows {
                 @for FailureGroup { cause, minions } in &shown {
                     @let link = here.with("status", "").with("cause", cause_key(cause));
@@ -139,7 +145,11 @@ fn failures(here: &Address, groups: &[FailureGroup]) -> Markup {
                 }
             }
             @if groups.len() > shown.len() {
-                p.note { a href=(here.with("cause", "").with("status", "failed")) { (counted(groups.len() - shown.len(), "other cause")) } }
+                p.note {
+                    a href=(here.with("cause", "").with("status", "failed")) {
+                        (counted(groups.len() - shown.len(), "other cause"))
+                    }
+                }
             }
         }
     }

@@ -222,7 +222,9 @@ fn legend() -> Markup {
         div.legend {
             @for badge in badges() {
                 span {
-                    svg width="12" height="12" aria-hidden="true" { rect width="12" height="12" fill={ "url(#" (badge.word) ")" } {} }
+                    svg width="12" height="12" aria-hidden="true" {
+                        rect width="12" height="12" fill={ "url(#" (badge.word) ")" } {}
+                    }
                     (badge.word)
                 }
             }

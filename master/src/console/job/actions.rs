@@ -32,7 +32,9 @@ pub async fn cancel(visitor: Visitor, Path(jid): Path<String>, form: Fields) -> 
         p { (jobs::call(&job.record.order)) }
         p { "It will not start on the " (counted(waiting, "minion")) " still waiting." }
         @if kills {
-            p { "It is killed on the " (counted(running, "minion")) " where it runs, which can leave a state half done." }
+            p {
+                "It is killed on the " (counted(running, "minion")) " where it runs, which can leave a state half done."
+            }
         } @else if running > 0 {
             form method="post" action=(visitor.here) {
                 p { "It goes on to its end on the " (counted(running, "minion")) " where it runs. "

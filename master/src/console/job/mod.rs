@@ -81,8 +81,12 @@ pub async fn show(visitor: Visitor, Path(jid): Path<String>) -> Shown {
                         span.clamped { "on " code { (widgets::text(&order.target.expression)) } }
                         span { "by " (order.user) }
                         span { (widgets::moment(*created)) " UTC" }
-                        @for revision in revisions? { span { "at " code { (revision.reference) " " (revision.commit) } } }
-                        @if let Some(parent) = order.parents.last() { (widgets::job_link(parent, html! { "a step of an orchestration" })) }
+                        @for revision in revisions? {
+                            span { "at " code { (revision.reference) " " (revision.commit) } }
+                        }
+                        @if let Some(parent) = order.parents.last() {
+                            (widgets::job_link(parent, html! { "a step of an orchestration" }))
+                        }
                         @if let Some(cancellation) = cancellation? { span.tag { "cancelled by " (cancellation.user) } }
                     }
                 }

@@ -37,12 +37,19 @@ pub async fn show(visitor: &Visitor, job: &Job) -> Shown<Markup> {
     let list_of = |standing: Standing| Some(visitor.here.with("list", standing.name()));
     Ok(html! {
         section.card {
-            header { h2 { (number(done)) " of " (counted(job.standings.len(), "minion")) " done" } (tally(&job.standings)) }
+            header {
+                h2 { (number(done)) " of " (counted(job.standings.len(), "minion")) " done" } (tally(&job.standings))
+            }
             div.padded { (meter(&job.standings)) }
             ul.rows {
                 @for (index, range) in waves.into_iter().enumerate() {
                     @let wave = &job.standings[range];
-                    li.wave { strong { "Wave " (index + 1) } span.quiet { (counted(wave.len(), "minion")) } (meter(wave)) (tally(wave)) }
+                    li.wave {
+                        strong { "Wave " (index + 1) }
+                        span.quiet { (counted(wave.len(), "minion")) }
+                        (meter(wave))
+                        (tally(wave))
+                    }
                 }
                 @for group in at_work.iter().take(MOST_ACTIVITIES) {
                     @let badge = if group.is_stuck { Badge::STUCK } else { Badge::of_standing(Standing::Running) };
@@ -121,6 +128,8 @@ fn meter(standings: &[(MinionId, Standing)]) -> Markup {
         end += count;
     }
     html! {
-        svg.meter viewBox={ "0 0 " (end) " 1" } preserveAspectRatio="none" aria-hidden="true" { @for block in blocks { (block) } }
+        svg.meter viewBox={ "0 0 " (end) " 1" } preserveAspectRatio="none" aria-hidden="true" {
+            @for block in blocks { (block) }
+        }
     }
 }

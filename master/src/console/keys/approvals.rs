@@ -39,7 +39,10 @@ fn described(changes: &Changes) -> Markup {
     let side = |change: &Value, name| widgets::data(change.get(name).unwrap_or(change));
     html! {
         @for (name, change) in &changes.masked {
-            div.line { strong.id { (widgets::text(&name.to_string())) } (side(change, "old")) span.quiet { "→" } (side(change, "new")) }
+            div.line {
+                strong.id { (widgets::text(&name.to_string())) }
+                (side(change, "old")) span.quiet { "→" } (side(change, "new"))
+            }
         }
     }
 }
@@ -66,7 +69,9 @@ pub async fn list(visitor: &Visitor) -> Shown<Markup> {
                         li.approval {
                             (widgets::minion_link(id))
                             div { (described(&changes)) }
-                            form method="post" action="keys/approve" { button.small name="id" value=(id.as_str()) { "Approve…" } }
+                            form method="post" action="keys/approve" {
+                                button.small name="id" value=(id.as_str()) { "Approve…" }
+                            }
                         }
                     }
                 }
@@ -83,7 +88,10 @@ pub async fn approve(visitor: Visitor, form: Fields) -> Shown<Response> {
         section: Section::Keys,
         action: "Approve the grains of 1 minion".to_owned(),
         details: html! {
-            p { (widgets::minion_link(&id)) " then gets the secrets that pillar gives for these grains. Any minion can claim any grain." }
+            p {
+                (widgets::minion_link(&id)) " then gets the secrets that pillar gives for these grains."
+                " Any minion can claim any grain."
+            }
             (described(&changes))
         },
         subject: changes.returned.to_string(),

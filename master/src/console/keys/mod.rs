@@ -132,7 +132,9 @@ pub async fn show(visitor: Visitor) -> Shown {
         form.card #keys data-live method="post" action="keys" {
             input type="hidden" name="state" value=(kind.name);
             @if shown.is_empty() {
-                (widgets::empty("No such keys", html! { "A new minion's key waits here once its " code { "master" } " setting names this master." }))
+                (widgets::empty("No such keys", html! {
+                    "A new minion's key waits here once its " code { "master" } " setting names this master."
+                }))
             } @else {
                 header {
                     h2 { (counted(keys.len(), "key")) }

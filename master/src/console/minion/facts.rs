@@ -80,7 +80,11 @@ async fn grains_table(minion: &Minion, secrets: Secrets) -> Shown<Markup> {
     let (shown, pages) = Paging::at(&minion.visitor.here, ROWS).of(&rows);
     let table = html! {
         thead { tr { th { "Grain" } th { "Value" } } }
-        tbody.stacks { @for (name, value) in shown { tr { td.key { code { (widgets::text(name)) } } td.main { (widgets::data(value)) } } } }
+        tbody.stacks {
+            @for (name, value) in shown {
+                tr { td.key { code { (widgets::text(name)) } } td.main { (widgets::data(value)) } }
+            }
+        }
     };
     Ok(card(
         minion,
@@ -98,7 +102,9 @@ fn is_wanted(minion: &Minion, key: &str) -> bool {
 fn card(minion: &Minion, heading: &str, secrets: Option<Secrets>, content: Markup) -> Markup {
     let here = &minion.visitor.here;
     html! {
-        form.filter action=(here.path) { (widgets::field(&here.query, "key", "Key", "a part of its name")) button { "Show" } }
+        form.filter action=(here.path) {
+            (widgets::field(&here.query, "key", "Key", "a part of its name")) button { "Show" }
+        }
         section.card {
             header {
                 h2 { (heading) }

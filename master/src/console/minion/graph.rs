@@ -107,7 +107,8 @@ pub fn picture(order: &RunOrder, steps: &[&OrderedChunk]) -> Markup {
                     path d="M0 0L8 4L0 8z" {}
                 } }
                 @for Arrow { from, to, requisite } in &arrows {
-                    path.arrow.reacts[!requisite.contains("require")] d=(course(cells[from], cells[to])) marker-end="url(#head)" {
+                    path.arrow.reacts[!requisite.contains("require")] d=(course(cells[from], cells[to]))
+                        marker-end="url(#head)" {
                         title { (requisite) }
                     }
                 }
@@ -122,7 +123,8 @@ pub fn picture(order: &RunOrder, steps: &[&OrderedChunk]) -> Markup {
             }
         }
         p.note {
-            "A solid arrow is a " code { "require" } ". A dashed one is a reaction, such as " code { "watch" } " or " code { "onchanges" } "."
+            "A solid arrow is a " code { "require" } ". A dashed one is a reaction, such as "
+            code { "watch" } " or " code { "onchanges" } "."
             @if arrows.len() > MOST_ARROWS { " Only the first " (MOST_ARROWS) " are drawn; choose an SLS below." }
         }
     }

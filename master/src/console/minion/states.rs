@@ -37,7 +37,9 @@ async fn listing(minion: &Minion) -> Shown<Markup> {
                     @if let Some(hint) = &problem.hint { p.quiet { (hint) } }
                 }
             }
-            (widgets::empty("No states to show", html! { "The master compiles them from what it last heard of this minion." }))
+            (widgets::empty("No states to show", html! {
+                "The master compiles them from what it last heard of this minion."
+            }))
         });
     };
 
@@ -63,11 +65,15 @@ async fn listing(minion: &Minion) -> Shown<Markup> {
         }
     };
     Ok(html! {
-        section.card { header { h2 { "Requisites" } span.quiet { "of the states on this page" } } (graph::picture(&order, shown)) }
+        section.card {
+            header { h2 { "Requisites" } span.quiet { "of the states on this page" } } (graph::picture(&order, shown))
+        }
         section.card {
             header {
                 h2 { (counted(steps.len(), "state")) ", in order" }
-                @if let Some(sls) = chosen { span { "of " code { (sls) } } a href=(here.with("sls", "")) { "Show all" } }
+                @if let Some(sls) = chosen {
+                    span { "of " code { (sls) } } a href=(here.with("sls", "")) { "Show all" }
+                }
             }
             (widgets::table("Low state", table))
             (pages)

@@ -61,7 +61,10 @@ pub async fn page(visitor: &Visitor, fields: &Fields, problem: Option<Problem>) 
 
 async fn matches(visitor: &Visitor, fields: &Fields) -> Shown<Markup> {
     let Some(target) = fields.target()? else {
-        let advice = html! { "Type a glob such as " code { "web*" } ", or a compound target such as " code { "G@os:Debian and not db*" } "." };
+        let advice = html! {
+            "Type a glob such as " code { "web*" } ", or a compound target such as "
+            code { "G@os:Debian and not db*" } "."
+        };
         return Ok(html! { section.card { (widgets::empty("No target yet", advice)) } });
     };
     let minions = super::ids(&visitor.user.select(visitor.master(), &target, None).await?);
@@ -94,12 +97,15 @@ fn documentation(call: Option<&Call>) -> Markup {
             header { h2 { code { (call.function) } } }
             @match signatures.split_first() {
                 None => p.padded {
-                    "This is no built-in function. It runs only where the tree's " code { "_modules" } " or an installed Salt has it."
+                    "This is no built-in function. It runs only where the tree's "
+                    code { "_modules" } " or an installed Salt has it."
                 },
                 Some((own, further)) => {
                     p.padded { (prose(own.doc)) }
                     (parameters(own))
-                    @for signature in further { details.padded { summary { "Further keywords" } (parameters(signature)) } }
+                    @for signature in further {
+                        details.padded { summary { "Further keywords" } (parameters(signature)) }
+                    }
                 }
             }
         }

@@ -60,7 +60,8 @@ fn no_match() -> Problem {
     Problem::mistake("No minions matched the target.")
 }
 
-/// It changes nothing, so it asks nothing. All minions take it at once, and the job's page keeps the rollout for the real run.
+/// It changes nothing, so it asks nothing. All minions take it at once, and the job's page
+/// keeps the rollout for the real run.
 async fn preview(visitor: &Visitor, fields: &Fields) -> Shown<Response> {
     let mut request = Request::read(visitor, fields)?;
     if !can_preview(&request.order.call) {

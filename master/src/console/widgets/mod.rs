@@ -83,7 +83,9 @@ pub fn table(name: &str, content: Markup) -> Markup {
 
 /// Natron's own words, which mark code with backticks.
 pub fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! {
+        @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+    }
 }
 
 /// A `file:line` with only its last folder. The whole path shows under the pointer.

@@ -42,7 +42,9 @@ impl Paging<'_> {
             @if has_more || self.page > 1 {
                 nav.pages aria-label="Pages" {
                     span.quiet { (place) }
-                    @if self.page > 1 { a.button.small rel="prev" href=(self.here.with("page", self.page - 1)) { "Previous" } }
+                    @if self.page > 1 {
+                        a.button.small rel="prev" href=(self.here.with("page", self.page - 1)) { "Previous" }
+                    }
                     @if has_more { a.button.small rel="next" href=(self.here.with("page", self.page + 1)) { "Next" } }
                 }
             }

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 fn timed(time: Timestamp, words: &str) -> Markup {
-    html! { time datetime=(time.strftime("%FT%TZ").to_string()) title=(time.strftime("%F %T UTC").to_string()) { (words) } }
+    html! {
+        time datetime=(time.strftime("%FT%TZ").to_string()) title=(time.strftime("%F %T UTC").to_string()) { (words) }
+    }
 }
 
 pub fn moment(time: Timestamp) -> Markup {
