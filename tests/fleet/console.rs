@@ -264,6 +264,18 @@ fn a_job_shows_its_waves_who_is_at_which_state_and_equal_results_once() {
 }
 
 #[test]
+fn an_orchestration_shows_what_its_steps_changed() {
+    let api = site(&["web1"]).start();
+    api.fleet.state("orch.sls", "step: {salt.state: [tgt: web1, sls: app]}");
+    api.fleet.run(&["state.orchestrate", "orch"]).ok();
+    let jobs = api.fleet.run_json(&["jobs.list_jobs"]);
+    let [whole, step] = [0, 1].map(|at| format!("jobs/{}", jobs.as_object().unwrap().keys().nth(at).unwrap()));
+    let admin = log_in(&api, "admin");
+    page(&admin, &whole).has("app.conf").lacks("__run_num__").lacks(SECRET);
+    page(&admin, &step).has(&format!("href=\"{whole}\"")).has("app.conf");
+}
+
+#[test]
 fn keys_and_grains_are_accepted_only_as_they_were_shown() {
     let mut api = Api::plan(&[]).config("auto_accept: false").start();
     api.fleet.pillar("top.sls", "base: {'G@role:db': [db]}");

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use axum::extract::Path;
 use maud::{Markup, html};
 use natron_jobs::JobResult;
-use natron_model::{JobStatus, MinionId, StateResult, Verdict};
+use natron_model::{JobStatus, MinionId, Return, StateResult, Verdict};
 use natron_store::{Gist, Standing, Store, StoreError};
 use natron_value::{Map, Value};
 use tokio::task::block_in_place;
@@ -162,7 +162,35 @@ fn state_row(state: &StateResult, result: &JobResult) -> Markup {
             div.quiet[state.verdict != Verdict::Failed] { (widgets::text(&state.comment)) }
             @for warning in &state.warnings { p.notice.warn { "Warning: " (widgets::text(warning)) } }
             @for reason in &state.irreversible { p.quiet { "This could not be undone: " (reason) } }
-            (changes(&state.changes))
+            @match state.changes.get("ret").and_then(Value::as_map).filter(|_| state.module == "salt") {
+                Some(returns) => (step_returns(returns, result)),
+                None => (changes(&state.changes)),
+            }
+        }
+    }
+}
+
+/// An orchestration's step has its minions' returns among its changes.
+fn step_returns(returns: &Map, result: &JobResult) -> Markup {
+    const MOST_MINIONS: usize = 5;
+    html! {
+        @for (minion, returned) in returns.iter().take(MOST_MINIONS) {
+            div.card {
+                header { h3.id { (minion.to_string()) } }
+                // A step within a step shows as data, which bounds the depth.
+                @match Return::from(returned.clone()).states().filter(|states| states.iter().all(|it| it.module != "salt")) {
+                    Some(states) => ul.rows {
+                        @for state in states.iter().filter(|it| Gist::counts(it)).take(STATES_IN_GROUP) {
+                            (state_row(state, result))
+                        }
+                    },
+                    None => div.padded { (widgets::data(returned)) },
+                }
+            }
+        }
+        p.quiet {
+            @if returns.len() > MOST_MINIONS { (counted(returns.len() - MOST_MINIONS, "more minion")) " had this step. " }
+            "Its own job, under " a href="jobs" { "Jobs" } ", has all results."
         }
     }
 }
