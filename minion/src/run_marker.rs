@@ -9,9 +9,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
-
 const FILE_NAME: &str = "state.running";
+const TURN_FILE_NAME: &str = "state.looking";
 
 /// What a look at the marker showed.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -21,17 +20,31 @@ pub struct StateRuns {
     pub latest: Option<SystemTime>,
 }
 
-pub struct Held(File);
+pub struct Held {
+    marker: File,
+    data_dir: PathBuf,
+}
 
 impl Drop for Held {
     fn drop(&mut self) {
-        let _ = self.0.unlock();
-        // The lock shows that no other run is under way, and keeps one from beginning before the end is told.
-        if self.0.try_lock().is_ok() {
-            let _ = self.0.set_permissions(Permissions::from_mode(0o600));
-            let _ = self.0.unlock();
-        }
+        in_turn(&self.data_dir, || {
+            let _ = self.marker.unlock();
+            // The lock shows that no other run is under way, and keeps one from beginning before the end is told.
+            if self.marker.try_lock().is_ok() {
+                let _ = self.marker.set_permissions(Permissions::from_mode(0o600));
+                let _ = self.marker.unlock();
+            }
+        });
     }
+}
+
+/// Trying the marker's lock takes it for a moment, which any other thread or process would take for a run.
+fn in_turn<T>(data_dir: &Path, work: impl FnOnce() -> T) -> T {
+    let turn = natron_fs::append(data_dir.join(TURN_FILE_NAME)).ok().filter(|turn| turn.lock().is_ok());
+    let outcome = work();
+    // Closing the file is not enough, since a process that is just being started has it open too.
+    turn.iter().for_each(|turn| drop(turn.unlock()));
+    outcome
 }
 
 /// Makes the marker if no run has yet, so that it can be watched.
@@ -46,16 +59,33 @@ pub fn hold(data_dir: &Path) -> Option<Held> {
     let marker = natron_fs::append(data_dir.join(FILE_NAME)).ok()?;
     marker.lock_shared().ok()?;
     let _ = marker.set_modified(SystemTime::now());
-    Some(Held(marker))
+    Some(Held { marker, data_dir: data_dir.to_owned() })
 }
 
 pub fn look(data_dir: &Path) -> StateRuns {
-    // One look would otherwise take another for a run.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
     let Ok(marker) = File::open(data_dir.join(FILE_NAME)) else { return StateRuns::default() };
-    let is_under_way = matches!(marker.try_lock(), Err(TryLockError::WouldBlock));
-    // Closing the file is not enough, since a process that is just being started has it open too.
-    let _ = marker.unlock();
+    let is_under_way = in_turn(data_dir, || {
+        let tried = marker.try_lock();
+        let _ = marker.unlock();
+        matches!(tried, Err(TryLockError::WouldBlock))
+    });
     StateRuns { is_under_way, latest: marker.metadata().and_then(|file| file.modified()).ok() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_seen_and_another_look_is_not_taken_for_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let run = hold(folder.path());
+        assert!(look(folder.path()).is_under_way);
+        drop(run);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| assert!((0..2000).all(|_| !look(folder.path()).is_under_way)));
+            }
+        });
+    }
 }

@@ -192,7 +192,10 @@ fn other_runs_cannot_leave_a_wrong_host_ok_or_fail_a_right_one() {
     fleet.natron(&["web1", "state.hold"]).ok();
     web1.stop();
     ["hold", "condition-reported"].iter().for_each(|name| std::fs::remove_file(web1.data_dir().join(name)).unwrap());
-    std::fs::remove_dir_all(web1.data_dir().join("baseline")).unwrap();
+    // A look for drift can outlast its daemon, and still write there.
+    crate::harness::wait_until("the baseline is gone", || {
+        std::fs::remove_dir_all(web1.data_dir().join("baseline")).is_ok()
+    });
     web1.start();
     fleet.wait_up(&["web1"]);
     fleet.natron(&["web1", "state.apply"]).ok();
