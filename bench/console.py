@@ -31,7 +31,7 @@ check:
     - result: {{ not grains.id.endswith("0") }}
     - changes: false
     - comment: A check of the role {{ grains.role }}
-    - require: [setting_0]
+    - order: first
 """
 
 

@@ -264,6 +264,15 @@ fn a_job_shows_its_waves_who_is_at_which_state_and_equal_results_once() {
 }
 
 #[test]
+fn a_failure_shows_also_after_many_changes() {
+    let api = Api::plan(&["web1"]).start();
+    let many = "{% for n in range(40) %}\ns{{ n }}: test.succeed_with_changes\n{% endfor %}\nthe last: test.fail_without_changes";
+    api.fleet.state("many.sls", many);
+    let jid = api.fleet.submit(&["web1", "state.apply", "many"]);
+    finished(&log_in(&api, "admin"), &format!("jobs/{jid}")).has("the last").has("16 more states");
+}
+
+#[test]
 fn an_orchestration_shows_what_its_steps_changed() {
     let api = site(&["web1"]).start();
     api.fleet.state("orch.sls", "step: {salt.state: [tgt: web1, sls: app]}");

@@ -105,7 +105,11 @@ fn result_address(job: &Job, id: &MinionId) -> Address {
 fn card(here: &Address, job: &Job, group: &Group, result: &JobResult) -> Markup {
     let first = &group.minions[0];
     let states = result.value.states().filter(|_| result.is_state_run);
-    let told: Vec<_> = states.iter().flat_map(|states| states.iter()).filter(|state| Gist::counts(state)).collect();
+    let mut told: Vec<_> = states.iter().flat_map(|states| states.iter()).filter(|state| Gist::counts(state)).collect();
+    // A failure must not be among the states that are left out.
+    if told.len() > STATES_IN_GROUP {
+        told.sort_by_key(|state| state.verdict != Verdict::Failed);
+    }
     let badge = match group.status {
         JobStatus::Succeeded if told.iter().any(|state| state.verdict == Verdict::Pending) => Badge::WOULD_CHANGE,
         JobStatus::Succeeded if told.iter().any(|state| state.has_changes()) => Badge::of_change(is_dry_run(result)),
