@@ -80,7 +80,7 @@ def server(sshd: Path, folder: Path, key_exchange: str | None) -> Iterator[Serve
 class Operator:
     """One program with its roster and tree, and a folder of its own on the host."""
 
-    def __init__(self, program: Program, folder: Path, sshd: Server) -> None:
+    def __init__(self, program: Program, folder: Path, sshd: Server, reuses: bool) -> None:
         self.program, self.folder, self.managed = program, folder, folder / "managed"
         tree = write_tree(folder, STATES, self.managed)
         settings = {
@@ -89,9 +89,10 @@ class Operator:
             "ssh_minion_opts": {"master": "127.0.0.1"},
         }
         write_config(folder, "master", settings)
+        options = f"ControlMaster=auto, ControlPersist=20, ControlPath={folder / 'control'}" if reuses else ""
         (folder / "roster").write_text(
             f"{HOST}: {{host: 127.0.0.1, port: {sshd.port}, user: {getpass.getuser()}, priv: {sshd.key}, "
-            f"thin_dir: {folder / 'thin'}}}\n"
+            f"thin_dir: {folder / 'thin'}, ssh_options: [{options}]}}\n"
         )
 
     def apply(self) -> Run:
@@ -115,6 +116,7 @@ def main() -> None:
     parser.add_argument("--salt", type=Path, metavar="VENV", help="default: one that pip makes under target/")
     parser.add_argument("--sshd", type=Path, default=shutil.which("sshd") or "/usr/sbin/sshd", metavar="FILE")
     parser.add_argument("--kex", metavar="NAME", help="the key exchange that sshd offers (default: its own)")
+    parser.add_argument("--reuse", action="store_true", help="both keep their connection, with ControlPersist")
     parser.add_argument("--rounds", type=count, default=7, metavar="N", help="default: %(default)s")
     given = parser.parse_args()
     if not given.sshd.is_file():
@@ -123,8 +125,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="bench-") as temporary:
         folder = Path(temporary).resolve()
         with server(given.sshd.resolve(), folder / "sshd", given.kex) as sshd:
-            salt = Operator(programs.salt(given.salt), folder / "salt", sshd)
-            natron = Operator(programs.natron(given.natron), folder / "natron", sshd)
+            salt = Operator(programs.salt(given.salt), folder / "salt", sshd, given.reuse)
+            natron = Operator(programs.natron(given.natron), folder / "natron", sshd, given.reuse)
             # The first runs upload the programs, and make the states' changes.
             first = salt.apply().seconds, natron.apply().seconds
             rounds = [(salt.time(), natron.time(), sshd.time_login()) for _ in range(given.rounds)]

@@ -148,17 +148,17 @@ fn diff_of<'s>(state: &'s StateResult, change: &Change) -> Option<&'s str> {
     diff.and_then(Value::as_str).filter(|diff| *diff != "New file")
 }
 
-/// The inner query needs only an index. The page comes in no order.
+/// The inner query needs only an index. The page comes in no order. The last three parameters say which hints are empty.
 macro_rules! newest_first {
     ($minions:literal) => {
         concat!(
             "SELECT minion, number, jid, page.time, change FROM (SELECT minion, number, jid, time FROM changes WHERE ",
             $minions,
             " AND time >= ?2 AND time <= ?4 AND (time, minion, jid, number) < (?4, ?5, ?6, ?7)
-              AND (instr(name, ?3) > 0 OR length(?3) = 0 OR length(name) = 256)
-              AND (instr(sls, ?9) > 0 OR length(?9) = 0 OR length(sls) = 256)
-              AND ((jid IN (SELECT jid FROM changing_jobs WHERE instr(job_order, ?10) > 0 AND length(?10) > 0)) IS TRUE
-                   OR length(?10) = 0)
+              AND (CAST(?11 AS bigint) = 1 OR instr(name, ?3) > 0 OR length(name) = 256)
+              AND (CAST(?12 AS bigint) = 1 OR instr(sls, ?9) > 0 OR length(sls) = 256)
+              AND (CAST(?13 AS bigint) = 1
+                   OR (jid IN (SELECT jid FROM changing_jobs WHERE instr(job_order, ?10) > 0)) IS TRUE)
               ORDER BY time DESC, minion DESC, jid DESC, number DESC LIMIT ?8) page
               JOIN changes USING (jid, minion, number)"
         )
@@ -215,6 +215,7 @@ impl Store {
                 cells![filter.since, hints.name.as_bytes()],
                 before,
                 cells![PAGE as i64, hints.sls.as_bytes(), &user[..]],
+                cells![hints.name.is_empty(), hints.sls.is_empty(), user.is_empty()],
             ]
             .concat();
             let rows = minions.iter().map(|minion| [std::slice::from_ref(minion), &rest].concat()).collect();
