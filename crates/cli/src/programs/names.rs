@@ -1,4 +1,4 @@
-//! What the programs are called. Packages hold one executable, and a link to it for each name.
+//! What the programs are called. In a package, each name is a link to one of two executables.
 
 use std::ffi::OsStr;
 use std::path::Path;
