@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Failure;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cell {
     Null,
     Int(i64),

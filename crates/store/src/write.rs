@@ -176,6 +176,10 @@ impl<'a> Statements<'a> {
     }
 
     fn flush(&mut self) {
+        // Minions answer in no order. By job and minion, the rows visit each page of the table and its indexes once.
+        for bulk in [Bulk::Running, Bulk::Ended] {
+            self.bulk[bulk as usize].sort_unstable();
+        }
         for ((text, for_all), rows) in BULK.into_iter().zip(std::mem::take(&mut self.bulk)) {
             self.ready.extend((!rows.is_empty()).then_some(Statement { text, for_all: Some(for_all), rows }));
         }

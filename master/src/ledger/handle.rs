@@ -15,7 +15,10 @@ use crate::events::Hub;
 /// Enough to decode and walk data at the nesting limit.
 pub const STACK_SIZE: usize = 8 << 20;
 
-const LARGEST_BATCH: usize = 2048;
+/// A commit costs the store most of a job's pages, however few results it has, so a large fleet needs large batches.
+const LONGEST_QUEUE: usize = 32_768;
+/// What a batch may take before its commit. It keeps a batch of large results small.
+const GATHERING: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_millis(200);
 
 /// Longer than any wait for the database.
@@ -32,7 +35,7 @@ pub struct Handle {
 }
 
 pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
-    let (sender, mut changes) = mpsc::channel::<LedgerTask>(LARGEST_BATCH);
+    let (sender, mut changes) = mpsc::channel::<LedgerTask>(LONGEST_QUEUE);
     let latest_batch = Arc::new(Mutex::new(Instant::now()));
     let event_queue = EventQueue::of(&ledger.store);
     let handle = Handle { changes: sender, event_queue: event_queue.clone(), latest_batch: latest_batch.clone() };
@@ -42,12 +45,17 @@ pub fn start(mut ledger: Ledger, events: Hub) -> std::io::Result<Handle> {
     ledger.connect_cluster(Arc::new(start_batch), event_queue);
     let receivers = Arc::new(ledger.config.receivers.clone());
     std::thread::Builder::new().name("ledger".to_owned()).stack_size(STACK_SIZE).spawn(move || {
-        let mut round = Vec::new();
-        while changes.blocking_recv_many(&mut round, LARGEST_BATCH) > 0 {
+        while let Some(first) = changes.blocking_recv() {
             *latest_batch.lock() = Instant::now();
             let mut batch = Batch::new(Timestamp::now(), events.clone(), receivers.clone());
             ledger.prepare_in_cluster(&mut batch);
-            round.drain(..).for_each(|change| change(&mut ledger, &mut batch));
+            let began = Instant::now();
+            first(&mut ledger, &mut batch);
+            while began.elapsed() < GATHERING
+                && let Ok(change) = changes.try_recv()
+            {
+                change(&mut ledger, &mut batch);
+            }
             if let Err(error) = ledger.commit(batch) {
                 return tracing::error!("{error}");
             }
