@@ -10,6 +10,7 @@ use anyhow::Context;
 use natron_bus::client::{ClientReply, ClientRequest};
 use natron_bus::{Acceptor, PublicKey, local};
 use natron_config::{MasterConfig, lock_data_dir};
+use natron_host::idle::IdleMemory;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -22,6 +23,11 @@ use crate::{Master, clients, listener, records, render, trees};
 
 /// Serves until SIGTERM or SIGINT. Jobs under way go on, and the next master takes them up.
 pub fn run(config: MasterConfig) -> anyhow::Result<()> {
+    run_beside(config, |_| ())
+}
+
+/// `start` is called within the runtime, once the master is ready.
+pub(crate) fn run_beside(config: MasterConfig, start: impl FnOnce(&Arc<Master>)) -> anyhow::Result<()> {
     config.common.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let account = Account::for_daemon(&config.common)?;
     let _lock = {
@@ -70,11 +76,13 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
         let clients = local::listen(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
         tokio::spawn(crate::vault::keep_token_alive(master.config.common.opts.clone()));
         crate::duties::start(&master);
+        start(&master);
         tracing::info!("listening on {}", minions.local_addr()?);
         tokio::select! {
             () = listener::serve(minions, acceptor, master.clone()) => {}
             () = clients::serve(clients, master.clone()) => {}
             () = events.serve(master.events.clone()) => {}
+            () = shrink_when_idle(&master) => {}
             stopped = master.ledger.keep_time() => stopped?,
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
@@ -86,6 +94,16 @@ pub fn run(config: MasterConfig) -> anyhow::Result<()> {
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
+}
+
+/// Never returns.
+async fn shrink_when_idle(master: &Master) {
+    let mut memory = IdleMemory::start();
+    loop {
+        tokio::time::sleep(IdleMemory::INTERVAL).await;
+        master.workers.retire_idle_workers();
+        memory.look();
+    }
 }
 
 /// The socket is beside the data folder. Where the master's user can write, it could lead root astray with a link.

@@ -15,6 +15,7 @@
 //! - `runners` are `natron-run`'s functions; `stop` ends them early; `large_results` sends what they return in parts.
 //! - `api` serves HTTP, with `metrics` and the `console`; `access` decides what its users and those of
 //!   `users_socket` may do.
+//! - `simulated` gives a benchmark more minions than a machine has sockets for.
 //! - `ssh` is `natron-ssh`: a master without a daemon, for the hosts of a roster.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
@@ -45,6 +46,7 @@ mod requests;
 mod review;
 mod runners;
 mod scans;
+pub mod simulated;
 mod spelling;
 pub mod ssh;
 mod status;

@@ -166,7 +166,7 @@ async fn converse(
     }
 }
 
-async fn hear(master: &Master, link: &Link, jid: Jid, news: JobNews) {
+pub async fn hear(master: &Master, link: &Link, jid: Jid, news: JobNews) {
     as_daemon(master, link, |ledger, batch, link| ledger.hear(batch, &link.minion, jid, news)).await;
 }
 

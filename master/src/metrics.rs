@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::Duration;
 
 use natron_model::history::Status;
 use natron_model::{JobStatus, KeyState};
@@ -70,20 +70,25 @@ pub fn note_result(status: JobStatus) {
 
 /// Timed until it is dropped.
 pub struct Compile {
-    began: Instant,
+    /// Without the waits for a minion.
+    worked: Duration,
     _running: Counted,
 }
 
 impl Compile {
     pub fn begin() -> Compile {
-        Compile { began: Instant::now(), _running: RUNNING_COMPILES.hold() }
+        Compile { worked: Duration::ZERO, _running: RUNNING_COMPILES.hold() }
+    }
+
+    pub fn add(&mut self, time: Duration) {
+        self.worked += time;
     }
 }
 
 impl Drop for Compile {
     fn drop(&mut self) {
         let mut times = COMPILE_TIMES.lock();
-        let seconds = self.began.elapsed().as_secs_f64();
+        let seconds = self.worked.as_secs_f64();
         times.seconds += seconds;
         times.within.iter_mut().zip(BOUNDS).for_each(|(count, bound)| *count += u64::from(seconds <= bound));
     }

@@ -1,21 +1,23 @@
 //! Answering what a minion's jobs ask for: files, pillar, compiles, events, the mine, and calls on its peers.
 
+mod compile;
+
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use natron_bus::ask::Rendered;
-use natron_bus::minion::{Compile, FromMaster, JobRequest, MinionReport, PeerCall, Reply};
+use natron_bus::minion::{FromMaster, JobRequest, MinionReport, PeerCall, Reply};
 use natron_jobs::FullResult;
 use natron_model::provenance::Provenance;
-use natron_model::{Diagnostic, Diagnostics, Facts, Jid, PillarRequest};
+use natron_model::{Diagnostic, Diagnostics, Jid, PillarRequest};
 use natron_secrets::Trail;
 use natron_store::{ApprovalWrite, GrainOrder};
 use natron_value::Map;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
-use crate::approval::{self, Compilation, PillarError};
+use self::compile::PausedCompiles;
+use crate::approval::{self, PillarError};
 use crate::ledger::{Batch, HeldReport, Ledger, Link, cluster};
 use crate::pinned::Pinned;
 use crate::pushed::Uploads;
@@ -45,6 +47,7 @@ pub struct Requests {
 struct JobMemory {
     pinned: OnceCell<Arc<Pinned>>,
     pillars: tokio::sync::Mutex<VecDeque<CompiledPillar>>,
+    paused: PausedCompiles,
     /// Ends its compiles once nobody waits for them.
     stop: Stop,
     /// Whether the minion has been given states to run.
@@ -94,8 +97,8 @@ impl Requests {
         tokio::spawn(async move {
             let work = async {
                 let _turn = take_turn(&request).await;
-                let report = held_report.unpack();
-                let asker = Asker { master, link, report, held_report, run: run.clone(), jid };
+                let asker =
+                    Asker { master, link, unpacked_report: OnceLock::new(), held_report, run: run.clone(), jid };
                 Box::pin(asker.answer_despite_outage(request)).await
             };
             let reply = run.stop.unless_stopped(work).await.unwrap_or_else(Reply::failed);
@@ -168,13 +171,18 @@ async fn take_turn(request: &JobRequest) -> Option<SemaphorePermit<'static>> {
 struct Asker {
     master: Arc<Master>,
     link: Link,
-    report: MinionReport,
     held_report: HeldReport,
+    unpacked_report: OnceLock<MinionReport>,
     run: Arc<JobMemory>,
     jid: Jid,
 }
 
 impl Asker {
+    /// Most requests do without it.
+    fn report(&self) -> &MinionReport {
+        self.unpacked_report.get_or_init(|| self.held_report.unpack())
+    }
+
     /// A job that is running must not fail because a shared database is away for a moment.
     async fn answer_despite_outage(&self, request: JobRequest) -> Reply {
         let may_repeat = cluster::is_shared(&self.master.store) && request.is_repeatable();
@@ -221,10 +229,10 @@ impl Asker {
             JobRequest::ChangeMine(change) => self.hand_in(change, Ledger::change_mine).await,
             JobRequest::GetMine(query) => {
                 let pillar = async {
-                    let pillar = self.pillar(pinned, self.report.usual_pillar()).await;
+                    let pillar = self.pillar(pinned, self.report().usual_pillar()).await;
                     pillar.map_err(|errors| anyhow::anyhow!("{errors}"))
                 };
-                let asker = (&self.link.minion, &self.report);
+                let asker = (&self.link.minion, self.report());
                 let found = mine::get_for_minion(&self.master, query, asker, pillar, &pinned.mine_targets).await;
                 found.map_or_else(Reply::failed, Reply::Data)
             }
@@ -234,7 +242,7 @@ impl Asker {
                     &self.master,
                     pinned,
                     &self.link.minion,
-                    &self.report,
+                    self.report(),
                     request,
                     question,
                     replay,
@@ -253,68 +261,23 @@ impl Asker {
                 results.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Published)
             }
             JobRequest::Runner(PeerCall { call, .. }) if call.expose().function == natron_vault::Grant::RUNNER => {
-                let Asker { master, link, report, jid, .. } = self;
-                let granted = vault::grant(master, &link.minion, &report.grains, jid, call.expose()).await;
+                let Asker { master, link, jid, .. } = self;
+                let granted = vault::grant(master, &link.minion, &self.report().grains, jid, call.expose()).await;
                 granted.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Returned)
             }
             JobRequest::Runner(call) => {
                 let returned = peer::call_runner(&self.master, &self.link.minion, call).await;
                 returned.map_or_else(|error| Reply::failed(format!("{error:#}")), Reply::Returned)
             }
-            JobRequest::Compile(compile) => self.compile(pinned, *compile).await?,
+            JobRequest::Compile(compile) => self.compile(pinned, compile).await?,
+            JobRequest::Resume(token, answer) => self.resume(pinned, token, *answer).await?,
             JobRequest::Answers(pillar, answers) => {
                 let pillar = self.pillar(pinned, pillar).await?;
-                review::remember(&self.master, &self.link, &self.report, &pillar, answers, Some(Trail::default()))
+                review::remember(&self.master, &self.link, self.report(), &pillar, answers, Some(Trail::default()))
                     .await;
                 Reply::Data(true.into())
             }
         })
-    }
-
-    async fn compile(&self, pinned: &Pinned, compile: Compile) -> Result<Reply, Diagnostics> {
-        let Asker { master, link, report, jid, .. } = self;
-        // A run that has waited for another one on its minion counts as running, though it has not begun.
-        if let Some(user) = pinned.cancelled_by().filter(|_| !self.run.has_begun.load(Ordering::Relaxed)) {
-            return Err(Diagnostic::new(format!("The job was cancelled by {user} before this run began.")).into());
-        }
-        let pillar = self.pillar(pinned, compile.pillar.clone()).await?;
-        let states = pinned.states(master).await?;
-        pinned.require_unchanged(master, &Vec::from_iter(compile.request.saltenv.as_deref())).await?;
-        let overridden = match compile.overridden.clone() {
-            Some(overridden) => overridden,
-            None => pinned.pillar(master).await?.overridden.to_vec(),
-        };
-        let claimed =
-            Facts { grains: compile.grains.clone(), pillar: pillar.clone(), opts: compile.opts.clone(), overridden };
-        let facts = render::state_facts(&master.config, report, claimed);
-        let work = render::StatesWork {
-            request: compile.request.clone(),
-            moment: compile.moment,
-            answers: compile.answers.clone(),
-        };
-        let rendered = master.workers.run(states, facts, work).await;
-        if !compile.answers.is_empty() && !matches!(rendered, Ok(Rendered::Suspended(_))) {
-            let trail = if let Ok(Rendered::Done(compiled)) = &rendered { Some(compiled.trail()) } else { None };
-            review::remember(master, link, report, &pillar, compile.answers.clone(), trail).await;
-        }
-        let mut rendered = rendered?;
-        if let Rendered::Done(compiled) = &mut rendered {
-            pinned.label(compiled).await;
-        }
-        if let Rendered::Done(compiled) = &rendered
-            && let Some(low) = compiled.low()
-        {
-            let mut environments: Vec<_> = low.chunks.iter().map(|chunk| chunk.environment.as_str()).collect();
-            environments.dedup();
-            pinned.require_unchanged(master, &environments).await?;
-            self.run.has_begun.store(true, Ordering::Relaxed);
-        }
-        let compilation = Compilation { master, pinned, minion: &link.minion, report, jid, compile: &compile };
-        match compilation.note_orders(&rendered).await {
-            Ok(orders) => self.run.grain_orders.lock().extend(orders),
-            Err(error) => tracing::warn!("{}: cannot note the grains that its states set: {error:#}", link.minion),
-        }
-        Ok(rendered.into())
     }
 
     /// Gives the ledger a message with its size, and answers once that is committed.
@@ -341,14 +304,15 @@ impl Asker {
         Ok(self.compiled_pillar(pinned, request).await?.pillar)
     }
 
-    /// Compiled once, however often the states' compile is replayed.
+    /// Compiled once, however often the states' compile starts over.
     async fn compiled_pillar(&self, pinned: &Pinned, request: PillarRequest) -> Result<CompiledPillar, Diagnostics> {
-        let Asker { master, link, report, held_report, .. } = self;
+        let Asker { master, link, held_report, .. } = self;
         let mut pillars = self.run.pillars.lock().await;
         if let Some(known) = pillars.iter().find(|known| known.request == request && known.report.is_same(held_report))
         {
             return Ok(known.clone());
         }
+        let report = self.report();
         let compiler = PillarCompiler::new(master, pinned, report, request.clone()).await;
         let mut compiler = compiler.map_err(|errors| self.withhold(errors))?;
         let asked: Vec<_> = [&request.pillarenv, &request.saltenv].into_iter().flatten().map(String::as_str).collect();
@@ -367,7 +331,7 @@ impl Asker {
     /// Notes the grains for `pillar.approve`, since they may be those of a `natron-call`, which has no record.
     async fn refuse(&self, refusal: Diagnostic) -> Diagnostic {
         tracing::error!("{refusal}");
-        let refused = Some(self.report.grains.clone());
+        let refused = Some(self.report().grains.clone());
         if let Err(error) =
             approval::write(&self.master, &self.link.minion, vec![ApprovalWrite::Refused(refused)]).await
         {

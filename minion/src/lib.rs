@@ -41,3 +41,10 @@ pub use daemon::{DESCRIPTORS_PER_MINION, run, run_pack};
 pub use functions::{add_to_catalogue, documented_signatures};
 pub use job_process::{JOB_FLAG, run_job};
 pub use natron_bus::agent::FLAG as AGENT_FLAG;
+
+/// Builds the tables that nearly every job needs.
+pub fn warm_up() {
+    natron_domains::library();
+    natron_render::pure_functions();
+    natron_secrets::warm_up();
+}

@@ -101,17 +101,20 @@ impl Session {
 
     /// Runs the job's function, and redacts what it gave.
     pub fn run(&self, call: &Call) -> FullResult {
-        let result = self.run_unredacted(call);
+        self.redact(call, self.run_unredacted(call))
+    }
+
+    pub fn redact(&self, call: &Call, result: ClearResult) -> FullResult {
         let secrets = self.secrets_in(&call.function, result.value.expose());
         // Data is shown to the caller who asked for it. State results and errors never hold a secret.
-        if result.retcode == 0 && !result.is_state_run {
+        if result.is_plain_data() {
             FullResult::new(result, &secrets.redactor())
         } else {
             result.redact(&secrets.redactor()).into()
         }
     }
 
-    fn run_unredacted(&self, call: &Call) -> ClearResult {
+    pub fn run_unredacted(&self, call: &Call) -> ClearResult {
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.call_as_job(call)));
         let has_returned = matches!(attempt, Ok(Ok(_)));
         let failed = |reason: String| ClearResult::returned(reason, 1);
@@ -336,9 +339,24 @@ impl Functions for TemplateHost {
         resolver::signature::<Session>(function)
     }
 
+    /// Only in a compile, since states run between the templates of a run. The tree's Python may do anything.
+    fn is_steady(&self, call: &Call) -> bool {
+        let function = &call.function;
+        let nature = self.nature(function);
+        let is_built_in = |session: Arc<Session>| !session.job.python().library().may_define(Folder::Modules, function);
+        let varies = nature.varies || call.args.iter().chain(call.kwargs.values()).any(is_kernels_path);
+        !self.keeps_answers && nature.read_only && !varies && self.session.upgrade().is_some_and(is_built_in)
+    }
+
     fn tells_secret(&self, call: &Call, result: &Value) -> bool {
         self.session.upgrade().is_some_and(|session| natron_catalogue::tells_secret(session.as_ref(), call, result))
     }
+}
+
+/// Such a file can be different at each reading, as `/dev/urandom` is.
+fn is_kernels_path(argument: &Value) -> bool {
+    let is_in = |path: &str, folder| std::path::Path::new(path).starts_with(folder);
+    argument.as_str().is_some_and(|path| ["/dev", "/proc", "/sys"].iter().any(|folder| is_in(path, *folder)))
 }
 
 /// Takes no snapshot until a file is asked for.

@@ -194,6 +194,10 @@ impl Uplink {
     /// Rides out a few lost connections.
     pub async fn ask(&self, jid: Jid, request: Box<JobRequest>) -> Reply {
         const ATTEMPTS: usize = 5;
+        // A pause ends with its connection, and the next master may be too old to know of pauses.
+        if matches!(*request, JobRequest::Resume(..)) {
+            return self.ask_once(jid, request).await.unwrap_or(Reply::Forgotten);
+        }
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         let is_repeatable = request.is_repeatable();
         let message = FromMinion::Ask { serial, jid, request };

@@ -28,6 +28,7 @@ mod full_disk;
 mod git_trees;
 mod harness;
 mod held_jobs;
+mod host_calls;
 mod jobs;
 mod keys;
 mod lab;

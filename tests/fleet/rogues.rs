@@ -30,7 +30,8 @@ fn compile(peer: &mut Peer, selection: Selection, saltenv: Option<&str>) -> Stri
     let grains = map! { "id" => "db1" };
     let pillar = PillarRequest::default();
     let moment = Moment::now();
-    let compile = Compile { request, pillar, opts, grains, moment, overridden: None, answers: Vec::new() };
+    let compile =
+        Compile { request, pillar, opts, grains, moment, overridden: None, answers: Vec::new(), can_resume: false };
     format!("{:?}", peer.ask(JobRequest::Compile(Box::new(compile))))
 }
 

@@ -12,6 +12,7 @@ test_on!(debian12: Debian12, debian13: Debian13 => [
     a_script_that_complains_of_a_lock_fails_without_a_long_wait,
     holds_outlast_waiting_and_failure,
     a_run_asks_dpkg_once_and_refreshes_once,
+    aggregated_states_share_one_transaction_and_keep_their_own_verdicts,
     debconf_answers_are_set_and_passwords_not_shown,
 ]);
 
@@ -168,6 +169,36 @@ fn a_run_asks_dpkg_once_and_refreshes_once(image: Image) {
     assert_eq!(host.sh("grep -c update /run/calls; rm /run/calls"), "1");
     host.apply(sls).expect_no_change();
     assert_eq!(host.sh("cat /run/calls"), "dpkg-query --show");
+}
+
+fn aggregated_states_share_one_transaction_and_keep_their_own_verdicts(image: Image) {
+    let host = TestHost::boot_image(image);
+    host.sh(&format!("for name in a b c d e; do make-deb demo-$name 1.0; done; {USE_REPOSITORY}"));
+    host.write("/etc/apt/apt.conf.d/spy", "DPkg::Pre-Invoke {\"echo >>/run/transactions\";};");
+    host.sh("echo 'state_aggregate: [pkg]' >>/etc/salt/minion");
+    let sls = "
+        demo-a: {pkg.installed: []}
+        broken: {test.fail_without_changes: []}
+        more: {pkg.installed: [pkgs: [demo-b, demo-c]]}
+        demo-missing: {pkg.installed: []}
+        demo-d: {pkg.installed: [unless: 'true']}
+        demo-e: {pkg.installed: [require: [broken]]}
+        watcher: {test.succeed_with_changes: [onchanges: [more]]}";
+    host.sh("apt-get update");
+    assert_ne!(host.preview(sls).state("watcher")["changes"], json!({}));
+    let run = host.apply(sls);
+    run.expect("changed:\nfailed:\nkept:\nfailed:\nkept:\nfailed: One or more requisite\nchanged:");
+    assert_eq!(run.state("demo-a")["changes"].as_object().unwrap().len(), 3);
+    assert_eq!(installed(&host), "ii demo-a 1.0\nii demo-b 1.0\nii demo-c 1.0");
+    assert_eq!(host.sh("wc -l </run/transactions"), "1");
+
+    host.sh("sed -i /state_aggregate/d /etc/salt/minion");
+    let removal = "
+        demo-a: {pkg.removed: [aggregate: true]}
+        demo-b: {pkg.removed: []}
+        demo-c: {pkg.removed: [aggregate: true]}";
+    host.apply(removal).expect("changed:\nchanged:\nkept:");
+    assert_eq!((installed(&host), host.sh("wc -l </run/transactions")), (String::new(), "3".to_owned()));
 }
 
 fn debconf_answers_are_set_and_passwords_not_shown(image: Image) {

@@ -10,6 +10,7 @@ test_on!(debian12: Debian12, debian13: Debian13 => [
     instances_are_listed_and_follow_their_template,
     a_service_that_dies_after_its_start_has_failed,
     a_watched_change_restarts_or_reloads_with_the_new_unit_files,
+    one_question_serves_many_services_until_a_state_acts,
     a_preview_knows_which_services_earlier_states_bring,
 ]);
 
@@ -63,6 +64,26 @@ fn services_are_started_enabled_stopped_and_masked(image: Image) {
         "inactive\ndisabled\ndisabled"
     );
     host.apply(down).expect_no_change();
+}
+
+fn one_question_serves_many_services_until_a_state_acts(image: Image) {
+    let host = TestHost::boot_image(image);
+    ["one", "two", "three"].iter().for_each(|name| add_unit(&host, name, STAYS_UP));
+    host.sh("systemctl enable --now one two three");
+    host.write("/usr/local/sbin/systemctl", "#!/bin/sh\necho \"$*\" >>/run/calls\nexec /usr/bin/systemctl \"$@\"\n");
+    host.sh("chmod +x /usr/local/sbin/systemctl");
+    let running = |name| format!("{name}: {{service.running: [enable: true]}}\n");
+
+    host.apply(&["one", "two", "three"].map(running).concat()).expect_no_change();
+    assert_eq!(host.sh("grep -w one /run/calls | grep -w two | grep -cw three"), "2");
+    let meddling = "systemctl disable --now three: {cmd.run: []}\n".to_owned();
+    host.apply(&[running("one"), running("nowhere"), running("two"), meddling, running("three")].concat()).expect(
+        "kept:
+         failed: The named service nowhere is not available
+         kept:
+         changed:
+         changed: Service three has been enabled, and is running",
+    );
 }
 
 fn a_template_is_enabled_disabled_and_masked(image: Image) {

@@ -7,7 +7,9 @@ use natron_model::{Answer, Call, Diagnostic, Diagnostics, PillarRequest};
 use natron_value::{Map, Value};
 
 use crate::mine::{MineChange, MineQuery};
-use crate::minion::{Compile, JobRequest, MinionEvent, PeerCall, PeerResults, PeerReturn, Publication, Reply};
+use crate::minion::{
+    Compile, JobRequest, MinionEvent, PauseToken, PeerCall, PeerResults, PeerReturn, Publication, Reply,
+};
 use crate::push::PushedPiece;
 
 pub trait Ask {
@@ -55,6 +57,26 @@ impl<T: FromReply> FromReply for Rendered<T> {
     }
 }
 
+/// What a master says to a compile.
+pub enum CompileStep {
+    Done(Compiled),
+    /// It needs the answer to this call. Without a token it has to start over.
+    Asks(Call, Option<PauseToken>),
+    Forgotten,
+}
+
+impl FromReply for CompileStep {
+    fn from_reply(reply: Reply) -> Option<CompileStep> {
+        match reply {
+            Reply::Compiled(compiled) => Some(CompileStep::Done(compiled)),
+            Reply::Suspended(call) => Some(CompileStep::Asks(call, None)),
+            Reply::Paused(call, token) => Some(CompileStep::Asks(call, Some(token))),
+            Reply::Forgotten => Some(CompileStep::Forgotten),
+            _ => None,
+        }
+    }
+}
+
 macro_rules! answers {
     ($($answer:ty: $pattern:pat => $content:expr;)*) => {$(
         impl FromReply for $answer {
@@ -81,6 +103,7 @@ pub struct GetOutline;
 pub struct ExplainPillar(pub PillarRequest, pub Question);
 pub struct PillarOutsideJob(pub PillarRequest);
 pub struct Answers(pub PillarRequest, pub Vec<Answer>);
+pub struct Resume(pub PauseToken, pub Answer);
 pub struct ForgetPillar;
 pub struct Runner(pub PeerCall);
 
@@ -103,7 +126,8 @@ requests! {
     PillarRequest => Map: |pillar| JobRequest::Pillar(pillar);
     ExplainPillar => Map: |ExplainPillar(pillar, question)| JobRequest::ExplainPillar(pillar, question);
     PillarOutsideJob => Map: |PillarOutsideJob(pillar)| JobRequest::PillarOutsideJob(pillar);
-    Box<Compile> => Rendered<Compiled>: |compile| JobRequest::Compile(compile);
+    Box<Compile> => CompileStep: |compile| JobRequest::Compile(compile);
+    Resume => CompileStep: |Resume(token, answer)| JobRequest::Resume(token, answer.into());
     Answers => Value: |Answers(pillar, answers)| JobRequest::Answers(pillar, answers);
     MinionEvent => Value: |event| JobRequest::Event(event);
     MineQuery => Value: |query| JobRequest::GetMine(query);

@@ -31,7 +31,7 @@ pub use codec::{MAX_MESSAGE, decode, encode};
 pub use connection::{Connection, HANDSHAKE_TIME, Timing};
 pub use error::BusError;
 pub use keys::{KeyPair, PublicKey};
-pub use outbox::Sender;
+pub use outbox::{Receiver, Sender};
 pub use stream::Stream;
 pub use tls::{Acceptor, Connector, crypto_provider};
 #[doc(hidden)]

@@ -285,6 +285,8 @@ pub enum JobRequest {
     /// Answered like `Pillar`. The master keeps the explanation, and makes it the job's return.
     ExplainPillar(PillarRequest, Question),
     Compile(Box<Compile>),
+    /// Gives a paused compile the answer that it waits for. Answered like `Compile`, or by [`Reply::Forgotten`].
+    Resume(PauseToken, Box<Answer>),
     /// What the host told the templates of a run that had this pillar, to be recorded.
     Answers(PillarRequest, Vec<Answer>),
     /// For the daemon itself, so the master remembers nothing of it.
@@ -318,12 +320,19 @@ pub struct Compile {
     /// The grains at the start of the compile. Its own host calls may have changed them since.
     pub grains: Map,
     pub moment: Moment,
-    /// The host-bound calls so far, in order. The master keeps nothing between attempts.
+    /// The host-bound calls so far, in order. With them any master can take the compile up from its start.
     pub answers: Vec<Answer>,
     /// As in `Facts`. Without it, the master goes by the `_modules` of its own tree.
     #[serde(default)]
     pub overridden: Option<Vec<String>>,
+    /// Whether the minion takes a [`Reply::Paused`].
+    #[serde(default)]
+    pub can_resume: bool,
 }
+
+/// Names one pause of one compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PauseToken(pub u64);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
@@ -334,8 +343,12 @@ pub enum Reply {
     Data(Value),
     /// A template's text and what its filters converted, from a render worker to the master.
     Text(String, natron_secrets::Trail),
-    /// The compile needs the answer to this call.
+    /// The compile needs the answer to this call, and then starts over.
     Suspended(Call),
+    /// The compile needs the answer to this call, and waits for it where it is.
+    Paused(Call, PauseToken),
+    /// The master no longer has the paused compile, so it has to start over.
+    Forgotten,
     Failed(Diagnostics),
     Published(PeerResults),
     Returned(PeerReturn),

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
-use crate::{BusError, MAX_MESSAGE, encode, pieces};
+use crate::{BusError, MAX_MESSAGE, decode, encode, pieces};
 
 /// Room for the largest message, and the small ones around it.
 const CAPACITY: usize = MAX_MESSAGE + (8 << 20);
@@ -56,6 +57,11 @@ impl Outbox {
         Some(piece)
     }
 
+    fn next_message(&self) -> Option<Vec<u8>> {
+        let queue = &mut *self.queue.lock();
+        queue.messages.pop_front().inspect(|message| queue.bytes -= message.len())
+    }
+
     pub fn close(&self) {
         *self.queue.lock() = Queue { stop: Some(Stop::Closed), ..Queue::default() };
         self.wake.notify_one();
@@ -91,6 +97,27 @@ impl<M> Sender<M> {
 
     pub fn is_same_connection(&self, other: &Sender<M>) -> bool {
         Arc::ptr_eq(&self.outbox, &other.outbox)
+    }
+}
+
+/// The far end of a [`Sender`] that has no connection. It is for simulations.
+pub struct Receiver<M>(Sender<M>);
+
+impl<M: DeserializeOwned> Receiver<M> {
+    pub fn with_sender() -> (Sender<M>, Receiver<M>) {
+        let sender = Sender::new(Arc::default());
+        (sender.clone(), Receiver(sender))
+    }
+
+    pub async fn receive(&self) -> Result<M, BusError> {
+        let outbox = &self.0.outbox;
+        loop {
+            outbox.check_open()?;
+            match outbox.next_message() {
+                Some(message) => return decode(&message),
+                None => outbox.wake.notified().await,
+            }
+        }
     }
 }
 

@@ -28,5 +28,5 @@ pub enum Program {
 /// The whole of each program's `main`.
 pub fn main(program: Program) -> ExitCode {
     natron_minion::add_to_catalogue();
-    natron_frontend::main(move || programs::run(program))
+    natron_frontend::main(move || programs::run(program), || ())
 }

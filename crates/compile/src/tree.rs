@@ -7,13 +7,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use natron_inputs::Inputs;
 use natron_model::{Diagnostic, FileError, SaltUrl, Scope, glob, nearest};
-use natron_render::{DataFile, Renderer};
+use natron_render::{DataFile, RenderAhead, Renderer};
 use natron_value::{Map, Origin, Value};
 
 use crate::name_index::NameIndex;
 
 pub struct Tree {
     renderer: Renderer,
+    ahead: RenderAhead,
     /// `base` first, then as configured.
     environments: Vec<String>,
     /// Whether a `__env__` root serves every name.
@@ -52,7 +53,13 @@ impl Tree {
         let others = configured.into_iter().filter(|name| name != "base" && name != "__env__");
         let environments = std::iter::once("base".to_owned()).chain(others).collect();
         let renderer = Renderer::new(inputs.clone());
-        Ok(Tree { renderer, environments, serves_any_environment, sls_names: RefCell::default() })
+        Ok(Tree {
+            renderer,
+            ahead: RenderAhead::default(),
+            environments,
+            serves_any_environment,
+            sls_names: RefCell::default(),
+        })
     }
 
     pub fn inputs(&self) -> &Arc<Inputs> {
@@ -161,13 +168,26 @@ impl Tree {
         (!roots.is_empty()).then(|| format!("there is no {stem}.sls or {stem}/init.sls in {roots}"))
     }
 
+    /// Says that these SLS, each with its environment, will probably be rendered next, without any context.
+    pub fn expect<'n>(&self, sls: impl Iterator<Item = (&'n str, &'n str)>) {
+        let to_render = |(environment, name): (&str, &str)| {
+            let TreeFile { environment, path, .. } = self.sls_file(environment, name).ok()??;
+            Some(DataFile { environment, path, sls: Some(name.to_owned()), context: Map::new() })
+        };
+        self.ahead.expect(&self.renderer, || sls.filter_map(to_render).collect());
+    }
+
     /// A file that renders to nothing gives an empty mapping.
     pub fn render(&self, file: &TreeFile, sls: Option<&str>, context: Map) -> Result<Map, Diagnostic> {
         let environment = file.environment.clone();
         let path = file.path.clone();
         let to_render = DataFile { environment, path, sls: sls.map(str::to_owned), context };
-        let rendered = if sls.is_some() { self.renderer.data(&to_render) } else { self.renderer.top_file(&to_render) };
-        match rendered? {
+        let rendered = match self.ahead.take(&self.renderer, &to_render) {
+            Some(data) => data,
+            None if sls.is_some() => self.renderer.data(&to_render)?,
+            None => self.renderer.top_file(&to_render)?,
+        };
+        match rendered {
             Value::Map(data) => Ok(data),
             other if !other.is_truthy() => Ok(Map::new()),
             other => {

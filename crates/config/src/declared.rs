@@ -66,6 +66,10 @@ pub(crate) fn for_both(reader: &mut Reader, role: Role) {
     }
     reader.optional::<u16>("proxy_port");
     reader.optional::<i64>("state_max_parallel");
+    reader.parsed("state_aggregate", |value| match value {
+        Value::Bool(_) | Value::List(_) => Ok(()),
+        other => Err(format!("must be true, false or a list of state modules, not {}", other.repr())),
+    });
     reader.used.extend(["state_output_exclude", "state_output_terse"]);
     if role == Role::Master {
         reader.optional_switch("test");

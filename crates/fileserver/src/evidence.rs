@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crate::footprint::Footprint;
 use crate::stamp::Stamp;
 
 /// A change this shortly before a scan is taken for a part of a deployment that is still under way.
@@ -33,15 +34,34 @@ pub(crate) struct Links(HashMap<PathBuf, (Stamp, PathBuf)>);
 pub(crate) struct Evidence {
     began: SystemTime,
     seen: Vec<(Kind, PathBuf, Option<Stamp>)>,
+    /// What disturbs no scan by changing, but would give the next one another result.
+    aside: Vec<(Kind, PathBuf, Option<Stamp>)>,
+    /// Whether something was met that could be otherwise next time, and has no stamp to tell of that.
+    has_gap: bool,
 }
 
 impl Evidence {
     pub fn since(began: SystemTime) -> Evidence {
-        Evidence { began, seen: Vec::new() }
+        Evidence { began, seen: Vec::new(), aside: Vec::new(), has_gap: false }
     }
 
     pub fn note(&mut self, kind: Kind, path: PathBuf, stamp: Option<Stamp>) {
         self.seen.push((kind, path, stamp));
+    }
+
+    pub fn note_aside(&mut self, kind: Kind, path: PathBuf, stamp: Option<Stamp>) {
+        self.aside.push((kind, path, stamp));
+    }
+
+    pub fn note_gap(&mut self) {
+        self.has_gap = true;
+    }
+
+    /// `None` unless these stamps are enough to tell that a later scan would find the same.
+    pub fn into_footprint(self) -> Option<Footprint> {
+        let all = || self.seen.iter().chain(&self.aside);
+        let is_settled = all().filter_map(|(.., stamp)| *stamp).all(|stamp| stamp.is_settled(self.began));
+        (is_settled && !self.has_gap).then(|| Footprint::new(self.seen.into_iter().chain(self.aside)))
     }
 
     /// The place that `path` leads to from `folder`, with no link left in it. `folder` must have none either.
@@ -76,6 +96,8 @@ impl Evidence {
             let metadata = fs::symlink_metadata(path).inspect_err(|error| {
                 if error.kind() == ErrorKind::NotFound {
                     self.note(Kind::Folder, path.to_owned(), None);
+                } else {
+                    self.note_gap();
                 }
             })?;
             if !metadata.is_symlink() {
@@ -95,7 +117,7 @@ impl Evidence {
         let is_recent = |stamp: &Option<Stamp>| stamp.is_some_and(|stamp| recently.contains(&stamp.changed()));
         let is_disturbed = |(kind, path, stamp): &&(Kind, PathBuf, Option<Stamp>)| {
             // A file that was old when it was read still was as at the scan's start, whatever has become of it since.
-            let has_changed = || fs::symlink_metadata(path).ok().as_ref().map(Stamp::of) != *stamp;
+            let has_changed = || Stamp::at(path) != *stamp;
             is_recent(stamp) || (*kind != Kind::File && has_changed())
         };
         self.seen.iter().filter(is_disturbed).map(|(kind, path, _)| (*kind, path.as_path())).collect()

@@ -7,6 +7,7 @@
 mod cache;
 mod digests;
 mod evidence;
+mod footprint;
 mod known;
 mod protocol;
 mod remote;
@@ -16,6 +17,7 @@ mod snapshot;
 mod stamp;
 mod tree;
 mod verify;
+mod watch;
 
 pub use cache::{Cache, DiskCache, MemoryCache};
 pub use digests::Digests;

@@ -33,17 +33,6 @@ impl RemoteFiles {
         &self.outline
     }
 
-    /// Fetches the small ones among `entries` in a few batches, to save a round trip for each.
-    pub fn prefetch<'a>(&self, entries: impl IntoIterator<Item = &'a FileEntry>) -> Result<(), FileError> {
-        let small: BTreeSet<_> = entries.into_iter().filter(|e| e.size <= SMALL_FILE).map(|e| e.hash).collect();
-        let mut missing: Vec<_> = small.into_iter().filter(|hash| self.cache.get(hash).is_none()).collect();
-        while !missing.is_empty() {
-            let fetched = self.fetch(&missing)?.len();
-            missing.drain(..fetched);
-        }
-        Ok(())
-    }
-
     /// Fetches and caches the first of `hashes`, and any number of those that follow.
     fn fetch(&self, hashes: &[ContentHash]) -> Result<Vec<Arc<[u8]>>, FileError> {
         let FileReply(contents) = (self.ask)(FileRequest::Whole(hashes.to_vec()))?;
@@ -79,6 +68,17 @@ impl Files for RemoteFiles {
         let manifest: Manifest = rmp_serde::from_slice(&self.whole(*hash)?)
             .map_err(|error| FileError(format!("cannot read the list of files in '{environment}': {error}")))?;
         Ok(manifests.entry(*hash).or_insert(Arc::new(manifest)).clone())
+    }
+
+    /// Fetches the small ones among `entries` in a few batches, to save a round trip for each.
+    fn prefetch(&self, entries: &[FileEntry]) -> Result<(), FileError> {
+        let small: BTreeSet<_> = entries.iter().filter(|e| e.size <= SMALL_FILE).map(|e| e.hash).collect();
+        let mut missing: Vec<_> = small.into_iter().filter(|hash| self.cache.get(hash).is_none()).collect();
+        while !missing.is_empty() {
+            let fetched = self.fetch(&missing)?.len();
+            missing.drain(..fetched);
+        }
+        Ok(())
     }
 
     fn open(&self, entry: &FileEntry) -> Result<Box<dyn Read + Send>, FileError> {

@@ -5,7 +5,7 @@ use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use natron_model::{ContentHash, FileEntry, FileError, Manifest};
 
@@ -18,9 +18,6 @@ use crate::{Ignore, SMALL_FILE};
 
 /// The most that one snapshot holds in memory. Other files are read from disk, and checked, when asked for.
 const HELD_BYTES: u64 = 64 << 20;
-
-/// A file written this recently could be written again without a new timestamp, so its stamp is not trusted.
-const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 /// What one pass over a tree has found.
 pub(crate) struct Findings {
@@ -93,9 +90,9 @@ impl<'a> Scan<'a> {
         let size = self.add_entries(&folder, prefix)?;
         // What goes on in an ignored folder is no change of the tree.
         let is_ignored = prefix.strip_suffix('/').is_some_and(|name| self.ignore.hides(name));
-        if !is_ignored || self.served_count() > served_before {
-            self.found.evidence.note(Kind::Folder, folder, metadata.as_ref().map(Stamp::of));
-        }
+        let disturbs = !is_ignored || self.served_count() > served_before;
+        let note = if disturbs { Evidence::note } else { Evidence::note_aside };
+        note(&mut self.found.evidence, Kind::Folder, folder, metadata.as_ref().map(Stamp::of));
         Ok(size)
     }
 
@@ -138,7 +135,11 @@ impl<'a> Scan<'a> {
             // A dangling or circular link is only a link.
             let real = self.resolve(folder, entry.file_name().as_ref()).ok();
             let Some(real) = real.filter(|real| !self.ancestors.contains(real)) else { return Ok(None) };
-            let Ok(its_metadata) = fs::symlink_metadata(&real) else { return Ok(None) };
+            let Ok(its_metadata) = fs::symlink_metadata(&real) else {
+                self.found.evidence.note_gap();
+                return Ok(None);
+            };
+            self.found.evidence.note_aside(Kind::Link, real.clone(), Some(Stamp::of(&its_metadata)));
             path = real;
             metadata = its_metadata;
         }
@@ -164,6 +165,9 @@ impl<'a> Scan<'a> {
         } else {
             self.hash(&path, stamp)
         };
+        if hashed.is_err() {
+            self.found.evidence.note_gap();
+        }
         let (hash, size, content) = match hashed {
             Ok(Hashed { hash, size, held: Some(bytes) }) => (hash, size, Content::Held(bytes)),
             Ok(Hashed { hash, size, held: None }) => (hash, size, Content::OnDisk(path.clone())),
@@ -178,9 +182,9 @@ impl<'a> Scan<'a> {
         let root = self.manifest.roots.len() - 1;
         self.manifest.files.insert(name.to_owned(), FileEntry { hash, size, mode: metadata.mode() & 0o7777, root });
         // A large file is checked against its hash when it is used, so its upload need not hold up other jobs.
-        if !is_restless && stamp.size <= SMALL_FILE {
-            self.found.evidence.note(Kind::File, path, Some(stamp));
-        }
+        let disturbs = !is_restless && stamp.size <= SMALL_FILE;
+        let note = if disturbs { Evidence::note } else { Evidence::note_aside };
+        note(&mut self.found.evidence, Kind::File, path, Some(stamp));
     }
 
     fn resolve(&mut self, folder: &Path, path: &Path) -> io::Result<PathBuf> {
@@ -205,7 +209,7 @@ impl<'a> Scan<'a> {
             }
         };
         self.held_bytes += hashed.held.as_ref().map_or(0, |bytes| bytes.len() as u64);
-        if stamp.changed() < self.attempt.began - SETTLING_TIME {
+        if stamp.is_settled(self.attempt.began) {
             self.found.known.0.insert(stamp, hashed.clone());
         }
         Ok(hashed)

@@ -65,7 +65,7 @@ fn small_files_come_in_one_batch() {
     (0..50).for_each(|n| fs::write(dir.path().join(n.to_string()), n.to_string()).unwrap());
     let requests = Arc::new(AtomicUsize::new(0));
     let files = remote(tree(&[dir.path()]).snapshot().unwrap(), requests.clone());
-    files.prefetch(files.manifest("base").unwrap().files.values()).unwrap();
+    files.prefetch(&Vec::from_iter(files.manifest("base").unwrap().files.values().cloned())).unwrap();
     assert_eq!(read(&files, "49").unwrap(), b"49");
     assert_eq!(requests.load(Ordering::Relaxed), 2, "one for the manifest and one for the files");
 }
@@ -198,4 +198,73 @@ fn what_goes_on_in_an_ignored_folder_disturbs_no_scan() {
     let churn = || fs::write(busy.join("a.swp"), "").and_then(|()| fs::remove_file(busy.join("a.swp"))).unwrap();
     let snapshot = while_changing(churn, || tree(&[&dir.path().join("A/salt")]).snapshot());
     assert_eq!(all_contents(&snapshot.unwrap()).len(), 100);
+}
+
+/// Each edit is made to a tree of its own, whose last snapshot is being handed out again.
+#[test]
+fn every_kind_of_edit_is_seen_by_the_next_snapshot() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    type Edit = fn(&Path) -> std::io::Result<()>;
+    let edits: [(&str, Edit); 13] = [
+        ("in place", |top| fs::write(top.join("root/a/0"), "new")),
+        ("with its old time", |top| {
+            let time = fs::metadata(top.join("root/a/0"))?.modified()?;
+            fs::write(top.join("root/a/0"), "new")?;
+            fs::File::open(top.join("root/a/0"))?.set_modified(time)
+        }),
+        ("through a new hard link", |top| {
+            fs::hard_link(top.join("root/a/0"), top.join("outside/name"))?;
+            fs::write(top.join("outside/name"), "new")
+        }),
+        ("of a large file", |top| fs::write(top.join("root/large"), vec![2; 300_000])),
+        ("of the mode", |top| fs::set_permissions(top.join("root/a/0"), fs::Permissions::from_mode(0o700))),
+        ("by renaming", |top| fs::rename(top.join("outside/file"), top.join("root/a/0"))),
+        ("a new file", |top| fs::write(top.join("root/a/new"), "new")),
+        ("a removal", |top| fs::remove_file(top.join("root/a/0"))),
+        ("behind a link", |top| fs::write(top.join("outside/file"), "new")),
+        ("a dangling link's target", |top| fs::write(top.join("outside/later"), "new")),
+        ("below an ignored folder", |top| fs::write(top.join("root/ignored/served"), "new")),
+        ("a root that appears", |top| fs::rename(top.join("outside"), top.join("absent"))),
+        ("a root that is swapped", |top| {
+            fs::rename(top.join("root"), top.join("old"))?;
+            symlink("outside", top.join("root"))
+        }),
+    ];
+    let prepare = || {
+        let top = tempfile::tempdir_in("/dev/shm").unwrap();
+        let at = |path: &str| top.path().join(path);
+        ["root/a", "root/ignored", "outside"].iter().for_each(|folder| fs::create_dir_all(at(folder)).unwrap());
+        (0..crate::footprint::MANY_FILES).for_each(|number| fs::write(at(&format!("root/a/{number}")), "old").unwrap());
+        fs::write(at("root/large"), vec![1; 300_000]).unwrap();
+        fs::write(at("outside/file"), "out").unwrap();
+        symlink("../outside/file", at("root/link")).unwrap();
+        symlink("../outside/later", at("root/dangling")).unwrap();
+        top
+    };
+    let open = |top: &Path| {
+        let roots = vec![("base".to_owned(), vec![top.join("root"), top.join("absent")])];
+        Tree::new(roots, Ignore::new(&["ignored".to_owned()], &[]).unwrap(), None)
+    };
+    let cases: Vec<_> =
+        [false, true].iter().flat_map(|watched| edits.map(|edit| (*watched, edit, prepare()))).collect();
+    // Stamps are trusted only once they are two seconds old.
+    std::thread::sleep(Duration::from_millis(2100));
+    for (is_watched, (name, edit), top) in cases {
+        let tree = open(top.path());
+        let before = tree.snapshot().unwrap();
+        if is_watched {
+            assert!(Arc::ptr_eq(&before, &tree.snapshot().unwrap()), "{name}");
+            let is_watched_soon = |_| {
+                std::thread::sleep(Duration::from_millis(2));
+                tree.is_watched()
+            };
+            assert!((0..5000).any(is_watched_soon), "{name}");
+            assert!(Arc::ptr_eq(&before, &tree.snapshot().unwrap()), "{name}");
+        }
+        edit(top.path()).unwrap();
+        let after = tree.snapshot().unwrap().manifest("base").unwrap();
+        assert_ne!(after, before.manifest("base").unwrap(), "{name}");
+        assert_eq!(after, open(top.path()).snapshot().unwrap().manifest("base").unwrap(), "{name}");
+    }
 }

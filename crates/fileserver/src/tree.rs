@@ -11,6 +11,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::Snapshot;
 use crate::evidence::{Kind, Links, QUIET_TIME};
+use crate::footprint::Footprint;
 use crate::known::Known;
 use crate::roots::SeenRoots;
 use crate::scan::{Attempt, Findings, Scan};
@@ -54,6 +55,14 @@ pub struct Tree {
 struct Memory {
     known: Known,
     roots: SeenRoots,
+    /// The latest snapshot, if there is a cheap way to tell that it still holds.
+    latest: Option<(Arc<Snapshot>, Footprint)>,
+}
+
+/// What one attempt has made of one tree.
+enum Look {
+    Unchanged(Arc<Snapshot>),
+    Scanned(Box<Findings>),
 }
 
 /// A tree that keeps changing is scanned this often, with pauses that double, before its snapshot fails.
@@ -65,7 +74,7 @@ impl Tree {
         Tree { roots, ignore, memory_files, memory: Mutex::new(None) }
     }
 
-    /// Looks at every file, and reads those that changed since the last snapshot.
+    /// Gives the last snapshot if nothing has changed. Otherwise it lists every folder, and reads the files that are new.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>, FileError> {
         let [snapshot] = Tree::snapshots([self]);
         snapshot
@@ -77,10 +86,14 @@ impl Tree {
         let mut number = 1;
         loop {
             let mut attempt = Attempt { began: SystemTime::now(), links: Links::default(), restless_files };
-            let scans = trees.map(|tree| tree.scan(&mut attempt));
+            // After a disturbance all are scanned, so that they share what was read of the links.
+            let scans = trees.map(|tree| match (number == 1).then(|| tree.unchanged()).flatten() {
+                Some(snapshot) => Ok(Look::Unchanged(snapshot)),
+                None => tree.scan(&mut attempt).map(|found| Look::Scanned(found.into())),
+            });
             let disturbances = scans.each_ref().map(|scan| match scan {
-                Ok(found) => found.evidence.disturbances(),
-                Err(_) => Vec::new(),
+                Ok(Look::Scanned(found)) => found.evidence.disturbances(),
+                Ok(Look::Unchanged(_)) | Err(_) => Vec::new(),
             });
             let all = disturbances.concat();
             // A lone link that is swapped again and again was read once, and led every scan to the same release.
@@ -91,7 +104,10 @@ impl Tree {
                 let mut outcomes = trees.into_iter().zip(errors);
                 return scans.map(|scan| match outcomes.next().expect("each scan has its tree") {
                     (_, Some(error)) => Err(error),
-                    (tree, None) => tree.finish(scan?),
+                    (tree, None) => match scan? {
+                        Look::Unchanged(snapshot) => Ok(snapshot),
+                        Look::Scanned(found) => tree.finish(*found),
+                    },
                 });
             }
             number += 1;
@@ -99,6 +115,18 @@ impl Tree {
             restless_files = files.map(|(_, path)| path.to_owned()).collect();
             std::thread::sleep(QUIET_TIME * 2_u32.pow(number - 2));
         }
+    }
+
+    fn unchanged(&self) -> Option<Arc<Snapshot>> {
+        let mut memory = self.memory();
+        memory.latest.take_if(|(_, footprint)| !footprint.is_current());
+        memory.latest.as_ref().map(|(snapshot, _)| snapshot.clone())
+    }
+
+    /// Whether the kernel watches the files.
+    #[cfg(test)]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.memory().latest.as_ref().is_some_and(|(_, footprint)| footprint.is_watched())
     }
 
     fn scan(&self, attempt: &mut Attempt) -> Result<Findings, FileError> {
@@ -118,12 +146,17 @@ impl Tree {
             seen.save(&files.roots);
         }
         memory.roots = seen;
-        Ok(Arc::new(Snapshot::new(found.manifests, found.contents)))
+        let snapshot = Arc::new(Snapshot::new(found.manifests, found.contents));
+        memory.latest = found.evidence.into_footprint().map(|footprint| (snapshot.clone(), footprint));
+        Ok(snapshot)
     }
 
     fn memory(&self) -> MappedMutexGuard<'_, Memory> {
-        let load =
-            |files: &MemoryFiles| Memory { known: Known::load(&files.hashes), roots: SeenRoots::load(&files.roots) };
+        let load = |files: &MemoryFiles| Memory {
+            known: Known::load(&files.hashes),
+            roots: SeenRoots::load(&files.roots),
+            latest: None,
+        };
         MutexGuard::map(self.memory.lock(), |memory| {
             memory.get_or_insert_with(|| self.memory_files.as_ref().map(load).unwrap_or_default())
         })

@@ -1,7 +1,5 @@
 //! The exit codes that all programs share.
 
-use std::process::ExitCode;
-
 use crate::output::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,19 +31,19 @@ impl std::fmt::Display for BadUsage {
 
 impl std::error::Error for BadUsage {}
 
-/// Prints a program's error, if it had one.
-pub fn report(result: anyhow::Result<Exit>) -> ExitCode {
+/// Prints a program's error, if it had one, and gives its exit code.
+pub fn report(result: anyhow::Result<Exit>) -> u8 {
     let exit = result.unwrap_or_else(|error| {
         complain(&format!("ERROR: {error:#}"));
         if error.is::<BadUsage>() { Exit::BadUsage } else { Exit::Failed }
     });
-    ExitCode::from(match exit {
+    match exit {
         Exit::Succeeded => 0,
         Exit::Failed => 1,
         Exit::NoTargetMatched => 2,
         Exit::BadUsage => 64,
         Exit::Code(code) => code,
-    })
+    }
 }
 
 /// Writes a line to standard error, which may be closed.

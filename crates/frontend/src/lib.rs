@@ -19,16 +19,20 @@ use crate::exit::Exit;
 const STACK_SIZE: usize = 64 << 20;
 
 /// Runs a program, and reports how it ended. Call it before any other thread starts.
-pub fn main(program: impl FnOnce() -> anyhow::Result<Exit> + Send + 'static) -> ExitCode {
+///
+/// `meanwhile` runs beside the program's start, and makes what that will soon need.
+pub fn main(program: impl FnOnce() -> anyhow::Result<Exit> + Send + 'static, meanwhile: fn()) -> ExitCode {
     natron_nss::keep_to_built_in_sources();
     natron_host::login::supply_variables();
     let thread = std::thread::Builder::new().name("main".to_owned()).stack_size(STACK_SIZE);
-    let finished = thread.spawn(program).map(std::thread::JoinHandle::join);
-    exit::report(match finished {
-        Ok(Ok(result)) => result,
-        Ok(Err(_)) => Err(anyhow::anyhow!("this is a bug in Natron")),
-        Err(error) => Err(error.into()),
-    })
+    // The thread ends the process itself, which spares taking the thread apart first.
+    let started = thread.spawn(|| std::process::exit(exit::report(program()).into()));
+    meanwhile();
+    let failure = match started.map(std::thread::JoinHandle::<()>::join) {
+        Ok(_) => anyhow::anyhow!("this is a bug in Natron"),
+        Err(error) => error.into(),
+    };
+    exit::report(Err(failure)).into()
 }
 
 /// Runs a process that a daemon started from its own executable.

@@ -28,6 +28,7 @@ pub struct Host(View);
 #[derive(Default)]
 struct Run {
     changes: AtomicU64,
+    activity: AtomicU64,
     /// `None` hides a variable of the process.
     environment: Mutex<BTreeMap<String, Option<String>>>,
     slots: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
@@ -91,6 +92,11 @@ impl View {
         self.run.changes.load(Ordering::SeqCst)
     }
 
+    /// Goes up whenever the run does anything at all to the host.
+    pub fn activity_count(&self) -> u64 {
+        self.run.activity.load(Ordering::SeqCst)
+    }
+
     /// The run's one value of type `T`, made at first use. It is kept whatever changes.
     pub fn slot<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let slot = self.run.slots.lock().entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default())).clone();
@@ -142,6 +148,12 @@ impl Host {
     /// Drops what is [cached](View::cached). Running a command does so by itself.
     pub fn note_change(&self) {
         self.run.changes.fetch_add(1, Ordering::SeqCst);
+        self.note_activity();
+    }
+
+    /// See [`View::activity_count`].
+    pub fn note_activity(&self) {
+        self.run.activity.fetch_add(1, Ordering::SeqCst);
     }
 }
 

@@ -11,6 +11,7 @@ mod error;
 pub mod fs;
 pub mod grains;
 pub mod http;
+pub mod idle;
 pub mod login;
 pub mod network;
 mod process;

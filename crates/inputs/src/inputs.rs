@@ -5,8 +5,8 @@ use std::sync::Arc;
 use natron_model::git_pillar::GitPillarTree;
 use natron_model::target::{Candidate, Target, TargetError};
 use natron_model::{
-    Answer, Call, CallError, CallResult, CompileRequest, ContentHash, Diagnostics, Facts, FileError, Files, Functions,
-    Manifest, Moment, Scope, from_data, to_data,
+    Call, CallResult, CompileRequest, ContentHash, Diagnostics, Facts, FileError, Files, Manifest, Moment, Scope,
+    from_data, to_data,
 };
 use natron_secrets::{Secrets, Tracer, Trail};
 use natron_value::{Map, Value};
@@ -14,16 +14,8 @@ use parking_lot::Mutex;
 
 use crate::Compiled;
 use crate::disk::Disk;
+use crate::host::{HostAccess, HostCalls};
 use crate::sharing::{self, Inquiry, Reading, Reads, Renders, Respondent};
-
-/// How host-bound calls are answered.
-#[derive(Clone)]
-pub enum HostAccess {
-    /// The render runs on the host.
-    Live(Arc<dyn Functions>),
-    /// The host is elsewhere. These answers are replayed in order, and the next call suspends the render.
-    Recorded(Vec<Answer>),
-}
 
 /// Everything that a compile, or a template on the minion, can read.
 ///
@@ -31,16 +23,16 @@ pub enum HostAccess {
 /// inquiry, which is recorded; or it calls [`Inputs::keep_private`].
 pub struct Inputs {
     files: Arc<dyn Files>,
-    host: HostAccess,
+    host: HostCalls,
     moment: Moment,
+    /// Whether its render may be thrown away, and so must leave no trace.
+    is_trial: bool,
     state: Mutex<Progress>,
 }
 
 struct Progress {
     facts: Respondent,
-    calls: usize,
     draws: u64,
-    waiting_for: Option<Call>,
     renders: Option<Renders>,
     /// The one environment that is visible for now, and its name in the snapshot.
     view: Option<(String, String)>,
@@ -59,17 +51,9 @@ impl Progress {
 impl Inputs {
     pub fn new(files: Arc<dyn Files>, facts: Facts, host: HostAccess, moment: Moment) -> Arc<Inputs> {
         let facts = Respondent::new(facts);
-        let state = Progress {
-            facts,
-            calls: 0,
-            draws: 0,
-            waiting_for: None,
-            renders: None,
-            view: None,
-            readings: Vec::new(),
-            tracer: Tracer::default(),
-        };
-        Arc::new(Inputs { files, host, moment, state: Mutex::new(state) })
+        let state =
+            Progress { facts, draws: 0, renders: None, view: None, readings: Vec::new(), tracer: Tracer::default() };
+        Arc::new(Inputs { files, host: HostCalls::new(host), moment, is_trial: false, state: Mutex::new(state) })
     }
 
     /// Runs `work`, which shares its renders. Also gives what it read, unless its result is for this minion alone.
@@ -188,12 +172,36 @@ impl Inputs {
         Inputs::new(self.files.clone(), facts, HostAccess::Recorded(Vec::new()), self.moment)
     }
 
+    /// The means to try renders on other threads. `None` where renders are shared among minions, since those keep all
+    /// cores busy as it is.
+    pub fn trials(&self) -> Option<Trials> {
+        let state = self.state.lock();
+        let is_plain = state.readings.is_empty() && state.view.is_none();
+        let (files, facts) = (self.files.clone(), state.facts.all());
+        is_plain.then(|| Trials { files, facts, version: state.facts.version(), moment: self.moment })
+    }
+
+    /// The result of a trial, if the same work would have given just that here and now.
+    pub fn adopt<T>(&self, tried: Tried<T>) -> Option<T> {
+        let Tried { result, trail, version } = tried;
+        if version != self.state.lock().facts.version() {
+            return None;
+        }
+        self.leave_trail(trail);
+        Some(result)
+    }
+
+    /// A trial must log nothing. It keeps its work private instead, which is then done again in earnest.
+    pub fn is_trial(&self) -> bool {
+        self.is_trial
+    }
+
     /// Runs `work` on the same files and host, with other facts.
     pub fn with_other_facts<T>(&self, change: impl FnOnce(&mut Facts), work: impl FnOnce(&Arc<Inputs>) -> T) -> T {
         self.keep_private();
         let mut facts = self.state.lock().facts.all();
         change(&mut facts);
-        let other = Inputs::new(self.files.clone(), facts, self.host.clone(), self.moment);
+        let other = Inputs::new(self.files.clone(), facts, self.host.access.clone(), self.moment);
         other.state.lock().draws = self.state.lock().draws;
         let result = work(&other);
         self.state.lock().draws = other.state.lock().draws;
@@ -332,10 +340,7 @@ impl Inputs {
     /// Calls a function that is bound to the host. After `Err(Suspended)` every later call gives the same.
     pub fn call_host(&self, call: Call) -> CallResult<Value> {
         self.keep_private();
-        let answer = match &self.host {
-            HostAccess::Live(host) => Answer::ask(host.as_ref(), call),
-            HostAccess::Recorded(answers) => self.replay(answers, call)?,
-        };
+        let answer = self.host.answer(call)?;
         if let (true, Ok(read)) = (answer.is_secret, &answer.result) {
             let mut secrets = Secrets::default();
             secrets.learn_private(read);
@@ -353,24 +358,35 @@ impl Inputs {
         answer.result
     }
 
-    fn replay(&self, answers: &[Answer], call: Call) -> CallResult<Answer> {
-        let mut state = self.state.lock();
-        let Some(answer) = answers.get(state.calls) else {
-            state.waiting_for.get_or_insert(call);
-            return Err(CallError::Suspended);
-        };
-        state.calls += 1;
-        if answer.call != call {
-            let now = &call.function;
-            let before = &answer.call.function;
-            return Err(CallError::Failed(format!("the render called {now} where it had called {before} before")));
-        }
-        Ok(answer.clone())
-    }
-
     /// The call that suspended the render. If there is one, the render's result means nothing.
     pub fn waiting_for(&self) -> Option<Call> {
-        self.state.lock().waiting_for.clone()
+        self.host.waiting_for()
+    }
+}
+
+/// A compile's files and facts as they were at one moment, without its host.
+pub struct Trials {
+    files: Arc<dyn Files>,
+    facts: Facts,
+    version: u64,
+    moment: Moment,
+}
+
+/// What [`Inputs::adopt`] takes.
+pub struct Tried<T> {
+    result: T,
+    trail: Trail,
+    version: u64,
+}
+
+impl Trials {
+    /// `None` if the work gives nothing, or if it needed more than the tree and the facts.
+    pub fn run<T>(&self, work: impl FnOnce(&Arc<Inputs>) -> Option<T>) -> Option<Tried<T>> {
+        let mut inputs =
+            Inputs::new(self.files.clone(), self.facts.clone(), HostAccess::Recorded(Vec::new()), self.moment);
+        Arc::get_mut(&mut inputs)?.is_trial = true;
+        let (result, reads) = inputs.reading(|| work(&inputs));
+        Some(Tried { result: reads.and(result)?, trail: inputs.take_trail(), version: self.version })
     }
 }
 

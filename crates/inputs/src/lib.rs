@@ -3,8 +3,10 @@
 
 mod compiled;
 pub mod disk;
+mod host;
 mod inputs;
 pub mod sharing;
 
 pub use compiled::Compiled;
-pub use inputs::{HostAccess, Inputs};
+pub use host::{HostAccess, Relay};
+pub use inputs::{Inputs, Trials, Tried};

@@ -65,6 +65,11 @@ impl<V> JobResult<V> {
         }
     }
 
+    /// Whether it is neither an error nor a state run.
+    pub fn is_plain_data(&self) -> bool {
+        self.retcode == 0 && !self.is_state_run
+    }
+
     /// Makes a failure of what the function itself took for a success.
     pub fn overrule(&mut self) {
         self.status = JobStatus::Failed;

@@ -35,11 +35,12 @@ impl Program {
 /// The whole of each program's `main`. The executable is `program`, unless it is called by the name of the other.
 pub fn main(program: Program) -> ExitCode {
     natron_minion::add_to_catalogue();
-    natron_frontend::main(move || {
+    let run = move || {
         let arguments: Vec<OsString> = std::env::args_os().collect();
         let named = arguments.first().and_then(|path| Program::at(path));
         run_helper(&arguments).unwrap_or_else(|| run(named.unwrap_or(program), arguments))
-    })
+    };
+    natron_frontend::main(run, natron_minion::warm_up)
 }
 
 /// Does the work of a process that the minion started from its own executable. `None` if this is no such process.

@@ -60,15 +60,14 @@ macro_rules! arguments {
             const SIGNATURE: &'static $crate::Signature = &$crate::Signature {
                 names: &[$($function),+],
                 doc: concat!($($doc, "\n"),*),
-                parameters: &[$($crate::Parameter {
-                    field: stringify!($field),
-                    doc: concat!($($field_doc, "\n"),*),
-                    kind: <$type as $crate::FromArgument>::KIND,
-                    expects: <$type as $crate::FromArgument>::EXPECTS,
-                    spelling: <$type as $crate::FromArgument>::SPELLING,
-                    optional: <$type as $crate::FromArgument>::OPTIONAL,
-                    default: $crate::arguments!(@default $($default)?),
-                }),*],
+                make_parameters: || {
+                    static PARAMETERS: std::sync::OnceLock<Vec<$crate::Parameter>> = std::sync::OnceLock::new();
+                    $crate::made_once(&PARAMETERS, || vec![$($crate::Parameter::of::<$type>(
+                        stringify!($field),
+                        concat!($($field_doc, "\n"),*),
+                        $crate::arguments!(@default $($default)?),
+                    )),*])
+                },
                 unsupported: &[$($(stringify!($unsupported)),*)?],
                 secret: &[$($(stringify!($secret)),*)?],
                 nature: $crate::Nature::PLAIN $($(.$trait($($value)?))*)?,

@@ -144,6 +144,11 @@ pub trait Functions: Send + Sync {
         Nature::of(function, self.signature(function))
     }
 
+    /// Whether a render may keep the call's answer, as [`Answer::is_steady`](crate::Answer::is_steady) says.
+    fn is_steady(&self, _call: &Call) -> bool {
+        false
+    }
+
     /// Whether what a template gets from this call is a secret, as the text of a private file is.
     fn tells_secret(&self, _call: &Call, _result: &Value) -> bool {
         false

@@ -71,12 +71,18 @@ pub struct Answer {
     /// Whether the host knows that the call or its result holds a secret.
     #[serde(default)]
     pub is_secret: bool,
+    /// Whether the call has changed nothing, and would give the same again until something else is called.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_steady: bool,
 }
 
 impl Answer {
+    /// The most calls that one render may put to a host that is elsewhere. Whoever asks keeps all the answers.
+    pub const MOST_IN_A_RENDER: usize = 10_000;
+
     /// An answer that left the grains alone.
     pub fn new(call: Call, result: CallResult<Value>) -> Answer {
-        Answer { call, result, grains: None, is_secret: false }
+        Answer { call, result, grains: None, is_secret: false, is_steady: false }
     }
 
     /// Runs `call` on `host`.
@@ -85,6 +91,7 @@ impl Answer {
         let may_change_grains = host.nature(&call.function).changes_grains;
         let grains = may_change_grains.then(|| host.call(&Call::new("grains.items")).ok()?.value.as_map().cloned());
         let is_secret = result.as_ref().is_ok_and(|value| host.tells_secret(&call, value));
-        Answer { call, result, grains: grains.flatten(), is_secret }
+        let is_steady = host.is_steady(&call);
+        Answer { call, result, grains: grains.flatten(), is_secret, is_steady }
     }
 }

@@ -5,7 +5,8 @@ use std::fmt;
 use std::io::Read;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The SHA-256 of a file's content.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -50,10 +51,30 @@ pub struct FileEntry {
 pub struct Manifest {
     /// The folders that were laid over each other, for messages.
     pub roots: Vec<String>,
+    #[serde(deserialize_with = "in_one_go")]
     pub files: BTreeMap<String, FileEntry>,
     pub directories: BTreeSet<String>,
     /// Symbolic links with their targets as written. One that leads to a file is in `files` as well.
     pub symlinks: BTreeMap<String, String>,
+}
+
+/// Each job reads a manifest. Its files come in order, so building the map from all of them takes no searching.
+fn in_one_go<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, FileEntry>, D::Error> {
+    struct Files;
+
+    impl<'de> Visitor<'de> for Files {
+        type Value = BTreeMap<String, FileEntry>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("files by their paths")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut files: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| files.next_entry().transpose()).collect()
+        }
+    }
+
+    deserializer.deserialize_map(Files)
 }
 
 impl Manifest {
@@ -87,6 +108,11 @@ pub trait Files: Send + Sync {
 
     /// Streams an entry of a manifest. Reading fails rather than end in other content than its hash names.
     fn open(&self, entry: &FileEntry) -> Result<Box<dyn Read + Send>, FileError>;
+
+    /// Says that these entries will probably be read.
+    fn prefetch(&self, _entries: &[FileEntry]) -> Result<(), FileError> {
+        Ok(())
+    }
 
     /// An entry's whole content. Callers check its size first.
     fn read(&self, entry: &FileEntry) -> Result<Vec<u8>, FileError> {

@@ -46,7 +46,7 @@ pub use nature::{CommandKind, Nature, Secrecy};
 pub use registry::{Registry, Signatures};
 pub use report::{from_data, to_data};
 pub use run::{Return, Revision, RunRecord, RunScope, TreeRevision};
-pub use signature::{Bound, Parameter, ParameterKind, Signature, UnknownArgument};
+pub use signature::{Bound, Parameter, ParameterKind, Signature, UnknownArgument, made_once};
 pub use state_result::{StateLabel, StateResult, Timing, Verdict};
 pub use suggest::{did_you_mean, nearest};
 pub use time_span::TimeSpan;

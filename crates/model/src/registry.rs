@@ -1,15 +1,17 @@
 //! A table of functions that share a kind of context.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::salt_modules::ModuleKind;
 use crate::{Arguments, Bound, Call, CallError, CallResult, Returned, Signature};
 
-type Body<C> = Box<dyn Fn(&C, Bound) -> CallResult + Send + Sync>;
+type Body<C> = Arc<dyn Fn(&C, Bound) -> CallResult + Send + Sync>;
 
 /// Functions by name, each of which takes a `C` and its typed arguments.
 pub struct Registry<C> {
-    functions: BTreeMap<&'static str, (&'static Signature, Body<C>)>,
+    functions: HashMap<&'static str, (&'static Signature, Body<C>)>,
     /// What Salt would take an unknown name for.
     kind: ModuleKind,
 }
@@ -32,7 +34,7 @@ impl<C: 'static> Signatures for Registry<C> {
 
 impl<C> Default for Registry<C> {
     fn default() -> Self {
-        Registry { functions: BTreeMap::new(), kind: ModuleKind::Function }
+        Registry { functions: HashMap::default(), kind: ModuleKind::Function }
     }
 }
 
@@ -46,10 +48,14 @@ impl<C: 'static> Registry<C> {
         &mut self,
         function: fn(&C, A) -> CallResult<R>,
     ) -> &mut Self {
-        for name in A::SIGNATURE.names {
-            let body: Body<C> =
-                Box::new(move |context, bound| function(context, A::from_bound(bound)?).map(Into::into));
-            let earlier = self.functions.insert(name, (A::SIGNATURE, body));
+        let body = move |context: &C, bound| function(context, A::from_bound(bound)?).map(Into::into);
+        self.insert(A::SIGNATURE, Arc::new(body))
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, signature: &'static Signature, body: Body<C>) -> &mut Self {
+        for name in signature.names {
+            let earlier = self.functions.insert(name, (signature, body.clone()));
             debug_assert!(earlier.is_none(), "{name} is registered twice");
         }
         self
@@ -61,13 +67,16 @@ impl<C: 'static> Registry<C> {
 
     /// Every name, aliases included, in alphabetical order.
     pub fn signatures(&self) -> impl Iterator<Item = (&'static str, &'static Signature)> {
-        self.functions.iter().map(|(name, (signature, _))| (*name, *signature))
+        let mut all: Vec<_> = self.functions.iter().map(|(name, (signature, _))| (*name, *signature)).collect();
+        all.sort_unstable_by_key(|(name, _)| *name);
+        all.into_iter()
     }
 
     /// Calls a function. A keyword that it neither declares nor collects is refused.
     pub fn call(&self, context: &C, call: &Call) -> CallResult {
         let Some((signature, body)) = self.functions.get(call.function.as_str()) else {
-            return Err(CallError::not_available_as(self.kind, &call.function, self.functions.keys().copied()));
+            let names = self.signatures().map(|(name, _)| name);
+            return Err(CallError::not_available_as(self.kind, &call.function, names));
         };
         let bound = signature.bind(&call.args, &call.kwargs)?;
         bound.refuse_unknown(|unknown| !unknown.collected)?;

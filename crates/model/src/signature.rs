@@ -1,6 +1,7 @@
 //! A function's declared parameters, and matching given arguments to them.
 
 use std::fmt::Write;
+use std::sync::OnceLock;
 
 use natron_value::yaml::Spelling;
 use natron_value::{Map, Value};
@@ -13,7 +14,10 @@ pub struct Signature {
     /// The function's name, then its aliases.
     pub names: &'static [&'static str],
     pub doc: &'static str,
-    pub parameters: &'static [Parameter],
+    /// Made at their first use. As constants, the addresses in all functions' tables would have to be fixed up at each
+    /// start of a process.
+    #[doc(hidden)]
+    pub make_parameters: fn() -> &'static [Parameter],
     /// Keyword arguments of Salt's that Natron lacks. Giving one a value fails by name.
     pub unsupported: &'static [&'static str],
     /// The parameters whose arguments are secrets, also when they are given by position.
@@ -23,7 +27,7 @@ pub struct Signature {
 
 #[derive(Debug)]
 pub struct Parameter {
-    pub field: &'static str,
+    name: &'static str,
     pub doc: &'static str,
     pub kind: ParameterKind,
     /// What it accepts, such as "text".
@@ -46,19 +50,37 @@ pub enum ParameterKind {
 }
 
 impl Parameter {
-    /// The name that users write.
-    #[inline]
-    pub fn name(&self) -> &'static str {
-        match self.field.as_bytes() {
-            [b'r', b'#', ..] => &self.field[2..],
-            [b'_', ..] => self.field.trim_start_matches('_'),
-            _ => self.field,
+    /// For a field of an argument struct. Only `arguments!` calls this.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn of<T: FromArgument>(field: &'static str, doc: &'static str, default: Option<fn() -> Value>) -> Parameter {
+        let name = field.strip_prefix("r#").unwrap_or(field.trim_start_matches('_'));
+        Parameter {
+            name,
+            doc,
+            kind: T::KIND,
+            expects: T::EXPECTS,
+            spelling: T::SPELLING,
+            optional: T::OPTIONAL,
+            default,
         }
+    }
+
+    /// The name that users write.
+    pub fn name(&self) -> &'static str {
+        self.name
     }
 
     fn is_named(&self) -> bool {
         matches!(self.kind, ParameterKind::Single | ParameterKind::Unsupported)
     }
+}
+
+/// For `arguments!`. It takes a plain function, so that all declarations share one copy of this code.
+#[doc(hidden)]
+#[inline(never)]
+pub fn made_once(cell: &'static OnceLock<Vec<Parameter>>, make: fn() -> Vec<Parameter>) -> &'static [Parameter] {
+    cell.get_or_init(make)
 }
 
 /// A keyword that the function does not declare. The caller decides whether that is an error.
@@ -81,22 +103,27 @@ impl Signature {
         self.names[0]
     }
 
+    pub fn parameters(&self) -> &'static [Parameter] {
+        (self.make_parameters)()
+    }
+
     /// The default of a parameter, if it has one.
     pub fn default_of(&self, name: &str) -> Option<Value> {
-        let parameter = self.parameters.iter().find(|parameter| parameter.name() == name)?;
+        let parameter = self.parameters().iter().find(|parameter| parameter.name() == name)?;
         parameter.default.map(|default| default())
     }
 
     /// The keywords that Salt's function takes, supported or not.
     pub fn keywords(&self) -> impl Iterator<Item = &'static str> {
-        self.parameters.iter().filter(|p| p.is_named()).map(Parameter::name).chain(self.unsupported.iter().copied())
+        self.parameters().iter().filter(|p| p.is_named()).map(Parameter::name).chain(self.unsupported.iter().copied())
     }
 
     /// Matches arguments to parameters by Python's rules.
     pub fn bind(&'static self, args: &[Value], kwargs: &Map) -> CallResult<Bound> {
-        let mut values: Vec<Option<Value>> = vec![None; self.parameters.len()];
+        let parameters = self.parameters();
+        let mut values: Vec<Option<Value>> = vec![None; parameters.len()];
         let mut positional = args.iter().cloned();
-        for (parameter, value) in self.parameters.iter().zip(&mut values) {
+        for (parameter, value) in parameters.iter().zip(&mut values) {
             match parameter.kind {
                 ParameterKind::Rest => *value = Some(positional.by_ref().collect()),
                 ParameterKind::Keywords => break,
@@ -108,12 +135,12 @@ impl Signature {
             return Err(self.refuse(format!("takes at most {most} positional arguments, but got {}", args.len())));
         }
 
-        let collector = self.parameters.iter().position(|p| p.kind == ParameterKind::Keywords);
+        let collector = parameters.iter().position(|p| p.kind == ParameterKind::Keywords);
         let mut unknown = Vec::new();
         let mut extra = Map::new();
         for (key, value) in kwargs {
             let name = key.as_str().unwrap_or_default();
-            if let Some(index) = self.parameters.iter().position(|p| p.is_named() && p.name() == name) {
+            if let Some(index) = parameters.iter().position(|p| p.is_named() && p.name() == name) {
                 if values[index].replace(value.clone()).is_some() {
                     return Err(self.refuse_argument(name, format!("got '{name}' both by position and by name")));
                 }
@@ -127,7 +154,7 @@ impl Signature {
         if let Some(index) = collector {
             values[index] = Some(extra.into());
         }
-        Ok(Bound { signature: self, values: self.parameters.iter().zip(values), unknown })
+        Ok(Bound { signature: self, values: parameters.iter().zip(values), unknown })
     }
 
     /// Salt's optional features are off by default, so `None` and `False` ask for nothing.
@@ -150,7 +177,7 @@ impl Signature {
     pub fn documentation(&self) -> String {
         let mut text =
             self.doc.lines().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n");
-        for parameter in self.parameters.iter().filter(|p| p.kind != ParameterKind::Unsupported) {
+        for parameter in self.parameters().iter().filter(|p| p.kind != ParameterKind::Unsupported) {
             let _ = write!(text, "\n\n{} ({})\n    {}", parameter.label(), parameter.terms(), parameter.summary());
         }
         let lacking = self.lacking();
@@ -162,7 +189,7 @@ impl Signature {
 
     /// Every argument of Salt's that Natron lacks.
     pub fn lacking(&self) -> Vec<&'static str> {
-        let placeholders = self.parameters.iter().filter(|p| p.kind == ParameterKind::Unsupported);
+        let placeholders = self.parameters().iter().filter(|p| p.kind == ParameterKind::Unsupported);
         placeholders.map(Parameter::name).chain(self.unsupported.iter().copied()).collect()
     }
 }
@@ -206,7 +233,14 @@ impl Bound {
 
     /// Converts the next parameter's argument. Only `arguments!` calls this, once per field and in order.
     #[doc(hidden)]
+    #[inline(never)]
     pub fn take<T: FromArgument>(&mut self) -> CallResult<T> {
+        let (name, given) = self.next_given(T::TAKES_NULL)?;
+        T::from_given(given).map_err(|reason| self.refuse_value(name, &reason))
+    }
+
+    /// The next parameter's name and argument. It is not generic, which keeps the programs small.
+    fn next_given(&mut self, takes_null: bool) -> CallResult<(&'static str, Given)> {
         let (parameter, value) = self.values.next().expect("the macro declares one parameter per field");
         let name = parameter.name();
         if let (ParameterKind::Unsupported, Some(value)) = (parameter.kind, &value) {
@@ -214,11 +248,14 @@ impl Bound {
         }
         let given = match (value, parameter.default) {
             (None, Some(default)) => Given::Value(default()),
-            (Some(Value::Null), Some(default)) if !T::TAKES_NULL => Given::Value(default()),
+            (Some(Value::Null), Some(default)) if !takes_null => Given::Value(default()),
             (Some(value), _) => Given::Value(value),
             (None, None) => Given::Absent,
         };
-        let refuse = |reason| self.signature.refuse_argument(name, format!("the argument '{name}' {reason}"));
-        T::from_given(given).map_err(refuse)
+        Ok((name, given))
+    }
+
+    fn refuse_value(&self, name: &str, reason: &str) -> CallError {
+        self.signature.refuse_argument(name, format!("the argument '{name}' {reason}"))
     }
 }

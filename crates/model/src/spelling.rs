@@ -87,7 +87,7 @@ fn respell(slot: &Slot, text: &str, value: &Value, signatures: &[&'static Signat
         Slot::Name(name) => name,
     };
     // The last has the say, since `state.single` takes any `name` and hands it on.
-    let mut parameters = signatures.iter().rev().flat_map(|signature| signature.parameters);
+    let mut parameters = signatures.iter().rev().flat_map(|signature| signature.parameters());
     match parameters.find(|parameter| parameter.name() == name) {
         Some(parameter) if value.is_null() => needs_text(parameter).then(|| text.into()),
         Some(parameter) if parameter.spelling != Spelling::Ignored => yaml::respell_argument(text, parameter.spelling),
@@ -97,7 +97,7 @@ fn respell(slot: &Slot, text: &str, value: &Value, signatures: &[&'static Signat
 }
 
 fn at_position(signature: &Signature, position: usize) -> Option<&'static Parameter> {
-    let positional = signature.parameters.iter().take_while(|parameter| parameter.kind != ParameterKind::Keywords);
+    let positional = signature.parameters().iter().take_while(|parameter| parameter.kind != ParameterKind::Keywords);
     let mut candidates = positional.enumerate();
     let found = candidates.find(|(at, parameter)| *at == position || parameter.kind == ParameterKind::Rest);
     found.map(|(_, parameter)| parameter)

@@ -1,6 +1,7 @@
 //! Turns a tree's files into data and text: Salt's Jinja dialect, the shebang pipeline and the pure functions.
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+mod ahead;
 mod functions;
 pub mod gpg;
 mod jinja;
@@ -11,6 +12,7 @@ mod rendered;
 mod renderer;
 mod salt_filters;
 mod stateconf;
+pub use ahead::RenderAhead;
 pub use functions::registry as pure_functions;
 
 pub use jinja::resident_mib;

@@ -4,5 +4,7 @@
 /// Logs a warning. The render is then not shared, so that it is logged for every minion that it concerns.
 pub fn warn(inputs: &natron_inputs::Inputs, message: &str) {
     inputs.keep_private();
-    tracing::warn!("{message}");
+    if !inputs.is_trial() {
+        tracing::warn!("{message}");
+    }
 }

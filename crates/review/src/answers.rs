@@ -27,7 +27,7 @@ pub fn gives_secret(call: &Call, result: &Value) -> bool {
 /// nothing of a second file, nor of what a program's options reach, such as `-r` for `grep`.
 fn may_be_asked(signature: &Signature, call: &Call) -> bool {
     let has_second_file = signature.keywords().any(|keyword| keyword == "file2");
-    let first_option = signature.parameters.iter().position(|parameter| parameter.kind == ParameterKind::Rest);
+    let first_option = signature.parameters().iter().position(|parameter| parameter.kind == ParameterKind::Rest);
     let has_options = first_option.is_some_and(|position| call.args.len() > position);
     let reads_further_files = signature.nature.returns_file_text && (has_second_file || has_options);
     signature.nature.read_only && !reads_further_files

@@ -40,7 +40,7 @@ impl Secrets {
             let later = call.args.iter().skip(1);
             return later.for_each(|value| self.learn_value(value, naming, Source::Elsewhere));
         };
-        let positional = signature.parameters.iter();
+        let positional = signature.parameters().iter();
         let positional = positional
             .take_while(|parameter| matches!(parameter.kind, ParameterKind::Single | ParameterKind::Unsupported));
         let mut named = call.kwargs.clone();
@@ -48,7 +48,8 @@ impl Secrets {
         for value in signature.secret.iter().filter_map(|name| named.get(*name)) {
             self.learn_value(value, Naming::Listed, Source::Elsewhere);
         }
-        let mut collectors = signature.parameters.iter().filter(|parameter| parameter.kind == ParameterKind::Keywords);
+        let mut collectors =
+            signature.parameters().iter().filter(|parameter| parameter.kind == ParameterKind::Keywords);
         if collectors.any(|parameter| signature.secret.contains(&parameter.name())) {
             let is_declared = |key: &Value| signature.keywords().any(|keyword| key.as_str() == Some(keyword));
             for (_, value) in call.kwargs.iter().filter(|(key, _)| !is_declared(key)) {

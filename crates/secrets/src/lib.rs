@@ -178,6 +178,11 @@ impl Secrets {
     }
 }
 
+/// Builds the searchers now, which are otherwise built at their first use.
+pub fn warm_up() {
+    Secrets::default().learn_text("any text of some length");
+}
+
 /// The lines of a secret that are secret by themselves. A certificate beside a key is not, and nor is a bracket.
 fn lines_of(secret: &str) -> impl Iterator<Item = &str> {
     let is_one_line = !secret.trim().contains('\n');

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::looks::{self, range_in};
 
@@ -63,7 +63,9 @@ struct Signs {
 static FINDER: LazyLock<Signs> = LazyLock::new(|| {
     let each = SIGNS.iter().flat_map(|(signs, shape)| signs.split(' ').map(move |sign| (sign, *shape)));
     let (signs, shapes): (Vec<_>, Vec<_>) = each.unzip();
-    let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(signs);
+    // Each job builds it anew, and a DFA would take longer to build than it saves.
+    let kind = Some(AhoCorasickKind::ContiguousNFA);
+    let finder = AhoCorasick::builder().kind(kind).match_kind(MatchKind::LeftmostLongest).build(signs);
     Signs { finder: finder.expect("the signs are few and short"), shapes }
 });
 

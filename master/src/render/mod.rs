@@ -3,8 +3,10 @@
 //! Each worker shares rendered files among its tasks, and `results` spares the workers whole tasks.
 
 mod own;
+mod pauses;
 mod pillar;
 mod pool;
+mod process;
 mod repeated_calls;
 mod results;
 mod review;
@@ -18,14 +20,15 @@ use natron_config::MasterConfig;
 use natron_fileserver::{FileReply, FileRequest, Outline};
 use natron_inputs::sharing::Reads;
 use natron_model::provenance::{Provenance, Question};
-use natron_model::{Answer, CompileRequest, Facts, FileError, Moment, PillarRequest};
+use natron_model::{Answer, Call, CompileRequest, Facts, FileError, Moment, PillarRequest};
 use natron_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use self::own::OwnWork;
 pub use self::own::{OwnRender, Reactions, ReactorFile};
 pub use self::pillar::{PillarCompiler, Replay, explain_pillar, pillar_for_grains, pillar_for_policies, pillar_task};
-pub use self::pool::{Pool, TaskFiles};
+pub use self::pool::{Pause, Pool, Progress};
+pub use self::process::TaskFiles;
 pub use self::review::CommonReview;
 use self::review::{ReviewResult, ReviewWork};
 pub use self::tasks::{PillarReview, StatesWork};
@@ -69,6 +72,8 @@ struct Task {
 #[derive(Serialize, Deserialize)]
 enum FromWorker {
     Files(FileRequest),
+    /// For a host that is elsewhere. Answered by an `Option<Answer>`, where `None` has the worker give the render up.
+    HostCall(Call),
     /// From a pillar template. Answered by a `Result<Value, String>`.
     Mine(natron_bus::mine::MineQuery),
     /// For pillar. Answered by a `Result<Grant, String>` with the minion's policies in Vault.
@@ -95,9 +100,9 @@ pub fn shared_settings(config: &MasterConfig) -> Map {
     let opts = &config.common.opts;
     let is_set = |key| opts.get(key).is_some_and(Value::is_truthy);
     // Either side can ask for these.
-    let strict = ["failhard", "strict_arguments"].into_iter().filter(|key| is_set(*key));
+    let asked = ["failhard", "strict_arguments", "state_aggregate"].into_iter().filter(|key| is_set(*key));
     let mut settings: Map =
-        MASTERS_SAY.iter().copied().chain(strict).filter_map(|key| Some((key, opts.get(key)?))).collect();
+        MASTERS_SAY.iter().copied().chain(asked).filter_map(|key| Some((key, opts.get(key)?))).collect();
     settings.insert("secret_keys", config.common.secret_keys.clone());
     settings
 }

@@ -12,12 +12,9 @@ use natron_secrets::Trail;
 use natron_value::Map;
 use serde::{Deserialize, Serialize};
 
-use super::Pool;
 use super::tasks::OwnAttempt;
+use super::{Pool, Progress};
 use crate::runners::RunnerContext;
-
-/// Each host-bound call replays the render, so their number is bounded.
-const MAX_HOST_CALLS: usize = 2000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum OwnWork {
@@ -71,7 +68,7 @@ pub enum ReactorFile {
 }
 
 impl Pool {
-    /// Blocks. `host` answers the host-bound calls here, so that a runner which a template waits for holds no worker.
+    /// Blocks. `host` answers the host-bound calls here, so that a runner which a template waits for holds up no other render.
     pub fn run_own<R: OwnRender>(
         &self,
         snapshot: &Arc<Snapshot>,
@@ -82,15 +79,29 @@ impl Pool {
     ) -> Result<R::Output, Diagnostics> {
         let moment = Moment::now();
         let mut answers = Vec::new();
-        while answers.len() <= MAX_HOST_CALLS {
-            let attempt =
-                self.run(snapshot.clone(), facts.clone(), OwnAttempt::new(render.clone(), moment, answers.clone()));
-            match context.wait_unless_stopped(attempt).map_err(Diagnostic::new)?? {
-                Rendered::Suspended(call) => answers.push(Answer::ask(host, call)),
-                Rendered::Done(output) => return Ok(output),
-            }
+        let mut pause = None;
+        while answers.len() <= Answer::MOST_IN_A_RENDER {
+            let step = async {
+                if let Some((pause, answer)) = pause.take().zip(answers.last())
+                    && let Some(progress) = self.resume(pause, answer).await
+                {
+                    return progress;
+                }
+                let attempt = OwnAttempt::new(render.clone(), moment, answers.clone());
+                self.begin(snapshot.clone(), facts.clone(), attempt, true).await
+            };
+            let call = match context.wait_unless_stopped(step).map_err(Diagnostic::new)?? {
+                Progress::Ended(Rendered::Done(output)) => return Ok(output),
+                Progress::Ended(Rendered::Suspended(call)) => call,
+                Progress::Paused(call, paused) => {
+                    pause = Some(paused);
+                    call
+                }
+            };
+            answers.push(Answer::ask(host, call));
         }
-        Err(Diagnostic::new(format!("the templates make more than the limit of {MAX_HOST_CALLS} calls")).into())
+        let limit = Answer::MOST_IN_A_RENDER;
+        Err(Diagnostic::new(format!("the templates make more than the limit of {limit} calls")).into())
     }
 }
 

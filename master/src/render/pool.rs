@@ -1,40 +1,40 @@
-//! The long-lived worker processes, and the limits that they run under.
+//! Handing renders to worker processes, and the limits that they run under.
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
+use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use natron_bus::BusError;
 use natron_bus::minion::Reply;
-use natron_bus::{BusError, local};
-use natron_catalogue::PillarPlace;
 use natron_config::MasterConfig;
-use natron_fileserver::Snapshot;
 use natron_inputs::sharing::Reads;
-use natron_model::{Diagnostic, Diagnostics, Facts, FileError};
+use natron_model::{Answer, Call, Diagnostic, Diagnostics, Facts};
 use natron_value::Map;
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use parking_lot::Mutex;
-use tokio::io::BufReader;
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 
+use super::pauses::{Room, Seat};
+use super::process::{Halt, Impulse, TaskFiles, Worker};
 use super::results::{CacheKey, Results};
 use super::tasks::RenderTask;
-use super::{FileAnswer, FromWorker, Product, Task, WORKER_FLAG, Work};
+use super::{Product, Task, Work};
 use crate::metrics;
 use crate::mine::Mine;
-use crate::pinned::PillarTrees;
-use crate::trees::off_thread;
-use crate::vault::Policies;
 
 /// A worker of up to this size is used again, however low `render_memory_mb` is.
 const LEAST_KEPT_MB: u64 = 32;
+/// How many renders may wait for their hosts, for each one that may be at work.
+const PAUSES_PER_PLACE: usize = 16;
+/// A worker that has had no task for this long ends. Starting another takes a few milliseconds.
+const IDLE_TIME: Duration = Duration::from_secs(5);
 
 pub struct Pool {
-    idle: Mutex<Vec<Worker>>,
+    /// The one that was used last is at the end.
+    idle: Mutex<Vec<(Instant, Worker)>>,
     places: Semaphore,
+    /// Paused renders go on in places of their own, since behind a fleet's new ones they would hold their seats for long.
+    places_to_resume: Semaphore,
+    paused: Arc<Room<Render>>,
     results: Results,
     size: usize,
     time_limit: Duration,
@@ -42,35 +42,41 @@ pub struct Pool {
     mine: Mine,
 }
 
-/// What a worker may read during one task.
-pub struct TaskFiles {
-    tree: Arc<Snapshot>,
-    /// As in [`PillarTrees`].
-    python: Option<Result<Arc<Snapshot>, FileError>>,
-    policies: Policies,
+/// A task that a worker has begun.
+struct Render {
+    worker: Worker,
+    files: TaskFiles,
+    grains: Map,
+    /// Of `render_timeout`. The wait for a host does not count.
+    time_left: Duration,
+    metric: metrics::Compile,
 }
 
-impl From<Arc<Snapshot>> for TaskFiles {
-    fn from(tree: Arc<Snapshot>) -> TaskFiles {
-        TaskFiles { tree, python: None, policies: Policies::default() }
-    }
+/// How far a task that may pause has come.
+pub enum Progress<T: RenderTask> {
+    Ended(T::Output),
+    /// It waits for the answer to this call.
+    Paused(Call, Pause<T>),
 }
 
-impl TaskFiles {
-    pub fn of_pillar(trees: PillarTrees, policies: Policies) -> TaskFiles {
-        TaskFiles { tree: trees.pillar, python: trees.python, policies }
-    }
+/// What [`Pool::resume`] takes. Dropping it ends the render.
+pub struct Pause<T>(Seat<Render>, PhantomData<fn() -> T>);
+
+/// [`Progress`] for any kind of task.
+enum Outcome {
+    Ended(Box<Product>, Option<Reads>),
+    Paused(Call, Seat<Render>),
 }
 
-struct Worker {
-    process: Child,
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
-    is_busy: bool,
+/// What becomes of a render at a host-bound call.
+enum AtHostCall {
+    GiveUp,
+    /// If there is room. A render that has paused before has a seat already.
+    Pause(Option<Seat<Render>>),
 }
 
 impl Pool {
-    /// Workers start when they are first needed.
+    /// Workers start when they are needed.
     pub fn new(config: &MasterConfig, mine: Mine) -> Pool {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // At least two, so that one stuck compile does not stop all others.
@@ -78,6 +84,8 @@ impl Pool {
         Pool {
             idle: Mutex::default(),
             places: Semaphore::new(size),
+            places_to_resume: Semaphore::new(size),
+            paused: Room::new(size * PAUSES_PER_PLACE, config.render_memory_mb.saturating_mul(size as u64)),
             results: Results::default(),
             size,
             time_limit: config.render_timeout,
@@ -86,9 +94,14 @@ impl Pool {
         }
     }
 
-    /// The most workers at a time.
+    /// The most tasks that are begun at a time.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// Ends the workers that have not been needed for a while.
+    pub fn retire_idle_workers(&self) {
+        self.idle.lock().retain(|(since, _)| since.elapsed() < IDLE_TIME);
     }
 
     /// Dropping the future ends the compile, and the commands that it runs.
@@ -98,127 +111,135 @@ impl Pool {
         facts: Facts,
         task: T,
     ) -> Result<T::Output, Diagnostics> {
-        let product = self.produce(files.into(), facts, task.into_work()).await?;
-        T::read(product).ok_or_else(|| Diagnostic::new("the render worker did other work than it was given").into())
+        match self.begin(files, facts, task, false).await? {
+            Progress::Ended(output) => Ok(output),
+            Progress::Paused(..) => Err(other_work()),
+        }
     }
 
-    async fn produce(&self, files: TaskFiles, facts: Facts, work: Work) -> Result<Product, Diagnostics> {
+    /// Like [`Pool::run`]. A render that `may_pause` waits for the answer to a host-bound call, if there is room.
+    pub async fn begin<T: RenderTask>(
+        &self,
+        files: impl Into<TaskFiles>,
+        facts: Facts,
+        task: T,
+        may_pause: bool,
+    ) -> Result<Progress<T>, Diagnostics> {
+        let at_call = if may_pause { AtHostCall::Pause(None) } else { AtHostCall::GiveUp };
+        self.produce(files.into(), facts, task.into_work(), at_call).await?.into_progress()
+    }
+
+    /// `None` if the render has had to make way for others, and so must start over.
+    pub async fn resume<T: RenderTask>(
+        &self,
+        Pause(seat, _): Pause<T>,
+        answer: &Answer,
+    ) -> Option<Result<Progress<T>, Diagnostics>> {
+        let render = seat.wake()?;
+        let _place = self.places_to_resume.acquire().await;
+        let outcome = self.advance(render, Impulse::Answer(Some(answer)), AtHostCall::Pause(Some(seat))).await;
+        Some(outcome.and_then(Outcome::into_progress))
+    }
+
+    async fn produce(
+        &self,
+        files: TaskFiles,
+        facts: Facts,
+        work: Work,
+        at_call: AtHostCall,
+    ) -> Result<Outcome, Diagnostics> {
         // Waiting first lets the minions of a job find what those ahead of them have left.
         let waiting = metrics::WAITING_COMPILES.hold();
         let _place = self.places.acquire().await;
         drop(waiting);
         let task = Task { tree: files.tree.outline(), facts, work };
         let mut key = CacheKey::of(&task);
-        let product = if let Some(product) = key.as_mut().and_then(|key| self.results.find(key)) {
-            product
-        } else {
-            let (product, reads) = self.delegate(&task, &files).await?;
-            key.zip(reads).into_iter().for_each(|(key, reads)| self.results.offer(key, reads, &product));
-            product
-        };
-        if let Product::Reply(Reply::Failed(errors)) = product { Err(errors) } else { Ok(product) }
+        if let Some(product) = key.as_mut().and_then(|key| self.results.find(key)) {
+            return Ok(Outcome::Ended(product.into(), None));
+        }
+        let worker = self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
+        let grains = task.facts.grains.clone();
+        let render = Render { worker, files, grains, time_left: self.time_limit, metric: metrics::Compile::begin() };
+        let mut outcome = self.advance(render, Impulse::Task(&task), at_call).await?;
+        if let Outcome::Ended(product, reads) = &mut outcome
+            && let Some((key, reads)) = key.zip(reads.take())
+        {
+            self.results.offer(key, reads, product);
+        }
+        Ok(outcome)
+    }
+
+    async fn advance(
+        &self,
+        mut render: Render,
+        mut impulse: Impulse<'_>,
+        mut at_call: AtHostCall,
+    ) -> Result<Outcome, Diagnostics> {
+        loop {
+            let call = match self.work_until_halt(&mut render, impulse).await.map_err(Diagnostic::new)? {
+                Halt::HostCall(call) => call,
+                Halt::Done(product, reads) => {
+                    self.put_back(render.worker);
+                    return Ok(Outcome::Ended(product, reads));
+                }
+            };
+            if let AtHostCall::Pause(earlier) = std::mem::replace(&mut at_call, AtHostCall::GiveUp) {
+                let megabytes = render.worker.resident_mb();
+                match self.paused.seat(render, megabytes, earlier, Instant::now()) {
+                    Ok(seat) => return Ok(Outcome::Paused(call, seat)),
+                    Err(unseated) => render = unseated,
+                }
+            }
+            impulse = Impulse::Answer(None);
+        }
     }
 
     /// A worker that dies or overruns fails this compile, and no other.
-    async fn delegate(&self, task: &Task, files: &TaskFiles) -> Result<(Product, Option<Reads>), Diagnostics> {
-        let _running = metrics::Compile::begin();
-        let mut worker =
-            self.take().map_err(|error| Diagnostic::new(format!("cannot start a render worker: {error}")))?;
-        let failure = match tokio::time::timeout(self.time_limit, worker.perform(task, self, files)).await {
-            Ok(Ok(done)) => {
-                // A worker gives no memory back, and the next compile is promised most of the limit.
-                if worker.resident_mb().is_none_or(|used| used <= (self.memory_mb / 4).max(LEAST_KEPT_MB)) {
-                    self.idle.lock().push(worker);
-                }
-                return Ok(done);
+    async fn work_until_halt(&self, render: &mut Render, impulse: Impulse<'_>) -> Result<Halt, String> {
+        let Render { worker, files, grains, time_left, metric } = render;
+        let began = Instant::now();
+        let halt = tokio::time::timeout(*time_left, worker.advance(impulse, files, &self.mine, grains)).await;
+        *time_left = time_left.saturating_sub(began.elapsed());
+        metric.add(began.elapsed());
+        match halt {
+            Ok(Ok(halt)) => Ok(halt),
+            Ok(Err(BusError::Closed | BusError::Io(_))) => Err(worker.explain_death().await),
+            Ok(Err(error)) => Err(format!("the compile is too large: {error}")),
+            Err(_) => {
+                Err(format!("the compile took longer than the limit of {:?} (`render_timeout`)", self.time_limit))
             }
-            Ok(Err(BusError::Closed | BusError::Io(_))) => self.explain_death(worker).await,
-            Ok(Err(error)) => format!("the compile is too large: {error}"),
-            Err(_) => format!("the compile took longer than the limit of {:?} (`render_timeout`)", self.time_limit),
-        };
-        Err(Diagnostic::new(failure).into())
+        }
     }
 
     fn take(&self) -> std::io::Result<Worker> {
-        while let Some(mut worker) = self.idle.lock().pop() {
-            if matches!(worker.process.try_wait(), Ok(None)) {
+        while let Some((_, mut worker)) = self.idle.lock().pop() {
+            if worker.is_alive() {
                 return Ok(worker);
             }
         }
-        // This very program, even if an upgrade has replaced its file.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("natron-master").args([
-            WORKER_FLAG,
-            natron_log::argument_for_helper(),
-            &self.memory_mb.to_string(),
-        ]);
-        let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).kill_on_drop(true).spawn()?;
-        let pipes = process.stdin.take().zip(process.stdout.take());
-        let (input, output) = pipes.ok_or_else(|| std::io::Error::other("it has no pipes"))?;
-        Ok(Worker { process, input, output: BufReader::new(output), is_busy: false })
+        Worker::start(self.memory_mb)
     }
 
-    async fn explain_death(&self, mut worker: Worker) -> String {
-        match worker.process.wait().await {
-            Ok(status) if status.signal() == Some(Signal::SIGABRT as i32) => format!(
-                "the compile was stopped: a template needs more memory than the limit of {} MiB (`render_memory_mb`), \
-                 or nests without end",
-                self.memory_mb
-            ),
-            Ok(status) => format!("the process that compiled this ended with {status}"),
-            Err(error) => format!("the process that compiled this was lost: {error}"),
+    fn put_back(&self, worker: Worker) {
+        // A worker gives no memory back, and the next compile is promised most of the limit.
+        if worker.resident_mb() <= (self.memory_mb / 4).max(LEAST_KEPT_MB) {
+            self.idle.lock().push((Instant::now(), worker));
         }
     }
 }
 
-impl Worker {
-    async fn perform(
-        &mut self,
-        task: &Task,
-        pool: &Pool,
-        files: &TaskFiles,
-    ) -> Result<(Product, Option<Reads>), BusError> {
-        self.is_busy = true;
-        local::send(&mut self.input, task).await?;
-        loop {
-            match local::receive(&mut self.output).await? {
-                FromWorker::Done(product, reads) => {
-                    self.is_busy = false;
-                    return Ok((*product, reads));
-                }
-                FromWorker::VaultToken => {
-                    let answer = files.policies.issue(None, Map::new()).await;
-                    local::send(&mut self.input, &answer).await?;
-                }
-                FromWorker::Mine(query) => {
-                    let answer = pool.mine.get_for_pillar(&query, &task.facts.grains).await;
-                    local::send(&mut self.input, &answer.map_err(|error| format!("{error:#}"))).await?;
-                }
-                FromWorker::Python => {
-                    let states = files.python.clone().unwrap_or_else(|| Ok(Arc::new(Snapshot::overlay(Vec::new()))));
-                    let library = off_thread(move || PillarPlace::python_of(states?.as_ref())).await;
-                    local::send(&mut self.input, &library).await?;
-                }
-                FromWorker::Files(request) => {
-                    let snapshot = files.tree.clone();
-                    let answer: FileAnswer = off_thread(move || snapshot.serve(&request)).await;
-                    local::send(&mut self.input, &answer).await?;
-                }
-            }
+impl Outcome {
+    fn into_progress<T: RenderTask>(self) -> Result<Progress<T>, Diagnostics> {
+        match self {
+            Outcome::Paused(call, seat) => Ok(Progress::Paused(call, Pause(seat, PhantomData))),
+            Outcome::Ended(product, _) => match *product {
+                Product::Reply(Reply::Failed(errors)) => Err(errors),
+                product => T::read(product).map(Progress::Ended).ok_or_else(other_work),
+            },
         }
-    }
-
-    fn resident_mb(&self) -> Option<u64> {
-        natron_render::resident_mib(&self.process.id()?.to_string()).map(|mib| mib as u64)
     }
 }
 
-/// A worker that is given up in the middle of a task takes pillar's commands with it, which run in its process group.
-impl Drop for Worker {
-    fn drop(&mut self) {
-        if let Some(pid) = self.process.id().filter(|_| self.is_busy) {
-            let _ = killpg(Pid::from_raw(pid as i32), Signal::SIGKILL);
-        }
-    }
+fn other_work() -> Diagnostics {
+    Diagnostic::new("the render worker did other work than it was given").into()
 }

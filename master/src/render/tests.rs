@@ -187,7 +187,7 @@ impl Master {
         }
         let renders = Renders { cache: self.renders.clone(), tree: task.tree.0[0].1 };
         let host = || Arc::new(Host(facts.clone())) as Arc<dyn Functions>;
-        let (product, reads) = worker::perform(task, files, host, renders);
+        let (product, reads) = worker::perform(task, files, host, Arc::new(|_| None), renders);
         reads.into_iter().zip([key]).for_each(|(reads, key)| self.results.offer(key, reads, &product));
         product
     }

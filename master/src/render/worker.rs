@@ -11,8 +11,8 @@ use natron_bus::{BusError, local};
 use natron_catalogue::PillarPlace;
 use natron_fileserver::{MemoryCache, RemoteFiles};
 use natron_inputs::sharing::{Reads, Renders, ResultCache};
-use natron_inputs::{HostAccess, Inputs};
-use natron_model::{Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions};
+use natron_inputs::{HostAccess, Inputs, Relay};
+use natron_model::{Answer, Call, CallError, CallResult, ContentHash, Facts, FileError, Files, Functions};
 use natron_python::Library;
 use natron_value::{Map, Value};
 use natron_vault::Grant;
@@ -46,6 +46,10 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
     let results = Arc::new(ResultCache::new(SHARED_BYTES.min(bytes / 16) as usize));
     // Consecutive tasks mostly read the same tree, whose manifests are then decoded once.
     let mut trees: Vec<Arc<RemoteFiles>> = Vec::new();
+    let relay: Relay = Arc::new({
+        let pipes = pipes.clone();
+        move |call| ask_host(&mut pipes.lock(), call).ok().flatten()
+    });
     loop {
         let received = local::read(&mut pipes.lock().input);
         let task: Task = match received {
@@ -70,7 +74,8 @@ pub fn run_worker(memory_mb: u64) -> anyhow::Result<()> {
             Work::Pillar(request, _) | Work::ExplainPillar(request, ..) => request.overrides.clone(),
             _ => Map::new(),
         };
-        let (product, reads) = perform(task, files.clone(), || pillar_host(&pipes, facts, files, overrides), renders);
+        let host = || pillar_host(&pipes, facts, files.clone(), overrides);
+        let (product, reads) = perform(task, files.clone(), host, relay.clone(), renders);
         let output = &mut pipes.lock().output;
         local::write(output, &FromWorker::Done(Box::new(product), reads)).or_else(|error| {
             let failure = Reply::failed(format!("the compile's result is too large: {error}"));
@@ -100,6 +105,7 @@ pub(super) fn perform(
     Task { facts, work, .. }: Task,
     files: Arc<dyn Files>,
     pillar_host: impl FnOnce() -> Arc<dyn Functions>,
+    relay: Relay,
     renders: Renders,
 ) -> (Product, Option<Reads>) {
     match work {
@@ -124,12 +130,12 @@ pub(super) fn perform(
             }
         }
         Work::Own { work, moment, answers } => {
-            let inputs = Inputs::new(files, facts, HostAccess::Recorded(answers), moment);
+            let inputs = Inputs::new(files, facts, HostAccess::Relayed(answers, relay), moment);
             (Product::Reply(super::own::perform(&inputs, work)), None)
         }
         Work::States { request, moment, answers } => {
             // Nothing here can reach this host: an unanswered call goes back to the minion.
-            let inputs = Inputs::new(files, facts, HostAccess::Recorded(answers), moment);
+            let inputs = Inputs::new(files, facts, HostAccess::Relayed(answers, relay), moment);
             recorded(&inputs, renders, || {
                 let compiled = natron_compile::states(&inputs, &request);
                 let finished = || compiled.map_or_else(Reply::Failed, Reply::Compiled);
@@ -145,6 +151,11 @@ fn recorded(inputs: &Inputs, renders: Renders, compile: impl FnOnce() -> Product
     let (product, remarks) = compiled;
     remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     (product, reads.filter(|_| remarks.warnings.is_empty()))
+}
+
+fn ask_host(Pipes { input, output }: &mut Pipes, call: &Call) -> Result<Option<Answer>, BusError> {
+    local::write(output, &FromWorker::HostCall(call.clone()))?;
+    local::read(input)
 }
 
 fn ask_python(Pipes { input, output }: &mut Pipes) -> Result<Result<Library, FileError>, BusError> {

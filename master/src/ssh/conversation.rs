@@ -210,7 +210,8 @@ impl<'a> Conversation<'a> {
 fn needs_daemon(request: &JobRequest) -> Option<&'static str> {
     use JobRequest::*;
     match request {
-        Outline | Files(_) | Pillar(_) | ExplainPillar(..) | Compile(_) | Answers(..) | ForgetPillar => None,
+        Outline | Files(_) | Pillar(_) | ExplainPillar(..) | ForgetPillar => None,
+        Compile(_) | Resume(..) | Answers(..) => None,
         GetMine(_) | ChangeMine(_) => Some("the mine"),
         Event(_) => Some("sending events"),
         Publish(_) => Some("publishing"),

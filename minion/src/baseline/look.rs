@@ -96,6 +96,12 @@ impl Watched {
         keys.any(|key| expected.get(key).is_some() != found.get(key).is_some() && !self.ignores(&key.to_string()))
     }
 
+    /// Whether it is a path that the last look found as expected, in all that now counts of it.
+    pub(super) fn was_as_expected(&self) -> bool {
+        let has_seen_enough = |Stamp(.., with_content)| with_content != self.ignores_content();
+        self.found.is_none() && self.expected != ResourceState::Unknown && self.stamp.is_some_and(has_seen_enough)
+    }
+
     /// Takes it as it now is for what is expected.
     pub(super) fn accept(&mut self, session: &Session, resource: &ResourceId) {
         self.expected = self.read(session, resource);
@@ -104,12 +110,17 @@ impl Watched {
 }
 
 impl Baseline {
-    pub fn look(&mut self, session: &Session, extent: Extent) {
+    /// Says whether it may have found anything new.
+    pub fn look(&mut self, session: &Session, extent: Extent) -> bool {
+        let mut has_news = false;
         for (resource, watched) in &mut self.resources {
             if extent == Extent::Everything || path_of(resource).is_some() {
+                let earlier = watched.stamp;
                 watched.compare(session, resource);
+                has_news |= earlier.is_none() || watched.stamp != earlier || watched.found.is_some();
             }
         }
+        has_news
     }
 }
 

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use self::look::Stamp;
 pub use self::look::{Extent, sweep};
 pub use self::repair::Repair;
-pub use self::update::{Coverage, FinishedRun};
+pub use self::update::{Coverage, Fingerprints, FinishedRun};
 use crate::session::Session;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -102,8 +102,9 @@ fn folder(data_dir: &Path) -> PathBuf {
     data_dir.join("baseline")
 }
 
-/// A baseline, with the bytes that it was read from.
-struct Loaded {
+/// A baseline, with the bytes that it was read from or written as.
+#[derive(Default)]
+pub struct Loaded {
     baseline: Baseline,
     bytes: Vec<u8>,
 }
@@ -113,16 +114,40 @@ impl Loaded {
         std::fs::read(folder(data_dir).join("resources")).unwrap_or_default()
     }
 
-    fn read(data_dir: &Path) -> Loaded {
+    pub fn read(data_dir: &Path) -> Loaded {
+        let mut loaded = Loaded::default();
+        loaded.refresh(data_dir);
+        loaded
+    }
+
+    /// Decodes the stored baseline, unless it is the one that this holds.
+    fn refresh(&mut self, data_dir: &Path) {
         let bytes = Loaded::read_bytes(data_dir);
-        Loaded { baseline: rmp_serde::from_slice(&bytes).unwrap_or_default(), bytes }
+        if bytes != self.bytes {
+            *self = Loaded { baseline: rmp_serde::from_slice(&bytes).unwrap_or_default(), bytes };
+        }
+    }
+
+    /// Like [`Baseline::edit`]. `change` also says whether it may have changed anything.
+    pub fn edit<T>(&mut self, session: &Session, change: impl FnOnce(&mut Baseline) -> (T, bool)) -> T {
+        let data_dir = &session.job.data_dir;
+        let lock = lock(data_dir);
+        self.refresh(data_dir);
+        let (outcome, has_changed) = change(&mut self.baseline);
+        match lock.and_then(|_lock| Ok(has_changed && self.save(session)?)) {
+            Ok(true) => session.job.daemon.condition_changed(),
+            Ok(false) => {}
+            Err(error) => tracing::warn!("cannot write {}: {error}", folder(data_dir).display()),
+        }
+        outcome
     }
 
     /// Says whether the daemon has anything new to learn.
-    fn save(&self, session: &Session) -> io::Result<bool> {
+    fn save(&mut self, session: &Session) -> io::Result<bool> {
         let bytes = rmp_serde::to_vec_named(&self.baseline).map_err(io::Error::other)?;
         if bytes != self.bytes {
             natron_fs::write_whole(&folder(&session.job.data_dir).join("resources"), &bytes)?;
+            self.bytes = bytes;
         }
         summary::write(&self.baseline, session)
     }
@@ -141,16 +166,7 @@ impl Baseline {
 
     /// Changes the stored baseline, and tells the daemon. A run must be possible on a full disk, so this never fails.
     pub fn edit<T>(session: &Session, change: impl FnOnce(&mut Baseline) -> T) -> T {
-        let data_dir = &session.job.data_dir;
-        let lock = lock(data_dir);
-        let mut loaded = Loaded::read(data_dir);
-        let outcome = change(&mut loaded.baseline);
-        match lock.and_then(|_lock| loaded.save(session)) {
-            Ok(true) => session.job.daemon.condition_changed(),
-            Ok(false) => {}
-            Err(error) => tracing::warn!("cannot write {}: {error}", folder(data_dir).display()),
-        }
-        outcome
+        Loaded::default().edit(session, |baseline| (change(baseline), true))
     }
 
     /// How many resources could be read, and so are watched.

@@ -20,6 +20,19 @@ pub struct FinishedRun<'a> {
     pub source: Option<Source>,
     pub coverage: Coverage,
     pub is_local: bool,
+    pub fingerprints: &'a Fingerprints,
+    /// Whether the run has done nothing to the host since the paths were looked at.
+    pub has_only_looked: bool,
+}
+
+/// Those of each chunk's tag and arguments. They need no results, so they can be taken while the run is under way.
+pub struct Fingerprints(Vec<(StateKey, String)>);
+
+impl Fingerprints {
+    pub fn of(session: &Session, low: &LowState) -> Fingerprints {
+        let both = |chunk| (StateKey::of(session, chunk), fingerprint_arguments(session, chunk));
+        Fingerprints(low.chunks.iter().map(both).collect())
+    }
 }
 
 /// Which states a run had. Those that it would have had, and did not, are watched no longer.
@@ -39,8 +52,8 @@ struct Turn<'a> {
     index: ChunkIndex,
     chunk: &'a Chunk,
     trace: &'a Trace,
-    key: StateKey,
-    arguments: String,
+    key: &'a StateKey,
+    arguments: &'a String,
     watches: Vec<Watch>,
 }
 
@@ -48,7 +61,7 @@ impl Baseline {
     /// The paths must have been looked at just before the run.
     /// Says whether the run has changed something behind the back of the top file's states.
     pub fn take_in(&mut self, session: &Session, run: FinishedRun<'_>) -> bool {
-        let turns = turns(session, run.low, run.traces);
+        let turns = self.turns(session, &run);
         let is_settled = |turn: &&Turn| {
             let is_skipped_repair = run.coverage == Coverage::Repair && turn.watches.is_empty();
             !turn.trace.is_listener && !is_skipped_repair && run.results[turn.position].verdict == Verdict::Succeeded
@@ -59,7 +72,7 @@ impl Baseline {
 
         let secrets = session.job.all_secrets();
         let redactor = secrets.redactor();
-        self.replace_claims(session, &run, &settled, &redactor);
+        self.replace_claims(&run, &settled, &redactor);
         self.read_resources(session, &run, &turns, &settled, &redactor);
 
         // For each chunk that has changed something, whether that was corrective.
@@ -77,9 +90,37 @@ impl Baseline {
         overrides
     }
 
+    fn turns<'a>(&self, session: &Session, run: &FinishedRun<'a>) -> Vec<Turn<'a>> {
+        let turn = |(position, trace): (usize, &'a Trace)| {
+            let index = trace.chunk?;
+            let chunk = run.low.chunks.get(index)?;
+            let (key, arguments) = run.fingerprints.0.get(index)?;
+            let watches = self.with_link_targets(session, &trace.watches, run.has_only_looked);
+            Some(Turn { position, index, chunk, trace, key, arguments, watches })
+        };
+        run.traces.iter().enumerate().filter_map(turn).collect()
+    }
+
+    /// A state that manages content through a link manages the file that the link leads to.
+    fn with_link_targets(&self, session: &Session, watches: &[Watch], has_only_looked: bool) -> Vec<Watch> {
+        let is_no_link = |watched: &Watched| match &watched.expected {
+            ResourceState::Present(attributes) => watched.was_as_expected() && !attributes.contains_key("target"),
+            _ => false,
+        };
+        let target = |watch: &Watch| {
+            let path = path_of(&watch.resource).filter(|_| watch.ignored.is_empty())?;
+            if has_only_looked && self.resources.get(&watch.resource).is_some_and(is_no_link) {
+                return None;
+            }
+            let resource = PathResource::reached_by(&session.host, path, Links::Follow).id();
+            (resource != watch.resource).then(|| Watch::of(resource))
+        };
+        watches.iter().cloned().chain(watches.iter().filter_map(target)).collect()
+    }
+
     fn is_overridden(&self, run: &FinishedRun, turns: &[Turn]) -> bool {
         let as_usual = turns.iter().filter(|_| run.source.is_some() && !run.is_local);
-        let as_usual: HashSet<_> = as_usual.map(|turn| &turn.key).collect();
+        let as_usual: HashSet<_> = as_usual.map(|turn| turn.key).collect();
         let is_of_top = |key| self.states.get(key).is_some_and(|it| it.source == Some(Source::Top) && !it.is_local);
         let watches = turns.iter().filter(|turn| !turn.trace.changed.is_empty()).flat_map(|turn| &turn.watches);
         let mut claims = watches.filter_map(|watch| self.resources.get(&watch.resource)).flat_map(|it| &it.claims);
@@ -99,7 +140,7 @@ impl Baseline {
     /// The state's resources that had drifted before it ran, with what was expected of them.
     /// `None` if the state is new or has other arguments.
     fn what_was_off(&self, turn: &Turn, result: &StateResult) -> Option<Vec<(ResourceId, ResourceState)>> {
-        self.states.get(&turn.key).filter(|owner| owner.arguments == turn.arguments && result.has_changes())?;
+        self.states.get(turn.key).filter(|owner| owner.arguments == *turn.arguments && result.has_changes())?;
         let mut before = HashMap::new();
         for change in result.applied.iter().filter(|change| path_of(&change.resource).is_none()) {
             before.entry(&change.resource).or_insert(&change.before);
@@ -117,20 +158,20 @@ impl Baseline {
     }
 
     /// A state that has failed keeps its earlier claims.
-    fn replace_claims(&mut self, session: &Session, run: &FinishedRun, settled: &[&Turn], redactor: &Redactor) {
+    fn replace_claims(&mut self, run: &FinishedRun, settled: &[&Turn], redactor: &Redactor) {
         if matches!(run.coverage, Coverage::Top | Coverage::WholeSls) {
-            let keys: HashSet<_> = run.low.chunks.iter().map(|chunk| StateKey::of(session, chunk)).collect();
+            let keys: HashSet<_> = run.fingerprints.0.iter().map(|(key, _)| key).collect();
             let names: HashSet<_> = run.low.chunks.iter().map(|chunk| &chunk.sls).collect();
             let is_covered = |owner: &Owner| run.coverage == Coverage::Top || names.contains(&owner.label.sls);
             let is_of_masters_tree = |owner: &Owner| run.is_local && !owner.is_local;
             self.states.retain(|key, owner| keys.contains(key) || !is_covered(owner) || is_of_masters_tree(owner));
         }
-        let replaced: HashSet<_> = settled.iter().map(|turn| &turn.key).collect();
+        let replaced: HashSet<_> = settled.iter().map(|turn| turn.key).collect();
         for watched in self.resources.values_mut() {
             watched.claims.retain(|claim| self.states.contains_key(&claim.state) && !replaced.contains(&claim.state));
         }
         for turn in settled {
-            let earlier = self.states.remove(&turn.key);
+            let earlier = self.states.remove(turn.key);
             // One that reacts is remembered without a resource too, for the cause of its changes.
             let reacts = turn.chunk.requisites.iter().any(|requisite| reacts_through(requisite.kind));
             if turn.watches.is_empty() && !reacts {
@@ -167,9 +208,9 @@ impl Baseline {
         // Of several states, the last has its way.
         let flags: HashMap<_, _> =
             settled.iter().flat_map(|turn| &turn.watches).map(|it| (&it.resource, it.flag)).collect();
-        let settled: HashSet<_> = settled.iter().map(|turn| &turn.key).collect();
+        let settled: HashSet<_> = settled.iter().map(|turn| turn.key).collect();
         let at_work: HashSet<_> =
-            turns.iter().filter(|turn| !turn.trace.changed.is_empty()).map(|turn| &turn.key).collect();
+            turns.iter().filter(|turn| !turn.trace.changed.is_empty()).map(|turn| turn.key).collect();
         let changed: HashSet<_> = turns.iter().flat_map(|turn| &turn.trace.changed).collect();
         for (resource, watched) in &mut self.resources {
             let settled_claims = watched.claims.iter().filter(|claim| settled.contains(&claim.state)).count();
@@ -183,11 +224,14 @@ impl Baseline {
             let is_right_again = settled_claims == watched.claims.len()
                 && (run.coverage != Coverage::Repair
                     || watched.claims.iter().any(|claim| at_work.contains(&claim.state)));
+            let is_just_seen = run.has_only_looked && watched.was_as_expected();
             if is_touched && (watched.found.is_none() || is_right_again) {
-                watched.accept(session, resource);
+                if !is_just_seen {
+                    watched.accept(session, resource);
+                }
                 watched.expect_flag(flags.get(resource).copied().flatten());
                 watched.hide_secrets(resource, redactor);
-            } else {
+            } else if !is_just_seen {
                 watched.compare(session, resource);
             }
         }
@@ -230,40 +274,11 @@ impl Watched {
     }
 }
 
-fn turns<'a>(session: &Session, low: &'a LowState, traces: &'a [Trace]) -> Vec<Turn<'a>> {
-    let turn = |(position, trace): (usize, &'a Trace)| {
-        let index = trace.chunk?;
-        let chunk = low.chunks.get(index)?;
-        let key = StateKey::of(session, chunk);
-        let arguments = fingerprint_arguments(session, chunk);
-        Some(Turn {
-            position,
-            index,
-            chunk,
-            trace,
-            key,
-            arguments,
-            watches: with_link_targets(session, &trace.watches),
-        })
-    };
-    traces.iter().enumerate().filter_map(turn).collect()
-}
-
 /// `order` is left out, since it moves whenever another state is added.
 fn fingerprint_arguments(session: &Session, chunk: &Chunk) -> String {
     let arguments: Vec<_> = chunk.args.iter().filter(|(key, _)| key.as_str() != Some("order")).collect();
     let bytes = rmp_serde::to_vec(&arguments).unwrap_or_default();
     session.host.fingerprint(bytes.as_slice()).unwrap_or_default()
-}
-
-/// A state that manages content through a link manages the file that the link leads to.
-fn with_link_targets(session: &Session, watches: &[Watch]) -> Vec<Watch> {
-    let target = |watch: &Watch| {
-        let path = path_of(&watch.resource).filter(|_| watch.ignored.is_empty())?;
-        let resource = PathResource::reached_by(&session.host, path, Links::Follow).id();
-        (resource != watch.resource).then(|| Watch::of(resource))
-    };
-    watches.iter().cloned().chain(watches.iter().filter_map(target)).collect()
 }
 
 /// Whether the state may want something new although its arguments are the same.

@@ -10,7 +10,7 @@ use natron_config::MinionConfig;
 use natron_domains::power::DeferredReboot;
 use natron_jobs::ClearResult;
 use natron_model::{Call, Jid, MinionId};
-use natron_value::map;
+use natron_value::{Value, cut, map};
 use nix::unistd::Uid;
 
 use self::line::DirectLine;
@@ -59,16 +59,24 @@ pub fn call(config: MinionConfig, call: &Call, options: &CallOptions) -> anyhow:
     let session = Session::new(JobContext::new(&assignment, master, daemon), "salt-call");
     DeferredReboot::allow(&session.host);
     let recording = Recording::begin(&session, call, line.as_deref());
-    let mut result = session.run(call);
+    let result = session.run_unredacted(call);
+    let reboots = DeferredReboot::take(&session.host);
+    // The caller gets data as it is, so a redacted copy that nobody keeps need not be made.
+    let is_only_shown = result.is_plain_data() && recording.is_none() && assignment.returners.is_empty() && !reboots;
+    if is_only_shown && let Some(data) = result.value.expose().as_data().filter(|data| !cut::is_within(data)) {
+        if !matches!(data, Value::Null | Value::Bool(_)) {
+            session.job.remember_secrets();
+        }
+        return Ok(Called { id, jid, result });
+    }
+    let mut result = session.redact(call, result);
     recording.into_iter().for_each(|recording| recording.end(&result));
     // Without a daemon, nobody else would try again.
     if options.local && !assignment.returners.is_empty() {
         crate::returners::retry(&session);
     }
     crate::returners::Copies::keep(&session, &assignment, &result.redacted).deliver();
-    if DeferredReboot::take(&session.host)
-        && let Err(error) = DeferredReboot::carry_out(&session.host)
-    {
+    if reboots && let Err(error) = DeferredReboot::carry_out(&session.host) {
         note_failed_reboot(&mut result, &error.to_string());
     }
     crate::shorten::for_terminal(&mut result);

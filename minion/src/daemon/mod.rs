@@ -23,6 +23,7 @@ use natron_bus::minion::{FromMaster, FromMinion, Resumption};
 use natron_bus::{HANDSHAKE_TIME, local};
 use natron_config::{MasterAddress, MinionConfig, lock_data_dir};
 use natron_fileserver::DiskCache;
+use natron_host::idle::IdleMemory;
 use natron_model::Diagnostic;
 use natron_value::Map;
 use parking_lot::Mutex;
@@ -78,6 +79,7 @@ fn until_signalled(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Re
         let mut interrupt = signal(SignalKind::interrupt())?;
         tokio::select! {
             served = work => return served,
+            () = give_memory_back() => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
@@ -87,6 +89,15 @@ fn until_signalled(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Re
     // A name look-up may still be hanging.
     runtime.shutdown_background();
     served
+}
+
+/// Never returns.
+async fn give_memory_back() {
+    let mut memory = IdleMemory::start();
+    loop {
+        tokio::time::sleep(IdleMemory::INTERVAL).await;
+        memory.look();
+    }
 }
 
 /// A minion that holds its folder and its key, and has yet to connect.

@@ -133,9 +133,9 @@ fn argspecs(signatures: impl IntoIterator<Item = (&'static str, &'static Signatu
 
 /// As Python tells it: `defaults` belong to the last of `args`, and what there is none of is `None`.
 fn argspec(signature: &Signature) -> Map {
-    let has = |kind| signature.parameters.iter().any(|parameter| parameter.kind == kind).then_some(true);
+    let has = |kind| signature.parameters().iter().any(|parameter| parameter.kind == kind).then_some(true);
     let named =
-        signature.parameters.iter().filter(|it| !matches!(it.kind, ParameterKind::Rest | ParameterKind::Keywords));
+        signature.parameters().iter().filter(|it| !matches!(it.kind, ParameterKind::Rest | ParameterKind::Keywords));
     let names: Vec<_> = named.clone().map(|parameter| parameter.name()).collect();
     let optional = named.skip_while(|parameter| !parameter.optional && parameter.default.is_none());
     let defaults: Vec<_> = optional.map(|parameter| parameter.default.map(|default| default())).collect();

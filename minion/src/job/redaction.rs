@@ -22,7 +22,14 @@ impl JobContext {
 
     /// The secrets to hide in `result`: those of today, and the old ones that it shows.
     pub fn secrets_for(&self, result: &Return) -> Secrets {
-        let mut secrets = self.all_secrets();
+        let (mut secrets, past) = self.remember_secrets();
+        secrets.learn_result(result, &past);
+        secrets
+    }
+
+    /// Notes today's secrets for the day when they are the old ones. Gives them, and all that are noted.
+    pub fn remember_secrets(&self) -> (Secrets, PastSecrets) {
+        let secrets = self.all_secrets();
         let path = self.data_dir.join(FILE_NAME);
         let past = remember(&path, &secrets).unwrap_or_else(|error| {
             // Whoever runs `natron-call --local` without root may have no folder to write to.
@@ -31,8 +38,7 @@ impl JobContext {
             }
             PastSecrets::from_bytes(&std::fs::read(&path).unwrap_or_default())
         });
-        secrets.learn_result(result, &past);
-        secrets
+        (secrets, past)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use natron_inputs::Compiled;
 use natron_model::provenance::{Provenance, Question};
-use natron_model::{CompileRequest, Diagnostics, Facts, FileEntry, FileError, Files, Functions, PillarRequest};
+use natron_model::{CompileRequest, Diagnostics, Facts, FileError, Files, Functions, PillarRequest};
 use natron_value::Map;
 
 pub use local::LocalMaster;
@@ -22,11 +22,6 @@ pub trait Master: Send + Sync {
     /// The way to the rest of the fleet, for events and the mine. `None` without a real master.
     fn line(&self) -> Option<&dyn Line> {
         None
-    }
-
-    /// Says that these files will probably be read.
-    fn prefetch(&self, _entries: &[FileEntry]) -> Result<(), FileError> {
-        Ok(())
     }
 
     /// `facts` has no pillar yet.

@@ -3,21 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use natron_bus::ask::{Ask, ExplainPillar, ForgetPillar, GetOutline, Rendered};
+use natron_bus::ask::{Ask, CompileStep, ExplainPillar, ForgetPillar, GetOutline, Resume};
 use natron_bus::minion::{Compile, JobRequest, Reply};
 use natron_fileserver::{DiskCache, RemoteFiles};
 use natron_inputs::Compiled;
 use natron_model::provenance::{Provenance, Question};
 use natron_model::{
-    Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileEntry, FileError, Files, Functions, Moment,
-    PillarRequest,
+    Answer, CompileRequest, Diagnostic, Diagnostics, Facts, FileError, Files, Functions, Moment, PillarRequest,
 };
 use natron_value::Map;
 
 use super::Master;
-
-/// Each host-bound call replays the compile, so their number is bounded.
-const MAX_HOST_CALLS: usize = 2000;
 
 /// Carries one job's requests to the master.
 pub trait Line: Send + Sync {
@@ -77,10 +73,6 @@ impl Master for RemoteMaster {
         Some(self.line.as_ref())
     }
 
-    fn prefetch(&self, entries: &[FileEntry]) -> Result<(), FileError> {
-        if entries.is_empty() { Ok(()) } else { self.remote_files()?.prefetch(entries) }
-    }
-
     fn pillar(&self, _: Facts, request: &PillarRequest) -> Result<Map, Diagnostics> {
         self.line.ask(request.clone())
     }
@@ -118,17 +110,28 @@ impl Master for RemoteMaster {
             moment: Moment::now(),
             answers: Vec::new(),
             overridden: Some(overridden),
+            can_resume: true,
         });
+        let mut step = self.line.ask(compile.clone())?;
         loop {
-            match self.line.ask(compile.clone())? {
-                Rendered::Done(compiled) => return Ok(compiled),
-                Rendered::Suspended(_) if compile.answers.len() >= MAX_HOST_CALLS => {
-                    let message =
-                        format!("the templates make more than the limit of {MAX_HOST_CALLS} calls on the minion");
+            let resumption = match step {
+                CompileStep::Done(compiled) => return Ok(compiled),
+                CompileStep::Asks(..) if compile.answers.len() >= Answer::MOST_IN_A_RENDER => {
+                    let limit = Answer::MOST_IN_A_RENDER;
+                    let message = format!("the templates make more than the limit of {limit} calls on the minion");
                     return Err(Diagnostic::new(message).into());
                 }
-                Rendered::Suspended(call) => compile.answers.push(Answer::ask(host.as_ref(), call)),
-            }
+                CompileStep::Asks(call, token) => {
+                    let answer = Answer::ask(host.as_ref(), call);
+                    compile.answers.push(answer.clone());
+                    token.map(|token| Resume(token, answer))
+                }
+                CompileStep::Forgotten => None,
+            };
+            step = match resumption {
+                Some(resumption) => self.line.ask(resumption)?,
+                None => self.line.ask(compile.clone())?,
+            };
         }
     }
 }

@@ -164,3 +164,40 @@ fn a_file_is_found_again_after_the_link_that_led_to_it_has_moved() {
     local(&fleet, &["state.undo"]).ok();
     assert_eq!(["live/conf", "two/conf"].map(|name| web1.host_file(name)), ["one/conf", "two/conf"]);
 }
+
+#[test]
+fn a_tree_of_more_files_than_one_group_is_written_and_taken_back_whole() {
+    let fleet = plan(&["web1"]).start();
+    let minion = fleet.minion("web1");
+    let pages: Vec<_> = (0..150).map(|number| format!("site/part{}/page{number}", number % 7)).collect();
+    let contents = || Vec::from_iter(pages.iter().map(|page| minion.host_file(page)));
+    let publish = |edition: &str| {
+        pages.iter().for_each(|page| fleet.state(page, &format!("{page} {edition}")));
+        job(&fleet, &["web1", "state.apply"])
+    };
+    set_app(&fleet, "site: {file.recurse: [name: {{ host }}/site, source: 'salt://site']}");
+
+    publish("one");
+    let first = contents();
+    assert_eq!(first, Vec::from_iter(pages.iter().map(|page| format!("{page} one"))));
+    let jid = publish("two");
+    assert!(contents().iter().all(|content| content.ends_with(" two")));
+    fleet.run(&["jobs.undo", &jid]).ok();
+    assert_eq!(contents(), first);
+    let files_in = |part| fs::read_dir(minion.host_path(&format!("site/part{part}"))).unwrap().count();
+    assert_eq!((0..7).map(files_in).sum::<usize>(), pages.len());
+}
+
+#[test]
+fn a_file_too_large_for_undo_leaves_its_neighbours_reversible() {
+    let fleet = plan(&["web1"]).minion_config("web1", "undo_max_mb: 1").start();
+    let minion = fleet.minion("web1");
+    for (name, old) in [("a", "old".to_owned()), ("b", "x".repeat(2 << 20)), ("c", "old".to_owned())] {
+        write(&minion.host_path(&format!("site/{name}")), &old);
+        fleet.state(&format!("site/{name}"), "new");
+    }
+    set_app(&fleet, "site: {file.recurse: [name: {{ host }}/site, source: 'salt://site']}");
+    let jid = job(&fleet, &["web1", "state.apply"]);
+    fleet.run(&["jobs.undo", &jid]).exits(1);
+    assert_eq!(["site/a", "site/b", "site/c"].map(|name| minion.host_file(name)), ["old", "new", "old"]);
+}

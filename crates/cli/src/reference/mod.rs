@@ -38,7 +38,7 @@ fn page(title: &str, signatures: impl IntoIterator<Item = (&'static str, &'stati
 fn describe(text: &mut String, signature: &Signature) {
     assert!(!signature.doc.is_empty(), "{} has no documentation", signature.name());
     signature.doc.lines().for_each(|line| writeln!(text, "{}", line.trim_start()).unwrap());
-    let supported: Vec<_> = signature.parameters.iter().filter(|p| p.kind != ParameterKind::Unsupported).collect();
+    let supported: Vec<_> = signature.parameters().iter().filter(|p| p.kind != ParameterKind::Unsupported).collect();
     if !supported.is_empty() {
         text.push_str("\n| Argument | Takes | Meaning |\n|---|---|---|\n");
     }

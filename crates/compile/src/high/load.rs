@@ -63,14 +63,17 @@ struct Loader<'a, 'r> {
 impl High {
     pub fn load(tree: &Tree, assignments: &Assignments, left_out: &[String], report: &mut Problems) -> High {
         let mut loader = Loader::new(tree, assignments, left_out, report);
+        let mut listed = Vec::new();
         for (environment, assigned) in &assignments.0 {
             for assignment in assigned {
-                for name in tree.expand(environment, &assignment.pattern) {
-                    let reached = assignment.listing.clone().map_or(Reached::Requested, Reached::Listed);
-                    loader.enter(environment, &name, reached);
-                    loader.finish_open_files();
-                }
+                let names = tree.expand(environment, &assignment.pattern);
+                listed.extend(names.into_iter().map(|name| (environment.as_str(), name, &assignment.listing)));
             }
+        }
+        tree.expect(listed.iter().map(|(environment, name, _)| (*environment, name.as_str())));
+        for (environment, name, listing) in listed {
+            loader.enter(environment, &name, listing.clone().map_or(Reached::Requested, Reached::Listed));
+            loader.finish_open_files();
         }
         loader.high
     }
@@ -198,6 +201,9 @@ impl<'a, 'r> Loader<'a, 'r> {
             return;
         }
         let includes = self.includes_of(data, name, file).into_iter();
+        if includes.len() > 0 {
+            self.tree.expect(includes.as_slice().iter().map(|it| (it.environment.as_str(), it.name.as_str())));
+        }
         let first = self.high.states.len();
         let source = Source { sls: Some(name), environment: &file.environment, file: Some(index) };
         self.high.add_file(data, &source, self.report);

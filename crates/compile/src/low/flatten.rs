@@ -61,6 +61,7 @@ fn base_chunk(state: &State, declaration: &Declaration) -> Chunk {
         function: declaration.functions().next().unwrap_or_default().to_owned(),
         name: Value::from(&state.id),
         origin: state.origin.clone(),
+        args: Map::with_capacity(declaration.items.len()),
         ..Chunk::default()
     }
 }

@@ -1,7 +1,7 @@
 //! Chunks as `state.show_lowstate` shows them.
 
 use natron_model::{Chunk, LowState};
-use natron_value::{Map, Value, map};
+use natron_value::{Map, Value};
 
 /// Whether Salt's own state module of this name reacts to `watch`, whether or not Natron has the module.
 pub(super) fn has_mod_watch_in_salt(module: &str) -> bool {
@@ -10,23 +10,23 @@ pub(super) fn has_mod_watch_in_salt(module: &str) -> bool {
 
 /// The list that `state.show_lowstate` returns. As in Salt, a `watch` shows as a `require` if the state module has
 /// no `mod_watch`; `has_mod_watch` answers that for the modules that Natron has.
-pub fn show_chunks(low: &LowState, has_mod_watch: &dyn Fn(&str) -> bool) -> Value {
-    let show = |chunk: &Chunk| {
-        let mut shown = map! { "state" => &chunk.module, "name" => &chunk.name };
-        if let Some(sls) = &chunk.sls {
-            shown.insert("__sls__", sls);
+pub fn show_chunks(low: LowState, has_mod_watch: &dyn Fn(&str) -> bool) -> Value {
+    let show = |Chunk { id, sls, environment, module, function, name, args, .. }: Chunk| {
+        let reacts = has_mod_watch_in_salt(&module) || has_mod_watch(&module);
+        let own = [("state", Some(module.into())), ("name", Some(name)), ("__sls__", sls.map(Value::from))];
+        let own = own.into_iter().chain([("__env__", Some(environment.into())), ("__id__", Some(id.into()))]);
+        let mut shown = Map::with_capacity(args.len() + 6);
+        for (key, value) in own.filter_map(|(key, value)| Some((key.into(), value?))).chain(args) {
+            shown.insert(key, value);
         }
-        shown.insert("__env__", &chunk.environment);
-        shown.insert("__id__", &chunk.id);
-        shown.update(&chunk.args);
-        shown.insert("fun", &chunk.function);
-        if !has_mod_watch_in_salt(&chunk.module) && !has_mod_watch(&chunk.module) {
+        shown.insert("fun", function);
+        if !reacts {
             move_items(&mut shown, "watch", "require");
             move_items(&mut shown, "watch_any", "require_any");
         }
         shown
     };
-    low.chunks.iter().map(show).collect()
+    low.chunks.into_iter().map(show).collect()
 }
 
 fn move_items(chunk: &mut Map, from: &str, to: &str) {

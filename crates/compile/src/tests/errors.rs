@@ -100,10 +100,10 @@ fn a_no_break_space_is_named_wherever_it_breaks_a_file() {
         "{% if true %}\napp:\n  test.nop:\n    - name: a\n    - require:\n      - test: b\n{% endif %}\nb: test.nop\n";
     let replaced = clean.match_indices(' ').map(|(at, _)| format!("{}\u{a0}{}", &clean[..at], &clean[at + 1..]));
     let added = clean.match_indices(":\n").skip(1).map(|(at, _)| format!("{}\u{a0}{}", &clean[..at], &clean[at..]));
-    let expected = crate::show_chunks(&compile(&[("main.sls", clean)]).unwrap(), &|_| false);
+    let expected = crate::show_chunks(compile(&[("main.sls", clean)]).unwrap(), &|_| false);
     for text in replaced.chain(added) {
         match compile(&[("main.sls", &text)]) {
-            Ok(low) => assert_eq!(crate::show_chunks(&low, &|_| false), expected, "{text:?}"),
+            Ok(low) => assert_eq!(crate::show_chunks(low, &|_| false), expected, "{text:?}"),
             Err(errors) => assert!(errors.to_string().contains("no-break space (U+00A0)"), "{text:?}: {errors}"),
         }
     }

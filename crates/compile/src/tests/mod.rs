@@ -1,5 +1,6 @@
 //! Whole compiles of trees in memory. What must equal Salt's answer is in the recorded cases instead.
 
+mod ahead;
 mod errors;
 mod explain;
 mod limits;

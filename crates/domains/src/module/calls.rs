@@ -50,7 +50,7 @@ pub fn named_call(function: &str, given: Map, signature: Option<&Signature>) -> 
 
 fn check_required(signature: &Signature, given: &Map) -> CallResult<()> {
     let mut missing = Vec::new();
-    for parameter in signature.parameters {
+    for parameter in signature.parameters() {
         let name = parameter.name();
         let is_required = parameter.kind == ParameterKind::Single && !parameter.optional && parameter.default.is_none();
         if is_required && !given.contains_key(name) {
@@ -66,12 +66,12 @@ fn check_required(signature: &Signature, given: &Map) -> CallResult<()> {
 
 /// Turns a list given under the name of a function's `*args` into positional arguments, after those before it.
 fn spread_rest(signature: &Signature, call: &mut Call) -> CallResult<()> {
-    let position = signature.parameters.iter().position(|parameter| parameter.kind == ParameterKind::Rest);
+    let position = signature.parameters().iter().position(|parameter| parameter.kind == ParameterKind::Rest);
     let Some(position) = position else { return Ok(()) };
-    let name = signature.parameters[position].name();
+    let name = signature.parameters()[position].name();
     let Some(given) = call.kwargs.remove(name) else { return Ok(()) };
     let Value::List(rest) = given else { return fail(format!("'{name}' must be a list.")) };
-    for earlier in &signature.parameters[..position] {
+    for earlier in &signature.parameters()[..position] {
         let default = earlier.default.map(|make| make());
         call.args.push(call.kwargs.remove(earlier.name()).or(default).unwrap_or_default());
     }

@@ -161,7 +161,7 @@ arguments! {
     }
 
     /// Sends four pings, and returns what `ping` printed.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Ping for "network.ping" {
         /// The name or address.
         host: String,

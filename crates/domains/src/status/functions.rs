@@ -14,11 +14,11 @@ pub fn register(registry: &mut Registry<Context>) {
 
 arguments! {
     /// Returns when the machine started, and how long ago that is.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Uptime for "status.uptime" {}
 
     /// Returns the local time.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Time for "status.time" {
         /// A `strftime` format.
         format: String = "%A, %d. %B %Y %I:%M%p",
@@ -30,11 +30,11 @@ arguments! {
     struct Custom for "status.custom" {}
 
     /// Returns the load averages.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Loadavg for "status.loadavg" {}
 
     /// Returns the kernel's memory figures.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Meminfo for "status.meminfo" {}
 
     /// Returns the kernel's description of a processor.

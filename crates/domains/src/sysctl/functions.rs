@@ -19,14 +19,14 @@ pub fn register(registry: &mut Registry<Context>) {
 
 arguments! {
     /// The value of a kernel parameter.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Get for "sysctl.get" {
         /// The parameter, such as `vm.swappiness`.
         name: String,
     }
 
     /// Every kernel parameter.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Show for "sysctl.show" {
         /// Lists what this file sets instead.
         config_file: Value = false,

@@ -39,15 +39,15 @@ macro_rules! on_a_clock {
 
 on_a_clock! {
     /// Returns the date, as in `Thu 02/29/2024`.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct GetDate for "system.get_system_date" {}
 
     /// Returns the time, as in `01:30:00 PM`.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct GetTime for "system.get_system_time" {}
 
     /// Returns the date and time, as in `2024-02-29 13:30:00`.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct GetDateTime for "system.get_system_date_time" {}
 
     /// Sets the date, and keeps the time of day. The hardware clock follows.

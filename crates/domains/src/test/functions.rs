@@ -69,7 +69,7 @@ arguments! {
     struct Version for "test.version" {}
 
     /// Waits, and returns `True`.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Sleep for "test.sleep" {
         /// For how many seconds.
         length: Duration,
@@ -90,7 +90,7 @@ arguments! {
     }
 
     /// Returns a Fibonacci number and the seconds that it took.
-    #[nature(read_only)]
+    #[nature(read_only, varies)]
     struct Fib for "test.fib" {
         /// Which one, up to 92.
         num: u32,

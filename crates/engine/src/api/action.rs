@@ -41,7 +41,7 @@ pub trait Action: 'static {
 }
 
 /// An [`Action`] of any type.
-pub(crate) trait AnyAction {
+pub(crate) trait AnyAction: Any {
     fn resources(&self, view: &View) -> Resources;
     fn saved(&self, view: &View) -> Option<Resources>;
     fn follow_up(&self) -> Option<FollowUp>;

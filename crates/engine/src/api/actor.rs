@@ -111,6 +111,7 @@ impl<'a> Actor<'a> {
         let begun = self.recorder.zip(step).map(|(recorder, step)| (recorder, recorder.begin(&step), step));
 
         let output = work(self);
+        self.host.note_activity();
 
         for (resource, before) in resources.0.iter().zip(earlier) {
             self.record(resource.id(), before, resource.state(self.host, self.minion));

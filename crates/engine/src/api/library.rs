@@ -63,6 +63,28 @@ struct Watcher {
     default_function: Option<&'static str>,
 }
 
+/// Which states of a module can do each other's work under `state_aggregate`. See [`Observer::companions`].
+pub struct Aggregator {
+    pub functions: &'static [&'static str],
+    /// The arguments, besides the name, that say what a state is about.
+    pub subject_keywords: &'static [&'static str],
+    /// A state with one of these arguments works alone.
+    pub solitary_keywords: &'static [&'static str],
+    /// No work is moved ahead of a state of these modules.
+    pub barriers: &'static [&'static str],
+}
+
+impl Aggregator {
+    pub(crate) fn takes(&self, chunk: &Chunk) -> bool {
+        let is_solitary = self.solitary_keywords.iter().any(|keyword| chunk.args.contains_key(*keyword));
+        self.functions.contains(&chunk.function.as_str()) && !is_solitary
+    }
+
+    pub(crate) fn is_ended_by(&self, chunk: &Chunk) -> bool {
+        self.barriers.contains(&chunk.module.as_str())
+    }
+}
+
 /// The functions and states of all domains.
 #[derive(Default)]
 pub struct Library {
@@ -70,6 +92,7 @@ pub struct Library {
     pub functions: Registry<Context>,
     states: BTreeMap<&'static str, StateFunction>,
     watchers: BTreeMap<&'static str, Watcher>,
+    aggregators: BTreeMap<&'static str, Aggregator>,
     intents: BTreeMap<&'static str, Intent>,
     readers: Vec<(&'static str, Reader)>,
     restorers: BTreeMap<&'static str, Restorer>,
@@ -138,6 +161,11 @@ impl Library {
         self
     }
 
+    pub fn aggregate(&mut self, module: &'static str, aggregator: Aggregator) -> &mut Library {
+        self.aggregators.insert(module, aggregator);
+        self
+    }
+
     /// Has the subjects of this type watched for drift.
     pub fn watch<R: Findable>(&mut self) -> &mut Library {
         self.readers.push((R::KIND, kinds::read::<R>));
@@ -187,6 +215,14 @@ impl Library {
 
     pub(crate) fn state(&self, name: &str) -> Option<&StateFunction> {
         self.states.get(name)
+    }
+
+    pub(crate) fn aggregator(&self, module: &str) -> Option<&Aggregator> {
+        self.aggregators.get(module)
+    }
+
+    pub(crate) fn ends_aggregation(&self, chunk: &Chunk) -> bool {
+        self.aggregators.values().any(|aggregator| aggregator.is_ended_by(chunk))
     }
 
     /// What reacts for a function of a module.

@@ -23,7 +23,7 @@ pub use actor::Actor;
 pub use applied::{Applied, Ticket};
 pub use kinds::{Findable, Restorable, Restorer, Wanted, Watch};
 pub(crate) use library::StateFunction;
-pub use library::{Context, Library};
+pub use library::{Aggregator, Context, Library};
 pub use observer::Observer;
 pub use observer::reaction_name;
 pub(crate) use observer::{RunState, Scratch};

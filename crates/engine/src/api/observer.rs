@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use natron_host::View;
-use natron_model::{CallResult, Chunk, ChunkIndex, LowState, MinionView, RequisiteKind, ResourceId};
+use natron_model::{Arguments, CallResult, Chunk, ChunkIndex, LowState, MinionView, RequisiteKind, ResourceId};
 use parking_lot::Mutex;
 
 use super::{Proposal, Resource, Simulation};
@@ -19,6 +19,7 @@ pub struct Observer<'a> {
     /// Grains, pillar, config, the tree's files, templates and read-only functions.
     pub minion: MinionView<'a>,
     pub chunk: &'a Chunk,
+    pub(crate) companions: &'a [ChunkIndex],
     pub(crate) run: &'a RunState<'a>,
     /// Set in a dry run only, so that an action never rests on something that was only previewed.
     pub(crate) simulation: Option<&'a Simulation>,
@@ -56,12 +57,25 @@ impl<'a> Observer<'a> {
     /// The same window for another chunk of the run.
     #[must_use]
     pub fn for_chunk(self, chunk: &'a Chunk) -> Observer<'a> {
-        Observer { chunk, ..self }
+        Observer { chunk, companions: &[], ..self }
     }
 
     /// Every chunk of the run, in order.
     pub fn chunks(&self) -> &'a [Chunk] {
         &self.run.low.chunks
+    }
+
+    /// The arguments of the later states whose work this one may do too, since the run aggregates them. They differ
+    /// from its own only in the name and the [`Aggregator::subject_keywords`](super::Aggregator::subject_keywords).
+    /// One with a mistake in them is left out, and fails in its own turn.
+    pub fn companions<A: Arguments>(&self) -> Vec<A> {
+        let arguments = |chunk: &Chunk| {
+            let mut given = chunk.args.clone();
+            given.retain(|key, _| A::SIGNATURE.keywords().any(|keyword| key.as_str() == Some(keyword)));
+            given.insert("name", &chunk.name);
+            A::from_bound(A::SIGNATURE.bind(&[], &given).ok()?).ok()
+        };
+        self.companions.iter().filter_map(|index| arguments(self.chunks().get(*index)?)).collect()
     }
 
     /// The chunks that this one names in requisites of one kind, or that name it in the `_in` form.

@@ -1,7 +1,9 @@
 //! A proposal that is put together from smaller ones, such as one for each file of a folder.
 
+use std::any::Any;
+
 use super::plan::Done;
-use super::{Outcome, Proposal};
+use super::{Action, Outcome, Proposal};
 
 /// What a proposal reports in each kind of run.
 pub struct Reports {
@@ -29,6 +31,17 @@ impl<'a> Proposal<'a> {
         };
         self.warnings.append(&mut part.warnings);
         Reports { preview: part.preview, done }
+    }
+
+    pub fn has_actions(&self) -> bool {
+        !self.actions.is_empty()
+    }
+
+    /// Takes out the last action, if it is an `A` that would be applied. The caller has it applied in another way.
+    pub fn take_last<A: Action>(&mut self) -> Option<A> {
+        let is_applied = matches!(self.done, Done::Known(_));
+        let last: Box<dyn Any> = self.actions.pop_if(|last| is_applied && (last.as_ref() as &dyn Any).is::<A>())?;
+        last.downcast().ok().map(|action| *action)
     }
 
     pub fn reported_as(mut self, reports: Reports) -> Proposal<'a> {

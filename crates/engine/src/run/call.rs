@@ -150,7 +150,7 @@ impl Engine<'_> {
 
     pub(super) fn observer<'s>(&'s self, chunk: &'s Chunk, view: &'s View) -> Observer<'s> {
         let minion = MinionView::new(self.minion);
-        Observer { view, minion, chunk, run: &self.run, simulation: self.simulation.as_ref() }
+        Observer { view, minion, chunk, companions: &[], run: &self.run, simulation: self.simulation.as_ref() }
     }
 
     fn check_enabled(&self, chunk: &Chunk) -> Result<(), String> {
@@ -231,6 +231,10 @@ impl Invocation<'_> {
         let state = self.engine.observer(chunk, &host);
         let attempt = match &self.callee {
             Callee::Library(function) => {
+                // A chunk that only previews in a real run must not take others along.
+                let leads = self.is_in_turn() && self.mode == Mode::Run && self.previews == self.engine.options.test;
+                let companions = if leads { self.engine.take_companions(self.turn) } else { Vec::new() };
+                let state = Observer { companions: &companions, ..state };
                 let planned = (function.body)(state, function.signature.bind(&[], &arguments)?);
                 planned.map(|plan| self.settle(plan, state, &host))
             }
@@ -293,10 +297,8 @@ impl Invocation<'_> {
             }
             proposal.preview(&mut actor, self.simulator(state).as_ref())
         } else {
-            // A listener has no turn of its own, and nothing watches it.
-            let is_in_turn = self.engine.run.low.chunks.get(self.turn).is_some_and(|chunk| chunk.id == self.chunk.id);
-            if is_in_turn && proposal.makes_changes() {
-                self.engine.incur_reactions(self.turn);
+            if self.is_in_turn() && proposal.makes_changes() {
+                state.companions.iter().chain([&self.turn]).for_each(|cause| self.engine.incur_reactions(*cause));
             }
             match interrupted.iter().try_for_each(|path| host.restore_file(path)) {
                 Ok(()) => proposal.apply(&mut actor),
@@ -309,6 +311,11 @@ impl Invocation<'_> {
         }
         let changes = if self.previews { Vec::new() } else { actor.into_changes() };
         Attempt { effects: Effects { subjects, watches, changes, irreversible }, ..Attempt::ran(outcome) }
+    }
+
+    /// A listener has no turn of its own, and nothing watches it.
+    fn is_in_turn(&self) -> bool {
+        self.engine.run.low.chunks.get(self.turn).is_some_and(|chunk| chunk.id == self.chunk.id)
     }
 
     /// The chunk with its slots filled in.

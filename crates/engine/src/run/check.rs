@@ -112,7 +112,7 @@ pub(super) fn check_names(chunk: &Chunk, function: &StateFunction, read: ReadTre
         problems.push(error("name", format!("The name {value} is not formed as a string, but is {kind}: quote it")));
     }
     problems.extend(keywords::umask(chunk).err().map(|reason| error("umask", reason.to_string())));
-    for parameter in function.signature.parameters {
+    for parameter in function.signature.parameters() {
         let is_required = parameter.kind == ParameterKind::Single && !parameter.optional && parameter.default.is_none();
         if is_required && parameter.name() != "name" && !chunk.args.contains_key(parameter.name()) {
             problems.push(error("", format!("Missing parameter {} for state {name}", parameter.name())));
@@ -164,8 +164,11 @@ pub(super) fn arguments_for(function: &StateFunction, chunk: &Chunk) -> Map {
 }
 
 pub(super) fn arguments_but_global(chunk: &Chunk, is_declared: impl Fn(&str) -> bool) -> Map {
-    let mut arguments = chunk.args.clone();
-    arguments.retain(|key, _| key.as_str().is_none_or(|key| !keywords::is_global(key) || is_declared(key)));
+    let is_wanted = |key: &Value| key.as_str().is_none_or(|key| !keywords::is_global(key) || is_declared(key));
+    let mut arguments = Map::with_capacity(chunk.args.len() + 1);
+    for (key, value) in chunk.args.iter().filter(|(key, _)| is_wanted(key)) {
+        arguments.insert_from(&chunk.args, key, value.clone());
+    }
     arguments.insert("name", &chunk.name);
     arguments
 }

@@ -5,7 +5,7 @@ use natron_model::{CallError, CallResult, Chunk, FromArgument, RequisiteKind};
 
 use crate::command::Umask;
 
-/// Apart from the requisites. `aggregate` and the reloading of modules only tune Salt, and have nothing to do here.
+/// Apart from the requisites. The reloading of modules only tunes Salt, and has nothing to do here.
 const GLOBAL: &[&str] = &[
     "aggregate",
     "check_cmd",
@@ -49,6 +49,11 @@ pub(super) fn all() -> impl Iterator<Item = &'static str> {
 
 pub(super) fn is_global(keyword: &str) -> bool {
     keyword.starts_with("__") || GLOBAL.contains(&keyword) || RequisiteKind::from_keyword(keyword).is_some()
+}
+
+/// In its own form or the `_in` form.
+pub(super) fn is_requisite(keyword: &str) -> bool {
+    RequisiteKind::from_keyword(keyword.strip_suffix("_in").unwrap_or(keyword)).is_some()
 }
 
 /// A keyword's value, if it has one of the right type.

@@ -3,6 +3,7 @@
 //! Chunks take their turns in the compiler's order. A turn asks `requisites` whether the chunk runs, and `call`
 //! runs it. A `parallel` chunk takes its turn on a thread, where it waits for its requisites like any other.
 
+mod aggregate;
 mod call;
 mod check;
 mod guards;
@@ -27,6 +28,7 @@ use natron_host::Host;
 use natron_model::{Call, CallResult, Chunk, ChunkIndex, LowState, Minion, StateResult, Verdict, glob};
 use natron_value::{Map, Value, map};
 
+use self::aggregate::Aggregation;
 use self::call::{Attempt, EntryPoint, Mode};
 pub use self::check::{Problem, Severity};
 use self::keywords::flag;
@@ -55,6 +57,8 @@ pub struct RunOptions {
     pub failhard: bool,
     /// Fails a state for an unknown argument that would only give a warning.
     pub strict_arguments: bool,
+    /// `state_aggregate`: `true`, or a list of modules.
+    pub aggregate: Value,
     /// Told of each chunk, and of how many came before it, as its turn comes.
     pub on_start: Option<OnStart>,
     pub tree_states: Option<Box<dyn TreeStates>>,
@@ -110,6 +114,7 @@ struct Engine<'a> {
     /// The previews of the targets of `prereq`.
     predictions: Results,
     debts: Debts,
+    aggregation: Aggregation,
     chunks_by_id: OnceLock<HashMap<String, Vec<ChunkIndex>>>,
     started: AtomicUsize,
     next_run_number: AtomicUsize,
@@ -125,6 +130,7 @@ impl<'a> Engine<'a> {
         Engine {
             run: RunState { low, scratch: Scratch::default(), changed, owed: owed.unwrap_or_default().into() },
             debts: Debts::default(),
+            aggregation: Aggregation::default(),
             host,
             minion,
             options,
@@ -271,7 +277,8 @@ impl<'a> Engine<'a> {
     }
 
     fn record(&self, index: ChunkIndex, mut finished: Finished) {
-        let has_changed = self.has_changed(&finished.result) && !finished.is_cosmetic;
+        finished.was_aggregated = self.was_changed_by_leader(index, &finished.result.subjects);
+        let has_changed = self.sets_off_reactions(&finished);
         self.run.changed.lock()[index] = has_changed;
         // A state that fails half-way may report none of what it has changed.
         if has_changed || (finished.failed() && !finished.result.applied.is_empty()) {
@@ -285,6 +292,10 @@ impl<'a> Engine<'a> {
 
     fn is_left_out(&self, index: ChunkIndex) -> bool {
         self.options.only.as_ref().is_some_and(|only| only.get(index) != Some(&true))
+    }
+
+    fn sets_off_reactions(&self, finished: &Finished) -> bool {
+        finished.was_aggregated || (self.has_changed(&finished.result) && !finished.is_cosmetic)
     }
 
     /// In a real run, the changes that a chunk with its own `test: True` previews must set nothing off.

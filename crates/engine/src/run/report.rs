@@ -90,6 +90,8 @@ pub(super) struct Finished {
     pub ran: bool,
     /// Whether its changes set nothing off.
     pub is_cosmetic: bool,
+    /// Whether an earlier state has made its changes for it.
+    pub was_aggregated: bool,
     /// Whether the run was told to pass over it.
     pub is_left_out: bool,
     pub trace: Trace,
@@ -131,7 +133,16 @@ impl Finished {
         if is_cosmetic {
             result.extra.insert("skip_req", true);
         }
-        Finished { tag: chunk.tag(), result, ran, is_cosmetic, is_left_out: false, trace, no_log: is_hidden(chunk) }
+        Finished {
+            tag: chunk.tag(),
+            result,
+            ran,
+            is_cosmetic,
+            was_aggregated: false,
+            is_left_out: false,
+            trace,
+            no_log: is_hidden(chunk),
+        }
     }
 
     pub fn left_out(chunk: &Chunk) -> Finished {

@@ -83,6 +83,11 @@ impl Summary {
         self.unfinished |= other.unfinished;
     }
 
+    /// Whether all have finished, and none has failed.
+    pub fn is_met(&self) -> bool {
+        !self.unfinished && !self.failed()
+    }
+
     fn failed(&self) -> bool {
         !self.failures.is_empty()
     }
@@ -190,7 +195,7 @@ impl Engine<'_> {
 
     fn summarise(&self, index: ChunkIndex, finished: &Finished, is_prediction: bool) -> Summary {
         let failed = finished.failed();
-        let changed = self.has_changed(&finished.result) && !finished.is_cosmetic;
+        let changed = self.sets_off_reactions(finished);
         // To the rest of a real run, a chunk with its own `test: True` has simply changed nothing.
         let counts_as_pending = if is_prediction { !finished.is_cosmetic } else { self.options.test };
         let pending = finished.result.verdict == Verdict::Pending && counts_as_pending;

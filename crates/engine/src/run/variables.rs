@@ -12,7 +12,7 @@ pub type ReadTree<'a> = &'a dyn Fn(&str, &str) -> Option<String>;
 /// Whether an argument that the function does not declare is meant for its template.
 /// One that looks like a slip for a declared argument counts only if the template uses that word.
 pub(super) fn is_for_template(chunk: &Chunk, function: &StateFunction, key: &str, read: ReadTree) -> bool {
-    let collects_keywords = function.signature.parameters.iter().any(|it| it.kind == ParameterKind::Keywords);
+    let collects_keywords = function.signature.parameters().iter().any(|it| it.kind == ParameterKind::Keywords);
     let has_template = function.declares("template") && chunk.args.get("template").is_some_and(Value::is_truthy);
     if !collects_keywords || !has_template {
         return false;

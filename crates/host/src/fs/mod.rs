@@ -30,7 +30,7 @@ pub use flags::FileFlags;
 pub use hash::{Checksum, HashAlgorithm, Hasher};
 pub use inspect::Inspected;
 pub use read::{Entry, LARGEST_READ};
-pub use replace::TemporaryFile;
+pub use replace::{TemporaryFile, WriteGroup};
 pub use scratch::ScratchFolder;
 pub use stat::{Attributes, DeviceNumber, FileKind, Links, Stat};
 pub use xattr::ExtendedAttributes;
@@ -61,6 +61,7 @@ fn attempt<T>(path: &Path, operation: impl FnOnce() -> io::Result<T>) -> HostRes
 impl Host {
     fn change<T>(&self, path: &Path, operation: impl FnOnce() -> io::Result<T>) -> HostResult<T> {
         let result = attempt(path, operation);
+        self.note_activity();
         if CACHED_FROM.iter().any(|place| path.starts_with(place)) {
             self.note_change();
         }

@@ -3,10 +3,12 @@
 use std::fs::{File, Permissions};
 use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::fs::{PermissionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, OFlag, fallocate};
+use nix::sys::resource::{Resource, getrlimit};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::draft::Draft;
 use super::place::Place;
@@ -34,7 +36,24 @@ impl Host {
         links: Links,
     ) -> HostResult<()> {
         let path = path.as_ref();
-        self.change(path, || replace(&Place::of(path, links)?, content, attributes, self.umask()))
+        self.change(path, || {
+            let Some(written) = write_beside(Place::of(path, links)?, content, attributes, self.umask())? else {
+                return Ok(());
+            };
+            written.draft.file.sync_all()?;
+            written.take_place()
+        })
+    }
+
+    /// Starts to write several files, which then wait for the disk together.
+    pub fn write_group(&self) -> WriteGroup<'_> {
+        static GATHERING: Mutex<()> = Mutex::new(());
+        let has_descriptors = getrlimit(Resource::RLIMIT_NOFILE).is_ok_and(|(limit, _)| limit >= 1024);
+        WriteGroup {
+            host: self,
+            written: Vec::new(),
+            right_to_gather: GATHERING.try_lock().filter(|_| has_descriptors),
+        }
     }
 
     /// Writes a file for a program to read, in `folder` or the system's. Only its owner can read it, unless asked.
@@ -55,6 +74,48 @@ impl Host {
     }
 }
 
+/// Files that are written like those of [`Host::write_stream`]. Each is still synced before it gets its name, but a
+/// file system serves syncs that come at the same time with one commit.
+pub struct WriteGroup<'a> {
+    host: &'a Host,
+    written: Vec<(PathBuf, Written)>,
+    /// Only one group at a time has it, since parallel states share the process's descriptors.
+    right_to_gather: Option<MutexGuard<'static, ()>>,
+}
+
+impl WriteGroup<'_> {
+    /// Each takes three descriptors until the group is finished.
+    pub const MOST_FILES: usize = 64;
+    const SYNCS_AT_ONCE: usize = 16;
+
+    pub fn add(&mut self, path: PathBuf, content: impl Read, attributes: Attributes, links: Links) -> HostResult<()> {
+        if self.right_to_gather.is_none() {
+            return self.host.write_stream(path, content, attributes, links);
+        }
+        let write = || write_beside(Place::of(&path, links)?, content, attributes, self.host.umask());
+        if let Some(written) = self.host.change(&path, write)? {
+            self.written.push((path, written));
+        }
+        Ok(())
+    }
+
+    /// Puts the files in their places, up to the first that fails.
+    pub fn finish(self) -> HostResult<()> {
+        let sync = |share: &[(PathBuf, Written)]| {
+            share.iter().try_for_each(|(path, written)| attempt(path, || written.draft.file.sync_all()))
+        };
+        std::thread::scope(|scope| {
+            let shares = self.written.chunks(self.written.len().div_ceil(Self::SYNCS_AT_ONCE).max(1));
+            let start = |share| (share, std::thread::Builder::new().spawn_scoped(scope, move || sync(share)));
+            shares.map(start).collect::<Vec<_>>().into_iter().try_for_each(|(share, thread)| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(_) => sync(share),
+            })
+        })?;
+        self.written.into_iter().try_for_each(|(path, written)| self.host.change(&path, || written.take_place()))
+    }
+}
+
 impl View {
     /// Holds a stream on disk, in a file that has no name and so changes nothing. It goes to `folder` if that exists.
     pub fn spool(&self, folder: &Path, content: impl Read) -> io::Result<File> {
@@ -64,7 +125,27 @@ impl View {
     }
 }
 
-fn replace(target: &Place, content: impl Read, asked: Attributes, umask: u32) -> io::Result<()> {
+/// A file's next content, complete but not yet synced.
+struct Written {
+    draft: Draft,
+    target: Place,
+    attributes: Attributes,
+}
+
+impl Written {
+    fn take_place(mut self) -> io::Result<()> {
+        match self.draft.move_to(&self.target) {
+            Err(error) if is_any(&error, &[Errno::EBUSY]) => {
+                overwrite(&self.target, &mut self.draft.file, self.attributes)
+            }
+            moved => moved,
+        }
+    }
+}
+
+/// `None` if nothing can be made beside the file, which has then been overwritten.
+fn write_beside(place: Place, content: impl Read, asked: Attributes, umask: u32) -> io::Result<Option<Written>> {
+    let target = &place;
     let old = target.handle()?.map(|handle| handle.stat).filter(|stat| !stat.is_symlink());
     match old {
         Some(stat) if stat.is_dir() => return Err(Errno::EISDIR.into()),
@@ -77,7 +158,7 @@ fn replace(target: &Place, content: impl Read, asked: Attributes, umask: u32) ->
         Err(error) if old.is_some() && is_any(&error, &[Errno::EROFS, Errno::EACCES, Errno::EPERM, Errno::ENOENT]) => {
             let mut spool = tempfile::tempfile()?;
             fill(&mut spool, content)?;
-            return overwrite(target, &mut spool, attributes);
+            return overwrite(target, &mut spool, attributes).map(|()| None);
         }
         draft => draft?,
     };
@@ -86,11 +167,7 @@ fn replace(target: &Place, content: impl Read, asked: Attributes, umask: u32) ->
         xattr::carry_over(&target.open(OFlag::O_RDONLY)?, &draft.file)?;
     }
     set_attributes(&draft.file, attributes)?;
-    draft.file.sync_all()?;
-    match draft.move_to(target) {
-        Err(error) if is_any(&error, &[Errno::EBUSY]) => overwrite(target, &mut draft.file, attributes),
-        moved => moved,
-    }
+    Ok(Some(Written { draft, target: place, attributes }))
 }
 
 fn is_any(error: &io::Error, numbers: &[Errno]) -> bool {

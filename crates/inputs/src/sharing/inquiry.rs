@@ -46,11 +46,12 @@ pub struct Respondent {
     facts: Facts,
     /// Each SLS may ask for the same large part of pillar.
     digests: HashMap<Inquiry, ContentHash>,
+    version: u64,
 }
 
 impl Respondent {
     pub fn new(facts: Facts) -> Respondent {
-        Respondent { facts, digests: HashMap::new() }
+        Respondent { facts, digests: HashMap::new(), version: 0 }
     }
 
     pub(crate) fn answer(&self, inquiry: &Inquiry) -> Option<Value> {
@@ -88,8 +89,14 @@ impl Respondent {
         self.facts.clone()
     }
 
+    /// How often the facts have changed.
+    pub(crate) fn version(&self) -> u64 {
+        self.version
+    }
+
     pub(crate) fn change(&mut self, change: impl FnOnce(&mut Facts)) {
         self.digests.clear();
+        self.version += 1;
         change(&mut self.facts);
     }
 

@@ -69,6 +69,6 @@ fn refuses_by_name() {
 #[test]
 fn documents_every_function_and_argument() {
     for (name, signature) in registry().signatures() {
-        assert!(!signature.doc.is_empty() && signature.parameters.iter().all(|it| !it.doc.is_empty()), "{name}");
+        assert!(!signature.doc.is_empty() && signature.parameters().iter().all(|it| !it.doc.is_empty()), "{name}");
     }
 }

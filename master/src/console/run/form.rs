@@ -113,7 +113,7 @@ fn documentation(call: Option<&Call>) -> Markup {
 }
 
 fn parameters(signature: &Signature) -> Markup {
-    let documented = signature.parameters.iter().filter(|it| it.kind != ParameterKind::Unsupported);
+    let documented = signature.parameters().iter().filter(|it| it.kind != ParameterKind::Unsupported);
     html! {
         dl.parameters {
             @for parameter in documented {

@@ -220,7 +220,8 @@ impl RunsStates for Single {
         let Single { fun, name, arguments: Keywords(mut given) } = self;
         let environment = given.remove("__env__").filter(|_| !given.contains_key("saltenv"));
         let own: Vec<&str> = state_keywords(&fun).collect();
-        let options: Vec<&str> = RunArguments::SIGNATURE.parameters.iter().map(|parameter| parameter.name()).collect();
+        let options: Vec<&str> =
+            RunArguments::SIGNATURE.parameters().iter().map(|parameter| parameter.name()).collect();
         let is_option = |key: &Value| key.as_str().is_some_and(|key| options.contains(&key) && !own.contains(&key));
         let (run_options, arguments): (Vec<_>, Vec<_>) = given.into_iter().partition(|(key, _)| is_option(key));
         for key in arguments.iter().filter_map(|(key, _)| key.as_str()).filter(|key| !own.contains(key)) {

@@ -19,7 +19,7 @@ use natron_value::Value;
 use super::options::{Run, is_set};
 use super::settings::StateSettings;
 use super::{disabled, hold, template};
-use crate::baseline::{Baseline, Coverage, Extent, FinishedRun, Repair, Source};
+use crate::baseline::{Coverage, Extent, Fingerprints, FinishedRun, Loaded, Repair, Source};
 use crate::functions::switches;
 use crate::overrides::Overrides;
 use crate::owed::OwedFiles;
@@ -85,10 +85,11 @@ pub fn execute(caller: &Session, run: &Run, request: &CompileRequest, work: Work
         return Ok(with_record(refusal));
     }
 
-    let compiled = match work {
+    let compile = || match work {
         Work::Template(template) => template::compile(session, request, template).map_err(super::listed),
         Work::All | Work::Repair(_) => super::compile::<layer::Low>(session, request),
     };
+    let (compiled, baseline) = side_by_side(compile, || is_kept.then(|| Loaded::read(&session.job.data_dir)));
     let mut low = match compiled {
         Ok(low) => low,
         Err(errors) => return Ok(without_record(errors)),
@@ -105,12 +106,18 @@ pub fn execute(caller: &Session, run: &Run, request: &CompileRequest, work: Work
     if run.is_mock {
         return Ok(with_record(super::mock::run(session, low, &settings, started)));
     }
-    session.job.master.prefetch(&sources(session, &low)?)?;
+    let templates = sources(session, &low)?;
+    if !templates.is_empty() {
+        session.files()?.prefetch(&templates)?;
+    }
     // A `reload_pillar` that fails must not lose the results.
     let pillar = session.pillar()?;
 
     let application = Application { session, run, request, work, low: &low, settings: &settings, started };
-    let mut record = if is_kept { application.apply_and_keep(options)? } else { application.apply(options) };
+    let mut record = match baseline {
+        Some(baseline) => application.apply_and_keep(options, baseline)?,
+        None => application.apply(options),
+    };
     session.hand_in_answers();
     let overrides = Overrides::load(&session.job);
     let given = session.pillar_overrides();
@@ -140,6 +147,7 @@ impl Application<'_> {
         if let Work::Repair(repair) = self.work {
             options.only = Some(repair.chunks(session, low));
         }
+        options.aggregate = settings.aggregate.clone();
         let runner =
             Runner { library: natron_domains::library(), host: &session.host, executor: session.as_ref(), options };
         runner.run_barring(low, &|chunk| settings.bar(chunk))
@@ -154,19 +162,20 @@ impl Application<'_> {
     }
 
     /// Also saves what undo needs, brings the baseline up to date, and sees to the run's safeguards.
-    fn apply_and_keep(&self, mut options: RunOptions) -> CallResult<RunRecord> {
+    fn apply_and_keep(&self, mut options: RunOptions, mut baseline: Loaded) -> CallResult<RunRecord> {
         let Application { session, low, .. } = *self;
         let job = &session.job;
         let unconfirmed = self.run.safeguards.arm(session)?;
         let has_key = session.use_fingerprint_key().inspect_err(|error| tracing::warn!("{error}")).is_ok();
         if has_key {
-            Baseline::edit(session, |baseline| baseline.look(session, Extent::Paths));
+            baseline.edit(session, |baseline| ((), baseline.look(session, Extent::Paths)));
         }
+        let activity = session.host.activity_count();
 
         let log = job.new_undo_log();
         *job.undo_log.lock() = Some(log.clone());
         options.recorder = Some(log.clone());
-        let mut report = self.report(&mut options);
+        let (mut report, fingerprints) = side_by_side(|| self.report(&mut options), || Fingerprints::of(session, low));
         *job.undo_log.lock() = None;
         log.finish(&session.host, MinionView::new(session.as_ref()));
 
@@ -180,8 +189,17 @@ impl Application<'_> {
         }
         if has_key {
             let results = &mut record.states;
-            let finished = FinishedRun { low, results, traces: &traces, source: self.source(), coverage, is_local };
-            let overrides = Baseline::edit(session, |baseline| baseline.take_in(session, finished));
+            let finished = FinishedRun {
+                low,
+                results,
+                traces: &traces,
+                source: self.source(),
+                coverage,
+                is_local,
+                fingerprints: &fingerprints,
+                has_only_looked: session.host.activity_count() == activity,
+            };
+            let overrides = baseline.edit(session, |baseline| (baseline.take_in(session, finished), true));
             if overrides && record.scope == RunScope::Part {
                 record.scope = RunScope::Override;
             }
@@ -209,6 +227,17 @@ impl Application<'_> {
             Selection::Top(Some(_)) | Selection::High(_) => None,
         }
     }
+}
+
+/// Does `work` here, and `aside` on another thread meanwhile, or afterwards if none can be had.
+fn side_by_side<T, U: Send>(work: impl FnOnce() -> T, aside: impl Fn() -> U + Sync) -> (T, U) {
+    // Data at the limit of nesting takes more than a thread's usual stack.
+    let thread = std::thread::Builder::new().stack_size(16 << 20);
+    std::thread::scope(|scope| {
+        let started = thread.spawn_scoped(scope, &aside);
+        let done = work();
+        (done, started.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(&aside))
+    })
 }
 
 fn run_options(session: &Arc<Session>, low: &LowState) -> RunOptions {

@@ -20,6 +20,8 @@ pub struct StateSettings {
     conditions: Vec<(String, bool)>,
     hides_diffs: bool,
     is_terse: bool,
+    /// `state_aggregate`.
+    pub aggregate: Value,
 }
 
 impl StateSettings {
@@ -28,7 +30,12 @@ impl StateSettings {
         let grains = session.grains();
         let pillar = session.pillar()?;
         let option = |key: &str| [&opts, &grains, &pillar].into_iter().find_map(|source| source.get(key));
+        // The minion's own setting wins over the master's, which the session's options hold.
+        let own_opts = session.job.profile.lock().opts.clone();
+        let sources = [&own_opts, &opts, &grains, &pillar];
+        let aggregate = sources.iter().find_map(|source| source.get("state_aggregate").filter(|it| it.is_truthy()));
         Ok(StateSettings {
+            aggregate: aggregate.cloned().unwrap_or_default(),
             conditions: judge_conditions(session, &opts, &pillar)?,
             hides_diffs: option("obfuscate_templates").is_some_and(Value::is_truthy),
             is_terse: option("state_data").and_then(Value::as_str) == Some("terse"),

@@ -100,7 +100,7 @@ fn show_chunks<L: CompileLayer<Output = LowState>>(
         natron_domains::library().has_watcher(module)
             || python.library().may_define(Folder::States, &format!("{module}.mod_watch"))
     };
-    Ok(natron_compile::show_chunks(&low, &has_watcher).into())
+    Ok(natron_compile::show_chunks(low, &has_watcher).into())
 }
 
 fn sls_names(chunks: Returned) -> Returned {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use natron_engine::files::{Content, PathResource};
 use natron_engine::{Action, Actor, Resources, Simulator};
 use natron_host::View;
-use natron_host::fs::{Attributes, Links};
+use natron_host::fs::{Attributes, Links, WriteGroup};
 use natron_model::{CallResult, Undo};
 
 use crate::support::text::TextFile;
@@ -43,6 +43,72 @@ impl Action for WriteFile {
     fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
         let content = self.content.open(actor.host)?;
         Ok(actor.host.write_stream(self.path, content, self.attributes, self.links)?)
+    }
+}
+
+/// Several [`WriteFile`]s as one step, so that they share their waits for the disk, and for the master.
+#[derive(Default)]
+pub struct WriteFiles {
+    writes: Vec<WriteFile>,
+}
+
+impl WriteFiles {
+    /// Undo saves all the files of a step or none, so one that replaces more than this needs a step of its own.
+    pub const LARGEST_OLD_SIZE: u64 = 64 << 10;
+
+    /// If there is no room for the file, gives those so far and starts anew.
+    pub fn add(&mut self, write: WriteFile) -> Option<WriteFiles> {
+        let earlier = if self.writes.len() < WriteGroup::MOST_FILES { None } else { self.take() };
+        self.writes.push(write);
+        earlier
+    }
+
+    /// The files so far, if there are any.
+    pub fn take(&mut self) -> Option<WriteFiles> {
+        (!self.writes.is_empty()).then(|| std::mem::take(self))
+    }
+
+    /// A failure is left for the reading of the file that it concerns.
+    fn prefetch(&self) {
+        let of_tree = self.writes.iter().filter_map(|write| match &write.content {
+            Content::Tree(files, entry) => Some((files, entry.clone())),
+            _ => None,
+        });
+        let (trees, entries): (Vec<_>, Vec<_>) = of_tree.unzip();
+        if let Some(files) = trees.first() {
+            let _ = files.prefetch(&entries);
+        }
+    }
+}
+
+impl Action for WriteFiles {
+    type Output = ();
+
+    fn resources(&self, view: &View) -> Resources {
+        self.writes.iter().map(|write| PathResource::reached_by(view, &write.path, write.links)).collect()
+    }
+
+    fn undo(&self) -> Undo {
+        Undo::Exact
+    }
+
+    fn obstacle(&self, view: &View) -> Option<String> {
+        self.writes.iter().find_map(|write| write.obstacle(view))
+    }
+
+    fn simulate(&self, simulator: &Simulator<'_>) -> CallResult<()> {
+        self.writes.iter().try_for_each(|write| write.simulate(simulator))
+    }
+
+    fn apply(self, actor: &mut Actor<'_>) -> CallResult<()> {
+        self.prefetch();
+        let mut group = actor.host.write_group();
+        let added = self.writes.into_iter().try_for_each(|WriteFile { path, content, attributes, links }| {
+            Ok(group.add(path, content.open(actor.host)?, attributes, links)?)
+        });
+        // Those before a failure still get their content.
+        group.finish()?;
+        added
     }
 }
 

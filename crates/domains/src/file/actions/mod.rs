@@ -10,7 +10,7 @@ mod paths;
 
 pub use attributes::{SetAttributes, SetTimes};
 pub use check::{CheckCommands, CheckContent};
-pub use content::{EditFile, WriteFile};
+pub use content::{EditFile, WriteFile, WriteFiles};
 pub use download::DropCachedCopy;
 pub(super) use download::{CacheDownload, StoreInCache};
 pub(super) use marks::{FlagsOf, LabelOf, SetFlags, SetLabel, persist_label, set_flags};

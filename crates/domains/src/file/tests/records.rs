@@ -74,6 +74,15 @@ fn recurse_names_each_path_also_when_nothing_changes() {
 }
 
 #[test]
+fn recurse_removes_nothing_before_the_earlier_files_are_written() {
+    let top = tempfile::tempdir().unwrap();
+    fs::create_dir_all(top.path().join("b/a/in-the-way")).unwrap();
+    let result = apply("file.recurse", top.path(), "source: 'salt://kit', clean: true");
+    assert_eq!(result.applied[0].resource, path_id(top.path().join("a")));
+    assert!(top.path().join("b/a").is_file());
+}
+
+#[test]
 fn content_that_a_check_refuses_leaves_no_change() {
     let top = tempfile::tempdir().unwrap();
     let path = top.path().join("file");

@@ -9,7 +9,7 @@ use super::held::hold_obstacles;
 use super::lists::{ListRefresh, repositories_will_change};
 use super::report::{self, HoldReport};
 use super::survey::{PackageNeed, PackageSurvey};
-use super::{failed_after, listed, subjects};
+use super::{failed_after, listed, requested, subjects, taken_along};
 use crate::debconf::LoadSelections;
 use crate::pkg::actions::{InstallPackages, SetHolds};
 use crate::pkg::arguments::package_arguments;
@@ -70,9 +70,13 @@ pub(super) fn installed(state: Observer<'_>, args: Installed) -> Planned<'_> {
     let how =
         InstallOptions { reinstall: args.reinstall, update_holds: args.update_holds, ignore_epoch: args.ignore_epoch };
     let refresh = ListRefresh::new(args.refresh);
+    let companions = state.companions::<Installed>();
+    let others = companions.iter().map(|it| requested(&packages, &it.name, it.version.as_deref(), it.pkgs.as_ref()));
+    let others = taken_along(&requests, others, &packages);
     let proposal = state.propose(|state| {
         let mut survey = PackageSurvey::new(state, packages.seen_by(state), how, args.verify_ssl);
-        survey.examine(requests.clone(), args.allow_updates, &refresh)?;
+        survey.examine([requests.as_slice(), &others].concat(), args.allow_updates, &refresh)?;
+        survey.leave_unavailable_after(requests.len())?;
         if survey.has_work() { install(survey, &args) } else { only_hold(&survey, args.hold) }
     });
     let names_a_version = requests.iter().any(|request| request.version.is_some() && !request.wants_latest());

@@ -6,7 +6,7 @@ use natron_engine::{Observer, Outcome, Planned, Proposal};
 use natron_model::{CallResult, glob};
 use natron_value::map;
 
-use super::{failed_after, listed, subjects};
+use super::{failed_after, listed, requested, subjects, taken_along};
 use crate::pkg::actions::RemovePackages;
 use crate::pkg::arguments::package_arguments;
 use crate::pkg::manager::{PackageList, PackageRequest, Packages, RemoveOptions};
@@ -38,7 +38,15 @@ pub(super) fn removed(state: Observer<'_>, args: Removed) -> Planned<'_> {
         // A version that makes no sense is a mistake in the arguments, whatever the host has.
         packages.constraint(request, args.ignore_epoch)?;
     }
-    let mut proposal = state.propose(|state| propose(packages.seen_by(state), requests.clone(), how));
+    let companions = state.companions::<Removed>();
+    let others = companions.iter().map(|it| requested(&packages, &it.name, it.version.as_deref(), it.pkgs.as_ref()));
+    let mut others = taken_along(&requests, others, &packages);
+    if !others.is_empty() {
+        let held = packages.held_against_removal(&others, how)?;
+        others.retain(|request| !held.contains(&request.name));
+    }
+    let all = [requests.as_slice(), &others].concat();
+    let mut proposal = state.propose(|state| propose(packages.seen_by(state), all.clone(), how));
     for warning in unexpanded_patterns(&packages, &requests)? {
         proposal = proposal.warn(warning);
     }

@@ -66,6 +66,19 @@ impl<'a> PackageSurvey<'a> {
         Ok(())
     }
 
+    /// Drops the requests after the first `own` ones that would fail the whole transaction.
+    pub fn leave_unavailable_after(&mut self, own: usize) -> CallResult<()> {
+        for (request, need) in self.needs.split_off(own) {
+            let is_possible = need == PackageNeed::Nothing
+                || (self.version_on_offer(&request).is_some()
+                    && self.packages.refusal_of_held(&request.name, self.how)?.is_none());
+            if is_possible {
+                self.needs.push((request, need));
+            }
+        }
+        Ok(())
+    }
+
     fn need(&self, request: &PackageRequest, allow_updates: bool) -> CallResult<PackageNeed> {
         let had = self.packages.installed_versions(&request.name)?;
         if had.is_empty() {

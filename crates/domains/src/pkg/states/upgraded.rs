@@ -7,7 +7,7 @@ use natron_model::{CallResult, ResourceId, Verdict};
 use natron_value::{Map, map};
 
 use super::lists::{ListRefresh, repositories_will_change};
-use super::{failed_after, listed, subjects};
+use super::{failed_after, listed, requested, subjects, taken_along};
 use crate::pkg::actions::{InstallPackages, UNKNOWN_VERSION, UpgradePackages};
 use crate::pkg::arguments::package_arguments;
 use crate::pkg::client::AvailableUpgrade;
@@ -63,8 +63,27 @@ pub(super) fn latest(state: Observer<'_>, args: Latest) -> Planned<'_> {
     let requests = packages.select([PackageRequest::new(&args.name, None)], args.pkgs.as_ref(), None)?;
     ListRefresh::new(args.refresh).run(state, &packages)?;
     let how = InstallOptions { reinstall: false, update_holds: args.update_holds, ignore_epoch: Some(false) };
-    let proposal = state.propose(|state| propose_latest(state, packages.seen_by(state), &requests, how));
+    let companions = state.companions::<Latest>();
+    let others = companions.iter().map(|it| requested(&packages, &it.name, None, it.pkgs.as_ref()));
+    let all = [requests.clone(), known(&packages, taken_along(&requests, others, &packages), how)?].concat();
+    let proposal = state.propose(|state| propose_latest(state, packages.seen_by(state), &all, how));
     Ok(proposal.about_all(subjects(&requests)).ignoring(&["version"]))
+}
+
+/// Those that are up to date or can be brought there. Any other would fail the whole state.
+fn known(packages: &Packages, requests: Vec<PackageRequest>, how: InstallOptions) -> CallResult<Vec<PackageRequest>> {
+    if requests.is_empty() {
+        return Ok(requests);
+    }
+    let offered = packages.newer_versions(&requests.iter().map(|request| request.name.as_str()).collect::<Vec<_>>())?;
+    let mut known = Vec::new();
+    for request in requests {
+        let exists = offered.contains_key(&request.name) || packages.is_installed(&request.name)?;
+        if exists && packages.refusal_of_held(&request.name, how)?.is_none() {
+            known.push(request);
+        }
+    }
+    Ok(known)
 }
 
 fn propose_latest<'a>(

@@ -1,6 +1,7 @@
 //! The `service` states.
 
 mod boot;
+mod lookahead;
 mod mask;
 mod observed;
 mod run;
@@ -25,7 +26,7 @@ fn plan<'a>(
     decide: impl Fn(ObservedService<'a>) -> CallResult<Proposal<'a>>,
 ) -> Planned<'a> {
     let unit = Unit::named(name)?;
-    let on_host = unit.status(state.view)?;
+    let on_host = lookahead::status(state, &unit)?;
     let proposal = state.propose(|state| decide(ObservedService::new(state, name, &unit, &on_host)));
     Ok(proposal.about(&unit))
 }

@@ -95,7 +95,9 @@ impl<'a> ObservedService<'a> {
         let is_masked = self.is_masked(false) || self.is_masked(true);
         let is_masked_on_host = self.unit.is_masked(view, false) || self.unit.is_masked(view, true);
         let is_enabled = match simulated {
-            None if is_masked == is_masked_on_host => return Ok(self.unit.boots_as(view, enable)?),
+            None if is_masked == is_masked_on_host => {
+                return Ok(super::lookahead::boots_as(self.state, &self.unit, enable)?);
+            }
             None => self.unit.is_linked_for_boot(view)?,
             Some(is_enabled) => is_enabled,
         };

@@ -1,5 +1,7 @@
-//! systemd, through `systemctl`: what concerns all units is here, and what concerns one is in `unit`.
+//! systemd, through `systemctl`: what concerns all units is here, what concerns one is in `unit`, and
+//! `many` asks about several at once.
 
+pub mod many;
 mod status;
 mod unit;
 

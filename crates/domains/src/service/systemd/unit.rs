@@ -10,7 +10,7 @@ use super::{
     linked_for_boot, short_name,
 };
 
-const STATUS_PROPERTIES: &str =
+pub(super) const STATUS_PROPERTIES: &str =
     "--property=Id,LoadState,ActiveState,SubState,Type,Result,InvocationID,NeedDaemonReload,DropInPaths";
 /// systemd answers no question about a template, so it is asked about an instance of this name.
 const PROBE_INSTANCE: &str = "natron-probe";
@@ -19,7 +19,7 @@ pub const STARTUP_WATCH: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(100);
 
 /// A unit's full name, such as `nginx.service`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unit(String);
 
 /// The arguments that the functions and states which control a unit have in common.
@@ -68,6 +68,12 @@ impl UnitVerb {
             UnitVerb::Unmask { runtime: true } => &["unmask", "--runtime"],
         }
     }
+}
+
+/// What `systemctl show` has printed for one unit.
+pub(super) fn properties_in(text: &str) -> Vec<(String, String)> {
+    let pairs = text.lines().filter_map(|line| line.split_once('='));
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 impl Unit {
@@ -143,9 +149,7 @@ impl Unit {
             return Err(HostError::other(format!("Cannot inspect {}: systemd is not running on this host", self.0)));
         }
         let command = Command::tool("systemctl").arg("show").args(options).args(["--", &self.0]);
-        let text = view.query(&command)?.checked()?;
-        let pairs = text.lines().filter_map(|line| line.split_once('='));
-        Ok(pairs.map(|(key, value)| (key.into(), value.into())).collect())
+        Ok(properties_in(&view.query(&command)?.checked()?))
     }
 
     pub fn status(&self, view: &View) -> HostResult<UnitStatus> {
@@ -153,7 +157,10 @@ impl Unit {
             let status = probe.status(view)?;
             return Ok(UnitStatus { id: status.id.replace(&format!("@{PROBE_INSTANCE}."), "@."), ..status });
         }
-        let properties = self.show(view, &[STATUS_PROPERTIES])?;
+        self.status_from(view, &self.show(view, &[STATUS_PROPERTIES])?)
+    }
+
+    pub(super) fn status_from(&self, view: &View, properties: &[(String, String)]) -> HostResult<UnitStatus> {
         let get = |name: &str| properties.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value.as_str());
         let loaded = get("LoadState") != "not-found";
         let unread = !loaded && self.definitions().iter().any(|path| view.is_file(path));

@@ -70,7 +70,7 @@ arguments! {
 
     /// Returns a private key in another encoding, or with another passphrase.
     #[secret(passphrase, private_key_passphrase)]
-    #[nature(read_only, returns_secret(Secrecy::Certain))]
+    #[nature(read_only, varies, returns_secret(Secrecy::Certain))]
     struct EncodePrivateKey for "x509.encode_private_key" {
         /// The key.
         private_key: Source,

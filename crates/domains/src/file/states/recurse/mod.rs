@@ -5,7 +5,7 @@ mod selection;
 
 use std::path::{Path, PathBuf};
 
-use natron_engine::files::{Disk, IntendedContent, IntendedFile, IntendedTemplate, PathResource};
+use natron_engine::files::{Disk, IntendedContent, IntendedFile, IntendedTemplate, Node, PathResource};
 use natron_engine::{Observer, Outcome, Planned, Proposal, fail};
 use natron_host::fs::Links;
 use natron_inputs::Inputs;
@@ -199,7 +199,11 @@ impl TreeCopier<'_> {
         for (relative, sourced) in &self.selection.files {
             let path = below(top, relative);
             self.make_room(&mut disk, &path, false, &mut tree)?;
-            let reports = tree.absorb(self.file(&disk, &path.to_string_lossy(), sourced));
+            let name = path.to_string_lossy();
+            let current = FileWriter::current(&disk, &name);
+            let old_size = current.iter().flatten().map(|old| old.stat.size).sum();
+            let part = current.and_then(|current| self.file(&disk, &name, current, sourced));
+            let reports = tree.absorb_file(part, old_size);
             tree.report(&path, reports);
         }
         for (relative, target) in &self.selection.links {
@@ -239,8 +243,14 @@ impl TreeCopier<'_> {
         ManagedFolder { path, access: &self.for_folders, links: Links::NoFollow }
     }
 
-    fn file(&self, disk: &Disk<'_>, name: &str, sourced: &FileSource) -> CallResult<Proposal<'static>> {
-        match FileWriter::current(disk, name)? {
+    fn file(
+        &self,
+        disk: &Disk<'_>,
+        name: &str,
+        current: Option<Node>,
+        sourced: &FileSource,
+    ) -> CallResult<Proposal<'static>> {
+        match current {
             Some(old) if !self.args.replace => self.writer.propose(disk, name, Some(&old), &FileBody::Any),
             Some(old) => sourced.propose(disk, name, Some(&old), &self.writer, &self.fetching),
             // A link that leads nowhere is replaced, since this very state may be about to make its target.

@@ -6,11 +6,13 @@ use natron_engine::{Outcome, Proposal, Reports};
 use natron_model::{CallResult, Verdict};
 use natron_value::{Map, Value};
 
-use crate::file::actions::RemovePath;
+use crate::file::actions::{RemovePath, WriteFile, WriteFiles};
 use crate::file::states::clean::outermost;
 
 pub struct TreeProposal {
     actions: Proposal<'static>,
+    /// The latest files, which are not among the actions yet.
+    writes: WriteFiles,
     preview: TreeReport,
     done: TreeReport,
 }
@@ -26,12 +28,39 @@ struct TreeReport {
 
 impl TreeProposal {
     pub fn new() -> TreeProposal {
-        TreeProposal { actions: Proposal::of_parts(), preview: TreeReport::default(), done: TreeReport::default() }
+        TreeProposal {
+            actions: Proposal::of_parts(),
+            writes: WriteFiles::default(),
+            preview: TreeReport::default(),
+            done: TreeReport::default(),
+        }
     }
 
     /// Takes over the actions for one path. An error fails the state, but does not keep it from the other paths.
     pub fn absorb(&mut self, part: CallResult<Proposal<'static>>) -> Reports {
-        self.actions.absorb(part.unwrap_or_else(|error| Proposal::report(error.into())))
+        let part = part.unwrap_or_else(|error| Proposal::report(error.into()));
+        if part.has_actions() {
+            self.end_files();
+        }
+        self.actions.absorb(part)
+    }
+
+    /// Like [`TreeProposal::absorb`] for a file, whose writing joins that of the next ones if it is the last step.
+    pub fn absorb_file(&mut self, mut part: CallResult<Proposal<'static>>, old_size: u64) -> Reports {
+        let is_small = old_size <= WriteFiles::LARGEST_OLD_SIZE;
+        let write = part.as_mut().ok().filter(|_| is_small).and_then(Proposal::take_last::<WriteFile>);
+        let reports = self.absorb(part);
+        if let Some(earlier) = write.and_then(|write| self.writes.add(write)) {
+            self.actions.push(earlier);
+        }
+        reports
+    }
+
+    /// Comes before any other action, so that all keep their order, and a failure stops those after it.
+    fn end_files(&mut self) {
+        if let Some(writes) = self.writes.take() {
+            self.actions.push(writes);
+        }
     }
 
     pub fn report(&mut self, path: &Path, reports: Reports) {
@@ -41,6 +70,7 @@ impl TreeProposal {
 
     /// Removes a path without a word in the reports.
     pub fn remove(&mut self, path: PathBuf) {
+        self.end_files();
         self.actions.push(RemovePath { path });
     }
 
@@ -58,7 +88,8 @@ impl TreeProposal {
         }
     }
 
-    pub fn finish(self, name: &str) -> Proposal<'static> {
+    pub fn finish(mut self, name: &str) -> Proposal<'static> {
+        self.end_files();
         let reports = Reports { preview: self.preview.outcome(name), done: self.done.outcome(name) };
         self.actions.reported_as(reports)
     }
