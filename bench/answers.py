@@ -7,19 +7,20 @@ from pathlib import Path
 from programs import BenchError
 
 # Everything else in an answer must be the same.
-TIMING_KEYS = {"start_time", "duration"}
+# Natron also warns of arguments that Salt ignores in silence.
+IGNORED_KEYS = {"start_time", "duration", "warnings"}
 
 
 def comparable(answer: object, folder: Path) -> str:
-    """An answer as text, without its timings and without the name of the program's own folder."""
-    return json.dumps(_without_timings(answer), indent=1, sort_keys=True).replace(str(folder), "FOLDER")
+    """An answer as text, without its timings, its warnings and the name of the program's own folder."""
+    return json.dumps(_without_ignored(answer), indent=1, sort_keys=True).replace(str(folder), "FOLDER")
 
 
-def _without_timings(data: object) -> object:
+def _without_ignored(data: object) -> object:
     if isinstance(data, dict):
-        return {key: _without_timings(value) for key, value in data.items() if key not in TIMING_KEYS}
+        return {key: _without_ignored(value) for key, value in data.items() if key not in IGNORED_KEYS}
     if isinstance(data, list):
-        return [_without_timings(item) for item in data]
+        return [_without_ignored(item) for item in data]
     return data
 
 
@@ -52,6 +53,12 @@ def check_chunks(answer: object, states: int) -> None:
     [chunks] = by_minion(answer, ["local"])
     if not isinstance(chunks, list) or len(chunks) != states:
         raise BenchError(f"expected {states} chunks, but got {str(chunks)[:500]}")
+
+
+def check_succeeded(answer: object) -> None:
+    [results] = by_minion(answer, ["local"])
+    if not isinstance(results, dict) or not all(result["result"] is True for result in results.values()):
+        raise BenchError(f"not every state has succeeded: {str(results)[:2000]}")
 
 
 def check_unchanged(answer: object, minions: list[str], states: int) -> None:

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import programs
-from compare import amount, count
 from lab import Lab
 from programs import BenchError
+from report import amount, count
 from scale import median, print_line, stored_ping
 
 MASTERS = 3

@@ -13,9 +13,9 @@ import urllib.request
 from pathlib import Path
 
 import programs
-from compare import amount, count, verdict
 from lab import Lab, free_port
 from programs import BenchError
+from report import amount, count, verdict
 from scale import print_line
 
 PAGE_SECONDS = 0.2

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import answers
+from latency import slow_link
 from programs import BenchError, Program, Run, environment, write_config
 from tree import Tree
 
@@ -46,13 +47,17 @@ class Fleet:
 
 
 @contextlib.contextmanager
-def fleet(program: Program, folder: Path, tree: Tree, minions: int) -> Iterator[Fleet]:
-    """Both programs get the same settings. Whatever is not about ports and folders stays at its default."""
+def fleet(program: Program, folder: Path, tree: Tree, minions: int, latency: float = 0) -> Iterator[Fleet]:
+    """Both programs get the same settings. Whatever is not about ports and folders stays at its default.
+
+    `latency` is added to each round trip between a minion and the master, in seconds. It is for Natron alone.
+    """
     publish_port, port = _free_ports()
     shared = {"user": getpass.getuser(), "publish_port": publish_port}
     master = {**shared, **roots(tree), "interface": "127.0.0.1", "ret_port": port, "auto_accept": True}
-    minion = {**shared, "master": "127.0.0.1", "master_port": port}
     with contextlib.ExitStack() as stack:
+        minions_port = stack.enter_context(slow_link(port, latency)) if latency else port
+        minion = {**shared, "master": "127.0.0.1", "master_port": minions_port}
 
         def start(role: str, name: str, settings: dict[str, object]) -> subprocess.Popen[bytes]:
             config = write_config(folder / name, role, settings)

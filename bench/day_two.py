@@ -12,9 +12,9 @@ from pathlib import Path
 
 import daemons
 import programs
-from compare import amount, count, verdict
 from lab import Lab
 from programs import BenchError, Program
+from report import amount, count, verdict
 from scale import median, print_line, timed
 from tree import Tree
 

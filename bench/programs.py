@@ -57,7 +57,10 @@ class Program:
             text, complaints = output.read().decode(), errors.read().decode(errors="replace")
         shown = " ".join(command)[:200]
         if process.returncode != 0:
-            raise BenchError(f"{shown} exited with {process.returncode}:\n{text[-2000:]}{complaints[-2000:]}")
+            # In a state run, the first failure says more than the end.
+            failure = text.find('"result": false')
+            excerpt = text[-2000:] if failure < 0 else text[max(failure - 500, 0) : failure + 1500]
+            raise BenchError(f"{shown} exited with {process.returncode}:\n{excerpt}{complaints[-2000:]}")
         try:
             return Run(seconds, json.loads(text))
         except ValueError as error:

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import answers
 import programs
-from compare import amount, count, verdict
 from daemons import pss_mb
 from lab import Cost, Lab
 from programs import BenchError
+from report import amount, count, verdict
 from tree import write_tree
 
 GOAL_MINIONS = 10_000
@@ -108,7 +108,7 @@ def apply_sample(lab: Lab) -> None:
     if text.count(f"Succeeded: {SAMPLE_STATES}\n") != len(lab.ids):
         raise BenchError(f"not every minion showed {SAMPLE_STATES} unchanged states:\n{text[-2000:]}")
     answers.check_unchanged(stored(lab, "state.apply"), lab.ids, SAMPLE_STATES)
-    print_cost("state.apply of the sample, nothing to change", cost, 30)
+    print_cost("state.apply of the sample, nothing to change", cost, 15)
 
 
 def check_fleet(lab: Lab, *, shared_paths: bool) -> Cost:

@@ -18,8 +18,8 @@ from pathlib import Path
 import answers
 import daemons
 import programs
-from compare import amount, count, print_line, verdict
 from programs import BenchError, Program, Run, write_config
+from report import amount, count, print_line, verdict
 from tree import write_tree
 
 STATES = 100

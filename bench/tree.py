@@ -129,6 +129,14 @@ def write_tree(
     return Tree(folder / "salt", folder / "pillar", names)
 
 
+def write_files(folder: Path, files: int) -> None:
+    """Writes small files that all differ, a hundred in each subfolder."""
+    for number in range(files):
+        path = folder / f"part{number // 100:03}" / f"page{number:05}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"page {number}\n" * 100, encoding="utf-8")
+
+
 def _top(names: list[str]) -> str:
     return "base:\n  '*':\n" + "".join(f"    - {name}\n" for name in names)
 

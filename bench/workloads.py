@@ -1,5 +1,6 @@
 """What is measured. Each workload is the same for both programs."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -10,19 +11,16 @@ from pathlib import Path
 import answers
 import daemons
 from programs import Program, Run, write_config
-from tree import Requisite, write_tree
+from report import Figure
+from tree import Requisite, write_files, write_tree
 
 LOCAL_STATES = 1000
 FLEET_STATES = 100
+COPIED_FILES = 10_000
+MINIONS = 20
 IDLE_SECONDS = 10
 
-
-@dataclass(frozen=True)
-class Figure:
-    """Seconds or megabytes, and the answer that came with them, ready to be compared."""
-
-    value: float
-    answer: str = ""
+Figures = Iterator[tuple[str, Figure]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,13 @@ class Subject:
         made = answers.files_under(managed) if managed else None
         return Figure(statistics.median(seconds), answers.comparable([run.answer, made], self.folder))
 
+    def time_first_run(self, command: Callable[[], Run], managed: Path) -> Figure:
+        """One run that makes all its changes. What was written before it is on the disk by then."""
+        os.sync()
+        run = command()
+        answers.check_succeeded(run.answer)
+        return Figure(run.seconds, answers.comparable([run.answer, answers.files_under(managed)], self.folder))
+
 
 class Masterless:
     """A minion with a tree of its own."""
@@ -51,7 +56,7 @@ class Masterless:
     def __init__(self, subject: Subject, states: int = LOCAL_STATES, requisite: Requisite = "glob") -> None:
         folder = subject.folder / f"local-{states}-{requisite}"
         self.subject, self.states, self.managed = subject, states, folder / "managed"
-        tree = write_tree(folder, states, self.managed, requisite=requisite)
+        self.tree = tree = write_tree(folder, states, self.managed, requisite=requisite)
         config = write_config(folder, "minion", {**daemons.roots(tree), "id": "alone", "master": "127.0.0.1"})
         self.show_arguments = ["state.show_low_sls", ",".join(tree.sls_names)]
         self.call = partial(subject.program.run, "call", config, "--local")
@@ -68,42 +73,67 @@ class Masterless:
         check = partial(answers.check_unchanged, minions=["local"], states=self.states)
         return self.subject.time(partial(self.call, "state.apply"), check, self.managed)
 
+    def first_apply(self) -> Figure:
+        # Salt fills its own caches at its first call.
+        self.call("test.ping")
+        return self.subject.time_first_run(partial(self.call, "state.apply"), self.managed)
 
-def on_one_host(subject: Subject, wanted: set[str]) -> Iterator[tuple[str, Figure]]:
-    minion = Masterless(subject)
-    for name, workload in {"ping": minion.ping, "show": minion.show, "apply": minion.apply}.items():
+    def first_recurse(self) -> Figure:
+        write_files(self.tree.states / "site", COPIED_FILES)
+        self.call("test.ping")
+        copy = partial(self.call, "state.single", "file.recurse", str(self.managed), "source=salt://site")
+        return self.subject.time_first_run(copy, self.managed)
+
+
+def alone(name: str, measure: Callable[[Masterless], Figure]) -> Callable[[Subject, set[str]], Figures]:
+    def workload(subject: Subject, wanted: set[str]) -> Figures:
         if name in wanted:
-            yield name, workload()
+            yield name, measure(Masterless(subject))
+
+    workload.__name__ = name
+    return workload
 
 
-def on_a_fleet(subject: Subject, wanted: set[str], minions: int) -> Iterator[tuple[str, Figure]]:
-    if not wanted & {"fleet-ping", "fleet-apply", "idle-minion", "idle-master"}:
+def fleet(subject: Subject, wanted: set[str]) -> Figures:
+    if not wanted & {"fleet-ping", "fleet-apply", "idle-master"}:
         return
-    folder = subject.folder / "fleet"
-    managed = folder / "managed"
-    with daemons.fleet(subject.program, folder, write_tree(folder, FLEET_STATES, managed), minions) as fleet:
-        names = list(fleet.minions)
-        ping, apply = partial(fleet.run, "-G", "kernel:Linux", "test.ping"), partial(fleet.run, "*", "state.apply")
+    managed = subject.folder / "managed"
+    tree = write_tree(subject.folder, FLEET_STATES, managed)
+    with daemons.fleet(subject.program, subject.folder, tree, MINIONS) as running:
+        names = list(running.minions)
+        ping = partial(running.run, "-G", "kernel:Linux", "test.ping")
+        apply = partial(running.run, "*", "state.apply")
         if "fleet-ping" in wanted:
             yield "fleet-ping", subject.time(ping, partial(answers.check_pings, minions=names))
         if "fleet-apply" in wanted:
             check = partial(answers.check_unchanged, minions=names, states=FLEET_STATES)
             yield "fleet-apply", subject.time(apply, check, managed)
-        if wanted & {"idle-minion", "idle-master"}:
+        else:
             # Daemons that have never had a job would look smaller than they are in service.
-            if "fleet-apply" not in wanted:
-                apply()
+            apply()
+        if "idle-master" in wanted:
             time.sleep(IDLE_SECONDS)
-            yield "idle-minion", Figure(statistics.mean(map(daemons.pss_mb, fleet.minions.values())))
-            yield "idle-master", Figure(daemons.pss_mb(fleet.master))
+            yield "idle-master", Figure(daemons.pss_mb(running.master))
 
 
-def growth(subject: Subject) -> Iterator[tuple[str, str, float, float]]:
-    """What was measured, its unit, and the figures for the usual number of states and for ten times as many."""
-    requisites: list[Requisite] = ["glob", "sls"]
-    for requisite in requisites:
-        small, large = (Masterless(subject, states, requisite) for states in (LOCAL_STATES, 10 * LOCAL_STATES))
-        yield f"show, {requisite}", "s", small.show().value, large.show().value
-        yield f"show, {requisite}", "MB", small.peak_mb(*small.show_arguments), large.peak_mb(*large.show_arguments)
-        yield f"apply, {requisite}", "s", small.apply().value, large.apply().value
-        yield f"apply, {requisite}", "MB", small.peak_mb("state.apply"), large.peak_mb("state.apply")
+def lone_minion(subject: Subject, wanted: set[str]) -> Figures:
+    """It has no other minion to share its program's pages with."""
+    if "idle-minion" not in wanted:
+        return
+    tree = write_tree(subject.folder, FLEET_STATES, subject.folder / "managed")
+    with daemons.fleet(subject.program, subject.folder, tree, 1) as running:
+        running.run("*", "state.apply")
+        time.sleep(IDLE_SECONDS)
+        [minion] = running.minions.values()
+        yield "idle-minion", Figure(daemons.pss_mb(minion))
+
+
+ALL = [
+    alone("ping", Masterless.ping),
+    alone("show", Masterless.show),
+    alone("apply", Masterless.apply),
+    alone("first-apply", Masterless.first_apply),
+    alone("first-recurse", Masterless.first_recurse),
+    fleet,
+    lone_minion,
+]
