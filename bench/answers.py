@@ -8,11 +8,11 @@ from programs import BenchError
 
 # Everything else in an answer must be the same.
 # Natron also warns of arguments that Salt ignores in silence.
-IGNORED_KEYS = {"start_time", "duration", "warnings"}
+IGNORED_KEYS = {"start_time", "duration", "pid", "warnings"}
 
 
 def comparable(answer: object, folder: Path) -> str:
-    """An answer as text, without its timings, its warnings and the name of the program's own folder."""
+    """An answer as text, without its timings, process ids, warnings and the name of the program's own folder."""
     return json.dumps(_without_ignored(answer), indent=1, sort_keys=True).replace(str(folder), "FOLDER")
 
 

@@ -17,7 +17,8 @@ from programs import BenchError, Program, Run, environment, write_config
 from tree import Tree
 
 START_SECONDS = 600
-STOP_SECONDS = 15
+# Salt's minions often do not end when they are asked to, and they are stopped one by one.
+STOP_SECONDS = 1
 JOB_SECONDS = 600
 
 

@@ -194,9 +194,9 @@ fn aggregated_states_share_one_transaction_and_keep_their_own_verdicts(image: Im
 
     host.sh("sed -i /state_aggregate/d /etc/salt/minion");
     let removal = "
-        demo-a: {pkg.removed: [aggregate: true]}
-        demo-b: {pkg.removed: []}
-        demo-c: {pkg.removed: [aggregate: true]}";
+        demo-a: {pkg.purged: [aggregate: true]}
+        demo-b: {pkg.purged: []}
+        demo-c: {pkg.purged: [aggregate: true]}";
     host.apply(removal).expect("changed:\nchanged:\nkept:");
     assert_eq!((installed(&host), host.sh("wc -l </run/transactions")), (String::new(), "3".to_owned()));
 }
