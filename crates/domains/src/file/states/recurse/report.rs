@@ -6,13 +6,14 @@ use natron_engine::{Outcome, Proposal, Reports};
 use natron_model::{CallResult, Verdict};
 use natron_value::{Map, Value};
 
-use crate::file::actions::{RemovePath, WriteFile, WriteFiles};
+use crate::file::actions::{MakeDirs, RemovePath, WriteFile, WriteFiles};
 use crate::file::states::clean::outermost;
 
 pub struct TreeProposal {
     actions: Proposal<'static>,
     /// The latest files, which are not among the actions yet.
     writes: WriteFiles,
+    latest_folder: Option<PathBuf>,
     preview: TreeReport,
     done: TreeReport,
 }
@@ -31,6 +32,7 @@ impl TreeProposal {
         TreeProposal {
             actions: Proposal::of_parts(),
             writes: WriteFiles::default(),
+            latest_folder: None,
             preview: TreeReport::default(),
             done: TreeReport::default(),
         }
@@ -49,14 +51,20 @@ impl TreeProposal {
     pub fn absorb_file(&mut self, mut part: CallResult<Proposal<'static>>, old_size: u64) -> Reports {
         let is_small = old_size <= WriteFiles::LARGEST_OLD_SIZE;
         let write = part.as_mut().ok().filter(|_| is_small).and_then(Proposal::take_last::<WriteFile>);
+        let folder = part.as_mut().ok().filter(|_| write.is_some()).and_then(Proposal::take_last::<MakeDirs>);
         let reports = self.absorb(part);
+        // Each file of a new folder asks for it. Making it early harms nothing, so it does not end the group.
+        if let Some(folder) = folder.filter(|folder| self.latest_folder.as_ref() != Some(&folder.path)) {
+            self.latest_folder = Some(folder.path.clone());
+            self.actions.push(folder);
+        }
         if let Some(earlier) = write.and_then(|write| self.writes.add(write)) {
             self.actions.push(earlier);
         }
         reports
     }
 
-    /// Comes before any other action, so that all keep their order, and a failure stops those after it.
+    /// Comes before other actions, so that all keep their order, and a failure stops those after it.
     fn end_files(&mut self) {
         if let Some(writes) = self.writes.take() {
             self.actions.push(writes);
